@@ -1,0 +1,38 @@
+# Language level, warnings, the compiler cache, and the helper that declares our libraries.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+find_program(DS_CCACHE ccache)
+if(DS_CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${DS_CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${DS_CCACHE})
+endif()
+
+# Designated initialisers leave optional kernel arguments out on purpose.
+set(DS_WARNINGS -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(DS_WERROR)
+  list(APPEND DS_WARNINGS -Werror)
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${DS_WARNINGS}>")
+
+# A multiply-add is fused only where the source says so. Otherwise a loop's body and its remainder could round
+# differently, and a frame's result would depend on its place in the batch.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-fno-semantic-interposition>")
+include_directories(${PROJECT_SOURCE_DIR})
+
+# ds_library(name SOURCES glob... [PUBLIC target...] [PRIVATE target...])
+# Sources are found by pattern, so that adding an op, a layer or a model means adding files.
+function(ds_library name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS ${ARG_SOURCES})
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+endfunction()

@@ -1,0 +1,1 @@
+ds_library(ds_common SOURCES *.cpp PUBLIC fmt::fmt Threads::Threads)

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <functional>
+#include <stdexcept>
+#include <string>
+
+namespace ds {
+
+// A failure whose message a user can act on: who, what was found, what was needed and what to do.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// A wrong option or recipe. Programs exit with status 2 for these and 1 for any other Error.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+template <class Kind = Error, class... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
+  throw Kind(fmt::vformat(format, fmt::make_format_args(args...)));
+}
+
+// Libraries never print. They hand a warning, one sentence with no newline, to whoever called them.
+using Warn = std::function<void(const std::string&)>;
+
+}  // namespace ds

@@ -1,0 +1,199 @@
+#include "common/options.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <numeric>
+#include <type_traits>
+
+#include "common/strings.h"
+
+namespace ds {
+namespace {
+
+template <class Number>
+Number parse_number(const std::string& name, std::string_view text, double low, double high) {
+  Number value{};
+  const std::string_view digits = trim(text);
+  const char* end = digits.data() + digits.size();
+  const auto result = std::from_chars(digits.data(), end, value);
+  const auto number = static_cast<double>(value);
+  if (result.ec == std::errc::result_out_of_range) fail<UsageError>("--{}: {} is out of range", name, digits);
+  if (result.ec != std::errc() || result.ptr != end || !std::isfinite(number)) {
+    fail<UsageError>("--{} needs {}, not \"{}\"", name, std::is_integral_v<Number> ? "a whole number" : "a number",
+                     text);
+  }
+  if (number >= low && number <= high) return value;
+  if (high == std::numeric_limits<double>::max()) fail<UsageError>("--{} must be at least {}, not {}", name, low, text);
+  fail<UsageError>("--{} must be from {} to {}, not {}", name, low, high, text);
+}
+
+size_t spelling_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter != b[j - 1])}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+Option& Option::within(double low, double high) {
+  low_ = low;
+  high_ = high;
+  return *this;
+}
+
+Option& Option::only_with(std::string condition, std::function<bool()> holds) {
+  condition_ = std::move(condition);
+  has_effect_ = std::move(holds);
+  return *this;
+}
+
+void Option::set(const std::string& text) {
+  parse_(*this, text);
+  given_ = true;
+}
+
+Option& OptionList::add_option(std::string name, std::string placeholder, std::string help) {
+  if (contains(name)) fail("option --{} is declared twice", name);
+  Option& option = options_.emplace_back();
+  option.name_ = std::move(name);
+  option.placeholder_ = std::move(placeholder);
+  option.help_ = std::move(help);
+  option.group_ = group_;
+  return option;
+}
+
+template <class Number>
+Option& OptionList::add_number(std::string name, Number& field, std::string help) {
+  Option& option = add_option(std::move(name), std::is_integral_v<Number> ? "INT" : "NUMBER", std::move(help));
+  option.format_ = [&field] { return fmt::format("{}", field); };
+  option.parse_ = [&field](const Option& self, const std::string& text) {
+    field = parse_number<Number>(self.name_, text, self.low_, self.high_);
+  };
+  return option;
+}
+
+Option& OptionList::add(std::string name, int& field, std::string help) {
+  return add_number(std::move(name), field, std::move(help));
+}
+
+Option& OptionList::add(std::string name, int64_t& field, std::string help) {
+  return add_number(std::move(name), field, std::move(help));
+}
+
+Option& OptionList::add(std::string name, double& field, std::string help) {
+  return add_number(std::move(name), field, std::move(help));
+}
+
+Option& OptionList::add(std::string name, bool& field, std::string help) {
+  Option& option = add_option(std::move(name), "", std::move(help));
+  option.kind_ = Option::Kind::flag;
+  option.format_ = [&field] { return field ? "true" : "false"; };
+  option.parse_ = [&field](const Option& self, const std::string& text) {
+    const std::string word = ascii_lower(text);
+    const bool on = word == "true" || word == "yes" || word == "on" || word == "1";
+    const bool off = word == "false" || word == "no" || word == "off" || word == "0";
+    if (!on && !off) fail<UsageError>("--{} needs true or false, not \"{}\"", self.name_, text);
+    field = on;
+  };
+  return option;
+}
+
+Option& OptionList::add(std::string name, std::string& field, std::string help) {
+  Option& option = add_option(std::move(name), "TEXT", std::move(help));
+  option.format_ = [&field] { return field; };
+  option.parse_ = [&field](const Option& /*self*/, const std::string& text) { field = text; };
+  return option;
+}
+
+Option& OptionList::add(std::string name, std::vector<std::string>& field, std::string help) {
+  Option& option = add_option(std::move(name), "TEXT", std::move(help));
+  option.kind_ = Option::Kind::list;
+  option.format_ = [&field] { return fmt::format("{}", fmt::join(field, "\n")); };
+  option.parse_ = [&field](const Option& /*self*/, const std::string& text) {
+    const std::vector<std::string_view> words = split(text, '\n');
+    field.assign(words.begin(), words.end());
+  };
+  return option;
+}
+
+Option& OptionList::add(std::string name, std::vector<int>& field, std::string help) {
+  Option& option = add_option(std::move(name), "INT,...", std::move(help));
+  option.format_ = [&field] { return fmt::format("{}", fmt::join(field, ",")); };
+  option.parse_ = [&field](const Option& self, const std::string& text) {
+    std::vector<int> numbers;
+    for (const std::string_view item : split(text, ',')) {
+      numbers.push_back(parse_number<int>(self.name_, item, self.low_, self.high_));
+    }
+    field = std::move(numbers);
+  };
+  return option;
+}
+
+Option& OptionList::add_index(std::string name, std::function<size_t()> get, std::function<void(size_t)> set,
+                              std::vector<std::string> choices, std::string help) {
+  Option& option = add_option(std::move(name), fmt::format("{}", fmt::join(choices, "|")), std::move(help));
+  option.format_ = [get = std::move(get), choices] { return choices.at(get()); };
+  option.parse_ = [set = std::move(set), choices = std::move(choices)](const Option& self, const std::string& text) {
+    const auto found = std::find(choices.begin(), choices.end(), ascii_lower(text));
+    if (found == choices.end()) {
+      fail<UsageError>("--{} must be one of {}, not \"{}\"", self.name_, fmt::join(choices, ", "), text);
+    }
+    set(static_cast<size_t>(found - choices.begin()));
+  };
+  return option;
+}
+
+bool OptionList::contains(const std::string& name) const {
+  return std::any_of(options_.begin(), options_.end(), [&](const Option& option) { return option.name_ == name; });
+}
+
+std::string OptionList::nearest(const std::string& name) const {
+  std::string best;
+  size_t limit = 2 + name.size() / 4;
+  for (const Option& option : options_) {
+    const size_t distance = spelling_distance(name, option.name_);
+    if (distance < limit) {
+      limit = distance;
+      best = option.name_;
+    }
+  }
+  return best;
+}
+
+Option& OptionList::at(const std::string& name) {
+  for (Option& option : options_) {
+    if (option.name_ == name) return option;
+  }
+  const std::string suggestion = nearest(name);
+  if (suggestion.empty()) fail<UsageError>("unknown option --{}", name);
+  fail<UsageError>("unknown option --{}; did you mean --{}?", name, suggestion);
+}
+
+Settings OptionList::settings() const {
+  Settings all;
+  for (const Option& option : options_) all[option.name_] = option.text();
+  return all;
+}
+
+void OptionList::apply(const Settings& settings) {
+  for (const auto& [name, text] : settings) at(name).set(text);
+}
+
+void OptionList::warn_about_unused(const Warn& warn) const {
+  for (const Option& option : options_) {
+    if (option.given_ && option.has_effect_ && !option.has_effect_()) {
+      warn(fmt::format("--{} has no effect here: it applies only with {}", option.name_, option.condition_));
+    }
+  }
+}
+
+}  // namespace ds

@@ -1,0 +1,116 @@
+// One description of a setting serves the command line, recipes, --help and model files. A struct of settings has a
+// `void describe(OptionList&)` that binds each field to its public name; the field's initialiser is the default.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <limits>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "common/error.h"
+
+namespace ds {
+
+// Option names and their values as text, as model files store them.
+using Settings = std::map<std::string, std::string>;
+
+class Option {
+ public:
+  enum class Kind {
+    value,
+    flag,  // --name and --no-name
+    list,  // takes several words
+  };
+
+  // Inclusive bounds on a number, or on each number of a list.
+  Option& within(double low, double high);
+  Option& at_least(double low) { return within(low, std::numeric_limits<double>::max()); }
+  // Says when the option has any effect, so that giving it at another time earns a warning.
+  Option& only_with(std::string condition, std::function<bool()> holds);
+
+  const std::string& name() const { return name_; }
+  const std::string& help() const { return help_; }
+  const std::string& group() const { return group_; }
+  // What --help shows in place of the value, such as INT or gru|lstm|rnn.
+  const std::string& placeholder() const { return placeholder_; }
+  Kind kind() const { return kind_; }
+  bool given() const { return given_; }
+
+  // The current value, in a form that set() reads back exactly. A list's words are joined by newlines.
+  std::string text() const { return format_(); }
+  // Throws UsageError with the option's name, the value and what would have been accepted.
+  void set(const std::string& text);
+
+ private:
+  friend class OptionList;
+
+  std::string name_, help_, group_, placeholder_, condition_;
+  Kind kind_ = Kind::value;
+  bool given_ = false;
+  double low_ = std::numeric_limits<double>::lowest();
+  double high_ = std::numeric_limits<double>::max();
+  std::function<void(const Option&, const std::string&)> parse_;
+  std::function<std::string()> format_;
+  std::function<bool()> has_effect_;
+};
+
+// Refers to the fields that it binds, and must not outlive them.
+class OptionList {
+ public:
+  // The --help heading of the options added from here on.
+  void group(std::string heading) { group_ = std::move(heading); }
+
+  Option& add(std::string name, bool& field, std::string help);
+  Option& add(std::string name, int& field, std::string help);
+  Option& add(std::string name, int64_t& field, std::string help);
+  Option& add(std::string name, double& field, std::string help);
+  Option& add(std::string name, std::string& field, std::string help);
+  Option& add(std::string name, std::vector<std::string>& field, std::string help);
+  // Written with commas: 32,32.
+  Option& add(std::string name, std::vector<int>& field, std::string help);
+
+  // `choices` names the enumerators in order, from 0.
+  template <class Enum>
+  Option& add_choice(std::string name, Enum& field, std::vector<std::string> choices, std::string help) {
+    return add_index(
+        std::move(name), [&field] { return static_cast<size_t>(field); },
+        [&field](size_t index) { field = static_cast<Enum>(index); }, std::move(choices), std::move(help));
+  }
+
+  // Throws UsageError for an unknown name, suggesting the nearest one.
+  Option& at(const std::string& name);
+  bool contains(const std::string& name) const;
+  // The known name that an unknown one is likely a misspelling of, or "".
+  std::string nearest(const std::string& name) const;
+
+  Settings settings() const;
+  void apply(const Settings& settings);
+  void warn_about_unused(const Warn& warn) const;
+
+  auto begin() { return options_.begin(); }
+  auto end() { return options_.end(); }
+
+ private:
+  Option& add_option(std::string name, std::string placeholder, std::string help);
+  template <class Number>
+  Option& add_number(std::string name, Number& field, std::string help);
+  Option& add_index(std::string name, std::function<size_t()> get, std::function<void(size_t)> set,
+                    std::vector<std::string> choices, std::string help);
+
+  std::deque<Option> options_;
+  std::string group_ = "Options";
+};
+
+// The settings of a struct with a describe() method.
+template <class Options>
+Settings settings_of(Options options) {
+  OptionList list;
+  options.describe(list);
+  return list.settings();
+}
+
+}  // namespace ds

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+
+#include "kernels/base/device.h"
+#include "kernels/base/memory_pool.h"
+
+namespace ds::kernels {
+
+struct StreamOptions {
+  int threads = 1;           // of a CPU stream, counting the caller; results never depend on it
+  bool reuse_memory = true;  // see MemoryPool
+};
+
+// An ordered queue of work on one device, with its memory pool. One thread uses it at a time.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  Device device() const { return device_; }
+  // The processor's or the GPU's product name.
+  virtual std::string hardware() const = 0;
+
+  Buffer allocate(size_t bytes) { return pool_->allocate(bytes); }
+  template <class T>
+  Buffer allocate_array(int64_t count) {
+    return allocate(static_cast<size_t>(count) * sizeof(T));
+  }
+  MemoryUse memory_use() const { return pool_->use(); }
+
+  // None of these four waits, and all accept 0 bytes. `host` is ordinary memory: upload() has finished reading it
+  // when it returns, and download() has filled it when the next wait() returns.
+  virtual void upload(void* to, const void* host, size_t bytes) = 0;
+  virtual void download(void* host, const void* from, size_t bytes) = 0;
+  virtual void copy(void* to, const void* from, size_t bytes) = 0;
+  virtual void zero(void* to, size_t bytes) = 0;
+  // Returns when all queued work is done.
+  virtual void wait() = 0;
+
+ protected:
+  Stream(Device device, std::unique_ptr<MemorySource> source, bool reuse_memory)
+      : device_(device), pool_(std::make_shared<MemoryPool>(device.name(), std::move(source), reuse_memory)) {}
+
+ private:
+  Device device_;
+  std::shared_ptr<MemoryPool> pool_;
+};
+
+// Throws, with the reason, if the device cannot be used.
+std::unique_ptr<Stream> open_stream(Device device, const StreamOptions& options);
+
+struct GpuSurvey {
+  int count = 0;
+  std::string why_none;  // when count is 0: no CUDA in this build, no driver, no cuDNN...
+};
+GpuSurvey survey_gpus();
+
+}  // namespace ds::kernels

@@ -1,0 +1,37 @@
+// Element-by-element kernels on f32. An output never overlaps an input.
+#pragma once
+
+#include "kernels/base/kernel.h"
+
+namespace ds::kernels {
+
+struct Fill {
+  float value;
+  Out y;
+};
+DS_KERNEL(Fill);
+
+// y += x
+struct Accumulate {
+  In x;
+  InOut y;
+};
+DS_KERNEL(Accumulate);
+
+// y = min(max(x, low), high). NaN stays NaN, so that a diverged step is seen.
+struct HardtanhForward {
+  float low, high;
+  In x;
+  Out y;
+};
+DS_KERNEL(HardtanhForward);
+
+// dx = dy where low < y < high, else 0.
+struct HardtanhBackward {
+  float low, high;
+  In y, dy;
+  Out dx;
+};
+DS_KERNEL(HardtanhBackward);
+
+}  // namespace ds::kernels

@@ -1,0 +1,59 @@
+// One recurrent layer, with PyTorch's gate order. With u = weight_ih x + bias_ih and v = weight_hh h + bias_hh:
+//   tanh           h' = tanh(u + v)
+//   gru (r, z, n)  r = sigmoid(u_r + v_r), z = sigmoid(u_z + v_z), n = tanh(u_n + r v_n), h' = (1 - z) n + z h
+//   lstm (i, f, g, o), a = u + v
+//                  c' = sigmoid(a_f) c + sigmoid(a_i) tanh(a_g), h' = sigmoid(a_o) tanh(c')
+// States start at zero. A second direction starts at each sequence's own last frame, and the two outputs are added.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/base/kernel.h"
+#include "kernels/base/layout.h"
+#include "kernels/base/weight_cache.h"
+
+namespace ds::kernels {
+
+enum class RnnCell { gru, lstm, tanh };
+
+struct RnnShape {
+  RnnCell cell;
+  int32_t inputs, hidden, directions;
+
+  constexpr int32_t gates() const { return cell == RnnCell::lstm ? 4 : cell == RnnCell::gru ? 3 : 1; }
+};
+
+// One direction's parameters, or their gradients.
+template <class T>
+struct RnnTensors {
+  T weight_ih;         // [gates * hidden, inputs]
+  T weight_hh;         // [gates * hidden, hidden]
+  T bias_ih, bias_hh;  // [gates * hidden]
+};
+
+struct RnnForward {
+  RnnShape shape;
+  const Layout& layout;
+  In x;  // [frames, inputs]
+  std::array<RnnTensors<In>, 2> weights;
+  Out y;               // [frames, hidden]
+  Saved* saved;        // null in inference
+  WeightCache* cache;  // optional
+};
+DS_KERNEL(RnnForward);
+
+// Runs at most once for each forward pass: it may overwrite what that saved.
+struct RnnBackward {
+  RnnShape shape;
+  const Layout& layout;
+  In x;
+  std::array<RnnTensors<In>, 2> weights;
+  Saved& saved;
+  In dy;
+  Out dx;                                     // optional
+  std::array<RnnTensors<InOut>, 2> dweights;  // added into
+};
+DS_KERNEL(RnnBackward);
+
+}  // namespace ds::kernels

@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+ds_library(ds_test_support SOURCES support/*.cpp PUBLIC ds_common GTest::gtest GTest::gmock)
+target_compile_definitions(ds_test_support PRIVATE DS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(ds_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O1>)  # GoogleTest is slow to optimise
+
+# ds_tests(name SOURCES glob... LIBRARIES target...): a program of tests that need no GPU.
+function(ds_tests name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS ${ARG_SOURCES})
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} ds_test_support GTest::gtest_main)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
+endfunction()
+
+ds_tests(common_tests SOURCES common/*.cpp LIBRARIES ds_common)
