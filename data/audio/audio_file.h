@@ -1,0 +1,32 @@
+// Reads WAV, FLAC, MP3, Ogg, SPHERE and the other formats of libsndfile, recognised by content.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <vector>
+
+namespace ds::data {
+
+// Clips are held whole in memory, so longer ones are refused.
+constexpr double kMaxClipSeconds = 3600;
+
+struct AudioInfo {
+  int sample_rate = 0;
+  int channels = 0;
+  int64_t samples = 0;  // in each channel
+
+  double seconds() const { return static_cast<double>(samples) / sample_rate; }
+};
+
+// Reads the header and the last sample; only a file whose header gives no length is decoded. Throws, naming the file
+// and the cause, if it is missing, empty, not audio, cut short or in an unsupported encoding.
+AudioInfo probe_audio(const std::filesystem::path& path);
+
+// The mean of the channels at `sample_rate`, with full scale at 1. Throws as probe_audio() does, and also for damage
+// inside the file, for samples that are not finite and for more than kMaxClipSeconds.
+std::vector<float> read_audio(const std::filesystem::path& path, int sample_rate);
+
+// The same for `count` samples from `first`, both counted at the file's own rate. The file may be of any length.
+std::vector<float> read_audio_segment(const std::filesystem::path& path, int sample_rate, int64_t first, int64_t count);
+
+}  // namespace ds::data

@@ -1,0 +1,33 @@
+// Finds, before the first step, the utterances that a model cannot be trained on.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "data/features/feature_extractor.h"
+#include "data/manifests/corpus.h"
+#include "data/text/labels.h"
+
+namespace ds::data {
+
+// Why a clip of so many feature frames cannot be trained towards `target`, or "" if it can. Called from any thread.
+using Fits = std::function<std::string(int frames, std::span<const int> target)>;
+
+struct UnknownCharacter {
+  char32_t code_point = 0;
+  int64_t count = 0;
+  std::string example;  // where it first occurs
+
+  // '7' (U+0037) is not a label; it occurs 3 times, first in "room7" (train.csv line 9)
+  std::string message() const;
+};
+
+// The characters of the transcripts, skipped rows included, that are not labels. The commonest comes first.
+std::vector<UnknownCharacter> unknown_characters(const Corpus& corpus, const Labels& labels);
+
+// Skips the utterances that have unknown characters and those that `fits` objects to.
+void skip_untrainable(Corpus& corpus, const FeatureExtractor& features, const Labels& labels, const Fits& fits);
+
+}  // namespace ds::data

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/error.h"
+#include "common/random.h"
+
+namespace ds::data {
+
+class StringArena;
+
+// A row of a manifest. Its texts belong to the Corpus that it came from, and to the copies and splits of that Corpus.
+struct Utterance {
+  std::string_view id;       // unique in its corpus
+  std::string_view audio;    // a path that can be opened as it is
+  std::string_view text;     // normalised
+  std::string_view speaker;  // empty if unknown
+  std::string_view manifest;
+  int64_t line = 0;
+  int64_t position = 0;  // among all rows of all manifests, skipped ones included, from 0
+  int64_t samples = 0;   // at the corpus's sample rate
+
+  // For messages: "an251" (train.csv line 2).
+  std::string where() const;
+};
+
+// A row that cannot be used, with as much of it as could be read.
+struct Skipped {
+  Utterance utterance;
+  std::string reason;
+
+  // "an251" (train.csv line 2): the reason.
+  std::string message() const;
+};
+
+// The utterances of some manifests, in input order. It holds no audio.
+class Corpus {
+ public:
+  // Probes every row's audio on `threads` threads. A bad row joins skipped(), and it is for the caller to report those;
+  // only a manifest that cannot be read at all throws. `warn` hears once of resampling and once of down-mixing.
+  static Corpus read(const std::vector<std::string>& manifests, int sample_rate, int threads, const Warn& warn);
+
+  int64_t size() const { return static_cast<int64_t>(utterances_.size()); }
+  bool empty() const { return utterances_.empty(); }
+  const Utterance& operator[](int64_t index) const { return utterances_[index]; }
+  auto begin() const { return utterances_.begin(); }
+  auto end() const { return utterances_.end(); }
+  // In input order.
+  const std::vector<Skipped>& skipped() const { return skipped_; }
+
+  int sample_rate() const { return sample_rate_; }
+  double seconds() const;
+  std::vector<double> durations() const;
+  std::vector<std::string_view> texts() const;
+  // A hash of the ids, texts and lengths in order. Moving the files does not change it.
+  uint64_t fingerprint() const;
+
+  // Moves to skipped() each utterance for which `reason` returns a text that is not empty.
+  void skip_if(const std::function<std::string(const Utterance&)>& reason);
+
+  // Removes about `fraction` of the utterances and returns them: whole speakers if there are enough, else single
+  // utterances. Neither part is left empty, and skipped() stays here. Throws if there are fewer than two utterances.
+  Corpus hold_out(double fraction, RandomKey key);
+
+ private:
+  std::shared_ptr<const StringArena> strings_;
+  std::vector<Utterance> utterances_;
+  std::vector<Skipped> skipped_;
+  int sample_rate_ = 0;
+};
+
+}  // namespace ds::data

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace ds::data {
+
+bool is_utf8(std::string_view bytes);
+
+// Throws for bytes that are not UTF-8.
+std::u32string code_points(std::string_view text);
+std::string to_utf8(char32_t code_point);
+
+// The one form of labels, transcripts and hypotheses: NFC, with each run of white space as one U+0020 and none at
+// either end. Throws for bytes that are not UTF-8.
+std::string normalize_text(std::string_view text);
+
+// For messages: 'é' (U+00E9), or only U+0009 for a character that cannot be seen.
+std::string describe_character(char32_t code_point);
+
+}  // namespace ds::data
