@@ -1,0 +1,98 @@
+#include "common/file.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+#include <utility>
+
+#include "common/error.h"
+
+namespace ds {
+
+namespace fs = std::filesystem;
+
+File::File(fs::path path, int flags, std::string_view action)
+    : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) fail_to(action);
+}
+
+File File::open(const fs::path& path) { return {path, O_RDONLY, "open"}; }
+
+File File::create(const fs::path& path) { return {path, O_WRONLY | O_CREAT | O_TRUNC, "create"}; }
+
+File::File(File&& other) noexcept : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
+
+File::~File() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+void File::fail_to(std::string_view action) const {
+  fail("cannot {} {}: {}", action, path_.string(), std::generic_category().message(errno));
+}
+
+uint64_t File::size() const {
+  struct stat status {};
+  if (::fstat(descriptor_, &status) != 0) fail_to("examine");
+  if (!S_ISREG(status.st_mode))
+    fail("{} is {}", path_.string(), S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a regular file");
+  return static_cast<uint64_t>(status.st_size);
+}
+
+void File::read_at(uint64_t offset, void* bytes, size_t count) const {
+  for (size_t done = 0; done < count;) {
+    const ssize_t got =
+        ::pread(descriptor_, static_cast<char*>(bytes) + done, count - done, static_cast<off_t>(offset + done));
+    if (got == 0) fail("cannot read {}: it ends early", path_.string());
+    if (got < 0 && errno != EINTR) fail_to("read");
+    if (got > 0) done += static_cast<size_t>(got);
+  }
+}
+
+void File::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t put = ::write(descriptor_, bytes.data(), bytes.size());
+    if (put < 0 && errno != EINTR) fail_to("write");
+    if (put > 0) bytes.remove_prefix(static_cast<size_t>(put));
+  }
+}
+
+void File::sync() {
+  // Some file systems cannot sync a folder, and say so with EINVAL.
+  if (::fsync(descriptor_) != 0 && errno != EINVAL) fail_to("write");
+}
+
+// Cluster file systems often lack locks. Work goes on without one there.
+bool File::try_lock() { return ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+
+std::string read_small_file(const fs::path& path, size_t limit) {
+  std::ifstream in(path, std::ios::binary);
+  if (!in) fail("cannot open {}: {}", path.string(), std::generic_category().message(errno));
+  std::string bytes;
+  std::array<char, 65536> block{};
+  while (in.read(block.data(), block.size()) || in.gcount() > 0) {
+    bytes.append(block.data(), static_cast<size_t>(in.gcount()));
+    if (bytes.size() > limit) fail("{} is larger than the limit of {} bytes", path.string(), limit);
+  }
+  if (in.bad()) fail("cannot read {}: {}", path.string(), std::generic_category().message(errno));
+  return bytes;
+}
+
+AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)), temporary_(File::create(path_.string() + ".partial")) {}
+
+AtomicFile::~AtomicFile() { ::unlink(temporary_.path().c_str()); }
+
+void AtomicFile::commit() {
+  temporary_.sync();
+  std::error_code error;
+  fs::rename(temporary_.path(), path_, error);
+  if (error) fail("cannot write {}: {}", path_.string(), error.message());
+  File::open(path_.has_parent_path() ? path_.parent_path() : ".").sync();
+}
+
+}  // namespace ds

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace ds {
+
+// An open file whose every failure is an Error with its path and the system's reason.
+class File {
+ public:
+  static File open(const std::filesystem::path& path);
+  // Empties the file if it exists.
+  static File create(const std::filesystem::path& path);
+
+  File(File&& other) noexcept;
+  File& operator=(File&&) = delete;
+  ~File();
+
+  const std::filesystem::path& path() const { return path_; }
+  uint64_t size() const;
+  void read_at(uint64_t offset, void* bytes, size_t count) const;
+  void write(std::string_view bytes);
+  // Returns when what was written is on the disk.
+  void sync();
+  // Takes an advisory lock until the file is closed, or returns false if another process holds it.
+  bool try_lock();
+
+ private:
+  File(std::filesystem::path path, int flags, std::string_view action);
+  [[noreturn]] void fail_to(std::string_view action) const;
+
+  std::filesystem::path path_;
+  int descriptor_;
+};
+
+// The whole of a file, which may be a pipe. Refuses one of more than `limit` bytes.
+std::string read_small_file(const std::filesystem::path& path, size_t limit);
+
+// Writes under a temporary name; commit() syncs and renames. Until then, and after any failure, whatever was at the
+// path stays whole.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path);
+  ~AtomicFile();
+
+  void write(std::string_view bytes) { temporary_.write(bytes); }
+  void commit();
+
+ private:
+  std::filesystem::path path_;
+  File temporary_;
+};
+
+}  // namespace ds

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <string_view>
+#include <vector>
+
+#include "common/random.h"
+#include "engine/core/var.h"
+#include "kernels/base/kernel.h"
+
+namespace ds {
+
+enum class Mode { inference, training };
+
+// One pass of one batch on one device: the stream that it runs on and, in training, the tape of backward passes.
+class Context {
+ public:
+  using Backward = std::function<void(Context&, const Tensor& dy)>;
+
+  // `sequence_keys` names each sequence of the batch for random ops. Keys that depend on the utterance, and not on its
+  // place in the batch, make those ops independent of how a batch is divided.
+  Context(Stream& stream, Mode mode, std::vector<RandomKey> sequence_keys = {})
+      : stream_(stream), mode_(mode), sequence_keys_(std::move(sequence_keys)) {}
+
+  Stream& stream() const { return stream_; }
+  bool training() const { return mode_ == Mode::training; }
+  const std::vector<RandomKey>& sequence_keys() const { return sequence_keys_; }
+
+  Tensor empty(Shape shape, DType dtype = DType::f32) const { return Tensor::empty(stream_, std::move(shape), dtype); }
+
+  template <class Args>
+  void launch(const Args& args) const {
+    kernels::launch(stream_, args);
+  }
+
+  // A tensor on another device is an error, never a copy.
+  template <class... Vars>
+  void require_local(std::string_view op, const Vars&... vars) const {
+    (require_on(stream_.device(), op, vars.value()), ...);
+  }
+
+  // Weights change every training step, so their packed form is kept in inference only.
+  kernels::WeightCache* cache_for(const Var& weight) const { return training() ? nullptr : weight.cache(); }
+
+  // True if an op on these inputs will get a backward pass.
+  template <class... Vars>
+  bool tracks(const Vars&... inputs) const {
+    return training() && (inputs.gradient().wanted() || ...);
+  }
+
+  // An op's result. If `tracked`, `backward` will be called with its gradient; otherwise it is dropped at once.
+  Var record(Tensor value, LayoutPtr layout, bool tracked, Backward backward);
+
+  // Runs the tape from `output`, last op first, and frees what each op kept as soon as it has run.
+  void backward(const Var& output, Tensor doutput);
+  // The same for the objective `scale` * sum of output.
+  void backward(const Var& output, float scale);
+
+ private:
+  struct Entry {
+    Gradient gradient;
+    Backward backward;
+  };
+
+  Stream& stream_;
+  Mode mode_;
+  std::vector<RandomKey> sequence_keys_;
+  std::vector<Entry> tape_;
+};
+
+}  // namespace ds

@@ -1,0 +1,48 @@
+#include "engine/core/var.h"
+
+#include "common/error.h"
+#include "kernels/elementwise/elementwise.h"
+
+namespace ds {
+
+Gradient Gradient::lazy(Shape shape) {
+  Gradient gradient;
+  gradient.state_ = std::make_shared<State>(State{std::move(shape), Tensor()});
+  return gradient;
+}
+
+Gradient Gradient::into(Tensor sum) {
+  Gradient gradient = lazy(sum.shape());
+  gradient.state_->sum = std::move(sum);
+  return gradient;
+}
+
+Tensor Gradient::blank(Stream& stream) const { return wanted() ? Tensor::empty(stream, state_->shape) : Tensor(); }
+
+void Gradient::add(Stream& stream, Tensor term) const {
+  if (!wanted()) return;
+  require_on(stream.device(), "backward", term);
+  if (term.shape() != state_->shape) {
+    fail("backward: a gradient of {} was given for a value of {}", to_string(term.shape()), to_string(state_->shape));
+  }
+  if (state_->sum.defined()) {
+    kernels::launch(stream, kernels::Accumulate{.x = term, .y = state_->sum});
+  } else {
+    state_->sum = std::move(term);
+  }
+}
+
+Tensor Gradient::accumulator(Stream& stream) const {
+  if (!wanted()) fail("backward: a layer's parameters must all have gradients");
+  if (!state_->sum.defined()) state_->sum = Tensor::zeros(stream, state_->shape);
+  return state_->sum;
+}
+
+Var::Var(Tensor value, LayoutPtr layout, Gradient gradient, kernels::WeightCache* cache)
+    : value_(std::move(value)), layout_(std::move(layout)), gradient_(std::move(gradient)), cache_(cache) {
+  if (layout_ && (value_.shape().size() != 2 || value_.rows() != layout_->total())) {
+    fail("sequences of {} frames in all do not match a tensor of {}", layout_->total(), to_string(value_.shape()));
+  }
+}
+
+}  // namespace ds

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "engine/core/tensor.h"
+#include "kernels/base/layout.h"
+
+namespace ds {
+
+namespace kernels {
+class WeightCache;
+}
+
+using LayoutPtr = std::shared_ptr<const Layout>;
+
+inline LayoutPtr make_layout(std::vector<int32_t> lengths) {
+  return std::make_shared<const Layout>(std::move(lengths));
+}
+
+// Where the gradient of one value collects. It is apart from the value, so that a backward pass can hold it without
+// keeping the value alive. Copies share it. A default one stands for "no gradient wanted" and takes nothing.
+class Gradient {
+ public:
+  Gradient() = default;
+  // Starts with no memory, and adopts the first tensor added.
+  static Gradient lazy(Shape shape);
+  // Adds into `sum`, such as a parameter's part of the flat gradient buffer.
+  static Gradient into(Tensor sum);
+
+  bool wanted() const { return state_ != nullptr; }
+  // The sum so far; undefined if nothing has been added.
+  Tensor sum() const { return wanted() ? state_->sum : Tensor(); }
+
+  // For a kernel that sets its result: fill blank(), then add() it. Both are no-ops if the gradient is not wanted.
+  Tensor blank(Stream& stream) const;
+  void add(Stream& stream, Tensor term) const;
+  // For a kernel that adds into its result: the sum, zeroed on first use.
+  Tensor accumulator(Stream& stream) const;
+
+ private:
+  struct State {
+    Shape shape;
+    Tensor sum;
+  };
+  std::shared_ptr<State> state_;
+};
+
+// What ops take and return: a tensor, how its rows divide into sequences, and where its gradient goes.
+class Var {
+ public:
+  Var() = default;
+  explicit Var(Tensor value, LayoutPtr layout = nullptr, Gradient gradient = {}, kernels::WeightCache* cache = nullptr);
+
+  bool defined() const { return value_.defined(); }
+  const Tensor& value() const { return value_; }
+  const Shape& shape() const { return value_.shape(); }
+  int64_t rows() const { return value_.rows(); }
+  int64_t cols() const { return value_.cols(); }
+
+  // Null unless the value is [total frames, width].
+  const LayoutPtr& layout() const { return layout_; }
+  const Gradient& gradient() const { return gradient_; }
+  // Null unless the value is a parameter.
+  kernels::WeightCache* cache() const { return cache_; }
+
+ private:
+  Tensor value_;
+  LayoutPtr layout_;
+  Gradient gradient_;
+  kernels::WeightCache* cache_ = nullptr;
+};
+
+}  // namespace ds

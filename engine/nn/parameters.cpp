@@ -1,0 +1,91 @@
+#include "engine/nn/parameters.h"
+
+#include <cmath>
+
+#include "common/error.h"
+
+namespace ds {
+namespace {
+
+constexpr int64_t kAlignment = kernels::MemoryPool::kAlignment / sizeof(float);
+
+}  // namespace
+
+Init Init::uniform_for(int64_t fan_in) { return {0, static_cast<float>(1 / std::sqrt(static_cast<double>(fan_in)))}; }
+
+std::vector<float> Parameter::initial_values(RandomKey seed) const {
+  Random random(seed / name_);
+  std::vector<float> values(element_count(shape_));
+  for (float& value : values) value = init_.centre + init_.spread * static_cast<float>(random.uniform(-1, 1));
+  return values;
+}
+
+const Parameter& ParameterStore::declare(std::string name, Shape shape, Parameter::Role role, Init init) {
+  if (weights_.defined()) fail("parameter {} was declared after the model was loaded", name);
+  for (const Parameter& other : parameters_) {
+    if (other.name() == name) fail("parameter {} is declared twice", name);
+  }
+  Parameter& parameter = parameters_.emplace_back(std::move(name), std::move(shape), role, init);
+  int64_t& size = role == Parameter::Role::weight ? weights_size_ : statistics_size_;
+  parameter.offset_ = size;
+  size += (element_count(parameter.shape()) + kAlignment - 1) / kAlignment * kAlignment;
+  return parameter;
+}
+
+int64_t ParameterStore::weight_count() const {
+  int64_t count = 0;
+  for (const Parameter& parameter : parameters_) {
+    if (parameter.role() == Parameter::Role::weight) count += element_count(parameter.shape());
+  }
+  return count;
+}
+
+void ParameterStore::load(Stream& stream, const Source& values_of) {
+  if (!weights_.defined()) {
+    weights_ = Tensor::zeros(stream, {weights_size_});
+    statistics_ = Tensor::zeros(stream, {statistics_size_});
+    bind_views();
+  }
+  for (const Parameter& parameter : parameters_) parameter.var().value().upload(stream, values_of(parameter));
+  weights_changed();
+}
+
+void ParameterStore::initialise(Stream& stream, RandomKey seed) {
+  load(stream, [seed](const Parameter& parameter) { return parameter.initial_values(seed); });
+}
+
+void ParameterStore::enable_gradients(Stream& stream) {
+  if (!weights_.defined()) fail("a model must be loaded or initialised before it is trained");
+  require_on(stream.device(), "training", weights_);
+  gradients_ = Tensor::zeros(stream, weights_.shape());
+  bind_views();
+}
+
+void ParameterStore::weights_changed() {
+  for (Parameter& parameter : parameters_) parameter.cache_.clear();
+}
+
+void ParameterStore::bind_views() {
+  for (Parameter& p : parameters_) {
+    const bool is_weight = p.role() == Parameter::Role::weight;
+    Gradient gradient;
+    if (is_weight && gradients_.defined()) gradient = Gradient::into(gradients_.slice(p.offset_, p.shape()));
+    p.var_ = Var((is_weight ? weights_ : statistics_).slice(p.offset_, p.shape()), nullptr, gradient, &p.cache_);
+  }
+}
+
+Scope Scope::operator/(const std::string& name) const {
+  Scope child = *this;
+  child.path_ += path_.empty() ? name : "." + name;
+  return child;
+}
+
+const Parameter& Scope::weight(const std::string& name, Shape shape, Init init) const {
+  return store_->declare((*this / name).path_, std::move(shape), Parameter::Role::weight, init);
+}
+
+const Parameter& Scope::statistic(const std::string& name, Shape shape, Init init) const {
+  return store_->declare((*this / name).path_, std::move(shape), Parameter::Role::statistic, init);
+}
+
+}  // namespace ds

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "common/random.h"
+#include "engine/core/var.h"
+#include "kernels/base/weight_cache.h"
+
+namespace ds {
+
+// A tensor's first values: uniform in centre +- spread.
+struct Init {
+  float centre = 0, spread = 0;
+
+  static Init constant(float value) { return {value, 0}; }
+  // PyTorch's default for linear, convolutional and recurrent layers.
+  static Init uniform_for(int64_t fan_in);
+};
+
+// A named tensor of a model. Layers declare theirs when they are built; memory comes later, for all at once.
+class Parameter {
+ public:
+  enum class Role {
+    weight,     // changed by the optimiser
+    statistic,  // changed by the forward pass, such as a running mean
+  };
+
+  Parameter(std::string name, Shape shape, Role role, Init init)
+      : name_(std::move(name)), shape_(std::move(shape)), role_(role), init_(init) {}
+
+  const std::string& name() const { return name_; }
+  const Shape& shape() const { return shape_; }
+  Role role() const { return role_; }
+  const Var& var() const { return var_; }
+  // The same on every device, and whatever other parameters exist.
+  std::vector<float> initial_values(RandomKey seed) const;
+
+ private:
+  friend class ParameterStore;
+
+  std::string name_;
+  Shape shape_;
+  Role role_;
+  Init init_;
+  int64_t offset_ = 0;
+  Var var_;
+  kernels::WeightCache cache_;
+};
+
+// All tensors of one model on one device, as views of flat buffers, so that clipping, updating and exchanging them
+// are each one kernel or one transfer.
+class ParameterStore {
+ public:
+  using Source = std::function<std::vector<float>(const Parameter&)>;
+
+  ParameterStore() = default;
+  ParameterStore(const ParameterStore&) = delete;
+  ParameterStore& operator=(const ParameterStore&) = delete;
+
+  const Parameter& declare(std::string name, Shape shape, Parameter::Role role, Init init);
+  // In the order of declaration.
+  const std::deque<Parameter>& all() const { return parameters_; }
+  int64_t weight_count() const;
+
+  // Puts every tensor on the stream's device.
+  void load(Stream& stream, const Source& values_of);
+  void initialise(Stream& stream, RandomKey seed);
+  // Allocates gradients(), zeroed. A model that only infers never pays for them.
+  void enable_gradients(Stream& stream);
+
+  // Flat, with zeros in the gaps that align each tensor.
+  const Tensor& weights() const { return weights_; }
+  const Tensor& gradients() const { return gradients_; }
+  const Tensor& statistics() const { return statistics_; }
+  // Whoever writes to weights() must call this, or inference would go on using their old packed forms.
+  void weights_changed();
+
+ private:
+  void bind_views();
+
+  std::deque<Parameter> parameters_;
+  int64_t weights_size_ = 0, statistics_size_ = 0;
+  Tensor weights_, gradients_, statistics_;
+};
+
+// A place in a model's tree of names: scope / "rnns" / 0 declares tensors as "rnns.0.<name>".
+class Scope {
+ public:
+  explicit Scope(ParameterStore& store) : store_(&store) {}
+
+  Scope operator/(const std::string& name) const;
+  Scope operator/(int index) const { return *this / std::to_string(index); }
+  const std::string& path() const { return path_; }
+
+  const Parameter& weight(const std::string& name, Shape shape, Init init) const;
+  const Parameter& statistic(const std::string& name, Shape shape, Init init) const;
+
+ private:
+  ParameterStore* store_;
+  std::string path_;
+};
+
+}  // namespace ds

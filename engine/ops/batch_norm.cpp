@@ -1,0 +1,71 @@
+#include "engine/ops/batch_norm.h"
+
+#include "common/error.h"
+#include "engine/ops/checks.h"
+#include "kernels/batch_norm/batch_norm.h"
+
+namespace ds {
+namespace {
+
+constexpr float kEpsilon = 1e-5F;
+constexpr float kMomentum = 0.1F;
+
+Tensor empty_sums(Context& ctx, int64_t channels) { return ctx.empty({2 * channels + 1}, DType::f64); }
+
+}  // namespace
+
+Var batch_norm(Context& ctx, const Var& x, const BatchNormTensors& p) {
+  ctx.require_local("batch_norm", x, p.weight, p.bias, p.running_mean, p.running_var);
+  require_rank("batch_norm", "the input", x.value(), 2);
+  const int64_t channels = p.weight.rows();
+  for (const Var* v : {&p.weight, &p.bias, &p.running_mean, &p.running_var}) {
+    require_shape("batch_norm", "a parameter", v->value(), {channels});
+  }
+  if (channels == 0 || x.cols() % channels != 0) {
+    fail("batch_norm: frames of {} values do not divide into {} channels", x.cols(), channels);
+  }
+
+  const Tensor samples = x.value().reshape({x.value().size() / channels, channels});
+  Tensor sums;
+  if (ctx.training()) {
+    sums = empty_sums(ctx, channels);
+    ctx.launch(kernels::BatchNormSums{.x = samples, .sums = sums});
+  }
+  const Tensor moments = ctx.empty({2, channels});
+  ctx.launch(kernels::BatchNormMoments{.epsilon = kEpsilon,
+                                       .momentum = kMomentum,
+                                       .sums = sums,
+                                       .running_mean = p.running_mean.value(),
+                                       .running_var = p.running_var.value(),
+                                       .moments = moments});
+  const Tensor y = ctx.empty(x.shape());
+  ctx.launch(kernels::BatchNormForward{.x = samples,
+                                       .moments = moments,
+                                       .weight = p.weight.value(),
+                                       .bias = p.bias.value(),
+                                       .y = y.reshape(samples.shape())});
+
+  const auto backward = [samples, moments, p, sink = x.gradient()](Context& c, const Tensor& dy) {
+    Stream& stream = c.stream();
+    const Tensor dy_samples = dy.reshape(samples.shape());
+    const Tensor dy_sums = empty_sums(c, samples.cols());
+    c.launch(kernels::BatchNormGradientSums{.x = samples,
+                                            .moments = moments,
+                                            .dy = dy_samples,
+                                            .sums = dy_sums,
+                                            .dweight = p.weight.gradient().accumulator(stream),
+                                            .dbias = p.bias.gradient().accumulator(stream)});
+    if (!sink.wanted()) return;
+    const Tensor dx = sink.blank(stream);
+    c.launch(kernels::BatchNormBackward{.x = samples,
+                                        .moments = moments,
+                                        .weight = p.weight.value(),
+                                        .dy = dy_samples,
+                                        .sums = dy_sums,
+                                        .dx = dx.reshape(samples.shape())});
+    sink.add(stream, dx);
+  };
+  return ctx.record(y, x.layout(), ctx.tracks(x, p.weight, p.bias), backward);
+}
+
+}  // namespace ds

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "engine/core/context.h"
+
+namespace ds {
+
+// Each is [channels].
+struct BatchNormTensors {
+  Var weight, bias, running_mean, running_var;
+};
+
+// Normalises each channel over all frames of the batch, and over the bins of frames that are [bins, channels].
+// Training uses the batch's statistics and moves the running ones a tenth of the way; inference uses the running ones.
+Var batch_norm(Context& ctx, const Var& x, const BatchNormTensors& p);
+
+}  // namespace ds

@@ -1,0 +1,66 @@
+#include "engine/ops/conv2d.h"
+
+#include "common/error.h"
+#include "engine/ops/checks.h"
+
+namespace ds {
+namespace {
+
+void require_valid(const ConvShape& shape) {
+  for (const ConvAxis& axis : {shape.freq, shape.time}) {
+    if (axis.kernel < 1 || axis.stride < 1 || axis.padding < 0 || axis.padding >= axis.kernel) {
+      fail("conv2d: a kernel of {} with stride {} and padding {} is not possible", axis.kernel, axis.stride,
+           axis.padding);
+    }
+  }
+  if (shape.out_bins() < 1 || shape.out_channels < 1) {
+    fail("conv2d: {} kernels of {} bins leave nothing of {} bins", shape.out_channels, shape.freq.kernel,
+         shape.in_bins);
+  }
+}
+
+LayoutPtr output_layout(const Layout& input, ConvAxis time) {
+  std::vector<int32_t> lengths;
+  lengths.reserve(input.count());
+  for (const int32_t length : input.lengths()) lengths.push_back(time.output_size(length));
+  return make_layout(std::move(lengths));
+}
+
+}  // namespace
+
+Var conv2d(Context& ctx, const Var& x, const Var& weight, const Var& bias, const ConvShape& shape) {
+  ctx.require_local("conv2d", x, weight, bias);
+  require_sequences("conv2d", x);
+  require_valid(shape);
+  require_shape("conv2d", "the input", x.value(), {x.rows(), int64_t{shape.in_bins} * shape.in_channels});
+  require_shape("conv2d", "the weight", weight.value(),
+                {shape.out_channels, shape.in_channels, shape.freq.kernel, shape.time.kernel});
+  require_shape("conv2d", "the bias", bias.value(), {shape.out_channels});
+
+  const LayoutPtr layout = output_layout(*x.layout(), shape.time);
+  const Tensor y = ctx.empty({layout->total(), int64_t{shape.out_bins()} * shape.out_channels});
+  ctx.launch(kernels::Conv2dForward{.shape = shape,
+                                    .x_layout = *x.layout(),
+                                    .y_layout = *layout,
+                                    .x = x.value(),
+                                    .weight = weight.value(),
+                                    .bias = bias.value(),
+                                    .y = y,
+                                    .cache = ctx.cache_for(weight)});
+  return ctx.record(y, layout, ctx.tracks(x, weight, bias), [=](Context& c, const Tensor& dy) {
+    Stream& stream = c.stream();
+    const Tensor dx = x.gradient().blank(stream);
+    c.launch(kernels::Conv2dBackward{.shape = shape,
+                                     .x_layout = *x.layout(),
+                                     .y_layout = *layout,
+                                     .x = x.value(),
+                                     .weight = weight.value(),
+                                     .dy = dy,
+                                     .dx = dx,
+                                     .dweight = weight.gradient().accumulator(stream),
+                                     .dbias = bias.gradient().accumulator(stream)});
+    x.gradient().add(stream, dx);
+  });
+}
+
+}  // namespace ds

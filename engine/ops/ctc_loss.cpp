@@ -1,0 +1,59 @@
+#include "engine/ops/ctc_loss.h"
+
+#include "common/error.h"
+#include "engine/ops/checks.h"
+#include "kernels/ctc/ctc.h"
+
+namespace ds {
+namespace {
+
+void require_valid(const Var& log_probs, const Targets& targets, int32_t blank) {
+  const int64_t classes = log_probs.cols();
+  if (blank < 0 || blank >= classes) fail("ctc_loss: the blank is {}, but there are {} classes", blank, classes);
+  if (!targets.layout || targets.layout->total() != std::ssize(targets.labels)) {
+    fail("ctc_loss: the targets' lengths do not add up to their {} labels", targets.labels.size());
+  }
+  if (targets.layout->count() != log_probs.layout()->count()) {
+    fail("ctc_loss: {} sequences were given {} targets", log_probs.layout()->count(), targets.layout->count());
+  }
+  for (const int32_t label : targets.labels) {
+    if (label < 0 || label >= classes || label == blank) {
+      fail("ctc_loss: a target holds label {}, but there are {} classes and {} is the blank", label, classes, blank);
+    }
+  }
+}
+
+}  // namespace
+
+Var ctc_loss(Context& ctx, const Var& log_probs, const Targets& targets, int32_t blank) {
+  ctx.require_local("ctc_loss", log_probs);
+  require_sequences("ctc_loss", log_probs);
+  require_valid(log_probs, targets, blank);
+
+  const bool tracked = ctx.tracks(log_probs);
+  const auto saved = tracked ? std::make_shared<kernels::Saved>() : nullptr;
+  const Tensor losses = ctx.empty({targets.layout->count()});
+  ctx.launch(kernels::CtcForward{.layout = *log_probs.layout(),
+                                 .targets = {*targets.layout, targets.labels, blank},
+                                 .log_probs = log_probs.value(),
+                                 .losses = losses,
+                                 .saved = saved.get()});
+  return ctx.record(losses, nullptr, tracked, [log_probs, targets, blank, saved](Context& c, const Tensor& dlosses) {
+    const Tensor dx = log_probs.gradient().blank(c.stream());
+    c.launch(kernels::CtcBackward{.layout = *log_probs.layout(),
+                                  .targets = {*targets.layout, targets.labels, blank},
+                                  .log_probs = log_probs.value(),
+                                  .saved = *saved,
+                                  .dlosses = dlosses,
+                                  .dlog_probs = dx});
+    log_probs.gradient().add(c.stream(), dx);
+  });
+}
+
+int64_t ctc_frames_needed(std::span<const int32_t> target) {
+  int64_t frames = std::ssize(target);
+  for (size_t i = 1; i < target.size(); ++i) frames += target[i] == target[i - 1] ? 1 : 0;
+  return frames;
+}
+
+}  // namespace ds

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+
+#include "engine/core/context.h"
+#include "engine/core/targets.h"
+
+namespace ds {
+
+// [frames, classes] of log-probabilities -> [sequences] of -ln P(target). A target that needs more frames than its
+// sequence has gets an infinite loss and no gradient.
+Var ctc_loss(Context& ctx, const Var& log_probs, const Targets& targets, int32_t blank);
+
+// A frame for each label, and one for the blank between equal neighbours.
+int64_t ctc_frames_needed(std::span<const int32_t> target);
+
+}  // namespace ds

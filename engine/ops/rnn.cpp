@@ -1,0 +1,77 @@
+#include "engine/ops/rnn.h"
+
+#include "common/error.h"
+#include "engine/ops/checks.h"
+
+namespace ds {
+namespace {
+
+kernels::RnnShape checked_shape(const Context& ctx, const Var& x, RnnCell cell,
+                                const std::vector<RnnDirection>& directions) {
+  ctx.require_local("rnn", x);
+  require_sequences("rnn", x);
+  if (directions.empty() || directions.size() > 2)
+    fail("rnn: a layer has 1 or 2 directions, not {}", directions.size());
+  require_rank("rnn", "weight_hh", directions[0].weight_hh.value(), 2);
+  const kernels::RnnShape shape{.cell = cell,
+                                .inputs = static_cast<int32_t>(x.cols()),
+                                .hidden = static_cast<int32_t>(directions[0].weight_hh.cols()),
+                                .directions = static_cast<int32_t>(directions.size())};
+  const int64_t rows = int64_t{shape.gates()} * shape.hidden;
+  for (const RnnDirection& d : directions) {
+    ctx.require_local("rnn", d.weight_ih, d.weight_hh, d.bias_ih, d.bias_hh);
+    require_shape("rnn", "weight_ih", d.weight_ih.value(), {rows, shape.inputs});
+    require_shape("rnn", "weight_hh", d.weight_hh.value(), {rows, shape.hidden});
+    require_shape("rnn", "bias_ih", d.bias_ih.value(), {rows});
+    require_shape("rnn", "bias_hh", d.bias_hh.value(), {rows});
+  }
+  return shape;
+}
+
+template <class View, class Pick>
+std::array<kernels::RnnTensors<View>, 2> views(const std::vector<RnnDirection>& directions, const Pick& pick) {
+  std::array<kernels::RnnTensors<View>, 2> all;
+  for (size_t i = 0; i < directions.size(); ++i) {
+    const RnnDirection& d = directions[i];
+    all[i] = {pick(d.weight_ih), pick(d.weight_hh), pick(d.bias_ih), pick(d.bias_hh)};
+  }
+  return all;
+}
+
+auto values(const std::vector<RnnDirection>& directions) {
+  return views<kernels::In>(directions, [](const Var& v) { return v.value(); });
+}
+
+auto gradients(Stream& stream, const std::vector<RnnDirection>& directions) {
+  return views<kernels::InOut>(directions, [&](const Var& v) { return v.gradient().accumulator(stream); });
+}
+
+}  // namespace
+
+Var rnn(Context& ctx, const Var& x, RnnCell cell, const std::vector<RnnDirection>& directions) {
+  const kernels::RnnShape shape = checked_shape(ctx, x, cell, directions);
+  const bool tracked = ctx.tracks(x, directions[0].weight_hh);
+  const auto saved = tracked ? std::make_shared<kernels::Saved>() : nullptr;
+  const Tensor y = ctx.empty({x.rows(), shape.hidden});
+  ctx.launch(kernels::RnnForward{.shape = shape,
+                                 .layout = *x.layout(),
+                                 .x = x.value(),
+                                 .weights = values(directions),
+                                 .y = y,
+                                 .saved = saved.get(),
+                                 .cache = ctx.cache_for(directions[0].weight_hh)});
+  return ctx.record(y, x.layout(), tracked, [x, directions, shape, saved](Context& c, const Tensor& dy) {
+    const Tensor dx = x.gradient().blank(c.stream());
+    c.launch(kernels::RnnBackward{.shape = shape,
+                                  .layout = *x.layout(),
+                                  .x = x.value(),
+                                  .weights = values(directions),
+                                  .saved = *saved,
+                                  .dy = dy,
+                                  .dx = dx,
+                                  .dweights = gradients(c.stream(), directions)});
+    x.gradient().add(c.stream(), dx);
+  });
+}
+
+}  // namespace ds

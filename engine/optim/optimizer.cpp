@@ -1,0 +1,64 @@
+#include "engine/optim/optimizer.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/optimizer/optimizer.h"
+
+namespace ds {
+
+void OptimizerOptions::describe(OptionList& list) {
+  const auto is_adam = [this] { return kind != OptimizerKind::sgd; };
+  const std::string adam = "--optimizer adam or adamw";
+  list.add_choice("optimizer", kind, {"sgd", "adam", "adamw"}, "sgd uses Nesterov momentum");
+  list.add("momentum", momentum, "SGD's momentum").within(0, 0.9999).only_with("--optimizer sgd", [this] {
+    return kind == OptimizerKind::sgd;
+  });
+  list.add("beta1", beta1, "Adam's decay of the mean gradient").within(0, 0.9999).only_with(adam, is_adam);
+  list.add("beta2", beta2, "Adam's decay of the squared gradient").within(0, 0.999999).only_with(adam, is_adam);
+  list.add("eps", epsilon, "Added to Adam's denominator").within(1e-30, 1).only_with(adam, is_adam);
+  list.add("weight-decay", weight_decay, "Decay of all parameters; adamw applies it apart from the gradient")
+      .at_least(0);
+  list.add("max-norm", max_norm, "Clip the whole gradient to this L2 norm; 0 never clips").at_least(0);
+}
+
+Optimizer::Optimizer(Stream& stream, ParameterStore& parameters, const OptimizerOptions& options)
+    : stream_(stream), parameters_(parameters), options_(options) {
+  parameters.enable_gradients(stream);
+  first_moment_ = Tensor::zeros(stream, parameters.weights().shape());
+  if (options.kind != OptimizerKind::sgd) second_moment_ = Tensor::zeros(stream, parameters.weights().shape());
+}
+
+Tensor Optimizer::squared_gradient_norm() const {
+  Tensor sum = Tensor::empty(stream_, {1}, DType::f64);
+  kernels::launch(stream_, kernels::SumOfSquares{.x = parameters_.gradients(), .sum = sum});
+  return sum;
+}
+
+void Optimizer::update(double lr, double gradient_norm) {
+  const auto f32 = [](double value) { return static_cast<float>(value); };
+  const OptimizerOptions& o = options_;
+  const float clip = o.max_norm > 0 ? f32(std::min(1.0, o.max_norm / (gradient_norm + 1e-6))) : 1.0F;
+  const auto step = static_cast<double>(++updates_);
+  if (o.kind == OptimizerKind::sgd) {
+    const kernels::NesterovRule rule{
+        .lr = f32(lr), .clip = clip, .decay = f32(o.weight_decay), .momentum = f32(o.momentum)};
+    kernels::launch(stream_,
+                    kernels::NesterovUpdate{rule, parameters_.gradients(), parameters_.weights(), first_moment_});
+  } else {
+    const bool decoupled = o.kind == OptimizerKind::adamw;
+    const kernels::AdamRule rule{.clip = clip,
+                                 .decay = decoupled ? 0 : f32(o.weight_decay),
+                                 .shrink = decoupled ? f32(1 - lr * o.weight_decay) : 1,
+                                 .beta1 = f32(o.beta1),
+                                 .beta2 = f32(o.beta2),
+                                 .epsilon = f32(o.epsilon),
+                                 .step_size = f32(lr / (1 - std::pow(o.beta1, step))),
+                                 .v_correction = f32(1 / std::sqrt(1 - std::pow(o.beta2, step)))};
+    kernels::launch(stream_, kernels::AdamUpdate{rule, parameters_.gradients(), parameters_.weights(), first_moment_,
+                                                 second_moment_});
+  }
+  parameters_.weights_changed();
+}
+
+}  // namespace ds

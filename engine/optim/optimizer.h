@@ -1,0 +1,38 @@
+#pragma once
+
+#include "common/options.h"
+#include "engine/nn/parameters.h"
+
+namespace ds {
+
+enum class OptimizerKind { sgd, adam, adamw };
+
+struct OptimizerOptions {
+  OptimizerKind kind = OptimizerKind::sgd;
+  double momentum = 0.9;
+  double beta1 = 0.9, beta2 = 0.999, epsilon = 1e-8;
+  double weight_decay = 0;
+  double max_norm = 400;
+
+  void describe(OptionList& list);
+};
+
+// Clips the gradient by its global norm and updates all weights, with PyTorch's formulas.
+class Optimizer {
+ public:
+  // Enables the store's gradients.
+  Optimizer(Stream& stream, ParameterStore& parameters, const OptimizerOptions& options);
+
+  // f64 [1], on the device. The caller reads it along with the loss, and so waits only once in a step.
+  Tensor squared_gradient_norm() const;
+  void update(double lr, double gradient_norm);
+
+ private:
+  Stream& stream_;
+  ParameterStore& parameters_;
+  OptimizerOptions options_;
+  Tensor first_moment_, second_moment_;
+  int64_t updates_ = 0;
+};
+
+}  // namespace ds
