@@ -1,2 +1,51 @@
-# Finds the CUDA toolkit and sets DS_WITH_CUDA.
+# Finds the CUDA toolkit and cuDNN's headers, and sets DS_WITH_CUDA. Without them the CPU engine builds alone.
+
+option(DS_CUDA "Build the CUDA back end if a toolkit is found" ON)
+option(DS_CUDA_ALL_ARCHITECTURES "Compile machine code for every supported GPU, as a release should" OFF)
+
 set(DS_WITH_CUDA OFF)
+if(NOT DS_CUDA OR NOT DS_CUDA_PREVIEW)
+  return()
+endif()
+
+find_package(CUDAToolkit 12.0 QUIET)
+if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
+  message(STATUS "No CUDA toolkit (12.0 or later) was found: building for the CPU only")
+  return()
+endif()
+find_path(DS_CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV CUDNN_ROOT PATH_SUFFIXES include)
+if(NOT DS_CUDNN_INCLUDE_DIR)
+  message(WARNING "CUDA was found but cudnn.h was not: building for the CPU only. Install cuDNN 9, or set CUDNN_ROOT.")
+  return()
+endif()
+
+# The everyday build compiles for the oldest supported GPU and keeps its PTX, which the driver of any later one compiles
+# on first use. Our kernels use nothing newer, and cuDNN and cuBLAS bring their own code for each chip.
+if(DS_CUDA_ALL_ARCHITECTURES)
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 89-real 90-real 100)
+elseif(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES 75 CACHE STRING "GPU architectures to compile for")
+endif()
+
+if(NOT CMAKE_CUDA_COMPILER)
+  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
+endif()
+set(CMAKE_CUDA_RUNTIME_LIBRARY None)  # ds_cuda names it, so that the simulator can take its place
+enable_language(CUDA)
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)  # CMake knows this only from 3.25.2
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(DS_WITH_CUDA ON)
+
+list(JOIN DS_WARNINGS "," host_warnings)
+add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xcompiler=${host_warnings}>")
+if(DS_WERROR)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>")
+endif()
+
+# What the back end's sources need in order to compile, with nvcc or for the simulator. It links nothing of NVIDIA's.
+add_library(ds_cuda_headers INTERFACE)
+target_include_directories(ds_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS} ${DS_CUDNN_INCLUDE_DIR})
+target_compile_definitions(ds_cuda_headers INTERFACE DS_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
+target_link_libraries(ds_cuda_headers INTERFACE ${CMAKE_DL_LIBS})

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <map>
+#include <memory>
+#include <span>
+#include <typeindex>
+#include <vector>
+
+#include "kernels/base/back_ends.h"
+
+namespace ds::kernels {
+
+// A non-blocking CUDA stream. The current device belongs to the calling thread, so every call selects its own first.
+class CudaStream final : public Stream {
+ public:
+  CudaStream(Device device, const StreamOptions& options);
+  CudaStream(const CudaStream&) = delete;
+  CudaStream& operator=(const CudaStream&) = delete;
+  ~CudaStream() override;
+
+  std::string hardware() const override { return hardware_; }
+  void upload(void* to, const void* host, size_t bytes) override;
+  void download(void* host, const void* from, size_t bytes) override;
+  void copy(void* to, const void* from, size_t bytes) override;
+  void zero(void* to, size_t bytes) override;
+  void wait() override;
+
+  // Selects the device and returns the stream, for one call into CUDA.
+  cudaStream_t native() const;
+
+  // A device copy of host values, such as a layout's offsets.
+  template <class T>
+  Buffer upload_array(std::span<const T> values) {
+    Buffer buffer = allocate(values.size_bytes());
+    upload(buffer.data(), values.data(), values.size_bytes());
+    return buffer;
+  }
+
+  // What a library or a kernel keeps for the life of a stream: a handle, or plans.
+  struct Attachment {
+    virtual ~Attachment() = default;
+  };
+
+  // The stream's one T, constructed from the stream on first use. Selects the device.
+  template <class T>
+  T& attached() {
+    native();
+    std::unique_ptr<Attachment>& slot = attachments_[typeid(T)];
+    if (!slot) slot = std::make_unique<T>(*this);
+    return static_cast<T&>(*slot);
+  }
+
+ private:
+  // Pinned memory that a queued copy uses, held until the next wait().
+  struct Transfer {
+    Buffer staged;
+    void* destination = nullptr;  // of a download
+  };
+
+  std::string hardware_;
+  cudaStream_t stream_ = nullptr;
+  std::shared_ptr<MemoryPool> staging_;
+  std::vector<Transfer> transfers_;
+  std::map<std::type_index, std::unique_ptr<Attachment>> attachments_;
+};
+
+}  // namespace ds::kernels

@@ -1,0 +1,87 @@
+// The functions of cuDNN and cuBLAS that we call. The libraries are loaded on first use: linking them would cost every
+// program a quarter of a second and 200 MB, and would stop it from starting on a machine without them.
+#pragma once
+
+#include <cublas_v2.h>
+#include <cudnn.h>
+
+// These take no handle, and work without a GPU.
+#define DS_CUDNN_HOST_FUNCTIONS(X)     \
+  X(cudnnGetVersion)                   \
+  X(cudnnGetErrorString)               \
+  X(cudnnGetLastErrorString)           \
+  X(cudnnCreateTensorDescriptor)       \
+  X(cudnnDestroyTensorDescriptor)      \
+  X(cudnnSetTensor4dDescriptor)        \
+  X(cudnnSetTensorNdDescriptor)        \
+  X(cudnnGetTensorNdDescriptor)        \
+  X(cudnnCreateFilterDescriptor)       \
+  X(cudnnDestroyFilterDescriptor)      \
+  X(cudnnSetFilter4dDescriptor)        \
+  X(cudnnCreateConvolutionDescriptor)  \
+  X(cudnnDestroyConvolutionDescriptor) \
+  X(cudnnSetConvolution2dDescriptor)   \
+  X(cudnnSetConvolutionMathType)       \
+  X(cudnnCreateDropoutDescriptor)      \
+  X(cudnnDestroyDropoutDescriptor)     \
+  X(cudnnCreateRNNDescriptor)          \
+  X(cudnnDestroyRNNDescriptor)         \
+  X(cudnnSetRNNDescriptor_v8)          \
+  X(cudnnCreateRNNDataDescriptor)      \
+  X(cudnnDestroyRNNDataDescriptor)     \
+  X(cudnnSetRNNDataDescriptor)
+
+#define DS_CUDNN_DEVICE_FUNCTIONS(X)                \
+  X(cudnnCreate)                                    \
+  X(cudnnDestroy)                                   \
+  X(cudnnSetStream)                                 \
+  X(cudnnGetConvolutionForwardAlgorithm_v7)         \
+  X(cudnnGetConvolutionBackwardDataAlgorithm_v7)    \
+  X(cudnnGetConvolutionBackwardFilterAlgorithm_v7)  \
+  X(cudnnGetConvolutionForwardWorkspaceSize)        \
+  X(cudnnGetConvolutionBackwardDataWorkspaceSize)   \
+  X(cudnnGetConvolutionBackwardFilterWorkspaceSize) \
+  X(cudnnConvolutionForward)                        \
+  X(cudnnConvolutionBackwardData)                   \
+  X(cudnnConvolutionBackwardFilter)                 \
+  X(cudnnSetDropoutDescriptor)                      \
+  X(cudnnGetRNNWeightSpaceSize)                     \
+  X(cudnnGetRNNWeightParams)                        \
+  X(cudnnGetRNNTempSpaceSizes)                      \
+  X(cudnnRNNForward)                                \
+  X(cudnnRNNBackwardData_v8)                        \
+  X(cudnnRNNBackwardWeights_v8)
+
+#define DS_CUBLAS_FUNCTIONS(X) \
+  X(cublasGetStatusString)     \
+  X(cublasCreate_v2)           \
+  X(cublasDestroy_v2)          \
+  X(cublasSetStream_v2)        \
+  X(cublasSetWorkspace_v2)     \
+  X(cublasSgemm_v2)            \
+  X(cublasSgemmStridedBatched)
+
+namespace ds::kernels::cuda {
+
+#define DS_TABLE_ENTRY(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
+
+// cuDNN 9 marks its convolution calls as deprecated in favour of the graph API, which builds a plan for each shape.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+struct CudnnTable {
+  DS_CUDNN_HOST_FUNCTIONS(DS_TABLE_ENTRY)
+  DS_CUDNN_DEVICE_FUNCTIONS(DS_TABLE_ENTRY)
+};
+#pragma GCC diagnostic pop
+
+struct CublasTable {
+  DS_CUBLAS_FUNCTIONS(DS_TABLE_ENTRY)
+};
+
+#undef DS_TABLE_ENTRY
+
+// Defined in table_loader.cpp, which the simulator replaces. They throw if the library cannot be loaded.
+const CudnnTable& cudnn();
+const CublasTable& cublas();
+
+}  // namespace ds::kernels::cuda
