@@ -4,7 +4,7 @@ option(DS_CUDA "Build the CUDA back end if a toolkit is found" ON)
 option(DS_CUDA_ALL_ARCHITECTURES "Compile machine code for every supported GPU, as a release should" OFF)
 
 set(DS_WITH_CUDA OFF)
-if(NOT DS_CUDA OR NOT DS_CUDA_PREVIEW)
+if(NOT DS_CUDA)
   return()
 endif()
 

@@ -27,6 +27,15 @@ inline Grid grid_for(int64_t count) {
   return {.blocks = static_cast<unsigned>(std::min<int64_t>(ceil_div(count, kBlock), 8192))};
 }
 
+// For a kernel whose blocks each take one row, blockIdx.x, and loop over block_stride(width).
+inline Grid block_per_row(int64_t rows, int64_t width) {
+  return {.blocks = static_cast<unsigned>(rows),
+          .threads = static_cast<unsigned>(std::clamp<int64_t>(ceil_div(width, kWarp) * kWarp, kWarp, kBlock))};
+}
+
+// For a kernel whose warps loop over warp_stride(rows).
+inline Grid warp_per_row(int64_t rows) { return grid_for(rows * kWarp); }
+
 // Queues `kernel`, converting each argument to its parameter's type. An empty grid does nothing.
 template <class... Params>
 void launch(CudaStream& stream, void (*kernel)(Params...), const Grid& grid, std::type_identity_t<Params>... params) {
@@ -57,5 +66,16 @@ __device__ inline Strided<int64_t> grid_stride(int64_t count) {
 __device__ inline Strided<int> block_stride(int count) {
   return {static_cast<int>(threadIdx.x), count, static_cast<int>(blockDim.x)};
 }
+
+// This warp's share of [0, count), among all warps of a one-dimensional grid.
+__device__ inline Strided<int64_t> warp_stride(int64_t count) {
+  const Strided<int64_t> threads = grid_stride(count);
+  return {threads.first / kWarp, count, threads.step / kWarp};
+}
+
+__device__ inline int lane() { return static_cast<int>(threadIdx.x % kWarp); }
+
+// This lane's share of [0, count), among the lanes of its warp.
+__device__ inline Strided<int> lane_stride(int count) { return {lane(), count, kWarp}; }
 
 }  // namespace ds::kernels::cuda

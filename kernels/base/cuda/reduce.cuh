@@ -26,7 +26,7 @@ template <class T>
 __device__ T block_sum(T value) {
   __shared__ T of_warp[kBlock / kWarp];
   value = warp_sum(value);
-  if (threadIdx.x % kWarp == 0) of_warp[threadIdx.x / kWarp] = value;
+  if (lane() == 0) of_warp[threadIdx.x / kWarp] = value;
   __syncthreads();
   T total = 0;
   for (const T part : of_warp) total += part;

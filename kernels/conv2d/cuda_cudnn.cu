@@ -1,0 +1,104 @@
+// Convolution by cuDNN. The kernels here move frames between our rows and its [channels, bins, frames] tensors.
+#include "kernels/base/cuda/launch.cuh"
+#include "kernels/conv2d/cuda_cudnn_plan.cuh"
+
+namespace ds::kernels::cuda {
+namespace {
+
+// A stretch of x or y as cuDNN holds it.
+struct Planes {
+  int channels, bins, frames;
+  const int32_t* rows;
+
+  int64_t size() const { return int64_t{channels} * bins * frames; }
+  // A block moves a tile of kWarp frames by kWarp columns, so that both its reads and its writes are contiguous.
+  Grid grid() const { return {dim3(ceil_div(frames, kWarp), ceil_div(channels * bins, kWarp))}; }
+
+  __device__ int width() const { return channels * bins; }
+  __device__ int64_t index(int t, int column) const {
+    return (int64_t{column % channels} * bins + column / channels) * frames + t;
+  }
+};
+
+Planes x_planes(const ConvShape& shape, const Stretch& part) {
+  return {shape.in_channels, shape.in_bins, part.in_frames, part.x_rows};
+}
+
+Planes y_planes(const ConvShape& shape, const Stretch& part) {
+  return {shape.out_channels, shape.out_bins(), part.out_frames, part.y_rows};
+}
+
+// Calls visit(t, column, the tile's cell) for this thread's share of the block's tile.
+template <class Visit>
+__device__ void for_tile(const Planes& p, float (&tile)[kWarp][kWarp + 1], bool lanes_along_time, const Visit& visit) {
+  for (const int k : block_stride(kWarp * kWarp)) {
+    const int i = lanes_along_time ? k % kWarp : k / kWarp, j = lanes_along_time ? k / kWarp : k % kWarp;
+    const int t = static_cast<int>(blockIdx.x) * kWarp + i, column = static_cast<int>(blockIdx.y) * kWarp + j;
+    if (t < p.frames && column < p.width()) visit(t, column, tile[i][j]);
+  }
+}
+
+__global__ void rows_to_planes(Planes p, const float* __restrict__ rows, float* planes) {
+  __shared__ float tile[kWarp][kWarp + 1];
+  for_tile(p, tile, false, [&](int t, int column, float& cell) {
+    cell = p.rows[t] < 0 ? 0.0F : rows[int64_t{p.rows[t]} * p.width() + column];
+  });
+  __syncthreads();
+  for_tile(p, tile, true, [&](int t, int column, float& cell) { planes[p.index(t, column)] = cell; });
+}
+
+// Sets the rows to planes + bias, or with no bias adds the planes into them.
+__global__ void planes_to_rows(Planes p, const float* __restrict__ planes, const float* __restrict__ bias,
+                               float* rows) {
+  __shared__ float tile[kWarp][kWarp + 1];
+  for_tile(p, tile, true, [&](int t, int column, float& cell) { cell = planes[p.index(t, column)]; });
+  __syncthreads();
+  for_tile(p, tile, false, [&](int t, int column, float& cell) {
+    if (p.rows[t] < 0) return;
+    float& out = rows[int64_t{p.rows[t]} * p.width() + column];
+    out = cell + (bias != nullptr ? bias[column % p.channels] : out);
+  });
+}
+
+Buffer gather(CudaStream& stream, const Planes& p, const In& rows) {
+  Buffer planes = stream.allocate_array<float>(p.size());
+  launch(stream, rows_to_planes, p.grid(), p, rows.as<float>(), planes.as<float>());
+  return planes;
+}
+
+template <class Args>
+Timeline timeline_of(CudaStream& stream, const Args& a) {
+  const ConvShape& s = a.shape;
+  const int64_t floats = int64_t{s.in_channels} * s.in_bins * s.time.stride + int64_t{s.out_channels} * s.out_bins();
+  return {stream, s.time, a.x_layout, a.y_layout, floats, /*bucketed=*/true};
+}
+
+}  // namespace
+
+void conv_by_cudnn(CudaStream& stream, const Conv2dForward& a) {
+  const Timeline timeline = timeline_of(stream, a);
+  for (const Stretch& part : timeline.stretches()) {
+    const Planes out = y_planes(a.shape, part);
+    const Buffer x = gather(stream, x_planes(a.shape, part), a.x);
+    const Buffer y = stream.allocate_array<float>(out.size());
+    ConvPlan::find(stream, a.shape, part).forward(stream, x.as<float>(), a.weight.as<float>(), y.as<float>());
+    launch(stream, planes_to_rows, out.grid(), out, y.as<float>(), a.bias.as<float>(), a.y.as<float>());
+  }
+}
+
+void conv_by_cudnn(CudaStream& stream, const Conv2dBackward& a) {
+  const Timeline timeline = timeline_of(stream, a);
+  for (const Stretch& part : timeline.stretches()) {
+    const Planes in = x_planes(a.shape, part);
+    const Buffer x = gather(stream, in, a.x);
+    const Buffer dy = gather(stream, y_planes(a.shape, part), a.dy);
+    ConvPlan& plan = ConvPlan::find(stream, a.shape, part);
+    plan.backward_filter(stream, x.as<float>(), dy.as<float>(), a.dweight.as<float>());
+    if (!a.dx.given()) continue;
+    float* dx = x.as<float>();  // x has served its purpose
+    plan.backward_data(stream, a.weight.as<float>(), dy.as<float>(), dx);
+    launch(stream, planes_to_rows, in.grid(), in, dx, nullptr, a.dx.as<float>());
+  }
+}
+
+}  // namespace ds::kernels::cuda

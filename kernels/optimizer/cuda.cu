@@ -1,0 +1,68 @@
+// Each update is one pass over the flat buffers, bound by memory bandwidth.
+#include "kernels/base/cuda/reduce.cuh"
+#include "kernels/optimizer/optimizer.h"
+
+namespace ds::kernels {
+namespace {
+
+using namespace cuda;
+
+__global__ void sum_squares_by_block(int64_t count, const float* __restrict__ x, double* of_block) {
+  double sum = 0;
+  for (const int64_t i : grid_stride(count)) sum += static_cast<double>(x[i]) * x[i];
+  sum = block_sum(sum);
+  if (threadIdx.x == 0) of_block[blockIdx.x] = sum;
+}
+
+__global__ void sum_blocks(int blocks, const double* __restrict__ of_block, double* total) {
+  double sum = 0;
+  for (const int i : block_stride(blocks)) sum += of_block[i];
+  sum = block_sum(sum);
+  if (threadIdx.x == 0) *total = sum;
+}
+
+__global__ void nesterov(int64_t count, NesterovRule r, const float* __restrict__ gradients, float* weights,
+                         float* velocity) {
+  for (const int64_t i : grid_stride(count)) {
+    const float w = weights[i];
+    const float g = r.clip * gradients[i] + r.decay * w;
+    const float v = r.momentum * velocity[i] + g;
+    velocity[i] = v;
+    weights[i] = w - r.lr * (g + r.momentum * v);
+  }
+}
+
+__global__ void adam(int64_t count, AdamRule r, const float* __restrict__ gradients, float* weights, float* first,
+                     float* second) {
+  for (const int64_t i : grid_stride(count)) {
+    const float w = weights[i];
+    const float g = r.clip * gradients[i] + r.decay * w;
+    const float m = r.beta1 * first[i] + (1 - r.beta1) * g;
+    const float v = r.beta2 * second[i] + (1 - r.beta2) * g * g;
+    first[i] = m;
+    second[i] = v;
+    weights[i] = r.shrink * w - r.step_size * m / (sqrtf(v) * r.v_correction + r.epsilon);
+  }
+}
+
+}  // namespace
+
+void run(CudaStream& stream, const SumOfSquares& a) {
+  constexpr int64_t kPerThread = 16;  // at least, so that the block's reduction is a small part of its work
+  const Grid grid = grid_for(ceil_div(a.x.size(), kPerThread));
+  const Buffer of_block = stream.allocate_array<double>(grid.blocks.x);
+  launch(stream, sum_squares_by_block, grid, a.x.size(), a.x.as<float>(), of_block.as<double>());
+  launch(stream, sum_blocks, {.blocks = 1}, grid.blocks.x, of_block.as<double>(), a.sum.as<double>());
+}
+
+void run(CudaStream& stream, const NesterovUpdate& a) {
+  launch(stream, nesterov, grid_for(a.weights.size()), a.weights.size(), a.rule, a.gradients.as<float>(),
+         a.weights.as<float>(), a.velocity.as<float>());
+}
+
+void run(CudaStream& stream, const AdamUpdate& a) {
+  launch(stream, adam, grid_for(a.weights.size()), a.weights.size(), a.rule, a.gradients.as<float>(),
+         a.weights.as<float>(), a.m.as<float>(), a.v.as<float>());
+}
+
+}  // namespace ds::kernels

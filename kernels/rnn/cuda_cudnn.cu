@@ -1,0 +1,151 @@
+// A recurrent layer by cuDNN. The kernels here move frames to and from its packed order, and parameters to and from its
+// weight space. That takes microseconds, so the weight space is rebuilt for each call and no WeightCache is needed.
+#include "kernels/base/cuda/launch.cuh"
+#include "kernels/rnn/cuda_cudnn_plan.cuh"
+#include "kernels/rnn/cuda_methods.cuh"
+
+namespace ds::kernels::cuda {
+namespace {
+
+// A packed frame holds `copies` of its row side by side.
+__global__ void pack_frames(int width, int copies, const int32_t* __restrict__ rows, const float* __restrict__ x,
+                            float* packed) {
+  const float* row = x + int64_t{rows[blockIdx.x]} * width;
+  float* frame = packed + int64_t{blockIdx.x} * copies * width;
+  for (const int k : block_stride(copies * width)) frame[k] = row[k % width];
+}
+
+// A row is the sum of the one or two parts of its packed frame.
+__global__ void unpack_frames(int width, int parts, const int32_t* __restrict__ rows, const float* __restrict__ packed,
+                              float* y) {
+  const float* frame = packed + int64_t{blockIdx.x} * parts * width;
+  float* row = y + int64_t{rows[blockIdx.x]} * width;
+  for (const int k : block_stride(width)) row[k] = parts == 1 ? frame[k] : frame[k] + frame[width + k];
+}
+
+// Each gate's part of each tensor, with its place in the weight space. blockIdx.y picks one.
+template <class Float>
+struct Pieces {
+  struct Piece {
+    Float* ours;
+    int64_t offset, count;
+  };
+  Piece piece[2 * 4 * 4];  // directions, gates, tensors
+  unsigned count = 0;
+
+  Grid grid(const RnnShape& shape) const {
+    return {dim3(grid_for(int64_t{shape.hidden} * shape.hidden / 8 + 1).blocks.x, count)};
+  }
+};
+
+template <class Float, class View>
+Pieces<Float> pieces_of(const RnnPlan& plan, const RnnShape& shape, const std::array<RnnTensors<View>, 2>& tensors) {
+  Pieces<Float> pieces{};
+  for (int direction = 0; direction < shape.directions; ++direction) {
+    for (int gate = 0; gate < shape.gates(); ++gate) {
+      const auto add = [&](const View& tensor, int64_t offset) {
+        const int64_t count = tensor.size() / shape.gates();
+        pieces.piece[pieces.count++] = {tensor.template as<float>() + gate * count, offset, count};
+      };
+      const RnnTensors<int64_t>& at = plan.offsets[direction][gate];
+      add(tensors[direction].weight_ih, at.weight_ih);
+      add(tensors[direction].weight_hh, at.weight_hh);
+      add(tensors[direction].bias_ih, at.bias_ih);
+      add(tensors[direction].bias_hh, at.bias_hh);
+    }
+  }
+  return pieces;
+}
+
+__global__ void fill_weight_space(Pieces<const float> pieces, float* space) {
+  const auto piece = pieces.piece[blockIdx.y];
+  for (const int64_t i : grid_stride(piece.count)) space[piece.offset + i] = piece.ours[i];
+}
+
+__global__ void add_from_weight_space(Pieces<float> pieces, const float* __restrict__ space) {
+  const auto piece = pieces.piece[blockIdx.y];
+  for (const int64_t i : grid_stride(piece.count)) piece.ours[i] += space[piece.offset + i];
+}
+
+Buffer zeroed(CudaStream& stream, size_t bytes) {
+  Buffer buffer = stream.allocate(bytes);
+  stream.zero(buffer.data(), bytes);
+  return buffer;
+}
+
+Buffer weight_space(CudaStream& stream, const RnnPlan& plan, const RnnShape& shape,
+                    const std::array<RnnTensors<In>, 2>& weights) {
+  Buffer space = zeroed(stream, plan.weight_bytes);
+  const auto pieces = pieces_of<const float>(plan, shape, weights);
+  launch(stream, fill_weight_space, pieces.grid(shape), pieces, space.as<float>());
+  return space;
+}
+
+Buffer pack(CudaStream& stream, const PackedBatch& batch, const In& x, int copies) {
+  Buffer packed = stream.allocate_array<float>(x.size() * copies);
+  launch(stream, pack_frames, block_per_row(x.rows, x.cols * copies), x.cols, copies, batch.rows.as<int32_t>(),
+         x.as<float>(), packed.as<float>());
+  return packed;
+}
+
+void unpack(CudaStream& stream, const PackedBatch& batch, const Buffer& packed, int parts, const Out& y) {
+  launch(stream, unpack_frames, block_per_row(y.rows, y.cols), y.cols, parts, batch.rows.as<int32_t>(),
+         packed.as<float>(), y.as<float>());
+}
+
+// cuDNN needs all of this unchanged until the weights' gradient is done.
+struct CudnnState : SavedState {
+  CudnnState(CudaStream& stream, const RnnForward& a) : batch(stream, a.shape, a.layout) {}
+
+  PackedBatch batch;
+  Buffer x, y, reserve;
+  size_t work_bytes = 0;
+};
+
+}  // namespace
+
+void rnn_by_cudnn(CudaStream& stream, const RnnForward& a) {
+  auto state = std::make_unique<CudnnState>(stream, a);
+  const PackedBatch& batch = state->batch;
+  const RnnPlan& plan = RnnPlan::find(stream, a.shape);
+  const cudnnForwardMode_t mode = a.saved != nullptr ? CUDNN_FWD_MODE_TRAINING : CUDNN_FWD_MODE_INFERENCE;
+  size_t reserve_bytes = 0;
+  DS_CUDNN(cudnnGetRNNTempSpaceSizes, cudnn_handle(stream), plan.rnn, mode, batch.x, &state->work_bytes,
+           &reserve_bytes);
+  state->reserve = stream.allocate(reserve_bytes);
+  state->y = stream.allocate_array<float>(a.y.size() * a.shape.directions);
+  const Buffer work = stream.allocate(state->work_bytes);
+  const Buffer weights = weight_space(stream, plan, a.shape, a.weights);
+  state->x = pack(stream, batch, a.x, 1);
+  DS_CUDNN(cudnnRNNForward, cudnn_handle(stream), plan.rnn, mode, batch.lengths.as<int32_t>(), batch.x, state->x.data(),
+           batch.y, state->y.data(), batch.state, nullptr, nullptr, batch.state, nullptr, nullptr, weights.bytes(),
+           weights.data(), work.bytes(), work.data(), state->reserve.bytes(), state->reserve.data());
+  unpack(stream, batch, state->y, a.shape.directions, a.y);
+  if (a.saved != nullptr) *a.saved = std::move(state);
+}
+
+void rnn_by_cudnn(CudaStream& stream, const RnnBackward& a) {
+  const auto& state = static_cast<const CudnnState&>(*a.saved);
+  const PackedBatch& batch = state.batch;
+  const RnnPlan& plan = RnnPlan::find(stream, a.shape);
+  const Buffer work = stream.allocate(state.work_bytes);
+  const Buffer weights = weight_space(stream, plan, a.shape, a.weights);
+
+  // This must come first, even if nobody wants dx.
+  const Buffer dy = pack(stream, batch, a.dy, a.shape.directions);
+  const Buffer dx = stream.allocate_array<float>(a.x.size());
+  DS_CUDNN(cudnnRNNBackwardData_v8, cudnn_handle(stream), plan.rnn, batch.lengths.as<int32_t>(), batch.y,
+           state.y.data(), dy.data(), batch.x, dx.data(), batch.state, nullptr, nullptr, nullptr, batch.state, nullptr,
+           nullptr, nullptr, weights.bytes(), weights.data(), work.bytes(), work.data(), state.reserve.bytes(),
+           state.reserve.data());
+  if (a.dx.given()) unpack(stream, batch, dx, 1, a.dx);
+
+  const Buffer dweights = zeroed(stream, plan.weight_bytes);
+  DS_CUDNN(cudnnRNNBackwardWeights_v8, cudnn_handle(stream), plan.rnn, CUDNN_WGRAD_MODE_ADD,
+           batch.lengths.as<int32_t>(), batch.x, state.x.data(), batch.state, nullptr, batch.y, state.y.data(),
+           dweights.bytes(), dweights.data(), work.bytes(), work.data(), state.reserve.bytes(), state.reserve.data());
+  const auto pieces = pieces_of<float>(plan, a.shape, a.dweights);
+  launch(stream, add_from_weight_space, pieces.grid(a.shape), pieces, dweights.as<float>());
+}
+
+}  // namespace ds::kernels::cuda

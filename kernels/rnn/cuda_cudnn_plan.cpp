@@ -1,0 +1,101 @@
+#include "kernels/rnn/cuda_cudnn_plan.cuh"
+
+#include <limits>
+#include <map>
+#include <tuple>
+
+#include "common/error.h"
+
+namespace ds::kernels::cuda {
+namespace {
+
+constexpr int32_t kMostFrames = 65535;  // of a sequence
+
+struct PlanCache : CudaStream::Attachment {
+  explicit PlanCache(CudaStream& /*stream*/) {}
+
+  std::map<std::tuple<RnnCell, int32_t, int32_t, int32_t>, RnnPlan> plans;
+};
+
+cudnnRNNMode_t mode_of(RnnCell cell) {
+  return cell == RnnCell::lstm ? CUDNN_LSTM : cell == RnnCell::gru ? CUDNN_GRU : CUDNN_RNN_TANH;
+}
+
+void require_within_limits(const RnnShape& shape, const Layout& layout) {
+  if (layout.longest() > kMostFrames) {
+    fail("rnn: a sequence has {} frames, but cuDNN takes at most {}. Split the recording, or run on the CPU.",
+         layout.longest(), kMostFrames);
+  }
+  const int64_t width = std::max(shape.inputs, shape.directions * shape.gates() * shape.hidden);
+  const int64_t most_rows = std::numeric_limits<int32_t>::max() / width;
+  if (layout.total() > most_rows) {
+    fail("rnn: the batch has {} frames, but cuDNN takes at most {} in a layer of this size. Use a smaller batch.",
+         layout.total(), most_rows);
+  }
+}
+
+}  // namespace
+
+const RnnPlan& RnnPlan::find(CudaStream& stream, const RnnShape& shape) {
+  auto& plans = stream.attached<PlanCache>().plans;
+  return plans.try_emplace({shape.cell, shape.inputs, shape.hidden, shape.directions}, stream, shape).first->second;
+}
+
+RnnPlan::RnnPlan(CudaStream& stream, const RnnShape& shape) {
+  cudnnHandle_t handle = cudnn_handle(stream);
+  DS_CUDNN(cudnnSetDropoutDescriptor, no_dropout, handle, 0.0F, nullptr, 0, 0);
+  // The default math type would allow TF32. A projection of the hidden size means none.
+  DS_CUDNN(cudnnSetRNNDescriptor_v8, rnn, CUDNN_RNN_ALGO_STANDARD, mode_of(shape.cell), CUDNN_RNN_DOUBLE_BIAS,
+           shape.directions == 2 ? CUDNN_BIDIRECTIONAL : CUDNN_UNIDIRECTIONAL, CUDNN_LINEAR_INPUT, CUDNN_DATA_FLOAT,
+           CUDNN_DATA_FLOAT, CUDNN_FMA_MATH, shape.inputs, shape.hidden, shape.hidden, 1, no_dropout,
+           CUDNN_RNN_PADDED_IO_DISABLED);
+  DS_CUDNN(cudnnGetRNNWeightSpaceSize, handle, rnn, &weight_bytes);
+
+  const Buffer space = stream.allocate(weight_bytes);
+  const TensorDescriptor matrix_shape, bias_shape;
+  const auto locate = [&](int direction, int id, int64_t& matrix_offset, int64_t& bias_offset) {
+    void *matrix = nullptr, *bias = nullptr;
+    DS_CUDNN(cudnnGetRNNWeightParams, handle, rnn, direction, weight_bytes, space.data(), id, matrix_shape, &matrix,
+             bias_shape, &bias);
+    matrix_offset = static_cast<float*>(matrix) - space.as<float>();
+    bias_offset = static_cast<float*>(bias) - space.as<float>();
+  };
+  // cuDNN numbers the input's gates first, then the state's, both in PyTorch's order.
+  for (int direction = 0; direction < shape.directions; ++direction) {
+    for (int gate = 0; gate < shape.gates(); ++gate) {
+      RnnTensors<int64_t>& at = offsets[direction][gate];
+      locate(direction, gate, at.weight_ih, at.bias_ih);
+      locate(direction, shape.gates() + gate, at.weight_hh, at.bias_hh);
+    }
+  }
+}
+
+PackedBatch::PackedBatch(CudaStream& stream, const RnnShape& shape, const Layout& layout) {
+  require_within_limits(shape, layout);
+  std::vector<int32_t> sorted_lengths, packed_rows;
+  for (const int32_t s : layout.longest_first()) {
+    if (layout.length(s) > 0) sorted_lengths.push_back(layout.length(s));
+  }
+  packed_rows.reserve(layout.total());
+  for (int32_t t = 0; t < layout.longest(); ++t) {
+    for (const int32_t s : layout.longest_first()) {
+      if (t >= layout.length(s)) break;
+      packed_rows.push_back(layout.offset(s) + t);
+    }
+  }
+  lengths = stream.upload_array<int32_t>(sorted_lengths);
+  rows = stream.upload_array<int32_t>(packed_rows);
+
+  const auto count = static_cast<int>(sorted_lengths.size());
+  const auto describe = [&](const RnnDataDescriptor& data, int width) {
+    DS_CUDNN(cudnnSetRNNDataDescriptor, data, CUDNN_DATA_FLOAT, CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED,
+             layout.longest(), count, width, sorted_lengths.data(), nullptr);
+  };
+  describe(x, shape.inputs);
+  describe(y, shape.directions * shape.hidden);
+  const std::array sizes = {shape.directions, count, shape.hidden};
+  const std::array strides = {count * shape.hidden, shape.hidden, 1};
+  DS_CUDNN(cudnnSetTensorNdDescriptor, state, CUDNN_DATA_FLOAT, 3, sizes.data(), strides.data());
+}
+
+}  // namespace ds::kernels::cuda

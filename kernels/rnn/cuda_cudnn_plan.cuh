@@ -1,0 +1,35 @@
+// cuDNN's descriptions of a recurrent layer and of a batch.
+#pragma once
+
+#include <vector>
+
+#include "kernels/base/cuda/libraries.h"
+#include "kernels/rnn/rnn.h"
+
+namespace ds::kernels::cuda {
+
+struct RnnPlan {
+  // From the stream's cache, which holds one for each shape of layer.
+  static const RnnPlan& find(CudaStream& stream, const RnnShape& shape);
+
+  RnnPlan(CudaStream& stream, const RnnShape& shape);
+
+  DropoutDescriptor no_dropout;
+  RnnDescriptor rnn;
+  size_t weight_bytes = 0;
+  // Where cuDNN wants each gate's part of each tensor, in floats: [direction][gate].
+  std::array<std::array<RnnTensors<int64_t>, 4>, 2> offsets{};
+};
+
+// The packed form: the first frame of every sequence, longest first, then the second frame of those that have one...
+struct PackedBatch {
+  // Sequences with no frames are left out. Throws if one is too long for cuDNN.
+  PackedBatch(CudaStream& stream, const RnnShape& shape, const Layout& layout);
+
+  RnnDataDescriptor x, y;
+  TensorDescriptor state;
+  Buffer lengths;  // on the device
+  Buffer rows;     // on the device: each packed frame's row in the layout
+};
+
+}  // namespace ds::kernels::cuda
