@@ -1,5 +1,9 @@
 #include "common/strings.h"
 
+#include <fmt/core.h>
+
+#include <cmath>
+
 namespace ds {
 
 std::string_view trim(std::string_view text) {
@@ -26,6 +30,20 @@ std::string ascii_lower(std::string_view text) {
     if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
   }
   return lower;
+}
+
+std::string counted(int64_t count, std::string_view noun) {
+  std::string digits = std::to_string(count);
+  for (auto end = std::ssize(digits) - 3; end > 0; end -= 3) digits.insert(end, ",");
+  return fmt::format("{} {}{}", digits, noun, count == 1 ? "" : "s");
+}
+
+std::string spoken_duration(double seconds) {
+  const int64_t whole = std::llround(seconds);
+  if (whole < 10) return fmt::format("{:.1f} s", seconds);
+  if (whole < 60) return fmt::format("{} s", whole);
+  if (whole < 3600) return fmt::format("{} min {:02} s", whole / 60, whole % 60);
+  return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
 }
 
 }  // namespace ds

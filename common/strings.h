@@ -1,6 +1,7 @@
 // Byte-string helpers that ignore the locale.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,5 +15,11 @@ std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 
 std::string ascii_lower(std::string_view text);
+
+// "1 row", "41,187,968 parameters".
+std::string counted(int64_t count, std::string_view noun);
+
+// "3.2 s", "4 min 05 s", "2 h 07 min".
+std::string spoken_duration(double seconds);
 
 }  // namespace ds

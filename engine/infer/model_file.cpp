@@ -1,0 +1,136 @@
+#include "engine/infer/model_file.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "engine/io/safetensors.h"
+
+namespace ds {
+namespace {
+
+using nlohmann::json;
+
+constexpr const char* kFormatKey = "dsengine_format";
+constexpr const char* kFormatVersion = "1";
+
+// A sum of per-tensor hashes, so that the order of the tensors does not matter.
+class Checksum {
+ public:
+  void add(const std::string& name, std::span<const float> values) {
+    sum_ += XXH3_64bits_withSeed(values.data(), values.size_bytes(), XXH3_64bits(name.data(), name.size()));
+  }
+  std::string text() const { return fmt::format("{:016x}", sum_); }
+
+ private:
+  uint64_t sum_ = 0;
+};
+
+const std::string& field(const Metadata& metadata, const std::string& key) {
+  const auto found = metadata.find(key);
+  if (found == metadata.end()) fail("\"{}\" is missing", key);
+  return found->second;
+}
+
+template <class T>
+T json_field(const Metadata& metadata, const std::string& key) {
+  return json::parse(field(metadata, key)).get<T>();
+}
+
+// An option that a file lacks keeps its default. So an option added later must default to the old behaviour.
+template <class Options>
+void restore(Options& options, const Settings& settings) {
+  OptionList list;
+  options.describe(list);
+  list.apply(settings);
+}
+
+void require_known_format(const SafetensorsFile& file) {
+  const auto version = file.metadata().find(kFormatKey);
+  if (version == file.metadata().end()) {
+    fail("{} is a safetensors file but not a dsengine model: its metadata has no {}", file.path().string(), kFormatKey);
+  }
+  if (version->second != kFormatVersion) {
+    fail("{} has model format {:.20}, but this dsengine reads format {}. Use a later release.", file.path().string(),
+         version->second, kFormatVersion);
+  }
+}
+
+std::unique_ptr<Model> declare_model(const SafetensorsFile& file, const ArchitectureFactory& make_architecture) {
+  const Metadata& metadata = file.metadata();
+  try {
+    const std::unique_ptr<Architecture> architecture = make_architecture(field(metadata, "arch"));
+    restore(*architecture, json_field<Settings>(metadata, "arch_options"));
+    data::FeatureOptions features;
+    restore(features, json_field<Settings>(metadata, "feature_options"));
+    data::Labels labels(json_field<std::vector<std::string>>(metadata, "labels"), json_field<int>(metadata, "blank"));
+    return std::make_unique<Model>(*architecture, features, std::move(labels));
+  } catch (const std::exception& error) {
+    fail("{} has metadata that this dsengine cannot use: {:.300}", file.path().string(), error.what());
+  }
+}
+
+// Runs before any memory is taken, so that a file cannot claim a larger model than it holds.
+void require_same_tensors(const SafetensorsFile& file, const ParameterStore& parameters) {
+  auto unused = file.entries();
+  for (const Parameter& parameter : parameters.all()) {
+    const Shape& stored = file.entry(parameter.name()).shape;
+    if (stored != parameter.shape()) {
+      fail("{}: tensor {} is {}, but the model that the file describes needs {}", file.path().string(),
+           parameter.name(), to_string(stored), to_string(parameter.shape()));
+    }
+    unused.erase(parameter.name());
+  }
+  if (!unused.empty())
+    fail("{}: tensor {} has no place in the model that the file describes", file.path().string(),
+         unused.begin()->first);
+}
+
+}  // namespace
+
+void save_model(const std::filesystem::path& path, const Model& model, Stream& stream) {
+  std::vector<std::vector<float>> values;
+  std::vector<NamedTensor> tensors;
+  Checksum checksum;
+  for (const Parameter& parameter : model.parameters().all()) {
+    const std::vector<float>& host = values.emplace_back(parameter.var().value().to_host(stream));
+    if (!std::all_of(host.begin(), host.end(), [](float value) { return std::isfinite(value); })) {
+      fail("{} was not written, because {} is no longer finite. Lower --lr or --max-norm.", path.string(),
+           parameter.name());
+    }
+    checksum.add(parameter.name(), host);
+    tensors.push_back({parameter.name(), parameter.shape(), host});
+  }
+  const Metadata metadata = {{kFormatKey, kFormatVersion},
+                             {"arch", model.architecture_name()},
+                             {"arch_options", json(model.architecture_settings()).dump()},
+                             {"feature_options", json(settings_of(model.features().options())).dump()},
+                             {"labels", json(model.labels().symbols()).dump()},
+                             {"blank", std::to_string(model.labels().blank())},
+                             {"checksum", checksum.text()}};
+  write_safetensors(path, metadata, tensors);
+}
+
+std::unique_ptr<Model> load_model(const std::filesystem::path& path, Stream& stream,
+                                  const ArchitectureFactory& make_architecture) {
+  const SafetensorsFile file(path);
+  require_known_format(file);
+  std::unique_ptr<Model> model = declare_model(file, make_architecture);
+  require_same_tensors(file, model->parameters());
+
+  Checksum checksum;
+  model->parameters().load(stream, [&](const Parameter& parameter) {
+    std::vector<float> values = file.read(parameter.name());
+    checksum.add(parameter.name(), values);
+    return values;
+  });
+  const auto stored = file.metadata().find("checksum");
+  if (stored != file.metadata().end() && stored->second != checksum.text()) {
+    fail("{} is damaged: its weights do not match its checksum. Copy it again.", path.string());
+  }
+  return model;
+}
+
+}  // namespace ds

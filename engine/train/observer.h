@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string>
+
+#include "engine/infer/evaluate.h"
+#include "engine/train/step.h"
+
+namespace ds {
+
+// Steps and epochs count from 1 here.
+struct StepReport {
+  int64_t step = 0;
+  int64_t epoch = 0;
+  StepResult result;
+  double lr = 0;
+  int64_t utterances = 0;
+  double audio_seconds = 0;
+};
+
+// At the end of an epoch or of the run, or after --val-every-steps.
+struct MilestoneReport {
+  int64_t step = 0;
+  int64_t epoch = 0;
+  std::optional<double> train_loss;        // the mean of the finite steps since the last milestone
+  const Evaluation* validation = nullptr;  // null with no validation set
+  bool saved = false;
+};
+
+struct RunSize {
+  int64_t steps = 0, epochs = 0;
+  double audio_seconds = 0;
+};
+
+struct SampleTranscript {
+  std::string reference, hypothesis;
+  double blank_percent = 0;
+  bool held_out = false;
+};
+
+// Hears how training goes. The trainer itself prints nothing and reads no clock.
+class TrainingObserver {
+ public:
+  virtual ~TrainingObserver() = default;
+
+  virtual void note(const std::string& text) = 0;
+  virtual void warn(const std::string& text) = 0;
+  virtual void on_start(const RunSize& size) = 0;
+  virtual void on_step(const StepReport& report) = 0;
+  virtual void on_milestone(const MilestoneReport& report) = 0;
+  // Asked after every step. Taking a sample does not change the run.
+  virtual bool wants_sample() = 0;
+  virtual void on_sample(const SampleTranscript& sample) = 0;
+
+  Warn warner() {
+    return [this](const std::string& text) { warn(text); };
+  }
+};
+
+}  // namespace ds
