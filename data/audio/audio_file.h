@@ -22,6 +22,9 @@ struct AudioInfo {
 // and the cause, if it is missing, empty, not audio, cut short or in an unsupported encoding.
 AudioInfo probe_audio(const std::filesystem::path& path);
 
+// Throws if the file is longer than kMaxClipSeconds.
+void require_clip_length(const std::filesystem::path& path, const AudioInfo& info);
+
 // The mean of the channels at `sample_rate`, with full scale at 1. Throws as probe_audio() does, and also for damage
 // inside the file, for samples that are not finite and for more than kMaxClipSeconds.
 std::vector<float> read_audio(const std::filesystem::path& path, int sample_rate);

@@ -27,6 +27,9 @@ struct UnknownCharacter {
 // The characters of the transcripts, skipped rows included, that are not labels. The commonest comes first.
 std::vector<UnknownCharacter> unknown_characters(const Corpus& corpus, const Labels& labels);
 
+// The label ids of a transcript. Throws, naming the characters that are not labels.
+std::vector<int> target_of(const Utterance& utterance, const Labels& labels);
+
 // Skips the utterances that have unknown characters and those that `fits` objects to.
 void skip_untrainable(Corpus& corpus, const FeatureExtractor& features, const Labels& labels, const Fits& fits);
 

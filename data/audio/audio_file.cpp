@@ -1,0 +1,224 @@
+#include "data/audio/audio_file.h"
+
+#include <sndfile.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <memory>
+#include <mutex>
+#include <shared_mutex>
+#include <span>
+
+#include "common/error.h"
+#include "data/audio/byte_source.h"
+#include "data/audio/container.h"
+#include "data/audio/resample.h"
+
+namespace ds::data {
+namespace {
+
+constexpr int kMinSampleRate = 1000;
+constexpr int kMaxSampleRate = 768000;
+// Above 32-bit integers stored as floats, and far below what would overflow a power spectrum.
+constexpr float kMaxAmplitude = 1e10F;
+constexpr int64_t kToTheEnd = std::numeric_limits<int64_t>::max();
+
+class Decoder {
+ public:
+  explicit Decoder(const std::filesystem::path& path) : name_(path.string()), file_(path) {
+    if (file_.size() == 0) fail("{} is empty", name_);
+    container_ = inspect_container(file_);
+    if (!container_.unsupported.empty()) {
+      fail("{0} is {1}, which is not supported; convert it with: ffmpeg -i '{0}' OUT.flac", name_,
+           container_.unsupported);
+    }
+    if (container_.cut_short) fail("{} is cut short: it holds less audio than it declares", name_);
+    open();
+    if (format_.frames == 0) fail("{} has a header but no samples", name_);
+    if (format_.samplerate < kMinSampleRate || format_.samplerate > kMaxSampleRate) {
+      fail("{} has a sample rate of {} Hz, outside {} to {}", name_, format_.samplerate, kMinSampleRate,
+           kMaxSampleRate);
+    }
+  }
+
+  // The length is as declared, and means nothing unless length_is_known().
+  AudioInfo info() const { return {format_.samplerate, format_.channels, format_.frames}; }
+  bool length_is_known() const { return format_.frames != SF_COUNT_MAX && !container_.length_is_estimate; }
+
+  bool reaches_declared_end() {
+    std::vector<float> last(format_.channels);
+    return sf_seek(sound_.get(), format_.frames - 1, SEEK_SET) == format_.frames - 1 &&
+           sf_readf_float(sound_.get(), last.data(), 1) == 1;
+  }
+
+  void skip(int64_t samples) {
+    if (samples == 0) return;
+    if (format_.seekable == SF_FALSE) {
+      decode(samples, [](std::span<const float>) {});
+    } else if (sf_seek(sound_.get(), samples, SEEK_SET) != samples) {
+      fail("{} is damaged or ends before sample {}", name_, samples);
+    }
+    decoded_ = samples;
+  }
+
+  // Hands `consume` the next `count` mono samples, or all that are left, a block at a time. Returns their number.
+  template <class Consume>
+  int64_t decode(int64_t count, const Consume& consume) {
+    const int64_t block = std::max(16384 / format_.channels, 1);
+    std::vector<float> buffer(block * format_.channels);
+    int64_t done = 0;
+    while (done < count) {
+      const int64_t got = sf_readf_float(sound_.get(), buffer.data(), std::min(block, count - done));
+      if (sf_error(sound_.get()) != SF_ERR_NO_ERROR) {
+        fail("{} is damaged or cut short near {:.2f} s ({})", name_, seconds(decoded_ + got),
+             sf_strerror(sound_.get()));
+      }
+      if (got <= 0) {
+        require_complete();
+        break;
+      }
+      const std::span<const float> mono = mix_down(buffer, got);
+      require_finite(mono);
+      consume(mono);
+      done += got;
+      decoded_ += got;
+    }
+    return done;
+  }
+
+ private:
+  struct Close {
+    void operator()(SNDFILE* sound) const { sf_close(sound); }
+  };
+
+  double seconds(int64_t samples) const { return static_cast<double>(samples) / format_.samplerate; }
+
+  // libsndfile keeps the cause of a failed open in a global, so a failure is repeated with no other open under way.
+  void open() {
+    static std::shared_mutex opening;
+    if (const std::shared_lock together(opening); try_open()) return;
+    const std::unique_lock alone(opening);
+    if (try_open()) return;
+    if (sf_error(nullptr) == SF_ERR_UNRECOGNISED_FORMAT) fail("{} is not audio in any known format", name_);
+    fail("{} cannot be read as audio ({})", name_, sf_strerror(nullptr));
+  }
+
+  bool try_open() {
+    static SF_VIRTUAL_IO callbacks{
+        .get_filelen = [](void* self) -> sf_count_t { return static_cast<Decoder*>(self)->file_.size(); },
+        .seek = [](sf_count_t offset, int whence, void* self) -> sf_count_t {
+          return static_cast<Decoder*>(self)->seek_bytes(offset, whence);
+        },
+        .read = [](void* bytes, sf_count_t count, void* self) -> sf_count_t {
+          return static_cast<Decoder*>(self)->read_bytes(static_cast<char*>(bytes), count);
+        },
+        .tell = [](void* self) -> sf_count_t { return static_cast<Decoder*>(self)->offset_; }};
+    offset_ = 0;
+    format_ = {};
+    sound_.reset(sf_open_virtual(&callbacks, SFM_READ, &format_, this));
+    return sound_ != nullptr;
+  }
+
+  int64_t seek_bytes(int64_t offset, int whence) {
+    const int64_t origin = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? offset_ : file_.size();
+    if (offset < -origin || offset > kToTheEnd / 2 - origin) return -1;
+    return offset_ = origin + offset;
+  }
+
+  // An unwritten size is shown to libsndfile as 0xFFFFFFFF, which it takes for "to the end of the file".
+  int64_t read_bytes(char* bytes, int64_t count) {
+    const int64_t got = file_.read(offset_, bytes, count);
+    if (container_.unwritten_size_at) {
+      const int64_t at = *container_.unwritten_size_at - offset_;
+      for (int64_t i = std::max<int64_t>(at, 0); i < std::min(at + 4, got); ++i) bytes[i] = '\xFF';
+    }
+    offset_ += got;
+    return got;
+  }
+
+  std::span<const float> mix_down(std::vector<float>& interleaved, int64_t count) const {
+    const int channels = format_.channels;
+    for (int64_t i = 0; channels > 1 && i < count; ++i) {
+      float sum = 0;
+      for (int channel = 0; channel < channels; ++channel) sum += interleaved[i * channels + channel];
+      interleaved[i] = sum / static_cast<float>(channels);
+    }
+    return {interleaved.data(), static_cast<size_t>(count)};
+  }
+
+  void require_finite(std::span<const float> block) const {
+    const auto is_bad = [](float sample) { return !(std::abs(sample) <= kMaxAmplitude); };
+    if (std::count_if(block.begin(), block.end(), is_bad) == 0) return;  // unlike a search, a count is vectorised
+    const auto bad = std::find_if(block.begin(), block.end(), is_bad);
+    fail("{} has a sample that is not finite or is far out of range ({}) at {:.3f} s", name_, *bad,
+         seconds(decoded_ + (bad - block.begin())));
+  }
+
+  void require_complete() const {
+    if (length_is_known() && decoded_ < format_.frames) {
+      fail("{} is damaged or cut short: it declares {:.2f} s but holds {:.2f} s", name_, seconds(format_.frames),
+           seconds(decoded_));
+    }
+    if (decoded_ == 0) fail("{} has a header but no samples", name_);
+  }
+
+  std::string name_;
+  ByteSource file_;
+  Container container_;
+  int64_t offset_ = 0;   // in bytes
+  int64_t decoded_ = 0;  // in samples
+  SF_INFO format_{};
+  std::unique_ptr<SNDFILE, Close> sound_;
+};
+
+std::vector<float> read_mono(Decoder& decoder, int64_t count) {
+  // A damaged header must not be able to claim much memory.
+  constexpr int64_t kMaxReserved = 1 << 24;
+  std::vector<float> samples;
+  if (decoder.length_is_known()) samples.reserve(std::min({count, decoder.info().samples, kMaxReserved}));
+  decoder.decode(count,
+                 [&](std::span<const float> block) { samples.insert(samples.end(), block.begin(), block.end()); });
+  return samples;
+}
+
+std::vector<float> at_rate(std::vector<float> samples, int from_rate, int to_rate) {
+  if (from_rate == to_rate) return samples;
+  return resample(samples, from_rate, to_rate);
+}
+
+}  // namespace
+
+AudioInfo probe_audio(const std::filesystem::path& path) {
+  if (Decoder decoder(path); decoder.length_is_known() && decoder.reaches_declared_end()) return decoder.info();
+  Decoder decoder(path);  // a failed seek leaves some decoders unusable
+  AudioInfo info = decoder.info();
+  info.samples = decoder.decode(kToTheEnd, [](std::span<const float>) {});
+  return info;
+}
+
+void require_clip_length(const std::filesystem::path& path, const AudioInfo& info) {
+  if (info.seconds() <= kMaxClipSeconds) return;
+  fail("{} is longer than the limit of {} s for one clip; cut it into utterances", path.string(), kMaxClipSeconds);
+}
+
+std::vector<float> read_audio(const std::filesystem::path& path, int sample_rate) {
+  Decoder decoder(path);
+  AudioInfo info = decoder.info();
+  if (decoder.length_is_known()) require_clip_length(path, info);
+  std::vector<float> samples = read_mono(decoder, static_cast<int64_t>(kMaxClipSeconds * info.sample_rate) + 1);
+  info.samples = std::ssize(samples);
+  require_clip_length(path, info);
+  return at_rate(std::move(samples), info.sample_rate, sample_rate);
+}
+
+std::vector<float> read_audio_segment(const std::filesystem::path& path, int sample_rate, int64_t first,
+                                      int64_t count) {
+  Decoder decoder(path);
+  decoder.skip(first);
+  std::vector<float> samples = read_mono(decoder, count);
+  if (std::ssize(samples) < count) fail("{} ends before sample {}", path.string(), first + count);
+  return at_rate(std::move(samples), decoder.info().sample_rate, sample_rate);
+}
+
+}  // namespace ds::data

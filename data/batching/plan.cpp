@@ -1,0 +1,97 @@
+#include "data/batching/plan.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+namespace ds::data {
+namespace {
+
+double seconds_of(const std::vector<int64_t>& batch, std::span<const double> durations) {
+  double seconds = 0;
+  for (const int64_t index : batch) seconds += durations[index];
+  return seconds;
+}
+
+// A Fisher-Yates shuffle of the utterances of `bucket` over its batches. It leaves out any exchange that would take a
+// batch over `limit` seconds, so the batches keep their number and their sizes.
+void mix(std::span<std::vector<int64_t>> bucket, std::span<const double> durations, double limit, Random& random) {
+  struct Seat {
+    int64_t* utterance;
+    double* batch_seconds;
+  };
+  std::vector<double> seconds(bucket.size());
+  std::vector<Seat> seats;
+  for (size_t batch = 0; batch < bucket.size(); ++batch) {
+    seconds[batch] = seconds_of(bucket[batch], durations);
+    for (int64_t& utterance : bucket[batch]) seats.push_back({&utterance, &seconds[batch]});
+  }
+  for (int64_t count = std::ssize(seats); count > 1; --count) {
+    const Seat a = seats[count - 1], b = seats[random.below(count)];
+    if (a.batch_seconds != b.batch_seconds) {
+      const double gain = durations[*b.utterance] - durations[*a.utterance];
+      if (*a.batch_seconds + gain > limit || *b.batch_seconds - gain > limit) continue;
+      *a.batch_seconds += gain;
+      *b.batch_seconds -= gain;
+    }
+    std::swap(*a.utterance, *b.utterance);
+  }
+}
+
+}  // namespace
+
+void BatchOptions::describe_size(OptionList& options) {
+  options.group("Batches");
+  options.add("batch-size", batch_size, "Utterances in a batch, over all devices")
+      .at_least(1)
+      .only_with("--batch-seconds 0", [this] { return batch_seconds == 0; });
+  options.add("batch-seconds", batch_seconds, "Most seconds of audio in a batch; 0 sizes batches by --batch-size")
+      .at_least(0);
+}
+
+void BatchOptions::describe(OptionList& options) {
+  describe_size(options);
+  const auto shuffles = [this] { return shuffle; };
+  options.add("shuffle", shuffle, "Draw new batches in a new order each epoch; otherwise always go shortest first");
+  options.add("sortaGrad", sorta_grad, "Take the first epoch shortest first").only_with("--shuffle", shuffles);
+  options.add("bucket-batches", bucket_batches, "Batches of similar length that exchange utterances each epoch")
+      .at_least(1)
+      .only_with("--shuffle", shuffles);
+}
+
+Plan plan_by_length(std::span<const double> durations, const BatchOptions& options) {
+  std::vector<int64_t> order(durations.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return durations[a] < durations[b]; });
+
+  Plan plan;
+  double seconds = 0;
+  for (const int64_t index : order) {
+    const bool is_full = plan.empty() || (options.batch_seconds > 0 ? seconds + durations[index] > options.batch_seconds
+                                                                    : std::ssize(plan.back()) >= options.batch_size);
+    if (is_full) {
+      plan.emplace_back();
+      seconds = 0;
+    }
+    plan.back().push_back(index);
+    seconds += durations[index];
+  }
+  return plan;
+}
+
+Plan plan_epoch(std::span<const double> durations, const BatchOptions& options, RandomKey key, int epoch) {
+  Plan plan = plan_by_length(durations, options);
+  if (!options.shuffle || (options.sorta_grad && epoch == 0)) return plan;
+
+  Random random(key / "batches" / epoch);
+  const double limit = options.batch_seconds > 0 ? options.batch_seconds : std::numeric_limits<double>::infinity();
+  // The first bucket has a random size, which moves all the boundaries from one epoch to the next.
+  size_t size = 1 + random.below(options.bucket_batches);
+  for (size_t first = 0; first < plan.size(); first += size, size = options.bucket_batches) {
+    mix(std::span(plan).subspan(first, std::min(size, plan.size() - first)), durations, limit, random);
+  }
+  random.shuffle(plan);
+  return plan;
+}
+
+}  // namespace ds::data

@@ -1,0 +1,66 @@
+#include "data/batching/screening.h"
+
+#include <algorithm>
+#include <map>
+
+#include "data/text/unicode.h"
+
+namespace ds::data {
+
+std::string UnknownCharacter::message() const {
+  return fmt::format("{} is not a label; it occurs {} {}, first in {}", describe_character(code_point), count,
+                     count == 1 ? "time" : "times", example);
+}
+
+std::vector<UnknownCharacter> unknown_characters(const Corpus& corpus, const Labels& labels) {
+  struct Tally {
+    int64_t count = 0;
+    const Utterance* first = nullptr;
+  };
+  std::map<char32_t, Tally> tallies;
+  const auto add = [&](const Utterance& utterance) {
+    for (const char32_t character : labels.unknown_characters(utterance.text)) {
+      Tally& tally = tallies[character];
+      if (tally.count++ == 0 || utterance.position < tally.first->position) tally.first = &utterance;
+    }
+  };
+  for (const Utterance& utterance : corpus) add(utterance);
+  for (const Skipped& skipped : corpus.skipped()) add(skipped.utterance);
+
+  std::vector<UnknownCharacter> report;
+  report.reserve(tallies.size());
+  for (const auto& [character, tally] : tallies) report.push_back({character, tally.count, tally.first->where()});
+  std::stable_sort(report.begin(), report.end(), [](const auto& a, const auto& b) { return a.count > b.count; });
+  return report;
+}
+
+std::vector<int> target_of(const Utterance& utterance, const Labels& labels) {
+  if (std::optional<std::vector<int>> target = labels.encode(utterance.text)) return std::move(*target);
+  constexpr size_t kMostNamed = 5;
+  std::u32string named;
+  std::string list;
+  for (const char32_t character : labels.unknown_characters(utterance.text)) {
+    if (named.find(character) != std::u32string::npos) continue;
+    if (named.size() == kMostNamed) {
+      list += " and more";
+      break;
+    }
+    list += (named.empty() ? "" : ", ") + describe_character(character);
+    named += character;
+  }
+  fail("the transcript has characters that are not labels: {}", list);
+}
+
+void skip_untrainable(Corpus& corpus, const FeatureExtractor& features, const Labels& labels, const Fits& fits) {
+  corpus.skip_if([&](const Utterance& utterance) -> std::string {
+    std::vector<int> target;
+    try {
+      target = target_of(utterance, labels);
+    } catch (const Error& error) {
+      return error.what();
+    }
+    return fits(features.frames(utterance.samples), target);
+  });
+}
+
+}  // namespace ds::data

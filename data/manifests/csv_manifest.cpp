@@ -1,0 +1,168 @@
+#include "data/manifests/csv_manifest.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "common/error.h"
+#include "common/strings.h"
+#include "data/manifests/csv_reader.h"
+#include "data/text/unicode.h"
+
+namespace ds::data {
+namespace {
+
+constexpr std::string_view kDelimiters = ",;\t|";
+// How many records are searched for the header.
+constexpr int kOpeningRecords = 20;
+
+enum class Column { other, audio, text, text_file, speaker, id, duration, segment };
+
+Column column_named(std::string_view field) {
+  static constexpr std::pair<std::string_view, Column> kNames[] = {
+      {"audio", Column::audio},   {"text", Column::text},         {"speaker", Column::speaker},
+      {"id", Column::id},         {"duration", Column::duration}, {"offset", Column::segment},
+      {"start", Column::segment}, {"end", Column::segment},
+  };
+  const std::string name = ascii_lower(is_utf8(field) ? normalize_text(field) : field);
+  for (const auto& [known, column] : kNames) {
+    if (name == known) return column;
+  }
+  return Column::other;
+}
+
+struct Table {
+  char delimiter = ',';
+  std::vector<Column> columns;
+  CsvRecord header;  // its line is 0 if there is none
+
+  size_t index_of(Column column) const { return std::find(columns.begin(), columns.end(), column) - columns.begin(); }
+  bool has(Column column) const { return index_of(column) < columns.size(); }
+};
+
+// Every row names a file, and transcripts seldom do: a slash or a dot, with letters or digits on both sides.
+bool names_a_file(std::string_view line) {
+  const auto is_name_byte = [](char c) { return static_cast<unsigned char>(c) > ' ' && c != '"' && c != '.'; };
+  const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
+  for (size_t i = 1; i + 2 < line.size(); ++i) {
+    const bool joins = line[i] == '.' || line[i] == '/';
+    if (joins && is_name_byte(line[i - 1]) && is_letter(line[i + 1]) && is_name_byte(line[i + 2])) return true;
+  }
+  return false;
+}
+
+std::vector<CsvRecord> opening_records(std::string_view text, char delimiter) {
+  std::vector<CsvRecord> records;
+  CsvReader reader(text, delimiter, names_a_file);
+  for (CsvRecord record; records.size() < kOpeningRecords && reader.next(record);) records.push_back(record);
+  return records;
+}
+
+// The number of fields without the empty ones that spreadsheets leave at the end.
+size_t filled_width(const CsvRecord& record) {
+  size_t width = record.fields.size();
+  while (width > 0 && record.fields[width - 1].empty()) --width;
+  return width;
+}
+
+void check_header(std::string_view name, const Table& table) {
+  for (size_t i = 0; i < table.columns.size(); ++i) {
+    const Column column = table.columns[i];
+    if (column == Column::segment) {
+      fail("{} line {}: the column \"{}\" marks parts of recordings, but each row must be a whole file", name,
+           table.header.line, table.header.fields[i]);
+    }
+    if (column != Column::other && table.index_of(column) != i) {
+      fail("{} line {}: two columns are named \"{}\"", name, table.header.line, table.header.fields[i]);
+    }
+  }
+}
+
+std::optional<Table> find_header(std::string_view name, std::string_view text) {
+  std::optional<Table> partial;
+  for (const char delimiter : kDelimiters) {
+    for (const CsvRecord& record : opening_records(text, delimiter)) {
+      Table table{.delimiter = delimiter, .header = record};
+      for (size_t i = 0; i < filled_width(record); ++i) table.columns.push_back(column_named(record.fields[i]));
+      if (table.has(Column::audio) && table.has(Column::text)) {
+        check_header(name, table);
+        return table;
+      }
+      if (!partial && (table.has(Column::audio) || table.has(Column::text))) partial = table;
+    }
+  }
+  if (!partial) return std::nullopt;
+  fail("{} line {}: the header has no column named \"{}\"", name, partial->header.line,
+       partial->has(Column::audio) ? "text" : "audio");
+}
+
+Table find_table(std::string_view name, std::string_view text) {
+  if (std::optional<Table> table = find_header(name, text)) return *table;
+  for (const char delimiter : kDelimiters) {
+    for (const CsvRecord& record : opening_records(text, delimiter)) {
+      if (filled_width(record) == 2 && names_a_file(record.fields[0]) && names_a_file(record.fields[1])) {
+        return {.delimiter = delimiter, .columns = {Column::audio, Column::text_file}};
+      }
+    }
+  }
+  fail("{} has no header, and its lines are not audio-file,transcript-file; start it with the line audio,text", name);
+}
+
+// A decimal comma is taken too.
+std::optional<double> parse_seconds(std::string field) {
+  std::replace(field.begin(), field.end(), ',', '.');
+  double seconds = 0;
+  const char* end = field.data() + field.size();
+  const auto result = std::from_chars(field.data(), end, seconds);
+  if (result.ec != std::errc() || result.ptr != end) return std::nullopt;
+  return seconds;
+}
+
+std::string problem_of(const Table& table, const CsvRecord& record) {
+  if (record.unclosed_quote) return "a field opens with a quote that is never closed";
+  const size_t expected = table.columns.size();
+  if (filled_width(record) > expected) {
+    return fmt::format("the row has {} fields instead of {}; put quotes around a field that holds the separator",
+                       filled_width(record), expected);
+  }
+  const bool inline_text = table.has(Column::text);
+  const size_t audio = table.index_of(Column::audio);
+  const size_t text = table.index_of(inline_text ? Column::text : Column::text_file);
+  if (record.fields.size() <= std::max(audio, text)) {
+    return fmt::format("the row has only {} of {} fields", record.fields.size(), expected);
+  }
+  if (record.fields[audio].empty()) return "the row names no audio file";
+  if (!inline_text && record.fields[text].empty()) return "the row names no transcript file";
+  return "";
+}
+
+ManifestRow row_of(const Table& table, CsvRecord& record) {
+  ManifestRow row{.line = record.line, .problem = problem_of(table, record)};
+  for (size_t i = 0; i < std::min(record.fields.size(), table.columns.size()); ++i) {
+    std::string& field = record.fields[i];
+    switch (table.columns[i]) {
+      case Column::audio: row.audio = std::move(field); break;
+      case Column::text: row.text = std::move(field); break;
+      case Column::text_file: row.text_file = std::move(field); break;
+      case Column::speaker: row.speaker = std::move(field); break;
+      case Column::id: row.id = std::move(field); break;
+      case Column::duration: row.seconds = parse_seconds(std::move(field)); break;
+      case Column::segment:
+      case Column::other: break;
+    }
+  }
+  return row;
+}
+
+}  // namespace
+
+void read_csv_manifest(std::string_view name, std::string_view text, const RowSink& sink) {
+  const Table table = find_table(name, text);
+  CsvReader reader(text, table.delimiter, names_a_file);
+  for (CsvRecord record; reader.next(record);) {
+    // The header comes again where files were joined.
+    if (record.line <= table.header.line || record.fields == table.header.fields) continue;
+    sink(row_of(table, record));
+  }
+}
+
+}  // namespace ds::data
