@@ -2,6 +2,10 @@
 
 ds_library(ds_kernels SOURCES base/*.cpp base/cpu/*.cpp */cpu*.cpp PUBLIC ds_common PRIVATE PkgConfig::Highway)
 target_compile_definitions(ds_kernels PUBLIC DS_WITH_CUDA=$<BOOL:${DS_WITH_CUDA}>)
+# Highway builds AVX-512, AVX2 or NEON, and a portable target. Plain loops rely on the compiler's vectoriser.
+target_compile_definitions(ds_kernels PRIVATE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+target_compile_options(ds_kernels PRIVATE $<$<CONFIG:Release>:-O3> -fno-trapping-math)
 
 # Every program links ds_cuda; simulator tests link the simulator's build of the same sources instead.
 add_library(ds_cuda INTERFACE)

@@ -1,0 +1,37 @@
+// The register-blocked loop under every matrix product, in the form that suits this processor.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/base/cpu/matrix.h"
+
+namespace ds::kernels::cpu {
+
+// c[r, n] = addend[r, n] + sum over k of a[r, k] b[k, n], for a few rows. Each element's sum starts at zero and takes
+// k in order, so its bits do not depend on the rows and columns computed beside it.
+struct Strip {
+  int64_t rows, cols, depth;
+  const float* a;  // a[r, k] is at r * a_stride + k * a_step
+  int64_t a_stride, a_step;
+  const float* b;  // panels of [depth, MicroKernel::cols], padded with zeros
+  int64_t panel_stride;
+  const float* addend;  // null for none; may be c
+  int64_t addend_stride;
+  float* c;
+  int64_t c_stride;
+};
+
+struct MicroKernel {
+  int64_t rows;  // the most that a strip may have
+  int64_t cols;  // of a panel
+  void (*multiply)(const Strip& strip);
+  // These cut a matrix's columns into panels, one after another. The first two make panels of `cols` columns, from
+  // the matrix or from its transpose. The third makes panels of `rows` columns: strips of a transposed left operand.
+  void (*pack)(ConstMatrix from, float* to);
+  void (*pack_transposed)(ConstMatrix from, float* to);
+  void (*pack_left)(ConstMatrix from, float* to);
+};
+
+const MicroKernel& micro_kernel();
+
+}  // namespace ds::kernels::cpu

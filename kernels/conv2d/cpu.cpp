@@ -1,0 +1,32 @@
+#include <algorithm>
+
+#include "kernels/base/cpu/row_sums.h"
+#include "kernels/conv2d/conv2d.h"
+#include "kernels/conv2d/cpu_methods.h"
+
+namespace ds::kernels {
+
+using namespace cpu;
+
+namespace {
+
+// The transforms pay when they replace many taps and each transformed value then meets many weights. The batch has no
+// say, or it would change a sequence's bits.
+bool suits_fourier(const ConvShape& shape) {
+  return shape.time.stride == 1 && shape.time.kernel >= 5 &&
+         shape.freq.kernel * std::min(shape.in_channels, shape.out_channels) >= 32;
+}
+
+}  // namespace
+
+void run(CpuStream& stream, const Conv2dForward& a) {
+  suits_fourier(a.shape) ? fourier_conv(stream, a) : direct_conv(stream, a);
+}
+
+void run(CpuStream& stream, const Conv2dBackward& a) {
+  suits_fourier(a.shape) ? fourier_conv(stream, a) : direct_conv(stream, a);
+  add_column_sums(stream, {a.dy.as<float>(), a.dy.rows * a.shape.out_bins(), a.shape.out_channels},
+                  a.dbias.as<float>());
+}
+
+}  // namespace ds::kernels

@@ -1,0 +1,28 @@
+#include "kernels/base/cpu/gemm.h"
+#include "kernels/base/cpu/row_sums.h"
+#include "kernels/linear/linear.h"
+
+namespace ds::kernels {
+
+using namespace cpu;
+
+void run(CpuStream& stream, const LinearForward& a) {
+  const ConstMatrix weight = matrix_of(a.weight);
+  const auto packed_in = [&](const Buffer& memory) { return Packed(memory.as<float>(), weight.cols, weight.rows); };
+  const auto packed = WeightCache::packed(a.cache, [&] {
+    Buffer memory = stream.allocate_array<float>(Packed::size(weight.cols, weight.rows));
+    pack(stream, weight, Order::transposed, packed_in(memory));
+    return memory;
+  });
+  const Addend bias = a.bias.given() ? Addend::bias(a.bias.as<float>()) : Addend{};
+  multiply(stream, matrix_of(a.x), packed_in(*packed), bias, matrix_of(a.y));
+}
+
+void run(CpuStream& stream, const LinearBackward& a) {
+  const ConstMatrix dy = matrix_of(a.dy);
+  if (a.dx.given()) multiply(stream, dy, matrix_of(a.weight), {}, matrix_of(a.dx));
+  add_transposed_product(stream, dy, matrix_of(a.x), matrix_of(a.dweight));
+  if (a.dbias.given()) add_column_sums(stream, dy, a.dbias.as<float>());
+}
+
+}  // namespace ds::kernels

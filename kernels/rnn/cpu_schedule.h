@@ -1,0 +1,79 @@
+// How a recurrence's steps are shared among threads. Step s is frame s of each sequence that is long enough, counted
+// from the end in the second direction. Sequences are ranked by falling length, so those of a step are the first ranks.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "kernels/base/cpu/cpu_stream.h"
+#include "kernels/base/cpu/micro_kernel.h"
+#include "kernels/rnn/rnn.h"
+
+namespace ds::kernels::cpu {
+
+// A task's part of one step.
+struct StepPart {
+  int direction;
+  int64_t step;
+  Range ranks, units;
+};
+
+class RnnSchedule {
+ public:
+  RnnSchedule(const RnnShape& shape, const Layout& layout)
+      : shape_(shape), layout_(layout), active_(layout.longest() + 1) {
+    for (const int32_t length : layout.lengths()) {
+      if (length > 0) ++active_[length - 1];
+    }
+    for (int64_t step = layout.longest() - 1; step >= 0; --step) active_[step] += active_[step + 1];
+  }
+
+  // The ranks that have this step; none for the step after the last.
+  Range active(int64_t step) const { return {0, active_[step]}; }
+
+  int64_t frame(const StepPart& part, int64_t rank) const {
+    const int32_t sequence = layout_.longest_first()[rank];
+    return layout_.offset(sequence) + (part.direction == 0 ? part.step : layout_.length(sequence) - 1 - part.step);
+  }
+
+  // Calls work(part) on parts that cover every step. A sequence's step is complete before its next one starts.
+  template <class Work>
+  void run(CpuStream& stream, bool last_step_first, const Work& work) const {
+    const int64_t steps = layout_.longest(), team = ceil_div(stream.threads(), shape_.directions);
+    const auto step_at = [&](int64_t turn) { return last_step_first ? steps - 1 - turn : turn; };
+    const Range all_units = {0, shape_.hidden};
+
+    // Large weights are divided, so that each thread streams its own part, at the price of meeting after every step.
+    const int64_t weights = int64_t{shape_.gates()} * shape_.hidden * shape_.hidden;
+    const Split units = Split::into(all_units, std::min(team, weights / kTaskWeights), micro_kernel().cols);
+    if (units.count() > 1) {
+      for (int64_t turn = 0; turn < steps; ++turn) {
+        const int64_t step = step_at(turn);
+        stream.parallel_for(shape_.directions * units.count(), [&](int64_t task) {
+          work({static_cast<int>(task / units.count()), step, active(step), units[task % units.count()]});
+        });
+      }
+      return;
+    }
+
+    // Otherwise a thread takes some sequences through all their steps and meets nobody.
+    const Split ranks = Split::into(active(0), team);
+    stream.parallel_for(shape_.directions * ranks.count(), [&](int64_t task) {
+      for (int64_t turn = 0; turn < steps; ++turn) {
+        const int64_t step = step_at(turn);
+        const Range mine = ranks[task % ranks.count()] & active(step);
+        if (mine.size() > 0) work({static_cast<int>(task / ranks.count()), step, mine, all_units});
+      }
+    });
+  }
+
+ private:
+  static constexpr int64_t kTaskWeights = 80'000;  // several microseconds of streaming
+
+  RnnShape shape_;
+  const Layout& layout_;
+  std::vector<int32_t> active_;
+};
+
+}  // namespace ds::kernels::cpu
