@@ -34,7 +34,7 @@ std::string ascii_lower(std::string_view text) {
 
 std::string counted(int64_t count, std::string_view noun) {
   std::string digits = std::to_string(count);
-  for (auto end = std::ssize(digits) - 3; end > 0; end -= 3) digits.insert(end, ",");
+  for (auto end = std::ssize(digits) - 3; end > 0; end -= 3) digits.insert(end, 1, ',');
   return fmt::format("{} {}{}", digits, noun, count == 1 ? "" : "s");
 }
 
