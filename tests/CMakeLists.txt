@@ -16,3 +16,14 @@ function(ds_tests name)
 endfunction()
 
 ds_tests(common_tests SOURCES common/*.cpp LIBRARIES ds_common)
+
+# Tests that run on each device. They link no CUDA back end, so that the simulator can run the same objects.
+ds_library(ds_device_support SOURCES support/device/*.cpp PUBLIC ds_engine ds_test_support)
+file(GLOB device_test_sources CONFIGURE_DEPENDS engine/ops/*.cpp engine/optim/*.cpp models/*.cpp)
+add_library(ds_device_tests OBJECT ${device_test_sources})
+target_link_libraries(ds_device_tests PUBLIC ds_models ds_device_support PRIVATE nlohmann_json::nlohmann_json)
+
+add_executable(device_tests)
+target_link_libraries(device_tests PRIVATE ds_device_tests ds_cuda GTest::gtest_main)
+gtest_discover_tests(device_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER "-*/cuda")
+gtest_discover_tests(device_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER "*/cuda" PROPERTIES LABELS cuda)

@@ -1,0 +1,22 @@
+#include "tests/support/device/on_each_device.h"
+
+#include <cstdlib>
+#include <string_view>
+
+namespace ds::test {
+
+void OnEachDevice::SetUp() {
+  if (device().is_cuda()) {
+    if (const kernels::GpuSurvey gpus = kernels::survey_gpus(); gpus.count == 0) {
+      const char* required = std::getenv("DSENGINE_REQUIRE_GPU");
+      if (required != nullptr && std::string_view(required) == "1") FAIL() << "no GPU: " << gpus.why_none;
+      GTEST_SKIP() << "no GPU: " << gpus.why_none;
+    }
+  }
+  stream_ = kernels::open_stream(device(), {.reuse_memory = false});
+}
+
+INSTANTIATE_TEST_SUITE_P(, OnEachDevice, ::testing::Values(BackEnd::cpu, BackEnd::cuda),
+                         [](const auto& test) { return test.param == BackEnd::cuda ? "cuda" : "cpu"; });
+
+}  // namespace ds::test

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <memory>
+
+#include "kernels/base/stream.h"
+
+namespace ds::test {
+
+enum class BackEnd { cpu, cuda };
+
+// TEST_P(OnEachDevice, Name) runs as Name/cpu and Name/cuda. Where there is no GPU the second is skipped, or fails if
+// $DSENGINE_REQUIRE_GPU is 1. The simulator runs these tests too, except those with "Large" in their name.
+class OnEachDevice : public ::testing::TestWithParam<BackEnd> {
+ protected:
+  void SetUp() override;
+
+  static Device device() { return GetParam() == BackEnd::cuda ? Device::cuda(0) : Device::cpu(); }
+  // It reuses no memory, so that memory checkers see overruns.
+  kernels::Stream& stream() const { return *stream_; }
+
+ private:
+  std::unique_ptr<kernels::Stream> stream_;
+};
+
+}  // namespace ds::test
