@@ -1,10 +1,14 @@
 # An op's folder holds its arguments (<op>.h) and each back end's code (cpu*.cpp, cuda*.cu).
 
-ds_library(ds_kernels SOURCES base/*.cpp base/cpu/*.cpp */cpu*.cpp PUBLIC ds_common PRIVATE PkgConfig::Highway)
-target_compile_definitions(ds_kernels PUBLIC DS_WITH_CUDA=$<BOOL:${DS_WITH_CUDA}>)
-# Highway builds AVX-512, AVX2 or NEON, and a portable target. Plain loops rely on the compiler's vectoriser.
-target_compile_definitions(ds_kernels PRIVATE
+# Few instruction sets, for a quick build: AVX-512, AVX2 or NEON, and a portable one.
+add_library(ds_highway INTERFACE)
+target_link_libraries(ds_highway INTERFACE PkgConfig::Highway)
+target_compile_definitions(ds_highway INTERFACE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+
+ds_library(ds_kernels SOURCES base/*.cpp base/cpu/*.cpp */cpu*.cpp PUBLIC ds_common PRIVATE ds_highway)
+target_compile_definitions(ds_kernels PUBLIC DS_WITH_CUDA=$<BOOL:${DS_WITH_CUDA}>)
+# Plain loops rely on the vectoriser.
 target_compile_options(ds_kernels PRIVATE $<$<CONFIG:Release>:-O3> -fno-trapping-math)
 
 # Every program links ds_cuda; simulator tests link the simulator's build of the same sources instead.
