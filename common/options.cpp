@@ -51,8 +51,7 @@ Option& Option::within(double low, double high) {
 }
 
 Option& Option::only_with(std::string condition, std::function<bool()> holds) {
-  condition_ = std::move(condition);
-  has_effect_ = std::move(holds);
+  conditions_.emplace_back(std::move(condition), std::move(holds));
   return *this;
 }
 
@@ -190,8 +189,10 @@ void OptionList::apply(const Settings& settings) {
 
 void OptionList::warn_about_unused(const Warn& warn) const {
   for (const Option& option : options_) {
-    if (option.given_ && option.has_effect_ && !option.has_effect_()) {
-      warn(fmt::format("--{} has no effect here: it applies only with {}", option.name_, option.condition_));
+    for (const auto& [condition, holds] : option.conditions_) {
+      if (!option.given_ || holds()) continue;
+      warn(fmt::format("--{} has no effect here: it applies only with {}", option.name_, condition));
+      break;
     }
   }
 }

@@ -48,14 +48,14 @@ class Option {
  private:
   friend class OptionList;
 
-  std::string name_, help_, group_, placeholder_, condition_;
+  std::string name_, help_, group_, placeholder_;
   Kind kind_ = Kind::value;
   bool given_ = false;
   double low_ = std::numeric_limits<double>::lowest();
   double high_ = std::numeric_limits<double>::max();
   std::function<void(const Option&, const std::string&)> parse_;
   std::function<std::string()> format_;
-  std::function<bool()> has_effect_;
+  std::vector<std::pair<std::string, std::function<bool()>>> conditions_;
 };
 
 // Refers to the fields that it binds, and must not outlive them.
@@ -111,6 +111,13 @@ Settings settings_of(Options options) {
   OptionList list;
   options.describe(list);
   return list.settings();
+}
+
+template <class Options>
+void apply_settings(Options& options, const Settings& settings) {
+  OptionList list;
+  options.describe(list);
+  list.apply(settings);
 }
 
 }  // namespace ds

@@ -39,14 +39,6 @@ T json_field(const Metadata& metadata, const std::string& key) {
   return json::parse(field(metadata, key)).get<T>();
 }
 
-// An option that a file lacks keeps its default. So an option added later must default to the old behaviour.
-template <class Options>
-void restore(Options& options, const Settings& settings) {
-  OptionList list;
-  options.describe(list);
-  list.apply(settings);
-}
-
 void require_known_format(const SafetensorsFile& file) {
   const auto version = file.metadata().find(kFormatKey);
   if (version == file.metadata().end()) {
@@ -58,13 +50,14 @@ void require_known_format(const SafetensorsFile& file) {
   }
 }
 
+// An option that a file lacks keeps its default. So an option added later must default to the old behaviour.
 std::unique_ptr<Model> declare_model(const SafetensorsFile& file, const ArchitectureFactory& make_architecture) {
   const Metadata& metadata = file.metadata();
   try {
     const std::unique_ptr<Architecture> architecture = make_architecture(field(metadata, "arch"));
-    restore(*architecture, json_field<Settings>(metadata, "arch_options"));
+    apply_settings(*architecture, json_field<Settings>(metadata, "arch_options"));
     data::FeatureOptions features;
-    restore(features, json_field<Settings>(metadata, "feature_options"));
+    apply_settings(features, json_field<Settings>(metadata, "feature_options"));
     data::Labels labels(json_field<std::vector<std::string>>(metadata, "labels"), json_field<int>(metadata, "blank"));
     return std::make_unique<Model>(*architecture, features, std::move(labels));
   } catch (const std::exception& error) {

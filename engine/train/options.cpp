@@ -14,14 +14,11 @@ void TrainSettings::describe(OptionList& list) {
   list.add("seed", seed, "Decides the first weights, the order of the data, augmentation and dropout").at_least(0);
   list.add("max-nonfinite-steps", max_nonfinite_steps, "Give up after this many NaN or infinite steps in a row")
       .at_least(1);
-  list.group("Batches");
   batches.describe(list);
   list.group("Optimiser");
   step.describe(list);
   schedule.describe(list);
-  list.group("Features");
   features.describe(list);
-  list.group("Augmentation");
   augmentation.describe(list);
 }
 
@@ -33,8 +30,8 @@ void TrainOptions::describe(OptionList& list) {
            "The alphabet, as a JSON array with \"_\" for the blank; by default it is built from the text");
   list.add("save-folder", save_folder, "Where model.safetensors and metrics.jsonl go");
   list.add("strict", strict, "Stop at a bad row instead of skipping it");
-  loader.describe(list);
   settings.describe(list);
+  loader.describe(list);
   list.at("val-fraction").only_with("no --val-manifest", [this] { return val_manifests.empty(); });
 }
 

@@ -1,0 +1,111 @@
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "engine/infer/recognize.h"
+#include "engine/optim/schedule.h"
+#include "engine/train/step.h"
+#include "tools/bench/workload.h"
+#include "tools/cli/compute.h"
+#include "tools/cli/console.h"
+#include "tools/cli/program.h"
+#include "tools/cli/progress.h"
+
+namespace ds::cli {
+namespace {
+
+enum class Job { train, infer };
+
+struct Options {
+  size_t workload = 0;
+  Job job = Job::train;
+  std::vector<int> lengths = {600, 529, 457, 386, 314, 243, 171, 100};
+  int steps = 3, warmup = 1;
+  double dropout = 0;
+  int64_t seed = 0;
+  ComputeOptions compute{.devices = "cpu"};
+
+  void describe(OptionList& list) {
+    list.add_choice("model", workload, workload_names(), "5 bi-GRU of 800, 5 bi-LSTM of 800, or 3 bi-GRU of 256");
+    list.add_choice("mode", job, {"train", "infer"}, "A whole training step, or the forward pass and greedy decoding");
+    list.add("lengths", lengths, "The batch's utterances, in 10 ms frames").within(4, 360000);
+    list.add("steps", steps, "Timed steps").at_least(1);
+    list.add("warmup", warmup, "Untimed steps that come first").at_least(0);
+    list.add("dropout", dropout, "Dropout rate; the PyTorch DeepSpeech2 has none")
+        .within(0, 0.99)
+        .only_with("--mode train", [this] { return job == Job::train; });
+    list.add("seed", seed, "Decides the weights and the batch").at_least(0);
+    compute.describe(list);
+  }
+};
+
+std::vector<double> time_steps(const Options& options, Stream& stream, const std::function<void(int)>& step) {
+  std::vector<double> seconds;
+  for (int i = 0; i < options.warmup + options.steps; ++i) {
+    const Stopwatch clock;
+    step(i);
+    stream.wait();
+    if (i >= options.warmup) seconds.push_back(clock.seconds());
+  }
+  return seconds;
+}
+
+int64_t peak_rss_mib() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss >> 10;
+}
+
+void run(const CommandLine& command_line) {
+  Options options;
+  OptionList list;
+  options.describe(list);
+  if (!command_line.parse(list,
+                          "Times the trainer's own step, or inference, on a synthetic batch. Prints one JSON line."))
+    return;
+  if (options.lengths.empty()) fail<UsageError>("--lengths needs at least one utterance");
+  list.warn_about_unused(warn);
+
+  const RandomKey seed(options.seed);
+  const std::unique_ptr<Stream> stream = options.compute.open();
+  const std::unique_ptr<Model> model = make_workload(options.workload, options.dropout);
+  model->parameters().initialise(*stream, seed / "weights");
+  const data::Batch batch = synthetic_batch(*model, options.lengths, seed / "batch");
+
+  std::vector<double> seconds, losses;
+  if (options.job == Job::train) {
+    TrainStep train_step(*stream, *model, StepOptions());
+    seconds = time_steps(options, *stream, [&](int step) {
+      const StepResult result = train_step(batch, ScheduleOptions().lr, seed / step);
+      if (!result.applied) fail("step {} was not finite, so its time would leave out the update", step + 1);
+      if (step >= options.warmup) losses.push_back(result.loss);
+    });
+  } else {
+    seconds = time_steps(options, *stream, [&](int /*step*/) { recognize(*stream, *model, batch); });
+  }
+
+  std::vector<double> sorted = seconds;
+  std::sort(sorted.begin(), sorted.end());
+  nlohmann::ordered_json report = {{"model", list.at("model").text()},
+                                   {"mode", list.at("mode").text()},
+                                   {"device", stream->device().name()},
+                                   {"hardware", stream->hardware()},
+                                   {"threads", options.compute.threads},
+                                   {"parameters", model->parameters().weight_count()},
+                                   {"lengths", options.lengths},
+                                   {"audio_s", batch.audio_seconds},
+                                   {"step_s", seconds},
+                                   {"step_s_min", sorted.front()},
+                                   {"step_s_median", (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2},
+                                   {"audio_s_per_s", batch.audio_seconds / sorted.front()},
+                                   {"peak_rss_mib", peak_rss_mib()}};
+  if (options.job == Job::train) report["loss"] = losses;
+  if (stream->device().is_cuda()) report["peak_device_mib"] = stream->memory_use().peak_in_use >> 20;
+  print_result(report.dump() + '\n');
+}
+
+}  // namespace
+}  // namespace ds::cli
+
+int main(int argc, char** argv) { return ds::cli::run_program("dsengine-bench", argc, argv, ds::cli::run); }

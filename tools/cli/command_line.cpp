@@ -1,0 +1,92 @@
+#include "tools/cli/command_line.h"
+
+#include <fmt/format.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "tools/cli/console.h"
+
+namespace ds::cli {
+namespace {
+
+CLI::Option* declare(CLI::App& app, const Option& option) {
+  const std::string& name = option.name();
+  if (option.kind() == Option::Kind::flag) return app.add_flag(fmt::format("--{0},!--no-{0}", name))->take_all();
+  CLI::Option* declared = app.add_option("--" + name)->take_all();
+  return option.kind() == Option::Kind::list ? declared->expected(1, -1)->allow_extra_args() : declared;
+}
+
+std::string help_entry(const Option& option) {
+  constexpr size_t kColumn = 34;
+  const bool is_flag = option.kind() == Option::Kind::flag;
+  std::string usage = fmt::format("  --{}{}", is_flag ? "[no-]" : "", option.name());
+  if (!is_flag) usage += fmt::format(" {}{}", option.placeholder(), option.kind() == Option::Kind::list ? "..." : "");
+  usage += usage.size() < kColumn ? std::string(kColumn - usage.size(), ' ') : '\n' + std::string(kColumn, ' ');
+  const std::string value = option.text();
+  return fmt::format("{}{}{}\n", usage, option.help(), value.empty() ? "" : fmt::format(" [{}]", value));
+}
+
+std::string help_text(const std::string& program, const std::string& description, OptionList& options) {
+  std::string text = fmt::format(
+      "Usage: {} [OPTION...]\n{}\nDefaults are in brackets. --help prints this and --version the version.\n", program,
+      description);
+  std::vector<std::string> groups;
+  for (const Option& option : options) {
+    if (std::find(groups.begin(), groups.end(), option.group()) == groups.end()) groups.push_back(option.group());
+  }
+  for (const std::string& group : groups) {
+    text += fmt::format("\n{}:\n", group);
+    for (const Option& option : options) text += option.group() == group ? help_entry(option) : "";
+  }
+  return text;
+}
+
+[[noreturn]] void refuse(const std::string& word, OptionList& options) {
+  if (word.starts_with("--")) options.at(word.substr(2, word.find('=') - 2));  // throws, with a suggestion
+  fail<UsageError>("unexpected argument \"{}\"; every value follows an option", word);
+}
+
+}  // namespace
+
+std::optional<std::string> CommandLine::peek(const std::string& name) const {
+  const std::string flag = "--" + name;
+  std::optional<std::string> value;
+  for (size_t i = 0; i < words_.size(); ++i) {
+    if (words_[i] == flag && i + 1 < words_.size()) value = words_[i + 1];
+    if (words_[i].starts_with(flag + '=')) value = words_[i].substr(flag.size() + 1);
+  }
+  return value;
+}
+
+bool CommandLine::parse(OptionList& options, const std::string& description) const {
+  CLI::App app;
+  app.allow_extras();
+  app.set_version_flag("--version", program_ + " " DS_VERSION);
+  std::vector<std::pair<Option*, CLI::Option*>> bound;
+  for (Option& option : options) bound.emplace_back(&option, declare(app, option));
+  try {
+    app.parse(std::vector<std::string>(words_.rbegin(), words_.rend()));
+  } catch (const CLI::CallForHelp&) {
+    print_result(help_text(program_, description, options));
+    return false;
+  } catch (const CLI::CallForVersion& version) {
+    print_result(std::string(version.what()) + '\n');
+    return false;
+  } catch (const CLI::ArgumentMismatch& error) {
+    const std::string_view message = error.what();
+    fail<UsageError>("{} needs a value", message.substr(0, message.find(':')));
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  for (const std::string& word : app.remaining()) refuse(word, options);
+  for (const auto& [option, parsed] : bound) {
+    const std::vector<std::string>& values = parsed->results();
+    if (values.empty()) continue;
+    option->set(option->kind() == Option::Kind::list ? fmt::format("{}", fmt::join(values, "\n")) : values.back());
+  }
+  return true;
+}
+
+}  // namespace ds::cli

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/options.h"
+
+namespace ds::cli {
+
+class CommandLine {
+ public:
+  CommandLine(std::string program, std::vector<std::string> words)
+      : program_(std::move(program)), words_(std::move(words)) {}
+
+  // The last value of --name, for the options that decide which others exist.
+  std::optional<std::string> peek(const std::string& name) const;
+  // Sets each option that was given; of a repeated one the last counts. Returns false if it printed the help or the
+  // version instead.
+  bool parse(OptionList& options, const std::string& description) const;
+
+ private:
+  std::string program_;
+  std::vector<std::string> words_;
+};
+
+}  // namespace ds::cli

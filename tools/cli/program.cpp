@@ -1,0 +1,43 @@
+#include "tools/cli/program.h"
+
+#include <csignal>
+
+#include "tools/cli/console.h"
+
+namespace ds::cli {
+namespace {
+
+int report(const char* name, std::string_view message, int status) {
+  show_status("");
+  note(fmt::format("{}: error: {}", name, message));
+  if (status == 2) note(fmt::format("{} --help lists the options.", name));
+  return status;
+}
+
+int run_and_report(const char* name, int argc, char** argv, void (*body)(const CommandLine&)) {
+  try {
+    body(CommandLine(name, {argv + 1, argv + argc}));
+    return 0;
+  } catch (const UsageError& error) {
+    return report(name, error.what(), 2);
+  } catch (const std::bad_alloc&) {
+    return report(name, "the host is out of memory. Use a smaller batch or model.", 1);
+  } catch (const std::exception& error) {
+    return report(name, error.what(), 1);
+  }
+}
+
+}  // namespace
+
+int run_program(const char* name, int argc, char** argv, void (*body)(const CommandLine&)) noexcept {
+  // A file-size limit or a closed pipe then fails the write, which is reported, instead of killing the process.
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    return run_and_report(name, argc, argv, body);
+  } catch (...) {
+    return 1;  // even the message could not be written
+  }
+}
+
+}  // namespace ds::cli

@@ -1,0 +1,79 @@
+#include "tools/eval/report.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "common/strings.h"
+#include "tools/cli/console.h"
+#include "tools/cli/scores.h"
+
+namespace ds::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json to_json(const EditCounts& counts) {
+  return {{"reference", counts.reference_length},
+          {"errors", counts.errors()},
+          {"substitutions", counts.substitutions},
+          {"deletions", counts.deletions},
+          {"insertions", counts.insertions}};
+}
+
+constexpr std::string_view kRow = "{:<24}{:>10}{:>13}{:>9}{:>10}{:>9.2f}%\n";
+
+std::string row(std::string_view unit, const EditCounts& counts) {
+  return fmt::format(kRow, unit, counts.reference_length, counts.substitutions, counts.deletions, counts.insertions,
+                     counts.percent());
+}
+
+}  // namespace
+
+// A loss that does not exist is NaN here, which the library writes as null.
+std::string as_json(const Report& report) {
+  const ErrorCounts& errors = report.evaluation.errors;
+  Json all = {{"wer", errors.words.percent()},
+              {"cer", errors.characters.percent()},
+              {"cer_with_spaces", errors.characters_with_spaces.percent()},
+              {"loss", report.evaluation.mean_loss().value_or(NAN)},
+              {"complete", report.skipped.empty()},
+              {"words", to_json(errors.words)},
+              {"characters", to_json(errors.characters)},
+              {"characters_with_spaces", to_json(errors.characters_with_spaces)},
+              {"skipped", Json::array()},
+              {"utterances", Json::array()}};
+  for (const Report::Skip& skip : report.skipped) {
+    all["skipped"].push_back({{"id", skip.id}, {"reason", skip.reason}, {"manifest", skip.file}, {"line", skip.line}});
+  }
+  for (const ScoredUtterance& u : report.evaluation.utterances) {
+    all["utterances"].push_back(
+        {{"id", u.id}, {"reference", u.reference}, {"hypothesis", u.hypothesis}, {"loss", u.loss.value_or(NAN)}});
+  }
+  return all.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+std::string as_table(const Report& report, bool verbose) {
+  const Evaluation& evaluation = report.evaluation;
+  std::string text;
+  if (verbose) {
+    for (const ScoredUtterance& u : evaluation.utterances) {
+      text += fmt::format("{}\n  reference:  {}\n  hypothesis: {}\n", printable(u.id), printable(u.reference),
+                          printable(u.hypothesis));
+    }
+    text += '\n';
+  }
+  const int64_t scored = std::ssize(evaluation.utterances);
+  text += fmt::format("{:<24}{:>10}{:>13}{:>9}{:>10}{:>10}\n", counted(scored, "utterance"), "reference", "substituted",
+                      "deleted", "inserted", "rate");
+  text += row("words", evaluation.errors.words);
+  text += row("characters, no spaces", evaluation.errors.characters);
+  text += row("characters and spaces", evaluation.errors.characters_with_spaces);
+  text += headline(evaluation.errors);
+  if (!report.skipped.empty()) {
+    text += fmt::format("  INCOMPLETE: {} of {} skipped", report.skipped.size(),
+                        counted(scored + std::ssize(report.skipped), "row"));
+  }
+  return text + '\n';
+}
+
+}  // namespace ds::cli

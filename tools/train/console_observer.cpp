@@ -1,0 +1,52 @@
+#include "tools/train/console_observer.h"
+
+#include "common/strings.h"
+#include "tools/cli/console.h"
+#include "tools/cli/scores.h"
+
+namespace ds::cli {
+namespace {
+
+constexpr double kSecondsBetweenSamples = 30;
+
+}  // namespace
+
+void ConsoleObserver::note(const std::string& text) { cli::note(text); }
+
+void ConsoleObserver::warn(const std::string& text) { cli::warn(text); }
+
+void ConsoleObserver::on_start(const RunSize& size) {
+  size_ = size;
+  note(fmt::format("training for {} ({})", counted(size.epochs, "epoch"), counted(size.steps, "step")));
+  progress_.emplace(size.audio_seconds);
+  next_sample_at_ = kSecondsBetweenSamples;
+}
+
+void ConsoleObserver::on_step(const StepReport& report) {
+  progress_->advance(report.audio_seconds, fmt::format("loss {:.4g}  epoch {}/{}  step {}/{}", report.result.loss,
+                                                       report.epoch, size_.epochs, report.step, size_.steps));
+}
+
+void ConsoleObserver::on_milestone(const MilestoneReport& report) {
+  std::string line = fmt::format("epoch {}/{}", report.epoch, size_.epochs);
+  if (report.train_loss) line += fmt::format("  loss {:.4g}", *report.train_loss);
+  if (report.validation != nullptr) line += "  validation " + headline(report.validation->errors);
+  note(fmt::format("{}  {}{}", line, progress_->pace(), report.saved ? "  saved" : ""));
+  at_first_or_last_milestone_ = ++milestones_ == 1 || report.step == size_.steps;
+  if (report.step == size_.steps) note("trained in " + spoken_duration(progress_->elapsed()));
+}
+
+bool ConsoleObserver::wants_sample() {
+  if (!std::exchange(at_first_or_last_milestone_, false) && progress_->elapsed() < next_sample_at_) return false;
+  next_sample_at_ = progress_->elapsed() + kSecondsBetweenSamples;
+  return true;
+}
+
+void ConsoleObserver::on_sample(const SampleTranscript& sample) {
+  note(fmt::format("  sample from the {} set, {:.0f}% blank frames", sample.held_out ? "validation" : "training",
+                   sample.blank_percent));
+  note("    reference:  " + sample.reference);
+  note("    hypothesis: " + sample.hypothesis);
+}
+
+}  // namespace ds::cli
