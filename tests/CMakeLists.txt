@@ -22,7 +22,7 @@ ds_tests(cpu_kernel_tests SOURCES kernels/cpu/*.cpp LIBRARIES ds_kernels ds_high
 ds_library(ds_device_support SOURCES support/device/*.cpp PUBLIC ds_engine ds_test_support)
 file(GLOB device_test_sources CONFIGURE_DEPENDS engine/ops/*.cpp engine/optim/*.cpp models/*.cpp)
 add_library(ds_device_tests OBJECT ${device_test_sources})
-target_link_libraries(ds_device_tests PUBLIC ds_models ds_device_support PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(ds_device_tests PUBLIC ds_models ds_train ds_device_support PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(device_tests)
 target_link_libraries(device_tests PRIVATE ds_device_tests ds_cuda GTest::gtest_main)

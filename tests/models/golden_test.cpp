@@ -1,0 +1,303 @@
+// P7: PyTorch's and deepspeech.pytorch's weights give their outputs, within the tolerances that each file states.
+#include <cmath>
+#include <limits>
+#include <nlohmann/json.hpp>
+
+#include "engine/decode/greedy.h"
+#include "engine/io/safetensors.h"
+#include "engine/ops/batch_norm.h"
+#include "engine/ops/ctc_loss.h"
+#include "engine/ops/hardtanh.h"
+#include "engine/ops/log_softmax.h"
+#include "engine/ops/transpose.h"
+#include "engine/train/step.h"
+#include "models/deepspeech2/network.h"
+#include "tests/support/device/arrays.h"
+#include "tests/support/device/on_each_device.h"
+#include "tests/support/files.h"
+
+namespace ds::test {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+
+constexpr int kUtterances = 3;
+
+struct Golden {
+  explicit Golden(const std::string& stem)
+      : tensors(stem + ".safetensors"), facts(json::parse(read_file(stem + ".json"))) {}
+
+  Doubles values(const std::string& name) const { return widen(tensors.read(name)); }
+  Sequences sequence(const std::string& name) const {
+    const Shape& shape = tensors.entry(name).shape;
+    return {{static_cast<int32_t>(shape[0])}, {shape, tensors.read(name)}};
+  }
+  double tolerance(const char* name) const { return facts.at("tolerance").at(name); }
+
+  SafetensorsFile tensors;
+  json facts;
+};
+
+TEST_P(OnEachDevice, P7CtcLossMatchesPyTorch) {
+  const Golden golden(fixture("golden/ctc"));
+  ASSERT_EQ(golden.facts.at("cases").size(), 13);
+  for (const json& c : golden.facts.at("cases")) {
+    const std::string name = c.at("name");
+    SCOPED_TRACE(name);
+    const Sequences logits = golden.sequence(name + ".logits");
+    const Labels target = golden.tensors.read<int32_t>(name + ".targets");
+    const Gradient dlogits = Gradient::lazy(logits.frames.shape);
+    Context ctx(stream(), Mode::training);
+    const Var loss =
+        ctc_loss(ctx, log_softmax(ctx, logits.on(stream(), dlogits)), make_targets({&target, 1}), c.at("blank"));
+    const double expected = c.at("feasible") ? c.at("loss").get<double>() : std::numeric_limits<double>::infinity();
+    EXPECT_TRUE(close(loss.value().to_host(stream()), {expected}, golden.tolerance("loss_rel")));
+    ctx.backward(loss, 1);
+    EXPECT_TRUE(within(dlogits.sum().to_host(stream()), golden.values(name + ".grad"), c.at("grad_max_abs")));
+  }
+}
+
+RnnCell cell_of(const json& config) {
+  const std::string name = config.at("rnn_type");
+  return name == "gru" ? RnnCell::gru : name == "lstm" ? RnnCell::lstm : RnnCell::tanh;
+}
+
+std::unique_ptr<Model> load_model(Stream& stream, const Golden& golden) {
+  const json& config = golden.facts.at("config");
+  DeepSpeech2 architecture;
+  architecture.cell = cell_of(config);
+  architecture.hidden_size = config.at("hidden_size");
+  architecture.hidden_layers = config.at("hidden_layers");
+  architecture.bidirectional = config.at("bidirectional");
+  if (!architecture.bidirectional) architecture.lookahead_context = config.at("lookahead_context");
+  auto model = std::make_unique<Model>(architecture, data::FeatureOptions{.sample_rate = config.at("sample_rate")},
+                                       data::Labels(config.at("labels"), config.at("blank")));
+  EXPECT_EQ(model->parameters().weight_count(), golden.facts.at("parameters").get<int64_t>());
+  model->parameters().load(stream, [&](const Parameter& parameter) {
+    EXPECT_EQ(parameter.shape(), golden.tensors.entry("weight." + parameter.name()).shape) << parameter.name();
+    return golden.tensors.read("weight." + parameter.name());
+  });
+  return model;
+}
+
+Floats logits_of(Context& ctx, const Model& model, const Sequences& features) {
+  const auto& network = dynamic_cast<const DeepSpeech2Network&>(model.network());
+  return network.logits(ctx, features.on(ctx.stream())).value().to_host(ctx.stream());
+}
+
+// The network shows only its last output, so this rebuilds its first layers from ops, to tell where a fault begins.
+void expect_first_layers_match(Stream& stream, const Golden& golden, const Model& model) {
+  std::map<std::string, Var> tensors;
+  for (const Parameter& parameter : model.parameters().all()) tensors[parameter.name()] = parameter.var();
+  Context ctx(stream, Mode::inference);
+  const auto conv_block = [&](const Var& x, int index, const ConvShape& shape) {
+    const auto of = [&](int i, const char* name) { return tensors.at(fmt::format("conv.seq_module.{}.{}", i, name)); };
+    const BatchNormTensors norm{of(index + 1, "weight"), of(index + 1, "bias"), of(index + 1, "running_mean"),
+                                of(index + 1, "running_var")};
+    return hardtanh(ctx, batch_norm(ctx, conv2d(ctx, x, of(index, "weight"), of(index, "bias"), shape), norm), 0, 20);
+  };
+  const ConvShape first{1, 32, model.features().width(), {41, 2, 20}, {11, 2, 5}};
+  const ConvShape second{32, 32, first.out_bins(), {21, 2, 10}, {11, 1, 5}};
+  Var x = conv_block(conv_block(golden.sequence("eval.2.features").on(stream), 0, first), 3, second);
+  x = transpose_rows(ctx, x, second.out_bins(), 32);
+  EXPECT_TRUE(within(x.value().to_host(stream), golden.values("eval.2.conv_out"), golden.tolerance("outputs_max_abs")));
+
+  const json& config = golden.facts.at("config");
+  const auto direction = [&](const char* suffix) {
+    const auto of = [&](const char* name) { return tensors.at(fmt::format("rnns.0.rnn.{}{}", name, suffix)); };
+    return RnnDirection{of("weight_ih"), of("weight_hh"), of("bias_ih"), of("bias_hh")};
+  };
+  std::vector<RnnDirection> directions{direction("_l0")};
+  if (config.at("bidirectional")) directions.push_back(direction("_l0_reverse"));
+  x = rnn(ctx, x, cell_of(config), directions);
+  EXPECT_TRUE(within(x.value().to_host(stream), golden.values("eval.2.rnn0_out"), golden.tolerance("outputs_max_abs")));
+}
+
+void expect_inference_matches(Stream& stream, const fs::path& stem) {
+  const Golden golden(stem);
+  const auto model = load_model(stream, golden);
+  const data::Labels& labels = model->labels();
+  const double limit = golden.tolerance("outputs_max_abs");
+  expect_first_layers_match(stream, golden, *model);
+  for (int i = 0; i < kUtterances; ++i) {
+    const std::string name = fmt::format("eval.{}.", i);
+    SCOPED_TRACE(name);
+    const json& facts = golden.facts.at("utterances").at(i);
+    const Sequences features = golden.sequence(name + "features");
+    EXPECT_EQ(model->network().output_frames(features.lengths[0]), facts.at("out_frames").get<int>());
+    Context ctx(stream, Mode::inference);
+    EXPECT_TRUE(within(logits_of(ctx, *model, features), golden.values(name + "logits"), limit));
+
+    const Labels target = labels.encode(facts.at("text").get<std::string>()).value();
+    const Targets targets = make_targets({&target, 1});
+    const NetworkOutput output = model->network().forward(ctx, features.on(stream), &targets);
+    EXPECT_TRUE(within(output.losses.value().to_host(stream), {facts.at("ctc_loss").get<double>()}, limit));
+    Floats scores = output.log_probs.value().to_host(stream);
+    const GreedyPath path = decode_greedy(scores, labels.size(), labels.blank());
+    EXPECT_EQ(labels.decode(path.labels), facts.at("greedy").get<std::string>());
+    EXPECT_EQ(path.first_frames, facts.at("offsets").get<Lengths>());
+    for (float& score : scores) score = std::exp(score);
+    EXPECT_TRUE(within(scores, golden.values(name + "probs"), limit));
+  }
+}
+
+template <class T>
+void append(std::vector<T>& all, const std::vector<T>& more) {
+  all.insert(all.end(), more.begin(), more.end());
+}
+
+data::Batch batch_of(const Golden& golden) {
+  data::Batch batch;
+  for (int i = 0; i < kUtterances; ++i) {
+    const Sequences features = golden.sequence(fmt::format("train.{}.features", i));
+    const Labels target = golden.tensors.read<int32_t>(fmt::format("train.{}.targets", i));
+    batch.indices.push_back(i);
+    append(batch.frames, features.lengths);
+    append(batch.features, features.frames.values);
+    append(batch.targets, target);
+    batch.target_lengths.push_back(static_cast<int>(target.size()));
+  }
+  return batch;
+}
+
+StepOptions step_options_of(const Golden& golden) {
+  StepOptions options;
+  options.reduction =
+      golden.facts.at("loss_reduction") == "sum over utterances" ? LossReduction::sum : LossReduction::mean;
+  if (!golden.facts.contains("optimizer")) return options;
+  const json& given = golden.facts.at("optimizer");
+  OptimizerOptions& o = options.optimizer;
+  o.weight_decay = given.at("weight_decay");
+  o.max_norm = given.at("clip_norm");
+  if (given.at("type") == "adamw") {
+    o.kind = OptimizerKind::adamw;
+    o.beta1 = given.at("betas").at(0);
+    o.beta2 = given.at("betas").at(1);
+    o.epsilon = given.at("eps");
+  } else {
+    o.momentum = given.at("momentum");
+  }
+  return options;
+}
+
+// Compares `found` - `origin` with the file's `kind`.<name> - `origin`. Of a large kernel the file keeps every eighth
+// output channel and the norm.
+void expect_tensor_matches(const Golden& golden, const std::string& kind, const Parameter& parameter,
+                           const Doubles& found, const Doubles& origin, double tolerance) {
+  const std::string whole = kind + "." + parameter.name();
+  const bool thinned = !golden.tensors.entries().contains(whole);
+  Doubles expected = golden.values(thinned ? kind + ".every8." + parameter.name() : whole);
+  const size_t channel_size = found.size() / parameter.shape()[0];
+  Doubles kept;
+  for (size_t i = 0; i < found.size(); ++i) {
+    if (thinned && i / channel_size % 8 != 0) continue;
+    const double start = origin.empty() ? 0 : origin[i];
+    expected.at(kept.size()) -= start;
+    kept.push_back(found[i] - start);
+  }
+  EXPECT_TRUE(close_in_norm(kept, expected, tolerance)) << whole;
+  if (thinned) {
+    const double norm = golden.facts.at("full_l2_norms").at(whole);
+    EXPECT_NEAR(l2_norm(found), norm, norm * golden.tolerance("grad_rel_l2")) << whole;
+  }
+}
+
+// A convolution's bias is cancelled by the BatchNorm after it, so its gradient is rounding noise.
+bool has_zero_gradient(const Golden& golden, const Parameter& parameter) {
+  const json& names = golden.facts.at("zero_gradient");
+  return std::find(names.begin(), names.end(), parameter.name()) != names.end();
+}
+
+void expect_training_outputs_match(Stream& stream, const Golden& weights, const Golden& golden, const char* losses) {
+  const auto model = load_model(stream, weights);
+  const data::Batch batch = batch_of(golden);
+  const Sequences features{batch.frames, {{Layout(batch.frames).total(), model->features().width()}, batch.features}};
+  Doubles logits;
+  for (int i = 0; i < kUtterances; ++i) append(logits, golden.values(fmt::format("train.{}.logits", i)));
+  Context ctx(stream, Mode::training);
+  EXPECT_TRUE(within(logits_of(ctx, *model, features), logits, golden.tolerance("outputs_max_abs")));
+  const Targets targets{make_layout(batch.target_lengths), batch.targets};
+  EXPECT_TRUE(close(model->forward(ctx, batch, &targets).losses.value().to_host(stream), golden.facts.at(losses),
+                    golden.tolerance("loss_rel")));
+}
+
+void expect_first_step_matches(Stream& stream, const Golden& golden, const Model& model) {
+  for (const Parameter& parameter : model.parameters().all()) {
+    if (parameter.role() == Parameter::Role::statistic) {
+      expect_tensor_matches(golden, "stats1", parameter, widen(parameter.var().value().to_host(stream)), {},
+                            golden.tolerance("running_stats_rel_l2"));
+      continue;
+    }
+    const Floats gradient = parameter.var().gradient().sum().to_host(stream);
+    if (has_zero_gradient(golden, parameter)) {
+      EXPECT_TRUE(within(gradient, Doubles(gradient.size()), golden.tolerance("zero_grad_max_abs")))
+          << parameter.name();
+    } else {
+      expect_tensor_matches(golden, "grad", parameter, widen(gradient), {}, golden.tolerance("grad_rel_l2"));
+    }
+  }
+}
+
+void expect_training_matches(Stream& stream, const fs::path& stem) {
+  const Golden weights(stem), golden(stem.string() + "_train");
+  expect_training_outputs_match(stream, weights, golden, "utterance_losses_step1");
+  const auto model = load_model(stream, weights);
+  TrainStep step(stream, *model, step_options_of(golden));
+  for (int i = 0; i < 3; ++i) {
+    const StepResult result = step(batch_of(golden), golden.facts.at("optimizer").at("lr"), RandomKey(0));
+    const double loss = golden.facts.at("loss_per_step").at(i);
+    EXPECT_NEAR(result.loss, loss, loss * golden.tolerance(i == 0 ? "loss_rel" : "later_loss_rel")) << "step " << i;
+    if (i > 0) continue;
+    const double norm = golden.facts.at("grad_norm_before_clip_per_step").at(0);
+    EXPECT_NEAR(result.gradient_norm, norm, norm * golden.tolerance("grad_rel_l2"));
+    expect_first_step_matches(stream, golden, *model);
+  }
+  for (const Parameter& parameter : model->parameters().all()) {
+    const Doubles found = widen(parameter.var().value().to_host(stream));
+    if (parameter.role() == Parameter::Role::statistic) {
+      expect_tensor_matches(golden, "after3", parameter, found, {}, golden.tolerance("after3_running_stats_rel_l2"));
+    } else if (!has_zero_gradient(golden, parameter)) {
+      expect_tensor_matches(golden, "after3", parameter, found, weights.values("weight." + parameter.name()),
+                            golden.tolerance("update_rel_l2"));
+    }
+  }
+}
+
+void expect_ragged_training_matches(Stream& stream, const fs::path& stem) {
+  const Golden weights(stem), golden(stem.string() + "_ragged");
+  expect_training_outputs_match(stream, weights, golden, "utterance_losses");
+  const auto model = load_model(stream, weights);
+  TrainStep step(stream, *model, step_options_of(golden));
+  const double loss = golden.facts.at("loss");
+  EXPECT_NEAR(step(batch_of(golden), 0, RandomKey(0)).loss, loss, loss * golden.tolerance("loss_rel"));
+  expect_first_step_matches(stream, golden, *model);
+}
+
+TEST_P(OnEachDevice, P7BiRnnInfersAsThePeerDoes) { expect_inference_matches(stream(), fixture("golden/ds2_birnn")); }
+TEST_P(OnEachDevice, P7BiRnnTrainsAsThePeerDoes) { expect_training_matches(stream(), fixture("golden/ds2_birnn")); }
+TEST_P(OnEachDevice, P7BiRnnTrainsOnValidFramesOnly) {
+  expect_ragged_training_matches(stream(), fixture("golden/ds2_birnn"));
+}
+
+// The same three, for a case in the reference collection.
+#define DS_GOLDEN_TESTS(Name, stem)                            \
+  TEST_P(OnEachDevice, P7##Name##InfersAsThePeerDoes) {        \
+    DS_REQUIRE_REFERENCE();                                    \
+    expect_inference_matches(stream(), reference(stem));       \
+  }                                                            \
+  TEST_P(OnEachDevice, P7##Name##TrainsAsThePeerDoes) {        \
+    DS_REQUIRE_REFERENCE();                                    \
+    expect_training_matches(stream(), reference(stem));        \
+  }                                                            \
+  TEST_P(OnEachDevice, P7##Name##TrainsOnValidFramesOnly) {    \
+    DS_REQUIRE_REFERENCE();                                    \
+    expect_ragged_training_matches(stream(), reference(stem)); \
+  }
+
+DS_GOLDEN_TESTS(BiGru, "golden/ds2_bigru")
+DS_GOLDEN_TESTS(BiLstm, "golden/ds2_bilstm")
+DS_GOLDEN_TESTS(UniLstm, "golden/ds2_unilstm")
+
+}  // namespace
+}  // namespace ds::test
