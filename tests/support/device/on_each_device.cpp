@@ -5,6 +5,8 @@
 
 namespace ds::test {
 
+void PrintTo(BackEnd back_end, std::ostream* out) { *out << (back_end == BackEnd::cuda ? "cuda" : "cpu"); }
+
 void OnEachDevice::SetUp() {
   if (device().is_cuda()) {
     if (const kernels::GpuSurvey gpus = kernels::survey_gpus(); gpus.count == 0) {
@@ -17,6 +19,6 @@ void OnEachDevice::SetUp() {
 }
 
 INSTANTIATE_TEST_SUITE_P(, OnEachDevice, ::testing::Values(BackEnd::cpu, BackEnd::cuda),
-                         [](const auto& test) { return test.param == BackEnd::cuda ? "cuda" : "cpu"; });
+                         ::testing::PrintToStringParamName());
 
 }  // namespace ds::test

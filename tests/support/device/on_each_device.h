@@ -9,6 +9,7 @@
 namespace ds::test {
 
 enum class BackEnd { cpu, cuda };
+void PrintTo(BackEnd back_end, std::ostream* out);
 
 // TEST_P(OnEachDevice, Name) runs as Name/cpu and Name/cuda. Where there is no GPU the second is skipped, or fails if
 // $DSENGINE_REQUIRE_GPU is 1. The simulator runs these tests too, except those with "Large" in their name.
