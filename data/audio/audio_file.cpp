@@ -1,19 +1,13 @@
 #include "data/audio/audio_file.h"
 
-#include <sndfile.h>
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <memory>
-#include <mutex>
-#include <shared_mutex>
 #include <span>
 
 #include "common/error.h"
-#include "data/audio/byte_source.h"
-#include "data/audio/container.h"
 #include "data/audio/resample.h"
+#include "data/audio/sound_file.h"
 
 namespace ds::data {
 namespace {
@@ -24,17 +18,10 @@ constexpr int kMaxSampleRate = 768000;
 constexpr float kMaxAmplitude = 1e10F;
 constexpr int64_t kToTheEnd = std::numeric_limits<int64_t>::max();
 
+// Checked mono samples at the file's own rate.
 class Decoder {
  public:
-  explicit Decoder(const std::filesystem::path& path) : name_(path.string()), file_(path) {
-    if (file_.size() == 0) fail("{} is empty", name_);
-    container_ = inspect_container(file_);
-    if (!container_.unsupported.empty()) {
-      fail("{0} is {1}, which is not supported; convert it with: ffmpeg -i '{0}' OUT.flac", name_,
-           container_.unsupported);
-    }
-    if (container_.cut_short) fail("{} is cut short: it holds less audio than it declares", name_);
-    open();
+  explicit Decoder(const std::filesystem::path& path) : name_(path.string()), file_(path), format_(file_.format()) {
     if (format_.frames == 0) fail("{} has a header but no samples", name_);
     if (format_.samplerate < kMinSampleRate || format_.samplerate > kMaxSampleRate) {
       fail("{} has a sample rate of {} Hz, outside {} to {}", name_, format_.samplerate, kMinSampleRate,
@@ -44,19 +31,18 @@ class Decoder {
 
   // The length is as declared, and means nothing unless length_is_known().
   AudioInfo info() const { return {format_.samplerate, format_.channels, format_.frames}; }
-  bool length_is_known() const { return format_.frames != SF_COUNT_MAX && !container_.length_is_estimate; }
+  bool length_is_known() const { return file_.length_is_known(); }
 
   bool reaches_declared_end() {
     std::vector<float> last(format_.channels);
-    return sf_seek(sound_.get(), format_.frames - 1, SEEK_SET) == format_.frames - 1 &&
-           sf_readf_float(sound_.get(), last.data(), 1) == 1;
+    return file_.seek(format_.frames - 1) && file_.read(last.data(), 1) == 1;
   }
 
   void skip(int64_t samples) {
     if (samples == 0) return;
     if (format_.seekable == SF_FALSE) {
       decode(samples, [](std::span<const float>) {});
-    } else if (sf_seek(sound_.get(), samples, SEEK_SET) != samples) {
+    } else if (!file_.seek(samples)) {
       fail("{} is damaged or ends before sample {}", name_, samples);
     }
     decoded_ = samples;
@@ -69,10 +55,9 @@ class Decoder {
     std::vector<float> buffer(block * format_.channels);
     int64_t done = 0;
     while (done < count) {
-      const int64_t got = sf_readf_float(sound_.get(), buffer.data(), std::min(block, count - done));
-      if (sf_error(sound_.get()) != SF_ERR_NO_ERROR) {
-        fail("{} is damaged or cut short near {:.2f} s ({})", name_, seconds(decoded_ + got),
-             sf_strerror(sound_.get()));
+      const int64_t got = file_.read(buffer.data(), std::min(block, count - done));
+      if (const char* damage = file_.damage()) {
+        fail("{} is damaged or cut short near {:.2f} s ({})", name_, seconds(decoded_ + got), damage);
       }
       if (got <= 0) {
         require_complete();
@@ -88,54 +73,7 @@ class Decoder {
   }
 
  private:
-  struct Close {
-    void operator()(SNDFILE* sound) const { sf_close(sound); }
-  };
-
   double seconds(int64_t samples) const { return static_cast<double>(samples) / format_.samplerate; }
-
-  // libsndfile keeps the cause of a failed open in a global, so a failure is repeated with no other open under way.
-  void open() {
-    static std::shared_mutex opening;
-    if (const std::shared_lock together(opening); try_open()) return;
-    const std::unique_lock alone(opening);
-    if (try_open()) return;
-    if (sf_error(nullptr) == SF_ERR_UNRECOGNISED_FORMAT) fail("{} is not audio in any known format", name_);
-    fail("{} cannot be read as audio ({})", name_, sf_strerror(nullptr));
-  }
-
-  bool try_open() {
-    static SF_VIRTUAL_IO callbacks{
-        .get_filelen = [](void* self) -> sf_count_t { return static_cast<Decoder*>(self)->file_.size(); },
-        .seek = [](sf_count_t offset, int whence, void* self) -> sf_count_t {
-          return static_cast<Decoder*>(self)->seek_bytes(offset, whence);
-        },
-        .read = [](void* bytes, sf_count_t count, void* self) -> sf_count_t {
-          return static_cast<Decoder*>(self)->read_bytes(static_cast<char*>(bytes), count);
-        },
-        .tell = [](void* self) -> sf_count_t { return static_cast<Decoder*>(self)->offset_; }};
-    offset_ = 0;
-    format_ = {};
-    sound_.reset(sf_open_virtual(&callbacks, SFM_READ, &format_, this));
-    return sound_ != nullptr;
-  }
-
-  int64_t seek_bytes(int64_t offset, int whence) {
-    const int64_t origin = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? offset_ : file_.size();
-    if (offset < -origin || offset > kToTheEnd / 2 - origin) return -1;
-    return offset_ = origin + offset;
-  }
-
-  // An unwritten size is shown to libsndfile as 0xFFFFFFFF, which it takes for "to the end of the file".
-  int64_t read_bytes(char* bytes, int64_t count) {
-    const int64_t got = file_.read(offset_, bytes, count);
-    if (container_.unwritten_size_at) {
-      const int64_t at = *container_.unwritten_size_at - offset_;
-      for (int64_t i = std::max<int64_t>(at, 0); i < std::min(at + 4, got); ++i) bytes[i] = '\xFF';
-    }
-    offset_ += got;
-    return got;
-  }
 
   std::span<const float> mix_down(std::vector<float>& interleaved, int64_t count) const {
     const int channels = format_.channels;
@@ -164,12 +102,9 @@ class Decoder {
   }
 
   std::string name_;
-  ByteSource file_;
-  Container container_;
-  int64_t offset_ = 0;   // in bytes
-  int64_t decoded_ = 0;  // in samples
-  SF_INFO format_{};
-  std::unique_ptr<SNDFILE, Close> sound_;
+  SoundFile file_;
+  SF_INFO format_;
+  int64_t decoded_ = 0;
 };
 
 std::vector<float> read_mono(Decoder& decoder, int64_t count) {

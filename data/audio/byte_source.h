@@ -1,28 +1,47 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <string>
 
+#include "common/error.h"
+#include "common/file.h"
+
 namespace ds::data {
 
-// An open regular file, read at any offset.
+// A regular file whose reads may run past its end, and then give fewer bytes.
 class ByteSource {
  public:
-  // Throws, naming the file and the cause.
-  explicit ByteSource(const std::filesystem::path& path);
-  ByteSource(const ByteSource&) = delete;
-  ByteSource& operator=(const ByteSource&) = delete;
-  ~ByteSource();
+  explicit ByteSource(const std::filesystem::path& path)
+      : file_(open(path)), size_(static_cast<int64_t>(file_.size())) {}
 
   int64_t size() const { return size_; }
-  // Both give fewer bytes at the end of the file, and after a read error.
-  int64_t read(int64_t offset, char* bytes, int64_t count) const;
-  std::string read(int64_t offset, int64_t count) const;
+
+  int64_t read(int64_t offset, char* bytes, int64_t count) const {
+    count = std::max<int64_t>(std::min(count, size_ - offset), 0);
+    file_.read_at(offset, bytes, count);
+    return count;
+  }
+
+  std::string read(int64_t offset, int64_t count) const {
+    std::string bytes(count, '\0');
+    bytes.resize(read(offset, bytes.data(), count));
+    return bytes;
+  }
 
  private:
-  int descriptor_;
-  int64_t size_ = 0;
+  static File open(const std::filesystem::path& path) {
+    std::error_code reported_by_open;
+    const std::filesystem::file_type type = std::filesystem::status(path, reported_by_open).type();
+    if (type == std::filesystem::file_type::not_found) fail("{} does not exist", path.string());
+    // Opening a named pipe would wait for a writer.
+    if (type == std::filesystem::file_type::fifo) fail("{} is a pipe, not a regular file", path.string());
+    return File::open(path);
+  }
+
+  File file_;
+  int64_t size_;
 };
 
 }  // namespace ds::data

@@ -33,13 +33,13 @@ Column column_named(std::string_view field) {
 struct Table {
   char delimiter = ',';
   std::vector<Column> columns;
-  CsvRecord header;  // its line is 0 if there is none
+  CsvRecord header;  // where there is none, it has no fields, and its line is that of any title
 
   size_t index_of(Column column) const { return std::find(columns.begin(), columns.end(), column) - columns.begin(); }
   bool has(Column column) const { return index_of(column) < columns.size(); }
 };
 
-// Every row names a file, and transcripts seldom do: a slash or a dot, with letters or digits on both sides.
+// Every row names a file, and transcripts seldom do: a dot or a slash inside a word, followed by a letter.
 bool names_a_file(std::string_view line) {
   const auto is_name_byte = [](char c) { return static_cast<unsigned char>(c) > ' ' && c != '"' && c != '.'; };
   const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
@@ -98,10 +98,13 @@ std::optional<Table> find_header(std::string_view name, std::string_view text) {
 Table find_table(std::string_view name, std::string_view text) {
   if (std::optional<Table> table = find_header(name, text)) return *table;
   for (const char delimiter : kDelimiters) {
+    Table table{.delimiter = delimiter, .columns = {Column::audio, Column::text_file}};
+    bool in_title = true;
     for (const CsvRecord& record : opening_records(text, delimiter)) {
-      if (filled_width(record) == 2 && names_a_file(record.fields[0]) && names_a_file(record.fields[1])) {
-        return {.delimiter = delimiter, .columns = {Column::audio, Column::text_file}};
-      }
+      const std::vector<std::string>& fields = record.fields;
+      if (filled_width(record) == 2 && names_a_file(fields[0]) && names_a_file(fields[1])) return table;
+      in_title = in_title && std::none_of(fields.begin(), fields.end(), names_a_file);
+      if (in_title) table.header.line = record.line;
     }
   }
   fail("{} has no header, and its lines are not audio-file,transcript-file; start it with the line audio,text", name);

@@ -47,9 +47,8 @@ std::vector<std::string> parse_json(const std::string& text) {
 std::vector<std::string> parse_lines(std::string_view text) {
   std::vector<std::string> symbols;
   for (const std::string_view line : split(text, '\n')) {
-    if (line.empty()) continue;
-    const std::string_view symbol = trim(line);
-    symbols.emplace_back(symbol.empty() || symbol == "<space>" ? " " : symbol);
+    const std::string_view symbol = line == " " ? line : trim(line);
+    if (!symbol.empty()) symbols.emplace_back(symbol == "<space>" ? " " : symbol);
   }
   return symbols;
 }
@@ -57,6 +56,7 @@ std::vector<std::string> parse_lines(std::string_view text) {
 // A list of lines may start with the label "[", but it has no quoted entries.
 bool is_json(std::string_view text) {
   const std::string_view start = trim(text);
+  if (start.starts_with("//") || start.starts_with("/*")) return true;
   return (start.starts_with('[') || start.starts_with('{')) &&
          (trim(start.substr(0, start.find('\n'))).size() > 1 || std::count(start.begin(), start.end(), '"') > 1);
 }

@@ -1,5 +1,6 @@
 #include "data/text/text_file.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
@@ -26,7 +27,9 @@ Encoding encoding_of(std::string_view bytes) {
 [[noreturn]] void refuse_binary(const std::filesystem::path& path, std::string_view bytes) {
   if (bytes.starts_with("\x1F\x8B")) fail("{} is compressed with gzip; unpack it first", path.string());
   if (bytes.starts_with("PK\x03\x04")) fail("{} is a zip archive or a spreadsheet; save it as text", path.string());
-  fail("{} is not text in UTF-8 or UTF-16", path.string());
+  if (encoding_of(bytes) != Encoding::utf8) fail("{} is not text in UTF-8 or UTF-16", path.string());
+  const std::string_view before = bytes.substr(0, bytes.find('\0'));
+  fail("{} is not text: line {} has a zero byte", path.string(), std::count(before.begin(), before.end(), '\n') + 1);
 }
 
 // Reads to the end rather than by size, so that a pipe will do.

@@ -168,6 +168,14 @@ TEST_F(RecordedFormats, EachHoldsTheUtteranceAtItsProbedLength) {
   }
 }
 
+TEST_F(RecordedFormats, AVariableRateMp3WithNoLengthIsReadToItsEnd) {
+  const std::string bytes = test::read_file(samples_ / "lame_vbr_stereo_44k_id3.mp3");
+  const std::string streamed = bytes.substr(bytes.find("\xFF\xFB", bytes.find("Xing") + 200));
+  const fs::path path = folder_.write("streamed.mp3", streamed);
+  EXPECT_NEAR(probe_audio(path).seconds(), 4.15, 0.05);
+  EXPECT_EQ(std::ssize(read_audio(path, 44100)), probe_audio(path).samples);
+}
+
 TEST_F(RecordedFormats, F6AacIsRefusedByName) {
   EXPECT_THAT(error_of([&] { probe_audio(samples_ / "ffmpeg_aac.m4a"); }), Mentions("AAC", "ffmpeg -i"));
 }

@@ -39,6 +39,10 @@ TEST_F(Manifest, ThePeersFormHasNoHeader) {
               ElementsAre("1|wav/1.wav|txt/1.txt", "2|2.wav|2.txt", "3: the row names no transcript file"));
 }
 
+TEST_F(Manifest, ATitleIsPassedOverButABadFirstRowIsNot) {
+  EXPECT_THAT(rows("Recordings, March\n1.wav\n2.wav,2.txt\n"), ElementsAre(Mentions("2: ", "only 1"), "3|2.wav|2.txt"));
+}
+
 TEST_F(Manifest, QuotesThatDoNotEncloseAFieldAreText) {
   EXPECT_THAT(rows("audio\ttext\n1.wav\t\"Go,\" she said\n"), ElementsAre("2|1.wav|\"Go,\" she said"));
 }

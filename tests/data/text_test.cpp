@@ -42,6 +42,7 @@ TEST_F(TextFile, OtherFilesAreRefused) {
   EXPECT_THAT(error_of([&] { read_text_file(write_clip("a.wav", 10)); }), Mentions("a.wav", "not text"));
   EXPECT_THAT(error_of([&] { read_text_file(folder_.write("a", "\x1F\x8B\x08\0"sv)); }), Mentions("gzip"));
   EXPECT_THAT(error_of([&] { read_text_file(folder_.write("a", "\xFF\xFE\x3D\xD8"sv)); }), Mentions("not text"));
+  EXPECT_THAT(error_of([&] { read_text_file(folder_.write("a", "ab\nc\0"sv)); }), Mentions("line 2", "zero byte"));
   EXPECT_THAT(error_of([&] { read_text_file(folder_ / "absent"); }), Mentions("absent", "does not exist"));
   EXPECT_THAT(error_of([&] { read_text_file(folder_.path()); }), Mentions("directory"));
 }
@@ -57,7 +58,7 @@ class LabelsFile : public WithFiles {
 TEST_F(LabelsFile, F9JsonAndLinesGiveTheSameLabels) {
   for (const char* bytes :
        {R"(["A", "e\u0301", "_", " "])", "\xEF\xBB\xBF[\r\n\"A\",\r\n\"é\",\r\n\"_\",\r\n\" \"\r\n]\r\n",
-        "A\r\né\r\n_\r\n \r\n\r\n", "A \né\n_\n<space>"}) {
+        "A\r\né\r\n_\r\n \r\n\r\n", "A \né\n   \n_\n<space>"}) {
     EXPECT_THAT(labels(bytes).symbols(), ElementsAre("A", "é", "_", " "));
     EXPECT_EQ(labels(bytes).blank(), 2);
   }

@@ -1,0 +1,84 @@
+#include "data/audio/sound_file.h"
+
+#include <limits>
+#include <mutex>
+#include <shared_mutex>
+
+namespace ds::data {
+
+SoundFile::SoundFile(const std::filesystem::path& path) : file_(path), container_(inspect_container(file_)) {
+  const std::string name = path.string();
+  if (file_.size() == 0) fail("{} is empty", name);
+  if (!container_.unsupported.empty()) {
+    fail("{0} is {1}, which is not supported; convert it with: ffmpeg -i '{0}' OUT.flac", name, container_.unsupported);
+  }
+  if (container_.cut_short) fail("{} is cut short: it holds less audio than it declares", name);
+
+  // libsndfile keeps the cause of a failed open in a global, so a failure is repeated with no other open under way.
+  static std::shared_mutex opening;
+  if (const std::shared_lock together(opening); try_open()) return;
+  const std::unique_lock alone(opening);
+  if (try_open()) return;
+  if (sf_error(nullptr) == SF_ERR_UNRECOGNISED_FORMAT) fail("{} is not audio in any known format", name);
+  fail("{} cannot be read as audio ({})", name, sf_strerror(nullptr));
+}
+
+bool SoundFile::try_open() {
+  static SF_VIRTUAL_IO callbacks{
+      .get_filelen = [](void* self) -> sf_count_t { return static_cast<SoundFile*>(self)->shown_size(); },
+      .seek = [](sf_count_t offset, int whence, void* self) -> sf_count_t {
+        return static_cast<SoundFile*>(self)->seek_bytes(offset, whence);
+      },
+      .read = [](void* bytes, sf_count_t count, void* self) -> sf_count_t {
+        return static_cast<SoundFile*>(self)->read_bytes(static_cast<char*>(bytes), count);
+      },
+      .tell = [](void* self) -> sf_count_t { return static_cast<SoundFile*>(self)->offset_; }};
+  offset_ = 0;
+  format_ = {};
+  sound_.reset(sf_open_virtual(&callbacks, SFM_READ, &format_, this));
+  if (read_failure_) std::rethrow_exception(read_failure_);
+  return sound_ != nullptr;
+}
+
+int64_t SoundFile::read(float* frames, int64_t count) {
+  const int64_t got = sf_readf_float(sound_.get(), frames, count);
+  if (read_failure_) std::rethrow_exception(read_failure_);
+  return got;
+}
+
+const char* SoundFile::damage() const {
+  return sf_error(sound_.get()) == SF_ERR_NO_ERROR ? nullptr : sf_strerror(sound_.get());
+}
+
+// libsndfile stops at the length that it estimates from an MP3's size and first frame, which can be a fraction of the
+// true one if the bit rate varies. A size beyond the ratio of any two bit rates makes it decode to the real end.
+int64_t SoundFile::shown_size() const {
+  constexpr int64_t kAboveAnyBitRateRatio = 32;
+  return file_.size() * (container_.length_is_estimate ? kAboveAnyBitRateRatio : 1);
+}
+
+int64_t SoundFile::seek_bytes(int64_t offset, int whence) {
+  const int64_t origin = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? offset_ : shown_size();
+  if (offset < -origin || offset > std::numeric_limits<int64_t>::max() / 2 - origin) return -1;
+  return offset_ = origin + offset;
+}
+
+int64_t SoundFile::read_bytes(char* bytes, int64_t count) noexcept {
+  // The real bytes also end the shown size, where the MP3 decoder looks for a tag.
+  const int64_t copy_start = shown_size() - file_.size();
+  int64_t got = 0;
+  try {
+    got = file_.read(offset_ >= copy_start ? offset_ - copy_start : offset_, bytes, count);
+  } catch (...) {
+    read_failure_ = std::current_exception();
+  }
+  // An unwritten size is shown as 0xFFFFFFFF, which libsndfile takes for "to the end of the file".
+  if (container_.unwritten_size_at) {
+    const int64_t at = *container_.unwritten_size_at - offset_;
+    for (int64_t i = std::max<int64_t>(at, 0); i < std::min(at + 4, got); ++i) bytes[i] = '\xFF';
+  }
+  offset_ += got;
+  return got;
+}
+
+}  // namespace ds::data
