@@ -30,3 +30,11 @@ add_executable(device_tests)
 target_link_libraries(device_tests PRIVATE ds_device_tests ds_cuda GTest::gtest_main)
 gtest_discover_tests(device_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER "-*/cuda")
 gtest_discover_tests(device_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER "*/cuda" PROPERTIES LABELS cuda)
+
+ds_tests(engine_tests SOURCES kernels/base/*.cpp engine/core/*.cpp engine/infer/*.cpp engine/train/*.cpp
+         LIBRARIES ds_train ds_models ds_cuda)
+
+ds_library(ds_program_support SOURCES tools/support/*.cpp PUBLIC ds_test_support nlohmann_json::nlohmann_json)
+target_compile_definitions(ds_program_support PRIVATE DS_BINARY_DIR="${PROJECT_BINARY_DIR}")
+ds_tests(program_tests SOURCES tools/*.cpp LIBRARIES ds_program_support)
+add_dependencies(program_tests dsengine-train dsengine-eval dsengine-bench)

@@ -1,0 +1,35 @@
+#include "engine/optim/schedule.h"
+
+#include <gtest/gtest.h>
+
+namespace ds::test {
+namespace {
+
+TEST(Schedule, AnnealDividesAfterEachEpochDownToTheFloor) {
+  const Schedule schedule({.lr = 1, .anneal = 2, .min_lr = 0.2}, 100);
+  EXPECT_EQ(schedule.lr(9, 0), 1);
+  EXPECT_EQ(schedule.lr(10, 1), 0.5);
+  EXPECT_EQ(schedule.lr(20, 2), 0.25);
+  EXPECT_EQ(schedule.lr(30, 3), 0.2);
+}
+
+TEST(Schedule, LinearRisesToThePeakAndEndsAtTheFloor) {
+  const Schedule schedule({.lr = 1, .decay = Decay::linear, .min_lr = 0.2, .warmup_fraction = 0.2, .warmup_from = 0.5},
+                          21);
+  EXPECT_DOUBLE_EQ(schedule.lr(0, 0), 0.625);
+  EXPECT_DOUBLE_EQ(schedule.lr(3, 0), 1);
+  EXPECT_DOUBLE_EQ(schedule.lr(12, 5), 0.6);
+  EXPECT_DOUBLE_EQ(schedule.lr(20, 9), 0.2);
+}
+
+TEST(Schedule, CosineFollowsHalfAPeriod) {
+  const Schedule schedule({.lr = 1, .decay = Decay::cosine, .warmup_steps = 2}, 9);
+  EXPECT_DOUBLE_EQ(schedule.lr(0, 0), 0.5);
+  EXPECT_DOUBLE_EQ(schedule.lr(4, 0), 0.75);
+  EXPECT_NEAR(schedule.lr(8, 0), 0, 1e-15);
+}
+
+TEST(Schedule, ARunOfOneStepStillLearns) { EXPECT_EQ(Schedule({.lr = 1, .decay = Decay::linear}, 1).lr(0, 0), 1); }
+
+}  // namespace
+}  // namespace ds::test

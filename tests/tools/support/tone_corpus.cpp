@@ -1,0 +1,65 @@
+#include "tests/tools/support/tone_corpus.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <numbers>
+
+#include "common/random.h"
+
+namespace ds::test {
+
+std::vector<float> tones_for(std::string_view text, int sample_rate) {
+  std::vector<float> samples(sample_rate / 50);
+  for (const char letter : text) {
+    const double hertz = letter == ' ' ? 300 : 800 + 500 * (letter - 'a');
+    for (int i = 0; i < sample_rate * 6 / 100; ++i) {
+      samples.push_back(static_cast<float>(0.4 * std::sin(2 * std::numbers::pi * hertz * i / sample_rate)));
+    }
+    samples.resize(samples.size() + sample_rate / 25);
+  }
+  return samples;
+}
+
+std::string wav_bytes(const std::vector<float>& samples, int sample_rate, int channels) {
+  std::string bytes;
+  const auto put = [&](int64_t value, int size) { bytes.append(reinterpret_cast<const char*>(&value), size); };
+  const int64_t data_size = std::ssize(samples) * channels * 2;
+  bytes += "RIFF";
+  put(36 + data_size, 4);
+  bytes += "WAVEfmt ";
+  for (const auto& [value, size] : {std::pair{16, 4},
+                                    {1, 2},
+                                    {channels, 2},
+                                    {sample_rate, 4},
+                                    {sample_rate * channels * 2, 4},
+                                    {channels * 2, 2},
+                                    {16, 2}}) {
+    put(value, size);
+  }
+  bytes += "data";
+  put(data_size, 4);
+  for (const float sample : samples) {
+    for (int channel = 0; channel < channels; ++channel) put(std::lround(sample * 32767), 2);
+  }
+  return bytes;
+}
+
+std::string write_tone_clips(const TempDir& dir, const std::string& prefix, int count) {
+  Random random(RandomKey(0) / prefix);
+  std::string rows;
+  for (int clip = 0; clip < count; ++clip) {
+    std::string text;
+    for (int64_t words = 1 + random.below(3); words > 0; --words) {
+      for (int64_t letters = 1 + random.below(3); letters > 0; --letters)
+        text += static_cast<char>('a' + random.below(5));
+      if (words > 1) text += ' ';
+    }
+    const std::string name = fmt::format("{}{}.wav", prefix, clip);
+    dir.write(name, wav_bytes(tones_for(text)));
+    rows += fmt::format("{},{}\n", name, text);
+  }
+  return rows;
+}
+
+}  // namespace ds::test
