@@ -15,6 +15,8 @@ struct StepReport {
   double lr = 0;
   int64_t utterances = 0;
   double audio_seconds = 0;
+  // Wall time of the whole step on rank 0, and the parts of it spent waiting for data and for other ranks.
+  double seconds = 0, data_wait_seconds = 0, rank_wait_seconds = 0;
 };
 
 // At the end of an epoch or of the run, or after --val-every-steps.

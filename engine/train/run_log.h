@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "common/options.h"
+#include "engine/train/observer.h"
+
+namespace ds {
+
+// What the report says of the run as a whole.
+struct RunDescription {
+  std::string model;    // "deepspeech2, 787,168 parameters, 28 labels"
+  std::string devices;  // "cuda:0, cuda:1"
+  RunSize size;
+  Settings settings;
+};
+
+// The records of a run in its save folder: metrics.jsonl, which holds no times, so that equal runs give equal files;
+// progress.jsonl, which holds times and samples; and report.html, drawn from both.
+class RunLog {
+ public:
+  // Keeps what an earlier attempt logged up to and including `resumed_step`, and cuts off the rest.
+  RunLog(const std::filesystem::path& folder, RunDescription description, int64_t resumed_step);
+  ~RunLog();
+
+  void add_step(const StepReport& report);
+  void add_validation(int64_t step, int64_t epoch, const Evaluation& validation);
+  void add_sample(int64_t step, const SampleTranscript& sample);
+  // Returns when all lines are on the disk, as they must be before a checkpoint counts on them.
+  void sync();
+  // `status` is a few words, such as "training" or "stopped by a signal". A report that is `live` reloads itself.
+  void write_report(const std::string& status, bool live);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ds
