@@ -45,14 +45,20 @@ class RnnSchedule {
     const Range all_units = {0, shape_.hidden};
 
     // Large weights are divided, so that each thread streams its own part, at the price of meeting after every step.
+    // The largest go one direction at a time, which halves what the caches must hold.
     const int64_t weights = int64_t{shape_.gates()} * shape_.hidden * shape_.hidden;
-    const Split units = Split::into(all_units, std::min(team, weights / kTaskWeights), micro_kernel().cols);
+    const bool in_turn = weights / stream.threads() >= kCachedWeights;
+    const int together = in_turn ? 1 : shape_.directions;
+    const int64_t pieces = in_turn ? stream.threads() : std::min(team, weights / kTaskWeights);
+    const Split units = Split::into(all_units, pieces, micro_kernel().cols);
     if (units.count() > 1) {
-      for (int64_t turn = 0; turn < steps; ++turn) {
-        const int64_t step = step_at(turn);
-        stream.parallel_for(shape_.directions * units.count(), [&](int64_t task) {
-          work({static_cast<int>(task / units.count()), step, active(step), units[task % units.count()]});
-        });
+      for (int first = 0; first < shape_.directions; first += together) {
+        for (int64_t turn = 0; turn < steps; ++turn) {
+          const int64_t step = step_at(turn);
+          stream.parallel_for(together * units.count(), [&](int64_t task) {
+            work({first + static_cast<int>(task / units.count()), step, active(step), units[task % units.count()]});
+          });
+        }
       }
       return;
     }
@@ -69,7 +75,8 @@ class RnnSchedule {
   }
 
  private:
-  static constexpr int64_t kTaskWeights = 80'000;  // several microseconds of streaming
+  static constexpr int64_t kTaskWeights = 80'000;     // several microseconds of streaming
+  static constexpr int64_t kCachedWeights = 250'000;  // about a second-level cache
 
   RnnShape shape_;
   const Layout& layout_;
