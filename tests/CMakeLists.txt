@@ -38,3 +38,7 @@ ds_library(ds_program_support SOURCES tools/support/*.cpp PUBLIC ds_test_support
 target_compile_definitions(ds_program_support PRIVATE DS_BINARY_DIR="${PROJECT_BINARY_DIR}")
 ds_tests(program_tests SOURCES tools/*.cpp LIBRARIES ds_program_support)
 add_dependencies(program_tests dsengine-train dsengine-eval dsengine-bench)
+
+if(DS_WITH_CUDA)
+  add_test(NAME GpuKit.PacksMovesAndRuns COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/gpu_kit_test.sh ${PROJECT_BINARY_DIR})
+endif()

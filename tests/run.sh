@@ -1,0 +1,63 @@
+#!/usr/bin/env bash
+# Installs what is needed, builds dsengine and runs its tests. Arguments go to ctest: tests/run.sh -R Gru
+# With CI=true nothing may be left out, warnings are errors, and the other build configurations are checked too.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+step() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS"; }
+
+in_ci() { [[ ${CI:-} == true ]]; }
+
+has_target() { ninja -C build -t query "$1" &>/dev/null; }
+
+left_out=()
+find_what_is_left_out() {
+  if ! has_target cuda_contract_tests; then
+    left_out+=("the CUDA back end's tests and the simulator: no CUDA toolkit with cuDNN was found")
+  elif ! has_target ds_simulator; then
+    left_out+=("the simulator's tests: they need g++, Boost.Context and cuDNN's library")
+  fi
+  if [[ ! -d ${DSENGINE_REFERENCE:-../shared}/golden ]]; then
+    left_out+=("the tests that read the reference collection: set DSENGINE_REFERENCE to its folder")
+  fi
+}
+
+report_what_is_left_out() {
+  ((${#left_out[@]} == 0)) || printf 'Left out %s\n' "${left_out[@]}"
+}
+
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+options=()
+if in_ci; then
+  export DSENGINE_REQUIRE_ALL=1
+  options=(-DDS_WERROR=ON -DDS_CUDA_ALL_ARCHITECTURES=ON)
+fi
+
+tools/install_packages.sh tests
+
+step "Configuring"
+cmake --preset release "${options[@]}"
+find_what_is_left_out
+if in_ci && ((${#left_out[@]} > 0)); then
+  report_what_is_left_out >&2
+  echo "CI must run every test." >&2
+  exit 1
+fi
+
+step "Building"
+cmake --build --preset release --parallel "$jobs"
+
+step "Testing"
+status=0
+ctest --preset release --parallel "$jobs" --timeout 600 --no-tests=error "$@" || status=$?
+
+if in_ci; then
+  step "Building without CUDA"
+  cmake --preset release -B build/cpu-only -DDS_WERROR=ON -DDS_CUDA=OFF --log-level=WARNING
+  cmake --build build/cpu-only --parallel "$jobs" --target dsengine-bench
+  build/cpu-only/bin/dsengine-bench --model ds2-small --lengths 20 --steps 1 --devices auto
+fi
+
+step "Finished"
+report_what_is_left_out
+exit "$status"

@@ -1,0 +1,78 @@
+#!/usr/bin/env bash
+# Builds dsengine and packs a folder that tests it on a GPU host with no checkout and no network.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+limit_mib=50
+programs=(bin/dsengine-train bin/dsengine-eval bin/dsengine-bench tests/device_tests tests/cuda_contract_tests)
+
+usage() {
+  cat <<'TEXT'
+Usage: tools/gpu_kit/pack.sh [--from BUILD_DIR] [OUT_DIR]
+
+OUT_DIR is build/gpu-kit by default. --from packs a finished build and builds nothing.
+TEXT
+}
+
+die() {
+  echo "pack.sh: $1" >&2
+  exit 1
+}
+
+build_programs() {
+  "$root/tools/install_packages.sh" kit
+  (cd "$root" && cmake --preset release --log-level=WARNING)
+  ninja -C "$build" -t query cuda_contract_tests &>/dev/null ||
+    die "the kit needs the CUDA back end, but no CUDA toolkit with cuDNN was found"
+  cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${programs[@]##*/}"
+}
+
+# The C runtime must match the host's loader, and NVIDIA's libraries its driver.
+needed_libraries() {
+  ldd "$1" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread|mvec|cu[a-zA-Z]*|nccl|nv.*)\.so/ { print $3 }'
+}
+
+pack_program() {
+  local packed=$kit/bin/${1##*/} library
+  strip -o "$packed" "$build/$1"
+  # Unlike LD_LIBRARY_PATH this cannot leak into Python, and unlike a RUNPATH it serves the libraries' own needs too.
+  patchelf --force-rpath --set-rpath "\$ORIGIN/../lib" "$packed"
+  for library in $(needed_libraries "$build/$1"); do cp -L "$library" "$kit/lib/"; done
+}
+
+build=
+case ${1:-} in
+  -h | --help) usage && exit 0 ;;
+  --from) (($# < 2)) || { build=$2 && shift 2; } ;;
+esac
+if (($# > 1)) || [[ ${1:-} == -* ]]; then usage >&2 && exit 2; fi
+kit=${1:-$root/build/gpu-kit}
+if [[ -e $kit && ! -e $kit/KIT_VERSION && -n $(ls -A "$kit") ]]; then
+  die "$kit exists and is not a kit. Name a new folder."
+fi
+if [[ -z $build ]]; then
+  build=$root/build
+  build_programs >&2
+fi
+
+rm -rf "${kit:?}"/{bin,lib,bench,fixtures,tones,reference}
+mkdir -p "$kit"/{bin,lib,bench,tones}
+git -C "$root" describe --always --dirty >"$kit/KIT_VERSION" 2>/dev/null || echo unknown >"$kit/KIT_VERSION"
+for program in "${programs[@]}"; do pack_program "$program"; done
+cp "$root"/tools/gpu_kit/{run,stage}.sh "$root/LICENSE" "$kit/"
+cp "$root"/tools/bench/*.py "$kit/bench/"
+cp -r "$root/tests/fixtures" "$kit/fixtures"
+python3 "$root/tools/gpu_kit/tone_corpus.py" "$kit/tones"
+
+golden=${DSENGINE_REFERENCE:-$root/../shared}/golden
+if [[ -d $golden ]]; then
+  for file in "$golden"/ds2_*; do
+    [[ -e $kit/fixtures/golden/${file##*/} ]] || install -D -m 644 -t "$kit/reference/golden" "$file"
+  done
+else
+  echo "There is no reference collection, so the kit will skip the GRU and LSTM reference cases." >&2
+fi
+
+size_mib=$(du -sm --apparent-size "$kit" | cut -f1)
+((size_mib < limit_mib)) || die "$kit takes $size_mib MiB, but must stay under $limit_mib"
+echo "Packed $kit ($size_mib MiB). Copy it to the GPU host and run its run.sh."

@@ -1,0 +1,100 @@
+#!/usr/bin/env bash
+# Checks dsengine on this machine's first GPU. It runs from a folder that tools/gpu_kit/pack.sh made.
+set -uo pipefail
+
+usage() {
+  cat <<'TEXT'
+Usage: run.sh [--results DIR] [--rehearse] [STAGE...]
+
+Stages, all of them by default:
+  tests      every op, optimiser and model against its reference and the CPU
+  contracts  what the engine and the simulator assume of CUDA, cuDNN and cuBLAS
+  sanitizer  the small tests under compute-sanitizer's four tools
+  training   dsengine-train and dsengine-eval on a corpus of tones
+  benchmark  training and inference beside PyTorch
+
+--results DIR  where summary.txt and a log for each stage go (default: results)
+--rehearse     puts the CPU in the GPU's place, to check the kit itself
+PYTHON names an interpreter that has PyTorch (default: python3).
+Exit status: 0 if no stage failed, 1 if one did, 2 for wrong usage, 3 if there is no GPU.
+TEXT
+}
+
+kit=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+python=${PYTHON:-python3}
+all_stages=(tests contracts sanitizer training benchmark)
+# Together they stay under ten minutes.
+declare -A limit_s=([tests]=100 [contracts]=80 [sanitizer]=100 [training]=40 [benchmark]=230)
+
+# cuDNN and cuBLAS may be here only as pip packages. Those come first, so that PyTorch and we run on the same ones.
+use_pip_libraries() {
+  local folders
+  folders=$("$python" -c 'import glob, sys
+print(":".join(sorted(f for p in sys.path if p for f in glob.glob(p + "/nvidia/*/lib"))))' 2>/dev/null)
+  [[ -z $folders ]] || export LD_LIBRARY_PATH=$folders${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+}
+
+say() { printf '%s\n' "$1" | tee -a "$results/summary.txt"; }
+
+require_device() {
+  local answer
+  answer=$(timeout 30 "$kit/bin/dsengine-bench" --devices "$device" --model ds2-small --mode infer --lengths 8 \
+    --steps 1 2>&1 >/dev/null)
+  if [[ $answer == *"cannot use cuda"* ]]; then
+    say "There is no usable GPU here, so nothing was run. $answer"
+    exit 3
+  fi
+  say "$answer"
+}
+
+# A stage runs in a process of its own, so that a timeout ends all that it started.
+run_stage() {
+  local stage=$1 started=$SECONDS log=$results/$1.log verdict part
+  timeout --kill-after 3 "${limit_s[$stage]}" "$kit/stage.sh" "$stage" "$device" "$scratch" "$python" &>"$log"
+  case $? in
+    0) verdict=passed ;;
+    77) verdict=skipped ;;
+    124 | 137) verdict="FAILED: timed out" ;;
+    *) verdict=FAILED ;;
+  esac
+  for part in "$scratch/$stage".*.log; do
+    [[ ! -e $part ]] || { echo "==== ${part##*/}" && cat "$part"; } >>"$log"
+  done
+  say ""
+  say "$stage: $verdict ($((SECONDS - started)) s)"
+  say "$(sed -n 's/^> /  /p' "$log")"
+  [[ $verdict != FAILED* ]]
+}
+
+results=results
+device=cuda
+stages=()
+while (($#)); do
+  case $1 in
+    -h | --help) usage && exit 0 ;;
+    --rehearse) device=cpu ;;
+    --results) (($# > 1)) || { usage >&2 && exit 2; }; results=$2 && shift ;;
+    *) [[ " ${all_stages[*]} " == *" $1 "* ]] || { usage >&2 && exit 2; }; stages+=("$1") ;;
+  esac
+  shift
+done
+((${#stages[@]} > 0)) || stages=("${all_stages[@]}")
+if [[ ! -e $kit/KIT_VERSION ]]; then
+  echo "run.sh: this is not a packed kit. Make one with tools/gpu_kit/pack.sh." >&2
+  exit 2
+fi
+
+mkdir -p "$results" && : >"$results/summary.txt" || exit 1
+scratch=$(mktemp -d) || exit 1
+trap 'rm -rf "$scratch"' EXIT
+export DSENGINE_FIXTURES=$kit/fixtures DSENGINE_REFERENCE=$kit/reference DSENGINE_REQUIRE_GPU=1 PYTHONUNBUFFERED=1
+use_pip_libraries
+
+say "dsengine GPU kit $(cat "$kit/KIT_VERSION")"
+[[ $device == cuda ]] || say "This is a rehearsal on the CPU. It says nothing of any GPU."
+require_device
+status=0
+for stage in "${stages[@]}"; do run_stage "$stage" || status=1; done
+say ""
+say "Finished in $SECONDS s. The logs are in $results."
+exit "$status"

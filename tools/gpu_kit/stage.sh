@@ -1,0 +1,104 @@
+#!/usr/bin/env bash
+# One stage of the GPU kit, as run.sh starts it: stage.sh STAGE cuda|cpu SCRATCH_DIR PYTHON
+# Its output and its files SCRATCH_DIR/STAGE.*.log become the log, and lines that start with "> " go to the summary too.
+# Status 77 means that the stage cannot run here.
+set -uo pipefail
+
+kit=$(dirname "${BASH_SOURCE[0]}")
+stage=$1 device=$2 scratch=$3 python=$4
+
+note() { sed -u 's/^/> /'; }
+
+skip() {
+  note <<<"$1"
+  exit 77
+}
+
+note_test_results() {
+  awk '/^\[  PASSED  \]/ { passed += $4 }
+       /^\[  SKIPPED \] [0-9]+ test/ { skipped += $4 }
+       /^\[  FAILED  \].* ms\)$/ { sub(/,$/, "", $4); print "failed: " $4; failed++ }
+       END { printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped }' "$@" | note
+}
+
+wait_for_all() {
+  local pid status=0
+  for pid in "$@"; do wait "$pid" || status=1; done
+  return "$status"
+}
+
+# Several processes, so that a CUDA error, which spoils its whole process, takes few other tests with it.
+stage_tests() {
+  local shard shards pids=() status
+  shards=$(($(nproc) < 8 ? $(nproc) : 8))
+  for ((shard = 0; shard < shards; shard++)); do
+    GTEST_TOTAL_SHARDS=$shards GTEST_SHARD_INDEX=$shard "$kit/bin/device_tests" --gtest_filter="*/$device" \
+      &>"$scratch/tests.$shard.log" &
+    pids+=($!)
+  done
+  wait_for_all "${pids[@]}"
+  status=$?
+  note_test_results "$scratch"/tests.*.log
+  return "$status"
+}
+
+stage_contracts() {
+  [[ $device == cuda ]] || skip "these need a GPU"
+  local status
+  "$kit/bin/cuda_contract_tests" &>"$scratch/contracts.all.log"
+  status=$?
+  note_test_results "$scratch/contracts.all.log"
+  return "$status"
+}
+
+stage_sanitizer() {
+  [[ $device == cuda ]] || skip "this needs a GPU"
+  local sanitizer tool only_ours pids=() status
+  sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin command -v compute-sanitizer) ||
+    skip "compute-sanitizer is not installed"
+  for tool in memcheck racecheck synccheck initcheck; do
+    # NVIDIA's own kernels matter where they touch our buffers, but their races and barriers are not ours to check.
+    only_ours=()
+    [[ $tool != racecheck && $tool != synccheck ]] || only_ours=(--kernel-name kns=_ZN2ds)
+    "$sanitizer" --tool "$tool" --error-exitcode 9 --print-limit 20 "${only_ours[@]}" "$kit/bin/device_tests" \
+      --gtest_filter='*Definition*/cuda:*CtcLossTakes*/cuda:*LeavesNoTrace/cuda:-*Large*:*RandomShapes*' \
+      &>"$scratch/sanitizer.$tool.log" &
+    pids+=($!)
+  done
+  wait_for_all "${pids[@]}"
+  status=$?
+  (cd "$scratch" && grep -E 'SUMMARY|not supported|^\[  (PASSED|FAILED)  \] [0-9]' sanitizer.*.log) | note
+  return "$status"
+}
+
+stage_training() {
+  local on cer
+  "$kit/bin/dsengine-train" --config "$kit/fixtures/tones.yaml" --train-manifest "$kit/tones/train.csv" \
+    --epochs 15 --save-folder "$scratch/model" --devices "$device" --threads 2 || return
+  for on in "$device" cpu; do
+    "$kit/bin/dsengine-eval" --model-path "$scratch/model/model.safetensors" --test-manifest "$kit/tones/test.csv" \
+      --json --devices "$on" >"$scratch/scores.json" || return
+    cer=$(grep -m1 -oE '"cer": ?[0-9.e+-]+' "$scratch/scores.json" | sed -n '1s/.*: *//p')
+    note <<<"trained on $device, decoded on $on: CER $cer% on held-out clips (at most 5 passes)"
+    awk -v cer="$cer" 'BEGIN { exit !(cer != "" && cer <= 5) }' || return
+  done
+}
+
+stage_benchmark() {
+  "$python" -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("torch"))' || skip "$python has no PyTorch"
+  local status=0 batch count shortest longest
+  local compare=("$python" "$kit/bench/compare.py" --bench "$kit/bin/dsengine-bench" --device "$device" --rounds 1)
+  if [[ $device != cuda ]]; then
+    "${compare[@]}" --models ds2-small --lengths 50,30 --steps 1 --torch-setup stock-padded | note
+    return
+  fi
+  for batch in "8 1 6" "32 2 15"; do
+    read -r count shortest longest <<<"$batch"
+    "${compare[@]}" --warmup 3 --steps 8 --batch "$count" --min-seconds "$shortest" --max-seconds "$longest" |
+      note || status=1
+  done
+  "${compare[@]}" --warmup 3 --steps 8 --modes infer --models ds2-gru | note || status=1
+  return "$status"
+}
+
+"stage_$stage"
