@@ -26,6 +26,8 @@ File File::open(const fs::path& path) { return {path, O_RDONLY, "open"}; }
 
 File File::create(const fs::path& path) { return {path, O_WRONLY | O_CREAT | O_TRUNC, "create"}; }
 
+File File::append(const fs::path& path) { return {path, O_RDWR | O_CREAT | O_APPEND, "open"}; }
+
 File::File(File&& other) noexcept : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
 
 File::~File() {
@@ -62,6 +64,10 @@ void File::write(std::string_view bytes) {
   }
 }
 
+void File::truncate(uint64_t size) {
+  if (::ftruncate(descriptor_, static_cast<off_t>(size)) != 0) fail_to("shorten");
+}
+
 void File::sync() {
   // Some file systems cannot sync a folder, and say so with EINVAL.
   if (::fsync(descriptor_) != 0 && errno != EINVAL) fail_to("write");
@@ -89,10 +95,14 @@ AtomicFile::~AtomicFile() { ::unlink(temporary_.path().c_str()); }
 
 void AtomicFile::commit() {
   temporary_.sync();
+  commit_unsynced();
+  File::open(path_.has_parent_path() ? path_.parent_path() : ".").sync();
+}
+
+void AtomicFile::commit_unsynced() {
   std::error_code error;
   fs::rename(temporary_.path(), path_, error);
   if (error) fail("cannot write {}: {}", path_.string(), error.message());
-  File::open(path_.has_parent_path() ? path_.parent_path() : ".").sync();
 }
 
 }  // namespace ds

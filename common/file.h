@@ -13,6 +13,8 @@ class File {
   static File open(const std::filesystem::path& path);
   // Empties the file if it exists.
   static File create(const std::filesystem::path& path);
+  // Creates the file if it is missing. It can be read anywhere, and is written at its end.
+  static File append(const std::filesystem::path& path);
 
   File(File&& other) noexcept;
   File& operator=(File&&) = delete;
@@ -22,6 +24,7 @@ class File {
   uint64_t size() const;
   void read_at(uint64_t offset, void* bytes, size_t count) const;
   void write(std::string_view bytes);
+  void truncate(uint64_t size);
   // Returns when what was written is on the disk.
   void sync();
   // Takes an advisory lock until the file is closed, or returns false if another process holds it.
@@ -47,6 +50,8 @@ class AtomicFile {
 
   void write(std::string_view bytes) { temporary_.write(bytes); }
   void commit();
+  // Only renames, for a file that is cheap to write again should the machine crash.
+  void commit_unsynced();
 
  private:
   std::filesystem::path path_;

@@ -3,4 +3,10 @@ ds_library(ds_engine SOURCES core/*.cpp ops/*.cpp nn/*.cpp optim/*.cpp io/*.cpp 
 
 # Only these two know the input pipeline, and inference does not know training.
 ds_library(ds_infer SOURCES infer/*.cpp PUBLIC ds_engine ds_data PRIVATE nlohmann_json::nlohmann_json PkgConfig::XxHash)
-ds_library(ds_train SOURCES train/*.cpp PUBLIC ds_infer PRIVATE nlohmann_json::nlohmann_json)
+ds_library(ds_train SOURCES train/*.cpp train/report/*.cpp PUBLIC ds_infer PRIVATE nlohmann_json::nlohmann_json)
+
+# The report's page is compiled in, as a string literal.
+file(READ train/report/page.html report_page)
+file(CONFIGURE OUTPUT generated/page.html.inc CONTENT "R\"html(@report_page@)html\"" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS train/report/page.html)
+set_source_files_properties(train/report/page.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -1,0 +1,147 @@
+#include "engine/train/report/page.h"
+
+#include <fmt/chrono.h>
+
+#include <algorithm>
+#include <ctime>
+#include <map>
+
+#include "common/strings.h"
+#include "engine/train/report/axis.h"
+#include "engine/train/report/chart.h"
+
+namespace ds::report {
+namespace {
+
+constexpr std::string_view kPage =
+#include "page.html.inc"
+    ;
+
+// Replaces each {{name}} of the page. What is put in is not searched again.
+std::string fill_page(const std::map<std::string_view, std::string>& parts) {
+  std::string html;
+  std::string_view rest = kPage;
+  for (size_t open = rest.find("{{"); open != std::string_view::npos; open = rest.find("{{")) {
+    const size_t close = rest.find("}}", open);
+    html.append(rest.substr(0, open)).append(parts.at(rest.substr(open + 2, close - open - 2)));
+    rest.remove_prefix(close + 2);
+  }
+  return html.append(rest);
+}
+
+// A user's text as HTML, cut short between two characters if it is very long.
+std::string escaped(std::string_view text) {
+  constexpr size_t kMostBytes = 4000;
+  size_t length = std::min(text.size(), kMostBytes);
+  while (length > 0 && length < text.size() && (text[length] & 0xC0) == 0x80) --length;
+
+  std::string html;
+  for (const char byte : text.substr(0, length)) {
+    if (std::string_view("&<>\"'").find(byte) != std::string_view::npos) {
+      html += fmt::format("&#{};", static_cast<int>(byte));
+    } else if (static_cast<unsigned char>(byte) < ' ' && byte != '\n' && byte != '\t') {
+      html += "\uFFFD";
+    } else {
+      html += byte;
+    }
+  }
+  return length < text.size() ? html + "\u2026" : html;
+}
+
+std::string draw_facts(const RunDescription& run, const History& history, bool live) {
+  std::string html;
+  const auto add = [&html](std::string_view name, const std::string& value, const std::string& detail) {
+    html += fmt::format("<div><dt>{}</dt><dd>{}<small>{}</small></dd></div>\n", name, value, detail);
+  };
+  add("Progress", fmt::format("{}%", 100 * history.step / std::max<int64_t>(run.size.steps, 1)),
+      fmt::format("step {} of {}, epoch {} of {}", history.step, run.size.steps, history.epoch, run.size.epochs));
+  if (history.best) {
+    add("Best validation WER", fmt::format("{:.2f}%", history.best->wer),
+        fmt::format("CER {:.2f}%, at step {}", history.best->cer, history.best->step));
+  } else {
+    add("Best validation WER", "\u2013", live ? "not validated so far" : "not validated");
+  }
+  if (history.seconds > 0 && history.timed_steps > 0) {
+    const double left = history.seconds / history.timed_steps * (run.size.steps - history.step);
+    add("Time in training steps", spoken_duration(history.seconds),
+        live && left > 0 ? fmt::format("about {} to go", spoken_duration(left)) : "");
+    add("Mean throughput", short_number(history.audio_seconds / history.seconds) + "\u00D7",
+        "seconds of audio per second");
+  }
+  return html;
+}
+
+std::string draw_charts(const History& history) {
+  std::vector<Chart> charts;
+  charts.push_back({.title = "Loss",
+                    .curves = {{"training", &history.loss}, {"validation", &history.validation_loss}},
+                    .may_be_logarithmic = true,
+                    .skipped = &history.loss});
+  if (history.best) {
+    charts.push_back({.title = "Validation errors",
+                      .unit = "%",
+                      .curves = {{"WER", &history.wer}, {"CER", &history.cer}},
+                      .may_be_logarithmic = true});
+  }
+  charts.push_back({.title = "Learning rate", .curves = {{"rate", &history.lr}}});
+  charts.push_back({.title = "Gradient norm",
+                    .curves = {{"before clipping", &history.gradient_norm}},
+                    .may_be_logarithmic = true,
+                    .skipped = &history.loss});
+  charts.push_back({.title = "Throughput", .curves = {{"seconds of audio per second", &history.throughput}}});
+  charts.push_back(
+      {.title = "Share of time waiting",
+       .unit = "%",
+       .curves = {{"for data", &history.data_wait_percent}, {"for other ranks", &history.rank_wait_percent}}});
+
+  std::string html;
+  for (const Chart& chart : charts) html += draw_chart(chart, history.step);
+  return html;
+}
+
+std::string draw_samples(const History& history) {
+  if (history.samples.empty()) return R"(<p class="empty">No samples taken</p>)";
+  const auto text = [](std::string_view name, const std::string& words) {
+    return fmt::format(R"(<div><dt>{}</dt><dd dir="auto">{}</dd></div>)", name, escaped(words));
+  };
+  std::string html;
+  for (const History::Sample& sample : history.samples) {
+    const SampleTranscript& transcript = sample.transcript;
+    html += fmt::format(
+        "<article><p><b>Step {}</b><span>{} clip</span><span>{:.0f}% blank frames</span></p>"
+        "<dl>{}{}</dl></article>\n",
+        sample.step, transcript.held_out ? "validation" : "training", transcript.blank_percent,
+        text("Reference", transcript.reference), text("Hypothesis", transcript.hypothesis));
+  }
+  return html;
+}
+
+std::string draw_settings(const Settings& settings) {
+  std::string html;
+  for (const auto& [name, value] : settings) {
+    html += fmt::format("<tr><th>{}</th><td><bdi>{}</bdi></td></tr>\n", escaped(name), escaped(value));
+  }
+  return html;
+}
+
+}  // namespace
+
+std::string draw_page(const RunDescription& run, const History& history, const PageState& state) {
+  return fill_page({
+      {"name", escaped(state.name)},
+      {"status", escaped(state.status)},
+      {"state", state.live ? "live" : "ended"},
+      {"refresh", state.live ? R"(<meta http-equiv="refresh" content="10">)" : ""},
+      {"model", escaped(run.model)},
+      {"devices", escaped(run.devices)},
+      {"written", fmt::format("{:%Y-%m-%d %H:%M:%S} UTC", fmt::gmtime(std::time(nullptr)))},
+      {"step", std::to_string(history.step)},
+      {"steps", std::to_string(run.size.steps)},
+      {"facts", draw_facts(run, history, state.live)},
+      {"charts", draw_charts(history)},
+      {"samples", draw_samples(history)},
+      {"settings", draw_settings(run.settings)},
+  });
+}
+
+}  // namespace ds::report

@@ -1,0 +1,168 @@
+#include "engine/train/run_log.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "engine/train/report/page.h"
+#include "engine/train/report/step_lines.h"
+
+namespace ds {
+namespace {
+
+namespace fs = std::filesystem;
+using report::History;
+using Line = report::StepLines::Line;
+
+// A field, or `otherwise` if it is null or an edit has left it missing or of another type.
+template <class T>
+T field(const Line& line, const char* name, T otherwise) {
+  const auto found = line.find(name);
+  if (found == line.end()) return otherwise;
+  const Line example = otherwise;
+  const bool fits = example.is_number_float()     ? found->is_number()
+                    : example.is_number_integer() ? found->is_number_integer()
+                                                  : found->type() == example.type();
+  return fits ? found->get<T>() : otherwise;
+}
+
+double number(const Line& line, const char* name) { return field<double>(line, name, NAN); }
+
+void read_metrics(History& history, const Line& line) {
+  const int64_t step = history.step = line["step"];
+  history.epoch = field(line, "epoch", history.epoch);
+  if (line.contains("loss")) {
+    history.loss.add(step, line.contains("skipped") ? NAN : number(line, "loss"));
+    history.gradient_norm.add(step, number(line, "grad_norm"));
+    history.lr.add(step, number(line, "lr"));
+  } else if (line.contains("val_wer")) {
+    const double wer = number(line, "val_wer"), cer = number(line, "val_cer");
+    history.validation_loss.add(step, number(line, "val_loss"));
+    history.wer.add(step, wer);
+    history.cer.add(step, cer);
+    const bool better = !history.best || std::pair(wer, cer) < std::pair(history.best->wer, history.best->cer);
+    if (better && std::isfinite(wer + cer)) history.best = {.step = step, .wer = wer, .cer = cer};
+  }
+}
+
+void read_progress(History& history, const Line& line) {
+  const int64_t step = line["step"];
+  if (line.contains("hypothesis")) {
+    history.samples.push_front({.step = step,
+                                .transcript = {.reference = field<std::string>(line, "reference", ""),
+                                               .hypothesis = field<std::string>(line, "hypothesis", ""),
+                                               .blank_percent = field(line, "blank_percent", 0.0),
+                                               .held_out = field(line, "held_out", false)}});
+    if (history.samples.size() > History::kMostSamples) history.samples.pop_back();
+  } else if (const double seconds = number(line, "seconds"); seconds > 0) {
+    const double audio_seconds = field(line, "audio_s", 0.0);
+    history.seconds += seconds;
+    history.audio_seconds += audio_seconds;
+    history.timed_steps += field<int64_t>(line, "steps", 0);
+    history.throughput.add(step, audio_seconds / seconds, seconds);
+    history.data_wait_percent.add(step, 100 * number(line, "data_wait_s") / seconds, seconds);
+    history.rank_wait_percent.add(step, 100 * number(line, "rank_wait_s") / seconds, seconds);
+  }
+}
+
+// Consecutive steps whose times share a line of progress.jsonl.
+struct Stretch {
+  int64_t last_step = 0, steps = 0;
+  double seconds = 0, audio_seconds = 0, data_wait_seconds = 0, rank_wait_seconds = 0;
+};
+
+double to_microseconds(double seconds) { return std::round(seconds * 1e6) / 1e6; }
+
+std::string name_of(const fs::path& folder) {
+  const fs::path whole = fs::absolute(folder / "").lexically_normal();
+  return whole.parent_path().filename().string();
+}
+
+}  // namespace
+
+// The history learns only from lines, so a resumed run and an unbroken one show the same.
+struct RunLog::State {
+  State(fs::path save_folder, RunDescription run, int64_t resumed_step)
+      : folder(std::move(save_folder)),
+        description(std::move(run)),
+        metrics(folder / "metrics.jsonl", resumed_step, [this](const Line& line) { read_metrics(history, line); }),
+        progress(folder / "progress.jsonl", resumed_step, [this](const Line& line) { read_progress(history, line); }) {}
+
+  void end_stretch() {
+    if (stretch.steps == 0) return;
+    progress.append({{"step", stretch.last_step},
+                     {"steps", stretch.steps},
+                     {"seconds", to_microseconds(stretch.seconds)},
+                     {"audio_s", to_microseconds(stretch.audio_seconds)},
+                     {"data_wait_s", to_microseconds(stretch.data_wait_seconds)},
+                     {"rank_wait_s", to_microseconds(stretch.rank_wait_seconds)}});
+    stretch = {};
+  }
+
+  fs::path folder;
+  RunDescription description;
+  History history;
+  report::StepLines metrics, progress;
+  Stretch stretch;
+};
+
+RunLog::RunLog(const fs::path& folder, RunDescription description, int64_t resumed_step)
+    : state_(std::make_unique<State>(folder, std::move(description), resumed_step)) {}
+
+RunLog::~RunLog() = default;
+
+void RunLog::add_step(const StepReport& report) {
+  Line line = {{"step", report.step},
+               {"epoch", report.epoch},
+               {"loss", report.result.loss},
+               {"grad_norm", report.result.gradient_norm},
+               {"lr", report.lr},
+               {"utterances", report.utterances},
+               {"audio_s", report.audio_seconds}};
+  if (!report.result.applied) line["skipped"] = true;
+  state_->metrics.append(line);
+
+  Stretch& stretch = state_->stretch;
+  stretch.last_step = report.step;
+  ++stretch.steps;
+  stretch.seconds += report.seconds;
+  stretch.audio_seconds += report.audio_seconds;
+  stretch.data_wait_seconds += report.data_wait_seconds;
+  stretch.rank_wait_seconds += report.rank_wait_seconds;
+  // Stretches grow with the run, so that a short one has curves and a long one a small file.
+  if (stretch.seconds >= std::clamp(state_->history.seconds / 100, 0.5, 30.0)) state_->end_stretch();
+}
+
+void RunLog::add_validation(int64_t step, int64_t epoch, const Evaluation& validation) {
+  state_->metrics.append({{"step", step},
+                          {"epoch", epoch},
+                          {"val_loss", validation.mean_loss().value_or(NAN)},
+                          {"val_wer", validation.errors.words.percent()},
+                          {"val_cer", validation.errors.characters.percent()},
+                          {"val_blank_percent", validation.blank_percent()},
+                          {"val_utterances", validation.utterances.size()}});
+}
+
+void RunLog::add_sample(int64_t step, const SampleTranscript& sample) {
+  state_->progress.append({{"step", step},
+                           {"reference", sample.reference},
+                           {"hypothesis", sample.hypothesis},
+                           {"blank_percent", sample.blank_percent},
+                           {"held_out", sample.held_out}});
+}
+
+void RunLog::sync() {
+  state_->end_stretch();
+  state_->metrics.sync();
+  state_->progress.sync();
+}
+
+void RunLog::write_report(const std::string& status, bool live) {
+  if (!live) state_->end_stretch();
+  AtomicFile file(state_->folder / "report.html");
+  file.write(report::draw_page(state_->description, state_->history,
+                               {.name = name_of(state_->folder), .status = status, .live = live}));
+  file.commit_unsynced();
+}
+
+}  // namespace ds
