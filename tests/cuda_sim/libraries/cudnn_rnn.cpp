@@ -1,0 +1,268 @@
+// cuDNN's v8 recurrent calls, for one layer over packed sequences.
+#include <algorithm>
+#include <cstring>
+#include <string_view>
+
+#include "tests/cuda_sim/libraries/cudnn_common.h"
+#include "tests/cuda_sim/libraries/recurrence.h"
+
+namespace ds::sim {
+namespace {
+
+constexpr size_t kSpaceAlignment = 16;
+
+RecurrentLayer read_layer(const LibraryCall& call, cudnnRNNDescriptor_t descriptor) {
+  cudnnRNNAlgo_t algorithm{};
+  cudnnRNNMode_t mode{};
+  cudnnRNNBiasMode_t bias{};
+  cudnnDirectionMode_t direction{};
+  cudnnRNNInputMode_t input{};
+  cudnnDataType_t type{}, math_type{};
+  cudnnMathType_t math{};
+  int32_t inputs = 0, hidden = 0, projection = 0, layers = 0;
+  cudnnDropoutDescriptor_t dropout = nullptr;
+  uint32_t flags = 0;
+  require_readable(
+      call, cudnnGetRNNDescriptor_v8(descriptor, &algorithm, &mode, &bias, &direction, &input, &type, &math_type, &math,
+                                     &inputs, &hidden, &projection, &layers, &dropout, &flags));
+  call.require(hidden > 0, "every descriptor must be valid and set");
+  require_f32(call, type);
+  call.require(algorithm == CUDNN_RNN_ALGO_STANDARD,
+               "the algorithm must be STANDARD: the others refuse variable lengths");
+  call.require(input == CUDNN_LINEAR_INPUT || inputs == hidden, "SKIP_INPUT needs as many inputs as hidden units");
+  call.require(dropout == nullptr || dropout_was_set(dropout), "the dropout descriptor must be set");
+  if (mode == CUDNN_RNN_RELU || bias != CUDNN_RNN_DOUBLE_BIAS || input != CUDNN_LINEAR_INPUT || projection != hidden ||
+      layers != 1 || flags != CUDNN_RNN_PADDED_IO_DISABLED) {
+    not_imitated("an RNN with ReLU, one bias, skipped input, a projection, several layers or padded input");
+  }
+  const Cell cell = mode == CUDNN_LSTM ? Cell::lstm : mode == CUDNN_GRU ? Cell::gru : Cell::tanh;
+  return {cell, inputs, hidden, direction == CUDNN_BIDIRECTIONAL ? 2 : 1, precision_of(math)};
+}
+
+std::vector<int> read_lengths(const LibraryCall& call, cudnnRNNDataDescriptor_t descriptor, int needed_width) {
+  cudnnDataType_t type{};
+  cudnnRNNDataLayout_t layout{};
+  int longest = 0, batch = 0, width = 0;
+  double fill = 0;
+  require_readable(call,
+                   cudnnGetRNNDataDescriptor(descriptor, &type, &layout, &longest, &batch, &width, 0, nullptr, &fill));
+  std::vector<int> lengths(batch);
+  require_readable(call, cudnnGetRNNDataDescriptor(descriptor, &type, &layout, &longest, &batch, &width, batch,
+                                                   lengths.data(), &fill));
+  call.require(batch > 0, "every descriptor must be valid and set");
+  require_f32(call, type);
+  call.require(layout == CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED, "an unpacked layout needs PADDED_IO_ENABLED");
+  call.require(width == needed_width, "x must be as wide as the input, and y as directions * hidden");
+  return lengths;
+}
+
+// The start of the reserve space: how far this batch has come, and what must not change until it is done.
+struct Progress {
+  enum class Stage : uint64_t { forward_done = 0x5EED0001, data_done };
+
+  Stage stage;
+  size_t lengths, x, y, weights, kept;
+};
+
+size_t digest(Range range) {
+  return std::hash<std::string_view>()({static_cast<const char*>(range.data), range.bytes});
+}
+
+// One call's layer and batch.
+struct Batch {
+  const char* name;
+  RecurrentLayer layer;
+  std::vector<int> lengths;
+  Packing packing{lengths};
+
+  Range host_lengths() const { return {lengths.data(), lengths.size() * sizeof(int)}; }
+  Range x(const void* data) const { return {data, packing.rows() * layer.inputs * sizeof(float)}; }
+  Range y(const void* data) const { return {data, packing.rows() * layer.directions * layer.hidden * sizeof(float)}; }
+  Range weights(const void* data) const { return {data, layer.weight_count() * sizeof(float)}; }
+  size_t kept_count() const { return layer.directions * packing.rows() * layer.kept_width(); }
+  static float* kept(void* reserve) { return reinterpret_cast<float*>(static_cast<Progress*>(reserve) + 1); }
+  size_t kept_digest(void* reserve) const { return digest({kept(reserve), kept_count() * sizeof(float)}); }
+
+  size_t work_bytes(cudnnForwardMode_t mode) const { return arbitrary_bytes({packing.rows(), packing.steps(), mode}); }
+  size_t reserve_bytes() const {
+    return sizeof(Progress) + kept_count() * sizeof(float) + arbitrary_bytes({packing.rows(), packing.steps()});
+  }
+
+  void require(bool holds, std::string_view rule) const { LibraryCall::require(name, holds, rule); }
+
+  void require_device_lengths(const int32_t* on_device) const {
+    require(on_device == nullptr || std::equal(lengths.begin(), lengths.end(), on_device),
+            "devSeqLengths must hold the descriptor's lengths when the work runs");
+  }
+
+  Progress& require_progress(void* reserve, Progress::Stage stage, const void* y_data) const {
+    Progress& progress = *static_cast<Progress*>(reserve);
+    require(progress.stage == stage,
+            "the order must be a training Forward, BackwardData once, then BackwardWeights, on one reserve space");
+    require(progress.lengths == digest(host_lengths()), "the lengths must be those of the forward pass");
+    require(progress.kept == kept_digest(reserve), "the reserve space must not change between the calls");
+    require(progress.y == digest(y(y_data)), "y must be as the forward pass left it");
+    return progress;
+  }
+};
+
+struct Spaces {
+  Range weights, work, reserve;
+};
+
+// Checks what all three passes are given.
+Batch read_batch(LibraryCall& call, cudnnRNNDescriptor_t rnn, cudnnRNNDataDescriptor_t x, cudnnRNNDataDescriptor_t y,
+                 const int32_t* device_lengths, cudnnForwardMode_t mode, const Spaces& spaces) {
+  const RecurrentLayer layer = read_layer(call, rnn);
+  Batch batch{call.name(), layer, read_lengths(call, x, layer.inputs)};
+  call.require(batch.lengths == read_lengths(call, y, layer.directions * layer.hidden),
+               "x and y must have the same lengths");
+  if (device_lengths != nullptr) call.reads("devSeqLengths", {device_lengths, batch.host_lengths().bytes});
+  call.require(spaces.weights.bytes >= batch.weights(nullptr).bytes,
+               "the weight space must have the size that was asked for");
+  call.require(spaces.work.bytes >= batch.work_bytes(mode), "the work space must have the size asked for this batch");
+  call.scratches("the work space", spaces.work);
+  if (mode == CUDNN_FWD_MODE_TRAINING) {
+    call.require(spaces.reserve.bytes >= batch.reserve_bytes(),
+                 "the reserve space must have the size asked for this batch");
+    call.writes("the reserve space", spaces.reserve, kSpaceAlignment);
+  }
+  return batch;
+}
+
+void check_states(const LibraryCall& call, const Batch& batch, cudnnTensorDescriptor_t descriptor,
+                  std::initializer_list<const void*> states) {
+  const TensorShape shape = read_tensor(call, descriptor);
+  const int count = static_cast<int>(batch.lengths.size()), hidden = batch.layer.hidden;
+  call.require(shape.rank == 3 && shape.size == decltype(shape.size){batch.layer.directions, count, hidden} &&
+                   shape.stride == decltype(shape.stride){count * hidden, hidden, 1},
+               "h and c must be described as packed [layers * directions, batch, hidden]");
+  for (const void* state : states) {
+    if (state != nullptr) not_imitated("an RNN's initial or final state");
+  }
+}
+
+const float* floats(const void* data) { return static_cast<const float*>(data); }
+
+}  // namespace
+
+cudnnStatus_t cudnnGetRNNWeightSpaceSize(cudnnHandle_t handle, cudnnRNNDescriptor_t rnn, size_t* bytes) {
+  const LibraryCall call(__func__, handle);
+  *bytes = read_layer(call, rnn).weight_count() * sizeof(float);
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnGetRNNWeightParams(cudnnHandle_t handle, cudnnRNNDescriptor_t rnn, int32_t pseudo_layer,
+                                      size_t bytes, const void* weights, int32_t id,
+                                      cudnnTensorDescriptor_t matrix_descriptor, void** matrix,
+                                      cudnnTensorDescriptor_t bias_descriptor, void** bias) {
+  LibraryCall call(__func__, handle);
+  const RecurrentLayer layer = read_layer(call, rnn);
+  call.require(pseudo_layer >= 0 && pseudo_layer < layer.directions && id >= 0 && id < 2 * layer.gates(),
+               "pseudoLayer and linLayerID must be in range");
+  call.require(bytes >= layer.weight_count() * sizeof(float), "the weight space must have the size that was asked for");
+  call.reads("the weight space", {weights, bytes}, kSpaceAlignment);
+  const auto describe = [&](cudnnTensorDescriptor_t descriptor, void** address, int64_t offset, int columns) {
+    const int size[] = {1, layer.hidden, columns}, stride[] = {layer.hidden * columns, columns, 1};
+    if (descriptor != nullptr)
+      require_readable(call, cudnnSetTensorNdDescriptor(descriptor, CUDNN_DATA_FLOAT, 3, size, stride));
+    if (address != nullptr) *address = const_cast<float*>(floats(weights)) + offset;
+  };
+  const LinearPlace& place = layer.place(pseudo_layer, id);
+  describe(matrix_descriptor, matrix, place.matrix, static_cast<int>(place.columns));
+  describe(bias_descriptor, bias, place.bias, 1);
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnGetRNNTempSpaceSizes(cudnnHandle_t handle, cudnnRNNDescriptor_t rnn, cudnnForwardMode_t mode,
+                                        cudnnRNNDataDescriptor_t x, size_t* work_bytes, size_t* reserve_bytes) {
+  const LibraryCall call(__func__, handle);
+  const RecurrentLayer layer = read_layer(call, rnn);
+  const Batch batch{call.name(), layer, read_lengths(call, x, layer.inputs)};
+  *work_bytes = batch.work_bytes(mode);
+  if (reserve_bytes != nullptr) *reserve_bytes = mode == CUDNN_FWD_MODE_TRAINING ? batch.reserve_bytes() : 0;
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnn, cudnnForwardMode_t mode,
+                              const int32_t* lengths, cudnnRNNDataDescriptor_t x_descriptor, const void* x,
+                              cudnnRNNDataDescriptor_t y_descriptor, void* y, cudnnTensorDescriptor_t h_descriptor,
+                              const void* hx, void* hy, cudnnTensorDescriptor_t c_descriptor, const void* cx, void* cy,
+                              size_t weight_bytes, const void* weights, size_t work_bytes, void* work,
+                              size_t reserve_bytes, void* reserve) {
+  LibraryCall call(__func__, handle);
+  const Batch batch = read_batch(call, rnn, x_descriptor, y_descriptor, lengths, mode,
+                                 {{weights, weight_bytes}, {work, work_bytes}, {reserve, reserve_bytes}});
+  check_states(call, batch, h_descriptor, {hx, hy});
+  if (batch.layer.cell == Cell::lstm) check_states(call, batch, c_descriptor, {cx, cy});
+  call.reads("the weight space", {weights, weight_bytes}, kSpaceAlignment);
+  call.reads("x", batch.x(x));
+  call.writes("y", batch.y(y));
+  call.enqueue([=] {
+    batch.require_device_lengths(lengths);
+    batch.require(batch.layer.gaps_are_zero(floats(weights)), "the weight space must be zeroed before it is filled");
+    const bool training = mode == CUDNN_FWD_MODE_TRAINING;
+    std::vector<float> own(training ? 0 : batch.kept_count());
+    recur_forward(batch.layer, batch.packing, floats(weights), floats(x), static_cast<float*>(y),
+                  training ? Batch::kept(reserve) : own.data());
+    if (!training) return;
+    *static_cast<Progress*>(reserve) = {
+        Progress::Stage::forward_done,  digest(batch.host_lengths()), digest(batch.x(x)), digest(batch.y(y)),
+        digest(batch.weights(weights)), batch.kept_digest(reserve)};
+  });
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnRNNBackwardData_v8(cudnnHandle_t handle, cudnnRNNDescriptor_t rnn, const int32_t* lengths,
+                                      cudnnRNNDataDescriptor_t y_descriptor, const void* y, const void* dy,
+                                      cudnnRNNDataDescriptor_t x_descriptor, void* dx,
+                                      cudnnTensorDescriptor_t h_descriptor, const void* hx, const void* dhy, void* dhx,
+                                      cudnnTensorDescriptor_t c_descriptor, const void* cx, const void* dcy, void* dcx,
+                                      size_t weight_bytes, const void* weights, size_t work_bytes, void* work,
+                                      size_t reserve_bytes, void* reserve) {
+  LibraryCall call(__func__, handle);
+  const Batch batch = read_batch(call, rnn, x_descriptor, y_descriptor, lengths, CUDNN_FWD_MODE_TRAINING,
+                                 {{weights, weight_bytes}, {work, work_bytes}, {reserve, reserve_bytes}});
+  check_states(call, batch, h_descriptor, {hx, dhy, dhx});
+  if (batch.layer.cell == Cell::lstm) check_states(call, batch, c_descriptor, {cx, dcy, dcx});
+  call.reads("the weight space", {weights, weight_bytes}, kSpaceAlignment);
+  call.reads("y", batch.y(y));
+  call.reads("dy", batch.y(dy));
+  call.writes("dx", batch.x(dx));
+  call.enqueue([=] {
+    batch.require_device_lengths(lengths);
+    Progress& progress = batch.require_progress(reserve, Progress::Stage::forward_done, y);
+    batch.require(progress.weights == digest(batch.weights(weights)), "the weights must be those of the forward pass");
+    recur_backward_data(batch.layer, batch.packing, floats(weights), floats(y), floats(dy), static_cast<float*>(dx),
+                        Batch::kept(reserve));
+    progress.stage = Progress::Stage::data_done;
+    progress.kept = batch.kept_digest(reserve);
+  });
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnRNNBackwardWeights_v8(cudnnHandle_t handle, cudnnRNNDescriptor_t rnn, cudnnWgradMode_t mode,
+                                         const int32_t* lengths, cudnnRNNDataDescriptor_t x_descriptor, const void* x,
+                                         cudnnTensorDescriptor_t h_descriptor, const void* hx,
+                                         cudnnRNNDataDescriptor_t y_descriptor, const void* y, size_t weight_bytes,
+                                         void* dweights, size_t work_bytes, void* work, size_t reserve_bytes,
+                                         void* reserve) {
+  LibraryCall call(__func__, handle);
+  if (mode != CUDNN_WGRAD_MODE_ADD) return CUDNN_STATUS_NOT_SUPPORTED;
+  const Batch batch = read_batch(call, rnn, x_descriptor, y_descriptor, lengths, CUDNN_FWD_MODE_TRAINING,
+                                 {{dweights, weight_bytes}, {work, work_bytes}, {reserve, reserve_bytes}});
+  check_states(call, batch, h_descriptor, {hx});
+  call.reads("x", batch.x(x));
+  call.reads("y", batch.y(y));
+  call.writes("the gradient's weight space", {dweights, weight_bytes}, kSpaceAlignment);
+  call.enqueue([=] {
+    batch.require_device_lengths(lengths);
+    const Progress& progress = batch.require_progress(reserve, Progress::Stage::data_done, y);
+    batch.require(progress.x == digest(batch.x(x)), "x must be that of the forward pass");
+    recur_backward_weights(batch.layer, batch.packing, floats(x), floats(y), Batch::kept(reserve),
+                           static_cast<float*>(dweights));
+  });
+  return CUDNN_STATUS_SUCCESS;
+}
+
+}  // namespace ds::sim

@@ -1,0 +1,246 @@
+#include "tests/cuda_sim/machine/grid.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <memory>
+#include <new>
+#include <numeric>
+#include <vector>
+
+#include "common/random.h"
+#include "tests/cuda_sim/machine/checker.h"
+#include "tests/cuda_sim/machine/fiber.h"
+#include "tests/cuda_sim/machine/machine.h"
+#include "tests/cuda_sim/machine/module.h"
+
+namespace ds::sim {
+
+Position position;
+
+namespace {
+
+struct Thread {
+  uint3 index;
+  Fiber* fiber = nullptr;  // from its start to its end
+  Site site{};             // of the call that it waits in
+  WarpCall call = WarpCall::barrier;
+  unsigned mask = 0;
+  int source_lane = 0;
+  uint64_t value = 0, result = 0;
+};
+
+uint3 index_in(dim3 size, uint64_t linear) {
+  return {static_cast<unsigned>(linear % size.x), static_cast<unsigned>(linear / size.x % size.y),
+          static_cast<unsigned>(linear / size.x / size.y)};
+}
+
+template <class Visit>
+void for_each_lane(unsigned mask, const Visit& visit) {
+  for (; mask != 0; mask &= mask - 1) visit(std::countr_zero(mask));
+}
+
+// Dynamic shared memory, of exactly the size asked for, so that AddressSanitizer guards it.
+class SharedBuffer {
+ public:
+  explicit SharedBuffer(size_t bytes) : range_{::operator new(bytes, kAlignment), bytes} {}
+  SharedBuffer(const SharedBuffer&) = delete;
+  SharedBuffer& operator=(const SharedBuffer&) = delete;
+  ~SharedBuffer() { ::operator delete(const_cast<void*>(range_.data), kAlignment); }
+
+  Range range() const { return range_; }
+
+ private:
+  static constexpr std::align_val_t kAlignment{16};
+  Range range_;
+};
+
+class Scheduler;
+Scheduler* scheduler = nullptr;
+
+class Scheduler {
+ public:
+  explicit Scheduler(const Grid& grid)
+      : grid_(grid),
+        module_(module_of(grid.kernel)),
+        dynamic_shared_(grid.shared_bytes),
+        random_(RandomKey(settings().seed) / grid.number),
+        threads_(size_t{grid.threads.x} * grid.threads.y * grid.threads.z) {
+    for (size_t i = 0; i < threads_.size(); ++i) threads_[i].index = index_in(grid.threads, i);
+  }
+
+  void run() {
+    position.block_size = grid_.threads;
+    position.grid_size = grid_.blocks;
+    checker::begin_launch({grid_.closure, module_.image, module_.static_shared, dynamic_shared_.range()});
+    std::vector<uint64_t> blocks(uint64_t{grid_.blocks.x} * grid_.blocks.y * grid_.blocks.z);
+    std::iota(blocks.begin(), blocks.end(), 0);
+    random_.shuffle(blocks);
+    for (const uint64_t block : blocks) run_block(index_in(grid_.blocks, block));
+  }
+
+  int lane() const { return current_ % kWarpSize; }
+  void* dynamic_shared() const { return const_cast<void*>(dynamic_shared_.range().data); }
+
+  int block_barrier(bool vote, Site site) {
+    if (at_barrier_++ == 0) {
+      barrier_site_ = site;
+    } else if (site.line != barrier_site_.line ||
+               (site.file != barrier_site_.file && std::strcmp(site.file, barrier_site_.file) != 0)) {
+      fault("{}: threads wait at different barriers, {}:{} and {}:{}", running_work_name(), barrier_site_.file,
+            barrier_site_.line, site.file, site.line);
+    }
+    votes_ += vote ? 1 : 0;
+    if (at_barrier_ == threads_.size()) {
+      barrier_votes_ = std::exchange(votes_, 0);
+      at_barrier_ = 0;
+      checker::pass_block_barrier();
+      make_all_ready();
+    }
+    threads_[current_].fiber->suspend();
+    return barrier_votes_;
+  }
+
+  uint64_t warp_call(WarpCall call, unsigned mask, uint64_t value, int source_lane, Site site) {
+    if ((mask >> lane() & 1) == 0) {
+      fault("{}: lane {} is not in its own mask {:#x} at {}:{}", running_work_name(), lane(), mask, site.file,
+            site.line);
+    }
+    Thread& self = threads_[current_];
+    self = {self.index, self.fiber, site, call, mask, source_lane, value};
+    const int warp = current_ / kWarpSize;
+    waiting_lanes_[warp] |= 1U << lane();
+    if ((waiting_lanes_[warp] & mask) == mask) complete_warp_call(warp, self);
+    self.fiber->suspend();
+    return self.result;
+  }
+
+ private:
+  // Threads that never wait run one after another on the same fiber, with no switch.
+  static void run_threads(Fiber& fiber) {
+    Scheduler& s = *scheduler;
+    for (;;) {
+      s.grid_.invoke(s.grid_.closure.data);
+      s.threads_[s.current_].fiber = nullptr;
+      ++s.finished_;
+      if (s.ready_.empty() || s.threads_[s.ready_.back()].fiber != nullptr) break;
+      s.enter_next(fiber);
+    }
+    idle_fibers().push_back(&fiber);
+    fiber.suspend();
+  }
+
+  static std::vector<Fiber*>& idle_fibers() { return immortal<std::vector<Fiber*>>(); }
+
+  static Fiber& take_idle_fiber() {
+    if (idle_fibers().empty()) return *new Fiber(run_threads);
+    Fiber& fiber = *idle_fibers().back();
+    idle_fibers().pop_back();
+    return fiber;
+  }
+
+  void enter_next(Fiber& fiber) {
+    current_ = ready_.back();
+    ready_.pop_back();
+    threads_[current_].fiber = &fiber;
+    position.thread = threads_[current_].index;
+    checker::enter_thread(current_, fiber.stack());
+  }
+
+  void make_all_ready() {
+    ready_.resize(threads_.size());
+    std::iota(ready_.begin(), ready_.end(), 0);
+    random_.shuffle(ready_);
+  }
+
+  void run_block(uint3 index) {
+    position.block = index;
+    for (const Range shared : {module_.static_shared, dynamic_shared_.range()}) {
+      if (shared.bytes != 0) std::memset(const_cast<void*>(shared.data), kPoison, shared.bytes);
+    }
+    finished_ = 0;
+    make_all_ready();
+    checker::begin_block();
+    while (!ready_.empty()) {
+      Fiber* own = threads_[ready_.back()].fiber;
+      Fiber& fiber = own != nullptr ? *own : take_idle_fiber();
+      enter_next(fiber);
+      fiber.resume();
+    }
+    checker::end_block();
+    if (finished_ != threads_.size()) report_deadlock();
+  }
+
+  // Its lanes go to the front of the line, so that one warp runs far ahead of the others.
+  void complete_warp_call(int warp, const Thread& last) {
+    Thread* lanes = &threads_[static_cast<size_t>(warp) * kWarpSize];
+    bool same_call = true;
+    uint64_t ballot = 0;
+    for_each_lane(last.mask, [&](int lane) {
+      same_call = same_call && lanes[lane].mask == last.mask && lanes[lane].call == last.call;
+      ballot |= lanes[lane].value != 0 ? 1U << lane : 0;
+    });
+    if (!same_call) return;
+    const size_t first = ready_.size();
+    for_each_lane(last.mask, [&](int lane) {
+      const int source = lanes[lane].source_lane;
+      const uint64_t shuffled = (last.mask >> source & 1) != 0 ? lanes[source].value : ~uint64_t{0};
+      lanes[lane].result = last.call == WarpCall::ballot ? ballot : shuffled;
+      ready_.push_back(warp * kWarpSize + lane);
+    });
+    std::span released = std::span(ready_).subspan(first);
+    random_.shuffle(released);
+    waiting_lanes_[warp] &= ~last.mask;
+    if (last.call == WarpCall::barrier) checker::pass_warp_barrier(warp, last.mask);
+  }
+
+  [[noreturn]] void report_deadlock() const {
+    for (size_t warp = 0; warp < waiting_lanes_.size(); ++warp) {
+      if (waiting_lanes_[warp] == 0) continue;
+      const Thread& waiter = threads_[warp * kWarpSize + std::countr_zero(waiting_lanes_[warp])];
+      fault("{}: a lane of mask {:#x} never arrives at {}:{}; in warp {} only lanes {:#x} wait", running_work_name(),
+            waiter.mask, waiter.site.file, waiter.site.line, warp, waiting_lanes_[warp]);
+    }
+    fault("{}: only {} of {} threads reach the barrier at {}:{}", running_work_name(), at_barrier_, threads_.size(),
+          barrier_site_.file, barrier_site_.line);
+  }
+
+  const Grid& grid_;
+  const Module module_;
+  const SharedBuffer dynamic_shared_;
+  Random random_;
+  std::vector<Thread> threads_;
+  std::vector<int> ready_;  // the last runs next
+  int current_ = 0;
+  size_t finished_ = 0, at_barrier_ = 0;
+  int votes_ = 0, barrier_votes_ = 0;
+  Site barrier_site_{};
+  std::array<unsigned, kMaxBlockThreads / kWarpSize> waiting_lanes_{};
+};
+
+Scheduler& in_kernel() {
+  if (scheduler == nullptr) fault("the host calls a device function");
+  return *scheduler;
+}
+
+}  // namespace
+
+void run_grid(const Grid& grid) {
+  Scheduler own(grid);
+  scheduler = &own;
+  own.run();
+  scheduler = nullptr;
+}
+
+int block_barrier(bool vote, Site site) { return in_kernel().block_barrier(vote, site); }
+
+uint64_t warp_call(WarpCall call, unsigned mask, uint64_t value, int source_lane, Site site) {
+  return in_kernel().warp_call(call, mask, value, source_lane, site);
+}
+
+int lane_index() { return in_kernel().lane(); }
+
+void* dynamic_shared_memory() { return in_kernel().dynamic_shared(); }
+
+}  // namespace ds::sim

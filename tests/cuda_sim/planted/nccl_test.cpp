@@ -1,0 +1,119 @@
+// Collectives that do not match, beside ones that do.
+#include <array>
+#include <thread>
+
+#include "tests/cuda_sim/libraries/nccl_stand_ins.h"
+#include "tests/cuda_sim/planted/support.h"
+
+namespace ds::sim::planted {
+namespace {
+
+constexpr int kRanks = 4;
+
+// What one rank's thread holds. Its values start as ramp(kCount, index).
+struct Rank {
+  int index;
+  ncclComm_t comm;
+  TestStream stream{};
+  DeviceArray values{stream, ramp(kCount, static_cast<float>(index))};
+
+  void all_reduce(size_t count = kCount, ncclDataType_t type = ncclFloat32, ncclRedOp_t op = ncclSum) const {
+    EXPECT_EQ(sim::ncclAllReduce(values, values, count, type, op, comm, stream), ncclSuccess);
+  }
+};
+
+template <class Body>
+void on_each_rank(const Body& body) {
+  std::array<ncclComm_t, kRanks> comms{};
+  ASSERT_EQ(sim::ncclCommInitAll(comms.data(), kRanks, nullptr), ncclSuccess);
+  {
+    std::array<std::jthread, kRanks> threads;
+    for (int index = 0; index < kRanks; ++index) {
+      threads[index] = std::jthread([&, index] {
+        cudaSetDevice(index);
+        const Rank rank{index, comms[index]};
+        body(rank);
+        rank.stream.wait();
+      });
+    }
+  }
+  for (ncclComm_t comm : comms) sim::ncclCommDestroy(comm);
+}
+
+Floats sum_over_ranks() {
+  Floats sums = ramp(kCount, 0);
+  for (float& sum : sums) sum = kRanks * sum + (0 + 1 + 2 + 3);
+  return sums;
+}
+
+using Nccl = SimulatorTest;
+
+TEST_F(Nccl, MatchingCallsReduceUnderBothPolicies) {
+  for (const StreamPolicy policy : {StreamPolicy::awaited_only, StreamPolicy::others_first}) {
+    settings().policy = policy;
+    on_each_rank([](const Rank& rank) {
+      if (rank.index == 1) rank.all_reduce(0);
+      rank.all_reduce();
+      EXPECT_EQ(rank.values.read(rank.stream), sum_over_ranks());
+      rank.values.write(rank.stream, ramp(kCount, static_cast<float>(rank.index)));
+      rank.all_reduce(kCount, ncclFloat32, ncclMax);
+      EXPECT_EQ(rank.values.read(rank.stream), ramp(kCount, kRanks - 1));
+    });
+  }
+}
+
+TEST_F(Nccl, MismatchedCallsAreNamed) {
+  const auto count = [](const Rank& rank) { rank.all_reduce(rank.index == 2 ? kCount - 1 : kCount); };
+  const auto type = [](const Rank& rank) { rank.all_reduce(kCount, rank.index == 2 ? ncclInt32 : ncclFloat32); };
+  const auto op = [](const Rank& rank) { rank.all_reduce(kCount, ncclFloat32, rank.index == 2 ? ncclMax : ncclSum); };
+  EXPECT_DEATH(on_each_rank(count), "all-reduce 1 is mismatched.*rank 2 g..es? 63 elements");
+  EXPECT_DEATH(on_each_rank(type), "all-reduce 1 is mismatched");
+  EXPECT_DEATH(on_each_rank(op), "all-reduce 1 is mismatched");
+}
+
+TEST_F(Nccl, AMissingRankEndsTheWait) {
+  settings().patience = std::chrono::milliseconds(100);
+  const auto one_skips = [](const Rank& rank) { rank.all_reduce(rank.index == 0 ? 0 : kCount); };
+  EXPECT_DEATH(on_each_rank(one_skips), "would never end: rank 0 has not called all-reduce 1");
+}
+
+TEST_F(Nccl, TheConsumerNeedsAnEventFromTheCommunicationStream) {
+  settings().policy = StreamPolicy::awaited_only;
+  for (const bool planted : {false, true}) {
+    on_each_rank([&](const Rank& rank) {
+      const TestStream compute;
+      cudaEvent_t reduced = nullptr;
+      cudaEventCreateWithFlags(&reduced, cudaEventDisableTiming);
+      rank.all_reduce();
+      cudaEventRecord(reduced, rank.stream);
+      if (!planted) cudaStreamWaitEvent(compute, reduced);
+      EXPECT_EQ(rank.values.read(compute) == sum_over_ranks(), !planted);
+      cudaEventDestroy(reduced);
+    });
+  }
+}
+
+TEST_F(Nccl, AnAbortReleasesAStreamWhosePeerNeverComes) {
+  std::array<ncclComm_t, 2> comms{};
+  sim::ncclCommInitAll(comms.data(), 2, nullptr);
+  const Rank rank{0, comms[0]};
+  rank.all_reduce();
+  for (int poll = 0; poll < 5; ++poll) EXPECT_EQ(cudaStreamQuery(rank.stream), cudaErrorNotReady);
+  EXPECT_DEATH(sim::ncclCommDestroy(comms[1]), "rank 1 destroys its communicator, but has not called all-reduce 1");
+  const auto drive_the_peer_too = [&] {
+    cudaSetDevice(1);
+    Rank{1, comms[1]}.all_reduce();
+  };
+  EXPECT_DEATH(drive_the_peer_too(), "one host thread calls all-reduce 1 for two ranks");
+  for (ncclComm_t comm : comms) sim::ncclCommAbort(comm);
+  EXPECT_TRUE(all_nan(rank.values.read(rank.stream)));
+}
+
+TEST_F(Nccl, TwoRanksCannotShareADevice) {
+  std::array<ncclComm_t, 2> comms{};
+  const std::array devices = {1, 1};
+  EXPECT_EQ(sim::ncclCommInitAll(comms.data(), 2, devices.data()), ncclInvalidUsage);
+}
+
+}  // namespace
+}  // namespace ds::sim::planted

@@ -1,0 +1,42 @@
+// What a test can set and read in the CUDA simulator. See docs/simulator.md.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace ds::sim {
+
+// Queued work runs only when the host waits. The policy says which work runs then.
+enum class StreamPolicy {
+  awaited_only,  // the least that CUDA allows: finds reads that come too early
+  others_first,  // everything, the awaited stream last: finds overwrites that come too early
+};
+
+struct Settings {
+  int devices = 4;                                   // $DS_SIM_DEVICES
+  StreamPolicy policy = StreamPolicy::awaited_only;  // $DS_SIM_STREAMS: awaited-only or others-first
+  uint64_t seed = 0;                                 // $DS_SIM_SEED: the order of blocks and threads
+  std::chrono::milliseconds patience{30'000};        // how long a wait may go with nothing queued by any thread
+};
+
+// Change these only while no other thread uses the simulator.
+Settings& settings();
+
+// Totals over all devices since the process began.
+struct Counters {
+  int64_t launches = 0;
+  int64_t device_allocations = 0;
+  int64_t pinned_allocations = 0;
+  int64_t pageable_copies = 0;
+  int64_t host_waits = 0;  // synchronisations of a stream, of a device, or of an event that was still pending
+
+  friend Counters operator-(const Counters& a, const Counters& b) {
+    return {a.launches - b.launches, a.device_allocations - b.device_allocations,
+            a.pinned_allocations - b.pinned_allocations, a.pageable_copies - b.pageable_copies,
+            a.host_waits - b.host_waits};
+  }
+};
+
+Counters counters();
+
+}  // namespace ds::sim
