@@ -26,7 +26,7 @@ void run(CpuStream& stream, const Conv2dForward& a) {
 void run(CpuStream& stream, const Conv2dBackward& a) {
   suits_fourier(a.shape) ? fourier_conv(stream, a) : direct_conv(stream, a);
   add_column_sums(stream, {a.dy.as<float>(), a.dy.rows * a.shape.out_bins(), a.shape.out_channels},
-                  a.dbias.as<float>());
+                  {a.dbias.as<float>()});
 }
 
 }  // namespace ds::kernels

@@ -1,6 +1,6 @@
 // A convolution along frequency alone, on rows of [bins, channels]. The bins under the taps lie side by side, so each
 // output bin is one matrix product on a range of columns, and taps that fall on padding are left out of that range.
-// Nothing here starts tasks.
+// Its methods run on the calling thread.
 #pragma once
 
 #include <cstdint>
@@ -48,17 +48,19 @@ class BinConv {
   int64_t in_bins_, out_bins_, in_channels_, out_channels_;
 };
 
-// Calls visit(index, out channel, in channel, frequency tap, time tap) for each weight, in PyTorch's order.
+// Calls visit(index in PyTorch's order, out channel, in channel, frequency tap, time tap) for each weight, in parallel.
 template <class Visit>
-void for_each_weight(const ConvShape& shape, const Visit& visit) {
-  int64_t index = 0;
-  for (int64_t o = 0; o < shape.out_channels; ++o) {
-    for (int64_t c = 0; c < shape.in_channels; ++c) {
-      for (int64_t i = 0; i < shape.freq.kernel; ++i) {
-        for (int64_t j = 0; j < shape.time.kernel; ++j) visit(index++, o, c, i, j);
+void for_each_weight(CpuStream& stream, const ConvShape& shape, const Visit& visit) {
+  const int64_t outs = shape.out_channels, ins = shape.in_channels, rows = shape.freq.kernel, taps = shape.time.kernel;
+  stream.parallel_ranges(rows, outs * ins * taps, [&](Range range) {
+    for (int64_t i = range.begin; i < range.end; ++i) {
+      for (int64_t o = 0; o < outs; ++o) {
+        for (int64_t c = 0; c < ins; ++c) {
+          for (int64_t j = 0; j < taps; ++j) visit(((o * ins + c) * rows + i) * taps + j, o, c, i, j);
+        }
       }
     }
-  }
+  });
 }
 
 }  // namespace ds::kernels::cpu

@@ -8,7 +8,7 @@
 namespace ds::kernels::cpu {
 namespace {
 
-constexpr int64_t kForwardFrames = 24;
+constexpr int64_t kForwardFrames = 24;   // whole strips on every processor
 constexpr int64_t kBackwardFrames = 96;  // the depth of the weight gradient's products
 constexpr int64_t kMostPartials = 64;
 
@@ -81,7 +81,7 @@ Buffer pack_for_input_gradient(CpuStream& stream, const Conv2dBackward& a, const
   const BinConv& conv = unfolding.conv();
   const Buffer ordered = stream.allocate_array<float>(conv.weight_count());
   const float* weight = a.weight.as<float>();
-  for_each_weight(a.shape, [&](int64_t index, int64_t o, int64_t c, int64_t i, int64_t j) {
+  for_each_weight(stream, a.shape, [&](int64_t index, int64_t o, int64_t c, int64_t i, int64_t j) {
     ordered.as<float>()[conv.backward_index(i, unfolding.channel(j, c), o)] = weight[index];
   });
   Buffer packed = stream.allocate_array<float>(conv.backward_size());
@@ -97,14 +97,14 @@ void direct_conv(CpuStream& stream, const Conv2dForward& a) {
   const auto packed = WeightCache::packed(a.cache, [&] {
     const Buffer ordered = stream.allocate_array<float>(conv.weight_count());
     const float* weight = a.weight.as<float>();
-    for_each_weight(a.shape, [&](int64_t index, int64_t o, int64_t c, int64_t i, int64_t j) {
+    for_each_weight(stream, a.shape, [&](int64_t index, int64_t o, int64_t c, int64_t i, int64_t j) {
       ordered.as<float>()[conv.forward_index(i, unfolding.channel(j, c), o)] = weight[index];
     });
     Buffer memory = stream.allocate_array<float>(conv.forward_size());
     conv.pack_forward(ordered.as<float>(), memory.as<float>());
     return memory;
   });
-  const Split blocks = Split::at_most({0, a.y.rows}, kForwardFrames, /*unit=*/12);
+  const Split blocks = Split::at_most({0, a.y.rows}, kForwardFrames, /*unit=*/kForwardFrames);
   stream.parallel_for_with_scratch(
       blocks.count(), kForwardFrames * unfolding.stride(), [&](int64_t block, float* scratch) {
         conv.forward(unfolding.gather(matrix_of(a.x), blocks[block], scratch), packed->as<float>(),
@@ -156,7 +156,7 @@ void direct_conv(CpuStream& stream, const Conv2dBackward& a) {
     }
   });
   float* dweight = a.dweight.as<float>();
-  for_each_weight(a.shape, [&](int64_t index, int64_t o, int64_t c, int64_t i, int64_t j) {
+  for_each_weight(stream, a.shape, [&](int64_t index, int64_t o, int64_t c, int64_t i, int64_t j) {
     dweight[index] += total[conv.forward_index(i, unfolding.channel(j, c), o)];
   });
 }

@@ -166,7 +166,7 @@ Buffer transform_weights(CpuStream& stream, const ConvShape& shape, In weight, c
   const Buffer by_tap = stream.allocate_array<float>(shape.time.kernel * count);
   const Matrix taps = {by_tap.as<float>(), shape.time.kernel, count};
   const float* from = weight.as<float>();
-  for_each_weight(shape, [&](int64_t index, int64_t o, int64_t c, int64_t i, int64_t j) {
+  for_each_weight(stream, shape, [&](int64_t index, int64_t o, int64_t c, int64_t i, int64_t j) {
     taps.row(j)[index_of(i, c, o)] = from[index];
   });
   Buffer planes = stream.allocate_array<float>(transform.planes() * count);
@@ -235,7 +235,7 @@ void fourier_conv(CpuStream& stream, const Conv2dBackward& a) {
   stream.zero(by_tap.data(), by_tap.bytes());
   add_transposed_product(stream, transform.weight(), {dplanes.as<float>(), planes, count}, dtaps);
   float* dweight = a.dweight.as<float>();
-  for_each_weight(a.shape, [&](int64_t index, int64_t o, int64_t c, int64_t i, int64_t j) {
+  for_each_weight(stream, a.shape, [&](int64_t index, int64_t o, int64_t c, int64_t i, int64_t j) {
     dweight[index] += dtaps.row(j)[conv.forward_index(i, c, o)];
   });
 }

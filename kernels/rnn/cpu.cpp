@@ -143,17 +143,19 @@ void backpropagate_through_time(CpuStream& stream, const RnnBackward& a, const s
 void add_parameter_gradients(CpuStream& stream, const RnnShape& shape, ConstMatrix x, const Frames& frames,
                              const RnnTensors<InOut>& gradients) {
   const ConstMatrix du = frames.gates;
+  const Matrix dweight_hh = matrix_of(gradients.weight_hh);
+  float* dbias_ih = gradients.bias_ih.as<float>();
+  float* dbias_hh = gradients.bias_hh.as<float>();
   add_transposed_product(stream, du, x, matrix_of(gradients.weight_ih));
-  add_column_sums(stream, du, gradients.bias_ih.as<float>());
 
-  const auto add_recurrent = [&](ConstMatrix dv, Range gates) {
-    add_transposed_product(stream, dv, frames.h, matrix_of(gradients.weight_hh).row_range(gates));
-    add_column_sums(stream, dv, gradients.bias_hh.as<float>() + gates.begin);
-  };
   // dv is du, but for a GRU's last gate.
-  const Range shared = {0, shape.cell == RnnCell::gru ? du.cols - shape.hidden : du.cols};
-  add_recurrent(du.col_range(shared), shared);
-  if (shared.end < du.cols) add_recurrent(frames.extra, {shared.end, du.cols});
+  const Range shared = {0, shape.cell == RnnCell::gru ? du.cols - shape.hidden : du.cols}, last = {shared.end, du.cols};
+  add_transposed_product(stream, du.col_range(shared), frames.h, dweight_hh.row_range(shared));
+  add_column_sums(stream, du.col_range(shared), {dbias_ih, dbias_hh});
+  if (last.size() == 0) return;
+  add_transposed_product(stream, frames.extra, frames.h, dweight_hh.row_range(last));
+  add_column_sums(stream, du.col_range(last), {dbias_ih + last.begin});
+  add_column_sums(stream, frames.extra, {dbias_hh + last.begin});
 }
 
 }  // namespace

@@ -16,18 +16,15 @@ namespace {
 
 // A tile's sums fill three quarters of the registers. The portable target has no registers to fit, and takes the shape
 // of AVX-512 so that every machine can test that shape.
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON
-constexpr int kRows = 6, kCols = 16;
-#else
-constexpr int kRows = 12, kCols = 32;
-#endif
-constexpr int kPanelVectors = kCols / kLanes;
-
-#if HWY_TARGET == HWY_SCALAR
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+constexpr bool kLargeTile = true;
 #define DS_UNROLL
 #else
+constexpr bool kLargeTile = kLanes >= 16;
 #define DS_UNROLL _Pragma("GCC unroll 16")
 #endif
+constexpr int kRows = kLargeTile ? 12 : 6, kCols = kLargeTile ? 32 : 16;
+constexpr int kPanelVectors = kCols / kLanes;
 
 // Computes Rows x (Panels * kCols) elements, from column `col` on.
 template <int Rows, int Panels>
@@ -47,11 +44,20 @@ HWY_INLINE void multiply_tile(const Strip& s, int64_t col, const float* addend, 
   const float* b = s.b + col / kCols * panel_stride;
 #pragma GCC unroll 2
   for (const float* const end = b + s.depth * kCols; b != end; b += kCols) {
-    DS_UNROLL for (int r = 0; r < Rows; ++r) {
-      const Vec left = splat(a[r / 3][r % 3 * a_stride]);
+    // The operands of the inner loop stay in registers, so it is the shorter one.
+    if constexpr (Panels == 1) {
+      DS_UNROLL for (int r = 0; r < Rows; ++r) {
+        const Vec left = splat(a[r / 3][r % 3 * a_stride]);
+        DS_UNROLL for (int v = 0; v < kVectors; ++v) {
+          sums[r][v] = hn::MulAdd(left, hn::LoadU(kFloats, b + v * kLanes), sums[r][v]);
+        }
+      }
+    } else {
       DS_UNROLL for (int v = 0; v < kVectors; ++v) {
         const Vec right = hn::LoadU(kFloats, b + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes);
-        sums[r][v] = hn::MulAdd(left, right, sums[r][v]);
+        DS_UNROLL for (int r = 0; r < Rows; ++r) {
+          sums[r][v] = hn::MulAdd(splat(a[r / 3][r % 3 * a_stride]), right, sums[r][v]);
+        }
       }
     }
     DS_UNROLL for (int g = 0; g < kGroups; ++g) a[g] += a_step;

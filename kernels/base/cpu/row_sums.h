@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <initializer_list>
 
 #include "kernels/base/cpu/cpu_stream.h"
 #include "kernels/base/cpu/matrix.h"
@@ -29,7 +30,7 @@ void sum_rows(CpuStream& stream, int64_t rows, int64_t row_size, double* sums, i
   }
 }
 
-// totals[c] += the sum of column c: the gradient of a bias.
-void add_column_sums(CpuStream& stream, ConstMatrix x, float* totals);
+// Adds the sum of column c to element c of each of `totals`: the gradient of one or more biases.
+void add_column_sums(CpuStream& stream, ConstMatrix x, std::initializer_list<float*> totals);
 
 }  // namespace ds::kernels::cpu

@@ -15,12 +15,12 @@ namespace ds::kernels::cpu {
 namespace {
 
 #if defined(__x86_64__)
-constexpr uint64_t kFlushBits = 0x8040;  // flush to zero, denormals are zero
+constexpr uint64_t kKernelMode = 0x1F80 | 0x8040;  // the defaults, with denormal results and operands as zero
 uint64_t float_mode() { return _mm_getcsr(); }
 void set_float_mode(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
 void relax() { _mm_pause(); }
 #elif defined(__aarch64__)
-constexpr uint64_t kFlushBits = uint64_t{1} << 24;
+constexpr uint64_t kKernelMode = uint64_t{1} << 24;  // flush to zero
 uint64_t float_mode() {
   uint64_t mode = 0;
   asm volatile("mrs %0, fpcr" : "=r"(mode));
@@ -29,7 +29,7 @@ uint64_t float_mode() {
 void set_float_mode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
 void relax() { asm volatile("yield"); }
 #else
-constexpr uint64_t kFlushBits = 0;
+constexpr uint64_t kKernelMode = 0;
 uint64_t float_mode() { return 0; }
 void set_float_mode(uint64_t /*mode*/) {}
 void relax() {}
@@ -38,7 +38,7 @@ void relax() {}
 // Fading gradients reach the denormal range, where some processors are a hundred times slower.
 class FlushDenormals {
  public:
-  FlushDenormals() { set_float_mode(before_ | kFlushBits); }
+  FlushDenormals() { set_float_mode(kKernelMode); }
   FlushDenormals(const FlushDenormals&) = delete;
   FlushDenormals& operator=(const FlushDenormals&) = delete;
   ~FlushDenormals() { set_float_mode(before_); }
