@@ -8,6 +8,9 @@
 #include "engine/comm/communicator.h"
 
 namespace ds {
+namespace comm {
+class ProcessLink;
+}
 
 // The processes of one run: those that mpirun or srun started together, or else only this one.
 class Cluster {
@@ -19,6 +22,8 @@ class Cluster {
   // Among the processes on this machine.
   virtual int local_process() const = 0;
   virtual int local_processes() const = 0;
+  // For run_ranks(). An only process has none.
+  virtual comm::ProcessLink* link() { return nullptr; }
 };
 
 // Loads MPI only if a launcher started several processes.
@@ -32,6 +37,9 @@ struct RankOptions {
   // reports it and exits.
   std::function<void(const std::string&)> on_stuck;
 };
+
+// A second base of an error from run_ranks() that another process reports, so that this one need only exit.
+struct Echo {};
 
 // Runs `body` on a thread for each of this process's ranks; ranks are numbered by process, then by device list. If any
 // rank throws, dies or stalls, all end and this throws, naming that rank. An error that every rank throws alike, or
