@@ -20,6 +20,11 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
 template <class Kind = Error, class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
   throw Kind(fmt::vformat(format, fmt::make_format_args(args...)));

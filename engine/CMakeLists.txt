@@ -5,7 +5,8 @@ ds_library(ds_comm SOURCES comm/*.cpp PUBLIC ds_engine Threads::Threads)
 set_source_files_properties(comm/sum.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # Only these two know the input pipeline, and inference does not know training.
-ds_library(ds_infer SOURCES infer/*.cpp PUBLIC ds_comm ds_data PRIVATE nlohmann_json::nlohmann_json PkgConfig::XxHash)
+ds_library(ds_infer SOURCES runner/*.cpp infer/*.cpp PUBLIC ds_comm ds_data
+           PRIVATE nlohmann_json::nlohmann_json PkgConfig::XxHash)
 ds_library(ds_train SOURCES train/*.cpp train/report/*.cpp PUBLIC ds_infer PRIVATE nlohmann_json::nlohmann_json)
 
 # The report's page is compiled in, as a string literal.

@@ -22,7 +22,7 @@ ds_tests(data_tests SOURCES data/*.cpp engine/metrics/*.cpp
 
 # Tests that run on each device. They link no CUDA back end, so that the simulator can run the same objects.
 ds_library(ds_device_support SOURCES support/device/*.cpp PUBLIC ds_engine ds_test_support)
-file(GLOB device_test_sources CONFIGURE_DEPENDS engine/ops/*.cpp engine/optim/*.cpp models/*.cpp)
+file(GLOB device_test_sources CONFIGURE_DEPENDS engine/ops/*.cpp engine/optim/*.cpp engine/runner/*.cpp models/*.cpp)
 add_library(ds_device_tests OBJECT ${device_test_sources})
 target_link_libraries(ds_device_tests PUBLIC ds_models ds_train ds_device_support PRIVATE nlohmann_json::nlohmann_json)
 
@@ -36,7 +36,7 @@ ds_tests(engine_tests SOURCES kernels/base/*.cpp engine/core/*.cpp engine/infer/
 
 ds_library(ds_program_support SOURCES tools/support/*.cpp PUBLIC ds_test_support nlohmann_json::nlohmann_json)
 target_compile_definitions(ds_program_support PRIVATE DS_BINARY_DIR="${PROJECT_BINARY_DIR}")
-ds_tests(program_tests SOURCES tools/*.cpp LIBRARIES ds_program_support)
+ds_tests(program_tests SOURCES tools/*.cpp LIBRARIES ds_program_support ds_engine)
 add_dependencies(program_tests dsengine-train dsengine-eval dsengine-bench)
 
 if(DS_WITH_CUDA)

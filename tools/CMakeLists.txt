@@ -1,4 +1,4 @@
-ds_library(ds_cli SOURCES cli/*.cpp PUBLIC ds_engine PRIVATE CLI11::CLI11 yaml-cpp)
+ds_library(ds_cli SOURCES cli/*.cpp PUBLIC ds_infer PRIVATE CLI11::CLI11 yaml-cpp)
 target_compile_definitions(ds_cli PRIVATE DS_VERSION="${PROJECT_VERSION}")
 
 # A program's code is an object library, ds_<name>_program, so that tests can also link it against the simulator.

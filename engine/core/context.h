@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <initializer_list>
 #include <string_view>
 #include <vector>
 
@@ -11,17 +10,23 @@
 
 namespace ds {
 
+class Communicator;
+
 enum class Mode { inference, training };
 
 // One pass of one batch on one device: the stream that it runs on and, in training, the tape of backward passes.
 class Context {
  public:
   using Backward = std::function<void(Context&, const Tensor& dy)>;
+  // Told that the flat gradient buffer is final from this element on.
+  using GradientsFinal = std::function<void(int64_t from)>;
 
   // `sequence_keys` names each sequence of the batch for random ops. Keys that depend on the utterance, and not on its
   // place in the batch, make those ops independent of how a batch is divided.
   Context(Stream& stream, Mode mode, std::vector<RandomKey> sequence_keys = {})
       : stream_(stream), mode_(mode), sequence_keys_(std::move(sequence_keys)) {}
+  // For one rank's share of a batch. Every rank must run the same ops, also one whose share is empty.
+  Context(Communicator& ranks, Mode mode, std::vector<RandomKey> sequence_keys);
 
   Stream& stream() const { return stream_; }
   bool training() const { return mode_ == Mode::training; }
@@ -34,6 +39,9 @@ class Context {
     kernels::launch(stream_, args);
   }
 
+  // Turns sums over this rank's frames into sums over the global batch.
+  void sum_over_ranks(const Tensor& sums) const;
+
   // A tensor on another device is an error, never a copy.
   template <class... Vars>
   void require_local(std::string_view op, const Vars&... vars) const {
@@ -44,26 +52,27 @@ class Context {
   kernels::WeightCache* cache_for(const Var& weight) const { return training() ? nullptr : weight.cache(); }
 
   // True if an op on these inputs will get a backward pass.
-  template <class... Vars>
-  bool tracks(const Vars&... inputs) const {
-    return training() && (inputs.gradient().wanted() || ...);
-  }
+  bool tracks(const std::vector<Var>& inputs) const;
 
-  // An op's result. If `tracked`, `backward` will be called with its gradient; otherwise it is dropped at once.
-  Var record(Tensor value, LayoutPtr layout, bool tracked, Backward backward);
+  // An op's result. If its inputs are tracked, `backward` will be called with its gradient; otherwise it is dropped.
+  Var record(Tensor value, LayoutPtr layout, const std::vector<Var>& inputs, Backward backward);
 
   // Runs the tape from `output`, last op first, and frees what each op kept as soon as it has run.
-  void backward(const Var& output, Tensor doutput);
+  void backward(const Var& output, Tensor doutput, const GradientsFinal& on_final = nullptr);
   // The same for the objective `scale` * sum of output.
-  void backward(const Var& output, float scale);
+  void backward(const Var& output, float scale, const GradientsFinal& on_final = nullptr);
 
  private:
   struct Entry {
     Gradient gradient;
     Backward backward;
+    int64_t flat_end;  // of the parameters that this op and all before it use
   };
 
+  int64_t flat_end() const { return tape_.empty() ? 0 : tape_.back().flat_end; }
+
   Stream& stream_;
+  Communicator* ranks_ = nullptr;
   Mode mode_;
   std::vector<RandomKey> sequence_keys_;
   std::vector<Entry> tape_;

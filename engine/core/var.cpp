@@ -11,9 +11,10 @@ Gradient Gradient::lazy(Shape shape) {
   return gradient;
 }
 
-Gradient Gradient::into(Tensor sum) {
+Gradient Gradient::into(Tensor sum, int64_t flat_end) {
   Gradient gradient = lazy(sum.shape());
   gradient.state_->sum = std::move(sum);
+  gradient.state_->flat_end = flat_end;
   return gradient;
 }
 

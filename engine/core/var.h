@@ -25,12 +25,13 @@ class Gradient {
   Gradient() = default;
   // Starts with no memory, and adopts the first tensor added.
   static Gradient lazy(Shape shape);
-  // Adds into `sum`, such as a parameter's part of the flat gradient buffer.
-  static Gradient into(Tensor sum);
+  // Adds into `sum`. If that is part of a model's flat gradient buffer, `flat_end` is where the part ends.
+  static Gradient into(Tensor sum, int64_t flat_end = 0);
 
   bool wanted() const { return state_ != nullptr; }
   // The sum so far; undefined if nothing has been added.
   Tensor sum() const { return wanted() ? state_->sum : Tensor(); }
+  int64_t flat_end() const { return wanted() ? state_->flat_end : 0; }
 
   // For a kernel that sets its result: fill blank(), then add() it. Both are no-ops if the gradient is not wanted.
   Tensor blank(Stream& stream) const;
@@ -42,6 +43,7 @@ class Gradient {
   struct State {
     Shape shape;
     Tensor sum;
+    int64_t flat_end = 0;
   };
   std::shared_ptr<State> state_;
 };

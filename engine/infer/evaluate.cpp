@@ -4,28 +4,20 @@
 #include <cmath>
 
 #include "engine/infer/recognize.h"
+#include "engine/runner/shared_loader.h"
 
 namespace ds {
 namespace {
 
 // A reference that cannot be spelt is scored all the same. It gets an empty target, and its loss is discarded.
-struct References {
-  Targets targets;
-  std::vector<bool> spelt;
-};
-
-References encode_references(const data::Corpus& corpus, const data::Batch& batch, const data::Labels& labels) {
-  References references;
-  std::vector<int32_t>& all = references.targets.labels;
-  std::vector<int32_t> lengths;
+Targets encode_references(const data::Corpus& corpus, const data::Batch& batch, const data::Labels& labels) {
+  std::vector<int32_t> all, lengths;
   for (const int64_t index : batch.indices) {
-    const std::optional<std::vector<int>> ids = labels.encode(corpus[index].text);
-    if (ids) all.insert(all.end(), ids->begin(), ids->end());
-    lengths.push_back(ids ? static_cast<int32_t>(ids->size()) : 0);
-    references.spelt.push_back(ids.has_value());
+    const std::vector<int> ids = labels.encode(corpus[index].text).value_or(std::vector<int>());
+    all.insert(all.end(), ids.begin(), ids.end());
+    lengths.push_back(static_cast<int32_t>(ids.size()));
   }
-  references.targets.layout = make_layout(std::move(lengths));
-  return references;
+  return {make_layout(std::move(lengths)), std::move(all)};
 }
 
 }  // namespace
@@ -48,27 +40,27 @@ double Evaluation::blank_percent() const {
   return 100.0 * static_cast<double>(blank_frames) / static_cast<double>(std::max<int64_t>(frames, 1));
 }
 
-Evaluation evaluate(Stream& stream, const Model& model, const data::Corpus& corpus, const EvaluationOptions& options,
-                    const std::function<void(const data::Batch&)>& on_batch) {
+Evaluation evaluate(Communicator& ranks, const Model& model, const data::Corpus& corpus,
+                    const EvaluationOptions& options, const std::function<void(const data::Batch&)>& on_batch) {
   Evaluation evaluation;
   std::vector<std::optional<ScoredUtterance>> in_order(corpus.size());
-  data::Loader loader({.corpus = corpus, .features = model.features()},
+  SharedLoader loader(ranks, {.corpus = corpus, .features = model.features()},
                       data::plan_by_length(corpus.durations(), options.batches), options.loader);
-  while (const std::optional<data::Batch> batch = loader.next()) {
-    const References references = encode_references(corpus, *batch, model.labels());
-    std::vector<Recognition> results = recognize(stream, model, *batch, &references.targets);
+  while (const std::optional<SharedBatch> batch = loader.next()) {
+    const Targets targets = encode_references(corpus, batch->mine, model.labels());
+    std::vector<Recognition> results = recognize(ranks, model, *batch, &targets);
     for (size_t i = 0; i < results.size(); ++i) {
       Recognition& result = results[i];
-      const data::Utterance& utterance = corpus[batch->indices[i]];
-      const bool has_loss = references.spelt[i] && std::isfinite(result.loss);
-      in_order[batch->indices[i]] = {.id = std::string(utterance.id),
-                                     .reference = std::string(utterance.text),
-                                     .hypothesis = std::move(result.text),
-                                     .loss = has_loss ? std::optional<double>(result.loss) : std::nullopt};
+      const data::Utterance& utterance = corpus[batch->whole.indices[i]];
+      const bool has_loss = model.labels().encode(utterance.text) && std::isfinite(result.loss);
+      in_order[batch->whole.indices[i]] = {.id = std::string(utterance.id),
+                                           .reference = std::string(utterance.text),
+                                           .hypothesis = std::move(result.text),
+                                           .loss = has_loss ? std::optional<double>(result.loss) : std::nullopt};
       evaluation.frames += result.frames;
       evaluation.blank_frames += result.blank_frames;
     }
-    on_batch(*batch);
+    on_batch(batch->whole);
   }
   for (std::optional<ScoredUtterance>& utterance : in_order) {
     if (utterance) evaluation.add(std::move(*utterance));

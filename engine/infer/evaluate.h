@@ -9,6 +9,7 @@
 #include "data/batching/loader.h"
 #include "data/batching/plan.h"
 #include "data/manifests/corpus.h"
+#include "engine/comm/communicator.h"
 #include "engine/infer/model.h"
 #include "engine/metrics/error_rate.h"
 
@@ -36,8 +37,9 @@ struct EvaluationOptions {
   data::LoaderOptions loader;
 };
 
-// `on_batch` sees each batch once it is decoded. The utterances in its `failed` are left out of the scores.
-Evaluation evaluate(Stream& stream, const Model& model, const data::Corpus& corpus, const EvaluationOptions& options,
-                    const std::function<void(const data::Batch&)>& on_batch);
+// Every rank calls this and gets the whole result. `on_batch` sees each global batch, without its features, once it is
+// decoded. The utterances in its `failed` are left out of the scores.
+Evaluation evaluate(Communicator& ranks, const Model& model, const data::Corpus& corpus,
+                    const EvaluationOptions& options, const std::function<void(const data::Batch&)>& on_batch);
 
 }  // namespace ds

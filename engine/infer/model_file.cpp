@@ -6,8 +6,6 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "engine/io/safetensors.h"
-
 namespace ds {
 namespace {
 
@@ -15,11 +13,18 @@ using nlohmann::json;
 
 constexpr const char* kFormatKey = "dsengine_format";
 constexpr const char* kFormatVersion = "1";
+constexpr const char* kChecksumKey = "checksum";
 
-// A sum of per-tensor hashes, so that the order of the tensors does not matter.
+// A sum of hashes, one for each tensor and each item of metadata, so that their order does not matter.
 class Checksum {
  public:
-  void add(const std::string& name, std::span<const float> values) {
+  explicit Checksum(const Metadata& metadata) {
+    for (const auto& [key, text] : metadata) {
+      if (key != kChecksumKey) add<char>(key, text);
+    }
+  }
+  template <class T>
+  void add(const std::string& name, std::span<const T> values) {
     sum_ += XXH3_64bits_withSeed(values.data(), values.size_bytes(), XXH3_64bits(name.data(), name.size()));
   }
   std::string text() const { return fmt::format("{:016x}", sum_); }
@@ -45,8 +50,8 @@ void require_known_format(const SafetensorsFile& file) {
     fail("{} is a safetensors file but not a dsengine model: its metadata has no {}", file.path().string(), kFormatKey);
   }
   if (version->second != kFormatVersion) {
-    fail("{} has model format {:.20}, but this dsengine reads format {}. Use a later release.", file.path().string(),
-         version->second, kFormatVersion);
+    fail<LaterFormat>("{} has model format {:.20}, but this dsengine reads format {}. Use a later release.",
+                      file.path().string(), version->second, kFormatVersion);
   }
 }
 
@@ -76,6 +81,7 @@ void require_same_tensors(const SafetensorsFile& file, const ParameterStore& par
     }
     unused.erase(parameter.name());
   }
+  std::erase_if(unused, [](const auto& entry) { return entry.first.starts_with(kOptimizerPrefix); });
   if (!unused.empty())
     fail("{}: tensor {} has no place in the model that the file describes", file.path().string(),
          unused.begin()->first);
@@ -83,27 +89,51 @@ void require_same_tensors(const SafetensorsFile& file, const ParameterStore& par
 
 }  // namespace
 
-void save_model(const std::filesystem::path& path, const Model& model, Stream& stream) {
+void save_model(const std::filesystem::path& path, const Model& model, Stream& stream, const TrainingExtras& extras) {
+  Metadata metadata = {{kFormatKey, kFormatVersion},
+                       {"arch", model.architecture_name()},
+                       {"arch_options", json(model.architecture_settings()).dump()},
+                       {"feature_options", json(settings_of(model.features().options())).dump()},
+                       {"labels", json(model.labels().symbols()).dump()},
+                       {"blank", std::to_string(model.labels().blank())}};
+  metadata.insert(extras.metadata.begin(), extras.metadata.end());
+
+  Checksum checksum(metadata);
   std::vector<std::vector<float>> values;
   std::vector<NamedTensor> tensors;
-  Checksum checksum;
-  for (const Parameter& parameter : model.parameters().all()) {
-    const std::vector<float>& host = values.emplace_back(parameter.var().value().to_host(stream));
+  const auto add = [&](const std::string& name, const Tensor& tensor) {
+    const std::vector<float>& host = values.emplace_back(tensor.to_host(stream));
     if (!std::all_of(host.begin(), host.end(), [](float value) { return std::isfinite(value); })) {
-      fail("{} was not written, because {} is no longer finite. Lower --lr or --max-norm.", path.string(),
-           parameter.name());
+      fail("{} was not written, because {} is no longer finite. Lower --lr or --max-norm.", path.string(), name);
     }
-    checksum.add(parameter.name(), host);
-    tensors.push_back({parameter.name(), parameter.shape(), host});
-  }
-  const Metadata metadata = {{kFormatKey, kFormatVersion},
-                             {"arch", model.architecture_name()},
-                             {"arch_options", json(model.architecture_settings()).dump()},
-                             {"feature_options", json(settings_of(model.features().options())).dump()},
-                             {"labels", json(model.labels().symbols()).dump()},
-                             {"blank", std::to_string(model.labels().blank())},
-                             {"checksum", checksum.text()}};
+    checksum.add<float>(name, host);
+    tensors.push_back({name, tensor.shape(), host});
+  };
+  for (const Parameter& parameter : model.parameters().all()) add(parameter.name(), parameter.var().value());
+  for (const auto& [name, tensor] : extras.tensors) add(name, tensor);
+  metadata[kChecksumKey] = checksum.text();
   write_safetensors(path, metadata, tensors);
+}
+
+void load_weights(const SafetensorsFile& file, Model& model, Stream& stream,
+                  const std::map<std::string, Tensor>& extras) {
+  require_known_format(file);
+  require_same_tensors(file, model.parameters());
+  Checksum checksum(file.metadata());
+  const auto read = [&](const std::string& name) {
+    std::vector<float> values = file.read(name);
+    checksum.add<float>(name, values);
+    return values;
+  };
+  model.parameters().load(stream, [&](const Parameter& parameter) { return read(parameter.name()); });
+  for (const auto& [name, tensor] : extras) tensor.upload(stream, read(name));
+  for (const auto& [name, entry] : file.entries()) {
+    if (name.starts_with(kOptimizerPrefix) && !extras.contains(name)) read(name);
+  }
+  const auto stored = file.metadata().find(kChecksumKey);
+  if (stored == file.metadata().end() || stored->second != checksum.text()) {
+    fail("{} is damaged: its contents do not match its checksum", file.path().string());
+  }
 }
 
 std::unique_ptr<Model> load_model(const std::filesystem::path& path, Stream& stream,
@@ -111,18 +141,7 @@ std::unique_ptr<Model> load_model(const std::filesystem::path& path, Stream& str
   const SafetensorsFile file(path);
   require_known_format(file);
   std::unique_ptr<Model> model = declare_model(file, make_architecture);
-  require_same_tensors(file, model->parameters());
-
-  Checksum checksum;
-  model->parameters().load(stream, [&](const Parameter& parameter) {
-    std::vector<float> values = file.read(parameter.name());
-    checksum.add(parameter.name(), values);
-    return values;
-  });
-  const auto stored = file.metadata().find("checksum");
-  if (stored != file.metadata().end() && stored->second != checksum.text()) {
-    fail("{} is damaged: its weights do not match its checksum. Copy it again.", path.string());
-  }
+  load_weights(file, *model, stream);
   return model;
 }
 

@@ -6,11 +6,30 @@
 #include <memory>
 
 #include "engine/infer/model.h"
+#include "engine/io/safetensors.h"
 
 namespace ds {
 
-// Replaces the file whole or not at all. Refuses weights that are not finite.
-void save_model(const std::filesystem::path& path, const Model& model, Stream& stream);
+// Not damaged, but written by a later release.
+class LaterFormat : public Error {
+ public:
+  using Error::Error;
+};
+
+// What a checkpoint holds beside the model. Its tensors' names start with kOptimizerPrefix.
+struct TrainingExtras {
+  Metadata metadata;
+  std::map<std::string, Tensor> tensors;
+};
+constexpr std::string_view kOptimizerPrefix = "optimizer.";
+
+// Replaces the file whole or not at all. Refuses values that are not finite.
+void save_model(const std::filesystem::path& path, const Model& model, Stream& stream,
+                const TrainingExtras& extras = {});
+
+// Fills the model's parameters and `extras` from the file, and checks the whole file against its checksum.
+void load_weights(const SafetensorsFile& file, Model& model, Stream& stream,
+                  const std::map<std::string, Tensor>& extras = {});
 
 using ArchitectureFactory = std::function<std::unique_ptr<Architecture>(const std::string& name)>;
 

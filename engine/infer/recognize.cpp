@@ -5,30 +5,30 @@
 
 namespace ds {
 
-std::vector<Recognition> recognize(Stream& stream, const Model& model, const data::Batch& batch,
-                                   const Targets* targets) {
-  Context ctx(stream, Mode::inference);
-  const NetworkOutput output = model.forward(ctx, batch, targets);
-  const Layout& layout = *output.log_probs.layout();
-  std::vector<float> log_probs(output.log_probs.value().size());
-  std::vector<float> losses(layout.count());
-  output.log_probs.value().download<float>(stream, log_probs);
-  if (targets != nullptr) output.losses.value().download<float>(stream, losses);
-  stream.wait();
+GatheredOutput infer(Communicator& ranks, const Model& model, const SharedBatch& batch, const Targets* targets) {
+  Context ctx(ranks.stream(), Mode::inference);
+  return gather_output(ranks, model.network(), batch, model.forward(ctx, batch.mine, targets));
+}
 
+std::vector<Recognition> recognize(Communicator& ranks, const Model& model, const SharedBatch& batch,
+                                   const Targets* targets) {
+  const GatheredOutput output = infer(ranks, model, batch, targets);
   const data::Labels& labels = model.labels();
-  const auto classes = static_cast<size_t>(labels.size());
   std::vector<Recognition> results;
-  results.reserve(layout.count());
-  for (int32_t i = 0; i < layout.count(); ++i) {
-    const auto scores = std::span(log_probs).subspan(layout.offset(i) * classes, layout.length(i) * classes);
-    const GreedyPath path = decode_greedy(scores, labels.size(), labels.blank());
+  results.reserve(output.lengths.size());
+  for (size_t i = 0; i < output.lengths.size(); ++i) {
+    const GreedyPath path = decode_greedy(output.utterance(i), labels.size(), labels.blank());
     results.push_back({.text = data::normalize_text(labels.decode(path.labels)),
-                       .frames = layout.length(i),
+                       .frames = output.lengths[i],
                        .blank_frames = path.blank_frames,
-                       .loss = losses[i]});
+                       .loss = output.losses[i]});
   }
   return results;
+}
+
+std::vector<Recognition> recognize(Stream& stream, const Model& model, const data::Batch& batch) {
+  SoloCommunicator alone(stream);
+  return recognize(alone, model, share_batch(alone, batch));
 }
 
 }  // namespace ds

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/infer/model.h"
+#include "engine/runner/gather.h"
 
 namespace ds {
 
@@ -13,8 +14,13 @@ struct Recognition {
   float loss = 0;                        // only with targets
 };
 
-// Decodes each utterance of the batch greedily. `targets` may be null.
-std::vector<Recognition> recognize(Stream& stream, const Model& model, const data::Batch& batch,
+// Every rank calls these together and gets the result for the whole batch. `targets` are of its own share, or null.
+GatheredOutput infer(Communicator& ranks, const Model& model, const SharedBatch& batch,
+                     const Targets* targets = nullptr);
+std::vector<Recognition> recognize(Communicator& ranks, const Model& model, const SharedBatch& batch,
                                    const Targets* targets = nullptr);
+
+// On one device.
+std::vector<Recognition> recognize(Stream& stream, const Model& model, const data::Batch& batch);
 
 }  // namespace ds

@@ -14,7 +14,8 @@ namespace ds {
 class SkipReport {
  public:
   // If `strict`, any skip is an error, raised once all that are known have been named.
-  SkipReport(bool strict, Warn warn) : strict_(strict), warn_(std::move(warn)) {}
+  SkipReport(bool strict, Warn warn, const std::vector<data::Skipped>& already_named = {})
+      : strict_(strict), warn_(std::move(warn)), skipped_(already_named.begin(), already_named.end()) {}
 
   void add(const std::vector<data::Skipped>& rows);
   void add(const data::Batch& batch);

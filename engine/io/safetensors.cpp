@@ -60,8 +60,7 @@ SafetensorsFile::Entry parse_entry(const std::string& name, const json& item, ui
 SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : file_(File::open(path)) {
   const uint64_t file_size = file_.size();
   const auto require_bytes = [&](uint64_t needed) {
-    if (needed > file_size)
-      fail("{} is cut short: it has {} bytes but needs {}. Copy it again.", path.string(), file_size, needed);
+    if (needed > file_size) fail("{} is cut short: it has {} bytes but needs {}", path.string(), file_size, needed);
   };
   const uint64_t header_size = read_header_size(file_);
   const uint64_t data_start = sizeof header_size + header_size;

@@ -69,8 +69,10 @@ void ParameterStore::bind_views() {
   for (Parameter& p : parameters_) {
     const bool is_weight = p.role() == Parameter::Role::weight;
     Gradient gradient;
-    if (is_weight && gradients_.defined()) gradient = Gradient::into(gradients_.slice(p.offset_, p.shape()));
-    p.var_ = Var((is_weight ? weights_ : statistics_).slice(p.offset_, p.shape()), nullptr, gradient, &p.cache_);
+    if (is_weight && gradients_.defined()) {
+      gradient = Gradient::into(p.part_of(gradients_), p.offset_ + element_count(p.shape()));
+    }
+    p.var_ = Var(p.part_of(is_weight ? weights_ : statistics_), nullptr, gradient, &p.cache_);
   }
 }
 

@@ -35,6 +35,8 @@ class Parameter {
   const Shape& shape() const { return shape_; }
   Role role() const { return role_; }
   const Var& var() const { return var_; }
+  // Its view of a flat buffer that is laid out as its own is, such as an optimiser's moments.
+  Tensor part_of(const Tensor& flat) const { return flat.slice(offset_, shape_); }
   // The same on every device, and whatever other parameters exist.
   std::vector<float> initial_values(RandomKey seed) const;
 

@@ -30,6 +30,7 @@ Var batch_norm(Context& ctx, const Var& x, const BatchNormTensors& p) {
   if (ctx.training()) {
     sums = empty_sums(ctx, channels);
     ctx.launch(kernels::BatchNormSums{.x = samples, .sums = sums});
+    ctx.sum_over_ranks(sums);
   }
   const Tensor moments = ctx.empty({2, channels});
   ctx.launch(kernels::BatchNormMoments{.epsilon = kEpsilon,
@@ -56,6 +57,7 @@ Var batch_norm(Context& ctx, const Var& x, const BatchNormTensors& p) {
                                             .dweight = p.weight.gradient().accumulator(stream),
                                             .dbias = p.bias.gradient().accumulator(stream)});
     if (!sink.wanted()) return;
+    c.sum_over_ranks(dy_sums);
     const Tensor dx = sink.blank(stream);
     c.launch(kernels::BatchNormBackward{.x = samples,
                                         .moments = moments,
@@ -65,7 +67,7 @@ Var batch_norm(Context& ctx, const Var& x, const BatchNormTensors& p) {
                                         .dx = dx.reshape(samples.shape())});
     sink.add(stream, dx);
   };
-  return ctx.record(y, x.layout(), ctx.tracks(x, p.weight, p.bias), backward);
+  return ctx.record(y, x.layout(), {x, p.weight, p.bias}, backward);
 }
 
 }  // namespace ds

@@ -9,8 +9,9 @@ struct BatchNormTensors {
   Var weight, bias, running_mean, running_var;
 };
 
-// Normalises each channel over all frames of the batch, and over the bins of frames that are [bins, channels].
-// Training uses the batch's statistics and moves the running ones a tenth of the way; inference uses the running ones.
+// Normalises each channel over all frames of the batch on all ranks, and over the bins of frames that are [bins,
+// channels]. Training uses the batch's statistics and moves the running ones a tenth of the way; inference uses the
+// running ones.
 Var batch_norm(Context& ctx, const Var& x, const BatchNormTensors& p);
 
 }  // namespace ds

@@ -47,7 +47,7 @@ Var conv2d(Context& ctx, const Var& x, const Var& weight, const Var& bias, const
                                     .bias = bias.value(),
                                     .y = y,
                                     .cache = ctx.cache_for(weight)});
-  return ctx.record(y, layout, ctx.tracks(x, weight, bias), [=](Context& c, const Tensor& dy) {
+  return ctx.record(y, layout, {x, weight, bias}, [=](Context& c, const Tensor& dy) {
     Stream& stream = c.stream();
     const Tensor dx = x.gradient().blank(stream);
     c.launch(kernels::Conv2dBackward{.shape = shape,

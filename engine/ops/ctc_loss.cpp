@@ -30,24 +30,24 @@ Var ctc_loss(Context& ctx, const Var& log_probs, const Targets& targets, int32_t
   require_sequences("ctc_loss", log_probs);
   require_valid(log_probs, targets, blank);
 
-  const bool tracked = ctx.tracks(log_probs);
-  const auto saved = tracked ? std::make_shared<kernels::Saved>() : nullptr;
+  const auto saved = ctx.tracks({log_probs}) ? std::make_shared<kernels::Saved>() : nullptr;
   const Tensor losses = ctx.empty({targets.layout->count()});
   ctx.launch(kernels::CtcForward{.layout = *log_probs.layout(),
                                  .targets = {*targets.layout, targets.labels, blank},
                                  .log_probs = log_probs.value(),
                                  .losses = losses,
                                  .saved = saved.get()});
-  return ctx.record(losses, nullptr, tracked, [log_probs, targets, blank, saved](Context& c, const Tensor& dlosses) {
-    const Tensor dx = log_probs.gradient().blank(c.stream());
-    c.launch(kernels::CtcBackward{.layout = *log_probs.layout(),
-                                  .targets = {*targets.layout, targets.labels, blank},
-                                  .log_probs = log_probs.value(),
-                                  .saved = *saved,
-                                  .dlosses = dlosses,
-                                  .dlog_probs = dx});
-    log_probs.gradient().add(c.stream(), dx);
-  });
+  return ctx.record(losses, nullptr, {log_probs},
+                    [log_probs, targets, blank, saved](Context& c, const Tensor& dlosses) {
+                      const Tensor dx = log_probs.gradient().blank(c.stream());
+                      c.launch(kernels::CtcBackward{.layout = *log_probs.layout(),
+                                                    .targets = {*targets.layout, targets.labels, blank},
+                                                    .log_probs = log_probs.value(),
+                                                    .saved = *saved,
+                                                    .dlosses = dlosses,
+                                                    .dlog_probs = dx});
+                      log_probs.gradient().add(c.stream(), dx);
+                    });
 }
 
 int64_t ctc_frames_needed(std::span<const int32_t> target) {

@@ -23,7 +23,7 @@ Var dropout(Context& ctx, const Var& x, float rate, std::string_view layer_name)
     c.launch(kernels::Dropout{.rate = rate, .layout = *layout, .keys = keys, .x = in, .y = out});
     return out;
   };
-  return ctx.record(mask(ctx, x.value()), x.layout(), ctx.tracks(x),
+  return ctx.record(mask(ctx, x.value()), x.layout(), {x},
                     [mask, sink = x.gradient()](Context& c, const Tensor& dy) { sink.add(c.stream(), mask(c, dy)); });
 }
 

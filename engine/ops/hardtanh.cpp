@@ -10,7 +10,7 @@ Var hardtanh(Context& ctx, const Var& x, float low, float high) {
   if (!(low < high)) fail("hardtanh: the interval [{}, {}] is empty", low, high);
   const Tensor y = ctx.empty(x.shape());
   ctx.launch(kernels::HardtanhForward{.low = low, .high = high, .x = x.value(), .y = y});
-  return ctx.record(y, x.layout(), ctx.tracks(x), [y, low, high, sink = x.gradient()](Context& c, const Tensor& dy) {
+  return ctx.record(y, x.layout(), {x}, [y, low, high, sink = x.gradient()](Context& c, const Tensor& dy) {
     const Tensor dx = sink.blank(c.stream());
     c.launch(kernels::HardtanhBackward{.low = low, .high = high, .y = y, .dy = dy, .dx = dx});
     sink.add(c.stream(), dx);

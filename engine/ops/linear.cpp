@@ -14,7 +14,7 @@ Var linear(Context& ctx, const Var& x, const Var& weight, const Var& bias) {
   const Tensor y = ctx.empty({x.rows(), weight.rows()});
   ctx.launch(kernels::LinearForward{
       .x = x.value(), .weight = weight.value(), .bias = bias.value(), .y = y, .cache = ctx.cache_for(weight)});
-  return ctx.record(y, x.layout(), ctx.tracks(x, weight, bias), [x, weight, bias](Context& c, const Tensor& dy) {
+  return ctx.record(y, x.layout(), {x, weight, bias}, [x, weight, bias](Context& c, const Tensor& dy) {
     Stream& stream = c.stream();
     const Tensor dx = x.gradient().blank(stream);
     c.launch(kernels::LinearBackward{.x = x.value(),

@@ -10,7 +10,7 @@ Var log_softmax(Context& ctx, const Var& x) {
   require_rank("log_softmax", "the input", x.value(), 2);
   const Tensor y = ctx.empty(x.shape());
   ctx.launch(kernels::LogSoftmaxForward{.x = x.value(), .y = y});
-  return ctx.record(y, x.layout(), ctx.tracks(x), [y, sink = x.gradient()](Context& c, const Tensor& dy) {
+  return ctx.record(y, x.layout(), {x}, [y, sink = x.gradient()](Context& c, const Tensor& dy) {
     const Tensor dx = sink.blank(c.stream());
     c.launch(kernels::LogSoftmaxBackward{.y = y, .dy = dy, .dx = dx});
     sink.add(c.stream(), dx);

@@ -13,7 +13,7 @@ Var lookahead(Context& ctx, const Var& x, const Var& weight) {
 
   const Tensor y = ctx.empty(x.shape());
   ctx.launch(kernels::LookaheadForward{.layout = *x.layout(), .x = x.value(), .weight = weight.value(), .y = y});
-  return ctx.record(y, x.layout(), ctx.tracks(x, weight), [x, weight](Context& c, const Tensor& dy) {
+  return ctx.record(y, x.layout(), {x, weight}, [x, weight](Context& c, const Tensor& dy) {
     const Tensor dx = c.empty(x.shape());
     c.launch(kernels::LookaheadBackward{.layout = *x.layout(),
                                         .x = x.value(),

@@ -50,8 +50,10 @@ auto gradients(Stream& stream, const std::vector<RnnDirection>& directions) {
 
 Var rnn(Context& ctx, const Var& x, RnnCell cell, const std::vector<RnnDirection>& directions) {
   const kernels::RnnShape shape = checked_shape(ctx, x, cell, directions);
-  const bool tracked = ctx.tracks(x, directions[0].weight_hh);
-  const auto saved = tracked ? std::make_shared<kernels::Saved>() : nullptr;
+  std::vector<Var> inputs = {x};
+  for (const RnnDirection& d : directions)
+    inputs.insert(inputs.end(), {d.weight_ih, d.weight_hh, d.bias_ih, d.bias_hh});
+  const auto saved = ctx.tracks(inputs) ? std::make_shared<kernels::Saved>() : nullptr;
   const Tensor y = ctx.empty({x.rows(), shape.hidden});
   ctx.launch(kernels::RnnForward{.shape = shape,
                                  .layout = *x.layout(),
@@ -60,7 +62,7 @@ Var rnn(Context& ctx, const Var& x, RnnCell cell, const std::vector<RnnDirection
                                  .y = y,
                                  .saved = saved.get(),
                                  .cache = ctx.cache_for(directions[0].weight_hh)});
-  return ctx.record(y, x.layout(), tracked, [x, directions, shape, saved](Context& c, const Tensor& dy) {
+  return ctx.record(y, x.layout(), inputs, [x, directions, shape, saved](Context& c, const Tensor& dy) {
     const Tensor dx = x.gradient().blank(c.stream());
     c.launch(kernels::RnnBackward{.shape = shape,
                                   .layout = *x.layout(),

@@ -10,7 +10,7 @@ Var transpose_rows(Context& ctx, const Var& x, int64_t outer, int64_t inner) {
   require_shape("transpose_rows", "the input", x.value(), {x.rows(), element_count({outer, inner})});
   const Tensor y = ctx.empty(x.shape());
   ctx.launch(kernels::TransposeRows{.outer = outer, .inner = inner, .x = x.value(), .y = y});
-  return ctx.record(y, x.layout(), ctx.tracks(x), [outer, inner, sink = x.gradient()](Context& c, const Tensor& dy) {
+  return ctx.record(y, x.layout(), {x}, [outer, inner, sink = x.gradient()](Context& c, const Tensor& dy) {
     const Tensor dx = sink.blank(c.stream());
     c.launch(kernels::TransposeRows{.outer = inner, .inner = outer, .x = dy, .y = dx});
     sink.add(c.stream(), dx);

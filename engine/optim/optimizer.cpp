@@ -25,8 +25,8 @@ void OptimizerOptions::describe(OptionList& list) {
 Optimizer::Optimizer(Stream& stream, ParameterStore& parameters, const OptimizerOptions& options)
     : stream_(stream), parameters_(parameters), options_(options) {
   parameters.enable_gradients(stream);
-  first_moment_ = Tensor::zeros(stream, parameters.weights().shape());
-  if (options.kind != OptimizerKind::sgd) second_moment_ = Tensor::zeros(stream, parameters.weights().shape());
+  moments_.resize(options.kind == OptimizerKind::sgd ? 1 : 2);
+  for (Tensor& moment : moments_) moment = Tensor::zeros(stream, parameters.weights().shape());
 }
 
 Tensor Optimizer::squared_gradient_norm() const {
@@ -44,7 +44,7 @@ void Optimizer::update(double lr, double gradient_norm) {
     const kernels::NesterovRule rule{
         .lr = f32(lr), .clip = clip, .decay = f32(o.weight_decay), .momentum = f32(o.momentum)};
     kernels::launch(stream_,
-                    kernels::NesterovUpdate{rule, parameters_.gradients(), parameters_.weights(), first_moment_});
+                    kernels::NesterovUpdate{rule, parameters_.gradients(), parameters_.weights(), moments_[0]});
   } else {
     const bool decoupled = o.kind == OptimizerKind::adamw;
     const kernels::AdamRule rule{.clip = clip,
@@ -55,8 +55,8 @@ void Optimizer::update(double lr, double gradient_norm) {
                                  .epsilon = f32(o.epsilon),
                                  .step_size = f32(lr / (1 - std::pow(o.beta1, step))),
                                  .v_correction = f32(1 / std::sqrt(1 - std::pow(o.beta2, step)))};
-    kernels::launch(stream_, kernels::AdamUpdate{rule, parameters_.gradients(), parameters_.weights(), first_moment_,
-                                                 second_moment_});
+    kernels::launch(
+        stream_, kernels::AdamUpdate{rule, parameters_.gradients(), parameters_.weights(), moments_[0], moments_[1]});
   }
   parameters_.weights_changed();
 }

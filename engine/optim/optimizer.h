@@ -27,11 +27,16 @@ class Optimizer {
   Tensor squared_gradient_norm() const;
   void update(double lr, double gradient_norm);
 
+  // All of its state: flat buffers laid out as the weights are, and a count.
+  const std::vector<Tensor>& moments() const { return moments_; }
+  int64_t updates() const { return updates_; }
+  void set_updates(int64_t count) { updates_ = count; }
+
  private:
   Stream& stream_;
   ParameterStore& parameters_;
   OptimizerOptions options_;
-  Tensor first_moment_, second_moment_;
+  std::vector<Tensor> moments_;
   int64_t updates_ = 0;
 };
 

@@ -25,12 +25,13 @@ struct MilestoneReport {
   int64_t epoch = 0;
   std::optional<double> train_loss;        // the mean of the finite steps since the last milestone
   const Evaluation* validation = nullptr;  // null with no validation set
-  bool saved = false;
+  bool keep = false;                       // this model is about to become model.safetensors
 };
 
 struct RunSize {
   int64_t steps = 0, epochs = 0;
   double audio_seconds = 0;
+  int64_t steps_per_epoch = 0;
 };
 
 struct SampleTranscript {
@@ -39,19 +40,18 @@ struct SampleTranscript {
   bool held_out = false;
 };
 
-// Hears how training goes. The trainer itself prints nothing and reads no clock.
+// Hears how training goes; the trainer itself prints nothing. This base ignores it all, as every rank but the first
+// does.
 class TrainingObserver {
  public:
   virtual ~TrainingObserver() = default;
 
-  virtual void note(const std::string& text) = 0;
-  virtual void warn(const std::string& text) = 0;
-  virtual void on_start(const RunSize& size) = 0;
-  virtual void on_step(const StepReport& report) = 0;
-  virtual void on_milestone(const MilestoneReport& report) = 0;
-  // Asked after every step. Taking a sample does not change the run.
-  virtual bool wants_sample() = 0;
-  virtual void on_sample(const SampleTranscript& sample) = 0;
+  virtual void note(const std::string& /*text*/) {}
+  virtual void warn(const std::string& /*text*/) {}
+  virtual void on_start(const RunSize& /*size*/, int64_t /*steps_done*/) {}
+  virtual void on_step(const StepReport& /*report*/) {}
+  virtual void on_milestone(const MilestoneReport& /*report*/) {}
+  virtual void on_sample(const SampleTranscript& /*sample*/) {}
 
   Warn warner() {
     return [this](const std::string& text) { warn(text); };

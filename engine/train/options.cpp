@@ -14,12 +14,26 @@ void TrainSettings::describe(OptionList& list) {
   list.add("seed", seed, "Decides the first weights, the order of the data, augmentation and dropout").at_least(0);
   list.add("max-nonfinite-steps", max_nonfinite_steps, "Give up after this many NaN or infinite steps in a row")
       .at_least(1);
+  list.add("patience", patience, "Stop early after this many validations with no new best; 0 never does").at_least(0);
+  list.add("average-last", average_last, "Also write averaged.safetensors, the mean of this many last epochs' models")
+      .within(0, 1000);
   batches.describe(list);
+  list.add("micro-batches", micro_batches, "Accumulate each batch's gradient over this many passes, to save memory")
+      .within(1, 4096);
   list.group("Optimiser");
   step.describe(list);
   schedule.describe(list);
   features.describe(list);
   augmentation.describe(list);
+}
+
+void CheckpointOptions::describe(OptionList& list) {
+  list.group("Checkpoints");
+  list.add("checkpoint-per-batch", every_steps, "Write a checkpoint after this many steps; 0 does not count steps")
+      .at_least(0);
+  list.add("checkpoint-every-epochs", every_epochs, "And after this many epochs").at_least(0);
+  list.add("checkpoint-minutes", every_minutes, "And when the last one is this old").at_least(0);
+  list.add("keep-checkpoints", keep, "How many of the latest to keep, beside the best").at_least(1);
 }
 
 void TrainOptions::describe(OptionList& list) {
@@ -28,10 +42,15 @@ void TrainOptions::describe(OptionList& list) {
   list.add("val-manifest", val_manifests, "CSV files on which the best model is chosen");
   list.add("labels-path", labels_path,
            "The alphabet, as a JSON array with \"_\" for the blank; by default it is built from the text");
-  list.add("save-folder", save_folder, "Where model.safetensors and metrics.jsonl go");
+  list.add("save-folder", save_folder,
+           "Where the model, checkpoints, metrics and report go; the same command resumes there");
   list.add("strict", strict, "Stop at a bad row instead of skipping it");
   settings.describe(list);
   loader.describe(list);
+  checkpoints.describe(list);
+  list.at("patience").only_with("a validation set", [this] {
+    return !val_manifests.empty() || settings.val_fraction > 0;
+  });
   list.at("val-fraction").only_with("no --val-manifest", [this] { return val_manifests.empty(); });
 }
 

@@ -20,11 +20,24 @@ struct TrainSettings {
   double val_fraction = 0;
   int64_t seed = 123456;
   int max_nonfinite_steps = 10;
+  int patience = 0;
+  int average_last = 0;
+  int micro_batches = 1;
   data::FeatureOptions features;
   data::BatchOptions batches;
   data::AugmentOptions augmentation;
   ScheduleOptions schedule;
   StepOptions step;
+
+  void describe(OptionList& list);
+};
+
+// When checkpoints are written and how many stay. These never change the result, so a resumed run may change them.
+struct CheckpointOptions {
+  int64_t every_steps = 0;
+  int every_epochs = 1;
+  double every_minutes = 30;
+  int keep = 2;
 
   void describe(OptionList& list);
 };
@@ -36,6 +49,7 @@ struct TrainOptions {
   bool strict = false;
   data::LoaderOptions loader;
   TrainSettings settings;
+  CheckpointOptions checkpoints;
 
   void describe(OptionList& list);
 };

@@ -14,7 +14,7 @@ namespace {
 using nlohmann::json;
 
 constexpr size_t kLargestRecord = size_t{16} << 20;
-constexpr const char* kAdvice = "Choose another --save-folder, or move that model away.";
+constexpr const char* kAdvice = "Choose another --save-folder, or move that one away.";
 
 File claim(const fs::path& folder) {
   std::error_code error;
@@ -38,12 +38,21 @@ std::vector<std::string> differences(const Settings& before, const Settings& now
 
 }  // namespace
 
-RunFolder::RunFolder(fs::path path, Settings identity)
-    : path_(std::move(path)), identity_(std::move(identity)), lock_(claim(path_)) {
-  if (fs::exists(model_path())) {
+RunFolder::RunFolder(fs::path path, Settings identity, const Warn& warn)
+    : path_(std::move(path)), identity_(std::move(identity)), lock_(claim(path_)), checkpoints_(path_, warn) {
+  const bool has_model = fs::exists(model_path());
+  if (has_model || fs::exists(averaged_path()) || !checkpoints_.steps().empty()) {
     read_record();
   } else {
     write_record();
+  }
+  if (!has_model) {
+    model_step_ = 0;
+    finished_ = false;
+  }
+  // What a save leaves behind when the process is killed in the middle of it.
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_)) {
+    if (entry.path().string().ends_with(".safetensors.partial")) fs::remove(entry);
   }
 }
 
@@ -55,11 +64,11 @@ void RunFolder::read_record() {
     model_step_ = record.at("model_step").get<int64_t>();
     finished_ = record.at("finished").get<bool>();
   } catch (const std::exception&) {
-    fail("{} exists, and no readable run.json says that this run made it. {}", model_path().string(), kAdvice);
+    fail("{} holds a model, and no readable run.json says that this run made it. {}", path_.string(), kAdvice);
   }
   const std::vector<std::string> changed = differences(before, identity_);
   if (!changed.empty())
-    fail("{} comes from a different run: {}. {}", model_path().string(), fmt::join(changed, "; "), kAdvice);
+    fail("{} holds the model of a different run: {}. {}", path_.string(), fmt::join(changed, "; "), kAdvice);
 }
 
 void RunFolder::write_record() const {
@@ -69,12 +78,10 @@ void RunFolder::write_record() const {
   file.commit();
 }
 
-bool RunFolder::save(const Model& model, Stream& stream, int64_t step) {
-  if (step < model_step_) return false;
-  save_model(model_path(), model, stream);
+void RunFolder::save_model(const Model& model, Stream& stream, int64_t step) {
+  ds::save_model(model_path(), model, stream);
   model_step_ = step;
   write_record();
-  return true;
 }
 
 void RunFolder::finish() {

@@ -4,25 +4,26 @@
 
 #include "common/file.h"
 #include "common/options.h"
-#include "engine/infer/model.h"
+#include "engine/train/checkpoints.h"
 
 namespace ds {
 
-// The save folder, held by one process. Its run.json says which run made the model there, so that no other replaces it.
+// The save folder, held by one process. Its run.json says which run made the files there, so that no other replaces
+// them.
 class RunFolder {
  public:
-  // `identity` is all that decides the run's result. Throws if the folder is in use or holds another run's model.
-  RunFolder(std::filesystem::path path, Settings identity);
+  // `identity` is all that decides the run's result. Throws if the folder is in use or holds another run's work.
+  RunFolder(std::filesystem::path path, Settings identity, const Warn& warn);
 
+  const std::filesystem::path& path() const { return path_; }
   std::filesystem::path model_path() const { return path_ / "model.safetensors"; }
-  std::filesystem::path metrics_path() const { return path_ / "metrics.jsonl"; }
+  std::filesystem::path averaged_path() const { return path_ / "averaged.safetensors"; }
+  const Checkpoints& checkpoints() const { return checkpoints_; }
   bool finished() const { return finished_; }
-  // The step of the model in the folder, or 0 if there is none.
+  // The step of model.safetensors, or 0 if there is none.
   int64_t model_step() const { return model_step_; }
 
-  // A run that starts over passes through the same models again. The later one in the folder is kept meanwhile, and
-  // this returns false.
-  bool save(const Model& model, Stream& stream, int64_t step);
+  void save_model(const Model& model, Stream& stream, int64_t step);
   void finish();
 
  private:
@@ -33,6 +34,7 @@ class RunFolder {
   std::filesystem::path path_;
   Settings identity_;
   File lock_;
+  Checkpoints checkpoints_;
   int64_t model_step_ = 0;
   bool finished_ = false;
 };

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <span>
+
 #include "engine/infer/model.h"
 #include "engine/optim/optimizer.h"
+#include "engine/runner/shared_batch.h"
 
 namespace ds {
 
@@ -10,30 +13,43 @@ enum class LossReduction { mean, sum };
 struct StepOptions {
   OptimizerOptions optimizer;
   LossReduction reduction = LossReduction::mean;
+  // Gradients are sent off in pieces of at least this many values, while the backward pass goes on.
+  int64_t bucket_size = int64_t{1} << 22;
 
   void describe(OptionList& list);
 };
 
+// The same on every rank.
 struct StepResult {
   double loss = 0;           // the objective: the utterances' mean or sum
   double gradient_norm = 0;  // before clipping
-  bool applied = false;      // false if either is not finite; the step has then left no trace in the model
+  bool applied = false;      // false if either is not finite; the step has then left no trace in any state
 };
 
-// Forward, backward, clipping and update for one batch. The host waits for the device once.
+// One rank's part in forward, backward, clipping and update for a global batch. The host waits for the device once.
 class TrainStep {
  public:
-  // The model's parameters must already be on the stream's device.
-  TrainStep(Stream& stream, Model& model, const StepOptions& options);
+  // The model's parameters must already be on the rank's device, with the same values on every rank.
+  TrainStep(Communicator& ranks, Model& model, const StepOptions& options);
 
-  // Each utterance's random ops draw from `key` / its index in the corpus. The gradients, unclipped, stay in the model
-  // until the next step.
+  // One update from the gradient accumulated over `passes`. Each utterance's random ops draw from `key` / its index in
+  // the corpus. The summed gradient, unclipped, stays in the model until the next step.
+  StepResult operator()(std::span<const SharedBatch> passes, double lr, RandomKey key);
+  // For a batch that every rank holds whole.
   StepResult operator()(const data::Batch& batch, double lr, RandomKey key);
 
+  // Forward and backward on this rank alone, leaving no trace: it shows whether a share fits in memory.
+  void rehearse(const data::Batch& share);
+
+  Optimizer& optimizer() { return optimizer_; }
+
  private:
-  Stream& stream_;
+  // Returns the utterances' losses.
+  Tensor accumulate(Context& ctx, const data::Batch& share, double scale, const Context::GradientsFinal& on_final);
+
+  Communicator& ranks_;
   Model& model_;
-  LossReduction reduction_;
+  StepOptions options_;
   Optimizer optimizer_;
   Tensor statistics_before_;
 };

@@ -1,238 +1,227 @@
 #include "engine/train/trainer.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <cmath>
-#include <tuple>
+#include <limits>
 
 #include "common/strings.h"
-#include "data/augmentation/augmenter.h"
 #include "engine/infer/recognize.h"
-#include "engine/train/metrics_log.h"
-#include "engine/train/run_folder.h"
-#include "engine/train/training_data.h"
+#include "engine/runner/deal.h"
+#include "engine/runner/message.h"
 
 namespace ds {
 namespace {
 
-Settings identity_of(const TrainSettings& settings, const Model& model, const TrainingData& data, Device device) {
-  const auto fingerprint = [](const data::Corpus& corpus) {
-    return fmt::format("{} with hash {:016x}", counted(corpus.size(), "utterance"), corpus.fingerprint());
-  };
-  Settings identity = settings_of(settings);
-  identity.merge(Settings(model.architecture_settings()));
-  identity["arch"] = model.architecture_name();
-  identity["labels"] = fmt::format("{}", fmt::join(model.labels().symbols(), ""));
-  identity["training set"] = fingerprint(data.train);
-  identity["validation set"] = data.validation ? fingerprint(*data.validation) : "none";
-  identity["back end"] = device.is_cuda() ? "cuda" : "cpu";
-  return identity;
-}
+constexpr double kSecondsBetweenSamples = 30;
 
-RunSize size_of(const TrainSettings& settings, const data::Corpus& corpus) {
-  const int64_t per_epoch = std::ssize(data::plan_by_length(corpus.durations(), settings.batches));
-  int64_t steps = per_epoch * settings.epochs;
-  if (settings.max_steps > 0) steps = std::min(steps, settings.max_steps);
-  return {.steps = steps,
-          .epochs = (steps + per_epoch - 1) / per_epoch,
-          .audio_seconds = corpus.seconds() * static_cast<double>(steps) / static_cast<double>(per_epoch)};
-}
+bool every(int64_t period, int64_t count) { return period > 0 && count % period == 0; }
 
-// Lower is better. Early on every word is wrong, so characters and then the loss break ties.
-using Rank = std::tuple<int64_t, int64_t, double>;
-Rank rank_of(const Evaluation& validation) {
-  return {validation.errors.words.errors(), validation.errors.characters.errors(),
-          validation.mean_loss().value_or(INFINITY)};
-}
-
-class Trainer {
- public:
-  Trainer(Stream& stream, Model& model, TrainingData& data, RunFolder& folder, const TrainOptions& options,
-          TrainingObserver& observer)
-      : stream_(stream),
-        model_(model),
-        data_(data),
-        folder_(folder),
-        options_(options),
-        settings_(options.settings),
-        observer_(observer),
-        seed_(settings_.seed),
-        size_(size_of(settings_, data.train)),
-        schedule_(settings_.schedule, size_.steps),
-        augmenter_(settings_.augmentation, model.features(), observer.warner()),
-        train_step_(stream, model, settings_.step),
-        metrics_(folder.metrics_path()) {}
-
-  // The validation errors of the model that was kept.
-  std::optional<ErrorCounts> run() {
-    observer_.on_start(size_);
-    for (int epoch = 0; epoch < size_.epochs; ++epoch) run_epoch(epoch);
-    if (nonfinite_in_a_row_ > 0 && folder_.model_step() == 0) give_up();
-    summarise_losses();
-    return best_errors_;
-  }
-
- private:
-  void run_epoch(int epoch) {
-    data::Plan plan = data::plan_epoch(data_.train.durations(), settings_.batches, seed_ / "order", epoch);
-    plan.resize(std::min(std::ssize(plan), size_.steps - step_));
-    const int64_t last_step = step_ + std::ssize(plan);
-    data::Loader loader({.corpus = data_.train,
-                         .features = model_.features(),
-                         .labels = &model_.labels(),
-                         .fits = fits_network(model_.network()),
-                         .augmenter = &augmenter_,
-                         .key = seed_ / "augment" / epoch},
-                        std::move(plan), options_.loader);
-    while (const std::optional<data::Batch> batch = loader.next()) {
-      report_problems(*batch);
-      run_step(*batch, epoch);
-      const bool due = settings_.val_every_steps > 0 && step_ % settings_.val_every_steps == 0;
-      if (due || step_ == last_step) reach_milestone(epoch);
-      if (observer_.wants_sample()) take_sample();
-    }
-  }
-
-  void report_problems(const data::Batch& batch) {
-    data_.train_skips.add(batch);
-    if (data_.train_skips.skipped().size() == data_.train.skipped().size() + data_.train.size()) {
-      fail("no row of the training manifests can be used");
-    }
-    for (const int64_t index : batch.speed_unchanged) {
-      if (!speed_unchanged_.insert(index).second) continue;
-      observer_.warn(fmt::format("{} is too short for its transcript when sped up, so it then keeps its own speed",
-                                 data_.train[index].where()));
-    }
-  }
-
-  void run_step(const data::Batch& batch, int epoch) {
-    const double lr = schedule_.lr(step_++, epoch);
-    if (batch.indices.empty()) return;
-    const StepResult result = train_step_(batch, lr, seed_ / "dropout" / epoch);
-    const StepReport report{.step = step_,
-                            .epoch = epoch + 1,
-                            .result = result,
-                            .lr = lr,
-                            .utterances = std::ssize(batch.indices),
-                            .audio_seconds = batch.audio_seconds};
-    metrics_.add_step(report);
-    observer_.on_step(report);
-    if (result.applied) {
-      nonfinite_in_a_row_ = 0;
-      loss_sum_ += result.loss;
-      ++loss_count_;
-      return;
-    }
-    ++nonfinite_steps_;
-    observer_.warn(fmt::format("step {} was skipped: its loss is {:.6g} and its gradient norm {:.6g}", step_,
-                               result.loss, result.gradient_norm));
-    if (++nonfinite_in_a_row_ >= settings_.max_nonfinite_steps) give_up();
-  }
-
-  [[noreturn]] void give_up() const {
-    const std::string kept =
-        folder_.model_step() == 0
-            ? "No model was saved"
-            : fmt::format("{} keeps the model of step {}", folder_.model_path().string(), folder_.model_step());
-    fail("training diverged: {} in a row had a NaN or infinite loss or gradient. {}. Lower --lr or --max-norm.",
-         counted(nonfinite_in_a_row_, "step"), kept);
-  }
-
-  void reach_milestone(int epoch) {
-    MilestoneReport report{.step = step_, .epoch = epoch + 1};
-    if (loss_count_ > 0)
-      report.train_loss = std::exchange(loss_sum_, 0) / static_cast<double>(std::exchange(loss_count_, 0));
-    // Weights that have just given a non-finite step must not replace good ones.
-    bool keep = nonfinite_in_a_row_ == 0;
-    Evaluation validation;
-    if (data_.validation) {
-      validation = evaluate(stream_, model_, *data_.validation, {settings_.batches, options_.loader},
-                            [this](const data::Batch& batch) { data_.validation_skips.add(batch); });
-      if (validation.utterances.empty()) fail("no row of the validation manifests can be used");
-      metrics_.add_validation(step_, epoch + 1, validation);
-      report.validation = &validation;
-      keep = keep && (!best_errors_ || rank_of(validation) < best_rank_);
-      if (keep) {
-        best_rank_ = rank_of(validation);
-        best_errors_ = validation.errors;
-      }
-    }
-    report.saved = keep && folder_.save(model_, stream_, step_);
-    observer_.on_milestone(report);
-  }
-
-  void take_sample() {
-    const data::Corpus& corpus = data_.validation ? *data_.validation : data_.train;
-    const int64_t index = Random(seed_ / "sample" / step_).below(corpus.size());
-    const data::Batch batch = data::load_batch({.corpus = corpus, .features = model_.features()}, {&index, 1});
-    for (const Recognition& result : recognize(stream_, model_, batch)) {
-      observer_.on_sample({.reference = std::string(corpus[index].text),
-                           .hypothesis = result.text,
-                           .blank_percent = 100.0 * result.blank_frames / std::max(result.frames, 1),
-                           .held_out = data_.validation.has_value()});
-    }
-  }
-
-  void summarise_losses() {
-    const auto mention = [this](int64_t count, std::string_view what, std::string_view fate) {
-      if (count > 0) observer_.warn(fmt::format("{} {}", counted(count, what), fate));
-    };
-    mention(std::ssize(data_.train_skips.skipped()), "training row", "skipped in all");
-    mention(std::ssize(data_.validation_skips.skipped()), "validation row",
-            "skipped in all, so the validation scores are incomplete");
-    mention(std::ssize(speed_unchanged_), "utterance", "sometimes not sped up");
-    mention(nonfinite_steps_, "step", "skipped for a NaN or infinite loss or gradient");
-  }
-
-  Stream& stream_;
-  Model& model_;
-  TrainingData& data_;
-  RunFolder& folder_;
-  const TrainOptions& options_;
-  const TrainSettings& settings_;
-  TrainingObserver& observer_;
-  const RandomKey seed_;
-  const RunSize size_;
-  const Schedule schedule_;
-  const data::Augmenter augmenter_;
-  TrainStep train_step_;
-  MetricsLog metrics_;
-
-  int64_t step_ = 0;
-  int64_t nonfinite_steps_ = 0, nonfinite_in_a_row_ = 0;
-  double loss_sum_ = 0;
-  int64_t loss_count_ = 0;
-  Rank best_rank_;
-  std::optional<ErrorCounts> best_errors_;
-  std::set<int64_t> speed_unchanged_;
+// What one rank may want and all must then do.
+struct Wishes {
+  bool stop = false, checkpoint = false;
 };
+
+Wishes wishes_of_all(Communicator& ranks, Wishes mine) {
+  Wishes all;
+  for (const Wishes rank : from_each_rank(ranks, mine))
+    all = {all.stop || rank.stop, all.checkpoint || rank.checkpoint};
+  return all;
+}
 
 }  // namespace
 
-TrainingOutcome train(Stream& stream, Architecture& architecture, const TrainOptions& options, int threads,
-                      TrainingObserver& observer) {
-  TrainingData data(options, threads, observer);
-  Model model(architecture, options.settings.features, data.labels(options));
-  data.screen(model, observer);
-  observer.note(fmt::format("model: {}, {}, {}", architecture.name(),
-                            counted(model.parameters().weight_count(), "parameter"),
-                            counted(model.labels().size(), "label")));
+Trainer::Trainer(Communicator& ranks, const TrainingJob& job, Model& model, TrainStep& step, const RunSize& size,
+                 const TrainState& state, Archivist* archivist, TrainingObserver& observer)
+    : ranks_(ranks),
+      job_(job),
+      settings_(job.options.settings),
+      model_(model),
+      step_(step),
+      size_(size),
+      archivist_(archivist),
+      observer_(observer),
+      seed_(settings_.seed),
+      schedule_(settings_.schedule, size.steps),
+      augmenter_(settings_.augmentation, model.features(), observer.warner()),
+      state_(state),
+      train_skips_(job.options.strict, observer.warner(), job.data.train.skipped()),
+      validation_skips_(job.options.strict, observer.warner(),
+                        job.data.validation ? job.data.validation->skipped() : std::vector<data::Skipped>()) {}
 
-  RunFolder folder(options.save_folder, identity_of(options.settings, model, data, stream.device()));
-  TrainingOutcome outcome{.model_path = folder.model_path(), .finished_before = folder.finished()};
-  if (!folder.finished()) {
-    if (folder.model_step() > 0) {
-      observer.warn(
-          fmt::format("this run was interrupted and starts over; its model of step {} stays until it gets there again",
-                      folder.model_step()));
-    }
-    model.parameters().initialise(stream, RandomKey(options.settings.seed) / "weights");
-    outcome.errors = Trainer(stream, model, data, folder, options, observer).run();
-    folder.finish();
+bool Trainer::run() {
+  observer_.on_start(size_, state_.step);
+  while (!at_end() && !stopping_) run_rest_of_epoch(static_cast<int>(state_.step / size_.steps_per_epoch));
+  summarise_problems();
+  if (!at_end()) {
+    observer_.note(fmt::format("stopped after step {}; the same command resumes", state_.step));
+    return false;
   }
-  outcome.model_step = folder.model_step();
-  return outcome;
+  if (state_.best_step == 0) give_up();
+  if (state_.step < size_.steps)
+    observer_.note(fmt::format("stopped early: no new best in {}", counted(settings_.patience, "validation")));
+  return true;
+}
+
+void Trainer::run_rest_of_epoch(int epoch) {
+  const data::Corpus& corpus = job_.data.train;
+  const data::Plan plan = data::plan_epoch(corpus.durations(), settings_.batches, seed_ / "order", epoch);
+  const int64_t first_step = epoch * size_.steps_per_epoch;
+  const int64_t end_step = std::min(first_step + size_.steps_per_epoch, size_.steps);
+  const auto passes_of = [&](int64_t step) {
+    return std::min<size_t>(plan[step - first_step].size(), settings_.micro_batches);
+  };
+
+  // A batch is cut into passes before any is dealt to ranks, so that BatchNorm sees the same ones on any number of
+  // them.
+  data::Plan passes;
+  for (int64_t step = state_.step; step < end_step; ++step) {
+    for (auto& pass : deal_utterances(corpus, plan[step - first_step], static_cast<int>(passes_of(step))))
+      passes.push_back(std::move(pass));
+  }
+  SharedLoader loader(ranks_,
+                      {.corpus = corpus,
+                       .features = model_.features(),
+                       .labels = &model_.labels(),
+                       .fits = fits_network(model_.network()),
+                       .augmenter = &augmenter_,
+                       .key = seed_ / "augment" / epoch},
+                      std::move(passes), job_.options.loader);
+  while (state_.step < end_step && !at_end() && !stopping_) {
+    run_step(loader, passes_of(state_.step), epoch);
+    after_step(epoch);
+  }
+}
+
+void Trainer::run_step(SharedLoader& loader, size_t passes, int epoch) {
+  const Stopwatch clock;
+  const double data_wait_before = loader.seconds_waited(), rank_wait_before = ranks_.seconds_waited();
+  StepReport report{.step = state_.step + 1, .epoch = epoch + 1, .lr = schedule_.lr(state_.step, epoch)};
+  std::vector<SharedBatch> batches;
+  while (batches.size() < passes) {
+    const data::Batch& whole = batches.emplace_back(*loader.next()).whole;
+    note_problems(whole);
+    report.utterances += std::ssize(whole.indices);
+    report.audio_seconds += whole.audio_seconds;
+  }
+  ++state_.step;
+  if (report.utterances == 0) return;
+
+  report.result = step_(batches, report.lr, seed_ / "dropout" / epoch);
+  report.seconds = clock.seconds();
+  report.data_wait_seconds = loader.seconds_waited() - data_wait_before;
+  report.rank_wait_seconds = ranks_.seconds_waited() - rank_wait_before;
+  if (archivist_ != nullptr) archivist_->log().add_step(report);
+  observer_.on_step(report);
+  count_step(report);
+}
+
+void Trainer::note_problems(const data::Batch& batch) {
+  const data::Corpus& corpus = job_.data.train;
+  train_skips_.add(batch);
+  if (train_skips_.skipped().size() == corpus.skipped().size() + corpus.size())
+    fail("no row of the training manifests can be used");
+  for (const int64_t index : batch.speed_unchanged) {
+    if (!speed_unchanged_.insert(index).second) continue;
+    observer_.warn(fmt::format("{} is too short for its transcript when sped up, so it then keeps its own speed",
+                               corpus[index].where()));
+  }
+}
+
+void Trainer::count_step(const StepReport& report) {
+  const StepResult& result = report.result;
+  state_.updates = step_.optimizer().updates();
+  if (result.applied) {
+    nonfinite_in_a_row_ = 0;
+    state_.loss_sum += result.loss;
+    ++state_.loss_count;
+    return;
+  }
+  ++state_.nonfinite_steps;
+  observer_.warn(fmt::format("step {} was skipped: its loss is {:.6g} and its gradient norm {:.6g}", report.step,
+                             result.loss, result.gradient_norm));
+  if (++nonfinite_in_a_row_ >= settings_.max_nonfinite_steps) give_up();
+}
+
+void Trainer::after_step(int epoch) {
+  const CheckpointOptions& checkpoints = job_.options.checkpoints;
+  const bool last = state_.step == size_.steps;
+  const bool epoch_ends = every(size_.steps_per_epoch, state_.step);
+  const bool asked_for = every(settings_.val_every_steps, state_.step);
+  bool due = last || asked_for || every(checkpoints.every_steps, state_.step) ||
+             (epoch_ends && (every(checkpoints.every_epochs, epoch + 1) || settings_.average_last > 0));
+
+  if (last || epoch_ends || asked_for) reach_milestone(epoch, due);
+  const bool sample_due = since_sample_.seconds() >= kSecondsBetweenSamples || (epoch_ends && epoch == 0) || at_end();
+  if (archivist_ != nullptr && sample_due) take_sample();
+
+  const Wishes wishes = wishes_of_all(
+      ranks_, {.stop = job_.stop_requested(), .checkpoint = archivist_ != nullptr && archivist_->checkpoint_is_old()});
+  stopping_ = wishes.stop;
+  due = due || wishes.stop || wishes.checkpoint || at_end() || state_.best_step == state_.step;
+  if (archivist_ == nullptr) return;
+  // Weights that have just given a non-finite step must not push out good ones.
+  if (due && nonfinite_in_a_row_ == 0) archivist_->save(step_.optimizer(), state_);
+  archivist_->refresh_report();
+}
+
+void Trainer::reach_milestone(int epoch, bool checkpoint_due) {
+  MilestoneReport report{.step = state_.step, .epoch = epoch + 1, .keep = checkpoint_due && nonfinite_in_a_row_ == 0};
+  if (state_.loss_count > 0)
+    report.train_loss = std::exchange(state_.loss_sum, 0) / static_cast<double>(std::exchange(state_.loss_count, 0));
+  Evaluation validation;
+  if (job_.data.validation) {
+    validation = validate();
+    report.validation = &validation;
+    if (archivist_ != nullptr) archivist_->log().add_validation(report.step, report.epoch, validation);
+    const ValidationScore score{validation.errors, validation.mean_loss().value_or(std::numeric_limits<double>::max())};
+    report.keep = nonfinite_in_a_row_ == 0 && (state_.best_step == 0 || score.beats(state_.best));
+    if (report.keep) state_.best = score;
+    state_.validations_since_best = report.keep ? 0 : state_.validations_since_best + 1;
+  }
+  if (report.keep) state_.best_step = state_.step;
+  observer_.on_milestone(report);
+}
+
+Evaluation Trainer::validate() {
+  Evaluation validation = evaluate(ranks_, model_, *job_.data.validation, {settings_.batches, job_.options.loader},
+                                   [this](const data::Batch& batch) { validation_skips_.add(batch); });
+  if (validation.utterances.empty()) fail("no row of the validation manifests can be used");
+  return validation;
+}
+
+// Inference on one rank: it changes nothing, so it may follow the clock.
+void Trainer::take_sample() {
+  const bool held_out = job_.data.validation.has_value();
+  const data::Corpus& corpus = held_out ? *job_.data.validation : job_.data.train;
+  const int64_t index = Random(seed_ / "sample" / state_.step).below(corpus.size());
+  const data::Batch batch = data::load_batch({.corpus = corpus, .features = model_.features()}, {&index, 1});
+  for (const Recognition& result : recognize(ranks_.stream(), model_, batch)) {
+    const SampleTranscript sample{.reference = std::string(corpus[index].text),
+                                  .hypothesis = result.text,
+                                  .blank_percent = 100.0 * result.blank_frames / std::max(result.frames, 1),
+                                  .held_out = held_out};
+    archivist_->log().add_sample(state_.step, sample);
+    observer_.on_sample(sample);
+  }
+  since_sample_ = {};
+}
+
+void Trainer::give_up() const {
+  const std::string kept = state_.best_step == 0
+                               ? "No model was saved"
+                               : fmt::format("model.safetensors keeps the model of step {}", state_.best_step);
+  fail("training diverged: {} in a row had a NaN or infinite loss or gradient. {}. Lower --lr or --max-norm.",
+       counted(nonfinite_in_a_row_, "step"), kept);
+}
+
+void Trainer::summarise_problems() {
+  const auto mention = [this](int64_t count, std::string_view what, std::string_view fate) {
+    if (count > 0) observer_.warn(fmt::format("{} {}", counted(count, what), fate));
+  };
+  mention(std::ssize(train_skips_.skipped()), "training row", "skipped in all");
+  mention(std::ssize(validation_skips_.skipped()), "validation row",
+          "skipped in all, so the validation scores are incomplete");
+  mention(std::ssize(speed_unchanged_), "utterance", "sometimes not sped up");
+  mention(state_.nonfinite_steps, "step", "skipped for a NaN or infinite loss or gradient");
 }
 
 }  // namespace ds

@@ -1,22 +1,59 @@
 #pragma once
 
-#include <filesystem>
-#include <optional>
+#include <set>
 
-#include "engine/train/observer.h"
-#include "engine/train/options.h"
+#include "data/augmentation/augmenter.h"
+#include "engine/infer/skip_report.h"
+#include "engine/runner/shared_loader.h"
+#include "engine/train/archivist.h"
+#include "engine/train/train.h"
 
 namespace ds {
 
-struct TrainingOutcome {
-  std::filesystem::path model_path;
-  int64_t model_step = 0;
-  bool finished_before = false;       // the folder already held this run's result
-  std::optional<ErrorCounts> errors;  // of the saved model on the validation set
-};
+// One rank's training loop. Every decision in it follows from values that all ranks share, so none can go its own way.
+class Trainer {
+ public:
+  // `archivist` is null on every rank but the first.
+  Trainer(Communicator& ranks, const TrainingJob& job, Model& model, TrainStep& step, const RunSize& size,
+          const TrainState& state, Archivist* archivist, TrainingObserver& observer);
 
-// Trains a model from the manifests to the save folder. `threads` probe the audio files.
-TrainingOutcome train(Stream& stream, Architecture& architecture, const TrainOptions& options, int threads,
-                      TrainingObserver& observer);
+  // False if it was asked to stop before the end.
+  bool run();
+  Evaluation validate();
+
+  const TrainState& state() const { return state_; }
+  bool out_of_patience() const { return settings_.patience > 0 && state_.validations_since_best >= settings_.patience; }
+
+ private:
+  bool at_end() const { return state_.step == size_.steps || out_of_patience(); }
+  void run_rest_of_epoch(int epoch);
+  void run_step(SharedLoader& loader, size_t passes, int epoch);
+  void note_problems(const data::Batch& batch);
+  void count_step(const StepReport& report);
+  void after_step(int epoch);
+  void reach_milestone(int epoch, bool checkpoint_due);
+  void take_sample();
+  [[noreturn]] void give_up() const;
+  void summarise_problems();
+
+  Communicator& ranks_;
+  const TrainingJob& job_;
+  const TrainSettings& settings_;
+  Model& model_;
+  TrainStep& step_;
+  const RunSize size_;
+  Archivist* const archivist_;
+  TrainingObserver& observer_;
+  const RandomKey seed_;
+  const Schedule schedule_;
+  const data::Augmenter augmenter_;
+
+  TrainState state_;
+  int64_t nonfinite_in_a_row_ = 0;  // no checkpoint is written unless this is 0
+  bool stopping_ = false;
+  SkipReport train_skips_, validation_skips_;
+  std::set<int64_t> speed_unchanged_;
+  Stopwatch since_sample_;
+};
 
 }  // namespace ds

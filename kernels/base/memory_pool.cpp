@@ -30,10 +30,12 @@ Buffer MemoryPool::allocate(size_t bytes) {
   Buffer buffer;
   if (bytes == 0) return buffer;
   const std::lock_guard lock(mutex_);
-  buffer.data_ = reuse_ ? take_from_chunks(round_up(bytes, kAlignment)) : acquire(bytes);
+  const bool within_limit = use_.in_use + bytes <= limit_;
+  if (within_limit) buffer.data_ = reuse_ ? take_from_chunks(round_up(bytes, kAlignment)) : acquire(bytes);
   if (buffer.data_ == nullptr) {
-    fail("{} is out of memory: {} MiB more were needed with {} MiB in use. Use a smaller batch or model.", name_,
-         round_up(bytes, kMiB) / kMiB, use_.in_use / kMiB);
+    fail<OutOfMemory>("{} is out of memory: {} MiB more were needed with {} MiB in use{}", name_,
+                      round_up(bytes, kMiB) / kMiB, use_.in_use / kMiB,
+                      within_limit ? "" : fmt::format(" and a limit of {} MiB", limit_ / kMiB));
   }
   buffer.bytes_ = bytes;
   buffer.pool_ = shared_from_this();
@@ -45,6 +47,11 @@ Buffer MemoryPool::allocate(size_t bytes) {
 MemoryUse MemoryPool::use() const {
   const std::lock_guard lock(mutex_);
   return use_;
+}
+
+void MemoryPool::set_limit(size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  limit_ = bytes;
 }
 
 void* MemoryPool::acquire(size_t bytes) {

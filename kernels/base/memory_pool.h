@@ -70,8 +70,11 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   MemoryPool(std::string name, std::unique_ptr<MemorySource> source, bool reuse);
   ~MemoryPool();
 
+  // Throws OutOfMemory.
   Buffer allocate(size_t bytes);
   MemoryUse use() const;
+  // The most that may be in use at once.
+  void set_limit(size_t bytes);
 
  private:
   friend class Buffer;
@@ -88,6 +91,7 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   mutable std::mutex mutex_;
   std::map<char*, size_t> chunks_, free_;
   MemoryUse use_;
+  size_t limit_ = SIZE_MAX;
 };
 
 }  // namespace ds::kernels

@@ -29,6 +29,7 @@ class Stream {
     return allocate(static_cast<size_t>(count) * sizeof(T));
   }
   MemoryUse memory_use() const { return pool_->use(); }
+  void limit_memory(size_t bytes) { pool_->set_limit(bytes); }
 
   // None of these four waits, and all accept 0 bytes. `host` is ordinary memory: upload() has finished reading it
   // when it returns, and download() has filled it when the next wait() returns.

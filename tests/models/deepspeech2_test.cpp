@@ -121,7 +121,8 @@ TEST_P(OnEachDevice, DeepSpeech2GradientsMatchFiniteDifferences) {
   for (const DeepSpeech2& architecture : tiny_variants()) {
     const auto model = make_model(stream(), architecture);
     const data::Batch batch = make_batch(*model, {17, 9, 12});
-    TrainStep step(stream(), *model, {});
+    SoloCommunicator alone(stream());
+    TrainStep step(alone, *model, {});
     step(batch, 0, kKey);
 
     const auto mean_loss = [&] {
@@ -160,7 +161,8 @@ struct Training {
 Training train(Stream& stream, const DeepSpeech2& architecture, int mel_bands, const std::vector<Lengths>& batches,
                int steps) {
   const auto model = make_model(stream, architecture, mel_bands);
-  TrainStep step(stream, *model, {.optimizer = {.max_norm = 5}});
+  SoloCommunicator alone(stream);
+  TrainStep step(alone, *model, {.optimizer = {.max_norm = 5}});
   Training training;
   for (int i = 0; i < steps; ++i) {
     const StepResult result = step(make_batch(*model, batches[i % batches.size()]), 0.01, kKey / i);
@@ -194,7 +196,8 @@ TEST_P(OnEachDevice, P5LargeDeepSpeech2TrainingRepeats) {
 TEST_P(OnEachDevice, InferenceUsesTheWeightsOfTheLastStep) {
   const auto after_a_step = [&](bool infers_first) {
     const auto model = make_model(stream(), tiny());
-    TrainStep step(stream(), *model, {});
+    SoloCommunicator alone(stream());
+    TrainStep step(alone, *model, {});
     if (infers_first) infer(stream(), *model, {20});
     step(make_batch(*model, {24, 9}), 0.1, kKey);
     return infer(stream(), *model, {20}).value().to_host(stream());
@@ -205,7 +208,8 @@ TEST_P(OnEachDevice, InferenceUsesTheWeightsOfTheLastStep) {
 TEST_P(OnEachDevice, AStepOnNanOrOnNothingLeavesNoTrace) {
   const auto model = make_model(stream(), tiny());
   const ParameterStore& parameters = model->parameters();
-  TrainStep step(stream(), *model, {});
+  SoloCommunicator alone(stream());
+  TrainStep step(alone, *model, {});
   const Floats weights = parameters.weights().to_host(stream());
   const Floats statistics = parameters.statistics().to_host(stream());
   data::Batch spoiled = make_batch(*model, {24, 9});

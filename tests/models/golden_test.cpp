@@ -265,7 +265,8 @@ void expect_training_matches(Stream& stream, const fs::path& stem) {
   const Golden weights(stem), golden(stem.string() + "_train");
   expect_training_outputs_match(stream, weights, golden, "utterance_losses_step1");
   const auto model = load_model(stream, weights, golden);
-  TrainStep step(stream, *model, step_options_of(golden));
+  SoloCommunicator alone(stream);
+  TrainStep step(alone, *model, step_options_of(golden));
   for (int i = 0; i < 3; ++i) {
     const StepResult result = step(batch_of(golden), golden.facts.at("optimizer").at("lr"), RandomKey(0));
     const double loss = golden.facts.at("loss_per_step").at(i);
@@ -290,7 +291,8 @@ void expect_ragged_training_matches(Stream& stream, const fs::path& stem) {
   const Golden weights(stem), golden(stem.string() + "_ragged");
   expect_training_outputs_match(stream, weights, golden, "utterance_losses");
   const auto model = load_model(stream, weights, golden);
-  TrainStep step(stream, *model, step_options_of(golden));
+  SoloCommunicator alone(stream);
+  TrainStep step(alone, *model, step_options_of(golden));
   const double loss = golden.facts.at("loss");
   EXPECT_NEAR(step(batch_of(golden), 0, RandomKey(0)).loss, loss, loss * golden.tolerance("loss_rel"));
   expect_first_step_matches(stream, golden, *model);

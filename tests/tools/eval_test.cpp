@@ -1,4 +1,5 @@
 // dsengine-eval and dsengine-bench as a user runs them. F-numbers are the failure kinds of docs/testing.md.
+#include "tests/support/sclite.h"
 #include "tests/tools/support/program_test.h"
 
 namespace ds::test {
@@ -54,8 +55,11 @@ TEST_F(Eval, F4F7TinyClipsAndUnknownCharactersAreScoredWhole) {
 }
 
 TEST_F(Eval, F5OtherRatesAndChannelsAreConvertedAndReportedOnce) {
-  dir.write("a.wav", wav_bytes(tones_for("cab de", 44100), 44100, 2));
-  dir.write("b.wav", wav_bytes(tones_for("bee", 44100), 44100, 2));
+  for (const auto& [name, text] : {std::pair{"a.wav", "cab de"}, {"b.wav", "bee"}}) {
+    std::vector<float> stereo;
+    for (const float sample : tones_for(text, 44100)) stereo.insert(stereo.end(), 2, sample);
+    dir.write(name, wav_bytes(stereo, {.sample_rate = 44100, .channels = 2}));
+  }
   const Finished finished =
       eval({"--model-path", trained_model, "--test-manifest", manifest("t.csv", "a.wav,cab de\nb.wav,bee\n")});
   EXPECT_THAT(finished, EndedWith(0, "44100", "channel"));
@@ -71,6 +75,38 @@ TEST_F(Eval, F21ErrorsAreSummedOverTheCorpus) {
   EXPECT_DOUBLE_EQ(all["cer"], 100.0 * 3 / 15);
   EXPECT_DOUBLE_EQ(all["cer_with_spaces"], 100.0 * 3 / 18);
   EXPECT_THAT(eval(files).out, Mentions("no spaces", "and spaces", "WER 40.0%  CER 20.0%"));
+}
+
+TEST_F(Eval, AgreesWithScliteOnAHalfTrainedModelsRealHypotheses) {
+  DS_REQUIRE_REFERENCE();
+  DS_REQUIRE_SCLITE();
+  const std::string corpus = reference("data/an4/train.csv");
+  ASSERT_THAT(
+      train("run", {"--train-manifest", corpus, "--max-steps", "600", "--hidden-size", "32", "--learning-anneal", "1"}),
+      EndedWith(0));
+  const Json all = scores(model("run"), corpus);
+  std::vector<std::string> references, hypotheses;
+  for (const Json& utterance : all["utterances"]) {
+    references.push_back(utterance["reference"]);
+    hypotheses.push_back(utterance["hypothesis"]);
+  }
+  int64_t words = 0, errors = 0;
+  for (const ScliteCounts& counts : run_sclite(references, hypotheses)) {
+    words += counts.reference_length();
+    errors += counts.errors();
+  }
+  EXPECT_EQ(all["words"]["reference"], words);
+  EXPECT_LT(all["words"]["errors"], words) << "with no word right, any alignment would do";
+  EXPECT_LE(all["words"]["errors"], errors);
+  EXPECT_GE(all["words"]["errors"], errors - errors / 100);
+}
+
+TEST_F(Eval, F20EachClipIsScoredOnceOnAnyNumberOfRanks) {
+  const std::string csv = manifest("seven.csv", write_tone_clips(dir, "seven", 7));
+  const Json one = scores(trained_model, csv, {"--batch-size", "5"});
+  EXPECT_EQ(one["utterances"].size(), 7);
+  EXPECT_EQ(scores(trained_model, csv, {"--batch-size", "5", "--devices", "cpu:0,cpu:1"}), one);
+  EXPECT_EQ(scores(trained_model, csv, {"--batch-size", "5", "--devices", "cpu:3,cpu:1,cpu:0,cpu:2"}), one);
 }
 
 TEST_F(Eval, TextFilesThatDoNotMatchAreReported) {

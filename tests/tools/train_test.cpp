@@ -107,7 +107,7 @@ TEST_F(Train, F7CharactersThatAreNotLabelsAreListed) {
 
 TEST_F(Train, F11MemoryAndOpenFilesStayFlat) {
   Process process(train_command("run", {"--max-steps", "5000", "--batch-size", "1", "--val-manifest", val_csv,
-                                        "--val-every-steps", "50", "--augment"}));
+                                        "--val-every-steps", "50", "--checkpoint-every-epochs", "0", "--augment"}));
   const fs::path proc = "/proc/" + std::to_string(process.pid());
   std::vector<int64_t> pages, files;
   // Sampled by progress, not by time: a line of metrics.jsonl has about 150 bytes.
@@ -145,7 +145,7 @@ TEST_F(Train, P6AModelIsNeverOverwrittenByADifferentRun) {
               EndedWith(1, "different run", "lr was 0.02 and is now 0.5"));
   EXPECT_THAT(train("run", {"--epochs", "1", "--train-manifest", val_csv}), EndedWith(1, "training set was 40"));
   fs::remove(dir / "run/run.json");
-  EXPECT_THAT(train("run", {"--epochs", "1"}), EndedWith(1, "exists", "--save-folder"));
+  EXPECT_THAT(train("run", {"--epochs", "1"}), EndedWith(1, "holds a model", "--save-folder"));
   EXPECT_TRUE(read_file(model("run")) == first);
   EXPECT_EQ(read_file(dir / "run/metrics.jsonl"), log);
 }
@@ -158,10 +158,11 @@ TEST_F(Train, TwoRunsCannotShareAFolder) {
 }
 
 TEST_F(Train, P6ASaveThatFailsIsAnErrorAndLeavesNoHalfFile) {
-  const Words limited = {"bash", "-c", "ulimit -f 8 && exec \"$@\"", "bash"};
+  const Words limited = {"bash", "-c", "ulimit -f 32 && exec \"$@\"", "bash"};
   EXPECT_THAT(run(limited + train_command("run", {"--epochs", "1"})),
-              EndedWith(1, "cannot write", "model.safetensors", "too large"));
-  EXPECT_FALSE(fs::exists(model("run")) || fs::exists(model("run") + ".partial"));
+              EndedWith(1, "cannot write", ".safetensors", "too large"));
+  for (const auto& file : fs::directory_iterator(dir / "run"))
+    EXPECT_THAT(file.path().filename(), Not(HasSubstr("safetensors")));
 }
 
 TEST_F(Train, WrongOptionsGetAClearErrorAndStatus2) {

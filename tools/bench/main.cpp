@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "common/stopwatch.h"
 #include "engine/infer/recognize.h"
 #include "engine/optim/schedule.h"
 #include "engine/train/step.h"
@@ -10,7 +11,6 @@
 #include "tools/cli/compute.h"
 #include "tools/cli/console.h"
 #include "tools/cli/program.h"
-#include "tools/cli/progress.h"
 
 namespace ds::cli {
 namespace {
@@ -40,12 +40,12 @@ struct Options {
   }
 };
 
-std::vector<double> time_steps(const Options& options, Stream& stream, const std::function<void(int)>& step) {
+std::vector<double> time_steps(const Options& options, Communicator& ranks, const std::function<void(int)>& step) {
   std::vector<double> seconds;
   for (int i = 0; i < options.warmup + options.steps; ++i) {
     const Stopwatch clock;
     step(i);
-    stream.wait();
+    ranks.wait();
     if (i >= options.warmup) seconds.push_back(clock.seconds());
   }
   return seconds;
@@ -57,6 +57,48 @@ int64_t peak_rss_mib() {
   return usage.ru_maxrss >> 10;
 }
 
+void benchmark(Communicator& ranks, const Options& options, int threads) {
+  const RandomKey seed(options.seed);
+  Stream& stream = ranks.stream();
+  const std::unique_ptr<Model> model = make_workload(options.workload, options.dropout);
+  model->parameters().initialise(stream, seed / "weights");
+  const SharedBatch batch = share_batch(ranks, synthetic_batch(*model, options.lengths, seed / "batch"));
+
+  std::vector<double> seconds, losses;
+  if (options.job == Job::train) {
+    TrainStep train_step(ranks, *model, StepOptions());
+    seconds = time_steps(options, ranks, [&](int step) {
+      const StepResult result = train_step({&batch, 1}, ScheduleOptions().lr, seed / step);
+      if (!result.applied) fail("step {} was not finite, so its time would leave out the update", step + 1);
+      if (step >= options.warmup) losses.push_back(result.loss);
+    });
+  } else {
+    seconds = time_steps(options, ranks, [&](int /*step*/) { recognize(ranks, *model, batch); });
+  }
+  if (ranks.rank() != 0) return;
+
+  const Settings settings = settings_of(options);
+  std::vector<double> sorted = seconds;
+  std::sort(sorted.begin(), sorted.end());
+  nlohmann::ordered_json report = {{"model", settings.at("model")},
+                                   {"mode", settings.at("mode")},
+                                   {"device", stream.device().name()},
+                                   {"hardware", stream.hardware()},
+                                   {"ranks", ranks.size()},
+                                   {"threads", threads},
+                                   {"parameters", model->parameters().weight_count()},
+                                   {"lengths", options.lengths},
+                                   {"audio_s", batch.whole.audio_seconds},
+                                   {"step_s", seconds},
+                                   {"step_s_min", sorted.front()},
+                                   {"step_s_median", (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2},
+                                   {"audio_s_per_s", batch.whole.audio_seconds / sorted.front()},
+                                   {"peak_rss_mib", peak_rss_mib()}};
+  if (options.job == Job::train) report["loss"] = losses;
+  if (stream.device().is_cuda()) report["peak_device_mib"] = stream.memory_use().peak_in_use >> 20;
+  print_result(report.dump() + '\n');
+}
+
 void run(const CommandLine& command_line) {
   Options options;
   OptionList list;
@@ -66,43 +108,8 @@ void run(const CommandLine& command_line) {
     return;
   if (options.lengths.empty()) fail<UsageError>("--lengths needs at least one utterance");
   list.warn_about_unused(warn);
-
-  const RandomKey seed(options.seed);
-  const std::unique_ptr<Stream> stream = options.compute.open();
-  const std::unique_ptr<Model> model = make_workload(options.workload, options.dropout);
-  model->parameters().initialise(*stream, seed / "weights");
-  const data::Batch batch = synthetic_batch(*model, options.lengths, seed / "batch");
-
-  std::vector<double> seconds, losses;
-  if (options.job == Job::train) {
-    TrainStep train_step(*stream, *model, StepOptions());
-    seconds = time_steps(options, *stream, [&](int step) {
-      const StepResult result = train_step(batch, ScheduleOptions().lr, seed / step);
-      if (!result.applied) fail("step {} was not finite, so its time would leave out the update", step + 1);
-      if (step >= options.warmup) losses.push_back(result.loss);
-    });
-  } else {
-    seconds = time_steps(options, *stream, [&](int /*step*/) { recognize(*stream, *model, batch); });
-  }
-
-  std::vector<double> sorted = seconds;
-  std::sort(sorted.begin(), sorted.end());
-  nlohmann::ordered_json report = {{"model", list.at("model").text()},
-                                   {"mode", list.at("mode").text()},
-                                   {"device", stream->device().name()},
-                                   {"hardware", stream->hardware()},
-                                   {"threads", options.compute.threads},
-                                   {"parameters", model->parameters().weight_count()},
-                                   {"lengths", options.lengths},
-                                   {"audio_s", batch.audio_seconds},
-                                   {"step_s", seconds},
-                                   {"step_s_min", sorted.front()},
-                                   {"step_s_median", (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2},
-                                   {"audio_s_per_s", batch.audio_seconds / sorted.front()},
-                                   {"peak_rss_mib", peak_rss_mib()}};
-  if (options.job == Job::train) report["loss"] = losses;
-  if (stream->device().is_cuda()) report["peak_device_mib"] = stream->memory_use().peak_in_use >> 20;
-  print_result(report.dump() + '\n');
+  const Compute compute(options.compute);
+  compute.run([&](Communicator& ranks) { benchmark(ranks, options, compute.threads()); });
 }
 
 }  // namespace

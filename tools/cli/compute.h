@@ -1,23 +1,40 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
 #include "common/options.h"
-#include "engine/core/tensor.h"
+#include "engine/comm/ranks.h"
 
 namespace ds::cli {
 
-// The cores that this process may use, within its affinity mask and its container's quota.
-int available_cores();
-
 struct ComputeOptions {
   std::string devices = "auto";
-  int threads = available_cores();
+  int threads = 0;
+  int64_t memory_limit_mib = 0;
+  double rank_timeout = 600;
 
   void describe(OptionList& list);
-  // Says on standard error which device it chose.
-  std::unique_ptr<Stream> open() const;
+};
+
+// This process's place in a run: the other processes, if a launcher started any, and its own ranks.
+class Compute {
+ public:
+  explicit Compute(const ComputeOptions& options);
+
+  // True in the process of rank 0, which alone prints progress and results.
+  bool leads() const { return cluster_->process() == 0; }
+  int threads() const { return threads_; }
+  // Says on standard error which devices were chosen, and runs `body` for each.
+  void run(const std::function<void(Communicator&)>& body) const;
+
+ private:
+  ComputeOptions options_;
+  std::unique_ptr<Cluster> cluster_;
+  int threads_;
+  std::vector<Device> devices_;
+  std::string remark_;
 };
 
 }  // namespace ds::cli

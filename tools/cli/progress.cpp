@@ -23,7 +23,7 @@ void Progress::advance(double audio_seconds, std::string_view detail) {
   const bool terminal = is_terminal();
   if (elapsed() - shown_at_ < (terminal ? kSecondsBetweenBars : kSecondsBetweenLines)) return;
   shown_at_ = elapsed();
-  const double share = total_ > 0 ? std::min(done_ / total_, 1.0) : 1.0;
+  const double share = total_ > 0 ? std::min((done_before_ + done_) / total_, 1.0) : 1.0;
   const std::string line = fmt::format("{:3.0f}%  {}  {}", 100 * share, pace(), detail);
   if (terminal) {
     show_status(fmt::format("[{:.<{}}]{}", std::string(static_cast<size_t>(share * kBarWidth), '#'), kBarWidth, line));
@@ -34,7 +34,7 @@ void Progress::advance(double audio_seconds, std::string_view detail) {
 
 std::string Progress::pace() const {
   const double rate = done_ / elapsed();
-  const double left = rate > 0 ? std::max(total_ - done_, 0.0) / rate : 0;
+  const double left = rate > 0 ? std::max(total_ - done_before_ - done_, 0.0) / rate : 0;
   return fmt::format("{:.{}f} audio s/s, {} left", rate, rate < 10 ? 1 : 0, spoken_duration(left));
 }
 

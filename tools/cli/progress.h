@@ -1,24 +1,19 @@
 #pragma once
 
-#include <chrono>
 #include <string>
 #include <string_view>
 
+#include "common/stopwatch.h"
+
 namespace ds::cli {
-
-class Stopwatch {
- public:
-  double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
 
 // A bar on a terminal, and a plain line now and then when piped. Work is measured in seconds of audio, since batches
 // sorted by length differ a great deal in cost.
 class Progress {
  public:
-  explicit Progress(double total_audio_seconds) : total_(total_audio_seconds) {}
+  // `share_done` of the work was done before, by a run that is now resumed.
+  explicit Progress(double total_audio_seconds, double share_done = 0)
+      : total_(total_audio_seconds), done_before_(share_done * total_) {}
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress();
@@ -30,7 +25,7 @@ class Progress {
 
  private:
   Stopwatch clock_;
-  double total_;
+  double total_, done_before_;
   double done_ = 0;
   double shown_at_ = 0;
 };

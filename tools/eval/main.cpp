@@ -1,6 +1,9 @@
+#include <mutex>
+
 #include "data/batching/screening.h"
 #include "engine/infer/model_file.h"
 #include "engine/infer/skip_report.h"
+#include "engine/runner/agreement.h"
 #include "models/registry.h"
 #include "tools/cli/compute.h"
 #include "tools/cli/console.h"
@@ -52,25 +55,49 @@ struct Options {
   }
 };
 
-Report score_model(const Options& options) {
-  const std::unique_ptr<Stream> stream = options.compute.open();
-  const std::unique_ptr<Model> model = load_model(options.model_path, *stream, make_architecture);
-  const auto corpus =
-      data::Corpus::read(options.manifests, model->features().options().sample_rate, options.compute.threads, warn);
-  for (const auto& unknown : data::unknown_characters(corpus, model->labels())) warn(unknown.message());
-  SkipReport skips(options.strict, warn);
+void print_report(const Report& report, const Options& options) {
+  print_result(options.json ? as_json(report) : as_table(report, options.verbose));
+}
+
+void ignore(const std::string& /*warning*/) {}
+
+void score_on_rank(Communicator& ranks, const Model& model, const data::Corpus& corpus, const Options& options) {
+  const bool first = ranks.rank() == 0;
+  const Warn tell = first ? warn : ignore;
+  require_agreement(ranks, {{"model", SafetensorsFile(options.model_path).metadata().at("checksum")},
+                            {"test set", describe_contents(corpus)},
+                            {"batches", fmt::format("{} or {} s", options.evaluation.batches.batch_size,
+                                                    options.evaluation.batches.batch_seconds)}});
+  for (const auto& unknown : data::unknown_characters(corpus, model.labels())) tell(unknown.message());
+  SkipReport skips(options.strict, tell);
   skips.add(corpus.skipped());
 
-  Progress progress(corpus.seconds());
-  Report report{.evaluation = evaluate(*stream, *model, corpus, options.evaluation, [&](const data::Batch& batch) {
+  std::optional<Progress> progress;
+  if (first) progress.emplace(corpus.seconds());
+  Report report{.evaluation = evaluate(ranks, model, corpus, options.evaluation, [&](const data::Batch& batch) {
                   skips.add(batch);
-                  progress.advance(batch.audio_seconds, "");
+                  if (progress) progress->advance(batch.audio_seconds, "");
                 })};
   if (report.evaluation.utterances.empty()) fail("no row of the test manifests can be used");
   for (const auto& [utterance, reason] : skips.skipped()) {
     report.skipped.push_back({std::string(utterance.id), reason, std::string(utterance.manifest), utterance.line});
   }
-  return report;
+  if (first) print_report(report, options);
+}
+
+void score_model(const Options& options) {
+  const Compute compute(options.compute);
+  // The model says at which rate to read the corpus, which the ranks of a process then share.
+  std::mutex reading;
+  std::optional<data::Corpus> corpus;
+  compute.run([&](Communicator& ranks) {
+    const std::unique_ptr<Model> model = load_model(options.model_path, ranks.stream(), make_architecture);
+    if (const std::lock_guard lock(reading); !corpus) {
+      corpus = data::Corpus::read(options.manifests, model->features().options().sample_rate, compute.threads(),
+                                  compute.leads() ? warn : ignore);
+    }
+    score_on_rank(ranks, *model, *corpus, options);
+  });
 }
 
 void run(const CommandLine& command_line) {
@@ -81,11 +108,12 @@ void run(const CommandLine& command_line) {
   options.require_one_job();
   list.warn_about_unused(warn);
 
-  const Report report =
-      options.from_texts()
-          ? Report{.evaluation = score_texts(options.reference_path, options.hypothesis_path, options.strict, warn)}
-          : score_model(options);
-  print_result(options.json ? as_json(report) : as_table(report, options.verbose));
+  if (options.from_texts()) {
+    print_report({.evaluation = score_texts(options.reference_path, options.hypothesis_path, options.strict, warn)},
+                 options);
+  } else {
+    score_model(options);
+  }
 }
 
 }  // namespace

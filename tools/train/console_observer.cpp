@@ -5,21 +5,16 @@
 #include "tools/cli/scores.h"
 
 namespace ds::cli {
-namespace {
-
-constexpr double kSecondsBetweenSamples = 30;
-
-}  // namespace
 
 void ConsoleObserver::note(const std::string& text) { cli::note(text); }
 
 void ConsoleObserver::warn(const std::string& text) { cli::warn(text); }
 
-void ConsoleObserver::on_start(const RunSize& size) {
+void ConsoleObserver::on_start(const RunSize& size, int64_t steps_done) {
   size_ = size;
   note(fmt::format("training for {} ({})", counted(size.epochs, "epoch"), counted(size.steps, "step")));
-  progress_.emplace(size.audio_seconds);
-  next_sample_at_ = kSecondsBetweenSamples;
+  if (steps_done > 0) note(fmt::format("resuming after step {}", steps_done));
+  progress_.emplace(size.audio_seconds, static_cast<double>(steps_done) / static_cast<double>(size.steps));
 }
 
 void ConsoleObserver::on_step(const StepReport& report) {
@@ -31,15 +26,8 @@ void ConsoleObserver::on_milestone(const MilestoneReport& report) {
   std::string line = fmt::format("epoch {}/{}", report.epoch, size_.epochs);
   if (report.train_loss) line += fmt::format("  loss {:.4g}", *report.train_loss);
   if (report.validation != nullptr) line += "  validation " + headline(report.validation->errors);
-  note(fmt::format("{}  {}{}", line, progress_->pace(), report.saved ? "  saved" : ""));
-  at_first_or_last_milestone_ = ++milestones_ == 1 || report.step == size_.steps;
+  note(fmt::format("{}  {}{}", line, progress_->pace(), report.keep && report.validation != nullptr ? "  (best)" : ""));
   if (report.step == size_.steps) note("trained in " + spoken_duration(progress_->elapsed()));
-}
-
-bool ConsoleObserver::wants_sample() {
-  if (!std::exchange(at_first_or_last_milestone_, false) && progress_->elapsed() < next_sample_at_) return false;
-  next_sample_at_ = progress_->elapsed() + kSecondsBetweenSamples;
-  return true;
 }
 
 void ConsoleObserver::on_sample(const SampleTranscript& sample) {

@@ -12,18 +12,14 @@ class ConsoleObserver final : public TrainingObserver {
  public:
   void note(const std::string& text) override;
   void warn(const std::string& text) override;
-  void on_start(const RunSize& size) override;
+  void on_start(const RunSize& size, int64_t steps_done) override;
   void on_step(const StepReport& report) override;
   void on_milestone(const MilestoneReport& report) override;
-  bool wants_sample() override;
   void on_sample(const SampleTranscript& sample) override;
 
  private:
   RunSize size_;
   std::optional<Progress> progress_;
-  double next_sample_at_ = 0;
-  bool at_first_or_last_milestone_ = false;
-  int64_t milestones_ = 0;
 };
 
 }  // namespace ds::cli

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "engine/train/trainer.h"
+#include "engine/train/train.h"
 #include "models/registry.h"
 #include "tools/cli/compute.h"
 #include "tools/cli/console.h"
@@ -10,15 +10,16 @@
 #include "tools/cli/recipe.h"
 #include "tools/cli/scores.h"
 #include "tools/train/console_observer.h"
+#include "tools/train/signals.h"
 
 namespace ds::cli {
 namespace {
 
-void print_outcome(const TrainingOutcome& outcome) {
-  if (outcome.finished_before) note("this run has already finished");
-  std::string text = fmt::format("model: {} (step {})\n", outcome.model_path.string(), outcome.model_step);
-  if (outcome.errors) text += fmt::format("validation: {}\n", headline(*outcome.errors));
-  print_result(text);
+void print_models(const std::vector<SavedModel>& models) {
+  for (const SavedModel& model : models) {
+    print_result(fmt::format("model: {} ({})\n", model.path.string(), model.origin));
+    if (model.errors) print_result(fmt::format("validation: {}\n", headline(*model.errors)));
+  }
 }
 
 void run(const CommandLine& command_line) {
@@ -27,7 +28,7 @@ void run(const CommandLine& command_line) {
   std::string arch = command_line.peek("arch").value_or(recipe.peek("arch").value_or(architecture_names().front()));
   const std::unique_ptr<Architecture> architecture = make_architecture(arch);
   TrainOptions options;
-  ComputeOptions compute;
+  ComputeOptions hardware;
 
   OptionList list;
   list.add("config", config, "A YAML recipe whose keys are option names; the command line overrides it");
@@ -35,17 +36,22 @@ void run(const CommandLine& command_line) {
   options.describe(list);
   list.group("Network (" + arch + ")");
   architecture->describe(list);
-  compute.describe(list);
+  hardware.describe(list);
   recipe.apply(list);
   if (!command_line.parse(list, "Trains a speech recogniser from recordings and their transcripts.")) return;
 
   if (options.train_manifests.empty()) fail<UsageError>("--train-manifest is required");
   if (options.settings.max_steps > 0 && !list.at("epochs").given())
     options.settings.epochs = std::numeric_limits<int>::max();
-  list.warn_about_unused(warn);
-  const std::unique_ptr<Stream> stream = compute.open();
-  ConsoleObserver observer;
-  print_outcome(train(*stream, *architecture, options, compute.threads, observer));
+
+  catch_stop_signals();
+  const Compute compute(hardware);
+  const auto observer = compute.leads() ? std::make_unique<ConsoleObserver>() : std::make_unique<TrainingObserver>();
+  list.warn_about_unused(observer->warner());
+  const TrainingData data = read_training_data(options, *architecture, compute.threads(), *observer);
+  const TrainingJob job{
+      .architecture = *architecture, .options = options, .data = data, .stop_requested = stop_signalled};
+  compute.run([&](Communicator& ranks) { print_models(train(ranks, job, *observer)); });
 }
 
 }  // namespace

@@ -30,7 +30,8 @@ void expect_steady_steps(DeepSpeech2 architecture, const StepOptions& options) {
   const auto stream = kernels::open_stream(Device::cuda(1), {});
   Model model(architecture, {}, data::Labels({"_", "a", "b"}, 0));
   model.parameters().initialise(*stream, kKey);
-  TrainStep step(*stream, model, options);
+  SoloCommunicator alone(*stream);
+  TrainStep step(alone, model, options);
   step(two_label_batch(model, {24, 17, 20}), 1e-3, kKey);
 
   // Shapes that the first step did not see, as in real training.

@@ -32,7 +32,7 @@ Var faulty_scale(const OpCall& a, Fault fault) {
     if (fault == Fault::one_dx) dx[dx.size() / 3] += 1;
     sink.add(c.stream(), Tensor::from_host(c.stream(), dy.shape(), dx));
   };
-  return a.ctx.record(Tensor::from_host(stream, a.x.shape(), y), a.x.layout(), a.ctx.tracks(a.x, weight), backward);
+  return a.ctx.record(Tensor::from_host(stream, a.x.shape(), y), a.x.layout(), {a.x, weight}, backward);
 }
 
 // Everything that the harness says of the op, on 100,000 values.

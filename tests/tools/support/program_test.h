@@ -18,7 +18,7 @@ class ProgramTest : public ::testing::Test {
   }
   // Writes a clip and returns its row.
   std::string clip(const std::string& name, const std::vector<float>& samples, const std::string& text) const {
-    dir.write(name, wav_bytes(samples));
+    dir.write(name, wav_bytes(samples, {.sample_rate = kToneRate}));
     return name + ',' + text + '\n';
   }
   // An empty file, a header with no samples, a text file and a missing file.

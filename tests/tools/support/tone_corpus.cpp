@@ -21,30 +21,6 @@ std::vector<float> tones_for(std::string_view text, int sample_rate) {
   return samples;
 }
 
-std::string wav_bytes(const std::vector<float>& samples, int sample_rate, int channels) {
-  std::string bytes;
-  const auto put = [&](int64_t value, int size) { bytes.append(reinterpret_cast<const char*>(&value), size); };
-  const int64_t data_size = std::ssize(samples) * channels * 2;
-  bytes += "RIFF";
-  put(36 + data_size, 4);
-  bytes += "WAVEfmt ";
-  for (const auto& [value, size] : {std::pair{16, 4},
-                                    {1, 2},
-                                    {channels, 2},
-                                    {sample_rate, 4},
-                                    {sample_rate * channels * 2, 4},
-                                    {channels * 2, 2},
-                                    {16, 2}}) {
-    put(value, size);
-  }
-  bytes += "data";
-  put(data_size, 4);
-  for (const float sample : samples) {
-    for (int channel = 0; channel < channels; ++channel) put(std::lround(sample * 32767), 2);
-  }
-  return bytes;
-}
-
 std::string write_tone_clips(const TempDir& dir, const std::string& prefix, int count) {
   Random random(RandomKey(0) / prefix);
   std::string rows;
@@ -56,7 +32,7 @@ std::string write_tone_clips(const TempDir& dir, const std::string& prefix, int 
       if (words > 1) text += ' ';
     }
     const std::string name = fmt::format("{}{}.wav", prefix, clip);
-    dir.write(name, wav_bytes(tones_for(text)));
+    dir.write(name, wav_bytes(tones_for(text), {.sample_rate = kToneRate}));
     rows += fmt::format("{},{}\n", name, text);
   }
   return rows;

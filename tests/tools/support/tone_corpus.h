@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "tests/support/audio.h"
 #include "tests/support/files.h"
 
 namespace ds::test {
@@ -12,8 +13,6 @@ constexpr int kToneRate = 8000;
 
 // Of a text over "abcde ".
 std::vector<float> tones_for(std::string_view text, int sample_rate = kToneRate);
-// A 16-bit WAV file's bytes, with the same samples in each channel.
-std::string wav_bytes(const std::vector<float>& samples, int sample_rate = kToneRate, int channels = 1);
 
 // Writes `count` clips of one to three words, and returns their `audio,text` rows with no header.
 std::string write_tone_clips(const TempDir& dir, const std::string& prefix, int count);

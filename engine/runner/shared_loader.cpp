@@ -1,0 +1,85 @@
+#include "engine/runner/shared_loader.h"
+
+#include <map>
+
+#include "common/stopwatch.h"
+#include "engine/runner/deal.h"
+#include "engine/runner/message.h"
+
+namespace ds {
+namespace {
+
+data::Plan my_shares(const Communicator& ranks, const data::Corpus& corpus, const data::Plan& plan) {
+  data::Plan shares;
+  shares.reserve(plan.size());
+  for (const auto& batch : plan)
+    shares.push_back(std::move(deal_utterances(corpus, batch, ranks.size())[ranks.rank()]));
+  return shares;
+}
+
+Message summary_of(const data::Batch& batch) {
+  Message message;
+  message.put(batch.indices).put(batch.frames).put(batch.speed_unchanged).put(batch.warnings).put(batch.failed.size());
+  for (const data::Skipped& row : batch.failed) message.put(row.utterance.position).put(row.reason);
+  return message;
+}
+
+template <class T>
+void append(std::vector<T>& all, Message& message) {
+  for (T& item : message.take<std::vector<T>>()) all.push_back(std::move(item));
+}
+
+}  // namespace
+
+SharedLoader::SharedLoader(Communicator& ranks, const data::BatchSource& source, data::Plan plan,
+                           const data::LoaderOptions& options)
+    : ranks_(ranks),
+      corpus_(source.corpus),
+      plan_(std::move(plan)),
+      loader_(source, my_shares(ranks, corpus_, plan_), options) {}
+
+std::optional<SharedBatch> SharedLoader::next() {
+  const Stopwatch clock;
+  std::optional<data::Batch> mine = loader_.next();
+  seconds_waited_ += clock.seconds();
+  if (!mine) return std::nullopt;
+
+  struct Loaded {
+    int rank, frames;
+  };
+  std::map<int64_t, Loaded> loaded;        // by index
+  std::map<int64_t, std::string> reasons;  // by position
+  SharedBatch batch{.mine = std::move(*mine)};
+  data::Batch& whole = batch.whole;
+  int rank = 0;
+  for (Message& message : summary_of(batch.mine).exchange(ranks_)) {
+    const auto indices = message.take<std::vector<int64_t>>();
+    const auto frames = message.take<std::vector<int>>();
+    for (size_t i = 0; i < indices.size(); ++i) loaded[indices[i]] = {rank, frames[i]};
+    append(whole.speed_unchanged, message);
+    append(whole.warnings, message);
+    for (auto failures = message.take<size_t>(); failures > 0; --failures) {
+      const auto position = message.take<int64_t>();
+      reasons[position] = message.take<std::string>();
+    }
+    ++rank;
+  }
+
+  int64_t samples = 0;
+  for (const int64_t index : plan_[taken_++]) {
+    const data::Utterance& utterance = corpus_[index];
+    const auto found = loaded.find(index);
+    if (found == loaded.end()) {
+      whole.failed.push_back({utterance, reasons.at(utterance.position)});
+      continue;
+    }
+    whole.indices.push_back(index);
+    whole.frames.push_back(found->second.frames);
+    batch.owners.push_back(found->second.rank);
+    samples += utterance.samples;
+  }
+  whole.audio_seconds = static_cast<double>(samples) / corpus_.sample_rate();
+  return batch;
+}
+
+}  // namespace ds

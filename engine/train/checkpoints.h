@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "engine/infer/model.h"
+#include "engine/optim/optimizer.h"
+#include "engine/train/state.h"
+
+namespace ds {
+
+// The checkpoint-STEP.safetensors files of a folder. Each is a model file that also holds the optimiser and the state.
+class Checkpoints {
+ public:
+  Checkpoints(std::filesystem::path folder, Warn warn) : folder_(std::move(folder)), warn_(std::move(warn)) {}
+
+  // Newest first.
+  std::vector<int64_t> steps() const;
+  std::filesystem::path path(int64_t step) const;
+
+  void save(Stream& stream, const Model& model, const Optimizer& optimizer, const TrainState& state) const;
+  // Loads the weights and, unless it is null, the optimiser. A damaged file is reported and renamed, and gives nothing;
+  // what it was loaded into must then be filled anew.
+  std::optional<TrainState> load(int64_t step, Stream& stream, Model& model, Optimizer* optimizer) const;
+  // Sets the model to the mean of the sound ones among `steps`, and returns how many those were.
+  int load_mean(const std::vector<int64_t>& steps, Stream& stream, Model& model) const;
+  void remove(int64_t step) const;
+
+ private:
+  std::filesystem::path folder_;
+  Warn warn_;
+};
+
+}  // namespace ds

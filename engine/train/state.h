@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "engine/metrics/error_rate.h"
+
+namespace ds {
+
+struct ValidationScore {
+  ErrorCounts errors;
+  double loss = 0;
+
+  // Early on every word is wrong, so characters and then the loss break ties.
+  bool beats(const ValidationScore& other) const;
+};
+
+// All that a resumed run needs beside tensors. The epoch, the place in it, the learning rate and every random draw are
+// functions of `step`.
+struct TrainState {
+  int64_t step = 0;     // steps done
+  int64_t updates = 0;  // those that were applied
+  int64_t nonfinite_steps = 0;
+  // Since the last milestone.
+  double loss_sum = 0;
+  int64_t loss_count = 0;
+  // The model to keep: the best on validation, else the latest. 0 until there is one.
+  int64_t best_step = 0;
+  ValidationScore best;
+  int64_t validations_since_best = 0;
+
+  std::string to_json() const;
+  static TrainState from_json(const std::string& text);
+};
+
+}  // namespace ds

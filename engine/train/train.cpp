@@ -1,0 +1,145 @@
+// A run from start to end: agreeing on it, resuming it and closing it. The steps between are the Trainer's.
+#include "engine/train/train.h"
+
+#include <fmt/format.h>
+
+#include "common/strings.h"
+#include "engine/runner/agreement.h"
+#include "engine/runner/message.h"
+#include "engine/train/memory_check.h"
+#include "engine/train/trainer.h"
+
+namespace ds {
+namespace {
+
+Settings identity_of(const TrainingJob& job, const Model& model) {
+  Settings identity = settings_of(job.options.settings);
+  identity.merge(Settings(model.architecture_settings()));
+  identity["arch"] = model.architecture_name();
+  identity["labels"] = fmt::format("{}", fmt::join(model.labels().symbols(), ""));
+  identity["training set"] = describe_contents(job.data.train);
+  identity["validation set"] = job.data.validation ? describe_contents(*job.data.validation) : "none";
+  return identity;
+}
+
+RunSize size_of(const TrainSettings& settings, const data::Corpus& corpus) {
+  const int64_t per_epoch = std::ssize(data::plan_by_length(corpus.durations(), settings.batches));
+  int64_t steps = per_epoch * settings.epochs;
+  if (settings.max_steps > 0) steps = std::min(steps, settings.max_steps);
+  return {.steps = steps,
+          .epochs = (steps + per_epoch - 1) / per_epoch,
+          .audio_seconds = corpus.seconds() * static_cast<double>(steps) / static_cast<double>(per_epoch),
+          .steps_per_epoch = per_epoch};
+}
+
+RunDescription agree_on_run(Communicator& ranks, const TrainingJob& job, const Model& model) {
+  const Settings identity = identity_of(job, model);
+  Settings shared = settings_of(job.options.checkpoints);
+  shared.insert(identity.begin(), identity.end());
+  shared["strict"] = job.options.strict ? "true" : "false";
+  require_agreement(ranks, shared);
+  return {.model = fmt::format("{}, {}, {}", model.architecture_name(),
+                               counted(model.parameters().weight_count(), "parameter"),
+                               counted(model.labels().size(), "label")),
+          .devices = describe_devices(ranks),
+          .size = size_of(job.options.settings, job.data.train),
+          .settings = identity};
+}
+
+void broadcast_weights(Communicator& ranks, ParameterStore& parameters) {
+  ranks.broadcast(parameters.weights());
+  ranks.broadcast(parameters.statistics());
+  parameters.weights_changed();
+}
+
+// Brings every rank to the newest sound checkpoint, or else to the first weights.
+TrainState restore(Communicator& ranks, Archivist* archivist, Model& model, Optimizer& optimizer,
+                   RandomKey first_weights) {
+  const bool may_be_spoilt = archivist != nullptr && !archivist->folder().checkpoints().steps().empty();
+  const std::optional<TrainState> found = archivist != nullptr ? archivist->resume(optimizer) : std::nullopt;
+  const TrainState state = from_first_rank(ranks, found.value_or(TrainState()));
+  if (state.step > 0) {
+    broadcast_weights(ranks, model.parameters());
+    for (const Tensor& moment : optimizer.moments()) ranks.broadcast(moment);
+    optimizer.set_updates(state.updates);
+  } else if (may_be_spoilt) {
+    model.parameters().initialise(ranks.stream(), first_weights);
+    for (const Tensor& moment : optimizer.moments()) moment.zero(ranks.stream());
+  }
+  return state;
+}
+
+SavedModel kept_model(const RunFolder& folder) {
+  return {.path = folder.model_path(), .origin = fmt::format("step {}", folder.model_step())};
+}
+
+std::vector<SavedModel> conclude(Communicator& ranks, const TrainingJob& job, Archivist* archivist, Model& model,
+                                 Trainer& trainer) {
+  const TrainState& state = trainer.state();
+  std::vector<SavedModel> models;
+  if (archivist != nullptr) {
+    archivist->export_best(state);
+    models.push_back(kept_model(archivist->folder()));
+    if (job.data.validation) models.back().errors = state.best.errors;
+  }
+  if (job.options.settings.average_last > 0) {
+    SavedModel mean;
+    if (archivist != nullptr)
+      mean = {archivist->folder().averaged_path(),
+              "mean of " + counted(archivist->export_average(state.step), "epoch")};
+    broadcast_weights(ranks, model.parameters());
+    if (job.data.validation) mean.errors = trainer.validate().errors;
+    if (archivist != nullptr) models.push_back(mean);
+  }
+  if (archivist != nullptr) archivist->finish(trainer.out_of_patience() ? "stopped early" : "finished");
+  return models;
+}
+
+// The report must not go on saying "training", but failing to mend it must not hide the first failure.
+void report_failure(Archivist* archivist, const std::exception& cause) {
+  try {
+    if (archivist != nullptr) archivist->log().write_report(fmt::format("failed: {}", cause.what()), /*live=*/false);
+  } catch (const Error&) {
+    return;
+  }
+}
+
+}  // namespace
+
+std::vector<SavedModel> train(Communicator& ranks, const TrainingJob& job, TrainingObserver& observer) {
+  const TrainSettings& settings = job.options.settings;
+  TrainingObserver nobody;
+  TrainingObserver& audience = ranks.rank() == 0 ? observer : nobody;
+  Model model(job.architecture, settings.features, job.data.labels);
+  const RunDescription run = agree_on_run(ranks, job, model);
+  audience.note("model: " + run.model);
+
+  const auto archivist =
+      ranks.rank() == 0 ? std::make_unique<Archivist>(job.options, run, ranks.stream(), model, audience) : nullptr;
+  if (from_first_rank(ranks, archivist && archivist->folder().finished() ? 1 : 0) != 0) {
+    audience.note("this run has already finished");
+    return archivist ? std::vector{kept_model(archivist->folder())} : std::vector<SavedModel>();
+  }
+
+  const RandomKey first_weights = RandomKey(settings.seed) / "weights";
+  model.parameters().initialise(ranks.stream(), first_weights);
+  TrainStep step(ranks, model, settings.step);
+  check_memory(ranks, model, step, job.data, settings);
+  const TrainState state = restore(ranks, archivist.get(), model, step.optimizer(), first_weights);
+  try {
+    Trainer trainer(ranks, job, model, step, run.size, state, archivist.get(), audience);
+    std::vector<SavedModel> models;
+    if (trainer.run()) {
+      models = conclude(ranks, job, archivist.get(), model, trainer);
+    } else if (archivist) {
+      archivist->log().write_report("stopped on request", /*live=*/false);
+    }
+    ranks.all_gather("");  // no rank leaves before the files are written
+    return models;
+  } catch (const std::exception& error) {
+    report_failure(archivist.get(), error);
+    throw;
+  }
+}
+
+}  // namespace ds

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+#include "engine/train/training_data.h"
+
+namespace ds {
+
+// What the ranks of a process share. They only read it.
+struct TrainingJob {
+  Architecture& architecture;
+  const TrainOptions& options;
+  const TrainingData& data;
+  // Polled after each step. True on any rank makes all save and stop at that step.
+  std::function<bool()> stop_requested;
+};
+
+struct SavedModel {
+  std::filesystem::path path;
+  std::string origin;                 // "step 5400" or "mean of 5 epochs"
+  std::optional<ErrorCounts> errors;  // on the validation set
+};
+
+// Every rank calls this together. It trains, or resumes, in the save folder. The first rank's observer hears of it, and
+// the first rank gets the models; there are none if the run was stopped before its end.
+std::vector<SavedModel> train(Communicator& ranks, const TrainingJob& job, TrainingObserver& observer);
+
+}  // namespace ds

@@ -1,0 +1,88 @@
+#!/usr/bin/env bash
+# Installs what is needed, builds dsengine, trains a small recogniser and scores it on sentences it has not seen.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+usage() {
+  cat <<'TEXT'
+Usage: tools/quickstart.sh [TRAIN.csv [TEST.csv]] [dsengine-train options...]
+
+With no manifest it trains on Debian's Asterisk prompts (one speaker, CC BY-SA 3.0).
+With TRAIN.csv alone, a tenth of it is held out for scoring.
+Everything goes to runs/ in the checkout, unless --save-folder says otherwise.
+TEXT
+}
+
+step() { printf '\n== %s\n' "$1" >&2; }
+
+build() {
+  "$root/tools/install_packages.sh" build
+  (cd "$root" && cmake --preset release --log-level=WARNING &&
+    cmake --build --preset release --parallel "$(nproc)" --target dsengine-train dsengine-eval dsengine-bench) >&2
+}
+
+# The packages are unpacked and not installed, because slim systems strip the doc folder that holds the transcripts.
+fetch_prompts() {
+  local folder=$1 package
+  mkdir -p "$folder"
+  if [[ ! -e $folder/unpacked ]]; then
+    "$root/tools/install_packages.sh" --download "$folder" asterisk-core-sounds-en asterisk-core-sounds-en-wav
+    for package in "$folder"/*.deb; do
+      dpkg-deb -x "$package" "$folder"
+      rm "$package"
+    done
+    touch "$folder/unpacked"
+  fi
+  gzip -dc "$folder/usr/share/doc/asterisk-core-sounds-en/core-sounds-en.txt.gz" |
+    LC_ALL=C awk -v out="$folder" -v sounds=usr/share/asterisk/sounds/en_US_f_Allison \
+      -f "$root/tools/quickstart/asterisk_manifests.awk"
+}
+
+manifests=()
+while (($#)) && [[ $1 != -* ]]; do
+  [[ -e $1 ]] || { echo "quickstart: there is no manifest $1" >&2; exit 2; }
+  manifests+=("$1")
+  shift
+done
+if ((${#manifests[@]} > 2)); then usage >&2; exit 2; fi
+if [[ ${1:-} == -h || ${1:-} == --help ]]; then usage; exit 0; fi
+
+step "Building"
+build
+
+training=(--config "$root/data/recipes/quickstart.yaml")
+if ((${#manifests[@]} == 0)); then
+  step "Fetching the recordings"
+  prompts=$root/runs/asterisk-prompts
+  fetch_prompts "$prompts"
+  manifests=("$prompts/train.csv" "$prompts/test.csv")
+  save_folder=$root/runs/quickstart
+  training+=(--sample-rate 8000)
+else
+  name=$(basename "${manifests[0]}")
+  save_folder=$root/runs/quickstart-${name%.*}
+  ((${#manifests[@]} == 2)) || training+=(--val-fraction 0.1)
+fi
+
+# Scoring needs to know these too.
+scoring=()
+words=("$@")
+for ((i = 0; i < ${#words[@]}; i++)); do
+  word=${words[i]}
+  value=${words[i + 1]:-}
+  [[ $word != *=* ]] || value=${word#*=}
+  case ${word%%=*} in
+    --save-folder) save_folder=$value ;;
+    --devices | --threads) scoring+=("${word%%=*}" "$value") ;;
+  esac
+done
+
+step "Training"
+"$root/build/bin/dsengine-train" "${training[@]}" --train-manifest "${manifests[0]}" --save-folder "$save_folder" "$@"
+
+if ((${#manifests[@]} == 2)); then
+  step "Transcribing held-out recordings"
+  "$root/build/bin/dsengine-eval" --model-path "$save_folder/model.safetensors" --test-manifest "${manifests[1]}" \
+    --verbose "${scoring[@]}"
+fi

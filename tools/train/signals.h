@@ -1,0 +1,9 @@
+#pragma once
+
+namespace ds::cli {
+
+// From now on SIGTERM, SIGINT and SIGUSR1 ask for a checkpoint and a stop. A second Ctrl-C ends the process at once.
+void catch_stop_signals();
+bool stop_signalled();
+
+}  // namespace ds::cli
