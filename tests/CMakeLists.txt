@@ -40,6 +40,7 @@ ds_tests(program_tests SOURCES tools/*.cpp LIBRARIES ds_program_support ds_engin
 add_dependencies(program_tests dsengine-train dsengine-eval dsengine-bench)
 
 if(DS_WITH_CUDA)
+  add_subdirectory(kernels/cuda)
   add_subdirectory(cuda_sim)
   add_test(NAME GpuKit.PacksMovesAndRuns COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/gpu_kit_test.sh ${PROJECT_BINARY_DIR})
 endif()

@@ -1,14 +1,18 @@
 // Chooses how to convolve. The choice depends on the layer alone, never on a timing, so that runs repeat.
 #include "kernels/base/cuda/matrix.h"
-#include "kernels/conv2d/cuda_methods.cuh"
+#include "kernels/conv2d/cuda_methods.h"
 
 namespace ds::kernels {
 namespace {
 
 using namespace cuda;
 
-// cuDNN is tuned for the small filters of image models.
-bool suits_cudnn(const ConvShape& shape) { return shape.freq.kernel * shape.time.kernel <= 25; }
+// cuDNN wins where unfolding costs as much as the product: with one input channel, or a small filter at stride 1. Its
+// deterministic backward algorithms lost on every shape measured, by up to 70 times on a strided one.
+bool suits_cudnn(const ConvShape& shape) {
+  const auto small = [](const ConvAxis& axis) { return axis.kernel <= 3 && axis.stride == 1; };
+  return shape.in_channels == 1 || (shape.in_channels <= 64 && small(shape.freq) && small(shape.time));
+}
 
 }  // namespace
 
@@ -20,7 +24,7 @@ void run(CudaStream& stream, const Conv2dForward& a) {
 void run(CudaStream& stream, const Conv2dBackward& a) {
   if (a.dx.given()) stream.zero(a.dx.data, a.dx.size() * sizeof(float));
   if (a.dy.size() == 0) return;
-  suits_cudnn(a.shape) ? conv_by_cudnn(stream, a) : conv_by_products(stream, a);
+  conv_by_products(stream, a);
   add_column_sums(stream, {a.dy.as<float>(), a.dy.rows * a.shape.out_bins(), a.shape.out_channels},
                   a.dbias.as<float>());
 }

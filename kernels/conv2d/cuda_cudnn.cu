@@ -1,6 +1,6 @@
 // Convolution by cuDNN. The kernels here move frames between our rows and its [channels, bins, frames] tensors.
 #include "kernels/base/cuda/launch.cuh"
-#include "kernels/conv2d/cuda_cudnn_plan.cuh"
+#include "kernels/conv2d/cuda_cudnn_plan.h"
 
 namespace ds::kernels::cuda {
 namespace {
@@ -19,14 +19,6 @@ struct Planes {
     return (int64_t{column % channels} * bins + column / channels) * frames + t;
   }
 };
-
-Planes x_planes(const ConvShape& shape, const Stretch& part) {
-  return {shape.in_channels, shape.in_bins, part.in_frames, part.x_rows};
-}
-
-Planes y_planes(const ConvShape& shape, const Stretch& part) {
-  return {shape.out_channels, shape.out_bins(), part.out_frames, part.y_rows};
-}
 
 // Calls visit(t, column, the tile's cell) for this thread's share of the block's tile.
 template <class Visit>
@@ -47,57 +39,29 @@ __global__ void rows_to_planes(Planes p, const float* __restrict__ rows, float* 
   for_tile(p, tile, true, [&](int t, int column, float& cell) { planes[p.index(t, column)] = cell; });
 }
 
-// Sets the rows to planes + bias, or with no bias adds the planes into them.
 __global__ void planes_to_rows(Planes p, const float* __restrict__ planes, const float* __restrict__ bias,
                                float* rows) {
   __shared__ float tile[kWarp][kWarp + 1];
   for_tile(p, tile, true, [&](int t, int column, float& cell) { cell = planes[p.index(t, column)]; });
   __syncthreads();
   for_tile(p, tile, false, [&](int t, int column, float& cell) {
-    if (p.rows[t] < 0) return;
-    float& out = rows[int64_t{p.rows[t]} * p.width() + column];
-    out = cell + (bias != nullptr ? bias[column % p.channels] : out);
+    if (p.rows[t] >= 0) rows[int64_t{p.rows[t]} * p.width() + column] = cell + bias[column % p.channels];
   });
-}
-
-Buffer gather(CudaStream& stream, const Planes& p, const In& rows) {
-  Buffer planes = stream.allocate_array<float>(p.size());
-  launch(stream, rows_to_planes, p.grid(), p, rows.as<float>(), planes.as<float>());
-  return planes;
-}
-
-template <class Args>
-Timeline timeline_of(CudaStream& stream, const Args& a) {
-  const ConvShape& s = a.shape;
-  const int64_t floats = int64_t{s.in_channels} * s.in_bins * s.time.stride + int64_t{s.out_channels} * s.out_bins();
-  return {stream, s.time, a.x_layout, a.y_layout, floats, /*bucketed=*/true};
 }
 
 }  // namespace
 
 void conv_by_cudnn(CudaStream& stream, const Conv2dForward& a) {
-  const Timeline timeline = timeline_of(stream, a);
+  const ConvShape& shape = a.shape;
+  const int64_t floats_per_frame = a.x.cols * shape.time.stride + a.y.cols;
+  const Timeline timeline(stream, shape.time, a.x_layout, a.y_layout, floats_per_frame, /*bucketed=*/true);
   for (const Stretch& part : timeline.stretches()) {
-    const Planes out = y_planes(a.shape, part);
-    const Buffer x = gather(stream, x_planes(a.shape, part), a.x);
-    const Buffer y = stream.allocate_array<float>(out.size());
-    ConvPlan::find(stream, a.shape, part).forward(stream, x.as<float>(), a.weight.as<float>(), y.as<float>());
+    const Planes in{shape.in_channels, shape.in_bins, part.in_frames, part.x_rows};
+    const Planes out{shape.out_channels, shape.out_bins(), part.out_frames, part.y_rows};
+    const Buffer x = stream.allocate_array<float>(in.size()), y = stream.allocate_array<float>(out.size());
+    launch(stream, rows_to_planes, in.grid(), in, a.x.as<float>(), x.as<float>());
+    ConvPlan::find(stream, shape, part).convolve(stream, x.as<float>(), a.weight.as<float>(), y.as<float>());
     launch(stream, planes_to_rows, out.grid(), out, y.as<float>(), a.bias.as<float>(), a.y.as<float>());
-  }
-}
-
-void conv_by_cudnn(CudaStream& stream, const Conv2dBackward& a) {
-  const Timeline timeline = timeline_of(stream, a);
-  for (const Stretch& part : timeline.stretches()) {
-    const Planes in = x_planes(a.shape, part);
-    const Buffer x = gather(stream, in, a.x);
-    const Buffer dy = gather(stream, y_planes(a.shape, part), a.dy);
-    ConvPlan& plan = ConvPlan::find(stream, a.shape, part);
-    plan.backward_filter(stream, x.as<float>(), dy.as<float>(), a.dweight.as<float>());
-    if (!a.dx.given()) continue;
-    float* dx = x.as<float>();  // x has served its purpose
-    plan.backward_data(stream, a.weight.as<float>(), dy.as<float>(), dx);
-    launch(stream, planes_to_rows, in.grid(), in, dx, nullptr, a.dx.as<float>());
   }
 }
 

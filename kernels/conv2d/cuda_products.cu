@@ -7,7 +7,7 @@
 // The product is bound by arithmetic, and the kernels here by memory bandwidth.
 #include "kernels/base/cuda/launch.cuh"
 #include "kernels/base/cuda/matrix.h"
-#include "kernels/conv2d/cuda_methods.cuh"
+#include "kernels/conv2d/cuda_methods.h"
 
 namespace ds::kernels::cuda {
 namespace {

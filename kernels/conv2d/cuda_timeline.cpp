@@ -2,12 +2,12 @@
 #include <bit>
 #include <numeric>
 
-#include "kernels/conv2d/cuda_methods.cuh"
+#include "kernels/conv2d/cuda_methods.h"
 
 namespace ds::kernels::cuda {
 namespace {
 
-constexpr int64_t kScratchFloats = int64_t{64} << 20;
+constexpr int64_t kScratchFloats = int64_t{32} << 20;
 
 // Rounds up to one of eight sizes in each octave, which wastes at most an eighth.
 int64_t bucket(int64_t frames) {

@@ -1,8 +1,8 @@
 // A recurrent layer by cuDNN. The kernels here move frames to and from its packed order, and parameters to and from its
 // weight space. That takes microseconds, so the weight space is rebuilt for each call and no WeightCache is needed.
 #include "kernels/base/cuda/launch.cuh"
-#include "kernels/rnn/cuda_cudnn_plan.cuh"
-#include "kernels/rnn/cuda_methods.cuh"
+#include "kernels/rnn/cuda_cudnn_plan.h"
+#include "kernels/rnn/cuda_methods.h"
 
 namespace ds::kernels::cuda {
 namespace {

@@ -1,4 +1,4 @@
-#include "kernels/rnn/cuda_cudnn_plan.cuh"
+#include "kernels/rnn/cuda_cudnn_plan.h"
 
 #include <limits>
 #include <map>

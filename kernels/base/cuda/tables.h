@@ -14,7 +14,6 @@
   X(cudnnDestroyTensorDescriptor)      \
   X(cudnnSetTensor4dDescriptor)        \
   X(cudnnSetTensorNdDescriptor)        \
-  X(cudnnGetTensorNdDescriptor)        \
   X(cudnnCreateFilterDescriptor)       \
   X(cudnnDestroyFilterDescriptor)      \
   X(cudnnSetFilter4dDescriptor)        \
@@ -31,25 +30,19 @@
   X(cudnnDestroyRNNDataDescriptor)     \
   X(cudnnSetRNNDataDescriptor)
 
-#define DS_CUDNN_DEVICE_FUNCTIONS(X)                \
-  X(cudnnCreate)                                    \
-  X(cudnnDestroy)                                   \
-  X(cudnnSetStream)                                 \
-  X(cudnnGetConvolutionForwardAlgorithm_v7)         \
-  X(cudnnGetConvolutionBackwardDataAlgorithm_v7)    \
-  X(cudnnGetConvolutionBackwardFilterAlgorithm_v7)  \
-  X(cudnnGetConvolutionForwardWorkspaceSize)        \
-  X(cudnnGetConvolutionBackwardDataWorkspaceSize)   \
-  X(cudnnGetConvolutionBackwardFilterWorkspaceSize) \
-  X(cudnnConvolutionForward)                        \
-  X(cudnnConvolutionBackwardData)                   \
-  X(cudnnConvolutionBackwardFilter)                 \
-  X(cudnnSetDropoutDescriptor)                      \
-  X(cudnnGetRNNWeightSpaceSize)                     \
-  X(cudnnGetRNNWeightParams)                        \
-  X(cudnnGetRNNTempSpaceSizes)                      \
-  X(cudnnRNNForward)                                \
-  X(cudnnRNNBackwardData_v8)                        \
+#define DS_CUDNN_DEVICE_FUNCTIONS(X)         \
+  X(cudnnCreate)                             \
+  X(cudnnDestroy)                            \
+  X(cudnnSetStream)                          \
+  X(cudnnGetConvolutionForwardAlgorithm_v7)  \
+  X(cudnnGetConvolutionForwardWorkspaceSize) \
+  X(cudnnConvolutionForward)                 \
+  X(cudnnSetDropoutDescriptor)               \
+  X(cudnnGetRNNWeightSpaceSize)              \
+  X(cudnnGetRNNWeightParams)                 \
+  X(cudnnGetRNNTempSpaceSizes)               \
+  X(cudnnRNNForward)                         \
+  X(cudnnRNNBackwardData_v8)                 \
   X(cudnnRNNBackwardWeights_v8)
 
 #define DS_CUBLAS_FUNCTIONS(X) \
@@ -58,8 +51,7 @@
   X(cublasDestroy_v2)          \
   X(cublasSetStream_v2)        \
   X(cublasSetWorkspace_v2)     \
-  X(cublasSgemm_v2)            \
-  X(cublasSgemmStridedBatched)
+  X(cublasSgemm_v2)
 
 namespace ds::kernels::cuda {
 

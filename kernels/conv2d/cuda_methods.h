@@ -36,10 +36,10 @@ class Timeline {
   std::vector<Stretch> stretches_;
 };
 
-// The backward functions add into dx and dweight, and leave dbias alone. There is at least one output element.
+// For these there is at least one output element.
 void conv_by_cudnn(CudaStream& stream, const Conv2dForward& a);
-void conv_by_cudnn(CudaStream& stream, const Conv2dBackward& a);
 void conv_by_products(CudaStream& stream, const Conv2dForward& a);
+// Adds into dx and dweight, and leaves dbias alone.
 void conv_by_products(CudaStream& stream, const Conv2dBackward& a);
 
 }  // namespace ds::kernels::cuda

@@ -1,0 +1,146 @@
+// A recurrent layer with one launch for each time step, which covers both directions. The products that do not depend
+// on the previous step cover all frames at once, in cuBLAS. Frames stay in their own rows, so nothing is packed.
+// A small step is bound by its launch, and a large one by arithmetic.
+#include <vector>
+
+#include "kernels/base/cuda/matrix.h"
+#include "kernels/elementwise/elementwise.h"
+#include "kernels/rnn/cuda_methods.h"
+#include "kernels/rnn/cuda_step_kernels.cuh"
+
+namespace ds::kernels::cuda {
+namespace {
+
+__global__ void arrange_weights(int64_t quads, TiledWeights tiled, const float* __restrict__ weight_hh,
+                                bool transpose) {
+  for (const int64_t quad : grid_stride(quads)) tiled.fill(quad, weight_hh, transpose);
+}
+
+Buffer tile_weights(CudaStream& stream, const RnnShape& shape, const In& weight_hh, bool transpose) {
+  const int64_t quads = TiledWeights{nullptr, shape.hidden}.quads(shape.gates());
+  Buffer tiled = stream.allocate_array<float4>(quads);
+  launch(stream, arrange_weights, grid_for(quads), quads, {tiled.as<float4>(), shape.hidden}, weight_hh.as<float>(),
+         transpose);
+  return tiled;
+}
+
+// The sequences that a block takes. More of them read the weights less often, but cost as much when they are absent.
+constexpr int kFew = 8, kMany = 16;
+
+struct StepKernels {
+  void (*for_few)(Step);
+  void (*for_many)(Step);
+};
+
+struct CellKernels {
+  StepKernels forward, backward;
+  Extra extra;
+};
+
+template <class Cell>
+constexpr CellKernels kKernels{{step_forward<Cell, kFew>, step_forward<Cell, kMany>},
+                               {step_backward<Cell, kFew>, step_backward<Cell, kMany>},
+                               Cell::kExtra};
+
+CellKernels kernels_of(RnnCell cell) {
+  return cell == RnnCell::gru ? kKernels<GruCell> : cell == RnnCell::lstm ? kKernels<LstmCell> : kKernels<TanhCell>;
+}
+
+void launch_step(CudaStream& stream, const StepKernels& kernels, const RnnShape& shape, const Layout& layout, Step step,
+                 int t) {
+  const auto longer_than = [order = layout.longest_first(), &layout](int frames) {
+    const auto end = std::partition_point(order.begin(), order.end(), [&](int s) { return layout.length(s) > frames; });
+    return static_cast<int>(end - order.begin());
+  };
+  step.t = t;
+  step.running = longer_than(t);
+  step.continuing = longer_than(t + 1);
+  const bool few = step.running <= kFew;
+  const dim3 blocks(ceil_div(step.running, few ? kFew : kMany), ceil_div(shape.hidden, kUnits), shape.directions);
+  launch(stream, few ? kernels.for_few : kernels.for_many, {blocks, kStepThreads}, step);
+}
+
+struct StepsState : SavedState {
+  struct Direction {
+    Buffer gates, extra, before;
+  };
+
+  Buffer ends;
+  std::array<Direction, 2> directions;
+
+  Track track(int d, const RnnShape& shape, const Buffer& weights, float* result) const {
+    const Direction& kept = directions[d];
+    return {.weights = {weights.as<float4>(), shape.hidden},
+            .gates = kept.gates.as<float>(),
+            .extra = kept.extra.as<float>(),
+            .before = kept.before.as<float>(),
+            .result = result};
+  }
+};
+
+Buffer upload_ends(CudaStream& stream, const Layout& layout) {
+  std::vector<Ends> ends;
+  for (const int32_t s : layout.longest_first()) ends.push_back({layout.offset(s), layout.offset(s + 1) - 1});
+  return stream.upload_array<Ends>(ends);
+}
+
+}  // namespace
+
+void rnn_by_steps(CudaStream& stream, const RnnForward& a) {
+  const CellKernels cell = kernels_of(a.shape.cell);
+  auto state = std::make_unique<StepsState>();
+  state->ends = upload_ends(stream, a.layout);
+  const Buffer second_y = stream.allocate_array<float>(a.y.size() * (a.shape.directions - 1));
+  std::array<Buffer, 2> tiled;
+  Step step{.ends = state->ends.as<Ends>(), .hidden = a.shape.hidden};
+  for (int d = 0; d < a.shape.directions; ++d) {
+    const RnnTensors<In>& weights = a.weights[d];
+    StepsState::Direction& kept = state->directions[d];
+    kept = {.gates = stream.allocate_array<float>(a.y.size() * a.shape.gates()),
+            .extra = stream.allocate_array<float>(cell.extra == Extra::none ? 0 : a.y.size()),
+            .before = stream.allocate_array<float>(a.y.size())};
+    stream.zero(kept.before.data(), kept.before.bytes());
+    set_product(stream, matrix(a.x), matrix(weights.weight_ih).t(), kept.gates.as<float>());
+    tiled[d] = tile_weights(stream, a.shape, weights.weight_hh, /*transpose=*/false);
+    step.tracks[d] = state->track(d, a.shape, tiled[d], d == 0 ? a.y.as<float>() : second_y.as<float>());
+    step.tracks[d].bias_ih = weights.bias_ih.as<float>();
+    step.tracks[d].bias_hh = weights.bias_hh.as<float>();
+  }
+  for (int t = 0; t < a.layout.longest(); ++t) launch_step(stream, cell.forward, a.shape, a.layout, step, t);
+  if (a.shape.directions == 2)
+    run(stream, Accumulate{.x = {second_y.data(), DType::f32, a.y.rows, a.y.cols}, .y = a.y});
+  if (a.saved != nullptr) *a.saved = std::move(state);
+}
+
+void rnn_by_steps(CudaStream& stream, const RnnBackward& a) {
+  const CellKernels cell = kernels_of(a.shape.cell);
+  const auto& state = static_cast<const StepsState&>(*a.saved);
+  const int64_t frames = a.layout.total(), hidden = a.shape.hidden, gates = a.shape.gates();
+  std::array<Buffer, 2> tiled, carries;
+  Step step{.ends = state.ends.as<Ends>(), .dy = a.dy.as<float>(), .hidden = a.shape.hidden};
+  for (int d = 0; d < a.shape.directions; ++d) {
+    tiled[d] = tile_weights(stream, a.shape, a.weights[d].weight_hh, /*transpose=*/true);
+    carries[d] = stream.allocate_array<float>(a.layout.count() * hidden);
+    step.tracks[d] = state.track(d, a.shape, tiled[d], carries[d].as<float>());
+  }
+  for (int t = a.layout.longest() - 1; t >= 0; --t) launch_step(stream, cell.backward, a.shape, a.layout, step, t);
+
+  for (int d = 0; d < a.shape.directions; ++d) {
+    const Track& track = step.tracks[d];
+    const RnnTensors<InOut>& out = a.dweights[d];
+    const Matrix du{track.gates, frames, gates * hidden};
+    if (a.dx.given())
+      (d == 0 ? set_product : add_product)(stream, du, matrix(a.weights[d].weight_ih), a.dx.as<float>());
+    add_product(stream, du.t(), matrix(a.x), out.weight_ih.as<float>());
+    add_column_sums(stream, du, out.bias_ih.as<float>());
+    const auto add_from_dv = [&](const Matrix& dv, int64_t first_row) {
+      add_product(stream, dv.t(), {track.before, frames, hidden}, out.weight_hh.as<float>() + first_row * hidden);
+      add_column_sums(stream, dv, out.bias_hh.as<float>() + first_row);
+    };
+    const int64_t shared = (cell.extra == Extra::last_v ? gates - 1 : gates) * hidden;
+    add_from_dv({du.data, frames, shared, du.stride}, 0);
+    if (shared < du.cols) add_from_dv({track.extra, frames, hidden}, shared);
+  }
+}
+
+}  // namespace ds::kernels::cuda
