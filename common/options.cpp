@@ -71,6 +71,7 @@ Option& OptionList::add_option(std::string name, std::string placeholder, std::s
 }
 
 template <class Number>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): clang-tidy 14 misses moves in a template
 Option& OptionList::add_number(std::string name, Number& field, std::string help) {
   Option& option = add_option(std::move(name), std::is_integral_v<Number> ? "INT" : "NUMBER", std::move(help));
   option.format_ = [&field] { return fmt::format("{}", field); };

@@ -75,6 +75,7 @@ class OptionList {
 
   // `choices` names the enumerators in order, from 0.
   template <class Enum>
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): clang-tidy 14 misses moves in a template
   Option& add_choice(std::string name, Enum& field, std::vector<std::string> choices, std::string help) {
     return add_index(
         std::move(name), [&field] { return static_cast<size_t>(field); },

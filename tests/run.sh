@@ -12,7 +12,7 @@ has_target() { ninja -C build -t query "$1" &>/dev/null; }
 
 left_out=()
 find_what_is_left_out() {
-  if ! has_target cuda_contract_tests; then
+  if ! has_target ds_cuda_objects; then
     left_out+=("the CUDA back end's tests and the simulator: no CUDA toolkit with cuDNN was found")
   elif ! has_target ds_simulator; then
     left_out+=("the simulator's tests: they need g++, Boost.Context and cuDNN's library")

@@ -22,7 +22,7 @@ die() {
 build_programs() {
   "$root/tools/install_packages.sh" kit
   (cd "$root" && cmake --preset release --log-level=WARNING)
-  ninja -C "$build" -t query cuda_contract_tests &>/dev/null ||
+  ninja -C "$build" -t query ds_cuda_objects &>/dev/null ||
     die "the kit needs the CUDA back end, but no CUDA toolkit with cuDNN was found"
   cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${programs[@]##*/}"
 }
