@@ -1,238 +1,160 @@
-// cuDNN's legacy convolution calls.
+// cuDNN's legacy forward convolution.
 #include <algorithm>
-#include <limits>
-#include <span>
+#include <vector>
 
-#include "tests/cuda_sim/libraries/convolution.h"
 #include "tests/cuda_sim/libraries/cudnn_common.h"
 
 namespace ds::sim {
 namespace {
 
-using Pass = ConvolutionPass;
+// Tensors are N, C, H, W, and the filter K, C, R, S.
+struct Convolution {
+  TensorShape x, w, y;
+  std::array<int, 2> padding{}, stride{};
+  bool flips_filter = false;
+  Precision precision = Precision::f32;
 
-struct Algorithm {
-  int id;
-  bool supported, deterministic;
+  int64_t taps() const { return int64_t{w.size[1]} * w.size[2] * w.size[3]; }
 };
 
-// In the order that the heuristics offer them: a caller who takes the first, or the first that works, is punished.
-std::span<const Algorithm> algorithms(Pass pass) {
-  static constexpr Algorithm kForward[] = {{CUDNN_CONVOLUTION_FWD_ALGO_DIRECT, false, true},
-                                           {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM, true, true},
-                                           {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, true, true}};
-  static constexpr Algorithm kData[] = {{CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD, false, true},
-                                        {CUDNN_CONVOLUTION_BWD_DATA_ALGO_0, true, false},
-                                        {CUDNN_CONVOLUTION_BWD_DATA_ALGO_1, true, true}};
-  static constexpr Algorithm kFilter[] = {{CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD, false, true},
-                                          {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3, true, false},
-                                          {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0, true, false},
-                                          {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1, true, true}};
-  if (pass == Pass::forward) return kForward;
-  if (pass == Pass::backward_data) return kData;
-  return kFilter;
-}
-
-const Algorithm* find_supported(Pass pass, int id) {
-  for (const Algorithm& algorithm : algorithms(pass)) {
-    if (algorithm.id == id && algorithm.supported) return &algorithm;
+// Lists the input that output (n, p, q) sees, in the order of a filter's taps.
+void gather_patch(const Convolution& conv, const float* x, int64_t n, int64_t p, int64_t q, float* patch) {
+  const auto& size = conv.x.size;
+  const auto& stride = conv.x.stride;
+  const int height = conv.w.size[2], width = conv.w.size[3];
+  for (int64_t c = 0; c < size[1]; ++c) {
+    for (int r = 0; r < height; ++r) {
+      for (int s = 0; s < width; ++s) {
+        const int64_t i = p * conv.stride[0] - conv.padding[0] + (conv.flips_filter ? height - 1 - r : r);
+        const int64_t j = q * conv.stride[1] - conv.padding[1] + (conv.flips_filter ? width - 1 - s : s);
+        const bool inside = i >= 0 && i < size[2] && j >= 0 && j < size[3];
+        *patch++ = inside ? x[n * stride[0] + c * stride[1] + i * stride[2] + j * stride[3]] : 0;
+      }
+    }
   }
-  return nullptr;
 }
 
-struct Descriptors {
-  cudnnTensorDescriptor_t x;
-  cudnnFilterDescriptor_t w;
-  cudnnConvolutionDescriptor_t conv;
-  cudnnTensorDescriptor_t y;
-};
-
-Axes read_image(const LibraryCall& call, cudnnTensorDescriptor_t descriptor) {
-  const TensorShape shape = read_tensor(call, descriptor);
-  call.require(shape.rank == 4, "tensors must have four dimensions");
-  Axes axes{};
-  std::copy_n(shape.size.begin(), 4, axes.size.begin());
-  std::copy_n(shape.stride.begin(), 4, axes.stride.begin());
-  return axes;
+// One matrix product for each row of the output. With beta = 0, y is not read.
+void convolve(const Convolution& conv, const float* x, const float* w, float* y, float alpha, float beta) {
+  const int64_t filters = conv.y.size[1], width = conv.y.size[3], taps = conv.taps();
+  const auto& stride = conv.y.stride;
+  std::vector<float> patches(width * taps);
+  for (int64_t n = 0; n < conv.y.size[0]; ++n) {
+    for (int64_t p = 0; p < conv.y.size[2]; ++p) {
+      for (int64_t q = 0; q < width; ++q) gather_patch(conv, x, n, p, q, &patches[q * taps]);
+      std::vector<float> row(filters * width);
+      add_product(row.data(), width, {w, filters, taps, taps}, Operand{patches.data(), width, taps, taps}.t(),
+                  conv.precision, alpha);
+      for (int64_t i = 0; i < filters * width; ++i) {
+        float& out = y[n * stride[0] + i / width * stride[1] + p * stride[2] + i % width * stride[3]];
+        out = row[i] + (beta == 0 ? 0 : beta * out);
+      }
+    }
+  }
 }
 
-Axes read_filter(const LibraryCall& call, cudnnFilterDescriptor_t descriptor) {
+TensorShape read_filter(const LibraryCall& call, cudnnFilterDescriptor_t descriptor) {
   cudnnDataType_t type{};
   cudnnTensorFormat_t format{};
   int k = 0, c = 0, r = 0, s = 0;
   require_readable(call, cudnnGetFilter4dDescriptor(descriptor, &type, &format, &k, &c, &r, &s));
   require_f32(call, type);
-  if (format == CUDNN_TENSOR_NHWC) return {{k, c, r, s}, {r * s * c, 1, s * c, c}};
-  return {{k, c, r, s}, {c * r * s, r * s, s, 1}};
+  if (format != CUDNN_TENSOR_NCHW) not_imitated("a filter that is not NCHW");
+  return {4, {k, c, r, s}, {c * r * s, r * s, s, 1}};
 }
 
-Convolution read_convolution(const LibraryCall& call, const Descriptors& d) {
-  Convolution conv{read_image(call, d.x), read_filter(call, d.w), read_image(call, d.y)};
+Convolution read_convolution(const LibraryCall& call, cudnnTensorDescriptor_t x, cudnnFilterDescriptor_t w,
+                             cudnnConvolutionDescriptor_t descriptor, cudnnTensorDescriptor_t y) {
+  Convolution conv{read_tensor(call, x), read_filter(call, w), read_tensor(call, y)};
+  call.require(conv.x.rank == 4 && conv.y.rank == 4, "tensors must have four dimensions");
   int dilation_h = 0, dilation_w = 0, groups = 0;
   cudnnConvolutionMode_t mode{};
   cudnnDataType_t type{};
   cudnnMathType_t math{};
-  require_readable(call, cudnnGetConvolution2dDescriptor(d.conv, &conv.padding[0], &conv.padding[1], &conv.stride[0],
-                                                         &conv.stride[1], &dilation_h, &dilation_w, &mode, &type));
-  require_readable(call, cudnnGetConvolutionGroupCount(d.conv, &groups));
-  require_readable(call, cudnnGetConvolutionMathType(d.conv, &math));
+  require_readable(call,
+                   cudnnGetConvolution2dDescriptor(descriptor, &conv.padding[0], &conv.padding[1], &conv.stride[0],
+                                                   &conv.stride[1], &dilation_h, &dilation_w, &mode, &type));
+  require_readable(call, cudnnGetConvolutionGroupCount(descriptor, &groups));
+  require_readable(call, cudnnGetConvolutionMathType(descriptor, &math));
   require_f32(call, type);
   if (dilation_h != 1 || dilation_w != 1 || groups != 1) not_imitated("a dilated or grouped convolution");
   conv.flips_filter = mode == CUDNN_CONVOLUTION;
   conv.precision = precision_of(math);
 
   int n = 0, k = 0, p = 0, q = 0;
-  call.require(cudnnGetConvolution2dForwardOutputDim(d.conv, d.x, d.w, &n, &k, &p, &q) == CUDNN_STATUS_SUCCESS,
+  call.require(cudnnGetConvolution2dForwardOutputDim(descriptor, x, w, &n, &k, &p, &q) == CUDNN_STATUS_SUCCESS,
                "the input must have the filter's channels, and be no smaller than the filter");
-  call.require(conv.y.size == std::array<int64_t, 4>{n, k, p, q}, "y must have the size that the convolution gives");
+  call.require(conv.y.size == decltype(conv.y.size){n, k, p, q}, "y must have the size that the convolution gives");
   return conv;
 }
 
-Range range_of(const void* data, const Axes& axes) {
-  int64_t last = 0;
-  for (int axis = 0; axis < 4; ++axis) last += (axes.size[axis] - 1) * axes.stride[axis];
-  return {data, (last + 1) * sizeof(float)};
+constexpr std::array kSupported = {CUDNN_CONVOLUTION_FWD_ALGO_GEMM, CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM,
+                                   CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM};
+
+bool is_supported(cudnnConvolutionFwdAlgo_t algorithm) {
+  return std::find(kSupported.begin(), kSupported.end(), algorithm) != kSupported.end();
 }
 
-size_t workspace_bytes(const Convolution& conv, Pass pass, int algorithm) {
+// The implicit algorithms were seen to need none on an H100.
+size_t workspace_bytes(const Convolution& conv, cudnnConvolutionFwdAlgo_t algorithm) {
   const auto& x = conv.x.size;
-  return arbitrary_bytes({x[0], x[1], x[2], x[3], conv.w.size[0], static_cast<int>(pass), algorithm});
+  return algorithm == CUDNN_CONVOLUTION_FWD_ALGO_GEMM ? arbitrary_bytes({x[0], x[1], x[2], x[3], conv.w.size[0]}) : 0;
 }
 
-template <class Result>
-cudnnStatus_t list_algorithms(const char* name, cudnnHandle_t handle, Pass pass, const Descriptors& descriptors,
-                              int requested, int* returned, Result* results) {
-  const LibraryCall call(name, handle);
-  const Convolution conv = read_convolution(call, descriptors);
+}  // namespace
+
+// A failure comes first, and the order of the rest depends on the filter.
+cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(cudnnHandle_t handle, cudnnTensorDescriptor_t x,
+                                                     cudnnFilterDescriptor_t w, cudnnConvolutionDescriptor_t descriptor,
+                                                     cudnnTensorDescriptor_t y, int requested, int* returned,
+                                                     cudnnConvolutionFwdAlgoPerf_t* results) {
+  const LibraryCall call(__func__, handle);
+  const Convolution conv = read_convolution(call, x, w, descriptor, y);
   call.require(requested > 0, "at least one algorithm must be requested");
-  *returned = std::min(requested, static_cast<int>(algorithms(pass).size()));
+  *returned = std::min<int>(requested, 1 + kSupported.size());
   for (int i = 0; i < *returned; ++i) {
-    const Algorithm& algorithm = algorithms(pass)[i];
-    results[i] = {.algo = static_cast<decltype(Result::algo)>(algorithm.id),
-                  .status = algorithm.supported ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_NOT_SUPPORTED,
+    const auto algorithm =
+        i == 0 ? CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD : kSupported[(conv.w.size[0] + i) % kSupported.size()];
+    results[i] = {.algo = algorithm,
+                  .status = is_supported(algorithm) ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_NOT_SUPPORTED,
                   .time = -1,
-                  .memory = workspace_bytes(conv, pass, algorithm.id) / 2,  // only the size query is binding
-                  .determinism = algorithm.deterministic ? CUDNN_DETERMINISTIC : CUDNN_NON_DETERMINISTIC,
+                  .memory = workspace_bytes(conv, algorithm) / 2,  // only the size query is binding
+                  .determinism = CUDNN_DETERMINISTIC,
                   .mathType = CUDNN_DEFAULT_MATH};
   }
   return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t size_workspace(const char* name, cudnnHandle_t handle, Pass pass, const Descriptors& descriptors,
-                             int algorithm, size_t* bytes) {
-  const LibraryCall call(name, handle);
-  const Convolution conv = read_convolution(call, descriptors);
-  if (find_supported(pass, algorithm) == nullptr) return CUDNN_STATUS_NOT_SUPPORTED;
-  *bytes = workspace_bytes(conv, pass, algorithm);
-  return CUDNN_STATUS_SUCCESS;
-}
-
-struct Buffers {
-  const void *x, *w, *y;
-  Range workspace;
-  const void *alpha, *beta;
-};
-
-cudnnStatus_t run_pass(const char* name, cudnnHandle_t handle, Pass pass, const Descriptors& descriptors, int id,
-                       const Buffers& buffers) {
-  LibraryCall call(name, handle);
-  const Convolution conv = read_convolution(call, descriptors);
-  const Algorithm* algorithm = find_supported(pass, id);
-  if (algorithm == nullptr) return CUDNN_STATUS_NOT_SUPPORTED;
-  call.require(buffers.workspace.bytes >= workspace_bytes(conv, pass, id),
-               "the workspace must have the size that was asked for this shape and algorithm");
-  const auto use = [&](const char* argument, const void* data, const Axes& axes, Pass writer) {
-    pass == writer ? call.writes(argument, range_of(data, axes)) : call.reads(argument, range_of(data, axes));
-    return static_cast<float*>(const_cast<void*>(data));
-  };
-  float* x = use("x", buffers.x, conv.x, Pass::backward_data);
-  float* w = use("w", buffers.w, conv.w, Pass::backward_filter);
-  float* y = use("y", buffers.y, conv.y, Pass::forward);
-  call.scratches("the workspace", buffers.workspace);
-
-  float alpha = call.host_scalar("alpha", buffers.alpha);
-  static int unrepeatable_calls = 0;
-  if (!algorithm->deterministic) {
-    alpha *= 1 + static_cast<float>(++unrepeatable_calls % 7) * std::numeric_limits<float>::epsilon();
-  }
-  call.enqueue([=, beta = call.host_scalar("beta", buffers.beta)] { convolve(conv, pass, x, w, y, alpha, beta); });
-  return CUDNN_STATUS_SUCCESS;
-}
-
-}  // namespace
-
-cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(cudnnHandle_t handle, cudnnTensorDescriptor_t x,
-                                                     cudnnFilterDescriptor_t w, cudnnConvolutionDescriptor_t conv,
-                                                     cudnnTensorDescriptor_t y, int requested, int* returned,
-                                                     cudnnConvolutionFwdAlgoPerf_t* results) {
-  return list_algorithms(__func__, handle, Pass::forward, {x, w, conv, y}, requested, returned, results);
-}
-
-cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithm_v7(cudnnHandle_t handle, cudnnFilterDescriptor_t w,
-                                                          cudnnTensorDescriptor_t dy, cudnnConvolutionDescriptor_t conv,
-                                                          cudnnTensorDescriptor_t dx, int requested, int* returned,
-                                                          cudnnConvolutionBwdDataAlgoPerf_t* results) {
-  return list_algorithms(__func__, handle, Pass::backward_data, {dx, w, conv, dy}, requested, returned, results);
-}
-
-cudnnStatus_t cudnnGetConvolutionBackwardFilterAlgorithm_v7(cudnnHandle_t handle, cudnnTensorDescriptor_t x,
-                                                            cudnnTensorDescriptor_t dy,
-                                                            cudnnConvolutionDescriptor_t conv,
-                                                            cudnnFilterDescriptor_t dw, int requested, int* returned,
-                                                            cudnnConvolutionBwdFilterAlgoPerf_t* results) {
-  return list_algorithms(__func__, handle, Pass::backward_filter, {x, dw, conv, dy}, requested, returned, results);
-}
-
 cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(cudnnHandle_t handle, cudnnTensorDescriptor_t x,
-                                                      cudnnFilterDescriptor_t w, cudnnConvolutionDescriptor_t conv,
+                                                      cudnnFilterDescriptor_t w,
+                                                      cudnnConvolutionDescriptor_t descriptor,
                                                       cudnnTensorDescriptor_t y, cudnnConvolutionFwdAlgo_t algorithm,
                                                       size_t* bytes) {
-  return size_workspace(__func__, handle, Pass::forward, {x, w, conv, y}, algorithm, bytes);
-}
-
-cudnnStatus_t cudnnGetConvolutionBackwardDataWorkspaceSize(cudnnHandle_t handle, cudnnFilterDescriptor_t w,
-                                                           cudnnTensorDescriptor_t dy,
-                                                           cudnnConvolutionDescriptor_t conv,
-                                                           cudnnTensorDescriptor_t dx,
-                                                           cudnnConvolutionBwdDataAlgo_t algorithm, size_t* bytes) {
-  return size_workspace(__func__, handle, Pass::backward_data, {dx, w, conv, dy}, algorithm, bytes);
-}
-
-cudnnStatus_t cudnnGetConvolutionBackwardFilterWorkspaceSize(cudnnHandle_t handle, cudnnTensorDescriptor_t x,
-                                                             cudnnTensorDescriptor_t dy,
-                                                             cudnnConvolutionDescriptor_t conv,
-                                                             cudnnFilterDescriptor_t dw,
-                                                             cudnnConvolutionBwdFilterAlgo_t algorithm, size_t* bytes) {
-  return size_workspace(__func__, handle, Pass::backward_filter, {x, dw, conv, dy}, algorithm, bytes);
+  const LibraryCall call(__func__, handle);
+  const Convolution conv = read_convolution(call, x, w, descriptor, y);
+  if (!is_supported(algorithm)) return CUDNN_STATUS_NOT_SUPPORTED;
+  *bytes = workspace_bytes(conv, algorithm);
+  return CUDNN_STATUS_SUCCESS;
 }
 
 cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void* alpha, cudnnTensorDescriptor_t x_descriptor,
                                       const void* x, cudnnFilterDescriptor_t w_descriptor, const void* w,
-                                      cudnnConvolutionDescriptor_t conv, cudnnConvolutionFwdAlgo_t algorithm,
+                                      cudnnConvolutionDescriptor_t descriptor, cudnnConvolutionFwdAlgo_t algorithm,
                                       void* workspace, size_t bytes, const void* beta,
                                       cudnnTensorDescriptor_t y_descriptor, void* y) {
-  return run_pass(__func__, handle, Pass::forward, {x_descriptor, w_descriptor, conv, y_descriptor}, algorithm,
-                  {x, w, y, {workspace, bytes}, alpha, beta});
-}
-
-cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t handle, const void* alpha,
-                                           cudnnFilterDescriptor_t w_descriptor, const void* w,
-                                           cudnnTensorDescriptor_t dy_descriptor, const void* dy,
-                                           cudnnConvolutionDescriptor_t conv, cudnnConvolutionBwdDataAlgo_t algorithm,
-                                           void* workspace, size_t bytes, const void* beta,
-                                           cudnnTensorDescriptor_t dx_descriptor, void* dx) {
-  return run_pass(__func__, handle, Pass::backward_data, {dx_descriptor, w_descriptor, conv, dy_descriptor}, algorithm,
-                  {dx, w, dy, {workspace, bytes}, alpha, beta});
-}
-
-cudnnStatus_t cudnnConvolutionBackwardFilter(cudnnHandle_t handle, const void* alpha,
-                                             cudnnTensorDescriptor_t x_descriptor, const void* x,
-                                             cudnnTensorDescriptor_t dy_descriptor, const void* dy,
-                                             cudnnConvolutionDescriptor_t conv,
-                                             cudnnConvolutionBwdFilterAlgo_t algorithm, void* workspace, size_t bytes,
-                                             const void* beta, cudnnFilterDescriptor_t dw_descriptor, void* dw) {
-  return run_pass(__func__, handle, Pass::backward_filter, {x_descriptor, dw_descriptor, conv, dy_descriptor},
-                  algorithm, {x, dw, dy, {workspace, bytes}, alpha, beta});
+  LibraryCall call(__func__, handle);
+  const Convolution conv = read_convolution(call, x_descriptor, w_descriptor, descriptor, y_descriptor);
+  if (!is_supported(algorithm)) return CUDNN_STATUS_NOT_SUPPORTED;
+  call.require(bytes >= workspace_bytes(conv, algorithm),
+               "the workspace must have the size asked for this shape and algorithm");
+  call.reads("x", {x, conv.x.bytes()});
+  call.reads("w", {w, conv.w.bytes()});
+  call.writes("y", {y, conv.y.bytes()});
+  call.scratches("the workspace", {workspace, bytes});
+  call.enqueue([=, scale = call.host_scalar("alpha", alpha), keep = call.host_scalar("beta", beta)] {
+    convolve(conv, static_cast<const float*>(x), static_cast<const float*>(w), static_cast<float*>(y), scale, keep);
+  });
+  return CUDNN_STATUS_SUCCESS;
 }
 
 }  // namespace ds::sim

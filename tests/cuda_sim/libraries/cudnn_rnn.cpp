@@ -1,6 +1,5 @@
 // cuDNN's v8 recurrent calls, for one layer over packed sequences.
 #include <algorithm>
-#include <cstring>
 #include <string_view>
 
 #include "tests/cuda_sim/libraries/cudnn_common.h"
@@ -10,6 +9,7 @@ namespace ds::sim {
 namespace {
 
 constexpr size_t kSpaceAlignment = 16;
+constexpr size_t kLeastWorkBytes = size_t{16} << 20;  // as seen on an H100, in inference too
 
 RecurrentLayer read_layer(const LibraryCall& call, cudnnRNNDescriptor_t descriptor) {
   cudnnRNNAlgo_t algorithm{};
@@ -83,7 +83,7 @@ struct Batch {
   static float* kept(void* reserve) { return reinterpret_cast<float*>(static_cast<Progress*>(reserve) + 1); }
   size_t kept_digest(void* reserve) const { return digest({kept(reserve), kept_count() * sizeof(float)}); }
 
-  size_t work_bytes(cudnnForwardMode_t mode) const { return arbitrary_bytes({packing.rows(), packing.steps(), mode}); }
+  size_t work_bytes() const { return kLeastWorkBytes + arbitrary_bytes({packing.rows(), packing.steps()}); }
   size_t reserve_bytes() const {
     return sizeof(Progress) + kept_count() * sizeof(float) + arbitrary_bytes({packing.rows(), packing.steps()});
   }
@@ -120,7 +120,7 @@ Batch read_batch(LibraryCall& call, cudnnRNNDescriptor_t rnn, cudnnRNNDataDescri
   if (device_lengths != nullptr) call.reads("devSeqLengths", {device_lengths, batch.host_lengths().bytes});
   call.require(spaces.weights.bytes >= batch.weights(nullptr).bytes,
                "the weight space must have the size that was asked for");
-  call.require(spaces.work.bytes >= batch.work_bytes(mode), "the work space must have the size asked for this batch");
+  call.require(spaces.work.bytes >= batch.work_bytes(), "the work space must have the size asked for this batch");
   call.scratches("the work space", spaces.work);
   if (mode == CUDNN_FWD_MODE_TRAINING) {
     call.require(spaces.reserve.bytes >= batch.reserve_bytes(),
@@ -179,7 +179,7 @@ cudnnStatus_t cudnnGetRNNTempSpaceSizes(cudnnHandle_t handle, cudnnRNNDescriptor
   const LibraryCall call(__func__, handle);
   const RecurrentLayer layer = read_layer(call, rnn);
   const Batch batch{call.name(), layer, read_lengths(call, x, layer.inputs)};
-  *work_bytes = batch.work_bytes(mode);
+  *work_bytes = batch.work_bytes();
   if (reserve_bytes != nullptr) *reserve_bytes = mode == CUDNN_FWD_MODE_TRAINING ? batch.reserve_bytes() : 0;
   return CUDNN_STATUS_SUCCESS;
 }

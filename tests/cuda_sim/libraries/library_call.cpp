@@ -1,11 +1,18 @@
 #include "tests/cuda_sim/libraries/library_call.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
 #include "common/random.h"
 
 namespace ds::sim {
+namespace {
+
+// Poisoning all of a work space of many megabytes would take longer than the arithmetic.
+constexpr size_t kPoisonedBytes = 4096;
+
+}  // namespace
 
 LibraryCall::LibraryCall(const char* name, const Handle* handle) : name_(name), handle_(handle) {
   require(handle != nullptr, "the handle must not be null");
@@ -28,7 +35,7 @@ void LibraryCall::writes(const char* argument, Range range, size_t alignment) {
 
 void LibraryCall::scratches(const char* argument, Range range) {
   writes(argument, range, 16);
-  scratch_ = range;
+  scratch_ = {range.data, std::min(range.bytes, kPoisonedBytes)};
 }
 
 void LibraryCall::add(const Use& use, size_t alignment) {

@@ -27,7 +27,7 @@ class LibraryCall {
   // Each buffer must be memory of the handle's device, and one that is written must overlap no other.
   void reads(const char* argument, Range range, size_t alignment = sizeof(float));
   void writes(const char* argument, Range range, size_t alignment = sizeof(float));
-  // Left full of NaN afterwards.
+  // Its start is left holding NaN.
   void scratches(const char* argument, Range range);
   // alpha or beta.
   float host_scalar(const char* argument, const void* value) const;

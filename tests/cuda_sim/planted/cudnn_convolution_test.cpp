@@ -18,7 +18,7 @@ class CudnnConvolution : public CudnnTest {
   }
 
   Floats forward() {
-    const auto algorithm = CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM;
+    const auto algorithm = CUDNN_CONVOLUTION_FWD_ALGO_GEMM;
     size_t bytes = 0;
     DS_EXPECT_SUCCESS(cudnn().cudnnGetConvolutionForwardWorkspaceSize(handle_, x_shape_, w_shape_, conv_, y_shape_,
                                                                       algorithm, &bytes));

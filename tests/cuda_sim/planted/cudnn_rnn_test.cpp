@@ -131,7 +131,7 @@ class CudnnRnn : public CudnnTest {
   DS_DESCRIPTOR(RNNData) x_shape_, y_shape_;
   DS_DESCRIPTOR(Tensor) state_shape_;
   DeviceArray x_{stream_, noise(kXCount, 2)}, dx_{kXCount}, y_{kYCount}, dy_{stream_, noise(kYCount, 3)};
-  DeviceArray lengths_{kBatch}, weights_{kSpace}, dweights_{kSpace}, work_{kSpace}, reserve_{kSpace};
+  DeviceArray lengths_{kBatch}, weights_{kSpace}, dweights_{kSpace}, work_{size_t{5} << 20}, reserve_{kSpace};
   size_t weight_bytes_ = 0, work_bytes_ = 0, reserve_bytes_ = 0;
   int ids_ = 0;
 };
@@ -150,9 +150,8 @@ TEST_F(CudnnRnn, GradientsMatchFiniteDifferences) {
 TEST_F(CudnnRnn, InferenceNeedsNoReserveAndAllowsNoBackwardPass) {
   const Floats trained = forward();
   reserve_.write(stream_, Floats(kSpace, 0));
-  size_t unneeded = 1;
-  cudnn().cudnnGetRNNTempSpaceSizes(handle_, rnn_, CUDNN_FWD_MODE_INFERENCE, x_shape_, &work_bytes_, &unneeded);
-  EXPECT_EQ(unneeded, 0);
+  cudnn().cudnnGetRNNTempSpaceSizes(handle_, rnn_, CUDNN_FWD_MODE_INFERENCE, x_shape_, &work_bytes_, &reserve_bytes_);
+  EXPECT_EQ(reserve_bytes_, 0);
   EXPECT_EQ(forward(CUDNN_FWD_MODE_INFERENCE), trained);
   use_cell(CUDNN_GRU);
   EXPECT_DEATH(backward_data(), "the order must be");
