@@ -87,7 +87,8 @@ foreach(build plain checked asan)
   ds_simulator_test(${build}.planted_bugs sim${suffix}_self_tests "*")
 
   add_executable(sim${suffix}_tests)
-  target_link_libraries(sim${suffix}_tests PRIVATE ds_device_tests ds_cuda_sim${suffix} GTest::gtest_main)
+  target_link_libraries(sim${suffix}_tests PRIVATE ds_device_tests ds_cuda_back_end_tests ds_cuda_sim${suffix}
+                        GTest::gtest_main)
   set_target_properties(sim${suffix}_tests sim${suffix}_self_tests
                         PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endforeach()
@@ -98,10 +99,10 @@ ds_simulator_test(steady_step sim_tests "SteadyStep.*")
 # A skip for want of a device would hide a broken simulator.
 set(required DSENGINE_REQUIRE_GPU=1)
 foreach(policy awaited-only others-first)
-  ds_simulator_test(plain.${policy} sim_tests "*/cuda:-*Large*" ${required} DS_SIM_STREAMS=${policy})
+  ds_simulator_test(plain.${policy} sim_tests "*/cuda:Cuda*:-*Large*" ${required} DS_SIM_STREAMS=${policy})
 endforeach()
 
 # Instrumented kernels are several times slower, and whole models add few paths to those of the op tests.
-set(quick "*/cuda:-*Large*:*DeepSpeech2*:*.P7*Trains*")
+set(quick "*/cuda:Cuda*:-*Large*:*DeepSpeech2*:*.P7*Trains*")
 ds_simulator_test(checked.ops sim_checked_tests ${quick} ${required} DS_SIM_SEED=1)
 ds_simulator_test(asan.ops sim_asan_tests ${quick} ${required} DS_SIM_SEED=2)
