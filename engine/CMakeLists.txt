@@ -3,6 +3,13 @@ ds_library(ds_engine SOURCES core/*.cpp ops/*.cpp nn/*.cpp optim/*.cpp io/*.cpp 
 
 ds_library(ds_comm SOURCES comm/*.cpp PUBLIC ds_engine Threads::Threads)
 set_source_files_properties(comm/sum.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+target_compile_definitions(ds_comm PRIVATE DS_WITH_MPI=$<BOOL:${DS_WITH_MPI}>)
+if(DS_WITH_MPI)
+  target_sources(ds_comm PRIVATE comm/mpi/cluster.cpp comm/mpi/library.cpp)
+  target_include_directories(ds_comm SYSTEM PRIVATE ${OpenMpi_INCLUDE_DIRS})
+  target_compile_definitions(ds_comm PRIVATE OMPI_SKIP_MPICXX)
+  target_link_libraries(ds_comm PRIVATE ${CMAKE_DL_LIBS})
+endif()
 
 # Only these two know the input pipeline, and inference does not know training.
 ds_library(ds_infer SOURCES runner/*.cpp infer/*.cpp PUBLIC ds_comm ds_data

@@ -8,6 +8,7 @@ target_compile_definitions(ds_highway INTERFACE
 
 ds_library(ds_kernels SOURCES base/*.cpp base/cpu/*.cpp */cpu*.cpp PUBLIC ds_common PRIVATE ds_highway)
 target_compile_definitions(ds_kernels PUBLIC DS_WITH_CUDA=$<BOOL:${DS_WITH_CUDA}>)
+set_source_files_properties(base/gpu_link.cpp PROPERTIES COMPILE_DEFINITIONS DS_WITH_NCCL=$<BOOL:${DS_WITH_NCCL}>)
 # Plain loops rely on the vectoriser.
 target_compile_options(ds_kernels PRIVATE $<$<CONFIG:Release>:-O3> -fno-trapping-math)
 
@@ -15,6 +16,9 @@ target_compile_options(ds_kernels PRIVATE $<$<CONFIG:Release>:-O3> -fno-trapping
 add_library(ds_cuda INTERFACE)
 if(DS_WITH_CUDA)
   file(GLOB cuda_sources CONFIGURE_DEPENDS base/cuda/*.cpp base/cuda/*.cu */cuda*.cpp */cuda*.cu)
+  if(NOT DS_WITH_NCCL)
+    list(FILTER cuda_sources EXCLUDE REGEX "/nccl_[^/]*$")
+  endif()
   set_property(GLOBAL PROPERTY DS_CUDA_SOURCES ${cuda_sources})
 
   # Objects rather than an archive, because they and ds_kernels call each other.

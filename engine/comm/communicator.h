@@ -20,6 +20,8 @@ class Communicator {
   virtual int rank() const = 0;
   virtual int size() const = 0;
   virtual Stream& stream() const = 0;
+  // What carries tensors: "nothing", "shared memory", "MPI" or "NCCL".
+  virtual std::string_view transport() const = 0;
 
   // Sums in place. Work queued on the stream afterwards sees the sum.
   virtual void all_reduce(const Tensor& tensor) = 0;
@@ -46,6 +48,7 @@ class SoloCommunicator final : public Communicator {
   int rank() const override { return 0; }
   int size() const override { return 1; }
   Stream& stream() const override { return stream_; }
+  std::string_view transport() const override { return "nothing"; }
   void all_reduce(const Tensor& tensor) override { require_on(stream_.device(), "all_reduce", tensor); }
   void start_all_reduce(const Tensor& tensor) override { all_reduce(tensor); }
   void finish_all_reduces() override {}

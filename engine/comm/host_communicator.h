@@ -29,6 +29,7 @@ class HostCommunicator final : public Communicator {
   int rank() const override { return team_.rank_at(seat_); }
   int size() const override { return team_.roster().ranks(); }
   Stream& stream() const override { return stream_; }
+  std::string_view transport() const override { return shared_.processes ? "MPI" : "shared memory"; }
   void all_reduce(const Tensor& tensor) override;
   // The sum waits for finish_all_reduces(): there is no idle processor to overlap with, and ranks meet less often.
   void start_all_reduce(const Tensor& tensor) override;

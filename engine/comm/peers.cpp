@@ -104,18 +104,19 @@ void Peers::handle(int from, const std::string& note) {
 }
 
 void Peers::check_for_silence(bool was_suspended) {
-  if (link_->take_kill_warning()) kill_warning_ = team_.now();
-  // The same signal resumes a suspended job, whose processes may wake at different times.
-  if (was_suspended || (kill_warning_ && team_.now() - *kill_warning_ > kSecondsWarned)) kill_warning_.reset();
+  // The warning's signal also resumes a suspended job, whose processes may wake at different times.
+  if (was_suspended) resuming_until_ = team_.now() + kSecondsWarned;
+  if (link_->take_kill_warning() && team_.now() >= resuming_until_) warned_until_ = team_.now() + kSecondsWarned;
+  const bool warned = team_.now() < warned_until_;
 
   const int previous = team_.roster().previous_process();
   const double silence = team_.now() - last_heard_;
-  if (outcomes_[previous] || silence <= (kill_warning_ ? kSilenceWhenWarned : team_.timeout())) return;
+  if (outcomes_[previous] || silence <= (warned ? kSilenceWhenWarned : team_.timeout())) return;
   const std::string name = team_.roster().process_name(previous);
-  team_.report({.text = kill_warning_ ? name + " has died, and the launcher is ending the run"
-                                      : fmt::format("{} has not been heard from for {} s: it has died, is suspended, "
-                                                    "or is cut off from the network",
-                                                    name, team_.timeout()),
+  team_.report({.text = warned ? name + " has died, and the launcher is ending the run"
+                               : fmt::format("{} has not been heard from for {} s: it has died, is suspended, "
+                                             "or is cut off from the network",
+                                             name, team_.timeout()),
                 .process_lost = true});
 }
 
@@ -153,6 +154,11 @@ std::optional<std::vector<Outcome>> Peers::outcomes() const {
     all.push_back(*outcome);
   }
   return all;
+}
+
+std::string Peers::name_unheard() const {
+  const auto unheard = std::find_if(outcomes_.begin(), outcomes_.end(), [](const auto& outcome) { return !outcome; });
+  return team_.roster().process_name(static_cast<int>(unheard - outcomes_.begin()));
 }
 
 void Peers::post_to_all(const std::string& note) {

@@ -32,6 +32,8 @@ class Peers {
   void announce(const Outcome& outcome);
   // By process, once all have been heard.
   std::optional<std::vector<Outcome>> outcomes() const;
+  // The first process whose outcome is missing.
+  std::string name_unheard() const;
 
  private:
   void listen();
@@ -44,7 +46,7 @@ class Peers {
   Team& team_;
   std::vector<std::optional<Outcome>> outcomes_;
   double last_heard_ = 0;  // from the previous process
-  std::optional<double> kill_warning_;
+  double warned_until_ = 0, resuming_until_ = 0;
   bool failure_sent_ = false;
 };
 

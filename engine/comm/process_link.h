@@ -23,7 +23,7 @@ class ProcessLink {
  public:
   virtual ~ProcessLink() = default;
 
-  virtual const std::string& host(int process) const = 0;
+  virtual std::string host(int process) const = 0;
 
   // Short notes, which arrive in the order in which they were posted.
   static constexpr size_t kLongestNote = 2048;

@@ -1,6 +1,9 @@
 #include "engine/comm/ranks.h"
 
+#include <cstdlib>
+
 #include "common/error.h"
+#include "engine/comm/mpi/cluster.h"
 #include "engine/comm/supervisor.h"
 
 namespace ds {
@@ -16,7 +19,19 @@ class OneProcess final : public Cluster {
 
 }  // namespace
 
-std::unique_ptr<Cluster> join_cluster() { return std::make_unique<OneProcess>(); }
+std::unique_ptr<Cluster> join_cluster() {
+  const std::optional<comm::Launch> launch = comm::detect_launch([](const char* name) { return std::getenv(name); });
+  if (!launch) return std::make_unique<OneProcess>();
+  if (!launch->offers_pmi) launch->refuse_separate_copies();
+#if DS_WITH_MPI
+  return comm::join_mpi_cluster(*launch);
+#else
+  fail(
+      "{} started {} processes, but this program was built without MPI. Install Open MPI's headers (Debian: "
+      "libopenmpi-dev) and build it again, or start one process with several --devices.",
+      launch->launcher, launch->processes);
+#endif
+}
 
 void run_ranks(Cluster& cluster, const RankOptions& options, const std::function<void(Communicator&)>& body) {
   if (options.devices.empty()) fail<UsageError>("a process needs at least one device");

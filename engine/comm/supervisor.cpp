@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "engine/comm/host_communicator.h"
+#include "engine/comm/nccl_communicator.h"
 #include "engine/comm/peers.h"
 #include "engine/comm/stopwatch.h"
 
@@ -16,6 +17,8 @@ constexpr std::chrono::milliseconds kTick{40}, kTickWhenEnded{1};
 constexpr double kLongestTick = 0.5;
 // How long ranks have to end after a failure. When a process is lost, the launcher may be about to kill this one.
 constexpr double kShortestPatience = 1, kLongestPatience = 10, kPatienceWhenLost = 0.3;
+// How much longer another process has to say how its ranks ended.
+constexpr double kSecondsToReport = 3;
 
 // What a rank threw of its own accord.
 struct Thrown {
@@ -28,6 +31,8 @@ Thrown current_error() {
   try {
     throw;
   } catch (const Abandoned&) {
+    return {};
+  } catch (const kernels::GpuLink::Aborted&) {
     return {};
   } catch (const UsageError& error) {
     return {std::current_exception(), error.what(), true};
@@ -71,7 +76,7 @@ class Supervisor {
     for (std::thread& thread : threads_) thread.join();
 
     peers_.announce(own_outcome());
-    while (!peers_.outcomes() && !process_lost() && !out_of_patience()) {
+    while (!peers_.outcomes() && !process_lost() && !out_of_patience(kSecondsToReport)) {
       std::this_thread::sleep_for(kTickWhenEnded);
       tick();
     }
@@ -92,13 +97,19 @@ class Supervisor {
     // A failure is reported before the device is closed, since closing it may wait for the other ranks to give up.
     std::unique_ptr<Stream> stream;
     std::optional<HostCommunicator> host;
-    bool succeeded = attempt(seat, [&] {
+    std::optional<NcclCommunicator> nccl;
+    const bool succeeded = attempt(seat, [&] {
       stream = kernels::open_stream(options_.devices[seat], options_.stream);
       host.emplace(team_, shared_, seat, *stream);
-      body_(*host);
-      host->wait();
+      if (each_rank_has_its_own_gpu(*host)) nccl.emplace(*host).connect();
+      Communicator& communicator = nccl ? static_cast<Communicator&>(*nccl) : *host;
+      body_(communicator);
+      communicator.finish_all_reduces();
+      communicator.wait();
       host->finish();
+      if (nccl) nccl->disconnect();
     });
+    nccl.reset();
     host.reset();
     stream.reset();
     if (succeeded) attempt(seat, [&] { team_.enter(seat, {Call::Kind::leave}); });
@@ -145,12 +156,12 @@ class Supervisor {
     return failure && failure->process_lost;
   }
 
-  bool out_of_patience() const {
+  bool out_of_patience(double extra_seconds = 0) const {
     const std::optional<Failure> failure = team_.failure();
     if (!failure) return false;
     const double patience =
         failure->process_lost ? kPatienceWhenLost : std::clamp(team_.timeout(), kShortestPatience, kLongestPatience);
-    return team_.now() - failure->time > patience;
+    return team_.now() - failure->time > patience + extra_seconds;
   }
 
   Outcome own_outcome() const {
@@ -170,7 +181,11 @@ class Supervisor {
       link_->end_run(!failure ? Ending::success : outcomes ? Ending::agreed_failure : Ending::process_lost);
     }
     if (!failure) return;
-    if (!outcomes) raise(failure->text, failure->wrong_usage, /*echo=*/false);
+    if (failure->process_lost) raise(failure->text, failure->wrong_usage, /*echo=*/false);
+    if (!outcomes) {
+      raise(fmt::format("{}\nAlso, {} has not answered.", failure->text, peers_.name_unheard()), failure->wrong_usage,
+            /*echo=*/false);
+    }
 
     const int own = team_.roster().own_process();
     const bool alike = std::all_of(outcomes->begin(), outcomes->end(), [&](const Outcome& outcome) {

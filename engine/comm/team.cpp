@@ -118,7 +118,14 @@ void Team::report(Failure failure) {
 
 void Team::keep_first(Failure failure) {
   failure.time = now_;
-  if (!failure_) failure_ = std::move(failure);
+  if (!failure_) {
+    failure_ = std::move(failure);
+  } else if (failure.process_lost && !failure_->process_lost) {
+    // NCCL may notice a death first, without saying whose.
+    failure_->text += "\nAlso, " + failure.text;
+    failure_->process_lost = true;
+    failure_->time = now_;
+  }
 }
 
 std::optional<Failure> Team::failure() const {

@@ -53,7 +53,7 @@ class Team {
   // How long a wait may take when no rank is known to be at fault: a little longer than it takes to find one.
   double last_resort() const { return timeout_ + 2; }
 
-  // Only the first failure is kept.
+  // Only the first failure is kept, and the first loss of a process.
   void report(Failure failure);
   std::optional<Failure> failure() const;
   // Whether ranks are to give up. This comes a moment after a failure, so that calls which the failed rank has already

@@ -6,12 +6,11 @@ if(NOT (boost_context_FOUND AND DS_CUDNN_LIBRARY AND CMAKE_CXX_COMPILER_ID STREQ
   message(STATUS "The CUDA simulator needs g++, Boost.Context and cuDNN's library: leaving it out")
   return()
 endif()
-find_path(DS_NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
 
 # The runtime and the stand-ins: optimised, never instrumented, and shared by the three builds below.
 file(GLOB simulator_sources CONFIGURE_DEPENDS machine/*.cpp libraries/*.cpp)
 file(GLOB self_test_sources CONFIGURE_DEPENDS planted/*.cpp)
-if(NOT DS_NCCL_INCLUDE_DIR)
+if(NOT DS_WITH_NCCL)
   list(FILTER simulator_sources EXCLUDE REGEX "/nccl[^/]*$")
   list(FILTER self_test_sources EXCLUDE REGEX "/nccl[^/]*$")
 endif()
@@ -19,9 +18,6 @@ add_library(ds_simulator SHARED ${simulator_sources})
 target_link_libraries(ds_simulator PUBLIC ds_cuda_headers fmt::fmt Threads::Threads ${DS_CUDNN_LIBRARY}
                       PRIVATE Boost::context Eigen3::Eigen)
 target_link_options(ds_simulator PRIVATE LINKER:-Bsymbolic-functions)
-if(DS_NCCL_INCLUDE_DIR)
-  target_include_directories(ds_simulator SYSTEM PUBLIC ${DS_NCCL_INCLUDE_DIR})
-endif()
 
 # Matrix products are most of a simulated training step, and the simulator runs where it is built.
 include(CheckCXXSourceRuns)
@@ -32,7 +28,7 @@ if(DS_HOST_HAS_AVX2)
 endif()
 
 get_property(back_end_sources GLOBAL PROPERTY DS_CUDA_SOURCES)
-list(FILTER back_end_sources EXCLUDE REGEX "/(table_loader|shared_library)\\.cpp$")
+list(FILTER back_end_sources EXCLUDE REGEX "/((nccl_)?table_loader|shared_library)\\.cpp$")
 set(kernel_sources ${back_end_sources})
 list(FILTER kernel_sources INCLUDE REGEX "\\.cu$")
 list(FILTER back_end_sources EXCLUDE REGEX "\\.cu$")

@@ -116,6 +116,7 @@ cudaError_t cudaSetDevice(int device) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   if (!exists(device)) return failed(cudaErrorInvalidDevice);
   *properties = {.name = "CUDA simulator (not a GPU)"};
+  properties->uuid.bytes[0] = static_cast<char>(device);
   properties->major = 7;
   properties->minor = 5;
   properties->multiProcessorCount = 2;

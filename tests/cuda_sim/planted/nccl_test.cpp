@@ -10,6 +10,34 @@ namespace {
 
 constexpr int kRanks = 4;
 
+ncclResult_t state_of(ncclComm_t comm) {
+  ncclResult_t state = ncclInProgress;
+  sim::ncclCommGetAsyncError(comm, &state);
+  return state;
+}
+
+// A communicator on each of the devices, not yet polled.
+std::vector<ncclComm_t> join(const std::vector<int>& devices) {
+  ncclUniqueId id;
+  sim::ncclGetUniqueId(&id);
+  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+  config.blocking = 0;
+  const int ranks = static_cast<int>(devices.size());
+  std::vector<ncclComm_t> comms(ranks);
+  for (int rank = 0; rank < ranks; ++rank) {
+    cudaSetDevice(devices[rank]);
+    EXPECT_EQ(sim::ncclCommInitRankConfig(&comms[rank], ranks, id, rank, &config), ncclInProgress);
+  }
+  cudaSetDevice(0);
+  return comms;
+}
+
+std::vector<ncclComm_t> connect(const std::vector<int>& devices) {
+  std::vector<ncclComm_t> comms = join(devices);
+  for (ncclComm_t comm : comms) EXPECT_EQ(state_of(comm), ncclSuccess);
+  return comms;
+}
+
 // What one rank's thread holds. Its values start as ramp(kCount, index).
 struct Rank {
   int index;
@@ -17,15 +45,19 @@ struct Rank {
   TestStream stream{};
   DeviceArray values{stream, ramp(kCount, static_cast<float>(index))};
 
-  void all_reduce(size_t count = kCount, ncclDataType_t type = ncclFloat32, ncclRedOp_t op = ncclSum) const {
-    EXPECT_EQ(sim::ncclAllReduce(values, values, count, type, op, comm, stream), ncclSuccess);
+  void all_reduce(size_t count = kCount, ncclDataType_t type = ncclFloat32) const {
+    sim::ncclAllReduce(values, values, count, type, ncclSum, comm, stream);
+    EXPECT_EQ(state_of(comm), ncclSuccess);
+  }
+  void broadcast(int root) const {
+    sim::ncclBroadcast(values, values, kCount, ncclFloat32, root, comm, stream);
+    EXPECT_EQ(state_of(comm), ncclSuccess);
   }
 };
 
 template <class Body>
 void on_each_rank(const Body& body) {
-  std::array<ncclComm_t, kRanks> comms{};
-  ASSERT_EQ(sim::ncclCommInitAll(comms.data(), kRanks, nullptr), ncclSuccess);
+  const std::vector<ncclComm_t> comms = connect({0, 1, 2, 3});
   {
     std::array<std::jthread, kRanks> threads;
     for (int index = 0; index < kRanks; ++index) {
@@ -56,7 +88,7 @@ TEST_F(Nccl, MatchingCallsReduceUnderBothPolicies) {
       rank.all_reduce();
       EXPECT_EQ(rank.values.read(rank.stream), sum_over_ranks());
       rank.values.write(rank.stream, ramp(kCount, static_cast<float>(rank.index)));
-      rank.all_reduce(kCount, ncclFloat32, ncclMax);
+      rank.broadcast(kRanks - 1);
       EXPECT_EQ(rank.values.read(rank.stream), ramp(kCount, kRanks - 1));
     });
   }
@@ -64,17 +96,17 @@ TEST_F(Nccl, MatchingCallsReduceUnderBothPolicies) {
 
 TEST_F(Nccl, MismatchedCallsAreNamed) {
   const auto count = [](const Rank& rank) { rank.all_reduce(rank.index == 2 ? kCount - 1 : kCount); };
-  const auto type = [](const Rank& rank) { rank.all_reduce(kCount, rank.index == 2 ? ncclInt32 : ncclFloat32); };
-  const auto op = [](const Rank& rank) { rank.all_reduce(kCount, ncclFloat32, rank.index == 2 ? ncclMax : ncclSum); };
-  EXPECT_DEATH(on_each_rank(count), "all-reduce 1 is mismatched.*rank 2 g..es? 63 elements");
-  EXPECT_DEATH(on_each_rank(type), "all-reduce 1 is mismatched");
-  EXPECT_DEATH(on_each_rank(op), "all-reduce 1 is mismatched");
+  const auto type = [](const Rank& rank) { rank.all_reduce(2, rank.index == 2 ? ncclFloat64 : ncclFloat32); };
+  const auto kind = [](const Rank& rank) { rank.index == 2 ? rank.broadcast(0) : rank.all_reduce(); };
+  EXPECT_DEATH(on_each_rank(count), "collective 1 is mismatched.*rank 2 g..es? 63 elements");
+  EXPECT_DEATH(on_each_rank(type), "collective 1 is mismatched");
+  EXPECT_DEATH(on_each_rank(kind), "collective 1 is mismatched");
 }
 
 TEST_F(Nccl, AMissingRankEndsTheWait) {
   settings().patience = std::chrono::milliseconds(100);
   const auto one_skips = [](const Rank& rank) { rank.all_reduce(rank.index == 0 ? 0 : kCount); };
-  EXPECT_DEATH(on_each_rank(one_skips), "would never end: rank 0 has not called all-reduce 1");
+  EXPECT_DEATH(on_each_rank(one_skips), "would never end: rank 0 has not called collective 1");
 }
 
 TEST_F(Nccl, TheConsumerNeedsAnEventFromTheCommunicationStream) {
@@ -94,25 +126,31 @@ TEST_F(Nccl, TheConsumerNeedsAnEventFromTheCommunicationStream) {
 }
 
 TEST_F(Nccl, AnAbortReleasesAStreamWhosePeerNeverComes) {
-  std::array<ncclComm_t, 2> comms{};
-  sim::ncclCommInitAll(comms.data(), 2, nullptr);
+  const std::vector<ncclComm_t> comms = connect({0, 1});
   const Rank rank{0, comms[0]};
   rank.all_reduce();
   for (int poll = 0; poll < 5; ++poll) EXPECT_EQ(cudaStreamQuery(rank.stream), cudaErrorNotReady);
-  EXPECT_DEATH(sim::ncclCommDestroy(comms[1]), "rank 1 destroys its communicator, but has not called all-reduce 1");
+  EXPECT_DEATH(sim::ncclCommDestroy(comms[1]), "rank 1 destroys its communicator, but has not called collective 1");
   const auto drive_the_peer_too = [&] {
     cudaSetDevice(1);
     Rank{1, comms[1]}.all_reduce();
   };
-  EXPECT_DEATH(drive_the_peer_too(), "one host thread calls all-reduce 1 for two ranks");
+  EXPECT_DEATH(drive_the_peer_too(), "one host thread calls collective 1 for two ranks");
   for (ncclComm_t comm : comms) sim::ncclCommAbort(comm);
   EXPECT_TRUE(all_nan(rank.values.read(rank.stream)));
 }
 
 TEST_F(Nccl, TwoRanksCannotShareADevice) {
-  std::array<ncclComm_t, 2> comms{};
-  const std::array devices = {1, 1};
-  EXPECT_EQ(sim::ncclCommInitAll(comms.data(), 2, devices.data()), ncclInvalidUsage);
+  for (ncclComm_t comm : join({1, 1})) {
+    EXPECT_EQ(state_of(comm), ncclInvalidUsage);
+    sim::ncclCommAbort(comm);
+  }
+}
+
+TEST_F(Nccl, ACallMustBePolledBeforeTheNext) {
+  const Rank rank{0, join({0})[0]};
+  EXPECT_DEATH(rank.all_reduce(), "must have been polled");
+  sim::ncclCommAbort(rank.comm);
 }
 
 }  // namespace

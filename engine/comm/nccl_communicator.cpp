@@ -1,0 +1,94 @@
+#include "engine/comm/nccl_communicator.h"
+
+#include <algorithm>
+#include <set>
+
+#include "engine/comm/stopwatch.h"
+
+namespace ds::comm {
+namespace {
+
+constexpr std::chrono::milliseconds kWatchInterval{40};
+// NCCL takes many seconds to connect a large run, whatever the timeout for a step.
+constexpr double kLeastSecondsToConnect = 120;
+constexpr const char* kAdvice = "NCCL_DEBUG=INFO shows what NCCL is doing.";
+
+}  // namespace
+
+bool each_rank_has_its_own_gpu(Communicator& host) {
+  const Device device = host.stream().device();
+  const std::vector<std::string> gpus = host.all_gather(device.is_cuda() ? kernels::gpu_identity(device) : "");
+  const std::set<std::string> distinct(gpus.begin(), gpus.end());
+  return distinct.size() == gpus.size() && !distinct.contains("");
+}
+
+NcclCommunicator::NcclCommunicator(HostCommunicator& host)
+    : host_(host),
+      team_(host.team()),
+      link_(kernels::open_gpu_link(host.stream(), [this](const auto& done) { await_nccl(done); })),
+      watchdog_([this](const std::stop_token& stop) { abort_when_abandoned(stop); }) {}
+
+void NcclCommunicator::connect() { link_->connect(all_gather(rank() == 0 ? link_->new_id() : "")[0], rank(), size()); }
+
+void NcclCommunicator::disconnect() { link_->disconnect(); }
+
+void NcclCommunicator::all_reduce(const Tensor& tensor) {
+  host_.announce(Call::Kind::all_reduce, tensor);
+  link_->start_all_reduce(tensor);
+  link_->finish();
+}
+
+void NcclCommunicator::start_all_reduce(const Tensor& tensor) {
+  host_.announce(Call::Kind::all_reduce, tensor);
+  started_.push_back(tensor);
+  link_->start_all_reduce(tensor);
+}
+
+void NcclCommunicator::finish_all_reduces() {
+  link_->finish();
+  started_.clear();
+}
+
+void NcclCommunicator::broadcast(const Tensor& tensor) {
+  host_.announce(Call::Kind::broadcast, tensor);
+  link_->start_broadcast(tensor);
+  link_->finish();
+}
+
+void NcclCommunicator::wait() {
+  using Activity = kernels::GpuLink::Activity;
+  Stopwatch watch;
+  team_.poll(host_.seat(), [&](double seconds) {
+    const Activity activity = link_->activity();
+    const double lap = watch.lap();
+    if (activity == Activity::communicating) seconds_waited_ += lap;
+    if (activity == Activity::computing && seconds > team_.timeout()) {
+      fail("its GPU has not finished its own work in {} s", team_.timeout());
+    }
+    if (activity == Activity::communicating && seconds > team_.last_resort()) {
+      fail("a collective that every rank has called has not finished in {} s. {}", team_.timeout(), kAdvice);
+    }
+    return activity == Activity::idle;
+  });
+  team_.throw_if_abandoned();  // an aborted collective ends too, but leaves nonsense
+  stream().wait();
+}
+
+void NcclCommunicator::await_nccl(const std::function<bool()>& done) {
+  const double limit = std::max(team_.last_resort(), kLeastSecondsToConnect);
+  team_.poll(host_.seat(), [&](double seconds) {
+    if (seconds > limit) fail("NCCL has not reached the other ranks in {} s. {}", limit, kAdvice);
+    return done();
+  });
+}
+
+void NcclCommunicator::abort_when_abandoned(const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any stopped;
+  while (!stop.stop_requested()) {
+    if (stopped.wait_for(lock, stop, kWatchInterval, [&] { return team_.abandoned(); })) return link_->abort();
+  }
+}
+
+}  // namespace ds::comm
