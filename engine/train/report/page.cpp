@@ -54,10 +54,10 @@ std::string draw_facts(const RunDescription& run, const History& history, bool l
     html += fmt::format("<div><dt>{}</dt><dd>{}<small>{}</small></dd></div>\n", name, value, detail);
   };
   add("Progress", fmt::format("{}%", 100 * history.step / std::max<int64_t>(run.size.steps, 1)),
-      fmt::format("step {} of {}, epoch {} of {}", history.step, run.size.steps, history.epoch, run.size.epochs));
+      fmt::format("step {} of {}\nepoch {} of {}", history.step, run.size.steps, history.epoch, run.size.epochs));
   if (history.best) {
     add("Best validation WER", fmt::format("{:.2f}%", history.best->wer),
-        fmt::format("CER {:.2f}%, at step {}", history.best->cer, history.best->step));
+        fmt::format("CER {:.2f}%\nat step {}", history.best->cer, history.best->step));
   } else {
     add("Best validation WER", "\u2013", live ? "not validated so far" : "not validated");
   }
@@ -65,8 +65,7 @@ std::string draw_facts(const RunDescription& run, const History& history, bool l
     const double left = history.seconds / history.timed_steps * (run.size.steps - history.step);
     add("Time in training steps", spoken_duration(history.seconds),
         live && left > 0 ? fmt::format("about {} to go", spoken_duration(left)) : "");
-    add("Mean throughput", short_number(history.audio_seconds / history.seconds) + "\u00D7",
-        "seconds of audio per second");
+    add("Mean throughput", short_number(history.audio_seconds / history.seconds), "seconds of audio per second");
   }
   return html;
 }

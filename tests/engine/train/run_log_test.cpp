@@ -161,7 +161,7 @@ TEST_F(RunLogTest, AFullDiskLeavesTheLastReportWhole) {
 
 TEST_F(RunLogTest, TheReportStatesTheRun) {
   EXPECT_THAT(run_from(0),
-              Mentions("step 20 of 20, epoch 2 of 2", "50.00%", "CER 25.00%, at step 10", "1 skipped step",
+              Mentions("step 20 of 20\nepoch 2 of 2", "50.00%", "CER 25.00%\nat step 10", "1 skipped step",
                        "per second <b>100</b>", "for data <b>25%</b>", "for other ranks <b>50%</b>", "guess 20"));
 }
 
