@@ -36,12 +36,14 @@ void read_metrics(History& history, const Line& line) {
     history.gradient_norm.add(step, number(line, "grad_norm"));
     history.lr.add(step, number(line, "lr"));
   } else if (line.contains("val_wer")) {
-    const double wer = number(line, "val_wer"), cer = number(line, "val_cer");
-    history.validation_loss.add(step, number(line, "val_loss"));
-    history.wer.add(step, wer);
-    history.cer.add(step, cer);
-    const bool better = !history.best || std::pair(wer, cer) < std::pair(history.best->wer, history.best->cer);
-    if (better && std::isfinite(wer + cer)) history.best = {.step = step, .wer = wer, .cer = cer};
+    const History::Validation latest{.step = step,
+                                     .wer = number(line, "val_wer"),
+                                     .cer = number(line, "val_cer"),
+                                     .loss = field<double>(line, "val_loss", INFINITY)};
+    history.validation_loss.add(step, latest.loss);
+    history.wer.add(step, latest.wer);
+    history.cer.add(step, latest.cer);
+    if (std::isfinite(latest.wer + latest.cer) && (!history.best || latest.beats(*history.best))) history.best = latest;
   }
 }
 
@@ -130,7 +132,7 @@ void RunLog::add_step(const StepReport& report) {
   stretch.data_wait_seconds += report.data_wait_seconds;
   stretch.rank_wait_seconds += report.rank_wait_seconds;
   // Stretches grow with the run, so that a short one has curves and a long one a small file.
-  if (stretch.seconds >= std::clamp(state_->history.seconds / 100, 0.5, 30.0)) state_->end_stretch();
+  if (stretch.seconds >= std::clamp(state_->history.seconds / 100, History::kLeastSeconds, 30.0)) state_->end_stretch();
 }
 
 void RunLog::add_validation(int64_t step, int64_t epoch, const Evaluation& validation) {

@@ -81,9 +81,7 @@ std::string draw_skipped(const Frame& frame, const Series& series) {
 
 std::string draw_chart(const Chart& chart, int64_t last_step) {
   Bucket all;
-  for (const Curve& curve : chart.curves) {
-    for (const Bucket& bucket : curve.series->buckets()) all.absorb(bucket);
-  }
+  for (const Curve& curve : chart.curves) all.absorb(curve.series->whole());
   if (!all.has_value()) {
     return fmt::format("<figure><figcaption><h3>{}</h3></figcaption><p class=\"empty\">{}</p></figure>\n", chart.title,
                        all.count == 0 ? "Nothing measured yet" : "No finite values");
@@ -97,12 +95,13 @@ std::string draw_chart(const Chart& chart, int64_t last_step) {
     const Curve& curve = chart.curves[i];
     const std::vector<Bucket> buckets = buckets_with_values(*curve.series);
     if (buckets.empty()) continue;
-    legend += fmt::format(R"(<li class="curve{}">{} <b>{}{}</b></li>)", i, curve.name,
-                          short_number(buckets.back().mean()), chart.unit);
+    const Bucket quoted = chart.quotes_mean ? curve.series->whole() : buckets.back();
+    legend += fmt::format(R"(<li class="curve{}">{} <b>{}{}</b></li>)", i, curve.name, short_number(quoted.mean()),
+                          chart.unit);
     plot += fmt::format(R"(<g class="curve{}">{}</g>)", i, draw_curve(frame, *curve.series, chart.unit));
   }
-  if (chart.skipped != nullptr && chart.skipped->not_finite() > 0) {
-    legend += fmt::format(R"(<li class="skipped">{}</li>)", counted(chart.skipped->not_finite(), "skipped step"));
+  if (const int64_t skipped = chart.skipped != nullptr ? chart.skipped->whole().not_finite : 0; skipped > 0) {
+    legend += fmt::format(R"(<li class="skipped">{}</li>)", counted(skipped, "skipped step"));
     plot += draw_skipped(frame, *chart.skipped);
   }
   return fmt::format(

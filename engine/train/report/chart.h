@@ -18,6 +18,7 @@ struct Chart {
   std::string unit;  // follows each value
   std::vector<Curve> curves;
   bool may_be_logarithmic = false;
+  bool quotes_mean = false;         // in the legend, rather than the last point
   const Series* skipped = nullptr;  // whose values that are not finite are marked as skipped steps
 };
 

@@ -87,11 +87,13 @@ std::string draw_charts(const History& history) {
                     .curves = {{"before clipping", &history.gradient_norm}},
                     .may_be_logarithmic = true,
                     .skipped = &history.loss});
-  charts.push_back({.title = "Throughput", .curves = {{"seconds of audio per second", &history.throughput}}});
+  charts.push_back(
+      {.title = "Throughput", .curves = {{"seconds of audio per second", &history.throughput}}, .quotes_mean = true});
   charts.push_back(
       {.title = "Share of time waiting",
        .unit = "%",
-       .curves = {{"for data", &history.data_wait_percent}, {"for other ranks", &history.rank_wait_percent}}});
+       .curves = {{"for data", &history.data_wait_percent}, {"for other ranks", &history.rank_wait_percent}},
+       .quotes_mean = true});
 
   std::string html;
   for (const Chart& chart : charts) html += draw_chart(chart, history.step);

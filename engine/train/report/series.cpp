@@ -26,7 +26,7 @@ void Series::add(int64_t step, double value, double weight) {
     single.not_finite = 1;
   }
 
-  if (!buckets_.empty() && buckets_.back().count < values_per_bucket_) {
+  if (!buckets_.empty() && (buckets_.back().count < values_per_bucket_ || buckets_.back().weight < least_weight_)) {
     buckets_.back().absorb(single);
     return;
   }
@@ -41,10 +41,10 @@ void Series::add(int64_t step, double value, double weight) {
   buckets_.push_back(single);
 }
 
-int64_t Series::not_finite() const {
-  int64_t total = 0;
-  for (const Bucket& bucket : buckets_) total += bucket.not_finite;
-  return total;
+Series::Bucket Series::whole() const {
+  Bucket all;
+  for (const Bucket& bucket : buckets_) all.absorb(bucket);
+  return all;
 }
 
 }  // namespace ds::report

@@ -26,13 +26,17 @@ class Series {
     void absorb(const Bucket& later);
   };
 
+  // A bucket stays open until its values weigh `least_weight`.
+  explicit Series(double least_weight = 0) : least_weight_(least_weight) {}
+
   void add(int64_t step, double value, double weight = 1);
 
   const std::vector<Bucket>& buckets() const { return buckets_; }
   int64_t values_per_bucket() const { return values_per_bucket_; }
-  int64_t not_finite() const;
+  Bucket whole() const;
 
  private:
+  double least_weight_;
   std::vector<Bucket> buckets_;
   int64_t values_per_bucket_ = 1;
 };

@@ -57,8 +57,9 @@ StepLines::StepLines(const std::filesystem::path& path, int64_t last_step, Reade
 }
 
 void StepLines::append(const Line& line) {
-  file_.write(line.dump(-1, ' ', /*ensure_ascii=*/false, Line::error_handler_t::replace) + '\n');
-  reader_(line);
+  const std::string text = line.dump(-1, ' ', /*ensure_ascii=*/false, Line::error_handler_t::replace) + '\n';
+  file_.write(text);
+  reader_(Line::parse(text));  // as a resumed run will see it
 }
 
 }  // namespace ds::report

@@ -165,6 +165,17 @@ TEST_F(RunLogTest, TheReportStatesTheRun) {
                        "per second <b>100</b>", "for data <b>25%</b>", "for other ranks <b>50%</b>", "guess 20"));
 }
 
+TEST_F(RunLogTest, TheLossSettlesWhichOfEqualErrorRatesIsBest) {
+  RunLog log(folder_.path(), description(), 0);
+  Evaluation validation = heard_as("");
+  int64_t step = 0;
+  for (const double loss : {double{NAN}, 3.0, 2.0, 2.5}) {
+    validation.utterances[0].loss = loss;
+    log.add_validation(++step, 1, validation);
+  }
+  EXPECT_THAT(content(log), HasSubstr("at step 3"));
+}
+
 TEST_F(RunLogTest, TheReportNeedsNoOtherFileAndReloadsOnlyWhileLive) {
   RunLog log(folder_.path(), description(), 0);
   log_steps(log, 1, 10);
@@ -233,6 +244,15 @@ TEST(ReportSeries, BucketsSummariseExactlyTheirSteps) {
     EXPECT_NEAR(bucket.mean(), std::accumulate(first, last, 0.0) / (last - first), 1e-6);
   }
   EXPECT_EQ(next, std::ssize(values));
+}
+
+TEST(ReportSeries, ALightValueSharesItsPointWithTheNext) {
+  Series series(/*least_weight=*/1);
+  series.add(1, 10, 1);
+  series.add(2, 50, 0.25);
+  series.add(3, 10, 1);
+  ASSERT_EQ(series.buckets().size(), 2);
+  EXPECT_EQ(series.buckets()[1].mean(), 18);
 }
 
 TEST(ReportChart, PlacesPointsAndSkippedSteps) {
