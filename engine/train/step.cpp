@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "engine/runner/message.h"
 
@@ -21,10 +22,17 @@ std::vector<RandomKey> keys_for(const data::Batch& share, RandomKey key) {
 class BucketedReduction {
  public:
   BucketedReduction(Communicator& ranks, Tensor gradients, int64_t bucket_size)
-      : ranks_(ranks), gradients_(std::move(gradients)), bucket_size_(bucket_size), unsent_(gradients_.size()) {}
+      : ranks_(ranks),
+        gradients_(std::move(gradients)),
+        bucket_size_(bucket_size),
+        unsent_(gradients_.size()),
+        final_from_(unsent_) {}
 
+  // A full bucket waits for one more layer. That is usually a BatchNorm, whose small sum would otherwise queue behind
+  // the bucket and hold up the backward pass until it had arrived.
   void final_from(int64_t first) {
-    if (unsent_ - first >= bucket_size_) send_from(first);
+    const int64_t before = std::exchange(final_from_, first);
+    if (first < before && unsent_ - before >= bucket_size_) send_from(first);
   }
   void finish() {
     if (unsent_ > 0) send_from(0);
@@ -39,7 +47,7 @@ class BucketedReduction {
 
   Communicator& ranks_;
   Tensor gradients_;
-  int64_t bucket_size_, unsent_;
+  int64_t bucket_size_, unsent_, final_from_;
 };
 
 struct Totals {
