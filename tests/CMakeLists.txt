@@ -45,3 +45,7 @@ if(DS_WITH_CUDA)
   add_subdirectory(cuda_sim)
   add_test(NAME GpuKit.PacksMovesAndRuns COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/gpu_kit_test.sh ${PROJECT_BINARY_DIR})
 endif()
+
+if(DS_WITH_MPI)
+  add_subdirectory(tools/mpi)
+endif()

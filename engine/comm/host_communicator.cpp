@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/comm/stopwatch.h"
+#include "common/stopwatch.h"
 #include "engine/comm/sum.h"
 
 namespace ds::comm {
@@ -23,7 +23,7 @@ SharedMemory::SharedMemory(Team& team, ProcessLink* link) : tensors(team.seats()
 void HostCommunicator::all_reduce(const Tensor& tensor) {
   announce(Call::Kind::all_reduce, tensor);
   lend(tensor);
-  Stopwatch watch;
+  const Stopwatch watch;
   const Slice slice = slice_of(tensor.size(), seat_, team_.seats());
   if (shared_.processes) {
     char* const outgoing = shared_.outgoing->data();
@@ -33,7 +33,7 @@ void HostCommunicator::all_reduce(const Tensor& tensor) {
     sum_in_order(tensor.dtype(), slice, shared_.tensors, shared_.tensors);
     team_.meet_without_fail(seat_);
   }
-  seconds_waited_ += watch.lap();
+  seconds_waited_ += watch.seconds();
   take_back(tensor);
 }
 
@@ -49,7 +49,7 @@ void HostCommunicator::finish_all_reduces() {
 void HostCommunicator::broadcast(const Tensor& tensor) {
   announce(Call::Kind::broadcast, tensor);
   lend(tensor);
-  Stopwatch watch;
+  const Stopwatch watch;
   if (shared_.processes) {
     if (rank() == 0) std::copy_n(shared_.tensors[0], tensor.bytes(), shared_.outgoing->data());
     across_processes(tensor, [&](auto& all) { all.broadcast(shared_.outgoing, tensor.bytes()); });
@@ -57,7 +57,7 @@ void HostCommunicator::broadcast(const Tensor& tensor) {
     if (seat_ != 0) std::copy_n(shared_.tensors[0], tensor.bytes(), shared_.tensors[seat_]);
     team_.meet_without_fail(seat_);
   }
-  seconds_waited_ += watch.lap();
+  seconds_waited_ += watch.seconds();
   take_back(tensor);
 }
 
@@ -69,14 +69,14 @@ void HostCommunicator::finish() { gather(Call::Kind::finish, ""); }
 
 std::vector<std::string> HostCommunicator::gather(Call::Kind kind, std::string_view bytes) {
   enter({kind});
-  Stopwatch watch;
+  const Stopwatch watch;
   shared_.parts[seat_] = bytes;
   team_.meet(seat_, [&] { shared_.gathered = shared_.parts; });
   if (shared_.processes) {
     if (seat_ == 0) shared_.gathered = shared_.processes->all_gather(shared_.gathered);
     team_.meet(seat_);
   }
-  seconds_waited_ += watch.lap();
+  seconds_waited_ += watch.seconds();
   return shared_.gathered;
 }
 
@@ -108,11 +108,11 @@ void HostCommunicator::lend(const Tensor& tensor) {
     values = staged_.data();
   }
   shared_.tensors[seat_] = values;
-  Stopwatch watch;
+  const Stopwatch watch;
   team_.meet(seat_, [&] {
     if (shared_.processes && shared_.outgoing->size() < tensor.bytes()) shared_.outgoing->resize(tensor.bytes());
   });
-  seconds_waited_ += watch.lap();
+  seconds_waited_ += watch.seconds();
 }
 
 void HostCommunicator::across_processes(const Tensor& tensor,

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/comm/stopwatch.h"
+#include "common/stopwatch.h"
 
 namespace ds::comm {
 namespace {

@@ -7,8 +7,8 @@
 #include <span>
 #include <thread>
 
+#include "common/stopwatch.h"
 #include "common/strings.h"
-#include "engine/comm/stopwatch.h"
 
 namespace ds::comm {
 namespace {

@@ -40,6 +40,7 @@ struct RankOptions {
 
 // A second base of an error from run_ranks() that another process reports, so that this one need only exit.
 struct Echo {};
+inline bool is_echo(const std::exception& error) { return dynamic_cast<const Echo*>(&error) != nullptr; }
 
 // Runs `body` on a thread for each of this process's ranks; ranks are numbered by process, then by device list. If any
 // rank throws, dies or stalls, all end and this throws, naming that rank. An error that every rank throws alike, or

@@ -4,10 +4,10 @@
 #include <system_error>
 #include <thread>
 
+#include "common/stopwatch.h"
 #include "engine/comm/host_communicator.h"
 #include "engine/comm/nccl_communicator.h"
 #include "engine/comm/peers.h"
-#include "engine/comm/stopwatch.h"
 
 namespace ds::comm {
 namespace {

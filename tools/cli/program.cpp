@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "engine/comm/ranks.h"
 #include "tools/cli/console.h"
 
 namespace ds::cli {
@@ -19,11 +20,11 @@ int run_and_report(const char* name, int argc, char** argv, void (*body)(const C
     body(CommandLine(name, {argv + 1, argv + argc}));
     return 0;
   } catch (const UsageError& error) {
-    return report(name, error.what(), 2);
+    return is_echo(error) ? 2 : report(name, error.what(), 2);
   } catch (const std::bad_alloc&) {
     return report(name, "the host is out of memory. Use a smaller batch or model.", 1);
   } catch (const std::exception& error) {
-    return report(name, error.what(), 1);
+    return is_echo(error) ? 1 : report(name, error.what(), 1);
   }
 }
 

@@ -54,7 +54,7 @@ TEST_P(Faults, AnErrorOfAllRanksIsPassedOnAndReportedOnce) {
     FAIL() << "nothing was thrown";
   } catch (const UsageError& error) {
     EXPECT_STREQ(error.what(), "the manifest is empty");
-    EXPECT_EQ(dynamic_cast<const Echo*>(&error) != nullptr, cluster().process() != 0);
+    EXPECT_EQ(is_echo(error), cluster().process() != 0);
   }
 }
 

@@ -1,0 +1,212 @@
+// Runs of several processes, started by mpirun as a user would start them.
+#include <csignal>
+#include <fstream>
+#include <thread>
+
+#include "tests/tools/mpi/namespaces.h"
+#include "tests/tools/support/program_test.h"
+
+namespace ds::test {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+const Words kEverywhere = {"--allow-run-as-root",
+                           "--oversubscribe",
+                           "--bind-to",
+                           "none",
+                           "--timeout",
+                           "60",
+                           "--mca",
+                           "pml",
+                           "ob1",
+                           "--mca",
+                           "btl",
+                           "self,tcp"};
+const Words kOnLoopback =
+    Words{"mpirun", "--mca", "btl_tcp_if_include", "lo", "--mca", "oob_tcp_if_include", "lo"} + kEverywhere;
+// The last batch of an epoch has one clip, which leaves ranks empty.
+const Words kShortRun = {"--max-steps", "8",           "--batch-size", "13",   "--dropout",
+                         "0.1",         "--optimizer", "sgd",          "--lr", "0.003"};
+const Words kEndless = {"--max-steps", "1000000"};
+
+int count_of(std::string_view text, std::string_view part) {
+  int count = 0;
+  for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
+  return count;
+}
+
+bool is_alive(pid_t pid) {
+  std::string line;
+  std::getline(std::ifstream(fmt::format("/proc/{}/stat", pid)), line);
+  return !line.empty() && line.find(") Z ") == std::string::npos;
+}
+
+class Mpi : public ProgramTest {
+ protected:
+  void SetUp() override {
+    if (run({"sh", "-c", "command -v mpirun"}).status != 0) GTEST_SKIP() << "mpirun is not installed";
+  }
+
+  // mpirun's words for `count` processes, each of which leaves its process id behind.
+  Words processes(int count, const Words& command) const {
+    const std::string script = R"(echo $$ > "$0/pid$OMPI_COMM_WORLD_RANK"; TMPDIR=$0 exec "$@")";
+    return Words{"-n", std::to_string(count), "sh", "-c", script, dir.path()} + command;
+  }
+  pid_t pid_of(int process) const { return std::stoi(read_file(dir / fmt::format("pid{}", process))); }
+
+  // Two processes with two simulated GPUs each.
+  Words on_simulated_gpus(const std::string& folder, const Words& options) const {
+    const auto with = [&](const char* devices) {
+      Words command = train_command(folder, options + Words{"--devices", devices});
+      command[0] = built("tests/sim_train");
+      return processes(1, command);
+    };
+    return kOnLoopback + with("cuda:3,cuda:1") + Words{":"} + with("cuda:0,cuda:2");
+  }
+
+  // Sends the signal to one process once step 5 is logged, and checks that the run then leaves no process behind.
+  Finished interrupt(const Words& command, int count, int victim, int signal) const {
+    Process job(command);
+    const auto log = dir / "many" / "metrics.jsonl";
+    while (job.running() && !(std::filesystem::exists(log) && count_of(read_file(log), "grad_norm") >= 5)) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    }
+    if (job.running()) kill(pid_of(victim), signal);
+    Finished finished = job.wait();
+    for (int process = 0; process < count; ++process) {
+      // One that mpirun has just killed may take a moment to go.
+      for (int look = 0; look < 1000 && is_alive(pid_of(process)); ++look) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
+      }
+      if (!is_alive(pid_of(process))) continue;
+      ADD_FAILURE() << "process " << process << " was left behind";
+      kill(pid_of(process), SIGKILL);
+    }
+    return finished;
+  }
+
+  void expect_the_one_rank_result(const Words& command) const {
+    const Finished many = run(command);
+    ASSERT_THAT(many, EndedWith(0));
+    EXPECT_EQ(count_of(many.out, "model: "), 1);
+    ASSERT_THAT(train("one", kShortRun), EndedWith(0));
+    const std::vector<Json> expected = metrics("one", "grad_norm"), found = metrics("many", "grad_norm");
+    ASSERT_EQ(expected.size(), 8);
+    ASSERT_EQ(found.size(), 8);
+    for (size_t step = 0; step < expected.size(); ++step) {
+      for (const char* key : {"loss", "grad_norm", "utterances"}) {
+        EXPECT_NEAR(found[step][key], expected[step][key], 1e-4 * expected[step][key].get<double>()) << key;
+      }
+    }
+    const double loss = scores(model("one"), val_csv)["utterances"][0]["loss"];
+    EXPECT_NEAR(scores(model("many"), val_csv)["utterances"][0]["loss"], loss, 1e-4 * loss);
+  }
+
+  void expect_passes(const Words& launch, int count, const std::string& program, const std::string& filter) const {
+    const Finished tests =
+        run(launch + processes(count, {built(program), "--gtest_brief=1", "--gtest_filter=" + filter}));
+    EXPECT_THAT(tests, EndedWith(0));
+    EXPECT_EQ(count_of(tests.out, "PASSED"), count);
+    EXPECT_THAT(tests.out, ::testing::AllOf(Not(HasSubstr(" 0 tests")), Not(HasSubstr("SKIPPED"))));
+  }
+};
+
+auto FailedSaying(const char* rank, const char* what) {
+  return ::testing::AllOf(::testing::Field("status", &Finished::status, ::testing::Ne(0)),
+                          ::testing::Field("err", &Finished::err, Mentions(rank, what)));
+}
+
+TEST_F(Mpi, ThreeProcessesPassTheConformanceSuite) {
+  expect_passes(kOnLoopback, 3, "tests/device_tests",
+                "Cpus/Conformance.*/1:Cpus/Conformance.*/unequal:Cpus/Faults.*/2");
+}
+
+TEST_F(Mpi, P1ThreeProcessesTrainToTheOneRankResult) {
+  expect_the_one_rank_result(kOnLoopback + processes(3, train_command("many", kShortRun)));
+}
+
+TEST_F(Mpi, P1ThreeMachinesTrainToTheOneRankResult) {
+  const NamespaceCluster machines(3);
+  if (!machines.problem().empty()) GTEST_SKIP() << machines.problem();
+  expect_the_one_rank_result(machines.mpirun() + kEverywhere + processes(3, train_command("many", kShortRun)));
+}
+
+// With the default timeout of ten minutes.
+TEST_F(Mpi, F15AKilledProcessIsNamedAtOnce) {
+  EXPECT_THAT(interrupt(kOnLoopback + processes(3, train_command("many", kEndless)), 3, /*victim=*/1, SIGKILL),
+              FailedSaying("the process of rank 1 (cpu:0 on ", "has died"));
+}
+
+TEST_F(Mpi, F15ASuspendedProcessIsNamedAfterTheTimeout) {
+  const Words command = train_command("many", kEndless + Words{"--rank-timeout", "2"});
+  EXPECT_THAT(interrupt(kOnLoopback + processes(3, command), 3, /*victim=*/0, SIGSTOP),
+              FailedSaying("the process of rank 0 (cpu:0 on ", "has not been heard from for 2 s"));
+}
+
+TEST_F(Mpi, F15AProcessKilledOnAnotherMachineIsNamedWithItsHost) {
+  const NamespaceCluster machines(3);
+  if (!machines.problem().empty()) GTEST_SKIP() << machines.problem();
+  const Words command = machines.mpirun() + kEverywhere + processes(3, train_command("many", kEndless));
+  EXPECT_THAT(interrupt(command, 3, /*victim=*/2, SIGKILL), FailedSaying("rank 2 (cpu:0 on node3)", "has died"));
+}
+
+TEST_F(Mpi, F16ASignalToOneProcessStopsAllAndTheSameCommandResumes) {
+  const Words options = {"--max-steps", "150", "--dropout", "0.1"};
+  const Words command = kOnLoopback + processes(3, train_command("many", options));
+  ASSERT_THAT(interrupt(command, 3, /*victim=*/2, SIGUSR1), EndedWith(0, "stopped after step"));
+  EXPECT_LT(metrics("many", "grad_norm").size(), 150);
+  ASSERT_THAT(run(command), EndedWith(0, "resum"));
+  ASSERT_THAT(run(kOnLoopback + processes(3, train_command("unbroken", options))), EndedWith(0));
+  EXPECT_TRUE(read_file(model("many")) == read_file(model("unbroken")));
+}
+
+TEST_F(Mpi, ProcessesWithDifferentOptionsOrDataRefuseOnce) {
+  const auto pair = [&](const Words& second) {
+    return run(kOnLoopback + processes(1, train_command("many", kShortRun)) + Words{":"} +
+               processes(1, train_command("many", kShortRun + second)));
+  };
+  const Finished options = pair({"--seed", "12345"});
+  EXPECT_THAT(options, EndedWith(1, "the ranks differ", "rank 1", "12345"));
+  EXPECT_EQ(count_of(options.err, "the ranks differ"), 1);
+  EXPECT_THAT(pair({"--train-manifest", val_csv}), EndedWith(1, "the ranks differ", "rank 1"));
+  EXPECT_FALSE(std::filesystem::exists(model("many")));
+}
+
+TEST_F(Mpi, EvaluationPrintsOneResult) {
+  const Finished many = run(kOnLoopback + processes(3, {built("bin/dsengine-eval"), "--model-path", trained_model,
+                                                        "--test-manifest", val_csv, "--devices", "cpu", "--json"}));
+  ASSERT_THAT(many, EndedWith(0));
+  EXPECT_EQ(Json::parse(many.out), scores(trained_model, val_csv));
+}
+
+TEST_F(Mpi, TasksThatCannotFindEachOtherRefuseToTrainSeparately) {
+  const Words command = train_command("many", kShortRun);
+  EXPECT_THAT(run(Words{"env", "SLURM_STEP_NUM_TASKS=4"} + command), EndedWith(1, "srun started 4", "--mpi=pmix"));
+  // MPI starts, but finds fewer processes than the launcher spoke of.
+  EXPECT_THAT(run(kOnLoopback + processes(1, Words{"env", "OMPI_COMM_WORLD_SIZE=4"} + command)),
+              EndedWith(1, "mpirun started 4", "alone"));
+  EXPECT_FALSE(std::filesystem::exists(model("many")));
+  EXPECT_THAT(run(Words{"env", "SLURM_NTASKS=4", "SLURM_PROCID=0"} + command), EndedWith(0));
+}
+
+TEST_F(Mpi, SimulatedGpusPassTheConformanceSuite) {
+  const auto under = [](const char* policy) {
+    return kOnLoopback + Words{"-x", std::string("DS_SIM_STREAMS=") + policy};
+  };
+  expect_passes(under("awaited-only"), 2, "tests/sim_tests", "FourGpus/*:SharedGpu/Conformance.*");
+  expect_passes(under("others-first"), 2, "tests/sim_tests", "FourGpus/Conformance.*");
+}
+
+TEST_F(Mpi, P1SimulatedGpusInTwoProcessesTrainToTheOneRankResult) {
+  expect_the_one_rank_result(on_simulated_gpus("many", kShortRun));
+}
+
+TEST_F(Mpi, F15AKilledProcessWithSimulatedGpusIsNamed) {
+  EXPECT_THAT(interrupt(on_simulated_gpus("many", kEndless), 2, /*victim=*/1, SIGKILL),
+              FailedSaying("the process of rank 2 (cuda:0 on ", "has died"));
+}
+
+}  // namespace
+}  // namespace ds::test
