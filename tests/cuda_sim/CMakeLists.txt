@@ -90,6 +90,9 @@ foreach(build plain checked asan)
 endforeach()
 
 target_sources(sim_tests PRIVATE engine/steady_step_test.cpp)
+if(DS_WITH_NCCL)
+  target_sources(sim_tests PRIVATE engine/nccl_step_test.cpp)
+endif()
 ds_simulator_test(steady_step sim_tests "SteadyStep.*")
 
 # A skip for want of a device would hide a broken simulator.

@@ -41,6 +41,7 @@ class MpiCluster final : public Cluster, private ProcessLink {
     if (processes_ != launch.processes) launch.refuse_separate_copies();
     find_local_processes();
     gather_hosts();
+    silence_mpi_warnings();
     watch_for_kill_warning();
   }
 

@@ -41,6 +41,11 @@ const MpiTable& mpi() {
   return table;
 }
 
+void silence_mpi_warnings() {
+  // Its parameter of the same name would also hide the reasons for a failed start.
+  if (void* quiet = dlsym(RTLD_DEFAULT, "orte_execute_quiet")) *static_cast<bool*>(quiet) = true;
+}
+
 void check_mpi(int status, const char* call) {
   if (status == MPI_SUCCESS) return;
   std::array<char, MPI_MAX_ERROR_STRING> text{};

@@ -41,4 +41,8 @@ struct MpiTable {
 const MpiTable& mpi();
 void check_mpi(int status, const char* call);
 
+// Open MPI 4 shows a warning by sending it to mpirun and waiting for an answer, and mpirun does not answer while it
+// ends a job. A process that warned of a dead peer would be killed inside that wait, before it could name the rank.
+void silence_mpi_warnings();
+
 }  // namespace ds::comm
