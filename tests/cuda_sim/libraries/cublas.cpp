@@ -1,8 +1,9 @@
+#include <cublas_v2.h>
+
 #include <algorithm>
 
 #include "tests/cuda_sim/libraries/library_call.h"
 #include "tests/cuda_sim/libraries/matrix.h"
-#include "tests/cuda_sim/libraries/stand_ins.h"
 
 struct cublasContext : ds::sim::Handle {
   ds::sim::Range workspace;

@@ -1,11 +1,12 @@
 // What the cuDNN stand-ins share.
 #pragma once
 
+#include <cudnn.h>
+
 #include <array>
 
 #include "tests/cuda_sim/libraries/library_call.h"
 #include "tests/cuda_sim/libraries/matrix.h"
-#include "tests/cuda_sim/libraries/stand_ins.h"
 
 struct cudnnContext : ds::sim::Handle {};
 

@@ -1,5 +1,16 @@
 // Takes the place of kernels/base/cuda/table_loader.cpp. Descriptors stay real, so NVIDIA's code validates them.
-#include "tests/cuda_sim/libraries/stand_ins.h"
+#include "kernels/base/cuda/tables.h"
+
+// Stand-ins for the calls that need a GPU, under NVIDIA's names and signatures. They take only f32, queue their work
+// on the handle's stream, and use the freedom that the real libraries' contracts leave.
+namespace ds::sim {
+
+#define DS_STAND_IN(name) decltype(::name) name;  // NOLINT(bugprone-macro-parentheses)
+DS_CUDNN_DEVICE_FUNCTIONS(DS_STAND_IN)
+DS_CUBLAS_FUNCTIONS(DS_STAND_IN)
+#undef DS_STAND_IN
+
+}  // namespace ds::sim
 
 namespace ds::kernels::cuda {
 
