@@ -75,8 +75,8 @@ TEST_F(CudaStreams, ABufferMayOutliveItsStream) {
 }
 
 TEST_F(CudaStreams, RunningOutOfMemoryIsAnErrorThatLeavesTheStreamUsable) {
-  EXPECT_THAT(error_of([&] { stream().allocate(size_t{1} << 44); }),
-              Mentions(stream().device().name(), "out of memory", "smaller batch"));
+  EXPECT_THAT(error_of<OutOfMemory>([&] { stream().allocate(size_t{1} << 44); }),
+              Mentions(stream().device().name(), "out of memory", "16777216 MiB more"));
   const GpuMatrix x = filled(1, 2, kNan);
   run(stream(), Fill{1, x});
   EXPECT_EQ(get(x), Floats({1, 1}));
