@@ -58,3 +58,6 @@ if(DS_NCCL_INCLUDE_DIR)
 else()
   message(WARNING "nccl.h was not found: a run will be limited to one GPU. Install NCCL 2, or set NCCL_ROOT.")
 endif()
+
+# Six architectures' machine code would otherwise be most of each program.
+add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all>)

@@ -73,8 +73,10 @@ void File::sync() {
   if (::fsync(descriptor_) != 0 && errno != EINVAL) fail_to("write");
 }
 
-// Cluster file systems often lack locks. Work goes on without one there.
-bool File::try_lock() { return ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+File::Lock File::try_lock() {
+  if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return Lock::taken;
+  return errno == EWOULDBLOCK ? Lock::held_by_another : Lock::unsupported;
+}
 
 std::string read_small_file(const fs::path& path, size_t limit) {
   std::ifstream in(path, std::ios::binary);

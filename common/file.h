@@ -27,8 +27,9 @@ class File {
   void truncate(uint64_t size);
   // Returns when what was written is on the disk.
   void sync();
-  // Takes an advisory lock until the file is closed, or returns false if another process holds it.
-  bool try_lock();
+  enum class Lock { taken, held_by_another, unsupported };
+  // An advisory lock until the file is closed. Network file systems need the file to be open for writing.
+  Lock try_lock();
 
  private:
   File(std::filesystem::path path, int flags, std::string_view action);

@@ -32,6 +32,12 @@ target_link_libraries(device_tests PRIVATE ds_device_tests ds_cuda GTest::gtest_
 gtest_discover_tests(device_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER "-*/cuda")
 gtest_discover_tests(device_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER "*/cuda" PROPERTIES LABELS cuda)
 
+# The multi-rank tests alone, for the ThreadSanitizer build.
+file(GLOB rank_test_sources CONFIGURE_DEPENDS engine/comm/*.cpp engine/runner/*.cpp)
+add_executable(rank_tests EXCLUDE_FROM_ALL ${rank_test_sources})
+target_link_libraries(rank_tests PRIVATE ds_models ds_train ds_device_support ds_cuda GTest::gtest_main)
+set_target_properties(rank_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
 ds_tests(engine_tests SOURCES kernels/base/*.cpp engine/core/*.cpp engine/infer/*.cpp engine/train/*.cpp
          LIBRARIES ds_train ds_models ds_cuda)
 

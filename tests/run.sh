@@ -52,10 +52,8 @@ status=0
 ctest --preset release --parallel "$jobs" --timeout 600 --no-tests=error "$@" || status=$?
 
 if in_ci; then
-  step "Building without CUDA"
-  cmake --preset release -B build/cpu-only -DDS_WERROR=ON -DDS_CUDA=OFF --log-level=WARNING
-  cmake --build build/cpu-only --parallel "$jobs" --target dsengine-bench
-  build/cpu-only/bin/dsengine-bench --model ds2-small --lengths 20 --steps 1 --devices auto
+  step "Running ranks under ThreadSanitizer, in a build without CUDA or MPI"
+  tests/thread_sanitizer.sh "$jobs" || status=$?
 fi
 
 step "Finished"

@@ -80,6 +80,10 @@ done
 
 step "Training"
 "$root/build/bin/dsengine-train" "${training[@]}" --train-manifest "${manifests[0]}" --save-folder "$save_folder" "$@"
+if ! grep -qs '"finished": true' "$save_folder/run.json"; then
+  echo "quickstart: training did not finish. Run the same command to go on." >&2
+  exit 1
+fi
 
 if ((${#manifests[@]} == 2)); then
   step "Transcribing held-out recordings"

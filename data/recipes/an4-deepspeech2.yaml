@@ -1,4 +1,4 @@
-# A small DeepSpeech2 for AN4.
+# A small DeepSpeech2 for AN4. The settings were chosen with --val-fraction 0.15, which holds out whole speakers.
 arch: deepspeech2
 
 features: log-mel
@@ -12,21 +12,21 @@ conv-freq-kernels: [5, 3]
 conv-time-kernels: [5, 3]
 conv-freq-strides: [2, 2]
 conv-time-strides: [2, 2]
-rnn-type: gru
-hidden-size: 160
-hidden-layers: 2
-dropout: 0.15
+rnn-type: lstm
+hidden-size: 128
+hidden-layers: 3
+dropout: 0.25
 
 speed-perturb: true
-speed-method: stretch
+speed-method: resample
 spec-augment: true
 freq-masks: 2
 freq-mask-width: 8
 time-masks: 2
 time-mask-width: 16
-time-mask-share: 0.1
+time-mask-share: 0.15
 
-epochs: 50
+epochs: 100
 batch-size: 16
 optimizer: adamw
 weight-decay: 0.05

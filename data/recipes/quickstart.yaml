@@ -5,17 +5,17 @@ features: log-mel
 mel-bands: 40
 window-size: 0.025
 window: hann
-normalize: band
+normalize: utterance
 
 conv-channels: [32, 32]
 conv-freq-kernels: [5, 3]
 conv-time-kernels: [5, 3]
 conv-freq-strides: [2, 2]
-conv-time-strides: [2, 2]
+conv-time-strides: [3, 1]  # 33 frames a second, enough for quick speech
 rnn-type: gru
 hidden-size: 160
 hidden-layers: 2
-dropout: 0.15
+dropout: 0.2
 
 speed-perturb: true
 speed-method: stretch
@@ -26,8 +26,8 @@ time-masks: 2
 time-mask-width: 16
 time-mask-share: 0.1
 
-epochs: 50
-batch-size: 16
+epochs: 70
+batch-seconds: 16
 optimizer: adamw
 weight-decay: 0.05
 max-norm: 5

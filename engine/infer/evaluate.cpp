@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/infer/recognize.h"
+#include "engine/runner/out_of_memory.h"
 #include "engine/runner/shared_loader.h"
 
 namespace ds {
@@ -48,7 +49,9 @@ Evaluation evaluate(Communicator& ranks, const Model& model, const data::Corpus&
                       data::plan_by_length(corpus.durations(), options.batches), options.loader);
   while (const std::optional<SharedBatch> batch = loader.next()) {
     const Targets targets = encode_references(corpus, batch->mine, model.labels());
-    std::vector<Recognition> results = recognize(ranks, model, *batch, &targets);
+    std::vector<Recognition> results;
+    naming_clips_if_out_of_memory(corpus, batch->mine.indices,
+                                  [&] { results = recognize(ranks, model, *batch, &targets); });
     for (size_t i = 0; i < results.size(); ++i) {
       Recognition& result = results[i];
       const data::Utterance& utterance = corpus[batch->whole.indices[i]];
@@ -57,6 +60,7 @@ Evaluation evaluate(Communicator& ranks, const Model& model, const data::Corpus&
                                            .reference = std::string(utterance.text),
                                            .hypothesis = std::move(result.text),
                                            .loss = has_loss ? std::optional<double>(result.loss) : std::nullopt};
+      evaluation.nonfinite += result.finite ? 0 : 1;
       evaluation.frames += result.frames;
       evaluation.blank_frames += result.blank_frames;
     }

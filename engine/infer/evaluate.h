@@ -25,6 +25,7 @@ struct Evaluation {
   std::vector<ScoredUtterance> utterances;  // in input order
   ErrorCounts errors;
   int64_t frames = 0, blank_frames = 0;
+  int64_t nonfinite = 0;  // utterances whose output holds a NaN
 
   void add(ScoredUtterance utterance);
   // Over the utterances that have a loss.

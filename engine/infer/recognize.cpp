@@ -1,5 +1,8 @@
 #include "engine/infer/recognize.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "data/text/unicode.h"
 #include "engine/decode/greedy.h"
 
@@ -17,10 +20,12 @@ std::vector<Recognition> recognize(Communicator& ranks, const Model& model, cons
   std::vector<Recognition> results;
   results.reserve(output.lengths.size());
   for (size_t i = 0; i < output.lengths.size(); ++i) {
-    const GreedyPath path = decode_greedy(output.utterance(i), labels.size(), labels.blank());
+    const std::span<const float> scores = output.utterance(i);
+    const GreedyPath path = decode_greedy(scores, labels.size(), labels.blank());
     results.push_back({.text = data::normalize_text(labels.decode(path.labels)),
                        .frames = output.lengths[i],
                        .blank_frames = path.blank_frames,
+                       .finite = std::none_of(scores.begin(), scores.end(), [](float x) { return std::isnan(x); }),
                        .loss = output.losses[i]});
   }
   return results;

@@ -11,6 +11,7 @@ namespace ds {
 struct Recognition {
   std::string text;
   int32_t frames = 0, blank_frames = 0;  // of the network's output
+  bool finite = true;                    // whether that output is
   float loss = 0;                        // only with targets
 };
 

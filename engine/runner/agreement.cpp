@@ -33,7 +33,8 @@ std::string describe_devices(Communicator& ranks) {
   const std::vector<std::string> hardware = ranks.all_gather(ranks.stream().hardware());
   const std::string list =
       ranks.size() <= kMostNamed ? fmt::format("{}", fmt::join(names, ", ")) : fmt::format("{} ranks", ranks.size());
-  return fmt::format("{} ({})", list, fmt::join(std::set(hardware.begin(), hardware.end()), ", "));
+  const std::string link = ranks.size() > 1 ? fmt::format(" over {}", ranks.transport()) : "";
+  return fmt::format("{} ({}){}", list, fmt::join(std::set(hardware.begin(), hardware.end()), ", "), link);
 }
 
 }  // namespace ds

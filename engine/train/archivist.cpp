@@ -17,7 +17,9 @@ Archivist::Archivist(const TrainOptions& options, RunDescription description, St
       description_(std::move(description)),
       stream_(stream),
       model_(model),
-      folder_(options.save_folder, description_.settings, observer.warner()) {}
+      folder_(options.save_folder, description_.settings, observer.warner()) {
+  folder_.check_models(model, stream);
+}
 
 std::optional<TrainState> Archivist::resume(Optimizer& optimizer) {
   std::optional<TrainState> state;
@@ -64,8 +66,14 @@ void Archivist::refresh_report() {
 
 void Archivist::export_best(const TrainState& state) {
   if (folder_.model_step() == state.best_step) return;
-  if (!folder_.checkpoints().load(state.best_step, stream_, model_, nullptr))
-    fail("the best checkpoint is damaged, so {} cannot be written", folder_.model_path().string());
+  const Checkpoints& checkpoints = folder_.checkpoints();
+  if (!std::filesystem::exists(checkpoints.path(state.best_step)) ||
+      !checkpoints.load(state.best_step, stream_, model_, nullptr)) {
+    fail(
+        "the best model, of step {}, is lost along with its checkpoint. Any other checkpoint in {} also serves as a "
+        "model.",
+        state.best_step, folder_.path().string());
+  }
   folder_.save_model(model_, stream_, state.best_step);
 }
 
@@ -85,9 +93,9 @@ int Archivist::export_average(int64_t last_step) {
   return count;
 }
 
-void Archivist::finish(const std::string& status) {
+void Archivist::finish(const std::string& status, const std::vector<SavedModel>& results) {
   log_->write_report(status, /*live=*/false);
-  folder_.finish();
+  folder_.finish(results);
 }
 
 }  // namespace ds

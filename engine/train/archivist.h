@@ -29,7 +29,7 @@ class Archivist {
   // These two replace the model's weights. The second returns the number of epochs averaged.
   void export_best(const TrainState& state);
   int export_average(int64_t last_step);
-  void finish(const std::string& status);
+  void finish(const std::string& status, const std::vector<SavedModel>& results);
 
  private:
   void export_if_new_best(const TrainState& state);

@@ -47,24 +47,33 @@ void Checkpoints::save(Stream& stream, const Model& model, const Optimizer& opti
              {.metadata = {{kStateKey, state.to_json()}}, .tensors = named_moments(model, optimizer)});
 }
 
-std::optional<TrainState> Checkpoints::load(int64_t step, Stream& stream, Model& model, Optimizer* optimizer) const {
-  File::open(path(step));  // one that cannot even be opened is a fault of the system, and is not passed over
+bool Checkpoints::unless_damaged(const fs::path& file, const std::function<void()>& read) const {
+  File::open(file);  // one that cannot even be opened is a fault of the system, and is not passed over
   try {
-    const SafetensorsFile file(path(step));
-    load_weights(file, model, stream,
-                 optimizer != nullptr ? named_moments(model, *optimizer) : std::map<std::string, Tensor>());
-    if (!file.metadata().contains(kStateKey)) fail("{} is a model but not a checkpoint", path(step).string());
-    return TrainState::from_json(file.metadata().at(kStateKey));
+    read();
+    return true;
   } catch (const LaterFormat&) {
     throw;
   } catch (const OutOfMemory&) {
     throw;
   } catch (const Error& error) {
-    const fs::path aside = path(step).string() + ".damaged";
-    fs::rename(path(step), aside);
-    warn_(fmt::format("passing over a damaged checkpoint, now named {}: {}", aside.filename().string(), error.what()));
-    return std::nullopt;
+    const fs::path aside = file.string() + ".damaged";
+    fs::rename(file, aside);
+    warn_(fmt::format("passing over a damaged file, now named {}: {}", aside.filename().string(), error.what()));
+    return false;
   }
+}
+
+std::optional<TrainState> Checkpoints::load(int64_t step, Stream& stream, Model& model, Optimizer* optimizer) const {
+  std::optional<TrainState> state;
+  unless_damaged(path(step), [&] {
+    const SafetensorsFile file(path(step));
+    load_weights(file, model, stream,
+                 optimizer != nullptr ? named_moments(model, *optimizer) : std::map<std::string, Tensor>());
+    if (!file.metadata().contains(kStateKey)) fail("{} is a model but not a checkpoint", path(step).string());
+    state = TrainState::from_json(file.metadata().at(kStateKey));
+  });
+  return state;
 }
 
 int Checkpoints::load_mean(const std::vector<int64_t>& steps, Stream& stream, Model& model) const {
@@ -90,5 +99,13 @@ int Checkpoints::load_mean(const std::vector<int64_t>& steps, Stream& stream, Mo
 }
 
 void Checkpoints::remove(int64_t step) const { fs::remove(path(step)); }
+
+void Checkpoints::remove_unfinished() const {
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
+    const std::string name = entry.path().filename();
+    const bool ours = name.starts_with(kPrefix) || name.starts_with("model.") || name.starts_with("averaged.");
+    if (ours && name.ends_with(".safetensors.partial")) fs::remove(entry);
+  }
+}
 
 }  // namespace ds

@@ -27,6 +27,11 @@ class Checkpoints {
   // Sets the model to the mean of the sound ones among `steps`, and returns how many those were.
   int load_mean(const std::vector<int64_t>& steps, Stream& stream, Model& model) const;
   void remove(int64_t step) const;
+  // What a save leaves behind when the process is killed in the middle of it.
+  void remove_unfinished() const;
+
+  // Calls `read`. If that finds the file damaged, reports it, renames it and returns false.
+  bool unless_damaged(const std::filesystem::path& file, const std::function<void()>& read) const;
 
  private:
   std::filesystem::path folder_;

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "common/strings.h"
 #include "engine/runner/deal.h"
+#include "engine/runner/out_of_memory.h"
 
 namespace ds {
 namespace {
@@ -49,28 +49,6 @@ data::Batch blank_batch(const Model& model, const data::Corpus& corpus, const In
   return batch;
 }
 
-void attempt(const data::Corpus& corpus, const Indices& share, const std::function<void()>& work) {
-  std::string cause;
-  try {
-    return work();
-  } catch (const OutOfMemory& error) {
-    cause = error.what();
-  } catch (const std::bad_alloc&) {
-    cause = "the host is out of memory";
-  }
-  const data::Utterance& longest = corpus[*std::max_element(
-      share.begin(), share.end(), [&](int64_t a, int64_t b) { return corpus[a].samples < corpus[b].samples; })];
-  const auto duration = [&](int64_t samples) {
-    return spoken_duration(static_cast<double>(samples) / corpus.sample_rate());
-  };
-  fail<OutOfMemory>(
-      "the largest batch does not fit: {}. It gives one device {} of {} in all; the longest is {}, of {}. {}", cause,
-      counted(std::ssize(share), "clip"), duration(samples_in(corpus, share)), longest.where(),
-      duration(longest.samples),
-      share.size() == 1 ? "Cut that clip into shorter ones, or leave it out."
-                        : "Lower --batch-size, use --batch-seconds or --micro-batches, or cut long clips.");
-}
-
 }  // namespace
 
 void check_memory(Communicator& ranks, const Model& model, TrainStep& step, const TrainingData& data,
@@ -82,11 +60,12 @@ void check_memory(Communicator& ranks, const Model& model, TrainStep& step, cons
   };
   const double slowest = settings.augmentation.changes_speed() ? std::min(settings.augmentation.speed_min, 1.0) : 1.0;
   const Indices share = largest_share(data.train, true);
-  attempt(data.train, share, [&] { step.rehearse(blank_batch(model, data.train, share, slowest)); });
+  naming_clips_if_out_of_memory(data.train, share,
+                                [&] { step.rehearse(blank_batch(model, data.train, share, slowest)); });
   if (!data.validation) return;
 
   const Indices validation_share = largest_share(*data.validation, false);
-  attempt(*data.validation, validation_share, [&] {
+  naming_clips_if_out_of_memory(*data.validation, validation_share, [&] {
     Context ctx(ranks.stream(), Mode::inference);
     model.forward(ctx, blank_batch(model, *data.validation, validation_share, 1), nullptr);
   });

@@ -2,9 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
 
 #include "engine/infer/model_file.h"
+#include "engine/train/state_json.h"
 
 namespace ds {
 
@@ -16,13 +17,17 @@ using nlohmann::json;
 constexpr size_t kLargestRecord = size_t{16} << 20;
 constexpr const char* kAdvice = "Choose another --save-folder, or move that one away.";
 
-File claim(const fs::path& folder) {
+File claim(const fs::path& folder, const Warn& warn) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) fail("cannot create the save folder {}: {}", folder.string(), error.message());
-  File lock = File::open(folder);
-  if (!lock.try_lock()) fail("another run is using {}. Choose another --save-folder.", folder.string());
-  return lock;
+  File file = File::append(folder / ".lock");
+  const File::Lock lock = file.try_lock();
+  if (lock == File::Lock::held_by_another)
+    fail("another run is using {}. Choose another --save-folder.", folder.string());
+  if (lock == File::Lock::unsupported)
+    warn(fmt::format("the file system of {} has no locks, so make sure that no other run uses it", folder.string()));
+  return file;
 }
 
 // A setting that the record lacks was added by a later release, and does not count.
@@ -39,40 +44,58 @@ std::vector<std::string> differences(const Settings& before, const Settings& now
 }  // namespace
 
 RunFolder::RunFolder(fs::path path, Settings identity, const Warn& warn)
-    : path_(std::move(path)), identity_(std::move(identity)), lock_(claim(path_)), checkpoints_(path_, warn) {
-  const bool has_model = fs::exists(model_path());
-  if (has_model || fs::exists(averaged_path()) || !checkpoints_.steps().empty()) {
-    read_record();
-  } else {
+    : path_(std::move(path)), identity_(std::move(identity)), lock_(claim(path_, warn)), checkpoints_(path_, warn) {
+  const auto holds = [this](const char* name) { return fs::exists(path_ / name); };
+  const bool has_weights = fs::exists(model_path()) || fs::exists(averaged_path()) || !checkpoints_.steps().empty();
+  if (has_weights || holds("run.json") || holds("metrics.jsonl") || holds("progress.jsonl") || holds("report.html"))
+    read_record(has_weights);
+  if (!has_weights) {
+    model_step_ = 0;
+    results_.clear();
     write_record();
   }
-  if (!has_model) {
-    model_step_ = 0;
-    finished_ = false;
-  }
-  // What a save leaves behind when the process is killed in the middle of it.
-  for (const fs::directory_entry& entry : fs::directory_iterator(path_)) {
-    if (entry.path().string().ends_with(".safetensors.partial")) fs::remove(entry);
-  }
+  checkpoints_.remove_unfinished();
 }
 
-void RunFolder::read_record() {
+// A run that saved no weights leaves nothing worth keeping, so any other may follow it.
+void RunFolder::read_record(bool must_be_this_run) {
   Settings before;
   try {
     const json record = json::parse(read_small_file(record_path(), kLargestRecord));
     before = record.at("settings").get<Settings>();
     model_step_ = record.at("model_step").get<int64_t>();
-    finished_ = record.at("finished").get<bool>();
+    for (const json& result : record.value("results", json::array())) {
+      results_.push_back({path_ / result.at("file").get<std::string>(), result.at("origin")});
+      if (result.contains("errors")) results_.back().errors = result.at("errors").get<ErrorCounts>();
+    }
   } catch (const std::exception&) {
-    fail("{} holds a model, and no readable run.json says that this run made it. {}", path_.string(), kAdvice);
+    fail("{} holds a model or logs, and no readable run.json says that this run made them. {}", path_.string(),
+         kAdvice);
   }
   const std::vector<std::string> changed = differences(before, identity_);
-  if (!changed.empty())
-    fail("{} holds the model of a different run: {}. {}", path_.string(), fmt::join(changed, "; "), kAdvice);
+  if (changed.empty() || !must_be_this_run) return;
+  const bool only_data = std::all_of(changed.begin(), changed.end(), [](const std::string& text) {
+    return text.find(" set was ") != std::string::npos;
+  });
+  fail("{} holds the model of a different run: {}. {}{}", path_.string(), fmt::join(changed, "; "),
+       only_data ? "To resume that run, restore its manifests and any audio that has gone missing. " : "", kAdvice);
+}
+
+void RunFolder::check_models(Model& model, Stream& stream) {
+  const auto is_sound = [&](const fs::path& file) {
+    return fs::exists(file) &&
+           checkpoints_.unless_damaged(file, [&] { load_weights(SafetensorsFile(file), model, stream); });
+  };
+  if (!is_sound(model_path())) model_step_ = 0;
+  if (model_step_ == 0 || (results_.size() > 1 && !is_sound(averaged_path()))) results_.clear();
 }
 
 void RunFolder::write_record() const {
-  const json record = {{"settings", identity_}, {"model_step", model_step_}, {"finished", finished_}};
+  json record = {{"settings", identity_}, {"model_step", model_step_}, {"finished", !results_.empty()}};
+  for (const SavedModel& result : results_) {
+    json& entry = record["results"].emplace_back(json{{"file", result.path.filename()}, {"origin", result.origin}});
+    if (result.errors) entry["errors"] = *result.errors;
+  }
   AtomicFile file(record_path());
   file.write(record.dump(2, ' ', false, json::error_handler_t::replace) + '\n');
   file.commit();
@@ -84,8 +107,8 @@ void RunFolder::save_model(const Model& model, Stream& stream, int64_t step) {
   write_record();
 }
 
-void RunFolder::finish() {
-  finished_ = true;
+void RunFolder::finish(std::vector<SavedModel> results) {
+  results_ = std::move(results);
   write_record();
 }
 

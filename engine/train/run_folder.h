@@ -8,6 +8,12 @@
 
 namespace ds {
 
+struct SavedModel {
+  std::filesystem::path path;
+  std::string origin;                 // "step 5400" or "mean of 5 epochs"
+  std::optional<ErrorCounts> errors;  // on the validation set
+};
+
 // The save folder, held by one process. Its run.json says which run made the files there, so that no other replaces
 // them.
 class RunFolder {
@@ -19,16 +25,19 @@ class RunFolder {
   std::filesystem::path model_path() const { return path_ / "model.safetensors"; }
   std::filesystem::path averaged_path() const { return path_ / "averaged.safetensors"; }
   const Checkpoints& checkpoints() const { return checkpoints_; }
-  bool finished() const { return finished_; }
+  // What the run ended with; empty until it has.
+  const std::vector<SavedModel>& results() const { return results_; }
   // The step of model.safetensors, or 0 if there is none.
   int64_t model_step() const { return model_step_; }
 
   void save_model(const Model& model, Stream& stream, int64_t step);
-  void finish();
+  void finish(std::vector<SavedModel> results);
+  // Loads each model file into `model` to check it. One that is damaged or missing will be written again.
+  void check_models(Model& model, Stream& stream);
 
  private:
   std::filesystem::path record_path() const { return path_ / "run.json"; }
-  void read_record();
+  void read_record(bool must_be_this_run);
   void write_record() const;
 
   std::filesystem::path path_;
@@ -36,7 +45,7 @@ class RunFolder {
   File lock_;
   Checkpoints checkpoints_;
   int64_t model_step_ = 0;
-  bool finished_ = false;
+  std::vector<SavedModel> results_;
 };
 
 }  // namespace ds

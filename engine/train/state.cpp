@@ -1,16 +1,10 @@
 #include "engine/train/state.h"
 
-#include <nlohmann/json.hpp>
 #include <tuple>
 
-namespace ds {
+#include "engine/train/state_json.h"
 
-// These names are part of the checkpoint format.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EditCounts, substitutions, deletions, insertions, reference_length)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ErrorCounts, words, characters, characters_with_spaces)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ValidationScore, errors, loss)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainState, step, updates, nonfinite_steps, loss_sum, loss_count, best_step, best,
-                                   validations_since_best)
+namespace ds {
 
 bool ValidationScore::beats(const ValidationScore& other) const {
   const auto order = [](const ValidationScore& s) {

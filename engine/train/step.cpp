@@ -76,7 +76,7 @@ Tensor TrainStep::accumulate(Context& ctx, const data::Batch& share, double scal
   return losses.value();
 }
 
-StepResult TrainStep::operator()(std::span<const SharedBatch> passes, double lr, RandomKey key) {
+StepResult TrainStep::measure(std::span<const SharedBatch> passes, RandomKey key) {
   Stream& stream = ranks_.stream();
   const ParameterStore& parameters = model_.parameters();
   parameters.gradients().zero(stream);
@@ -113,12 +113,27 @@ StepResult TrainStep::operator()(std::span<const SharedBatch> passes, double lr,
   StepResult result{.gradient_norm = std::sqrt(totals.front().squared_norm)};
   for (const Totals& rank : totals) result.loss += scale * rank.loss;
   result.applied = std::isfinite(result.loss) && std::isfinite(result.gradient_norm);
+  return result;
+}
+
+void TrainStep::restore_statistics() {
+  model_.parameters().statistics().copy_from(ranks_.stream(), statistics_before_);
+}
+
+StepResult TrainStep::operator()(std::span<const SharedBatch> passes, double lr, RandomKey key) {
+  const StepResult result = measure(passes, key);
   if (result.applied) {
     optimizer_.update(lr, result.gradient_norm);
   } else {
-    parameters.statistics().copy_from(stream, statistics_before_);
+    restore_statistics();
   }
   return result;
+}
+
+bool TrainStep::would_be_finite(std::span<const SharedBatch> passes, RandomKey key) {
+  const bool finite = measure(passes, key).applied;
+  restore_statistics();
+  return finite;
 }
 
 StepResult TrainStep::operator()(const data::Batch& batch, double lr, RandomKey key) {
@@ -131,7 +146,7 @@ void TrainStep::rehearse(const data::Batch& share) {
   statistics_before_.copy_from(stream, model_.parameters().statistics());
   Context ctx(stream, Mode::training, keys_for(share, RandomKey(0)));
   accumulate(ctx, share, 1, nullptr);
-  model_.parameters().statistics().copy_from(stream, statistics_before_);
+  restore_statistics();
   ranks_.wait();
 }
 

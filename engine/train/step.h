@@ -38,12 +38,18 @@ class TrainStep {
   // For a batch that every rank holds whole.
   StepResult operator()(const data::Batch& batch, double lr, RandomKey key);
 
+  // Whether a step on `passes` would be finite with the present weights. It leaves no trace.
+  bool would_be_finite(std::span<const SharedBatch> passes, RandomKey key);
+
   // Forward and backward on this rank alone, leaving no trace: it shows whether a share fits in memory.
   void rehearse(const data::Batch& share);
 
   Optimizer& optimizer() { return optimizer_; }
 
  private:
+  // Everything but the update.
+  StepResult measure(std::span<const SharedBatch> passes, RandomKey key);
+  void restore_statistics();
   // Returns the utterances' losses.
   Tensor accumulate(Context& ctx, const data::Batch& share, double scale, const Context::GradientsFinal& on_final);
 

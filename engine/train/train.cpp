@@ -49,6 +49,7 @@ RunDescription agree_on_run(Communicator& ranks, const TrainingJob& job, const M
 void broadcast_weights(Communicator& ranks, ParameterStore& parameters) {
   ranks.broadcast(parameters.weights());
   ranks.broadcast(parameters.statistics());
+  ranks.wait();  // only this wait notices a transfer that failed
   parameters.weights_changed();
 }
 
@@ -59,8 +60,8 @@ TrainState restore(Communicator& ranks, Archivist* archivist, Model& model, Opti
   const std::optional<TrainState> found = archivist != nullptr ? archivist->resume(optimizer) : std::nullopt;
   const TrainState state = from_first_rank(ranks, found.value_or(TrainState()));
   if (state.step > 0) {
-    broadcast_weights(ranks, model.parameters());
     for (const Tensor& moment : optimizer.moments()) ranks.broadcast(moment);
+    broadcast_weights(ranks, model.parameters());
     optimizer.set_updates(state.updates);
   } else if (may_be_spoilt) {
     model.parameters().initialise(ranks.stream(), first_weights);
@@ -69,8 +70,16 @@ TrainState restore(Communicator& ranks, Archivist* archivist, Model& model, Opti
   return state;
 }
 
-SavedModel kept_model(const RunFolder& folder) {
-  return {.path = folder.model_path(), .origin = fmt::format("step {}", folder.model_step())};
+std::unique_ptr<TrainStep> prepare_step(Communicator& ranks, Model& model, const StepOptions& options,
+                                        RandomKey first_weights) {
+  try {
+    model.parameters().initialise(ranks.stream(), first_weights);
+    return std::make_unique<TrainStep>(ranks, model, options);
+  } catch (const OutOfMemory& error) {
+    fail<OutOfMemory>(
+        "the model, its gradient and the optimiser do not fit: {}. Use a smaller model, or raise any --memory-limit.",
+        error.what());
+  }
 }
 
 std::vector<SavedModel> conclude(Communicator& ranks, const TrainingJob& job, Archivist* archivist, Model& model,
@@ -79,7 +88,7 @@ std::vector<SavedModel> conclude(Communicator& ranks, const TrainingJob& job, Ar
   std::vector<SavedModel> models;
   if (archivist != nullptr) {
     archivist->export_best(state);
-    models.push_back(kept_model(archivist->folder()));
+    models.push_back({archivist->folder().model_path(), fmt::format("step {}", state.best_step)});
     if (job.data.validation) models.back().errors = state.best.errors;
   }
   if (job.options.settings.average_last > 0) {
@@ -91,7 +100,7 @@ std::vector<SavedModel> conclude(Communicator& ranks, const TrainingJob& job, Ar
     if (job.data.validation) mean.errors = trainer.validate().errors;
     if (archivist != nullptr) models.push_back(mean);
   }
-  if (archivist != nullptr) archivist->finish(trainer.out_of_patience() ? "stopped early" : "finished");
+  if (archivist != nullptr) archivist->finish(trainer.out_of_patience() ? "stopped early" : "finished", models);
   return models;
 }
 
@@ -116,18 +125,17 @@ std::vector<SavedModel> train(Communicator& ranks, const TrainingJob& job, Train
 
   const auto archivist =
       ranks.rank() == 0 ? std::make_unique<Archivist>(job.options, run, ranks.stream(), model, audience) : nullptr;
-  if (from_first_rank(ranks, archivist && archivist->folder().finished() ? 1 : 0) != 0) {
+  if (from_first_rank(ranks, archivist && !archivist->folder().results().empty() ? 1 : 0) != 0) {
     audience.note("this run has already finished");
-    return archivist ? std::vector{kept_model(archivist->folder())} : std::vector<SavedModel>();
+    return archivist ? archivist->folder().results() : std::vector<SavedModel>();
   }
 
   const RandomKey first_weights = RandomKey(settings.seed) / "weights";
-  model.parameters().initialise(ranks.stream(), first_weights);
-  TrainStep step(ranks, model, settings.step);
-  check_memory(ranks, model, step, job.data, settings);
-  const TrainState state = restore(ranks, archivist.get(), model, step.optimizer(), first_weights);
+  const std::unique_ptr<TrainStep> step = prepare_step(ranks, model, settings.step, first_weights);
+  check_memory(ranks, model, *step, job.data, settings);
+  const TrainState state = restore(ranks, archivist.get(), model, step->optimizer(), first_weights);
   try {
-    Trainer trainer(ranks, job, model, step, run.size, state, archivist.get(), audience);
+    Trainer trainer(ranks, job, model, *step, run.size, state, archivist.get(), audience);
     std::vector<SavedModel> models;
     if (trainer.run()) {
       models = conclude(ranks, job, archivist.get(), model, trainer);

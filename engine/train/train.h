@@ -1,9 +1,8 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
-#include <optional>
 
+#include "engine/train/run_folder.h"
 #include "engine/train/training_data.h"
 
 namespace ds {
@@ -15,12 +14,6 @@ struct TrainingJob {
   const TrainingData& data;
   // Polled after each step. True on any rank makes all save and stop at that step.
   std::function<bool()> stop_requested;
-};
-
-struct SavedModel {
-  std::filesystem::path path;
-  std::string origin;                 // "step 5400" or "mean of 5 epochs"
-  std::optional<ErrorCounts> errors;  // on the validation set
 };
 
 // Every rank calls this together. It trains, or resumes, in the save folder. The first rank's observer hears of it, and

@@ -49,10 +49,13 @@ Trainer::Trainer(Communicator& ranks, const TrainingJob& job, Model& model, Trai
 
 bool Trainer::run() {
   observer_.on_start(size_, state_.step);
+  if (settings_.schedule.warmup_steps > size_.steps)
+    observer_.warn("the run ends before its --warmup-steps do, so it never reaches --lr");
   while (!at_end() && !stopping_) run_rest_of_epoch(static_cast<int>(state_.step / size_.steps_per_epoch));
   summarise_problems();
   if (!at_end()) {
-    observer_.note(fmt::format("stopped after step {}; the same command resumes", state_.step));
+    observer_.note(
+        fmt::format("stopped after step {}; the same command resumes after step {}", state_.step, checkpoint_step_));
     return false;
   }
   if (state_.best_step == 0) give_up();
@@ -95,9 +98,10 @@ void Trainer::run_step(SharedLoader& loader, size_t passes, int epoch) {
   const Stopwatch clock;
   const double data_wait_before = loader.seconds_waited(), rank_wait_before = ranks_.seconds_waited();
   StepReport report{.step = state_.step + 1, .epoch = epoch + 1, .lr = schedule_.lr(state_.step, epoch)};
-  std::vector<SharedBatch> batches;
-  while (batches.size() < passes) {
-    const data::Batch& whole = batches.emplace_back(*loader.next()).whole;
+  batches_.clear();
+  sound_.reset();
+  while (batches_.size() < passes) {
+    const data::Batch& whole = batches_.emplace_back(*loader.next()).whole;
     note_problems(whole);
     report.utterances += std::ssize(whole.indices);
     report.audio_seconds += whole.audio_seconds;
@@ -105,7 +109,7 @@ void Trainer::run_step(SharedLoader& loader, size_t passes, int epoch) {
   ++state_.step;
   if (report.utterances == 0) return;
 
-  report.result = step_(batches, report.lr, seed_ / "dropout" / epoch);
+  report.result = step_(batches_, report.lr, seed_ / "dropout" / epoch);
   report.seconds = clock.seconds();
   report.data_wait_seconds = loader.seconds_waited() - data_wait_before;
   report.rank_wait_seconds = ranks_.seconds_waited() - rank_wait_before;
@@ -157,14 +161,24 @@ void Trainer::after_step(int epoch) {
       ranks_, {.stop = job_.stop_requested(), .checkpoint = archivist_ != nullptr && archivist_->checkpoint_is_old()});
   stopping_ = wishes.stop;
   due = due || wishes.stop || wishes.checkpoint || at_end() || state_.best_step == state_.step;
-  if (archivist_ == nullptr) return;
-  // Weights that have just given a non-finite step must not push out good ones.
-  if (due && nonfinite_in_a_row_ == 0) archivist_->save(step_.optimizer(), state_);
-  archivist_->refresh_report();
+  if (due && weights_are_sound()) {
+    checkpoint_step_ = state_.step;
+    if (archivist_ != nullptr) archivist_->save(step_.optimizer(), state_);
+  }
+  // One bad batch at the very end is no divergence.
+  if (at_end() && !weights_are_sound() && nonfinite_in_a_row_ != 1) give_up();
+  if (archivist_ != nullptr) archivist_->refresh_report();
+}
+
+// Diverged weights must not push out good ones. The update that ruins them is itself finite, so they are tried on its
+// batch again before they are saved.
+bool Trainer::weights_are_sound() {
+  if (!sound_) sound_ = nonfinite_in_a_row_ == 0 && step_.would_be_finite(batches_, seed_ / "trial");
+  return *sound_;
 }
 
 void Trainer::reach_milestone(int epoch, bool checkpoint_due) {
-  MilestoneReport report{.step = state_.step, .epoch = epoch + 1, .keep = checkpoint_due && nonfinite_in_a_row_ == 0};
+  MilestoneReport report{.step = state_.step, .epoch = epoch + 1, .keep = checkpoint_due && weights_are_sound()};
   if (state_.loss_count > 0)
     report.train_loss = std::exchange(state_.loss_sum, 0) / static_cast<double>(std::exchange(state_.loss_count, 0));
   Evaluation validation;
@@ -173,7 +187,8 @@ void Trainer::reach_milestone(int epoch, bool checkpoint_due) {
     report.validation = &validation;
     if (archivist_ != nullptr) archivist_->log().add_validation(report.step, report.epoch, validation);
     const ValidationScore score{validation.errors, validation.mean_loss().value_or(std::numeric_limits<double>::max())};
-    report.keep = nonfinite_in_a_row_ == 0 && (state_.best_step == 0 || score.beats(state_.best));
+    report.keep =
+        (state_.best_step == 0 || score.beats(state_.best)) && validation.nonfinite == 0 && weights_are_sound();
     if (report.keep) state_.best = score;
     state_.validations_since_best = report.keep ? 0 : state_.validations_since_best + 1;
   }
@@ -209,8 +224,12 @@ void Trainer::give_up() const {
   const std::string kept = state_.best_step == 0
                                ? "No model was saved"
                                : fmt::format("model.safetensors keeps the model of step {}", state_.best_step);
-  fail("training diverged: {} in a row had a NaN or infinite loss or gradient. {}. Lower --lr or --max-norm.",
-       counted(nonfinite_in_a_row_, "step"), kept);
+  const std::string sign =
+      nonfinite_in_a_row_ > 0 ? counted(nonfinite_in_a_row_, "step") + " in a row had" : "its last weights give";
+  fail(
+      "training diverged: {} a NaN or infinite loss or gradient. {}. Start again in a new --save-folder with a lower "
+      "--lr or --max-norm.",
+      sign, kept);
 }
 
 void Trainer::summarise_problems() {

@@ -32,6 +32,7 @@ class Trainer {
   void count_step(const StepReport& report);
   void after_step(int epoch);
   void reach_milestone(int epoch, bool checkpoint_due);
+  bool weights_are_sound();
   void take_sample();
   [[noreturn]] void give_up() const;
   void summarise_problems();
@@ -49,7 +50,10 @@ class Trainer {
   const data::Augmenter augmenter_;
 
   TrainState state_;
-  int64_t nonfinite_in_a_row_ = 0;  // no checkpoint is written unless this is 0
+  std::vector<SharedBatch> batches_;  // of the latest step
+  std::optional<bool> sound_;         // once it is known for that step
+  int64_t nonfinite_in_a_row_ = 0;
+  int64_t checkpoint_step_ = state_.step;
   bool stopping_ = false;
   SkipReport train_skips_, validation_skips_;
   std::set<int64_t> speed_unchanged_;

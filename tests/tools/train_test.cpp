@@ -134,7 +134,47 @@ TEST_F(Train, F12DivergenceStopsTheRunAndKeepsTheLastGoodModel) {
   const std::vector<Json> steps = metrics("run");
   EXPECT_EQ(metrics("run", "skipped").size(), 4);
   for (const Json& step : steps) EXPECT_NE(step["loss"], 0);
-  EXPECT_TRUE(scores(model("run"), val_csv)["wer"].is_number());
+  EXPECT_TRUE(scores(model("run"), val_csv)["loss"].is_number());
+}
+
+TEST_F(Train, F12WeightsThatAFiniteStepRuinedAreNeverKeptOrCalledFinished) {
+  // Each epoch is one step, and so a chance to save. Decay multiplies the weights by a million each time.
+  const Words options = {"--optimizer", "sgd",        "--lr", "1e6",          "--weight-decay",
+                         "1",           "--max-norm", "0",    "--batch-size", "40"};
+  EXPECT_THAT(train("run", options + Words{"--epochs", "9"}), EndedWith(1, "diverged"));
+  const int64_t first_bad = metrics("run", "skipped").at(0)["step"];
+  const Json record = Json::parse(read_file(dir / "run/run.json"));
+  EXPECT_LT(record["model_step"], first_bad - 1);
+  EXPECT_EQ(record["finished"], false);
+  EXPECT_THAT(train("short", options + Words{"--epochs", std::to_string(first_bad - 1)}),
+              EndedWith(1, "its last weights"));
+}
+
+TEST_F(Train, AFinishedRunRepeatsItsScoresAndMendsADamagedModel) {
+  const Words options = {"--epochs", "3", "--val-manifest", val_csv, "--average-last", "2"};
+  const std::string results = train("run", options).out, bytes = read_file(model("run"));
+  EXPECT_THAT(results, Mentions("validation: WER", "averaged"));
+  EXPECT_EQ(train("run", options).out, results);
+  fs::resize_file(model("run"), 100);
+  EXPECT_THAT(train("run", options), EndedWith(0, "damaged", "model.safetensors"));
+  EXPECT_TRUE(read_file(model("run")) == bytes);
+}
+
+TEST_F(Train, P6OtherProgramsFilesAreLeftAlone) {
+  const fs::path report = dir.write("run/report.html", "mine"),
+                 partial = dir.write("other/big.safetensors.partial", "");
+  EXPECT_THAT(train("run", {"--epochs", "1"}), EndedWith(1, "--save-folder"));
+  EXPECT_EQ(read_file(report), "mine");
+  EXPECT_THAT(train("other", {"--epochs", "1"}), EndedWith(0));
+  EXPECT_TRUE(fs::exists(partial));
+}
+
+TEST_F(Train, RecipesAreLayeredAndTheCommandLineHasTheLastWord) {
+  const std::string tweak = dir.write("tweak.yaml", "# old line ends\rlr: 0.5\rbatch-seconds: 100\r");
+  ASSERT_THAT(train("run", {"--config", tweak, "--batch-size", "3", "--max-steps", "1"}), EndedWith(0));
+  EXPECT_EQ(metrics("run")[0]["lr"], 0.5);
+  EXPECT_EQ(metrics("run")[0]["utterances"], 3);
+  EXPECT_EQ(Json::parse(read_file(dir / "run/run.json"))["settings"]["hidden-size"], "16");
 }
 
 TEST_F(Train, P6AModelIsNeverOverwrittenByADifferentRun) {
@@ -152,8 +192,8 @@ TEST_F(Train, P6AModelIsNeverOverwrittenByADifferentRun) {
 
 TEST_F(Train, TwoRunsCannotShareAFolder) {
   fs::create_directory(dir / "run");
-  File other = File::open(dir / "run");
-  ASSERT_TRUE(other.try_lock());
+  File other = File::append(dir / "run/.lock");
+  ASSERT_EQ(other.try_lock(), File::Lock::taken);
   EXPECT_THAT(train("run", {"--epochs", "1"}), EndedWith(1, "another run"));
 }
 
@@ -168,6 +208,7 @@ TEST_F(Train, P6ASaveThatFailsIsAnErrorAndLeavesNoHalfFile) {
 TEST_F(Train, WrongOptionsGetAClearErrorAndStatus2) {
   EXPECT_THAT(train("run", {"--hiden-size", "3"}), EndedWith(2, "did you mean --hidden-size"));
   EXPECT_THAT(train("run", {"--epochs", "-1"}), EndedWith(2, "--epochs", "at least 1"));
+  EXPECT_THAT(train("run", {"--val-manifest", ""}), EndedWith(2, "--val-manifest", "value"));
   EXPECT_THAT(train("run", {"--epochs"}), EndedWith(2, "--epochs needs a value"));
   EXPECT_THAT(train("run", {"--arch", "whisper"}), EndedWith(2, "deepspeech2", "whisper"));
   EXPECT_THAT(train("run", {"--conv-channels", "4,4"}), EndedWith(2, "2 convolutions"));
@@ -183,6 +224,7 @@ TEST_F(Train, RecipeErrorsNameTheLine) {
     return train("run", {"--config", dir.write("r.yaml", text)});
   };
   EXPECT_THAT(with_recipe("lr: 0.1\nepoch: 3\n"), EndedWith(2, "r.yaml line 2", "did you mean --epochs"));
+  EXPECT_THAT(with_recipe("# nothing\n"), EndedWith(2, "r.yaml", "no option"));
   EXPECT_THAT(with_recipe("lr: 0.1\n\nlr: 0.2\n"), EndedWith(2, "line 3", "twice"));
   EXPECT_THAT(with_recipe("model:\n  hidden-size: 3\n"), EndedWith(2, "line 1", "no sections"));
   EXPECT_THAT(with_recipe("lr: 0.1\nepochs: [1\n"), EndedWith(2, "r.yaml line", "YAML"));
@@ -194,7 +236,9 @@ TEST_F(Train, HelpShowsDefaultsAndEveryShippedRecipeIsValid) {
               Mentions("--hidden-size INT", "[800]", "--[no-]bidirectional", "[0.0003]"));
   int recipes = 0;
   for (const auto& recipe : fs::directory_iterator(fixture("../../data/recipes"))) {
-    const Finished finished = train(std::to_string(++recipes), {"--config", recipe.path(), "--max-steps", "1"});
+    const Finished finished =
+        run({built("bin/dsengine-train"), "--config", recipe.path(), "--train-manifest", train_csv, "--max-steps", "1",
+             "--devices", "cpu", "--save-folder", dir / std::to_string(++recipes)});
     EXPECT_THAT(finished, EndedWith(0)) << recipe.path();
     EXPECT_THAT(finished.err, Not(HasSubstr("no effect")));
   }

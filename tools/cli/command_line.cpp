@@ -50,14 +50,19 @@ std::string help_text(const std::string& program, const std::string& description
 
 }  // namespace
 
-std::optional<std::string> CommandLine::peek(const std::string& name) const {
+std::vector<std::string> CommandLine::peek_all(const std::string& name) const {
   const std::string flag = "--" + name;
-  std::optional<std::string> value;
+  std::vector<std::string> values;
   for (size_t i = 0; i < words_.size(); ++i) {
-    if (words_[i] == flag && i + 1 < words_.size()) value = words_[i + 1];
-    if (words_[i].starts_with(flag + '=')) value = words_[i].substr(flag.size() + 1);
+    if (words_[i] == flag && i + 1 < words_.size()) values.push_back(words_[i + 1]);
+    if (words_[i].starts_with(flag + '=')) values.push_back(words_[i].substr(flag.size() + 1));
   }
-  return value;
+  return values;
+}
+
+std::optional<std::string> CommandLine::peek(const std::string& name) const {
+  const std::vector<std::string> values = peek_all(name);
+  return values.empty() ? std::nullopt : std::optional(values.back());
 }
 
 bool CommandLine::parse(OptionList& options, const std::string& description) const {
@@ -84,6 +89,9 @@ bool CommandLine::parse(OptionList& options, const std::string& description) con
   for (const auto& [option, parsed] : bound) {
     const std::vector<std::string>& values = parsed->results();
     if (values.empty()) continue;
+    // Most often an unset shell variable.
+    if (std::count(values.begin(), values.end(), "") > 0)
+      fail<UsageError>("--{} was given an empty value", option->name());
     option->set(option->kind() == Option::Kind::list ? fmt::format("{}", fmt::join(values, "\n")) : values.back());
   }
   return true;

@@ -13,7 +13,8 @@ class CommandLine {
   CommandLine(std::string program, std::vector<std::string> words)
       : program_(std::move(program)), words_(std::move(words)) {}
 
-  // The last value of --name, for the options that decide which others exist.
+  // The values of --name, or the last of them, for the options that decide which others exist.
+  std::vector<std::string> peek_all(const std::string& name) const;
   std::optional<std::string> peek(const std::string& name) const;
   // Sets each option that was given; of a repeated one the last counts. Returns false if it printed the help or the
   // version instead.

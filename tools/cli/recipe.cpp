@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "common/file.h"
+#include "data/text/text_file.h"
 
 namespace ds::cli {
 namespace {
@@ -33,7 +33,9 @@ std::vector<std::string> values_of(const std::string& name, const YAML::Node& no
 
 std::vector<YAML::Node> load_documents(const std::string& path) {
   try {
-    return YAML::LoadAll(read_small_file(path, kLargestRecipe));
+    const std::string text = data::read_text_file(path);
+    if (text.size() > kLargestRecipe) fail("{} is over the limit of 1 MiB", path);
+    return YAML::LoadAll(text);
   } catch (const YAML::Exception& error) {
     fail<UsageError>("{} line {}: not valid YAML: {}", path, error.mark.line + 1, error.msg);
   } catch (const Error& error) {
@@ -62,6 +64,7 @@ Recipe Recipe::read(const std::string& path) {
       recipe.entries_.push_back(std::move(entry));
     }
   }
+  if (recipe.entries_.empty()) fail<UsageError>("{} sets no option", path);
   return recipe;
 }
 

@@ -11,7 +11,6 @@ namespace ds::cli {
 // A YAML file of `option-name: value` lines. Its errors are UsageErrors that name the file and the line.
 class Recipe {
  public:
-  Recipe() = default;
   static Recipe read(const std::string& path);
 
   std::optional<std::string> peek(const std::string& name) const;

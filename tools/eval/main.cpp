@@ -1,5 +1,6 @@
 #include <mutex>
 
+#include "common/strings.h"
 #include "data/batching/screening.h"
 #include "engine/infer/model_file.h"
 #include "engine/infer/skip_report.h"
@@ -56,6 +57,8 @@ struct Options {
 };
 
 void print_report(const Report& report, const Options& options) {
+  if (report.evaluation.errors.words.reference_length == 0)
+    warn("the references hold no words, so each rate is 100 times its errors");
   print_result(options.json ? as_json(report) : as_table(report, options.verbose));
 }
 
@@ -79,6 +82,9 @@ void score_on_rank(Communicator& ranks, const Model& model, const data::Corpus& 
                   if (progress) progress->advance(batch.audio_seconds, "");
                 })};
   if (report.evaluation.utterances.empty()) fail("no row of the test manifests can be used");
+  if (report.evaluation.nonfinite > 0)
+    tell(fmt::format("the model's output is NaN for {}; its training may have diverged",
+                     counted(report.evaluation.nonfinite, "utterance")));
   for (const auto& [utterance, reason] : skips.skipped()) {
     report.skipped.push_back({std::string(utterance.id), reason, std::string(utterance.manifest), utterance.line});
   }

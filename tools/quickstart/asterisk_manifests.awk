@@ -3,7 +3,7 @@
 
 BEGIN {
   split("zero one two three four five six seven eight nine", digit_names, " ")
-  longest_text = 200  # characters; the few longer prompts have only approximate transcripts
+  longest_test = 200  # characters; one long menu would outweigh all the other test sentences
 }
 
 /^;/ || !/:/ { next }
@@ -22,7 +22,7 @@ BEGIN {
   audio = sounds "/" name ".wav"
   recorded = (getline ignored < (out "/" audio)) > 0
   close(out "/" audio)
-  if (text == "" || length(text) > longest_text || !recorded) next
+  if (text == "" || !recorded) next
   count++
   audios[count] = audio
   texts[count] = text
@@ -30,7 +30,7 @@ BEGIN {
 
 # A sentence of four words or more that is not even part of another prompt.
 function is_unique_sentence(i, other, words) {
-  if (split(texts[i], words, " ") < 4) return 0
+  if (split(texts[i], words, " ") < 4 || length(texts[i]) > longest_test) return 0
   for (other = 1; other <= count; other++) {
     if (other != i && index(texts[other], texts[i])) return 0
   }

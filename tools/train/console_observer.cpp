@@ -24,6 +24,7 @@ void ConsoleObserver::on_step(const StepReport& report) {
 
 void ConsoleObserver::on_milestone(const MilestoneReport& report) {
   std::string line = fmt::format("epoch {}/{}", report.epoch, size_.epochs);
+  if (report.step % size_.steps_per_epoch != 0) line += fmt::format("  step {}", report.step);
   if (report.train_loss) line += fmt::format("  loss {:.4g}", *report.train_loss);
   if (report.validation != nullptr) line += "  validation " + headline(report.validation->errors);
   note(fmt::format("{}  {}{}", line, progress_->pace(), report.keep && report.validation != nullptr ? "  (best)" : ""));

@@ -23,26 +23,32 @@ void print_models(const std::vector<SavedModel>& models) {
 }
 
 void run(const CommandLine& command_line) {
-  std::string config = command_line.peek("config").value_or("");
-  const Recipe recipe = config.empty() ? Recipe() : Recipe::read(config);
-  std::string arch = command_line.peek("arch").value_or(recipe.peek("arch").value_or(architecture_names().front()));
+  std::vector<Recipe> recipes;
+  std::string config, arch = architecture_names().front();
+  for (const std::string& path : command_line.peek_all("config"))
+    arch = recipes.emplace_back(Recipe::read(path)).peek("arch").value_or(arch);
+  arch = command_line.peek("arch").value_or(arch);
   const std::unique_ptr<Architecture> architecture = make_architecture(arch);
   TrainOptions options;
   ComputeOptions hardware;
 
   OptionList list;
-  list.add("config", config, "A YAML recipe whose keys are option names; the command line overrides it");
+  list.add("config", config, "A YAML recipe whose keys are option names; later ones and the command line override it");
   list.add("arch", arch, fmt::format("The kind of model: {}", fmt::join(architecture_names(), ", ")));
   options.describe(list);
   list.group("Network (" + arch + ")");
   architecture->describe(list);
   hardware.describe(list);
-  recipe.apply(list);
+  for (const Recipe& recipe : recipes) recipe.apply(list);
   if (!command_line.parse(list, "Trains a speech recogniser from recordings and their transcripts.")) return;
 
   if (options.train_manifests.empty()) fail<UsageError>("--train-manifest is required");
   if (options.settings.max_steps > 0 && !list.at("epochs").given())
     options.settings.epochs = std::numeric_limits<int>::max();
+
+  // The two are alternatives, so the command line's choice replaces a recipe's.
+  if (command_line.peek("batch-size") && !command_line.peek("batch-seconds"))
+    options.settings.batches.batch_seconds = 0;
 
   catch_stop_signals();
   const Compute compute(hardware);

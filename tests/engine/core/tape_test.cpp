@@ -13,7 +13,7 @@ using ::testing::ElementsAre;
 
 class Core : public ::testing::Test {
  protected:
-  Var leaf(Shape shape, const std::vector<float>& values) {
+  Var leaf(const Shape& shape, const std::vector<float>& values) {
     return Var(Tensor::from_host(*stream, shape, values), nullptr, Gradient::lazy(shape));
   }
 

@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Runs several CPU ranks under ThreadSanitizer. The build has no CUDA and no MPI, so it checks that configuration too.
+# Usage: tests/thread_sanitizer.sh [JOBS]
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+build=build/tsan
+cmake --preset release -B "$build" --log-level=WARNING -DDS_WERROR=ON -DDS_CUDA=OFF -DDS_MPI=OFF \
+  -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_CXX_FLAGS="-O1 -fsanitize=thread"
+cmake --build "$build" --parallel "${1:-$(nproc)}" --target rank_tests dsengine-train dsengine-eval
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+python3 tools/gpu_kit/tone_corpus.py "$scratch"
+
+# GCC 12's runtime cannot start under the wide address randomisation of recent kernels.
+sanitized() { TSAN_OPTIONS=halt_on_error=1 setarch "$(uname -m)" -R "$@"; }
+ranks=(--devices "cpu:0,cpu:1,cpu:2" --threads 6)
+
+sanitized "$build/tests/rank_tests" --gtest_filter='-*/cuda' --gtest_brief=1
+sanitized "$build/bin/dsengine-train" --config tests/fixtures/tones.yaml --train-manifest "$scratch/train.csv" \
+  --val-manifest "$scratch/test.csv" --epochs 2 --dropout 0.1 --augment --micro-batches 2 --average-last 2 \
+  --save-folder "$scratch/run" "${ranks[@]}"
+sanitized "$build/bin/dsengine-eval" --model-path "$scratch/run/model.safetensors" \
+  --test-manifest "$scratch/test.csv" "${ranks[@]}"
