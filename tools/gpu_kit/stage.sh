@@ -61,7 +61,7 @@ stage_sanitizer() {
     only_ours=()
     [[ $tool != racecheck && $tool != synccheck ]] || only_ours=(--kernel-name kns=_ZN2ds)
     "$sanitizer" --tool "$tool" --error-exitcode 9 --print-limit 20 "${only_ours[@]}" "$kit/bin/device_tests" \
-      --gtest_filter='*Definition*/cuda:*CtcLossTakes*/cuda:*LeavesNoTrace/cuda:-*Large*:*RandomShapes*' \
+      --gtest_filter='*Definition*/cuda:*CtcLossTakes*/cuda:*AStepOnNan*/cuda:-*Large*:*RandomShapes*' \
       &>"$scratch/sanitizer.$tool.log" &
     pids+=($!)
   done
