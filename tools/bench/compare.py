@@ -159,7 +159,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def compare(args: argparse.Namespace) -> int:
     """Print a row for each model and mode as soon as it is known, and return how many failed."""
-    engine = Contender("dsengine", [args.bench, "--devices", args.device], dict(os.environ))
+    engine = Contender("dsengine", [args.bench, "--devices", f"{args.device}:0"], dict(os.environ))
     setups = torch_setups(args)
     lengths = ",".join(map(str, choose_lengths(args)))
     shared = ["--lengths", lengths, "--threads", str(args.threads), "--warmup", str(args.warmup)]

@@ -38,7 +38,7 @@ say() { printf '%s\n' "$1" | tee -a "$results/summary.txt"; }
 
 require_device() {
   local answer
-  answer=$(timeout 30 "$kit/bin/dsengine-bench" --devices "$device" --model ds2-small --mode infer --lengths 8 \
+  answer=$(timeout 30 "$kit/bin/dsengine-bench" --devices "$device:0" --model ds2-small --mode infer --lengths 8 \
     --steps 1 2>&1 >/dev/null)
   if [[ $answer == *"cannot use cuda"* ]]; then
     say "There is no usable GPU here, so nothing was run. $answer"
