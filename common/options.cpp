@@ -188,6 +188,21 @@ void OptionList::apply(const Settings& settings) {
   for (const auto& [name, text] : settings) at(name).set(text);
 }
 
+Settings OptionList::given_settings() const {
+  Settings given;
+  for (const Option& option : options_) {
+    if (option.given_) given[option.name_] = option.text();
+  }
+  return given;
+}
+
+void OptionList::apply_defaults(const Settings& settings) {
+  for (Option& option : options_) {
+    const auto found = settings.find(option.name_);
+    if (found != settings.end() && !option.given_) option.parse_(option, found->second);
+  }
+}
+
 void OptionList::warn_about_unused(const Warn& warn) const {
   for (const Option& option : options_) {
     for (const auto& [condition, holds] : option.conditions_) {

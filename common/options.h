@@ -89,7 +89,11 @@ class OptionList {
   std::string nearest(const std::string& name) const;
 
   Settings settings() const;
+  // Only those that were set.
+  Settings given_settings() const;
   void apply(const Settings& settings);
+  // Changes what the options are when they are not given. Names that the list lacks are passed over.
+  void apply_defaults(const Settings& settings);
   void warn_about_unused(const Warn& warn) const;
 
   auto begin() { return options_.begin(); }
@@ -119,6 +123,19 @@ void apply_settings(Options& options, const Settings& settings) {
   OptionList list;
   options.describe(list);
   list.apply(settings);
+}
+
+// A struct's defaults, overlaid with what a model file stores and then with those of `given` that the struct has.
+template <class Options>
+Options overlay(const Settings& stored, const Settings& given) {
+  Options options;
+  OptionList list;
+  options.describe(list);
+  list.apply(stored);
+  for (const auto& [name, text] : given) {
+    if (list.contains(name)) list.at(name).set(text);
+  }
+  return options;
 }
 
 }  // namespace ds

@@ -2,7 +2,9 @@
 // neither thread count nor rank can change a draw. Stored models' reproducibility rests on these exact formulas.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
+#include <numbers>
 #include <string_view>
 #include <utility>
 
@@ -41,6 +43,11 @@ class Random {
   // In [0, 1).
   constexpr double uniform() { return static_cast<double>(bits() >> 11) * 0x1p-53; }
   constexpr double uniform(double low, double high) { return low + (high - low) * uniform(); }
+  // With mean 0 and variance 1.
+  double normal() {
+    const double radius = std::sqrt(-2 * std::log(1 - uniform()));
+    return radius * std::cos(2 * std::numbers::pi * uniform());
+  }
   // In [0, count), for a positive count.
   constexpr int64_t below(int64_t count) { return static_cast<int64_t>(bits() % static_cast<uint64_t>(count)); }
 

@@ -14,6 +14,7 @@ std::string_view trim(std::string_view text);
 // The pieces between separators, empty ones included. An empty text has no pieces.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+std::string ascii_upper(std::string_view text);
 std::string ascii_lower(std::string_view text);
 
 // "1 row", "41,187,968 parameters".

@@ -37,8 +37,7 @@ void add_utterance(const BatchSource& source, int64_t index, Batch& batch) {
   batch.indices.push_back(index);
   batch.frames.push_back(static_cast<int>(features.size() / source.features.width()));
   batch.features.insert(batch.features.end(), features.begin(), features.end());
-  batch.targets.insert(batch.targets.end(), target.begin(), target.end());
-  if (source.labels) batch.target_lengths.push_back(static_cast<int>(target.size()));
+  if (source.labels) batch.add_target(target);
   batch.audio_seconds += static_cast<double>(length) / sample_rate;
   if (is_silent)
     batch.warnings.push_back(fmt::format("{} is digital silence: every sample is zero", utterance.where()));
@@ -68,5 +67,7 @@ Batch load_batch(const BatchSource& source, std::span<const int64_t> indices) {
   }
   return batch;
 }
+
+Batch BatchSource::operator()(std::span<const int64_t> indices) const { return load_batch(*this, indices); }
 
 }  // namespace ds::data

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -25,9 +26,17 @@ struct Batch {
   std::vector<int64_t> speed_unchanged;
   // One sentence each, naming the utterance; digital silence, for one.
   std::vector<std::string> warnings;
+
+  void add_target(std::span<const int> target) {
+    targets.insert(targets.end(), target.begin(), target.end());
+    target_lengths.push_back(static_cast<int>(target.size()));
+  }
 };
 
-// What batches are made from. It refers to its parts, which must outlive it.
+// Makes the batch of some items of a corpus. It is called from several threads at once.
+using LoadBatch = std::function<Batch(std::span<const int64_t> indices)>;
+
+// What a recogniser's batches are made from. It refers to its parts, which must outlive it.
 struct BatchSource {
   const Corpus& corpus;
   const FeatureExtractor& features;
@@ -36,6 +45,8 @@ struct BatchSource {
   Fits fits;  // needs labels
   const Augmenter* augmenter = nullptr;
   RandomKey key{0};  // such as seed / "augment" / epoch; each utterance's index is added to it
+
+  Batch operator()(std::span<const int64_t> indices) const;
 };
 
 // An utterance's features depend on its index and the source, and not on the rest of the batch.

@@ -10,8 +10,8 @@ void LoaderOptions::describe(OptionList& options) {
       .within(0, 256);
 }
 
-Loader::Loader(BatchSource source, Plan plan, const LoaderOptions& options)
-    : source_(std::move(source)), plan_(std::move(plan)), lookahead_(options.num_workers + 1) {
+Loader::Loader(LoadBatch load, Plan plan, const LoaderOptions& options)
+    : load_(std::move(load)), plan_(std::move(plan)), lookahead_(options.num_workers + 1) {
   const size_t count = std::min<size_t>(options.num_workers, plan_.size());
   try {
     while (workers_.size() < count) workers_.emplace_back([this] { work(); });
@@ -38,7 +38,7 @@ void Loader::work() {
     changed_.wait(lock, [this] { return stopping_ || started_.size() < lookahead_; });
     const size_t index = taken_ + started_.size();
     if (stopping_ || index == plan_.size()) return;
-    std::packaged_task<Batch()> load([this, index] { return load_batch(source_, plan_[index]); });
+    std::packaged_task<Batch()> load([this, index] { return load_(plan_[index]); });
     started_.push_back(load.get_future());
     lock.unlock();
     changed_.notify_all();
@@ -48,7 +48,7 @@ void Loader::work() {
 
 std::optional<Batch> Loader::next() {
   if (taken_ == plan_.size()) return std::nullopt;
-  if (workers_.empty()) return load_batch(source_, plan_[taken_++]);
+  if (workers_.empty()) return load_(plan_[taken_++]);
 
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return !started_.empty(); });

@@ -23,7 +23,7 @@ struct LoaderOptions {
 // Loads the batches of a plan on background threads, at most num_workers + 1 ahead of the caller.
 class Loader {
  public:
-  Loader(BatchSource source, Plan plan, const LoaderOptions& options);
+  Loader(LoadBatch load, Plan plan, const LoaderOptions& options);
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;
   // Waits only for the batches that are being loaded.
@@ -37,7 +37,7 @@ class Loader {
   void work();
   void stop();
 
-  const BatchSource source_;
+  const LoadBatch load_;
   const Plan plan_;
   const size_t lookahead_;
 

@@ -59,7 +59,8 @@ void BatchOptions::describe(OptionList& options) {
       .only_with("--shuffle", shuffles);
 }
 
-Plan plan_by_length(std::span<const double> durations, const BatchOptions& options) {
+Plan plan_by_length(const ItemSizes& sizes, const BatchOptions& options) {
+  const std::vector<double>& durations = sizes.seconds;
   std::vector<int64_t> order(durations.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return durations[a] < durations[b]; });
@@ -79,8 +80,8 @@ Plan plan_by_length(std::span<const double> durations, const BatchOptions& optio
   return plan;
 }
 
-Plan plan_epoch(std::span<const double> durations, const BatchOptions& options, RandomKey key, int epoch) {
-  Plan plan = plan_by_length(durations, options);
+Plan plan_epoch(const ItemSizes& sizes, const BatchOptions& options, RandomKey key, int epoch) {
+  Plan plan = plan_by_length(sizes, options);
   if (!options.shuffle || (options.sorta_grad && epoch == 0)) return plan;
 
   Random random(key / "batches" / epoch);
@@ -88,10 +89,26 @@ Plan plan_epoch(std::span<const double> durations, const BatchOptions& options, 
   // The first bucket has a random size, which moves all the boundaries from one epoch to the next.
   size_t size = 1 + random.below(options.bucket_batches);
   for (size_t first = 0; first < plan.size(); first += size, size = options.bucket_batches) {
-    mix(std::span(plan).subspan(first, std::min(size, plan.size() - first)), durations, limit, random);
+    mix(std::span(plan).subspan(first, std::min(size, plan.size() - first)), sizes.seconds, limit, random);
   }
   random.shuffle(plan);
   return plan;
+}
+
+// Shuffling may bring the longest clips together, so a batch of a fixed count is taken to hold just those.
+std::vector<int64_t> largest_batch(const ItemSizes& sizes, const BatchOptions& options) {
+  const Plan plan = plan_by_length(sizes, options);
+  if (!options.shuffle || options.batch_seconds > 0) {
+    return *std::max_element(plan.begin(), plan.end(), [&](const auto& a, const auto& b) {
+      return seconds_of(a, sizes.seconds) < seconds_of(b, sizes.seconds);
+    });
+  }
+  std::vector<int64_t> longest;
+  for (auto batch = plan.rbegin(); batch != plan.rend() && std::ssize(longest) < options.batch_size; ++batch) {
+    longest.insert(longest.end(), batch->rbegin(), batch->rend());
+  }
+  longest.resize(std::min<size_t>(longest.size(), options.batch_size));
+  return longest;
 }
 
 }  // namespace ds::data

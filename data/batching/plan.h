@@ -23,13 +23,24 @@ struct BatchOptions {
   void describe_size(OptionList& options);
 };
 
+// What plans are made from: an entry for each item of a corpus.
+struct ItemSizes {
+  std::vector<double> seconds;
+  // Only the rules that count frames, labels or bins need these.
+  std::vector<int32_t> frames, labels;
+  int32_t feature_width = 0, classes = 0;
+};
+
 // Batches in the order of their use, each a list of utterance indices.
 using Plan = std::vector<std::vector<int64_t>>;
 
-// Shortest first, for evaluation. `durations` are in seconds.
-Plan plan_by_length(std::span<const double> durations, const BatchOptions& options);
+// Shortest first, for evaluation.
+Plan plan_by_length(const ItemSizes& sizes, const BatchOptions& options);
 
 // Holds each utterance once, in as many batches as plan_by_length(), whatever the key and epoch. Epochs count from 0.
-Plan plan_epoch(std::span<const double> durations, const BatchOptions& options, RandomKey key, int epoch);
+Plan plan_epoch(const ItemSizes& sizes, const BatchOptions& options, RandomKey key, int epoch);
+
+// No batch of any epoch holds more audio than this one. There must be an item.
+std::vector<int64_t> largest_batch(const ItemSizes& sizes, const BatchOptions& options);
 
 }  // namespace ds::data

@@ -63,4 +63,13 @@ void skip_untrainable(Corpus& corpus, const FeatureExtractor& features, const La
   });
 }
 
+ItemSizes sizes_of(const Corpus& corpus, const FeatureExtractor& features, const Labels& labels) {
+  ItemSizes sizes{.seconds = corpus.durations(), .feature_width = features.width(), .classes = labels.size()};
+  for (const Utterance& utterance : corpus) {
+    sizes.frames.push_back(features.frames(utterance.samples));
+    sizes.labels.push_back(static_cast<int32_t>(labels.encode(utterance.text).value_or(std::vector<int>()).size()));
+  }
+  return sizes;
+}
+
 }  // namespace ds::data

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "data/batching/plan.h"
 #include "data/features/feature_extractor.h"
 #include "data/manifests/corpus.h"
 #include "data/text/labels.h"
@@ -32,5 +33,8 @@ std::vector<int> target_of(const Utterance& utterance, const Labels& labels);
 
 // Skips the utterances that have unknown characters and those that `fits` objects to.
 void skip_untrainable(Corpus& corpus, const FeatureExtractor& features, const Labels& labels, const Fits& fits);
+
+// A transcript that cannot be spelt counts as empty.
+ItemSizes sizes_of(const Corpus& corpus, const FeatureExtractor& features, const Labels& labels);
 
 }  // namespace ds::data

@@ -24,6 +24,9 @@ class Labels {
 
   int size() const { return static_cast<int>(symbols_.size()); }
   int blank() const { return blank_; }
+  // -1 if the scheme has none.
+  int start() const { return start_; }
+  int end() const { return end_; }
   const std::vector<std::string>& symbols() const { return symbols_; }
 
   // The ids of a normalised text, or nothing if it has a character that is not a label.
@@ -35,7 +38,7 @@ class Labels {
 
  private:
   std::vector<std::string> symbols_;
-  int blank_;
+  int blank_, start_ = -1, end_ = -1;
   std::unordered_map<char32_t, int> ids_;
 };
 

@@ -30,10 +30,13 @@ Var Context::record(Tensor value, LayoutPtr layout, const std::vector<Var>& inpu
   return Var(std::move(value), std::move(layout), std::move(gradient));
 }
 
-void Context::backward(const Var& output, Tensor doutput, const GradientsFinal& on_final) {
+void Context::seed(const Var& output, Tensor doutput) {
   require_local("backward", output);
   if (!output.gradient().wanted()) fail("backward: the output depends on nothing that is being trained");
   output.gradient().add(stream_, std::move(doutput));
+}
+
+void Context::run_tape(const GradientsFinal& on_final) {
   while (!tape_.empty()) {
     const Entry entry = std::move(tape_.back());
     tape_.pop_back();
@@ -42,10 +45,21 @@ void Context::backward(const Var& output, Tensor doutput, const GradientsFinal& 
   }
 }
 
-void Context::backward(const Var& output, float scale, const GradientsFinal& on_final) {
-  Tensor doutput = empty(output.shape());
-  launch(kernels::Fill{.value = scale, .y = doutput});
-  backward(output, std::move(doutput), on_final);
+void Context::backward(const Var& output, Tensor doutput, const GradientsFinal& on_final) {
+  seed(output, std::move(doutput));
+  run_tape(on_final);
+}
+
+void Context::backward(const std::vector<Var>& outputs, const std::vector<double>& weights,
+                       const GradientsFinal& on_final) {
+  if (outputs.size() != weights.size())
+    fail("backward: {} outputs were given {} weights", outputs.size(), weights.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    Tensor doutput = empty(outputs[i].shape());
+    launch(kernels::Fill{.value = static_cast<float>(weights[i]), .y = doutput});
+    seed(outputs[i], std::move(doutput));
+  }
+  run_tape(on_final);
 }
 
 }  // namespace ds

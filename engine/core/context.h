@@ -59,8 +59,10 @@ class Context {
 
   // Runs the tape from `output`, last op first, and frees what each op kept as soon as it has run.
   void backward(const Var& output, Tensor doutput, const GradientsFinal& on_final = nullptr);
-  // The same for the objective `scale` * sum of output.
-  void backward(const Var& output, float scale, const GradientsFinal& on_final = nullptr);
+  // The same for the objective sum(weights[i] * sum of outputs[i]).
+  void backward(const std::vector<Var>& outputs, const std::vector<double>& weights,
+                const GradientsFinal& on_final = nullptr);
+  void backward(const Var& output, float weight) { backward(std::vector{output}, std::vector<double>{weight}); }
 
  private:
   struct Entry {
@@ -69,6 +71,8 @@ class Context {
     int64_t flat_end;  // of the parameters that this op and all before it use
   };
 
+  void seed(const Var& output, Tensor doutput);
+  void run_tape(const GradientsFinal& on_final);
   int64_t flat_end() const { return tape_.empty() ? 0 : tape_.back().flat_end; }
 
   Stream& stream_;

@@ -10,59 +10,78 @@
 namespace ds {
 namespace {
 
-// A reference that cannot be spelt is scored all the same. It gets an empty target, and its loss is discarded.
-Targets encode_references(const data::Corpus& corpus, const data::Batch& batch, const data::Labels& labels) {
-  std::vector<int32_t> all, lengths;
-  for (const int64_t index : batch.indices) {
-    const std::vector<int> ids = labels.encode(corpus[index].text).value_or(std::vector<int>());
-    all.insert(all.end(), ids.begin(), ids.end());
-    lengths.push_back(static_cast<int32_t>(ids.size()));
-  }
-  return {make_layout(std::move(lengths)), std::move(all)};
+ScoredUtterance scored(const data::Utterance& utterance, const Recognition& result, bool spelt) {
+  ScoredUtterance scored{.id = std::string(utterance.id),
+                         .reference = std::string(utterance.text),
+                         .hypothesis = result.text(),
+                         .capped = result.facts.capped};
+  if (spelt && std::isfinite(result.facts.loss)) scored.loss = result.facts.loss;
+  for (size_t n = 0; result.texts.size() > 1 && n < result.texts.size(); ++n)
+    scored.nbest.emplace_back(result.texts[n], result.scores[n]);
+  return scored;
 }
 
 }  // namespace
+
+std::vector<bool> spell_references(const data::Corpus& corpus, const data::Labels& labels, data::Batch& batch) {
+  std::vector<bool> spelt;
+  for (const int64_t index : batch.indices) {
+    const std::optional<std::vector<int>> target = labels.encode(corpus[index].text);
+    batch.add_target(target.value_or(std::vector<int>()));
+    spelt.push_back(target.has_value());
+  }
+  return spelt;
+}
 
 void Evaluation::add(ScoredUtterance utterance) {
   errors += count_errors(utterance.reference, utterance.hypothesis);
   utterances.push_back(std::move(utterance));
 }
 
-std::optional<double> Evaluation::mean_loss() const {
-  double sum = 0, count = 0;
+Scores Evaluation::scores() const {
+  const auto percent = [](const char* name, int64_t part, int64_t whole) {
+    return Figure{name, 100 * static_cast<double>(part), static_cast<double>(whole)};
+  };
+  const auto rate = [&](const char* name, const EditCounts& counts) {
+    return percent(name, counts.errors(), std::max<int64_t>(counts.reference_length, 1));
+  };
+  Scores scores{.errors = {rate("wer", errors.words), rate("cer", errors.characters)},
+                .utterances = std::ssize(utterances),
+                .finite = nonfinite == 0};
   for (const ScoredUtterance& utterance : utterances) {
-    sum += utterance.loss.value_or(0);
-    count += utterance.loss ? 1 : 0;
+    scores.loss.total += utterance.loss.value_or(0);
+    scores.loss.count += utterance.loss ? 1 : 0;
   }
-  return count > 0 ? std::optional(sum / count) : std::nullopt;
-}
-
-double Evaluation::blank_percent() const {
-  return 100.0 * static_cast<double>(blank_frames) / static_cast<double>(std::max<int64_t>(frames, 1));
+  if (frames > 0) scores.others.push_back(percent("blank_percent", blank_frames, frames));
+  if (teacher_forced_steps > 0)
+    scores.others.push_back(percent(kTeacherForcedAccuracy, teacher_forced_hits, teacher_forced_steps));
+  return scores;
 }
 
 Evaluation evaluate(Communicator& ranks, const Model& model, const data::Corpus& corpus,
                     const EvaluationOptions& options, const std::function<void(const data::Batch&)>& on_batch) {
   Evaluation evaluation;
   std::vector<std::optional<ScoredUtterance>> in_order(corpus.size());
-  SharedLoader loader(ranks, {.corpus = corpus, .features = model.features()},
-                      data::plan_by_length(corpus.durations(), options.batches), options.loader);
-  while (const std::optional<SharedBatch> batch = loader.next()) {
-    const Targets targets = encode_references(corpus, batch->mine, model.labels());
+  SharedLoader loader(ranks, corpus, data::BatchSource{.corpus = corpus, .features = model.features()},
+                      data::plan_by_length(data::sizes_of(corpus, model.features(), model.labels()), options.batches),
+                      options.loader);
+  while (std::optional<SharedBatch> batch = loader.next()) {
+    // A reference that cannot be spelt is scored all the same, but has no loss.
+    const std::vector<bool> spelt = spell_references(corpus, model.labels(), batch->whole);
+    spell_references(corpus, model.labels(), batch->mine);
+    const Targets targets = targets_of(batch->mine);
     std::vector<Recognition> results;
     naming_clips_if_out_of_memory(corpus, batch->mine.indices,
-                                  [&] { results = recognize(ranks, model, *batch, &targets); });
+                                  [&] { results = recognize(ranks, model, *batch, options.decoding, &targets); });
     for (size_t i = 0; i < results.size(); ++i) {
-      Recognition& result = results[i];
-      const data::Utterance& utterance = corpus[batch->whole.indices[i]];
-      const bool has_loss = model.labels().encode(utterance.text) && std::isfinite(result.loss);
-      in_order[batch->whole.indices[i]] = {.id = std::string(utterance.id),
-                                           .reference = std::string(utterance.text),
-                                           .hypothesis = std::move(result.text),
-                                           .loss = has_loss ? std::optional<double>(result.loss) : std::nullopt};
-      evaluation.nonfinite += result.finite ? 0 : 1;
-      evaluation.frames += result.frames;
-      evaluation.blank_frames += result.blank_frames;
+      const Recognition::Facts& facts = results[i].facts;
+      const int64_t index = batch->whole.indices[i];
+      in_order[index] = scored(corpus[index], results[i], spelt[i]);
+      evaluation.nonfinite += facts.finite ? 0 : 1;
+      evaluation.frames += facts.frames;
+      evaluation.blank_frames += facts.blank_frames;
+      evaluation.teacher_forced_hits += spelt[i] ? facts.teacher_forced_hits : 0;
+      evaluation.teacher_forced_steps += spelt[i] ? facts.teacher_forced_steps : 0;
     }
     on_batch(batch->whole);
   }

@@ -10,8 +10,10 @@
 #include "data/batching/plan.h"
 #include "data/manifests/corpus.h"
 #include "engine/comm/communicator.h"
+#include "engine/decode/decode.h"
 #include "engine/infer/model.h"
 #include "engine/metrics/error_rate.h"
+#include "engine/metrics/scores.h"
 
 namespace ds {
 
@@ -19,24 +21,31 @@ struct ScoredUtterance {
   std::string id, reference, hypothesis;
   // Absent if the reference has characters that are not labels, or more labels than its frames can hold.
   std::optional<double> loss;
+  bool capped = false;  // the search cut the hypothesis off at its length limit
+  // Only if the search was asked for several.
+  std::vector<std::pair<std::string, double>> nbest;
 };
 
 struct Evaluation {
   std::vector<ScoredUtterance> utterances;  // in input order
   ErrorCounts errors;
   int64_t frames = 0, blank_frames = 0;
+  int64_t teacher_forced_hits = 0, teacher_forced_steps = 0;
   int64_t nonfinite = 0;  // utterances whose output holds a NaN
 
   void add(ScoredUtterance utterance);
-  // Over the utterances that have a loss.
-  std::optional<double> mean_loss() const;
-  double blank_percent() const;
+  // The loss is the mean over the utterances that have one.
+  Scores scores() const;
 };
 
 struct EvaluationOptions {
   data::BatchOptions batches;
   data::LoaderOptions loader;
+  DecodeOptions decoding;
 };
+
+// Gives the batch the targets of its utterances, and says which could be spelt. The others get empty ones.
+std::vector<bool> spell_references(const data::Corpus& corpus, const data::Labels& labels, data::Batch& batch);
 
 // Every rank calls this and gets the whole result. `on_batch` sees each global batch, without its features, once it is
 // decoded. The utterances in its `failed` are left out of the scores.

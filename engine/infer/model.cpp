@@ -2,14 +2,33 @@
 
 namespace ds {
 
-Model::Model(Architecture& architecture, const data::FeatureOptions& features, data::Labels labels)
-    : architecture_name_(architecture.name()),
+namespace {
+
+NetworkEnds ends_of(const data::FeatureExtractor& features, const std::optional<data::Labels>& labels) {
+  if (!labels) return {.feature_width = features.width()};
+  return {.feature_width = features.width(),
+          .classes = labels->size(),
+          .blank = labels->blank(),
+          .start = labels->start(),
+          .end = labels->end()};
+}
+
+}  // namespace
+
+Model::Model(Architecture& architecture, const data::FeatureOptions& features, std::optional<data::Labels> labels,
+             Settings decoding)
+    : job_(architecture.job()),
+      architecture_name_(architecture.name()),
       architecture_settings_(settings_of<Architecture&>(architecture)),
       features_(features),
       labels_(std::move(labels)),
-      network_(architecture.build(
-          Scope(parameters_),
-          {.feature_width = features_.width(), .classes = labels_.size(), .blank = labels_.blank()})) {}
+      decoding_(std::move(decoding)),
+      network_(architecture.build(Scope(parameters_), ends_of(features_, labels_))) {}
+
+const data::Labels& Model::labels() const {
+  if (!labels_) fail("a model of --arch {} tells speakers apart, and cannot transcribe", architecture_name_);
+  return *labels_;
+}
 
 NetworkOutput Model::forward(Context& ctx, const data::Batch& batch, const Targets* targets) const {
   const LayoutPtr layout = make_layout(batch.frames);
@@ -17,12 +36,14 @@ NetworkOutput Model::forward(Context& ctx, const data::Batch& batch, const Targe
   NetworkOutput output = network_->forward(ctx, features, targets);
   for (int32_t i = 0; i < layout->count(); ++i) {
     const int32_t promised = network_->output_frames(layout->length(i));
-    const int32_t given = output.log_probs.layout()->length(i);
+    const int32_t given = output.frames.layout()->length(i);
     if (given != promised)
       fail("{} gave {} output frames for {} input frames, but promised {}", architecture_name_, given,
            layout->length(i), promised);
   }
   return output;
 }
+
+Targets targets_of(const data::Batch& batch) { return {make_layout(batch.target_lengths), batch.targets}; }
 
 }  // namespace ds

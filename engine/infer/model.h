@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "data/batching/batch.h"
@@ -10,16 +11,22 @@
 
 namespace ds {
 
-// A recogniser: its front end, network, weights and alphabet. Inference changes none of it.
+// A recogniser or a diarizer: its front end, network, weights and settings. Inference changes none of it.
 class Model {
  public:
-  // Declares the parameters. They have no memory until parameters().initialise() or load().
-  Model(Architecture& architecture, const data::FeatureOptions& features, data::Labels labels);
+  // Declares the parameters. They have no memory until parameters().initialise() or load(). Only a recogniser has
+  // labels.
+  Model(Architecture& architecture, const data::FeatureOptions& features, std::optional<data::Labels> labels,
+        Settings decoding = {});
 
+  Job job() const { return job_; }
   const std::string& architecture_name() const { return architecture_name_; }
   const Settings& architecture_settings() const { return architecture_settings_; }
   const data::FeatureExtractor& features() const { return features_; }
-  const data::Labels& labels() const { return labels_; }
+  // Throws for a diarizer.
+  const data::Labels& labels() const;
+  // How its output is to be decoded, unless the caller says otherwise: see overlay().
+  const Settings& decoding() const { return decoding_; }
   const Network& network() const { return *network_; }
   const ParameterStore& parameters() const { return parameters_; }
   ParameterStore& parameters() { return parameters_; }
@@ -28,12 +35,16 @@ class Model {
   NetworkOutput forward(Context& ctx, const data::Batch& batch, const Targets* targets) const;
 
  private:
+  Job job_;
   std::string architecture_name_;
   Settings architecture_settings_;
   data::FeatureExtractor features_;
-  data::Labels labels_;
+  std::optional<data::Labels> labels_;
+  Settings decoding_;
   ParameterStore parameters_;
   std::unique_ptr<Network> network_;
 };
+
+Targets targets_of(const data::Batch& batch);
 
 }  // namespace ds

@@ -63,8 +63,12 @@ std::unique_ptr<Model> declare_model(const SafetensorsFile& file, const Architec
     apply_settings(*architecture, json_field<Settings>(metadata, "arch_options"));
     data::FeatureOptions features;
     apply_settings(features, json_field<Settings>(metadata, "feature_options"));
-    data::Labels labels(json_field<std::vector<std::string>>(metadata, "labels"), json_field<int>(metadata, "blank"));
-    return std::make_unique<Model>(*architecture, features, std::move(labels));
+    std::optional<data::Labels> labels;
+    if (architecture->job() == Job::recognition)
+      labels.emplace(json_field<std::vector<std::string>>(metadata, "labels"), json_field<int>(metadata, "blank"));
+    Settings decoding =
+        metadata.contains("decode_options") ? json_field<Settings>(metadata, "decode_options") : Settings();
+    return std::make_unique<Model>(*architecture, features, std::move(labels), std::move(decoding));
   } catch (const std::exception& error) {
     fail("{} has metadata that this dsengine cannot use: {:.300}", file.path().string(), error.what());
   }
@@ -94,8 +98,11 @@ void save_model(const std::filesystem::path& path, const Model& model, Stream& s
                        {"arch", model.architecture_name()},
                        {"arch_options", json(model.architecture_settings()).dump()},
                        {"feature_options", json(settings_of(model.features().options())).dump()},
-                       {"labels", json(model.labels().symbols()).dump()},
-                       {"blank", std::to_string(model.labels().blank())}};
+                       {"decode_options", json(model.decoding()).dump()}};
+  if (model.job() == Job::recognition) {
+    metadata["labels"] = json(model.labels().symbols()).dump();
+    metadata["blank"] = std::to_string(model.labels().blank());
+  }
   metadata.insert(extras.metadata.begin(), extras.metadata.end());
 
   Checksum checksum(metadata);
@@ -134,6 +141,10 @@ void load_weights(const SafetensorsFile& file, Model& model, Stream& stream,
   if (stored == file.metadata().end() || stored->second != checksum.text()) {
     fail("{} is damaged: its contents do not match its checksum", file.path().string());
   }
+}
+
+std::string model_checksum(const std::filesystem::path& path) {
+  return field(SafetensorsFile(path).metadata(), kChecksumKey);
 }
 
 std::unique_ptr<Model> load_model(const std::filesystem::path& path, Stream& stream,

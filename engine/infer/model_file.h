@@ -31,6 +31,9 @@ void save_model(const std::filesystem::path& path, const Model& model, Stream& s
 void load_weights(const SafetensorsFile& file, Model& model, Stream& stream,
                   const std::map<std::string, Tensor>& extras = {});
 
+// Of a file that has been loaded.
+std::string model_checksum(const std::filesystem::path& path);
+
 using ArchitectureFactory = std::function<std::unique_ptr<Architecture>(const std::string& name)>;
 
 // Throws, naming the file and the cause, if it is cut short, damaged, foreign or from a later release.

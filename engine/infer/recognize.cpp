@@ -5,35 +5,92 @@
 
 #include "data/text/unicode.h"
 #include "engine/decode/greedy.h"
+#include "engine/runner/gather.h"
+#include "engine/runner/message.h"
 
 namespace ds {
+namespace {
 
-GatheredOutput infer(Communicator& ranks, const Model& model, const SharedBatch& batch, const Targets* targets) {
-  Context ctx(ranks.stream(), Mode::inference);
-  return gather_output(ranks, model.network(), batch, model.forward(ctx, batch.mine, targets));
+std::string spell(const data::Labels& labels, std::span<const int32_t> symbols) {
+  return data::normalize_text(labels.decode(symbols));
 }
 
-std::vector<Recognition> recognize(Communicator& ranks, const Model& model, const SharedBatch& batch,
-                                   const Targets* targets) {
-  const GatheredOutput output = infer(ranks, model, batch, targets);
+std::vector<std::vector<Hypothesis>> search(Context& ctx, const Model& model, const NetworkOutput& output,
+                                            std::span<const float> frames, const DecodeOptions& options) {
+  const Network& network = model.network();
   const data::Labels& labels = model.labels();
-  std::vector<Recognition> results;
-  results.reserve(output.lengths.size());
-  for (size_t i = 0; i < output.lengths.size(); ++i) {
-    const std::span<const float> scores = output.utterance(i);
-    const GreedyPath path = decode_greedy(scores, labels.size(), labels.blank());
-    results.push_back({.text = data::normalize_text(labels.decode(path.labels)),
-                       .frames = output.lengths[i],
-                       .blank_frames = path.blank_frames,
-                       .finite = std::none_of(scores.begin(), scores.end(), [](float x) { return std::isnan(x); }),
-                       .loss = output.losses[i]});
+  const auto decoder = network.has_decoder() ? network.start_decoding(ctx, output.encoded) : nullptr;
+  const auto count_words = [&labels](std::span<const int32_t> symbols) {
+    const std::string text = spell(labels, symbols);
+    return text.empty() ? 0 : 1 + static_cast<int32_t>(std::count(text.begin(), text.end(), ' '));
+  };
+  return decode(options, {.layout = *output.frames.layout(),
+                          .classes = labels.size(),
+                          .blank = labels.blank(),
+                          .start = labels.start(),
+                          .end = labels.end(),
+                          .ctc_log_probs = network.has_ctc() ? frames : std::span<const float>(),
+                          .has_ctc = network.has_ctc(),
+                          .decoder = decoder.get(),
+                          .count_words = count_words});
+}
+
+}  // namespace
+
+DecodeOptions decode_options(const Model& model, const Settings& given) {
+  auto options = overlay<DecodeOptions>(model.decoding(), given);
+  options.require_suited_to(model.network().has_ctc(), model.network().has_decoder());
+  return options;
+}
+
+std::vector<Recognition> recognize(Stream& stream, const Model& model, const data::Batch& batch,
+                                   const DecodeOptions& options, const Targets* targets) {
+  Context ctx(stream, Mode::inference);
+  const Network& network = model.network();
+  const data::Labels& labels = model.labels();
+  const NetworkOutput output = model.forward(ctx, batch, targets);
+  const HostOutput host = download_output(stream, network, output, targets);
+  const auto hypotheses = search(ctx, model, output, host.frames, options);
+
+  const Layout& layout = *output.frames.layout();
+  const int64_t width = output.frames.cols();
+  std::vector<Recognition> results(layout.count());
+  for (int32_t i = 0; i < layout.count(); ++i) {
+    for (const Hypothesis& hypothesis : hypotheses[i]) {
+      results[i].texts.push_back(spell(labels, hypothesis.symbols));
+      results[i].scores.push_back(hypothesis.score);
+    }
+    const auto frames = std::span(host.frames).subspan(layout.offset(i) * width, layout.length(i) * width);
+    Recognition::Facts& facts = results[i].facts;
+    facts.finite = std::none_of(frames.begin(), frames.end(), [](float x) { return std::isnan(x); });
+    facts.capped = hypotheses[i].front().capped;
+    facts.loss = host.losses[i];
+    if (network.has_ctc()) {
+      facts.frames = layout.length(i);
+      facts.blank_frames = decode_greedy(frames, labels.size(), labels.blank()).blank_frames;
+    }
+    if (!host.hits.empty()) {
+      facts.teacher_forced_hits = static_cast<int32_t>(host.hits[i]);
+      facts.teacher_forced_steps = network.teacher_forced_steps(targets->layout->length(i));
+    }
   }
   return results;
 }
 
-std::vector<Recognition> recognize(Stream& stream, const Model& model, const data::Batch& batch) {
-  SoloCommunicator alone(stream);
-  return recognize(alone, model, share_batch(alone, batch));
+std::vector<Recognition> recognize(Communicator& ranks, const Model& model, const SharedBatch& batch,
+                                   const DecodeOptions& options, const Targets* targets) {
+  Message mine;
+  for (const Recognition& result : recognize(ranks.stream(), model, batch.mine, options, targets))
+    mine.put(result.texts).put(result.scores).put(result.facts);
+  std::vector<Message> of_rank = mine.exchange(ranks);
+  std::vector<Recognition> results;
+  results.reserve(batch.owners.size());
+  for (const int owner : batch.owners) {
+    Message& m = of_rank[owner];
+    results.push_back(
+        {m.take<std::vector<std::string>>(), m.take<std::vector<double>>(), m.take<Recognition::Facts>()});
+  }
+  return results;
 }
 
 }  // namespace ds

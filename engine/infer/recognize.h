@@ -3,25 +3,38 @@
 #include <string>
 #include <vector>
 
+#include "engine/decode/decode.h"
 #include "engine/infer/model.h"
-#include "engine/runner/gather.h"
+#include "engine/runner/shared_batch.h"
 
 namespace ds {
 
 struct Recognition {
-  std::string text;
-  int32_t frames = 0, blank_frames = 0;  // of the network's output
-  bool finite = true;                    // whether that output is
-  float loss = 0;                        // only with targets
+  // The best first. There is at least one.
+  std::vector<std::string> texts;
+  std::vector<double> scores;
+
+  struct Facts {
+    int32_t frames = 0, blank_frames = 0;  // of the network's CTC output, if it has one
+    bool finite = true;                    // whether its output is
+    bool capped = false;                   // whether the search cut the best text off at its length limit
+    // Only with targets:
+    double loss = 0;
+    int32_t teacher_forced_hits = 0, teacher_forced_steps = 0;
+  } facts;
+
+  const std::string& text() const { return texts.front(); }
 };
 
-// Every rank calls these together and gets the result for the whole batch. `targets` are of its own share, or null.
-GatheredOutput infer(Communicator& ranks, const Model& model, const SharedBatch& batch,
-                     const Targets* targets = nullptr);
-std::vector<Recognition> recognize(Communicator& ranks, const Model& model, const SharedBatch& batch,
-                                   const Targets* targets = nullptr);
+// The model's own decoding settings, with those of `given` on top. Throws UsageError if the model cannot follow them.
+DecodeOptions decode_options(const Model& model, const Settings& given = {});
 
-// On one device.
-std::vector<Recognition> recognize(Stream& stream, const Model& model, const data::Batch& batch);
+// On one device. `targets` may be null.
+std::vector<Recognition> recognize(Stream& stream, const Model& model, const data::Batch& batch,
+                                   const DecodeOptions& options, const Targets* targets = nullptr);
+
+// Every rank calls this together and gets the result for the whole batch. `targets` are of its own share, or null.
+std::vector<Recognition> recognize(Communicator& ranks, const Model& model, const SharedBatch& batch,
+                                   const DecodeOptions& options, const Targets* targets = nullptr);
 
 }  // namespace ds

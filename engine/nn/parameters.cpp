@@ -13,10 +13,17 @@ constexpr int64_t kAlignment = kernels::MemoryPool::kAlignment / sizeof(float);
 
 Init Init::uniform_for(int64_t fan_in) { return {0, static_cast<float>(1 / std::sqrt(static_cast<double>(fan_in)))}; }
 
+Init Init::glorot_for(const Shape& shape) {
+  const int64_t area = element_count(shape) / (shape.at(0) * shape.at(1));
+  return {0, static_cast<float>(std::sqrt(6 / static_cast<double>((shape[0] + shape[1]) * area)))};
+}
+
 std::vector<float> Parameter::initial_values(RandomKey seed) const {
-  Random random(seed / name_);
+  Random random(seed / (init_.draw.empty() ? name_ : init_.draw));
   std::vector<float> values(element_count(shape_));
-  for (float& value : values) value = init_.centre + init_.spread * static_cast<float>(random.uniform(-1, 1));
+  for (float& value : values)
+    value = init_.centre + init_.spread * static_cast<float>(init_.normal ? random.normal() : random.uniform(-1, 1));
+  if (init_.adjust) init_.adjust(values);
   return values;
 }
 
@@ -25,7 +32,7 @@ const Parameter& ParameterStore::declare(std::string name, Shape shape, Paramete
   for (const Parameter& other : parameters_) {
     if (other.name() == name) fail("parameter {} is declared twice", name);
   }
-  Parameter& parameter = parameters_.emplace_back(std::move(name), std::move(shape), role, init);
+  Parameter& parameter = parameters_.emplace_back(std::move(name), std::move(shape), role, std::move(init));
   int64_t& size = role == Parameter::Role::weight ? weights_size_ : statistics_size_;
   parameter.offset_ = size;
   size += (element_count(parameter.shape()) + kAlignment - 1) / kAlignment * kAlignment;
@@ -82,12 +89,20 @@ Scope Scope::operator/(const std::string& name) const {
   return child;
 }
 
+Scope Scope::with_init(InitRule rule) const {
+  Scope same = *this;
+  same.init_rule_ = std::move(rule);
+  return same;
+}
+
 const Parameter& Scope::weight(const std::string& name, Shape shape, Init init) const {
-  return store_->declare((*this / name).path_, std::move(shape), Parameter::Role::weight, init);
+  std::string whole_name = (*this / name).path_;
+  if (init_rule_) init = init_rule_(whole_name, shape, std::move(init));
+  return store_->declare(std::move(whole_name), std::move(shape), Parameter::Role::weight, std::move(init));
 }
 
 const Parameter& Scope::statistic(const std::string& name, Shape shape, Init init) const {
-  return store_->declare((*this / name).path_, std::move(shape), Parameter::Role::statistic, init);
+  return store_->declare((*this / name).path_, std::move(shape), Parameter::Role::statistic, std::move(init));
 }
 
 }  // namespace ds

@@ -11,13 +11,20 @@
 
 namespace ds {
 
-// A tensor's first values: uniform in centre +- spread.
+// A tensor's first values: uniform in centre +- spread, or normal with that standard deviation.
 struct Init {
   float centre = 0, spread = 0;
+  bool normal = false;
+  // Tensors that give the same name here start with the same values. By default each has its own.
+  std::string draw;
+  // Has the last word, if it is given.
+  std::function<void(std::vector<float>&)> adjust;
 
   static Init constant(float value) { return {value, 0}; }
   // PyTorch's default for linear, convolutional and recurrent layers.
   static Init uniform_for(int64_t fan_in);
+  // Glorot's uniform one for a weight of [outputs, inputs, kernel...].
+  static Init glorot_for(const Shape& shape);
 };
 
 // A named tensor of a model. Layers declare theirs when they are built; memory comes later, for all at once.
@@ -29,7 +36,7 @@ class Parameter {
   };
 
   Parameter(std::string name, Shape shape, Role role, Init init)
-      : name_(std::move(name)), shape_(std::move(shape)), role_(role), init_(init) {}
+      : name_(std::move(name)), shape_(std::move(shape)), role_(role), init_(std::move(init)) {}
 
   const std::string& name() const { return name_; }
   const Shape& shape() const { return shape_; }
@@ -91,7 +98,13 @@ class ParameterStore {
 // A place in a model's tree of names: scope / "rnns" / 0 declares tensors as "rnns.0.<name>".
 class Scope {
  public:
+  // Given a weight's whole name, its shape and its layer's own choice.
+  using InitRule = std::function<Init(const std::string& name, const Shape& shape, Init proposed)>;
+
   explicit Scope(ParameterStore& store) : store_(&store) {}
+
+  // The same place, where `rule` decides the first values of all weights below.
+  Scope with_init(InitRule rule) const;
 
   Scope operator/(const std::string& name) const;
   Scope operator/(int index) const { return *this / std::to_string(index); }
@@ -103,6 +116,7 @@ class Scope {
  private:
   ParameterStore* store_;
   std::string path_;
+  InitRule init_rule_;
 };
 
 }  // namespace ds

@@ -56,4 +56,12 @@ int64_t ctc_frames_needed(std::span<const int32_t> target) {
   return frames;
 }
 
+std::string why_unfit_for_ctc(int32_t output_frames, std::span<const int32_t> target, std::string_view remedy) {
+  if (output_frames == 0) return "the clip is too short to give one output frame";
+  const int64_t needed = ctc_frames_needed(target);
+  if (output_frames >= needed) return "";
+  return fmt::format("the clip gives {} output frames, but its {} labels need at least {}; check the transcript or {}",
+                     output_frames, target.size(), needed, remedy);
+}
+
 }  // namespace ds

@@ -14,4 +14,7 @@ Var ctc_loss(Context& ctx, const Var& log_probs, const Targets& targets, int32_t
 // A frame for each label, and one for the blank between equal neighbours.
 int64_t ctc_frames_needed(std::span<const int32_t> target);
 
+// For Network::why_unfit(). `remedy` says how to get more output frames.
+std::string why_unfit_for_ctc(int32_t output_frames, std::span<const int32_t> target, std::string_view remedy);
+
 }  // namespace ds

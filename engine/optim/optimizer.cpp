@@ -8,15 +8,20 @@
 namespace ds {
 
 void OptimizerOptions::describe(OptionList& list) {
-  const auto is_adam = [this] { return kind != OptimizerKind::sgd; };
+  const auto is_adam = [this] { return kind == OptimizerKind::adam || kind == OptimizerKind::adamw; };
   const std::string adam = "--optimizer adam or adamw";
-  list.add_choice("optimizer", kind, {"sgd", "adam", "adamw"}, "sgd uses Nesterov momentum");
+  list.add_choice("optimizer", kind, {"sgd", "adam", "adamw", "adadelta"}, "sgd uses Nesterov momentum");
   list.add("momentum", momentum, "SGD's momentum").within(0, 0.9999).only_with("--optimizer sgd", [this] {
     return kind == OptimizerKind::sgd;
   });
   list.add("beta1", beta1, "Adam's decay of the mean gradient").within(0, 0.9999).only_with(adam, is_adam);
   list.add("beta2", beta2, "Adam's decay of the squared gradient").within(0, 0.999999).only_with(adam, is_adam);
-  list.add("eps", epsilon, "Added to Adam's denominator").within(1e-30, 1).only_with(adam, is_adam);
+  list.add("rho", rho, "Adadelta's decay of its two running means")
+      .within(0, 0.999999)
+      .only_with("--optimizer adadelta", [this] { return kind == OptimizerKind::adadelta; });
+  list.add("eps", epsilon, "Added to Adam's denominator, or under Adadelta's roots")
+      .within(1e-30, 1)
+      .only_with("--optimizer adam, adamw or adadelta", [this] { return kind != OptimizerKind::sgd; });
   list.add("weight-decay", weight_decay, "Decay of all parameters; adamw applies it apart from the gradient")
       .at_least(0);
   list.add("max-norm", max_norm, "Clip the whole gradient to this L2 norm; 0 never clips").at_least(0);
@@ -39,12 +44,18 @@ void Optimizer::update(double lr, double gradient_norm) {
   const auto f32 = [](double value) { return static_cast<float>(value); };
   const OptimizerOptions& o = options_;
   const float clip = o.max_norm > 0 ? f32(std::min(1.0, o.max_norm / (gradient_norm + 1e-6))) : 1.0F;
+  const float epsilon = f32(std::max(o.epsilon * epsilon_scale_, 1e-30));
   const auto step = static_cast<double>(++updates_);
   if (o.kind == OptimizerKind::sgd) {
     const kernels::NesterovRule rule{
         .lr = f32(lr), .clip = clip, .decay = f32(o.weight_decay), .momentum = f32(o.momentum)};
     kernels::launch(stream_,
                     kernels::NesterovUpdate{rule, parameters_.gradients(), parameters_.weights(), moments_[0]});
+  } else if (o.kind == OptimizerKind::adadelta) {
+    const kernels::AdadeltaRule rule{
+        .lr = f32(lr), .clip = clip, .decay = f32(o.weight_decay), .rho = f32(o.rho), .epsilon = epsilon};
+    kernels::launch(stream_, kernels::AdadeltaUpdate{rule, parameters_.gradients(), parameters_.weights(), moments_[0],
+                                                     moments_[1]});
   } else {
     const bool decoupled = o.kind == OptimizerKind::adamw;
     const kernels::AdamRule rule{.clip = clip,
@@ -52,7 +63,7 @@ void Optimizer::update(double lr, double gradient_norm) {
                                  .shrink = decoupled ? f32(1 - lr * o.weight_decay) : 1,
                                  .beta1 = f32(o.beta1),
                                  .beta2 = f32(o.beta2),
-                                 .epsilon = f32(o.epsilon),
+                                 .epsilon = epsilon,
                                  .step_size = f32(lr / (1 - std::pow(o.beta1, step))),
                                  .v_correction = f32(1 / std::sqrt(1 - std::pow(o.beta2, step)))};
     kernels::launch(

@@ -5,12 +5,13 @@
 
 namespace ds {
 
-enum class OptimizerKind { sgd, adam, adamw };
+enum class OptimizerKind { sgd, adam, adamw, adadelta };
 
 struct OptimizerOptions {
   OptimizerKind kind = OptimizerKind::sgd;
   double momentum = 0.9;
   double beta1 = 0.9, beta2 = 0.999, epsilon = 1e-8;
+  double rho = 0.95;
   double weight_decay = 0;
   double max_norm = 400;
 
@@ -26,6 +27,8 @@ class Optimizer {
   // f64 [1], on the device. The caller reads it along with the loss, and so waits only once in a step.
   Tensor squared_gradient_norm() const;
   void update(double lr, double gradient_norm);
+  // Epsilon becomes this share of the options' one.
+  void scale_epsilon(double factor) { epsilon_scale_ = factor; }
 
   // All of its state: flat buffers laid out as the weights are, and a count.
   const std::vector<Tensor>& moments() const { return moments_; }
@@ -38,6 +41,7 @@ class Optimizer {
   OptimizerOptions options_;
   std::vector<Tensor> moments_;
   int64_t updates_ = 0;
+  double epsilon_scale_ = 1;
 };
 
 }  // namespace ds

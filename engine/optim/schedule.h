@@ -6,7 +6,7 @@
 
 namespace ds {
 
-enum class Decay { anneal, linear, cosine };
+enum class Decay { anneal, linear, cosine, noam };
 
 struct ScheduleOptions {
   double lr = 3e-4;
@@ -16,6 +16,7 @@ struct ScheduleOptions {
   int64_t warmup_steps = 0;
   double warmup_fraction = 0;
   double warmup_from = 0;
+  int64_t noam_delay = 0;
 
   void describe(OptionList& list);
 };
@@ -23,7 +24,8 @@ struct ScheduleOptions {
 // The learning rate as a pure function of the position in the run.
 class Schedule {
  public:
-  Schedule(const ScheduleOptions& options, int64_t total_steps);
+  // The Noam schedule is scaled by the inverse square root of `noam_width`.
+  Schedule(const ScheduleOptions& options, int64_t total_steps, int32_t noam_width = 1);
 
   // Both count from 0.
   double lr(int64_t step, int epoch) const;
@@ -31,6 +33,7 @@ class Schedule {
  private:
   ScheduleOptions options_;
   int64_t total_steps_, warmup_steps_;
+  int32_t noam_width_;
 };
 
 }  // namespace ds

@@ -10,43 +10,59 @@ namespace {
 struct Part {
   int64_t classes = 0;
   std::vector<int32_t> lengths;
-  std::vector<float> log_probs, losses;
+  std::vector<float> frames;
+  std::vector<double> losses;
 };
 
-std::vector<Part> exchange_parts(Communicator& ranks, const NetworkOutput& output) {
-  const Layout& layout = *output.log_probs.layout();
-  std::vector<float> log_probs(output.log_probs.value().size()), losses(layout.count());
-  output.log_probs.value().download<float>(ranks.stream(), log_probs);
-  if (output.losses.defined()) output.losses.value().download<float>(ranks.stream(), losses);
-  ranks.wait();
-
+std::vector<Part> exchange_parts(Communicator& ranks, const Var& frames, const HostOutput& host) {
+  const std::span<const int32_t> lengths = frames.layout()->lengths();
   Message mine;
-  mine.put(output.log_probs.cols())
-      .put(std::vector(layout.lengths().begin(), layout.lengths().end()))
-      .put(log_probs)
-      .put(losses);
+  mine.put(frames.cols()).put(std::vector(lengths.begin(), lengths.end())).put(host.frames).put(host.losses);
   std::vector<Part> parts;
   for (Message& m : mine.exchange(ranks)) {
     parts.push_back({m.take<int64_t>(), m.take<std::vector<int32_t>>(), m.take<std::vector<float>>(),
-                     m.take<std::vector<float>>()});
+                     m.take<std::vector<double>>()});
   }
   return parts;
 }
 
 }  // namespace
 
+HostOutput download_output(Stream& stream, const Network& network, const NetworkOutput& output,
+                           const Targets* targets) {
+  const int32_t count = output.frames.layout()->count();
+  HostOutput host{.frames = std::vector<float>(output.frames.value().size()), .losses = std::vector<double>(count)};
+  output.frames.value().download<float>(stream, host.frames);
+  if (output.hits.defined()) {
+    host.hits.resize(count);
+    output.hits.download<float>(stream, host.hits);
+  }
+  std::vector<std::vector<float>> terms(output.losses.size(), std::vector<float>(count));
+  for (size_t k = 0; k < terms.size(); ++k) output.losses[k].value().download<float>(stream, terms[k]);
+  stream.wait();
+
+  for (int32_t i = 0; targets != nullptr && i < count; ++i) {
+    const std::span<const int32_t> target = targets->of(i);
+    const std::vector<LossTerm> alone =
+        network.loss_terms({make_layout({targets->layout->length(i)}), {target.begin(), target.end()}});
+    for (size_t k = 0; k < terms.size(); ++k) host.losses[i] += alone[k].weight * terms[k][i];
+  }
+  return host;
+}
+
 GatheredOutput gather_output(Communicator& ranks, const Network& network, const SharedBatch& batch,
-                             const NetworkOutput& mine) {
+                             const NetworkOutput& mine, const Targets* targets) {
   GatheredOutput all;
   int64_t longest = 0;
   for (const int frames : batch.whole.frames)
     longest = std::max<int64_t>(longest, all.lengths.emplace_back(network.output_frames(frames)));
-  const int64_t classes = mine.log_probs.cols();
+  const int64_t classes = mine.frames.cols();
   all.shape = {std::ssize(all.lengths), longest, classes};
-  all.log_probs.resize(element_count(all.shape));
+  all.frames.resize(element_count(all.shape));
   all.losses.resize(all.lengths.size());
 
-  const std::vector<Part> parts = exchange_parts(ranks, mine);
+  const std::vector<Part> parts =
+      exchange_parts(ranks, mine.frames, download_output(ranks.stream(), network, mine, targets));
   for (int rank = 0; rank < ranks.size(); ++rank) {
     std::vector<size_t> places;
     std::vector<int32_t> expected;
@@ -61,10 +77,10 @@ GatheredOutput gather_output(Communicator& ranks, const Network& network, const 
            to_string({part.lengths.begin(), part.lengths.end()}), part.classes,
            to_string({expected.begin(), expected.end()}), classes);
     }
-    auto from = part.log_probs.begin();
+    auto from = part.frames.begin();
     for (size_t k = 0; k < places.size(); ++k) {
       std::copy_n(from, expected[k] * classes,
-                  all.log_probs.begin() + static_cast<int64_t>(places[k]) * longest * classes);
+                  all.frames.begin() + static_cast<int64_t>(places[k]) * longest * classes);
       from += expected[k] * classes;
       all.losses[places[k]] = part.losses[k];
     }

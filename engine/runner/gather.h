@@ -8,22 +8,31 @@
 
 namespace ds {
 
+// One device's output, on the host.
+struct HostOutput {
+  std::vector<float> frames;
+  std::vector<double> losses;  // each utterance's as a batch of its own; zero if there were no targets
+  std::vector<float> hits;     // empty if the network gave none
+};
+
+HostOutput download_output(Stream& stream, const Network& network, const NetworkOutput& output, const Targets* targets);
+
 // A global batch's output on the host, in input order. It is the same on any number of ranks.
 struct GatheredOutput {
-  Shape shape;                   // [utterances, longest output of the global batch, classes]
-  std::vector<float> log_probs;  // zero past each utterance's length
+  Shape shape;                // [utterances, longest output of the global batch, classes]
+  std::vector<float> frames;  // zero past each utterance's length
   std::vector<int32_t> lengths;
-  std::vector<float> losses;  // zero if there were no targets
+  std::vector<double> losses;
 
   // [lengths[i], classes]
   std::span<const float> utterance(size_t i) const {
-    return std::span(log_probs).subspan(i * shape[1] * shape[2], lengths[i] * shape[2]);
+    return std::span(frames).subspan(i * shape[1] * shape[2], lengths[i] * shape[2]);
   }
 };
 
-// Every rank calls this with the output for its own share. The shape comes from the input lengths alone, and each
-// rank's output is checked against it.
+// Every rank calls this with the output for its own share, and that share's targets or null. The shape comes from the
+// input lengths alone, and each rank's output is checked against it.
 GatheredOutput gather_output(Communicator& ranks, const Network& network, const SharedBatch& batch,
-                             const NetworkOutput& mine);
+                             const NetworkOutput& mine, const Targets* targets);
 
 }  // namespace ds

@@ -7,7 +7,11 @@
 namespace ds {
 
 SharedBatch share_batch(const Communicator& ranks, const data::Batch& batch) {
-  SharedBatch shared{.whole = {.indices = batch.indices, .frames = batch.frames, .audio_seconds = batch.audio_seconds},
+  SharedBatch shared{.whole = {.indices = batch.indices,
+                               .frames = batch.frames,
+                               .targets = batch.targets,
+                               .target_lengths = batch.target_lengths,
+                               .audio_seconds = batch.audio_seconds},
                      .owners = deal(std::vector<int64_t>(batch.frames.begin(), batch.frames.end()), ranks.size())};
   const int64_t frames = std::accumulate(batch.frames.begin(), batch.frames.end(), int64_t{0});
   const int64_t width = frames > 0 ? std::ssize(batch.features) / frames : 0;

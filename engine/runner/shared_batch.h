@@ -9,7 +9,7 @@ namespace ds {
 
 // A global batch as one rank sees it.
 struct SharedBatch {
-  data::Batch whole;        // the same on every rank: all utterances in input order, without features or targets
+  data::Batch whole;        // the same on every rank: all utterances in input order, without features
   std::vector<int> owners;  // the rank that holds each of them
   data::Batch mine;         // this rank's, in the same order; there may be none
 };

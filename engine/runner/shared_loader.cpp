@@ -19,7 +19,13 @@ data::Plan my_shares(const Communicator& ranks, const data::Corpus& corpus, cons
 
 Message summary_of(const data::Batch& batch) {
   Message message;
-  message.put(batch.indices).put(batch.frames).put(batch.speed_unchanged).put(batch.warnings).put(batch.failed.size());
+  message.put(batch.indices)
+      .put(batch.frames)
+      .put(batch.target_lengths)
+      .put(batch.targets)
+      .put(batch.speed_unchanged)
+      .put(batch.warnings)
+      .put(batch.failed.size());
   for (const data::Skipped& row : batch.failed) message.put(row.utterance.position).put(row.reason);
   return message;
 }
@@ -31,12 +37,12 @@ void append(std::vector<T>& all, Message& message) {
 
 }  // namespace
 
-SharedLoader::SharedLoader(Communicator& ranks, const data::BatchSource& source, data::Plan plan,
+SharedLoader::SharedLoader(Communicator& ranks, const data::Corpus& corpus, data::LoadBatch load, data::Plan plan,
                            const data::LoaderOptions& options)
     : ranks_(ranks),
-      corpus_(source.corpus),
+      corpus_(corpus),
       plan_(std::move(plan)),
-      loader_(source, my_shares(ranks, corpus_, plan_), options) {}
+      loader_(std::move(load), my_shares(ranks, corpus_, plan_), options) {}
 
 std::optional<SharedBatch> SharedLoader::next() {
   const Stopwatch clock;
@@ -46,6 +52,7 @@ std::optional<SharedBatch> SharedLoader::next() {
 
   struct Loaded {
     int rank, frames;
+    std::optional<std::vector<int>> target;
   };
   std::map<int64_t, Loaded> loaded;        // by index
   std::map<int64_t, std::string> reasons;  // by position
@@ -55,7 +62,15 @@ std::optional<SharedBatch> SharedLoader::next() {
   for (Message& message : summary_of(batch.mine).exchange(ranks_)) {
     const auto indices = message.take<std::vector<int64_t>>();
     const auto frames = message.take<std::vector<int>>();
-    for (size_t i = 0; i < indices.size(); ++i) loaded[indices[i]] = {rank, frames[i]};
+    const auto target_lengths = message.take<std::vector<int>>();
+    const auto targets = message.take<std::vector<int>>();
+    auto target = targets.begin();
+    for (size_t i = 0; i < indices.size(); ++i) {
+      Loaded& item = loaded[indices[i]] = {rank, frames[i]};
+      if (target_lengths.empty()) continue;
+      item.target.emplace(target, target + target_lengths[i]);
+      target += target_lengths[i];
+    }
     append(whole.speed_unchanged, message);
     append(whole.warnings, message);
     for (auto failures = message.take<size_t>(); failures > 0; --failures) {
@@ -75,6 +90,7 @@ std::optional<SharedBatch> SharedLoader::next() {
     }
     whole.indices.push_back(index);
     whole.frames.push_back(found->second.frames);
+    if (found->second.target) whole.add_target(*found->second.target);
     batch.owners.push_back(found->second.rank);
     samples += utterance.samples;
   }

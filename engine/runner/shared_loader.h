@@ -11,7 +11,7 @@ namespace ds {
 // so that all agree on the global batch even when a file turns out to be damaged.
 class SharedLoader {
  public:
-  SharedLoader(Communicator& ranks, const data::BatchSource& source, data::Plan plan,
+  SharedLoader(Communicator& ranks, const data::Corpus& corpus, data::LoadBatch load, data::Plan plan,
                const data::LoaderOptions& options);
 
   // Every rank calls this together.

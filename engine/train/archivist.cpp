@@ -64,8 +64,7 @@ void Archivist::refresh_report() {
   since_report_ = {};
 }
 
-void Archivist::export_best(const TrainState& state) {
-  if (folder_.model_step() == state.best_step) return;
+void Archivist::load_best(const TrainState& state) {
   const Checkpoints& checkpoints = folder_.checkpoints();
   if (!std::filesystem::exists(checkpoints.path(state.best_step)) ||
       !checkpoints.load(state.best_step, stream_, model_, nullptr)) {
@@ -74,6 +73,11 @@ void Archivist::export_best(const TrainState& state) {
         "model.",
         state.best_step, folder_.path().string());
   }
+}
+
+void Archivist::export_best(const TrainState& state) {
+  if (folder_.model_step() == state.best_step) return;
+  load_best(state);
   folder_.save_model(model_, stream_, state.best_step);
 }
 

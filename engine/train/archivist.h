@@ -26,7 +26,8 @@ class Archivist {
   // Rewrites the report if it has become stale.
   void refresh_report();
 
-  // These two replace the model's weights. The second returns the number of epochs averaged.
+  // These three replace the model's weights. The last returns the number of epochs averaged.
+  void load_best(const TrainState& state);
   void export_best(const TrainState& state);
   int export_average(int64_t last_step);
   void finish(const std::string& status, const std::vector<SavedModel>& results);

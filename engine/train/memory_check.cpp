@@ -1,7 +1,6 @@
 #include "engine/train/memory_check.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "engine/runner/deal.h"
@@ -23,52 +22,28 @@ Indices heaviest(const data::Corpus& corpus, const data::Plan& batches) {
   });
 }
 
-// Shuffling may bring the longest clips together, so a batch of a fixed count is taken to hold just those.
-Indices largest_batch(const data::Corpus& corpus, const data::BatchOptions& options, bool shuffled) {
-  const data::Plan plan = data::plan_by_length(corpus.durations(), options);
-  if (!shuffled || options.batch_seconds > 0) return heaviest(corpus, plan);
-  Indices longest;
-  for (auto batch = plan.rbegin(); batch != plan.rend() && std::ssize(longest) < options.batch_size; ++batch) {
-    longest.insert(longest.end(), batch->rbegin(), batch->rend());
-  }
-  longest.resize(std::min<size_t>(longest.size(), options.batch_size));
-  return longest;
-}
-
-// Of the real sizes, with no audio read.
-data::Batch blank_batch(const Model& model, const data::Corpus& corpus, const Indices& share, double speed) {
-  data::Batch batch{.indices = share};
-  for (const int64_t index : share) {
-    const int frames = model.features().frames(std::llround(static_cast<double>(corpus[index].samples) / speed));
-    const std::vector<int> target = model.labels().encode(corpus[index].text).value_or(std::vector<int>());
-    batch.frames.push_back(frames);
-    batch.features.resize(batch.features.size() + int64_t{frames} * model.features().width());
-    batch.targets.insert(batch.targets.end(), target.begin(), target.end());
-    batch.target_lengths.push_back(static_cast<int>(target.size()));
-  }
-  return batch;
-}
-
 }  // namespace
 
-void check_memory(Communicator& ranks, const Model& model, TrainStep& step, const TrainingData& data,
+void check_memory(Communicator& ranks, const Model& model, TrainStep& step, const Task& task,
                   const TrainSettings& settings) {
-  const auto largest_share = [&](const data::Corpus& corpus, bool training) {
-    const Indices batch = largest_batch(corpus, settings.batches, training && settings.batches.shuffle);
-    const Indices pass = heaviest(corpus, deal_utterances(corpus, batch, training ? settings.micro_batches : 1));
+  const auto largest_share = [&](const data::Corpus& corpus, const Indices& batch, int passes) {
+    const Indices pass = heaviest(corpus, deal_utterances(corpus, batch, passes));
     return heaviest(corpus, deal_utterances(corpus, pass, ranks.size()));
   };
-  const double slowest = settings.augmentation.changes_speed() ? std::min(settings.augmentation.speed_min, 1.0) : 1.0;
-  const Indices share = largest_share(data.train, true);
-  naming_clips_if_out_of_memory(data.train, share,
-                                [&] { step.rehearse(blank_batch(model, data.train, share, slowest)); });
-  if (!data.validation) return;
+  const data::Corpus& train = task.training_set();
+  const Indices share =
+      largest_share(train, data::largest_batch(task.sizes(train), settings.batches), settings.micro_batches);
+  naming_clips_if_out_of_memory(train, share, [&] { step.rehearse(task.blank_batch(model, train, share)); });
 
-  const Indices validation_share = largest_share(*data.validation, false);
-  naming_clips_if_out_of_memory(*data.validation, validation_share, [&] {
-    Context ctx(ranks.stream(), Mode::inference);
-    model.forward(ctx, blank_batch(model, *data.validation, validation_share, 1), nullptr);
-  });
+  for (const ValidationSet& set : task.validation_sets()) {
+    const data::Corpus& corpus = *set.corpus;
+    const Indices held_out =
+        largest_share(corpus, heaviest(corpus, data::plan_by_length(task.sizes(corpus), settings.batches)), 1);
+    naming_clips_if_out_of_memory(corpus, held_out, [&] {
+      Context ctx(ranks.stream(), Mode::inference);
+      model.forward(ctx, task.blank_batch(model, corpus, held_out), nullptr);
+    });
+  }
 }
 
 }  // namespace ds

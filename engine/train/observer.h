@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "engine/infer/evaluate.h"
 #include "engine/train/step.h"
+#include "engine/train/validation.h"
 
 namespace ds {
 
@@ -24,7 +26,7 @@ struct MilestoneReport {
   int64_t step = 0;
   int64_t epoch = 0;
   std::optional<double> train_loss;        // the mean of the finite steps since the last milestone
-  const Evaluation* validation = nullptr;  // null with no validation set
+  const Validation* validation = nullptr;  // null with no validation set
   bool keep = false;                       // this model is about to become model.safetensors
 };
 
@@ -34,9 +36,10 @@ struct RunSize {
   int64_t steps_per_epoch = 0;
 };
 
-struct SampleTranscript {
+// What the model makes of one item.
+struct Sample {
   std::string reference, hypothesis;
-  double blank_percent = 0;
+  std::optional<double> blank_percent;  // of a CTC output's frames
   bool held_out = false;
 };
 
@@ -51,7 +54,7 @@ class TrainingObserver {
   virtual void on_start(const RunSize& /*size*/, int64_t /*steps_done*/) {}
   virtual void on_step(const StepReport& /*report*/) {}
   virtual void on_milestone(const MilestoneReport& /*report*/) {}
-  virtual void on_sample(const SampleTranscript& /*sample*/) {}
+  virtual void on_sample(const Sample& /*sample*/) {}
 
   Warn warner() {
     return [this](const std::string& text) { warn(text); };

@@ -14,6 +14,8 @@ void TrainSettings::describe(OptionList& list) {
   list.add("seed", seed, "Decides the first weights, the order of the data, augmentation and dropout").at_least(0);
   list.add("max-nonfinite-steps", max_nonfinite_steps, "Give up after this many NaN or infinite steps in a row")
       .at_least(1);
+  list.add_choice("criterion", criterion, {"error", "loss", "acc"},
+                  "What the best model is chosen by; acc is an attention decoder's teacher-forced accuracy");
   list.add("patience", patience, "Stop early after this many validations with no new best; 0 never does").at_least(0);
   list.add("average-last", average_last, "Also write averaged.safetensors, the mean of this many last epochs' models")
       .within(0, 1000);
@@ -22,9 +24,14 @@ void TrainSettings::describe(OptionList& list) {
       .within(1, 4096);
   list.group("Optimiser");
   step.describe(list);
+  list.add("eps-decay", epsilon_decay, "Multiply --eps by this after each validation that is worse than the best")
+      .within(1e-10, 1)
+      .only_with("--optimizer adadelta", [this] { return step.optimizer.kind == OptimizerKind::adadelta; });
+  list.add("reload-best", reload_best, "Then also go back to the best weights").only_with("--eps-decay", [this] {
+    return decays_epsilon();
+  });
   schedule.describe(list);
   features.describe(list);
-  augmentation.describe(list);
 }
 
 void CheckpointOptions::describe(OptionList& list) {
@@ -38,19 +45,17 @@ void CheckpointOptions::describe(OptionList& list) {
 
 void TrainOptions::describe(OptionList& list) {
   list.group("Files");
-  list.add("train-manifest", train_manifests, "CSV files of audio and text to learn from (required)");
-  list.add("val-manifest", val_manifests, "CSV files on which the best model is chosen");
-  list.add("labels-path", labels_path,
-           "The alphabet, as a JSON array with \"_\" for the blank; by default it is built from the text");
+  list.add("train-manifest", train_manifests, "The data to learn from (required)");
+  list.add("val-manifest", val_manifests, "Data on which the best model is chosen; each is also reported on its own");
   list.add("save-folder", save_folder,
            "Where the model, checkpoints, metrics and report go; the same command resumes there");
   list.add("strict", strict, "Stop at a bad row instead of skipping it");
   settings.describe(list);
   loader.describe(list);
   checkpoints.describe(list);
-  list.at("patience").only_with("a validation set", [this] {
-    return !val_manifests.empty() || settings.val_fraction > 0;
-  });
+  for (const char* name : {"criterion", "patience", "eps-decay", "reload-best"}) {
+    list.at(name).only_with("a validation set", [this] { return !val_manifests.empty() || settings.val_fraction > 0; });
+  }
   list.at("val-fraction").only_with("no --val-manifest", [this] { return val_manifests.empty(); });
 }
 

@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "data/augmentation/augment_options.h"
 #include "data/batching/loader.h"
 #include "data/batching/plan.h"
 #include "data/features/feature_options.h"
+#include "engine/metrics/scores.h"
 #include "engine/optim/schedule.h"
 #include "engine/train/step.h"
 
@@ -20,15 +20,18 @@ struct TrainSettings {
   double val_fraction = 0;
   int64_t seed = 123456;
   int max_nonfinite_steps = 10;
+  Criterion criterion = Criterion::error;
   int patience = 0;
+  double epsilon_decay = 1;
+  bool reload_best = true;
   int average_last = 0;
   int micro_batches = 1;
   data::FeatureOptions features;
   data::BatchOptions batches;
-  data::AugmentOptions augmentation;
   ScheduleOptions schedule;
   StepOptions step;
 
+  bool decays_epsilon() const { return step.optimizer.kind == OptimizerKind::adadelta && epsilon_decay < 1; }
   void describe(OptionList& list);
 };
 
@@ -44,7 +47,6 @@ struct CheckpointOptions {
 
 struct TrainOptions {
   std::vector<std::string> train_manifests, val_manifests;
-  std::string labels_path;
   std::string save_folder = "runs/default";
   bool strict = false;
   data::LoaderOptions loader;

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "engine/infer/model_file.h"
-#include "engine/train/state_json.h"
 
 namespace ds {
 
@@ -65,8 +65,8 @@ void RunFolder::read_record(bool must_be_this_run) {
     before = record.at("settings").get<Settings>();
     model_step_ = record.at("model_step").get<int64_t>();
     for (const json& result : record.value("results", json::array())) {
-      results_.push_back({path_ / result.at("file").get<std::string>(), result.at("origin")});
-      if (result.contains("errors")) results_.back().errors = result.at("errors").get<ErrorCounts>();
+      results_.push_back({path_ / result.at("file").get<std::string>(), result.at("origin"),
+                          result.at("validation").get<std::vector<std::string>>()});
     }
   } catch (const std::exception&) {
     fail("{} holds a model or logs, and no readable run.json says that this run made them. {}", path_.string(),
@@ -93,8 +93,8 @@ void RunFolder::check_models(Model& model, Stream& stream) {
 void RunFolder::write_record() const {
   json record = {{"settings", identity_}, {"model_step", model_step_}, {"finished", !results_.empty()}};
   for (const SavedModel& result : results_) {
-    json& entry = record["results"].emplace_back(json{{"file", result.path.filename()}, {"origin", result.origin}});
-    if (result.errors) entry["errors"] = *result.errors;
+    record["results"].push_back(
+        {{"file", result.path.filename()}, {"origin", result.origin}, {"validation", result.validation}});
   }
   AtomicFile file(record_path());
   file.write(record.dump(2, ' ', false, json::error_handler_t::replace) + '\n');

@@ -10,8 +10,8 @@ namespace ds {
 
 struct SavedModel {
   std::filesystem::path path;
-  std::string origin;                 // "step 5400" or "mean of 5 epochs"
-  std::optional<ErrorCounts> errors;  // on the validation set
+  std::string origin;                   // "step 5400" or "mean of 5 epochs"
+  std::vector<std::string> validation;  // its summary, if there is one
 };
 
 // The save folder, held by one process. Its run.json says which run made the files there, so that no other replaces

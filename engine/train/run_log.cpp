@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "common/strings.h"
 #include "engine/train/report/page.h"
 #include "engine/train/report/step_lines.h"
 
@@ -28,6 +29,27 @@ T field(const Line& line, const char* name, T otherwise) {
 
 double number(const Line& line, const char* name) { return field<double>(line, name, NAN); }
 
+report::Series& series_named(History::NamedSeries& all, const std::string& name) {
+  const auto found = std::find_if(all.begin(), all.end(), [&](const auto& entry) { return entry.first == name; });
+  return found != all.end() ? found->second : all.emplace_back(name, report::Series()).second;
+}
+
+void read_validation(History& history, int64_t step, const Line& line) {
+  History::Best latest{.step = step};
+  for (const char* name : {"wer", "cer", "der"}) {
+    const std::string key = std::string("val_") + name;
+    if (line.contains(key)) latest.errors.emplace_back(ascii_upper(name), number(line, key.c_str()));
+  }
+  if (latest.errors.empty()) return;
+  if (line.contains("set")) {
+    series_named(history.set_errors, field<std::string>(line, "set", "")).add(step, latest.errors.front().second);
+    return;
+  }
+  history.validation_loss.add(step, number(line, "val_loss"));
+  for (const auto& [name, value] : latest.errors) series_named(history.errors, name).add(step, value);
+  if (field(line, "best", false)) history.best = latest;
+}
+
 void read_metrics(History& history, const Line& line) {
   const int64_t step = history.step = line["step"];
   history.epoch = field(line, "epoch", history.epoch);
@@ -35,15 +57,8 @@ void read_metrics(History& history, const Line& line) {
     history.loss.add(step, line.contains("skipped") ? NAN : number(line, "loss"));
     history.gradient_norm.add(step, number(line, "grad_norm"));
     history.lr.add(step, number(line, "lr"));
-  } else if (line.contains("val_wer")) {
-    const History::Validation latest{.step = step,
-                                     .wer = number(line, "val_wer"),
-                                     .cer = number(line, "val_cer"),
-                                     .loss = field<double>(line, "val_loss", INFINITY)};
-    history.validation_loss.add(step, latest.loss);
-    history.wer.add(step, latest.wer);
-    history.cer.add(step, latest.cer);
-    if (std::isfinite(latest.wer + latest.cer) && (!history.best || latest.beats(*history.best))) history.best = latest;
+  } else if (line.contains("val_loss")) {
+    read_validation(history, step, line);
   }
 }
 
@@ -53,7 +68,9 @@ void read_progress(History& history, const Line& line) {
     history.samples.push_front({.step = step,
                                 .transcript = {.reference = field<std::string>(line, "reference", ""),
                                                .hypothesis = field<std::string>(line, "hypothesis", ""),
-                                               .blank_percent = field(line, "blank_percent", 0.0),
+                                               .blank_percent = line.contains("blank_percent")
+                                                                    ? std::optional(field(line, "blank_percent", 0.0))
+                                                                    : std::nullopt,
                                                .held_out = field(line, "held_out", false)}});
     if (history.samples.size() > History::kMostSamples) history.samples.pop_back();
   } else if (const double seconds = number(line, "seconds"); seconds > 0) {
@@ -121,6 +138,7 @@ void RunLog::add_step(const StepReport& report) {
                {"lr", report.lr},
                {"utterances", report.utterances},
                {"audio_s", report.audio_seconds}};
+  for (const auto& [name, value] : report.result.terms) line["loss_" + name] = value;
   if (!report.result.applied) line["skipped"] = true;
   state_->metrics.append(line);
 
@@ -135,22 +153,30 @@ void RunLog::add_step(const StepReport& report) {
   if (stretch.seconds >= std::clamp(state_->history.seconds / 100, History::kLeastSeconds, 30.0)) state_->end_stretch();
 }
 
-void RunLog::add_validation(int64_t step, int64_t epoch, const Evaluation& validation) {
-  state_->metrics.append({{"step", step},
-                          {"epoch", epoch},
-                          {"val_loss", validation.mean_loss().value_or(NAN)},
-                          {"val_wer", validation.errors.words.percent()},
-                          {"val_cer", validation.errors.characters.percent()},
-                          {"val_blank_percent", validation.blank_percent()},
-                          {"val_utterances", validation.utterances.size()}});
+void RunLog::add_validation(const MilestoneReport& report) {
+  const auto line_of = [&report](const Scores& scores) {
+    Line line = {{"step", report.step}, {"epoch", report.epoch}, {"val_loss", scores.loss.value()}};
+    for (const Figure& figure : scores.errors) line["val_" + figure.name] = figure.value();
+    for (const Figure& figure : scores.others) line["val_" + figure.name] = figure.value();
+    line["val_utterances"] = scores.utterances;
+    return line;
+  };
+  const Validation& validation = *report.validation;
+  for (size_t i = 0; validation.sets.size() > 1 && i < validation.sets.size(); ++i) {
+    Line line = line_of(validation.sets[i].scores);
+    line["set"] = validation.sets[i].name;
+    state_->metrics.append(line);
+  }
+  Line line = line_of(validation.pooled());
+  if (report.keep) line["best"] = true;
+  state_->metrics.append(line);
 }
 
-void RunLog::add_sample(int64_t step, const SampleTranscript& sample) {
-  state_->progress.append({{"step", step},
-                           {"reference", sample.reference},
-                           {"hypothesis", sample.hypothesis},
-                           {"blank_percent", sample.blank_percent},
-                           {"held_out", sample.held_out}});
+void RunLog::add_sample(int64_t step, const Sample& sample) {
+  Line line = {{"step", step}, {"reference", sample.reference}, {"hypothesis", sample.hypothesis}};
+  if (sample.blank_percent) line["blank_percent"] = *sample.blank_percent;
+  line["held_out"] = sample.held_out;
+  state_->progress.append(line);
 }
 
 void RunLog::sync() {

@@ -26,8 +26,9 @@ class RunLog {
   ~RunLog();
 
   void add_step(const StepReport& report);
-  void add_validation(int64_t step, int64_t epoch, const Evaluation& validation);
-  void add_sample(int64_t step, const SampleTranscript& sample);
+  // A line for all sets pooled. With several, a line for each comes first.
+  void add_validation(const MilestoneReport& report);
+  void add_sample(int64_t step, const Sample& sample);
   // Returns when all lines are on the disk, as they must be before a checkpoint counts on them.
   void sync();
   // `status` is a few words, such as "training" or "stopped by a signal". A report that is `live` reloads itself.

@@ -1,19 +1,16 @@
 #include "engine/train/state.h"
 
-#include <tuple>
-
-#include "engine/train/state_json.h"
+#include <nlohmann/json.hpp>
 
 namespace ds {
 
-bool ValidationScore::beats(const ValidationScore& other) const {
-  const auto order = [](const ValidationScore& s) {
-    return std::tuple(s.errors.words.errors(), s.errors.characters.errors(), s.loss);
-  };
-  return order(*this) < order(other);
-}
+// These names are part of the checkpoint format.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainState, step, updates, nonfinite_steps, loss_sum, loss_count, best_step,
+                                   best_standing, best_summary, validations_since_best, epsilon_decays)
 
-std::string TrainState::to_json() const { return nlohmann::json(*this).dump(); }
+std::string TrainState::to_json() const {
+  return nlohmann::json(*this).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
 
 TrainState TrainState::from_json(const std::string& text) { return nlohmann::json::parse(text).get<TrainState>(); }
 

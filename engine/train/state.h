@@ -2,18 +2,9 @@
 
 #include <cstdint>
 #include <string>
-
-#include "engine/metrics/error_rate.h"
+#include <vector>
 
 namespace ds {
-
-struct ValidationScore {
-  ErrorCounts errors;
-  double loss = 0;
-
-  // Early on every word is wrong, so characters and then the loss break ties.
-  bool beats(const ValidationScore& other) const;
-};
 
 // All that a resumed run needs beside tensors. The epoch, the place in it, the learning rate and every random draw are
 // functions of `step`.
@@ -26,8 +17,10 @@ struct TrainState {
   int64_t loss_count = 0;
   // The model to keep: the best on validation, else the latest. 0 until there is one.
   int64_t best_step = 0;
-  ValidationScore best;
+  std::vector<double> best_standing;
+  std::vector<std::string> best_summary;
   int64_t validations_since_best = 0;
+  int64_t epsilon_decays = 0;
 
   std::string to_json() const;
   static TrainState from_json(const std::string& text);

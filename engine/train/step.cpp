@@ -50,15 +50,12 @@ class BucketedReduction {
   int64_t bucket_size_, unsent_, final_from_;
 };
 
-struct Totals {
-  double loss = 0, squared_norm = 0;
-};
-
 }  // namespace
 
 void StepOptions::describe(OptionList& list) {
   optimizer.describe(list);
-  list.add_choice("loss-reduction", reduction, {"mean", "sum"}, "How the losses of a batch's utterances are combined");
+  list.add_choice("loss-reduction", reduction, {"mean", "sum"},
+                  "mean is the model's own average over a batch; sum is that times its utterances");
 }
 
 TrainStep::TrainStep(Communicator& ranks, Model& model, const StepOptions& options)
@@ -68,12 +65,27 @@ TrainStep::TrainStep(Communicator& ranks, Model& model, const StepOptions& optio
       optimizer_(ranks.stream(), model.parameters(), options.optimizer),
       statistics_before_(Tensor::empty(ranks.stream(), model.parameters().statistics().shape())) {}
 
-Tensor TrainStep::accumulate(Context& ctx, const data::Batch& share, double scale,
-                             const Context::GradientsFinal& on_final) {
-  const Targets targets{make_layout(share.target_lengths), share.targets};
-  const Var losses = model_.forward(ctx, share, &targets).losses;
-  ctx.backward(losses, static_cast<float>(scale), on_final);
-  return losses.value();
+std::vector<LossTerm> TrainStep::loss_terms(std::span<const SharedBatch> passes) const {
+  data::Batch all;
+  for (const SharedBatch& pass : passes) {
+    const Targets targets = targets_of(pass.whole);
+    for (int32_t i = 0; i < targets.layout->count(); ++i) all.add_target(targets.of(i));
+  }
+  std::vector<LossTerm> terms = model_.network().loss_terms(targets_of(all));
+  if (options_.reduction == LossReduction::sum) {
+    for (LossTerm& term : terms) term.weight *= static_cast<double>(all.target_lengths.size());
+  }
+  return terms;
+}
+
+std::vector<Var> TrainStep::accumulate(Context& ctx, const data::Batch& share, const std::vector<LossTerm>& terms,
+                                       const Context::GradientsFinal& on_final) {
+  const Targets targets = targets_of(share);
+  std::vector<Var> losses = model_.forward(ctx, share, &targets).losses;
+  std::vector<double> weights(terms.size());
+  std::transform(terms.begin(), terms.end(), weights.begin(), [](const LossTerm& term) { return term.weight; });
+  ctx.backward(losses, weights, on_final);
+  return losses;
 }
 
 StepResult TrainStep::measure(std::span<const SharedBatch> passes, RandomKey key) {
@@ -82,36 +94,38 @@ StepResult TrainStep::measure(std::span<const SharedBatch> passes, RandomKey key
   parameters.gradients().zero(stream);
   statistics_before_.copy_from(stream, parameters.statistics());
 
-  size_t utterances = 0, my_utterances = 0;
-  for (const SharedBatch& pass : passes) {
-    utterances += pass.whole.indices.size();
-    my_utterances += pass.mine.indices.size();
-  }
-  const double scale =
-      options_.reduction == LossReduction::mean ? 1 / std::max(static_cast<double>(utterances), 1.0) : 1;
+  const std::vector<LossTerm> terms = loss_terms(passes);
+  size_t my_utterances = 0;
+  for (const SharedBatch& pass : passes) my_utterances += pass.mine.indices.size();
 
   BucketedReduction reduction(ranks_, parameters.gradients(), options_.bucket_size);
-  std::vector<float> losses(my_utterances);
-  std::span<float> unfilled = losses;
+  std::vector<std::vector<float>> losses(terms.size(), std::vector<float>(my_utterances));
+  size_t done = 0;
   for (const SharedBatch& pass : passes) {
     Context ctx(ranks_, Mode::training, keys_for(pass.mine, key));
-    const Tensor pass_losses = accumulate(ctx, pass.mine, scale, [&](int64_t first) {
+    const std::vector<Var> of_pass = accumulate(ctx, pass.mine, terms, [&](int64_t first) {
       if (&pass == &passes.back()) reduction.final_from(first);
     });
-    pass_losses.download(stream, unfilled.first(pass_losses.size()));
-    unfilled = unfilled.subspan(pass_losses.size());
+    for (size_t k = 0; k < terms.size(); ++k)
+      of_pass[k].value().download(stream, std::span(losses[k]).subspan(done, pass.mine.indices.size()));
+    done += pass.mine.indices.size();
   }
   reduction.finish();
 
-  Totals mine;
-  optimizer_.squared_gradient_norm().download<double>(stream, {&mine.squared_norm, 1});
+  std::vector<double> mine(terms.size() + 1);  // each term's sum, then the squared norm
+  optimizer_.squared_gradient_norm().download<double>(stream, {&mine.back(), 1});
   ranks_.wait();
-  mine.loss = std::accumulate(losses.begin(), losses.end(), 0.0);
+  for (size_t k = 0; k < terms.size(); ++k) mine[k] = std::accumulate(losses[k].begin(), losses[k].end(), 0.0);
 
   // All take the first rank's norm: another kind of processor could round it differently, and would then drift away.
-  const std::vector<Totals> totals = from_each_rank(ranks_, mine);
-  StepResult result{.gradient_norm = std::sqrt(totals.front().squared_norm)};
-  for (const Totals& rank : totals) result.loss += scale * rank.loss;
+  const std::vector<std::vector<double>> totals = from_each_rank(ranks_, mine);
+  StepResult result{.gradient_norm = std::sqrt(totals.front().back())};
+  for (size_t k = 0; k < terms.size(); ++k) {
+    double term = 0;
+    for (const std::vector<double>& rank : totals) term += terms[k].weight * rank[k];
+    result.loss += term;
+    if (terms.size() > 1) result.terms.emplace_back(terms[k].name, term);
+  }
   result.applied = std::isfinite(result.loss) && std::isfinite(result.gradient_norm);
   return result;
 }
@@ -121,7 +135,7 @@ void TrainStep::restore_statistics() {
 }
 
 StepResult TrainStep::operator()(std::span<const SharedBatch> passes, double lr, RandomKey key) {
-  const StepResult result = measure(passes, key);
+  StepResult result = measure(passes, key);
   if (result.applied) {
     optimizer_.update(lr, result.gradient_norm);
   } else {
@@ -145,7 +159,7 @@ void TrainStep::rehearse(const data::Batch& share) {
   Stream& stream = ranks_.stream();
   statistics_before_.copy_from(stream, model_.parameters().statistics());
   Context ctx(stream, Mode::training, keys_for(share, RandomKey(0)));
-  accumulate(ctx, share, 1, nullptr);
+  accumulate(ctx, share, model_.network().loss_terms(targets_of(share)), nullptr);
   restore_statistics();
   ranks_.wait();
 }

@@ -21,9 +21,10 @@ struct StepOptions {
 
 // The same on every rank.
 struct StepResult {
-  double loss = 0;           // the objective: the utterances' mean or sum
-  double gradient_norm = 0;  // before clipping
-  bool applied = false;      // false if either is not finite; the step has then left no trace in any state
+  double loss = 0;                                    // the objective
+  std::vector<std::pair<std::string, double>> terms;  // that add up to it, if it has several
+  double gradient_norm = 0;                           // before clipping
+  bool applied = false;  // false if either is not finite; the step has then left no trace in any state
 };
 
 // One rank's part in forward, backward, clipping and update for a global batch. The host waits for the device once.
@@ -50,8 +51,10 @@ class TrainStep {
   // Everything but the update.
   StepResult measure(std::span<const SharedBatch> passes, RandomKey key);
   void restore_statistics();
-  // Returns the utterances' losses.
-  Tensor accumulate(Context& ctx, const data::Batch& share, double scale, const Context::GradientsFinal& on_final);
+  std::vector<LossTerm> loss_terms(std::span<const SharedBatch> passes) const;
+  // Returns the utterances' losses for each term.
+  std::vector<Var> accumulate(Context& ctx, const data::Batch& share, const std::vector<LossTerm>& terms,
+                              const Context::GradientsFinal& on_final);
 
   Communicator& ranks_;
   Model& model_;

@@ -16,14 +16,18 @@ Settings identity_of(const TrainingJob& job, const Model& model) {
   Settings identity = settings_of(job.options.settings);
   identity.merge(Settings(model.architecture_settings()));
   identity["arch"] = model.architecture_name();
-  identity["labels"] = fmt::format("{}", fmt::join(model.labels().symbols(), ""));
-  identity["training set"] = describe_contents(job.data.train);
-  identity["validation set"] = job.data.validation ? describe_contents(*job.data.validation) : "none";
+  identity.merge(job.task.identity());
+  identity["first weights"] = job.origin != nullptr ? "the model with checksum " + job.origin->checksum() : "random";
+  identity["training set"] = describe_contents(job.task.training_set());
+  std::vector<std::string> sets;
+  for (const ValidationSet& set : job.task.validation_sets()) sets.push_back(describe_contents(*set.corpus));
+  identity["validation set"] = sets.empty() ? "none" : fmt::format("{}", fmt::join(sets, " and "));
   return identity;
 }
 
-RunSize size_of(const TrainSettings& settings, const data::Corpus& corpus) {
-  const int64_t per_epoch = std::ssize(data::plan_by_length(corpus.durations(), settings.batches));
+RunSize size_of(const TrainSettings& settings, const Task& task) {
+  const data::Corpus& corpus = task.training_set();
+  const int64_t per_epoch = std::ssize(data::plan_by_length(task.sizes(corpus), settings.batches));
   int64_t steps = per_epoch * settings.epochs;
   if (settings.max_steps > 0) steps = std::min(steps, settings.max_steps);
   return {.steps = steps,
@@ -38,43 +42,44 @@ RunDescription agree_on_run(Communicator& ranks, const TrainingJob& job, const M
   shared.insert(identity.begin(), identity.end());
   shared["strict"] = job.options.strict ? "true" : "false";
   require_agreement(ranks, shared);
-  return {.model = fmt::format("{}, {}, {}", model.architecture_name(),
-                               counted(model.parameters().weight_count(), "parameter"),
-                               counted(model.labels().size(), "label")),
+  std::string summary =
+      fmt::format("{}, {}", model.architecture_name(), counted(model.parameters().weight_count(), "parameter"));
+  if (model.job() == Job::recognition) summary += ", " + counted(model.labels().size(), "label");
+  return {.model = summary,
           .devices = describe_devices(ranks),
-          .size = size_of(job.options.settings, job.data.train),
+          .size = size_of(job.options.settings, job.task),
           .settings = identity};
 }
 
-void broadcast_weights(Communicator& ranks, ParameterStore& parameters) {
-  ranks.broadcast(parameters.weights());
-  ranks.broadcast(parameters.statistics());
-  ranks.wait();  // only this wait notices a transfer that failed
-  parameters.weights_changed();
+void load_first_weights(Stream& stream, const TrainingJob& job, Model& model) {
+  const RandomKey key = RandomKey(job.options.settings.seed) / "weights";
+  model.parameters().load(stream, [&](const Parameter& parameter) {
+    const std::vector<float>* inherited = job.origin != nullptr ? job.origin->values_for(parameter) : nullptr;
+    return inherited != nullptr ? *inherited : parameter.initial_values(key);
+  });
 }
 
 // Brings every rank to the newest sound checkpoint, or else to the first weights.
-TrainState restore(Communicator& ranks, Archivist* archivist, Model& model, Optimizer& optimizer,
-                   RandomKey first_weights) {
+TrainState restore(Communicator& ranks, const TrainingJob& job, Archivist* archivist, Model& model,
+                   Optimizer& optimizer) {
   const bool may_be_spoilt = archivist != nullptr && !archivist->folder().checkpoints().steps().empty();
   const std::optional<TrainState> found = archivist != nullptr ? archivist->resume(optimizer) : std::nullopt;
-  const TrainState state = from_first_rank(ranks, found.value_or(TrainState()));
+  TrainState state = TrainState::from_json(from_first_rank(ranks, found.value_or(TrainState()).to_json()));
   if (state.step > 0) {
     for (const Tensor& moment : optimizer.moments()) ranks.broadcast(moment);
     broadcast_weights(ranks, model.parameters());
     optimizer.set_updates(state.updates);
   } else if (may_be_spoilt) {
-    model.parameters().initialise(ranks.stream(), first_weights);
+    load_first_weights(ranks.stream(), job, model);
     for (const Tensor& moment : optimizer.moments()) moment.zero(ranks.stream());
   }
   return state;
 }
 
-std::unique_ptr<TrainStep> prepare_step(Communicator& ranks, Model& model, const StepOptions& options,
-                                        RandomKey first_weights) {
+std::unique_ptr<TrainStep> prepare_step(Communicator& ranks, const TrainingJob& job, Model& model) {
   try {
-    model.parameters().initialise(ranks.stream(), first_weights);
-    return std::make_unique<TrainStep>(ranks, model, options);
+    load_first_weights(ranks.stream(), job, model);
+    return std::make_unique<TrainStep>(ranks, model, job.options.settings.step);
   } catch (const OutOfMemory& error) {
     fail<OutOfMemory>(
         "the model, its gradient and the optimiser do not fit: {}. Use a smaller model, or raise any --memory-limit.",
@@ -88,8 +93,7 @@ std::vector<SavedModel> conclude(Communicator& ranks, const TrainingJob& job, Ar
   std::vector<SavedModel> models;
   if (archivist != nullptr) {
     archivist->export_best(state);
-    models.push_back({archivist->folder().model_path(), fmt::format("step {}", state.best_step)});
-    if (job.data.validation) models.back().errors = state.best.errors;
+    models.push_back({archivist->folder().model_path(), fmt::format("step {}", state.best_step), state.best_summary});
   }
   if (job.options.settings.average_last > 0) {
     SavedModel mean;
@@ -97,7 +101,7 @@ std::vector<SavedModel> conclude(Communicator& ranks, const TrainingJob& job, Ar
       mean = {archivist->folder().averaged_path(),
               "mean of " + counted(archivist->export_average(state.step), "epoch")};
     broadcast_weights(ranks, model.parameters());
-    if (job.data.validation) mean.errors = trainer.validate().errors;
+    if (!job.task.validation_sets().empty()) mean.validation = trainer.validate().summary();
     if (archivist != nullptr) models.push_back(mean);
   }
   if (archivist != nullptr) archivist->finish(trainer.out_of_patience() ? "stopped early" : "finished", models);
@@ -119,9 +123,11 @@ std::vector<SavedModel> train(Communicator& ranks, const TrainingJob& job, Train
   const TrainSettings& settings = job.options.settings;
   TrainingObserver nobody;
   TrainingObserver& audience = ranks.rank() == 0 ? observer : nobody;
-  Model model(job.architecture, settings.features, job.data.labels);
+  const std::unique_ptr<Model> owned = job.task.make_model(job.architecture);
+  Model& model = *owned;
   const RunDescription run = agree_on_run(ranks, job, model);
   audience.note("model: " + run.model);
+  if (job.origin != nullptr) audience.note(job.origin->describe_transfer(model.parameters()));
 
   const auto archivist =
       ranks.rank() == 0 ? std::make_unique<Archivist>(job.options, run, ranks.stream(), model, audience) : nullptr;
@@ -130,10 +136,9 @@ std::vector<SavedModel> train(Communicator& ranks, const TrainingJob& job, Train
     return archivist ? archivist->folder().results() : std::vector<SavedModel>();
   }
 
-  const RandomKey first_weights = RandomKey(settings.seed) / "weights";
-  const std::unique_ptr<TrainStep> step = prepare_step(ranks, model, settings.step, first_weights);
-  check_memory(ranks, model, *step, job.data, settings);
-  const TrainState state = restore(ranks, archivist.get(), model, step->optimizer(), first_weights);
+  const std::unique_ptr<TrainStep> step = prepare_step(ranks, job, model);
+  check_memory(ranks, model, *step, job.task, settings);
+  const TrainState state = restore(ranks, job, archivist.get(), model, step->optimizer());
   try {
     Trainer trainer(ranks, job, model, *step, run.size, state, archivist.get(), audience);
     std::vector<SavedModel> models;

@@ -2,8 +2,9 @@
 
 #include <functional>
 
+#include "engine/train/origin.h"
 #include "engine/train/run_folder.h"
-#include "engine/train/training_data.h"
+#include "engine/train/task.h"
 
 namespace ds {
 
@@ -11,7 +12,8 @@ namespace ds {
 struct TrainingJob {
   Architecture& architecture;
   const TrainOptions& options;
-  const TrainingData& data;
+  const Task& task;
+  const Origin* origin = nullptr;
   // Polled after each step. True on any rank makes all save and stop at that step.
   std::function<bool()> stop_requested;
 };

@@ -1,10 +1,9 @@
 #include "engine/train/trainer.h"
 
 #include <algorithm>
-#include <limits>
+#include <cmath>
 
 #include "common/strings.h"
-#include "engine/infer/recognize.h"
 #include "engine/runner/deal.h"
 #include "engine/runner/message.h"
 
@@ -30,7 +29,7 @@ Wishes wishes_of_all(Communicator& ranks, Wishes mine) {
 }  // namespace
 
 Trainer::Trainer(Communicator& ranks, const TrainingJob& job, Model& model, TrainStep& step, const RunSize& size,
-                 const TrainState& state, Archivist* archivist, TrainingObserver& observer)
+                 TrainState state, Archivist* archivist, TrainingObserver& observer)
     : ranks_(ranks),
       job_(job),
       settings_(job.options.settings),
@@ -40,12 +39,16 @@ Trainer::Trainer(Communicator& ranks, const TrainingJob& job, Model& model, Trai
       archivist_(archivist),
       observer_(observer),
       seed_(settings_.seed),
-      schedule_(settings_.schedule, size.steps),
-      augmenter_(settings_.augmentation, model.features(), observer.warner()),
-      state_(state),
-      train_skips_(job.options.strict, observer.warner(), job.data.train.skipped()),
-      validation_skips_(job.options.strict, observer.warner(),
-                        job.data.validation ? job.data.validation->skipped() : std::vector<data::Skipped>()) {}
+      schedule_(settings_.schedule, size.steps, job.architecture.noam_width(model.features().width())),
+      corpus_(job.task.training_set()),
+      sizes_(job.task.sizes(corpus_)),
+      validation_sets_(job.task.validation_sets()),
+      feed_(job.task.feed(model, observer.warner())),
+      state_(std::move(state)),
+      train_skips_(job.options.strict, observer.warner(), corpus_.skipped()) {
+  for (const ValidationSet& set : validation_sets_)
+    validation_skips_.emplace_back(job.options.strict, observer.warner(), set.corpus->skipped());
+}
 
 bool Trainer::run() {
   observer_.on_start(size_, state_.step);
@@ -65,8 +68,7 @@ bool Trainer::run() {
 }
 
 void Trainer::run_rest_of_epoch(int epoch) {
-  const data::Corpus& corpus = job_.data.train;
-  const data::Plan plan = data::plan_epoch(corpus.durations(), settings_.batches, seed_ / "order", epoch);
+  const data::Plan plan = data::plan_epoch(sizes_, settings_.batches, seed_ / "order", epoch);
   const int64_t first_step = epoch * size_.steps_per_epoch;
   const int64_t end_step = std::min(first_step + size_.steps_per_epoch, size_.steps);
   const auto passes_of = [&](int64_t step) {
@@ -77,17 +79,13 @@ void Trainer::run_rest_of_epoch(int epoch) {
   // them.
   data::Plan passes;
   for (int64_t step = state_.step; step < end_step; ++step) {
-    for (auto& pass : deal_utterances(corpus, plan[step - first_step], static_cast<int>(passes_of(step))))
+    for (auto& pass : deal_utterances(corpus_, plan[step - first_step], static_cast<int>(passes_of(step))))
       passes.push_back(std::move(pass));
   }
-  SharedLoader loader(ranks_,
-                      {.corpus = corpus,
-                       .features = model_.features(),
-                       .labels = &model_.labels(),
-                       .fits = fits_network(model_.network()),
-                       .augmenter = &augmenter_,
-                       .key = seed_ / "augment" / epoch},
-                      std::move(passes), job_.options.loader);
+  const auto load = [this, key = seed_ / "augment" / epoch](std::span<const int64_t> items) {
+    return feed_(items, key);
+  };
+  SharedLoader loader(ranks_, corpus_, load, std::move(passes), job_.options.loader);
   while (state_.step < end_step && !at_end() && !stopping_) {
     run_step(loader, passes_of(state_.step), epoch);
     after_step(epoch);
@@ -109,6 +107,7 @@ void Trainer::run_step(SharedLoader& loader, size_t passes, int epoch) {
   ++state_.step;
   if (report.utterances == 0) return;
 
+  step_.optimizer().scale_epsilon(std::pow(settings_.epsilon_decay, state_.epsilon_decays));
   report.result = step_(batches_, report.lr, seed_ / "dropout" / epoch);
   report.seconds = clock.seconds();
   report.data_wait_seconds = loader.seconds_waited() - data_wait_before;
@@ -119,14 +118,13 @@ void Trainer::run_step(SharedLoader& loader, size_t passes, int epoch) {
 }
 
 void Trainer::note_problems(const data::Batch& batch) {
-  const data::Corpus& corpus = job_.data.train;
   train_skips_.add(batch);
-  if (train_skips_.skipped().size() == corpus.skipped().size() + corpus.size())
-    fail("no row of the training manifests can be used");
+  if (train_skips_.skipped().size() == corpus_.skipped().size() + corpus_.size())
+    fail("no row of the training set can be used");
   for (const int64_t index : batch.speed_unchanged) {
     if (!speed_unchanged_.insert(index).second) continue;
     observer_.warn(fmt::format("{} is too short for its transcript when sped up, so it then keeps its own speed",
-                               corpus[index].where()));
+                               corpus_[index].where()));
   }
 }
 
@@ -181,41 +179,58 @@ void Trainer::reach_milestone(int epoch, bool checkpoint_due) {
   MilestoneReport report{.step = state_.step, .epoch = epoch + 1, .keep = checkpoint_due && weights_are_sound()};
   if (state_.loss_count > 0)
     report.train_loss = std::exchange(state_.loss_sum, 0) / static_cast<double>(std::exchange(state_.loss_count, 0));
-  Evaluation validation;
-  if (job_.data.validation) {
-    validation = validate();
-    report.validation = &validation;
-    if (archivist_ != nullptr) archivist_->log().add_validation(report.step, report.epoch, validation);
-    const ValidationScore score{validation.errors, validation.mean_loss().value_or(std::numeric_limits<double>::max())};
-    report.keep =
-        (state_.best_step == 0 || score.beats(state_.best)) && validation.nonfinite == 0 && weights_are_sound();
-    if (report.keep) state_.best = score;
-    state_.validations_since_best = report.keep ? 0 : state_.validations_since_best + 1;
-  }
+  const Validation validation = validate();
+  const bool validated = !validation.sets.empty();
+  if (validated) judge(validation, report);
   if (report.keep) state_.best_step = state_.step;
   observer_.on_milestone(report);
+  const bool worse = validated && state_.best_step > 0 &&
+                     standing(validation.pooled(), settings_.criterion).front() > state_.best_standing.front();
+  if (worse && settings_.decays_epsilon() && !at_end()) decay_epsilon();
 }
 
-Evaluation Trainer::validate() {
-  Evaluation validation = evaluate(ranks_, model_, *job_.data.validation, {settings_.batches, job_.options.loader},
-                                   [this](const data::Batch& batch) { validation_skips_.add(batch); });
-  if (validation.utterances.empty()) fail("no row of the validation manifests can be used");
+void Trainer::judge(const Validation& validation, MilestoneReport& report) {
+  const Scores scores = validation.pooled();
+  const std::vector<double> place = standing(scores, settings_.criterion);
+  report.validation = &validation;
+  report.keep = (state_.best_step == 0 || place < state_.best_standing) && scores.finite && weights_are_sound();
+  if (report.keep) {
+    state_.best_standing = place;
+    state_.best_summary = validation.summary();
+  }
+  state_.validations_since_best = report.keep ? 0 : state_.validations_since_best + 1;
+  if (archivist_ != nullptr) archivist_->log().add_validation(report);
+}
+
+void Trainer::decay_epsilon() {
+  const double epsilon = settings_.step.optimizer.epsilon * std::pow(settings_.epsilon_decay, ++state_.epsilon_decays);
+  const std::string weights =
+      settings_.reload_best ? fmt::format(", with the weights of step {}", state_.best_step) : "";
+  observer_.note(fmt::format("worse than the best: going on at an eps of {:.3g}{}", epsilon, weights));
+  if (!settings_.reload_best) return;
+  if (archivist_ != nullptr) archivist_->load_best(state_);
+  broadcast_weights(ranks_, model_.parameters());
+  sound_.reset();
+}
+
+Validation Trainer::validate() {
+  Validation validation;
+  for (size_t i = 0; i < validation_sets_.size(); ++i) {
+    const ValidationSet& set = validation_sets_[i];
+    const Scores scores =
+        job_.task.validate(ranks_, model_, set, [&](const data::Batch& batch) { validation_skips_[i].add(batch); });
+    if (scores.utterances == 0)
+      fail("no row of the {} can be used", validation_role(set.name, validation_sets_.size()));
+    validation.sets.push_back({set.name, scores});
+  }
   return validation;
 }
 
 // Inference on one rank: it changes nothing, so it may follow the clock.
 void Trainer::take_sample() {
-  const bool held_out = job_.data.validation.has_value();
-  const data::Corpus& corpus = held_out ? *job_.data.validation : job_.data.train;
-  const int64_t index = Random(seed_ / "sample" / state_.step).below(corpus.size());
-  const data::Batch batch = data::load_batch({.corpus = corpus, .features = model_.features()}, {&index, 1});
-  for (const Recognition& result : recognize(ranks_.stream(), model_, batch)) {
-    const SampleTranscript sample{.reference = std::string(corpus[index].text),
-                                  .hypothesis = result.text,
-                                  .blank_percent = 100.0 * result.blank_frames / std::max(result.frames, 1),
-                                  .held_out = held_out};
-    archivist_->log().add_sample(state_.step, sample);
-    observer_.on_sample(sample);
+  if (const std::optional<Sample> sample = job_.task.sample(ranks_.stream(), model_, seed_ / "sample" / state_.step)) {
+    archivist_->log().add_sample(state_.step, *sample);
+    observer_.on_sample(*sample);
   }
   since_sample_ = {};
 }
@@ -237,10 +252,18 @@ void Trainer::summarise_problems() {
     if (count > 0) observer_.warn(fmt::format("{} {}", counted(count, what), fate));
   };
   mention(std::ssize(train_skips_.skipped()), "training row", "skipped in all");
-  mention(std::ssize(validation_skips_.skipped()), "validation row",
-          "skipped in all, so the validation scores are incomplete");
+  int64_t validation_rows = 0;
+  for (const SkipReport& skips : validation_skips_) validation_rows += std::ssize(skips.skipped());
+  mention(validation_rows, "validation row", "skipped in all, so the validation scores are incomplete");
   mention(std::ssize(speed_unchanged_), "utterance", "sometimes not sped up");
   mention(state_.nonfinite_steps, "step", "skipped for a NaN or infinite loss or gradient");
+}
+
+void broadcast_weights(Communicator& ranks, ParameterStore& parameters) {
+  ranks.broadcast(parameters.weights());
+  ranks.broadcast(parameters.statistics());
+  ranks.wait();  // only this wait notices a transfer that failed
+  parameters.weights_changed();
 }
 
 }  // namespace ds

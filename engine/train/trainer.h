@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "data/augmentation/augmenter.h"
 #include "engine/infer/skip_report.h"
 #include "engine/runner/shared_loader.h"
 #include "engine/train/archivist.h"
@@ -15,11 +14,11 @@ class Trainer {
  public:
   // `archivist` is null on every rank but the first.
   Trainer(Communicator& ranks, const TrainingJob& job, Model& model, TrainStep& step, const RunSize& size,
-          const TrainState& state, Archivist* archivist, TrainingObserver& observer);
+          TrainState state, Archivist* archivist, TrainingObserver& observer);
 
   // False if it was asked to stop before the end.
   bool run();
-  Evaluation validate();
+  Validation validate();
 
   const TrainState& state() const { return state_; }
   bool out_of_patience() const { return settings_.patience > 0 && state_.validations_since_best >= settings_.patience; }
@@ -32,6 +31,8 @@ class Trainer {
   void count_step(const StepReport& report);
   void after_step(int epoch);
   void reach_milestone(int epoch, bool checkpoint_due);
+  void judge(const Validation& validation, MilestoneReport& report);
+  void decay_epsilon();
   bool weights_are_sound();
   void take_sample();
   [[noreturn]] void give_up() const;
@@ -47,7 +48,10 @@ class Trainer {
   TrainingObserver& observer_;
   const RandomKey seed_;
   const Schedule schedule_;
-  const data::Augmenter augmenter_;
+  const data::Corpus& corpus_;
+  const data::ItemSizes sizes_;
+  const std::vector<ValidationSet> validation_sets_;
+  const Feed feed_;
 
   TrainState state_;
   std::vector<SharedBatch> batches_;  // of the latest step
@@ -55,9 +59,13 @@ class Trainer {
   int64_t nonfinite_in_a_row_ = 0;
   int64_t checkpoint_step_ = state_.step;
   bool stopping_ = false;
-  SkipReport train_skips_, validation_skips_;
+  SkipReport train_skips_;
+  std::vector<SkipReport> validation_skips_;
   std::set<int64_t> speed_unchanged_;
   Stopwatch since_sample_;
 };
+
+// Gives every rank the first one's weights and statistics.
+void broadcast_weights(Communicator& ranks, ParameterStore& parameters);
 
 }  // namespace ds

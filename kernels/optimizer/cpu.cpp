@@ -53,4 +53,15 @@ void run(CpuStream& stream, const AdamUpdate& a) {
   });
 }
 
+void run(CpuStream& stream, const AdadeltaUpdate& a) {
+  const float* gradients = a.gradients.as<float>();
+  float* w = a.weights.as<float>();
+  float* v = a.v.as<float>();
+  float* u = a.u.as<float>();
+  stream.parallel_ranges(a.weights.size(), 1, [&](Range part) {
+    const AdadeltaRule rule = a.rule;
+    for (int64_t i = part.begin; i < part.end; ++i) rule.apply(gradients[i], w[i], v[i], u[i]);
+  });
+}
+
 }  // namespace ds::kernels

@@ -45,6 +45,11 @@ __global__ void adam(int64_t count, AdamRule r, const float* __restrict__ gradie
   }
 }
 
+__global__ void adadelta(int64_t count, AdadeltaRule rule, const float* __restrict__ gradients,
+                         float* __restrict__ weights, float* __restrict__ v, float* __restrict__ u) {
+  for (const int64_t i : grid_stride(count)) rule.apply(gradients[i], weights[i], v[i], u[i]);
+}
+
 }  // namespace
 
 void run(CudaStream& stream, const SumOfSquares& a) {
@@ -63,6 +68,11 @@ void run(CudaStream& stream, const NesterovUpdate& a) {
 void run(CudaStream& stream, const AdamUpdate& a) {
   launch(stream, adam, grid_for(a.weights.size()), a.weights.size(), a.rule, a.gradients.as<float>(),
          a.weights.as<float>(), a.m.as<float>(), a.v.as<float>());
+}
+
+void run(CudaStream& stream, const AdadeltaUpdate& a) {
+  launch(stream, adadelta, grid_for(a.weights.size()), a.weights.size(), a.rule, a.gradients.as<float>(),
+         a.weights.as<float>(), a.v.as<float>(), a.u.as<float>());
 }
 
 }  // namespace ds::kernels

@@ -1,6 +1,8 @@
 // Kernels over the flat buffers that hold all parameters, gradients and optimiser state.
 #pragma once
 
+#include <cmath>
+
 #include "kernels/base/kernel.h"
 
 namespace ds::kernels {
@@ -39,5 +41,26 @@ struct AdamUpdate {
   InOut weights, m, v;
 };
 DS_KERNEL(AdamUpdate);
+
+// g = clip * gradient + decay * w; v = rho * v + (1 - rho) * g^2; delta = g * sqrt(u + epsilon) / sqrt(v + epsilon)
+// u = rho * u + (1 - rho) * delta^2; w -= lr * delta
+struct AdadeltaRule {
+  float lr, clip, decay, rho, epsilon;
+
+  DS_HOST_DEVICE void apply(float gradient, float& w, float& v, float& u) const {
+    const float g = clip * gradient + decay * w;
+    v = rho * v + (1 - rho) * g * g;
+    const float delta = g * sqrtf(u + epsilon) / sqrtf(v + epsilon);
+    u = rho * u + (1 - rho) * delta * delta;
+    w -= lr * delta;
+  }
+};
+
+struct AdadeltaUpdate {
+  AdadeltaRule rule;
+  In gradients;
+  InOut weights, v, u;
+};
+DS_KERNEL(AdadeltaUpdate);
 
 }  // namespace ds::kernels

@@ -63,14 +63,11 @@ int32_t DeepSpeech2Network::output_frames(int32_t input_frames) const {
 }
 
 std::string DeepSpeech2Network::why_unfit(int32_t input_frames, std::span<const int32_t> target) const {
-  const int32_t frames = output_frames(input_frames);
-  if (frames == 0) return "the clip is too short to give one output frame";
-  const int64_t needed = ctc_frames_needed(target);
-  if (frames >= needed) return "";
-  return fmt::format(
-      "the clip gives {} output frames, but its {} labels need at least {}; check the transcript or lower "
-      "--conv-time-strides",
-      frames, target.size(), needed);
+  return why_unfit_for_ctc(output_frames(input_frames), target, "lower --conv-time-strides");
+}
+
+std::vector<LossTerm> DeepSpeech2Network::loss_terms(const Targets& global_batch) const {
+  return {{"ctc", 1.0 / std::max(global_batch.layout->count(), 1)}};
 }
 
 Var DeepSpeech2Network::logits(Context& ctx, const Var& features) const {
@@ -85,8 +82,8 @@ Var DeepSpeech2Network::logits(Context& ctx, const Var& features) const {
 }
 
 NetworkOutput DeepSpeech2Network::forward(Context& ctx, const Var& features, const Targets* targets) const {
-  NetworkOutput output{.log_probs = log_softmax(ctx, logits(ctx, features))};
-  if (targets != nullptr) output.losses = ctc_loss(ctx, output.log_probs, *targets, blank_);
+  NetworkOutput output{.frames = log_softmax(ctx, logits(ctx, features))};
+  if (targets != nullptr) output.losses = {ctc_loss(ctx, output.frames, *targets, blank_)};
   return output;
 }
 

@@ -16,6 +16,8 @@ class DeepSpeech2Network final : public Network {
 
   int32_t output_frames(int32_t input_frames) const override;
   std::string why_unfit(int32_t input_frames, std::span<const int32_t> target) const override;
+  std::vector<LossTerm> loss_terms(const Targets& global_batch) const override;
+  bool has_ctc() const override { return true; }
   NetworkOutput forward(Context& ctx, const Var& features, const Targets* targets) const override;
 
   // The scores before the softmax: [frames, bins] -> [output frames, classes].

@@ -102,6 +102,6 @@ foreach(policy awaited-only others-first)
 endforeach()
 
 # Instrumented kernels are several times slower, and whole models add few paths to those of the op tests.
-set(quick "*/cuda:Cuda*:-*Large*:*DeepSpeech2*:*.P7*Trains*")
+set(quick "*/cuda:Cuda*:-*Large*:*DeepSpeech2*:*Network*:*.P7*Trains*")
 ds_simulator_test(checked.ops sim_checked_tests ${quick} ${required} DS_SIM_SEED=1)
 ds_simulator_test(asan.ops sim_asan_tests ${quick} ${required} DS_SIM_SEED=2)

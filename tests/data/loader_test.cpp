@@ -31,7 +31,7 @@ class Loading : public WithFiles {
             .key = RandomKey(epoch)};
   }
   BatchSource plain() const { return {.corpus = corpus_, .features = features_}; }
-  Plan plan(int batch_size) const { return plan_by_length(corpus_.durations(), {.batch_size = batch_size}); }
+  Plan plan(int batch_size) const { return plan_by_length({corpus_.durations()}, {.batch_size = batch_size}); }
 
   static std::vector<float> all_features(const BatchSource& source, const Plan& batches, int workers) {
     std::vector<float> all;

@@ -24,18 +24,18 @@ std::set<std::set<int64_t>> memberships(const Plan& plan) {
 
 TEST(Plan, ByLengthIsShortestFirstWithTiesInInputOrder) {
   const std::vector<double> durations{3, 1, 9, 1, 2};
-  EXPECT_EQ(plan_by_length(durations, {.batch_size = 2}), (Plan{{1, 3}, {4, 0}, {2}}));
-  EXPECT_EQ(plan_by_length(durations, {.batch_size = 1, .batch_seconds = 4}), (Plan{{1, 3, 4}, {0}, {2}}));
+  EXPECT_EQ(plan_by_length({durations}, {.batch_size = 2}), (Plan{{1, 3}, {4, 0}, {2}}));
+  EXPECT_EQ(plan_by_length({durations}, {.batch_size = 1, .batch_seconds = 4}), (Plan{{1, 3, 4}, {0}, {2}}));
   EXPECT_THAT(plan_by_length({}, {}), IsEmpty());
 }
 
 TEST(Plan, SortaGradAndShuffleDecideWhichEpochsAreSorted) {
   const std::vector<double> durations = random_durations(200, Random(kKey));
-  const Plan sorted = plan_by_length(durations, {});
-  EXPECT_EQ(plan_epoch(durations, {}, kKey, 0), sorted);
-  EXPECT_NE(plan_epoch(durations, {}, kKey, 1), sorted);
-  EXPECT_NE(plan_epoch(durations, {.sorta_grad = false}, kKey, 0), sorted);
-  EXPECT_EQ(plan_epoch(durations, {.shuffle = false}, kKey, 5), sorted);
+  const Plan sorted = plan_by_length({durations}, {});
+  EXPECT_EQ(plan_epoch({durations}, {}, kKey, 0), sorted);
+  EXPECT_NE(plan_epoch({durations}, {}, kKey, 1), sorted);
+  EXPECT_NE(plan_epoch({durations}, {.sorta_grad = false}, kKey, 0), sorted);
+  EXPECT_EQ(plan_epoch({durations}, {.shuffle = false}, kKey, 5), sorted);
 }
 
 TEST(Plan, EveryEpochHasEachUtteranceOnceInTheSameNumberOfBatches) {
@@ -45,8 +45,8 @@ TEST(Plan, EveryEpochHasEachUtteranceOnceInTheSameNumberOfBatches) {
     const BatchOptions options{.batch_size = static_cast<int>(1 + random.below(12)),
                                .batch_seconds = trial % 2 == 0 ? 0 : random.uniform(5, 60),
                                .bucket_batches = static_cast<int>(1 + random.below(10))};
-    const Plan plan = plan_epoch(durations, options, kKey, trial);
-    ASSERT_EQ(plan.size(), plan_by_length(durations, options).size());
+    const Plan plan = plan_epoch({durations}, options, kKey, trial);
+    ASSERT_EQ(plan.size(), plan_by_length({durations}, options).size());
     std::vector<int> uses(durations.size());
     for (const std::vector<int64_t>& batch : plan) {
       double seconds = 0;
@@ -65,10 +65,11 @@ TEST(Plan, EveryEpochHasEachUtteranceOnceInTheSameNumberOfBatches) {
 TEST(Plan, MembershipDependsOnSeedAndEpochAndNothingElse) {
   const std::vector<double> durations = random_durations(600, Random(kKey));
   for (const BatchOptions& options : {BatchOptions{}, BatchOptions{.batch_seconds = 100}}) {
-    const Plan plan = plan_epoch(durations, options, kKey, 1);
-    EXPECT_EQ(plan_epoch(durations, options, kKey, 1), plan);
+    const Plan plan = plan_epoch({durations}, options, kKey, 1);
+    EXPECT_EQ(plan_epoch({durations}, options, kKey, 1), plan);
     const auto batches = memberships(plan);
-    for (const Plan& other : {plan_epoch(durations, options, kKey, 2), plan_epoch(durations, options, kKey / 1, 1)}) {
+    for (const Plan& other :
+         {plan_epoch({durations}, options, kKey, 2), plan_epoch({durations}, options, kKey / 1, 1)}) {
       size_t same = 0;
       for (const std::set<int64_t>& batch : memberships(other)) same += batches.count(batch);
       EXPECT_LT(same, plan.size() / 5);
@@ -79,7 +80,7 @@ TEST(Plan, MembershipDependsOnSeedAndEpochAndNothingElse) {
 TEST(Plan, BatchesHoldSimilarLengthsAndComeInAnyOrder) {
   std::vector<double> durations(1000);
   std::iota(durations.begin(), durations.end(), 1);
-  const Plan plan = plan_epoch(durations, {.batch_size = 10, .bucket_batches = 4}, kKey, 1);
+  const Plan plan = plan_epoch({durations}, {.batch_size = 10, .bucket_batches = 4}, kKey, 1);
   int descents = 0;
   for (size_t i = 0; i < plan.size(); ++i) {
     const auto [shortest, longest] = std::minmax_element(plan[i].begin(), plan[i].end());

@@ -73,7 +73,7 @@ data::Batch make_batch(const Model& model, const Lengths& lengths) {
 
 Var infer(Stream& stream, const Model& model, const Lengths& lengths) {
   Context ctx(stream, Mode::inference);
-  return model.forward(ctx, make_batch(model, lengths), nullptr).log_probs;
+  return model.forward(ctx, make_batch(model, lengths), nullptr).frames;
 }
 
 TEST_P(OnEachDevice, P2OutputFramesAreKnownBeforehand) {
@@ -128,7 +128,7 @@ TEST_P(OnEachDevice, DeepSpeech2GradientsMatchFiniteDifferences) {
     const auto mean_loss = [&] {
       Context ctx(stream(), Mode::training, {kKey / 17, kKey / 9, kKey / 12});
       const Targets targets{make_layout(batch.target_lengths), batch.targets};
-      const Floats losses = model->forward(ctx, batch, &targets).losses.value().to_host(stream());
+      const Floats losses = model->forward(ctx, batch, &targets).losses[0].value().to_host(stream());
       return std::accumulate(losses.begin(), losses.end(), 0.0) / 3;
     };
     for (const Parameter& parameter : model->parameters().all()) {

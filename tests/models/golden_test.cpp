@@ -154,8 +154,8 @@ void expect_inference_matches(Stream& stream, const fs::path& stem) {
     const Labels target = labels.encode(facts.at("text").get<std::string>()).value();
     const Targets targets = make_targets({&target, 1});
     const NetworkOutput output = model->network().forward(ctx, features.on(stream), &targets);
-    EXPECT_TRUE(within(output.losses.value().to_host(stream), {facts.at("ctc_loss").get<double>()}, limit));
-    Floats scores = output.log_probs.value().to_host(stream);
+    EXPECT_TRUE(within(output.losses[0].value().to_host(stream), {facts.at("ctc_loss").get<double>()}, limit));
+    Floats scores = output.frames.value().to_host(stream);
     const GreedyPath path = decode_greedy(scores, labels.size(), labels.blank());
     EXPECT_EQ(labels.decode(path.labels), facts.at("greedy").get<std::string>());
     EXPECT_EQ(path.first_frames, facts.at("offsets").get<Lengths>());
@@ -240,7 +240,7 @@ void expect_training_outputs_match(Stream& stream, const Golden& weights, const 
   Context ctx(stream, Mode::training);
   EXPECT_TRUE(within(logits_of(ctx, *model, features), logits, golden.tolerance("outputs_max_abs")));
   const Targets targets{make_layout(batch.target_lengths), batch.targets};
-  EXPECT_TRUE(close(model->forward(ctx, batch, &targets).losses.value().to_host(stream), golden.facts.at(losses),
+  EXPECT_TRUE(close(model->forward(ctx, batch, &targets).losses[0].value().to_host(stream), golden.facts.at(losses),
                     golden.tolerance("loss_rel")));
 }
 

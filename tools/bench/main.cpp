@@ -15,11 +15,11 @@
 namespace ds::cli {
 namespace {
 
-enum class Job { train, infer };
+enum class Work { train, infer };
 
 struct Options {
   size_t workload = 0;
-  Job job = Job::train;
+  Work job = Work::train;
   std::vector<int> lengths = {600, 529, 457, 386, 314, 243, 171, 100};
   int steps = 3, warmup = 1;
   double dropout = 0;
@@ -34,7 +34,7 @@ struct Options {
     list.add("warmup", warmup, "Untimed steps that come first").at_least(0);
     list.add("dropout", dropout, "Dropout rate; the PyTorch DeepSpeech2 has none")
         .within(0, 0.99)
-        .only_with("--mode train", [this] { return job == Job::train; });
+        .only_with("--mode train", [this] { return job == Work::train; });
     list.add("seed", seed, "Decides the weights and the batch").at_least(0);
     compute.describe(list);
   }
@@ -65,7 +65,7 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
   const SharedBatch batch = share_batch(ranks, synthetic_batch(*model, options.lengths, seed / "batch"));
 
   std::vector<double> seconds, losses;
-  if (options.job == Job::train) {
+  if (options.job == Work::train) {
     TrainStep train_step(ranks, *model, StepOptions());
     seconds = time_steps(options, ranks, [&](int step) {
       const StepResult result = train_step({&batch, 1}, ScheduleOptions().lr, seed / step);
@@ -73,7 +73,8 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
       if (step >= options.warmup) losses.push_back(result.loss);
     });
   } else {
-    seconds = time_steps(options, ranks, [&](int /*step*/) { recognize(ranks, *model, batch); });
+    seconds =
+        time_steps(options, ranks, [&](int /*step*/) { recognize(ranks, *model, batch, decode_options(*model)); });
   }
   if (ranks.rank() != 0) return;
 
@@ -94,7 +95,7 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
                                    {"step_s_median", (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2},
                                    {"audio_s_per_s", batch.whole.audio_seconds / sorted.front()},
                                    {"peak_rss_mib", peak_rss_mib()}};
-  if (options.job == Job::train) report["loss"] = losses;
+  if (options.job == Work::train) report["loss"] = losses;
   if (stream.device().is_cuda()) report["peak_device_mib"] = stream.memory_use().peak_in_use >> 20;
   print_result(report.dump() + '\n');
 }

@@ -3,6 +3,7 @@
 #include "common/strings.h"
 #include "data/batching/screening.h"
 #include "engine/infer/model_file.h"
+#include "engine/infer/recognize.h"
 #include "engine/infer/skip_report.h"
 #include "engine/runner/agreement.h"
 #include "models/registry.h"
@@ -16,15 +17,13 @@
 namespace ds::cli {
 namespace {
 
-enum class Decoder { greedy };
-
 struct Options {
   std::string model_path, reference_path, hypothesis_path;
   std::vector<std::string> manifests;
-  Decoder decoder = Decoder::greedy;
   bool json = false, verbose = false, strict = false;
   EvaluationOptions evaluation;
   ComputeOptions compute;
+  Settings given;
 
   bool from_texts() const { return !reference_path.empty() || !hypothesis_path.empty(); }
 
@@ -32,7 +31,8 @@ struct Options {
     list.group("Scoring a model");
     list.add("model-path", model_path, "The model file");
     list.add("test-manifest", manifests, "CSV files of audio and text");
-    list.add_choice("decoder", decoder, {"greedy"}, "How the network's output becomes text");
+    list.group("Decoding; what is not given here is as the model file has it");
+    evaluation.decoding.describe(list);
     evaluation.batches.describe_size(list);
     evaluation.loader.describe(list);
     compute.describe(list);
@@ -67,7 +67,7 @@ void ignore(const std::string& /*warning*/) {}
 void score_on_rank(Communicator& ranks, const Model& model, const data::Corpus& corpus, const Options& options) {
   const bool first = ranks.rank() == 0;
   const Warn tell = first ? warn : ignore;
-  require_agreement(ranks, {{"model", SafetensorsFile(options.model_path).metadata().at("checksum")},
+  require_agreement(ranks, {{"model", model_checksum(options.model_path)},
                             {"test set", describe_contents(corpus)},
                             {"batches", fmt::format("{} or {} s", options.evaluation.batches.batch_size,
                                                     options.evaluation.batches.batch_seconds)}});
@@ -75,9 +75,11 @@ void score_on_rank(Communicator& ranks, const Model& model, const data::Corpus& 
   SkipReport skips(options.strict, tell);
   skips.add(corpus.skipped());
 
+  EvaluationOptions evaluation = options.evaluation;
+  evaluation.decoding = decode_options(model, options.given);
   std::optional<Progress> progress;
   if (first) progress.emplace(corpus.seconds());
-  Report report{.evaluation = evaluate(ranks, model, corpus, options.evaluation, [&](const data::Batch& batch) {
+  Report report{.evaluation = evaluate(ranks, model, corpus, evaluation, [&](const data::Batch& batch) {
                   skips.add(batch);
                   if (progress) progress->advance(batch.audio_seconds, "");
                 })};
@@ -85,6 +87,10 @@ void score_on_rank(Communicator& ranks, const Model& model, const data::Corpus& 
   if (report.evaluation.nonfinite > 0)
     tell(fmt::format("the model's output is NaN for {}; its training may have diverged",
                      counted(report.evaluation.nonfinite, "utterance")));
+  for (const ScoredUtterance& utterance : report.evaluation.utterances) {
+    if (utterance.capped)
+      tell(fmt::format("the search for \"{}\" reached its length limit, so its text may be cut off", utterance.id));
+  }
   for (const auto& [utterance, reason] : skips.skipped()) {
     report.skipped.push_back({std::string(utterance.id), reason, std::string(utterance.manifest), utterance.line});
   }
@@ -112,6 +118,7 @@ void run(const CommandLine& command_line) {
   options.describe(list);
   if (!command_line.parse(list, "Reports word and character error rates over a whole test set.")) return;
   options.require_one_job();
+  options.given = list.given_settings();
   list.warn_about_unused(warn);
 
   if (options.from_texts()) {

@@ -5,7 +5,6 @@
 
 #include "common/strings.h"
 #include "tools/cli/console.h"
-#include "tools/cli/scores.h"
 
 namespace ds::cli {
 namespace {
@@ -32,22 +31,26 @@ std::string row(std::string_view unit, const EditCounts& counts) {
 // A loss that does not exist is NaN here, which the library writes as null.
 std::string as_json(const Report& report) {
   const ErrorCounts& errors = report.evaluation.errors;
+  const Scores scores = report.evaluation.scores();
   Json all = {{"wer", errors.words.percent()},
               {"cer", errors.characters.percent()},
               {"cer_with_spaces", errors.characters_with_spaces.percent()},
-              {"loss", report.evaluation.mean_loss().value_or(NAN)},
+              {"loss", scores.loss.value()},
               {"complete", report.skipped.empty()},
               {"words", to_json(errors.words)},
               {"characters", to_json(errors.characters)},
               {"characters_with_spaces", to_json(errors.characters_with_spaces)},
               {"skipped", Json::array()},
               {"utterances", Json::array()}};
+  if (const Figure* accuracy = scores.other(kTeacherForcedAccuracy)) all[accuracy->name] = accuracy->value();
   for (const Report::Skip& skip : report.skipped) {
     all["skipped"].push_back({{"id", skip.id}, {"reason", skip.reason}, {"manifest", skip.file}, {"line", skip.line}});
   }
   for (const ScoredUtterance& u : report.evaluation.utterances) {
-    all["utterances"].push_back(
-        {{"id", u.id}, {"reference", u.reference}, {"hypothesis", u.hypothesis}, {"loss", u.loss.value_or(NAN)}});
+    Json& entry = all["utterances"].emplace_back(
+        Json{{"id", u.id}, {"reference", u.reference}, {"hypothesis", u.hypothesis}, {"loss", u.loss.value_or(NAN)}});
+    if (u.capped) entry["capped"] = true;
+    for (const auto& [text, score] : u.nbest) entry["nbest"].push_back({{"text", text}, {"score", score}});
   }
   return all.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
@@ -68,7 +71,7 @@ std::string as_table(const Report& report, bool verbose) {
   text += row("words", evaluation.errors.words);
   text += row("characters, no spaces", evaluation.errors.characters);
   text += row("characters and spaces", evaluation.errors.characters_with_spaces);
-  text += headline(evaluation.errors);
+  text += Scores{.errors = evaluation.scores().errors}.headline();
   if (!report.skipped.empty()) {
     text += fmt::format("  INCOMPLETE: {} of {} skipped", report.skipped.size(),
                         counted(scored + std::ssize(report.skipped), "row"));

@@ -2,7 +2,6 @@
 
 #include "common/strings.h"
 #include "tools/cli/console.h"
-#include "tools/cli/scores.h"
 
 namespace ds::cli {
 
@@ -26,14 +25,16 @@ void ConsoleObserver::on_milestone(const MilestoneReport& report) {
   std::string line = fmt::format("epoch {}/{}", report.epoch, size_.epochs);
   if (report.step % size_.steps_per_epoch != 0) line += fmt::format("  step {}", report.step);
   if (report.train_loss) line += fmt::format("  loss {:.4g}", *report.train_loss);
-  if (report.validation != nullptr) line += "  validation " + headline(report.validation->errors);
+  const auto summary = report.validation != nullptr ? report.validation->summary() : std::vector<std::string>();
+  if (!summary.empty()) line += "  validation " + summary.front();
   note(fmt::format("{}  {}{}", line, progress_->pace(), report.keep && report.validation != nullptr ? "  (best)" : ""));
+  for (size_t i = 1; i < summary.size(); ++i) note("  " + summary[i]);
   if (report.step == size_.steps) note("trained in " + spoken_duration(progress_->elapsed()));
 }
 
-void ConsoleObserver::on_sample(const SampleTranscript& sample) {
-  note(fmt::format("  sample from the {} set, {:.0f}% blank frames", sample.held_out ? "validation" : "training",
-                   sample.blank_percent));
+void ConsoleObserver::on_sample(const Sample& sample) {
+  note(fmt::format("  sample from the {} set{}", sample.held_out ? "validation" : "training",
+                   sample.blank_percent ? fmt::format(", {:.0f}% blank frames", *sample.blank_percent) : ""));
   note("    reference:  " + sample.reference);
   note("    hypothesis: " + sample.hypothesis);
 }

@@ -15,7 +15,7 @@ class ConsoleObserver final : public TrainingObserver {
   void on_start(const RunSize& size, int64_t steps_done) override;
   void on_step(const StepReport& report) override;
   void on_milestone(const MilestoneReport& report) override;
-  void on_sample(const SampleTranscript& sample) override;
+  void on_sample(const Sample& sample) override;
 
  private:
   RunSize size_;

@@ -8,7 +8,6 @@
 #include "tools/cli/console.h"
 #include "tools/cli/program.h"
 #include "tools/cli/recipe.h"
-#include "tools/cli/scores.h"
 #include "tools/train/console_observer.h"
 #include "tools/train/signals.h"
 
@@ -18,29 +17,77 @@ namespace {
 void print_models(const std::vector<SavedModel>& models) {
   for (const SavedModel& model : models) {
     print_result(fmt::format("model: {} ({})\n", model.path.string(), model.origin));
-    if (model.errors) print_result(fmt::format("validation: {}\n", headline(*model.errors)));
+    for (const std::string& line : model.validation) print_result(fmt::format("validation: {}\n", printable(line)));
   }
 }
 
+// The options that decide which other options there are, and their defaults.
+class Preamble {
+ public:
+  explicit Preamble(const CommandLine& command_line) {
+    for (const std::string& path : command_line.peek_all("config")) recipes_.push_back(Recipe::read(path));
+    const auto peek = [&](const std::string& name) {
+      std::optional<std::string> value;
+      for (const Recipe& recipe : recipes_) value = recipe.peek(name) ? recipe.peek(name) : value;
+      return command_line.peek(name) ? command_line.peek(name) : value;
+    };
+    finetune_from_ = peek("finetune-from").value_or("");
+    if (!finetune_from_.empty()) origin_ = std::make_unique<Origin>(finetune_from_, make_architecture);
+    const std::string implied = origin_ ? origin_->model().architecture_name() : architecture_names().front();
+    arch_ = peek("arch").value_or(implied);
+    if (origin_ && arch_ != implied)
+      fail<UsageError>("--arch is {}, but {} is a model of --arch {}", arch_, finetune_from_, implied);
+  }
+
+  const std::string& arch() const { return arch_; }
+  const Origin* origin() const { return origin_.get(); }
+
+  void describe(OptionList& list) {
+    list.add("config", config_,
+             "A YAML recipe whose keys are option names; later ones and the command line override it");
+    list.add(
+        "arch", arch_,
+        fmt::format("The kind of model, which decides the other options: {}", fmt::join(architecture_names(), ", ")));
+    list.add("finetune-from", finetune_from_,
+             "Start from this model's weights, sizes, features and labels, with a fresh optimiser");
+  }
+
+  void apply_recipes(OptionList& list) const {
+    for (const Recipe& recipe : recipes_) recipe.apply(list);
+  }
+
+  void apply_defaults(const Architecture& architecture, OptionList& list) const {
+    if (origin_) list.apply_defaults(origin_->model().architecture_settings());
+    list.apply_defaults(architecture.defaults());
+    if (!origin_) return;
+    list.apply_defaults(settings_of(origin_->model().features().options()));
+    list.apply_defaults(origin_->model().decoding());
+  }
+
+ private:
+  std::vector<Recipe> recipes_;
+  std::string config_, arch_, finetune_from_;
+  std::unique_ptr<Origin> origin_;
+};
+
 void run(const CommandLine& command_line) {
-  std::vector<Recipe> recipes;
-  std::string config, arch = architecture_names().front();
-  for (const std::string& path : command_line.peek_all("config"))
-    arch = recipes.emplace_back(Recipe::read(path)).peek("arch").value_or(arch);
-  arch = command_line.peek("arch").value_or(arch);
-  const std::unique_ptr<Architecture> architecture = make_architecture(arch);
+  Preamble preamble(command_line);
+  const std::unique_ptr<Architecture> architecture = make_architecture(preamble.arch());
+  const std::unique_ptr<Task> task = make_task(architecture->job());
   TrainOptions options;
   ComputeOptions hardware;
 
   OptionList list;
-  list.add("config", config, "A YAML recipe whose keys are option names; later ones and the command line override it");
-  list.add("arch", arch, fmt::format("The kind of model: {}", fmt::join(architecture_names(), ", ")));
+  preamble.describe(list);
   options.describe(list);
-  list.group("Network (" + arch + ")");
+  task->describe(list);
+  list.group("Network (" + preamble.arch() + ")");
   architecture->describe(list);
   hardware.describe(list);
-  for (const Recipe& recipe : recipes) recipe.apply(list);
-  if (!command_line.parse(list, "Trains a speech recogniser from recordings and their transcripts.")) return;
+  preamble.apply_recipes(list);
+  preamble.apply_defaults(*architecture, list);
+  if (!command_line.parse(list, "Trains a speech recogniser or a diarizer.")) return;
+  preamble.apply_defaults(*architecture, list);  // some depend on the architecture's own options
 
   if (options.train_manifests.empty()) fail<UsageError>("--train-manifest is required");
   if (options.settings.max_steps > 0 && !list.at("epochs").given())
@@ -54,9 +101,13 @@ void run(const CommandLine& command_line) {
   const Compute compute(hardware);
   const auto observer = compute.leads() ? std::make_unique<ConsoleObserver>() : std::make_unique<TrainingObserver>();
   list.warn_about_unused(observer->warner());
-  const TrainingData data = read_training_data(options, *architecture, compute.threads(), *observer);
-  const TrainingJob job{
-      .architecture = *architecture, .options = options, .data = data, .stop_requested = stop_signalled};
+  const Origin* origin = preamble.origin();
+  task->read(options, *architecture, origin != nullptr ? &origin->model() : nullptr, compute.threads(), *observer);
+  const TrainingJob job{.architecture = *architecture,
+                        .options = options,
+                        .task = *task,
+                        .origin = origin,
+                        .stop_requested = stop_signalled};
   compute.run([&](Communicator& ranks) { print_models(train(ranks, job, *observer)); });
 }
 

@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <optional>
-#include <tuple>
 
 #include "engine/train/observer.h"
 #include "engine/train/report/series.h"
@@ -14,29 +13,27 @@ struct History {
   static constexpr size_t kMostSamples = 8;
   static constexpr double kLeastSeconds = 0.5;  // a rate over less time is mostly noise
 
-  struct Validation {
+  using NamedSeries = std::vector<std::pair<std::string, Series>>;
+  struct Best {
     int64_t step = 0;
-    double wer = 0, cer = 0, loss = 0;
-
-    // The trainer's order, so that the report names the step whose model was kept.
-    bool beats(const Validation& other) const {
-      return std::tie(wer, cer, loss) < std::tie(other.wer, other.cer, other.loss);
-    }
+    std::vector<std::pair<std::string, double>> errors;
   };
-  struct Sample {
+  struct TakenSample {
     int64_t step = 0;
-    SampleTranscript transcript;
+    Sample transcript;
   };
 
   int64_t step = 0, epoch = 0;
   Series loss, gradient_norm, lr;  // the loss of a skipped step is NaN
-  Series validation_loss, wer, cer;
-  std::optional<Validation> best;
+  Series validation_loss;
+  NamedSeries errors;      // by the rate's name
+  NamedSeries set_errors;  // the first rate, by the set's name, if there are several
+  std::optional<Best> best;
 
   double seconds = 0, audio_seconds = 0;  // of the steps that were timed
   int64_t timed_steps = 0;
   Series throughput{kLeastSeconds}, data_wait_percent{kLeastSeconds}, rank_wait_percent{kLeastSeconds};
-  std::deque<Sample> samples;  // the latest first
+  std::deque<TakenSample> samples;  // the latest first
 };
 
 }  // namespace ds::report

@@ -56,10 +56,13 @@ std::string draw_facts(const RunDescription& run, const History& history, bool l
   add("Progress", fmt::format("{}%", 100 * history.step / std::max<int64_t>(run.size.steps, 1)),
       fmt::format("step {} of {}\nepoch {} of {}", history.step, run.size.steps, history.epoch, run.size.epochs));
   if (history.best) {
-    add("Best validation WER", fmt::format("{:.2f}%", history.best->wer),
-        fmt::format("CER {:.2f}%\nat step {}", history.best->cer, history.best->step));
+    const auto& errors = history.best->errors;
+    std::string detail;
+    for (size_t i = 1; i < errors.size(); ++i) detail += fmt::format("{} {:.2f}%\n", errors[i].first, errors[i].second);
+    add("Best validation " + errors[0].first, fmt::format("{:.2f}%", errors[0].second),
+        detail + fmt::format("at step {}", history.best->step));
   } else {
-    add("Best validation WER", "\u2013", live ? "not validated so far" : "not validated");
+    add("Best validation", "\u2013", live ? "not validated so far" : "not validated");
   }
   if (history.seconds > 0 && history.timed_steps > 0) {
     const double left = history.seconds / history.timed_steps * (run.size.steps - history.step);
@@ -76,11 +79,14 @@ std::string draw_charts(const History& history) {
                     .curves = {{"training", &history.loss}, {"validation", &history.validation_loss}},
                     .may_be_logarithmic = true,
                     .skipped = &history.loss});
-  if (history.best) {
-    charts.push_back({.title = "Validation errors",
-                      .unit = "%",
-                      .curves = {{"WER", &history.wer}, {"CER", &history.cer}},
-                      .may_be_logarithmic = true});
+  const auto add_errors = [&charts](const std::string& title, const History::NamedSeries& all) {
+    Chart& chart = charts.emplace_back(Chart{.title = title, .unit = "%", .may_be_logarithmic = true});
+    for (const auto& [name, series] : all) chart.curves.push_back({escaped(name), &series});
+  };
+  if (!history.errors.empty()) {
+    add_errors("Validation errors", history.errors);
+    if (!history.set_errors.empty())
+      add_errors(history.errors.front().first + " of each validation set", history.set_errors);
   }
   charts.push_back({.title = "Learning rate", .curves = {{"rate", &history.lr}}});
   charts.push_back({.title = "Gradient norm",
@@ -106,12 +112,13 @@ std::string draw_samples(const History& history) {
     return fmt::format(R"(<div><dt>{}</dt><dd dir="auto">{}</dd></div>)", name, escaped(words));
   };
   std::string html;
-  for (const History::Sample& sample : history.samples) {
-    const SampleTranscript& transcript = sample.transcript;
+  for (const History::TakenSample& sample : history.samples) {
+    const Sample& transcript = sample.transcript;
     html += fmt::format(
-        "<article><p><b>Step {}</b><span>{} clip</span><span>{:.0f}% blank frames</span></p>"
+        "<article><p><b>Step {}</b><span>{} clip</span>{}</p>"
         "<dl>{}{}</dl></article>\n",
-        sample.step, transcript.held_out ? "validation" : "training", transcript.blank_percent,
+        sample.step, transcript.held_out ? "validation" : "training",
+        transcript.blank_percent ? fmt::format("<span>{:.0f}% blank frames</span>", *transcript.blank_percent) : "",
         text("Reference", transcript.reference), text("Hypothesis", transcript.hypothesis));
   }
   return html;

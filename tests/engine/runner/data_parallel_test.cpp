@@ -10,6 +10,7 @@
 #include "engine/ops/ctc_loss.h"
 #include "engine/ops/log_softmax.h"
 #include "engine/runner/deal.h"
+#include "engine/runner/gather.h"
 #include "engine/runner/shared_loader.h"
 #include "engine/train/step.h"
 #include "models/registry.h"
@@ -54,7 +55,10 @@ class Unnormalised final : public Architecture, public Network {
   std::string why_unfit(int32_t /*frames*/, std::span<const int32_t> /*target*/) const override { return ""; }
   NetworkOutput forward(Context& ctx, const Var& features, const Targets* targets) const override {
     const Var log_probs = log_softmax(ctx, (*output_)(ctx, features));
-    return {log_probs, ctc_loss(ctx, log_probs, *targets, 0)};
+    return {.frames = log_probs, .losses = {ctc_loss(ctx, log_probs, *targets, 0)}};
+  }
+  std::vector<LossTerm> loss_terms(const Targets& batch) const override {
+    return {{"ctc", 1.0 / batch.layout->count()}};
   }
 
  private:
@@ -115,7 +119,8 @@ class Clips {
       const data::Fits fits = [&](int frames, std::span<const int> target) {
         return model.network().why_unfit(frames, target);
       };
-      SharedLoader loader(ranks, {corpus, model.features(), &model.labels(), fits, &augmenter, kKey}, plan,
+      SharedLoader loader(ranks, corpus,
+                          data::BatchSource{corpus, model.features(), &model.labels(), fits, &augmenter, kKey}, plan,
                           {.num_workers = 1});
       TrainStep step(ranks, model, {.bucket_size = 200});
       RankState& state = states[ranks.rank()];
@@ -176,6 +181,11 @@ void expect_same_model(const std::vector<RankState>& ranks, const RankState& one
   EXPECT_THAT(used, ::testing::UnorderedElementsAreArray(one.used));
 }
 
+GatheredOutput infer(Communicator& ranks, const Model& model, const SharedBatch& batch) {
+  Context ctx(ranks.stream(), Mode::inference);
+  return gather_output(ranks, model.network(), batch, model.forward(ctx, batch.mine, nullptr), nullptr);
+}
+
 size_t empty_shares(const std::vector<RankState>& ranks) {
   return std::accumulate(ranks.begin(), ranks.end(), size_t{0},
                          [](size_t sum, const RankState& r) { return sum + r.empty_shares; });
@@ -205,7 +215,7 @@ TEST_P(OnEachDevice, DeepSpeech2M1P2TheGatherHasTheGlobalBatchsTimeDimension) {
   for (const int count : {1, 2, 4}) {
     std::vector<GatheredOutput> outputs(count);
     Clips::on_ranks(devices_like(device(), count), *tiny_deepspeech2(), [&](Communicator& ranks, Model& model) {
-      SharedLoader loader(ranks, {clips.corpus, model.features()}, {clips.all()}, {});
+      SharedLoader loader(ranks, clips.corpus, data::BatchSource{clips.corpus, model.features()}, {clips.all()}, {});
       outputs[ranks.rank()] = infer(ranks, model, *loader.next());
     });
     if (!alone) alone = outputs[0];
@@ -213,7 +223,7 @@ TEST_P(OnEachDevice, DeepSpeech2M1P2TheGatherHasTheGlobalBatchsTimeDimension) {
       EXPECT_EQ(output.shape, Shape({20, 226, 29}));
       EXPECT_EQ(output.lengths[3], 226);
       EXPECT_EQ(output.lengths[14], 110);
-      EXPECT_TRUE(same_result(device(), output.log_probs, alone->log_probs));
+      EXPECT_TRUE(same_result(device(), output.frames, alone->frames));
     }
   }
 }
@@ -228,7 +238,7 @@ TEST_P(OnEachDevice, DeepSpeech2M3P3AnyListOfDevicesWorksAndAForeignTensorIsName
   const Device other = devices[0] == devices[1] ? Device::cpu(1) : devices[1];
   Clips::on_ranks({devices[0]}, *architecture, [&](Communicator& /*ranks*/, Model& model) {
     const data::Batch batch = data::load_batch({clips.corpus, model.features()}, clips.all());
-    EXPECT_THAT(error_of([&] { recognize(*kernels::open_stream(other, {}), model, batch); }),
+    EXPECT_THAT(error_of([&] { recognize(*kernels::open_stream(other, {}), model, batch, {}); }),
                 Mentions("conv2d", devices[0].name(), other.name()));
   });
 }
@@ -243,7 +253,7 @@ TEST_P(OnEachDevice, DeepSpeech2M4F13AShortLastBatchLeavesRanksEmptyAndDropsNoth
     Lengths frames(c.utterances);
     for (int i = 0; i < c.utterances; ++i) frames[i] = 10 * (i + 1);
     const Clips clips(frames);
-    const data::Plan plan = data::plan_epoch(clips.corpus.durations(), {.batch_size = c.batch_size}, kKey, 0);
+    const data::Plan plan = data::plan_epoch({clips.corpus.durations()}, {.batch_size = c.batch_size}, kKey, 0);
     const std::vector<RankState> four = clips.train(devices_like(device(), 4), *architecture, plan);
     const RankState one = clips.train({device()}, *architecture, plan)[0];
     expect_same_model(four, one);
@@ -337,7 +347,7 @@ TEST(Runner, BucketsAreFinalWhenTheTapeSaysSoAndBeforeBackwardEnds) {
     const Targets targets{make_layout(batch.target_lengths), batch.targets};
     Context ctx(ranks, Mode::training, {kKey, kKey});
     std::map<int64_t, Floats> snapshots;
-    ctx.backward(model.forward(ctx, batch, &targets).losses, 1.0F, [&](int64_t from) {
+    ctx.backward(model.forward(ctx, batch, &targets).losses, {1.0}, [&](int64_t from) {
       snapshots.emplace(from, model.parameters().gradients().to_host(ranks.stream()));
     });
     EXPECT_GE(snapshots.size(), 9) << "one for each layer";

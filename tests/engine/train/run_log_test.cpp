@@ -7,6 +7,7 @@
 
 #include "common/random.h"
 #include "common/strings.h"
+#include "engine/infer/evaluate.h"
 #include "engine/train/report/axis.h"
 #include "engine/train/report/chart.h"
 #include "tests/support/errors.h"
@@ -37,10 +38,14 @@ StepReport step_report(int64_t step, double loss) {
           .rank_wait_seconds = 0.0625};
 }
 
-Evaluation heard_as(const std::string& hypothesis) {
+Scores heard_as(const std::string& hypothesis) {
   Evaluation evaluation{.frames = 8, .blank_frames = 2};
   evaluation.add({.reference = "ab cd", .hypothesis = hypothesis, .loss = 1.5});
-  return evaluation;
+  return evaluation.scores();
+}
+
+void log_validation(RunLog& log, int64_t step, const Validation& validation, bool best) {
+  log.add_validation({.step = step, .epoch = 1 + (step - 1) / 10, .validation = &validation, .keep = best});
 }
 
 // Validates, samples and syncs at every fifth step. Step 7 is skipped.
@@ -48,7 +53,7 @@ void log_steps(RunLog& log, int64_t first, int64_t last) {
   for (int64_t step = first; step <= last; ++step) {
     log.add_step(step_report(step, step == 7 ? NAN : 100.0 / step));
     if (step % 5 != 0) continue;
-    log.add_validation(step, 1 + (step - 1) / 10, heard_as(step == 10 ? "ab cx" : "x"));
+    log_validation(log, step, {{{"dev", heard_as(step == 10 ? "ab cx" : "x")}}}, step <= 10);
     log.add_sample(step, {.reference = "ab cd", .hypothesis = fmt::format("guess {}", step)});
     log.sync();
   }
@@ -82,7 +87,7 @@ TEST_F(RunLogTest, WritesEachLineAtOnce) {
   RunLog log(folder_.path(), description(), 0);
   log.add_step(step_report(1, 2.5));
   log.add_step(step_report(2, kInfinity));
-  log.add_validation(2, 1, heard_as("ab cx"));
+  log_validation(log, 2, {{{"dev", heard_as("ab cx")}}}, false);
   EXPECT_THAT(split(metrics(), '\n'),
               ElementsAre(R"({"step":1,"epoch":1,"loss":2.5,"grad_norm":5.0,"lr":0.001,"utterances":4,"audio_s":12.5})",
                           R"({"step":2,"epoch":1,"loss":null,"grad_norm":null,"lr":0.001,"utterances":4,)"
@@ -165,15 +170,26 @@ TEST_F(RunLogTest, TheReportStatesTheRun) {
                        "per second <b>100</b>", "for data <b>25%</b>", "for other ranks <b>50%</b>", "guess 20"));
 }
 
-TEST_F(RunLogTest, TheLossSettlesWhichOfEqualErrorRatesIsBest) {
+TEST(Standing, TheLossSettlesWhichOfEqualErrorRatesIsBestUnlessItIsTheCriterion) {
+  const auto place = [](const std::string& heard, double loss, Criterion criterion) {
+    Scores scores = heard_as(heard);
+    scores.loss.total = loss;
+    return standing(scores, criterion);
+  };
+  EXPECT_LT(place("", 2, Criterion::error), place("", 3, Criterion::error));
+  EXPECT_LT(place("", 3, Criterion::error), place("", NAN, Criterion::error));
+  EXPECT_LT(place("ab", 3, Criterion::error), place("", 2, Criterion::error));
+  EXPECT_LT(place("", 2, Criterion::loss), place("ab", 3, Criterion::loss));
+}
+
+TEST_F(RunLogTest, SeveralSetsAreLoggedAndDrawnEachOnItsOwnAndPooled) {
   RunLog log(folder_.path(), description(), 0);
-  Evaluation validation = heard_as("");
-  int64_t step = 0;
-  for (const double loss : {double{NAN}, 3.0, 2.0, 2.5}) {
-    validation.utterances[0].loss = loss;
-    log.add_validation(++step, 1, validation);
-  }
-  EXPECT_THAT(content(log), HasSubstr("at step 3"));
+  log_validation(log, 1, {{{"<clean>", heard_as("ab cd")}, {"other", heard_as("")}}}, true);
+  EXPECT_THAT(split(metrics(), '\n'),
+              ElementsAre(Mentions(R"("val_wer":0.0)", R"("set":"<clean>")"),
+                          Mentions(R"("val_wer":100.0)", R"("set":"other")"),
+                          Mentions(R"("val_wer":50.0)", R"("val_utterances":2,"best":true})"), ""));
+  EXPECT_THAT(content(log), Mentions("WER of each validation set", "&#60;clean&#62; <b>0%", "other <b>100%", "50.00%"));
 }
 
 TEST_F(RunLogTest, TheReportNeedsNoOtherFileAndReloadsOnlyWhileLive) {

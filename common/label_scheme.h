@@ -1,0 +1,12 @@
+#pragma once
+
+namespace ds {
+
+// The symbols that an architecture needs beside the units of text, and where it expects them.
+enum class LabelScheme {
+  blank,              // a CTC blank, anywhere
+  pad_start_end,      // end2end-asr-pytorch: padding (which serves as the blank), start and end, then the units
+  blank_unknown_end,  // ESPnet: the blank, <unk>, the units, and one last symbol for both start and end
+};
+
+}  // namespace ds

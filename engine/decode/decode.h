@@ -1,0 +1,46 @@
+// From a batch's network output to label sequences.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "common/options.h"
+#include "engine/decode/step_decoder.h"
+#include "kernels/base/layout.h"
+
+namespace ds {
+
+enum class Decoder { greedy, beam };
+
+// A model file carries these as its defaults.
+struct DecodeOptions {
+  Decoder decoder = Decoder::greedy;
+
+  void describe(OptionList& list);
+  // Throws UsageError if they need a part that the network lacks.
+  void require_suited_to(bool has_ctc, bool has_decoder) const;
+};
+
+struct DecodeInput {
+  const Layout& layout;  // of the output frames
+  int32_t classes = 0;
+  int32_t blank = -1, start = -1, end = -1;  // a model with only CTC may lack the last two
+  std::span<const float> ctc_log_probs;      // [frames, classes]
+  bool has_ctc = false;
+  StepDecoder* decoder = nullptr;
+  // The number of words that the symbols spell.
+  std::function<int32_t(std::span<const int32_t>)> count_words;
+};
+
+struct Hypothesis {
+  std::vector<int32_t> symbols;  // all that follows the start symbol, end symbols included
+  double score = 0;
+  bool capped = false;  // the search ended it at the length limit
+};
+
+// For each utterance at least one hypothesis, the best first.
+std::vector<std::vector<Hypothesis>> decode(const DecodeOptions& options, const DecodeInput& input);
+
+}  // namespace ds

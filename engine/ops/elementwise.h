@@ -1,0 +1,14 @@
+#pragma once
+
+#include "engine/core/context.h"
+
+namespace ds {
+
+// a and b have one shape. The result has a's layout.
+Var add(Context &ctx, const Var &a, const Var &b);
+// scale * x + shift
+Var affine(Context &ctx, const Var &x, float scale, float shift = 0);
+Var relu(Context &ctx, const Var &x);
+Var tanh(Context &ctx, const Var &x);
+
+} // namespace ds
