@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <vector>
 
 namespace ds::data {
@@ -31,5 +32,24 @@ std::vector<float> read_audio(const std::filesystem::path& path, int sample_rate
 
 // The same for `count` samples from `first`, both counted at the file's own rate. The file may be of any length.
 std::vector<float> read_audio_segment(const std::filesystem::path& path, int sample_rate, int64_t first, int64_t count);
+
+// Samples `first` to `first + count` of what read_audio() gives, both counted at `sample_rate`; fewer or none where the
+// file ends sooner. Little else is decoded. The file may be of any length, and the range up to kMaxClipSeconds.
+std::vector<float> read_audio_range(const std::filesystem::path& path, int sample_rate, int64_t first, int64_t count);
+
+// What read_audio() gives, for a file of any length, a block at a time. It throws as read_audio() does.
+class AudioStream {
+ public:
+  // Starts at sample `first`, counted at `sample_rate`.
+  AudioStream(const std::filesystem::path& path, int sample_rate, int64_t first = 0);
+  ~AudioStream();
+
+  // The next `count` samples; fewer at the end, and then none.
+  std::vector<float> read(int64_t count);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
 
 }  // namespace ds::data

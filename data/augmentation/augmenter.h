@@ -14,7 +14,8 @@ namespace ds::data {
 // Makes the features of a randomly altered clip. It never changes, so threads may share it.
 class Augmenter {
  public:
-  // Probes the noise folder, and warns of the files that it leaves out. Throws UsageError for a reversed range.
+  // Probes the noise folder, and warns of the files that it leaves out. Throws UsageError for a reversed range, and
+  // for a change to the samples when the features are ready ones.
   Augmenter(const AugmentOptions& options, FeatureExtractor features, const Warn& warn);
 
   // The speed is drawn apart from the rest, so that a caller can first see whether the transcript still fits.
@@ -23,6 +24,8 @@ class Augmenter {
 
   // Speed, gain, noise, features, masks. The result is [frames(samples.size(), speed), width].
   std::vector<float> operator()(std::vector<float> samples, double speed, RandomKey key) const;
+  // The same from raw or ready features on: normalisation, stretching, masks, splicing. frames() then takes the rows.
+  std::vector<float> finish(std::vector<float> raw, double speed, RandomKey key) const;
 
  private:
   AugmentOptions options_;

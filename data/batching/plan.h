@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "common/options.h"
@@ -16,11 +18,18 @@ struct BatchOptions {
   bool sorta_grad = true;
   bool shuffle = true;
   int bucket_batches = 8;
+  // ESPnet's rules, each off at 0. The first two shrink batch_size for long items, and the others replace it.
+  int maxlen_in = 0, maxlen_out = 0;
+  int64_t batch_bins = 0;
+  int64_t batch_frames_in = 0, batch_frames_out = 0, batch_frames_inout = 0;
 
   // Everything, for training.
   void describe(OptionList& options);
   // Only the two sizes, for evaluation.
   void describe_size(OptionList& options);
+
+  // The rules that size batches are alternatives. If `is_chosen` holds for an option of some, this turns off the rest.
+  void keep_chosen_rules(const std::function<bool(const std::string& option)>& is_chosen);
 };
 
 // What plans are made from: an entry for each item of a corpus.

@@ -83,7 +83,8 @@ void normalize(std::vector<float>& features, int width, bool per_band) {
 
 }  // namespace
 
-struct FeatureExtractor::Tables {
+class Analyzer {
+ public:
   std::vector<float> window;
   PowerSpectrum spectrum;
   std::optional<MelBank> mel_bank;
@@ -102,22 +103,22 @@ FeatureExtractor::FeatureExtractor(const FeatureOptions& options) : options_(opt
   // Mel bands get a transform padded to a power of two, whose finer bins the narrow low bands need.
   const bool mel = options.kind == FeatureKind::log_mel;
   const int fft_length = mel ? static_cast<int>(std::bit_ceil(static_cast<unsigned>(window))) : window;
-  Tables tables{.window = make_window(options), .spectrum = PowerSpectrum(fft_length)};
+  Analyzer tables{.window = make_window(options), .spectrum = PowerSpectrum(fft_length)};
   if (mel) tables.mel_bank.emplace(options.mel_bands, fft_length, options.sample_rate);
-  tables_ = std::make_shared<const Tables>(std::move(tables));
+  analyzer_ = std::make_shared<const Analyzer>(std::move(tables));
 }
 
-int FeatureExtractor::width() const { return tables_->mel_bank ? options_.mel_bands : tables_->spectrum.bins(); }
+int FeatureExtractor::width() const { return analyzer_->mel_bank ? options_.mel_bands : analyzer_->spectrum.bins(); }
 
-int FeatureExtractor::frames(int64_t samples) const {
-  if (samples == 0) return 0;
+int FeatureExtractor::frames(int64_t length) const {
+  if (length == 0) return 0;
   // Half a window of padding at each end falls one sample short of an odd window.
-  return static_cast<int>(1 + (samples - options_.window_samples() % 2) / options_.stride_samples());
+  return static_cast<int>(1 + (length - options_.window_samples() % 2) / options_.stride_samples());
 }
 
 std::vector<float> FeatureExtractor::operator()(std::span<const float> samples) const {
   if (samples.empty()) return {};
-  const std::vector<float>& window = tables_->window;
+  const std::vector<float>& window = analyzer_->window;
   const int window_length = static_cast<int>(window.size());
   const int64_t stride = options_.stride_samples();
   const int64_t count = frames(std::ssize(samples));
@@ -125,7 +126,7 @@ std::vector<float> FeatureExtractor::operator()(std::span<const float> samples) 
   const std::vector<float> padded = pad(samples, options_.padding, window_length / 2, kLanes * stride);
 
   std::vector<float> features(count * columns);
-  std::vector<Lanes> windowed(tables_->spectrum.length()), power(tables_->spectrum.bins()), values(columns);
+  std::vector<Lanes> windowed(analyzer_->spectrum.length()), power(analyzer_->spectrum.bins()), values(columns);
   std::vector<PowerSpectrum::Complex> scratch;
   for (int64_t first = 0; first < count; first += kLanes) {
     const float* start = &padded[first * stride];
@@ -133,9 +134,9 @@ std::vector<float> FeatureExtractor::operator()(std::span<const float> samples) 
       static_assert(kLanes == 4);
       windowed[n] = Lanes{start[n], start[n + stride], start[n + 2 * stride], start[n + 3 * stride]} * window[n];
     }
-    tables_->spectrum(windowed, power, scratch);
-    if (tables_->mel_bank) {
-      (*tables_->mel_bank)(power, values);
+    analyzer_->spectrum(windowed, power, scratch);
+    if (analyzer_->mel_bank) {
+      (*analyzer_->mel_bank)(power, values);
       for (Lanes& value : values) value = log_lanes(value + kMelEnergyFloor);
     } else {
       for (int bin = 0; bin < columns; ++bin) values[bin] = log_lanes(1.0F + sqrt_lanes(power[bin]));

@@ -1,14 +1,36 @@
 #pragma once
 
 #include "common/options.h"
+#include "data/features/cmvn.h"
 
 namespace ds::data {
 
-enum class FeatureKind { spectrogram, log_mel };
+enum class FeatureKind { spectrogram, log_mel, kaldi_fbank, eend, ready };
 enum class WindowShape { hamming, hann, blackman, bartlett };
 enum class WindowSymmetry { symmetric, periodic };
 enum class EdgePadding { reflect, zero };
-enum class Normalization { utterance, band, none };
+enum class Normalization { utterance, band, none, global };
+enum class KaldiWindow { povey, hanning, hamming, rectangular };
+enum class InputTransform { magnitude, log, logmel, logmel23, logmel23_mn, logmel23_mvn, logmel23_swn };
+
+// The names and defaults of Kaldi's compute-fbank-feats.
+struct KaldiOptions {
+  double frame_length = 25;  // in milliseconds
+  KaldiWindow window = KaldiWindow::povey;
+  bool snip_edges = true;
+  bool remove_dc_offset = true;
+  double preemphasis = 0.97;
+  double low_freq = 20;
+  double high_freq = 0;  // unless positive, it is added to half the sample rate
+  bool use_energy = false;
+};
+
+// EEND_PyTorch's names, and the values of its recipes, which are at 8 kHz.
+struct EendFeatureOptions {
+  int frame_size = 200;  // in samples
+  int frame_shift = 80;
+  InputTransform transform = InputTransform::logmel23_mn;
+};
 
 // The defaults are those of deepspeech.pytorch up to v2.0.
 struct FeatureOptions {
@@ -20,13 +42,29 @@ struct FeatureOptions {
   WindowSymmetry symmetry = WindowSymmetry::symmetric;
   EdgePadding padding = EdgePadding::reflect;
   int mel_bands = 80;
-  Normalization normalize = Normalization::utterance;
+  Normalization normalize = Normalization::utterance;  // EEND's features follow their transform instead
+  bool norm_vars = true;
+  bool deltas = false;
+  int context_size = 0;
+  int subsampling = 1;
+  int feature_width = 0;  // of ready features
+  KaldiOptions kaldi;
+  EendFeatureOptions eend;
+  // What Normalization::global applies. It is measured, so it is not among the settings that describe() binds.
+  Cmvn cmvn;
 
   void describe(OptionList& options);
 
-  // Truncated, as deepspeech.pytorch truncates them.
-  int window_samples() const { return static_cast<int>(sample_rate * window_size); }
-  int stride_samples() const { return static_cast<int>(sample_rate * window_stride); }
+  // Those of the chosen kind, truncated as its own toolkit truncates them.
+  int window_samples() const {
+    if (kind == FeatureKind::eend) return eend.frame_size;
+    return static_cast<int>(kind == FeatureKind::kaldi_fbank ? sample_rate * 0.001 * kaldi.frame_length
+                                                             : sample_rate * window_size);
+  }
+  int stride_samples() const {
+    return kind == FeatureKind::eend ? eend.frame_shift : static_cast<int>(sample_rate * window_stride);
+  }
+  bool uses_cmvn() const { return normalize == Normalization::global && kind != FeatureKind::eend; }
 };
 
 }  // namespace ds::data
