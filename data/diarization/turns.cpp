@@ -1,0 +1,49 @@
+#include "data/diarization/turns.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+namespace ds::data {
+
+std::vector<std::string> speakers_of(std::span<const Turn> turns) {
+  std::set<std::string> speakers;
+  for (const Turn& turn : turns) speakers.insert(turn.speaker);
+  return {speakers.begin(), speakers.end()};
+}
+
+std::vector<Turn> turns_of(std::span<const int32_t> masks, double frame_seconds, std::string_view prefix) {
+  const auto seconds = [&](auto frame) { return static_cast<double>(frame - masks.begin()) * frame_seconds; };
+  std::vector<Turn> turns;
+  for (int speaker = 0; speaker < kMostMaskSpeakers; ++speaker) {
+    const auto talks = [speaker](int32_t mask) { return (mask >> speaker & 1) != 0; };
+    for (auto first = std::find_if(masks.begin(), masks.end(), talks); first != masks.end();) {
+      const auto last = std::find_if_not(first, masks.end(), talks);
+      turns.push_back({fmt::format("{}{}", prefix, speaker), seconds(first), seconds(last)});
+      first = std::find_if(last, masks.end(), talks);
+    }
+  }
+  return turns;
+}
+
+std::string as_field(std::string_view name) {
+  std::string field(name);
+  std::replace_if(
+      field.begin(), field.end(), [](unsigned char c) { return c <= ' '; }, '_');
+  return field;
+}
+
+std::string as_rttm(std::string_view recording, std::span<const Turn> turns) {
+  const auto rounded = [](double seconds) { return std::round(1000 * seconds) / 1000; };
+  const std::string id = as_field(recording);
+  std::string text;
+  for (const Turn& turn : turns) {
+    text += fmt::format("SPEAKER {} 1 {:.3f} {:.3f} <NA> <NA> {} <NA> <NA>\n", id, rounded(turn.start),
+                        rounded(turn.end) - rounded(turn.start), as_field(turn.speaker));
+  }
+  return text;
+}
+
+}  // namespace ds::data
