@@ -45,8 +45,8 @@ __global__ void adam(int64_t count, AdamRule r, const float* __restrict__ gradie
   }
 }
 
-__global__ void adadelta(int64_t count, AdadeltaRule rule, const float* __restrict__ gradients,
-                         float* __restrict__ weights, float* __restrict__ v, float* __restrict__ u) {
+__global__ void adadelta(int64_t count, AdadeltaRule rule, const float* __restrict__ gradients, float* weights,
+                         float* v, float* u) {
   for (const int64_t i : grid_stride(count)) rule.apply(gradients[i], weights[i], v[i], u[i]);
 }
 
