@@ -13,7 +13,7 @@ void DecodeOptions::require_suited_to(bool has_ctc, bool /*has_decoder*/) const 
 }
 
 std::vector<std::vector<Hypothesis>> decode(const DecodeOptions& options, const DecodeInput& input) {
-  options.require_suited_to(input.has_ctc, input.decoder != nullptr);
+  options.require_suited_to(input.has_ctc, input.start_decoder != nullptr);
   std::vector<std::vector<Hypothesis>> results;
   for (int32_t i = 0; i < input.layout.count(); ++i) {
     const int64_t classes = input.classes;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -13,10 +14,19 @@
 namespace ds {
 
 enum class Decoder { greedy, beam };
+// Whose rules end, score and limit hypotheses: see docs/decoding.md.
+enum class Search { espnet, espnet_sequential, end2end };
 
 // A model file carries these as its defaults.
 struct DecodeOptions {
   Decoder decoder = Decoder::greedy;
+  Search search = Search::espnet;
+  int beam_width = 10;
+  int nbest = 1;
+  double ctc_weight = 0;  // the attention decoder has the rest; a model without one uses CTC alone
+  double penalty = 0;     // added for each symbol
+  double maxlenratio = 0, minlenratio = 0;
+  double c_weight = 0.1;  // of the square root of the number of words
 
   void describe(OptionList& list);
   // Throws UsageError if they need a part that the network lacks.
@@ -29,7 +39,8 @@ struct DecodeInput {
   int32_t blank = -1, start = -1, end = -1;  // a model with only CTC may lack the last two
   std::span<const float> ctc_log_probs;      // [frames, classes]
   bool has_ctc = false;
-  StepDecoder* decoder = nullptr;
+  // Empty if the model has no attention decoder. A search that has to start again asks for another.
+  std::function<std::unique_ptr<StepDecoder>()> start_decoder;
   // The number of words that the symbols spell.
   std::function<int32_t(std::span<const int32_t>)> count_words;
 };

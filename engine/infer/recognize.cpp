@@ -19,7 +19,8 @@ std::vector<std::vector<Hypothesis>> search(Context& ctx, const Model& model, co
                                             std::span<const float> frames, const DecodeOptions& options) {
   const Network& network = model.network();
   const data::Labels& labels = model.labels();
-  const auto decoder = network.has_decoder() ? network.start_decoding(ctx, output.encoded) : nullptr;
+  std::function<std::unique_ptr<StepDecoder>()> start_decoder;
+  if (network.has_decoder()) start_decoder = [&] { return network.start_decoding(ctx, output.encoded); };
   const auto count_words = [&labels](std::span<const int32_t> symbols) {
     const std::string text = spell(labels, symbols);
     return text.empty() ? 0 : 1 + static_cast<int32_t>(std::count(text.begin(), text.end(), ' '));
@@ -31,7 +32,7 @@ std::vector<std::vector<Hypothesis>> search(Context& ctx, const Model& model, co
                           .end = labels.end(),
                           .ctc_log_probs = network.has_ctc() ? frames : std::span<const float>(),
                           .has_ctc = network.has_ctc(),
-                          .decoder = decoder.get(),
+                          .start_decoder = start_decoder,
                           .count_words = count_words});
 }
 
