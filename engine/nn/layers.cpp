@@ -14,8 +14,9 @@ Init init_of(const ConvShape& shape) {
 
 }  // namespace
 
-Linear::Linear(const Scope& scope, int64_t inputs, int64_t outputs, Bias bias)
-    : weight_(scope.weight("weight", {outputs, inputs}, Init::uniform_for(inputs))),
+Linear::Linear(const Scope& scope, int64_t inputs, int64_t outputs, Bias bias, Stored stored)
+    : weight_(scope.weight("weight", stored == Stored::matrix ? Shape{outputs, inputs} : Shape{outputs, inputs, 1},
+                           Init::uniform_for(inputs))),
       bias_(bias == Bias::yes ? &scope.weight("bias", {outputs}, Init::uniform_for(inputs)) : nullptr) {}
 
 Var Linear::operator()(Context& ctx, const Var& x) const {

@@ -2,6 +2,7 @@
 // and initial distributions.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -13,10 +14,28 @@ namespace ds {
 
 enum class Bias { no, yes };
 
+class Dropout {
+ public:
+  Dropout(const Scope& scope, float rate) : name_(scope.path()), rate_(rate) {}
+  const std::string& name() const { return name_; }
+  float rate() const { return rate_; }
+  Var operator()(Context& ctx, const Var& x) const;
+
+ private:
+  std::string name_;
+  float rate_;
+};
+
 class Linear {
  public:
-  Linear(const Scope& scope, int64_t inputs, int64_t outputs, Bias bias);
+  // A weight of [outputs, inputs], or of [outputs, inputs, 1] as a Conv1d of one tap has it.
+  enum class Stored { matrix, conv1d };
+
+  Linear(const Scope& scope, int64_t inputs, int64_t outputs, Bias bias, Stored stored = Stored::matrix);
   Var operator()(Context& ctx, const Var& x) const;
+  // relu(layer(x)) and dropout(relu(layer(x))), each as one op that keeps one tensor.
+  Var rectified(Context& ctx, const Var& x) const;
+  Var rectified(Context& ctx, const Var& x, const Dropout& dropout) const;
 
  private:
   const Parameter& weight_;
@@ -43,14 +62,25 @@ class BatchNorm {
   const Parameter &weight_, &bias_, &running_mean_, &running_var_;
 };
 
-class Dropout {
+class LayerNorm {
  public:
-  Dropout(const Scope& scope, float rate) : name_(scope.path()), rate_(rate) {}
-  Var operator()(Context& ctx, const Var& x) const;
+  LayerNorm(const Scope& scope, int64_t width);
+  // Of x + residual, if that is given.
+  Var operator()(Context& ctx, const Var& x, const Var& residual = {}) const;
 
  private:
-  std::string name_;
-  float rate_;
+  const Parameter &weight_, &bias_;
+};
+
+class Embedding {
+ public:
+  Embedding(const Scope& scope, int64_t count, int64_t width);
+  const Var& table() const { return weight_.var(); }
+  // A row for each id. An id of -1 gives zeros and no gradient, as a padding symbol should.
+  Var operator()(Context& ctx, std::span<const int32_t> ids, LayoutPtr layout = nullptr) const;
+
+ private:
+  const Parameter& weight_;
 };
 
 class Lookahead {
