@@ -48,24 +48,4 @@ Lookahead::Lookahead(const Scope& scope, int64_t width, int64_t context)
 
 Var Lookahead::operator()(Context& ctx, const Var& x) const { return lookahead(ctx, x, weight_.var()); }
 
-Rnn::Rnn(const Scope& scope, const kernels::RnnShape& shape) : cell_(shape.cell) {
-  const int64_t rows = int64_t{shape.gates()} * shape.hidden;
-  const Init init = Init::uniform_for(shape.hidden);
-  for (int direction = 0; direction < shape.directions; ++direction) {
-    const std::string suffix = direction == 0 ? "_l0" : "_l0_reverse";
-    directions_.push_back({.weight_ih = &scope.weight("weight_ih" + suffix, {rows, shape.inputs}, init),
-                           .weight_hh = &scope.weight("weight_hh" + suffix, {rows, shape.hidden}, init),
-                           .bias_ih = &scope.weight("bias_ih" + suffix, {rows}, init),
-                           .bias_hh = &scope.weight("bias_hh" + suffix, {rows}, init)});
-  }
-}
-
-Var Rnn::operator()(Context& ctx, const Var& x) const {
-  std::vector<RnnDirection> weights;
-  weights.reserve(directions_.size());
-  for (const auto& d : directions_)
-    weights.push_back({d.weight_ih->var(), d.weight_hh->var(), d.bias_ih->var(), d.bias_hh->var()});
-  return rnn(ctx, x, cell_, weights);
-}
-
 }  // namespace ds

@@ -8,7 +8,6 @@
 
 #include "engine/nn/parameters.h"
 #include "engine/ops/conv2d.h"
-#include "engine/ops/rnn.h"
 
 namespace ds {
 
@@ -90,16 +89,6 @@ class Lookahead {
 
  private:
   const Parameter& weight_;
-};
-
-class Rnn {
- public:
-  Rnn(const Scope& scope, const kernels::RnnShape& shape);
-  Var operator()(Context& ctx, const Var& x) const;
-
- private:
-  RnnCell cell_;
-  std::vector<kernels::RnnTensors<const Parameter*>> directions_;
 };
 
 }  // namespace ds

@@ -7,16 +7,19 @@ namespace ds {
 namespace {
 
 kernels::RnnShape checked_shape(const Context& ctx, const Var& x, RnnCell cell,
-                                const std::vector<RnnDirection>& directions) {
+                                const std::vector<RnnDirection>& directions, RnnOutput output) {
   ctx.require_local("rnn", x);
   require_sequences("rnn", x);
   if (directions.empty() || directions.size() > 2)
     fail("rnn: a layer has 1 or 2 directions, not {}", directions.size());
+  if (output == RnnOutput::final_state && (cell != RnnCell::lstm || directions.size() != 1))
+    fail("rnn: only an LSTM with one direction gives its final state");
   require_rank("rnn", "weight_hh", directions[0].weight_hh.value(), 2);
   const kernels::RnnShape shape{.cell = cell,
                                 .inputs = static_cast<int32_t>(x.cols()),
                                 .hidden = static_cast<int32_t>(directions[0].weight_hh.cols()),
-                                .directions = static_cast<int32_t>(directions.size())};
+                                .directions = static_cast<int32_t>(directions.size()),
+                                .output = output};
   const int64_t rows = int64_t{shape.gates()} * shape.hidden;
   for (const RnnDirection& d : directions) {
     ctx.require_local("rnn", d.weight_ih, d.weight_hh, d.bias_ih, d.bias_hh);
@@ -48,13 +51,15 @@ auto gradients(Stream& stream, const std::vector<RnnDirection>& directions) {
 
 }  // namespace
 
-Var rnn(Context& ctx, const Var& x, RnnCell cell, const std::vector<RnnDirection>& directions) {
-  const kernels::RnnShape shape = checked_shape(ctx, x, cell, directions);
+Var rnn(Context& ctx, const Var& x, RnnCell cell, const std::vector<RnnDirection>& directions, RnnOutput output) {
+  const kernels::RnnShape shape = checked_shape(ctx, x, cell, directions, output);
   std::vector<Var> inputs = {x};
   for (const RnnDirection& d : directions)
     inputs.insert(inputs.end(), {d.weight_ih, d.weight_hh, d.bias_ih, d.bias_hh});
   const auto saved = ctx.tracks(inputs) ? std::make_shared<kernels::Saved>() : nullptr;
-  const Tensor y = ctx.empty({x.rows(), shape.hidden});
+  const LayoutPtr layout =
+      output == RnnOutput::final_state ? make_layout(std::vector<int32_t>(x.layout()->count(), 1)) : x.layout();
+  const Tensor y = ctx.empty({layout->total(), shape.output_width()});
   ctx.launch(kernels::RnnForward{.shape = shape,
                                  .layout = *x.layout(),
                                  .x = x.value(),
@@ -62,7 +67,7 @@ Var rnn(Context& ctx, const Var& x, RnnCell cell, const std::vector<RnnDirection
                                  .y = y,
                                  .saved = saved.get(),
                                  .cache = ctx.cache_for(directions[0].weight_hh)});
-  return ctx.record(y, x.layout(), inputs, [x, directions, shape, saved](Context& c, const Tensor& dy) {
+  return ctx.record(y, layout, inputs, [x, directions, shape, saved](Context& c, const Tensor& dy) {
     const Tensor dx = x.gradient().blank(c.stream());
     c.launch(kernels::RnnBackward{.shape = shape,
                                   .layout = *x.layout(),

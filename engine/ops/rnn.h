@@ -8,9 +8,12 @@
 namespace ds {
 
 using kernels::RnnCell;
+using kernels::RnnOutput;
 using RnnDirection = kernels::RnnTensors<Var>;
 
-// A whole recurrent layer, [frames, inputs] -> [frames, hidden], with one direction or the sum of two.
-Var rnn(Context& ctx, const Var& x, RnnCell cell, const std::vector<RnnDirection>& directions);
+// A whole recurrent layer on [frames, inputs], with one direction or two. A final state has one row for each sequence,
+// and a layout that says so.
+Var rnn(Context& ctx, const Var& x, RnnCell cell, const std::vector<RnnDirection>& directions,
+        RnnOutput output = RnnOutput::summed);
 
 }  // namespace ds

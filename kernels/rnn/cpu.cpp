@@ -100,6 +100,22 @@ void copy_units(const float* from, Range units, float* to) {
   std::copy(from + units.begin, from + units.end, to + units.begin);
 }
 
+void store_final_state(const Layout& layout, const ForwardState& state, Matrix y) {
+  for (int32_t rank = 0; rank < layout.count(); ++rank) {
+    const int32_t sequence = layout.longest_first()[rank];
+    std::copy_n(state.h[layout.length(sequence) % 2].row(rank), state.c.cols, y.row(sequence));
+    std::copy_n(state.c.row(rank), state.c.cols, y.row(sequence) + state.c.cols);
+  }
+}
+
+void load_final_gradient(const Layout& layout, ConstMatrix dy, const BackwardState& state) {
+  for (int32_t rank = 0; rank < layout.count(); ++rank) {
+    const float* row = dy.row(layout.longest_first()[rank]);
+    std::copy_n(row, state.dh.cols, state.dh.row(rank));
+    std::copy_n(row + state.dh.cols, state.dc.cols, state.dc.row(rank));
+  }
+}
+
 // Turns the saved gates into du, and a GRU's saved v_n into dv_n.
 void backpropagate_through_time(CpuStream& stream, const RnnBackward& a, const std::array<Frames, 2>& frames) {
   const int64_t hidden = a.shape.hidden, width = a.shape.gates() * hidden, sequences = a.layout.count();
@@ -116,6 +132,9 @@ void backpropagate_through_time(CpuStream& stream, const RnnBackward& a, const s
   }
 
   const ConstMatrix dy = matrix_of(a.dy);
+  const bool final_only = a.shape.output == RnnOutput::final_state;
+  const Matrix no_dy = scratch.zeros(stream, final_only ? 1 : 0, hidden);
+  if (final_only) load_final_gradient(a.layout, dy, states[0]);
   const Cell cell = cell_functions(a.shape.cell);
   const RnnSchedule schedule(a.shape, a.layout);
   schedule.run(stream, /*last_step_first=*/true, [&](const StepPart& part) {
@@ -132,7 +151,7 @@ void backpropagate_through_time(CpuStream& stream, const RnnBackward& a, const s
                      .gates = saved.gates.row(frame),
                      .extra = saved.extra.row(frame),
                      .h = saved.h.row(frame),
-                     .dy = dy.row(frame),
+                     .dy = final_only ? no_dy.data : dy.row(frame) + a.shape.first_column(part.direction),
                      .dh = state.dh.row(rank),
                      .dc = state.dc.row(rank),
                      .dv = state.dv[part.step % 2].row(rank)});
@@ -175,12 +194,14 @@ void run(CpuStream& stream, const RnnForward& a) {
 
   Workspace scratch;
   std::array<ForwardState, 2> states;
-  const Buffer second_y = stream.allocate_array<float>((a.shape.directions - 1) * total * hidden);
+  const bool final_only = a.shape.output == RnnOutput::final_state, summing = a.shape.addends() == 2;
+  const Buffer second_y = stream.allocate_array<float>(summing ? total * hidden : 0);
   for (int d = 0; d < a.shape.directions; ++d) {
     states[d] = {.h = {scratch.zeros(stream, sequences, hidden), scratch.make(stream, sequences, hidden)},
                  .c = scratch.zeros(stream, sequences, hidden),
                  .v = scratch.make(stream, sequences, width),
-                 .y = d == 0 ? matrix_of(a.y) : Matrix{second_y.as<float>(), total, hidden}};
+                 .y = summing && d == 1 ? Matrix{second_y.as<float>(), total, hidden}
+                                        : matrix_of(a.y).col_range(Range{0, hidden} + a.shape.first_column(d))};
     multiply(stream, matrix_of(a.x), weights.input(*packed, d), Addend::bias(a.weights[d].bias_ih.as<float>()),
              history->frames[d].gates);
   }
@@ -207,12 +228,13 @@ void run(CpuStream& stream, const RnnForward& a) {
                     .next_h = next_h.row(rank),
                     .c = state.c.row(rank),
                     .extra = saved.extra.row(training ? frame : rank)});
-      copy_units(next_h.row(rank), part.units, state.y.row(frame));
+      if (!final_only) copy_units(next_h.row(rank), part.units, state.y.row(frame));
       if (training) copy_units(h.row(rank), part.units, saved.h.row(frame));
     }
   });
 
-  if (a.shape.directions == 2) run(stream, Accumulate{.x = {second_y.data(), DType::f32, total, hidden}, .y = a.y});
+  if (final_only) store_final_state(a.layout, states[0], matrix_of(a.y));
+  if (summing) run(stream, Accumulate{.x = {second_y.data(), DType::f32, total, hidden}, .y = a.y});
   if (training) *a.saved = std::move(history);
 }
 

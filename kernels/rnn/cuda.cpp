@@ -17,7 +17,7 @@ bool suits_steps(const RnnShape& shape, const Layout& layout) {
 }  // namespace
 
 void run(CudaStream& stream, const RnnForward& a) {
-  if (a.layout.total() == 0) return;
+  if (a.layout.total() == 0) return stream.zero(a.y.data, a.y.size() * sizeof(float));  // a final state has rows
   suits_steps(a.shape, a.layout) ? rnn_by_steps(stream, a) : rnn_by_cudnn(stream, a);
 }
 

@@ -23,6 +23,25 @@ __global__ void unpack_frames(int width, int parts, const int32_t* __restrict__ 
   for (const int k : block_stride(width)) row[k] = parts == 1 ? frame[k] : frame[k] + frame[width + k];
 }
 
+// cuDNN keeps the final h and c apart, each with a row for every sequence that has frames, longest first.
+__global__ void unpack_state(int hidden, const int32_t* __restrict__ sequences, const float* __restrict__ h,
+                             const float* __restrict__ c, float* y) {
+  float* row = y + int64_t{sequences[blockIdx.x]} * 2 * hidden;
+  for (const int j : block_stride(hidden)) {
+    row[j] = h[int64_t{blockIdx.x} * hidden + j];
+    row[hidden + j] = c[int64_t{blockIdx.x} * hidden + j];
+  }
+}
+
+__global__ void pack_state(int hidden, const int32_t* __restrict__ sequences, const float* __restrict__ y, float* h,
+                           float* c) {
+  const float* row = y + int64_t{sequences[blockIdx.x]} * 2 * hidden;
+  for (const int j : block_stride(hidden)) {
+    h[int64_t{blockIdx.x} * hidden + j] = row[j];
+    c[int64_t{blockIdx.x} * hidden + j] = row[hidden + j];
+  }
+}
+
 // Each gate's part of each tensor, with its place in the weight space. blockIdx.y picks one.
 template <class Float>
 struct Pieces {
@@ -67,12 +86,6 @@ __global__ void add_from_weight_space(Pieces<float> pieces, const float* __restr
   for (const int64_t i : grid_stride(piece.count)) piece.ours[i] += space[piece.offset + i];
 }
 
-Buffer zeroed(CudaStream& stream, size_t bytes) {
-  Buffer buffer = stream.allocate(bytes);
-  stream.zero(buffer.data(), bytes);
-  return buffer;
-}
-
 Buffer weight_space(CudaStream& stream, const RnnPlan& plan, const RnnShape& shape,
                     const std::array<RnnTensors<In>, 2>& weights) {
   Buffer space = zeroed(stream, plan.weight_bytes);
@@ -92,6 +105,17 @@ void unpack(CudaStream& stream, const PackedBatch& batch, const Buffer& packed, 
   launch(stream, unpack_frames, block_per_row(y.rows, y.cols), y.cols, parts, batch.rows.as<int32_t>(),
          packed.as<float>(), y.as<float>());
 }
+
+// The final h and c, or their gradients. Both are null unless they are the layer's output.
+struct FinalState {
+  FinalState(CudaStream& stream, const RnnShape& shape, const PackedBatch& batch) {
+    if (shape.output != RnnOutput::final_state) return;
+    h = stream.allocate_array<float>(int64_t{batch.count} * shape.hidden);
+    c = stream.allocate_array<float>(int64_t{batch.count} * shape.hidden);
+  }
+
+  Buffer h, c;
+};
 
 // cuDNN needs all of this unchanged until the weights' gradient is done.
 struct CudnnState : SavedState {
@@ -113,14 +137,21 @@ void rnn_by_cudnn(CudaStream& stream, const RnnForward& a) {
   DS_CUDNN(cudnnGetRNNTempSpaceSizes, cudnn_handle(stream), plan.rnn, mode, batch.x, &state->work_bytes,
            &reserve_bytes);
   state->reserve = stream.allocate(reserve_bytes);
-  state->y = stream.allocate_array<float>(a.y.size() * a.shape.directions);
+  state->y = stream.allocate_array<float>(a.x.rows * a.shape.directions * a.shape.hidden);
+  const FinalState last(stream, a.shape, batch);
   const Buffer work = stream.allocate(state->work_bytes);
   const Buffer weights = weight_space(stream, plan, a.shape, a.weights);
   state->x = pack(stream, batch, a.x, 1);
   DS_CUDNN(cudnnRNNForward, cudnn_handle(stream), plan.rnn, mode, batch.lengths.as<int32_t>(), batch.x, state->x.data(),
-           batch.y, state->y.data(), batch.state, nullptr, nullptr, batch.state, nullptr, nullptr, weights.bytes(),
-           weights.data(), work.bytes(), work.data(), state->reserve.bytes(), state->reserve.data());
-  unpack(stream, batch, state->y, a.shape.directions, a.y);
+           batch.y, state->y.data(), batch.state, nullptr, last.h.data(), batch.state, nullptr, last.c.data(),
+           weights.bytes(), weights.data(), work.bytes(), work.data(), state->reserve.bytes(), state->reserve.data());
+  if (a.shape.output == RnnOutput::final_state) {
+    stream.zero(a.y.data, a.y.size() * sizeof(float));
+    launch(stream, unpack_state, block_per_row(batch.count, a.shape.hidden), a.shape.hidden,
+           batch.sequences.as<int32_t>(), last.h.as<float>(), last.c.as<float>(), a.y.as<float>());
+  } else {
+    unpack(stream, batch, state->y, a.shape.addends(), a.y);
+  }
   if (a.saved != nullptr) *a.saved = std::move(state);
 }
 
@@ -131,13 +162,20 @@ void rnn_by_cudnn(CudaStream& stream, const RnnBackward& a) {
   const Buffer work = stream.allocate(state.work_bytes);
   const Buffer weights = weight_space(stream, plan, a.shape, a.weights);
 
+  const bool final_only = a.shape.output == RnnOutput::final_state;
+  const Buffer dy = final_only ? zeroed(stream, state.y.bytes()) : pack(stream, batch, a.dy, a.shape.addends());
+  const FinalState dlast(stream, a.shape, batch);
+  if (final_only) {
+    launch(stream, pack_state, block_per_row(batch.count, a.shape.hidden), a.shape.hidden,
+           batch.sequences.as<int32_t>(), a.dy.as<float>(), dlast.h.as<float>(), dlast.c.as<float>());
+  }
+
   // This must come first, even if nobody wants dx.
-  const Buffer dy = pack(stream, batch, a.dy, a.shape.directions);
   const Buffer dx = stream.allocate_array<float>(a.x.size());
   DS_CUDNN(cudnnRNNBackwardData_v8, cudnn_handle(stream), plan.rnn, batch.lengths.as<int32_t>(), batch.y,
-           state.y.data(), dy.data(), batch.x, dx.data(), batch.state, nullptr, nullptr, nullptr, batch.state, nullptr,
-           nullptr, nullptr, weights.bytes(), weights.data(), work.bytes(), work.data(), state.reserve.bytes(),
-           state.reserve.data());
+           state.y.data(), dy.data(), batch.x, dx.data(), batch.state, nullptr, dlast.h.data(), nullptr, batch.state,
+           nullptr, dlast.c.data(), nullptr, weights.bytes(), weights.data(), work.bytes(), work.data(),
+           state.reserve.bytes(), state.reserve.data());
   if (a.dx.given()) unpack(stream, batch, dx, 1, a.dx);
 
   const Buffer dweights = zeroed(stream, plan.weight_bytes);

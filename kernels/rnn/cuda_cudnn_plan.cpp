@@ -85,8 +85,9 @@ PackedBatch::PackedBatch(CudaStream& stream, const RnnShape& shape, const Layout
   }
   lengths = stream.upload_array<int32_t>(sorted_lengths);
   rows = stream.upload_array<int32_t>(packed_rows);
+  if (shape.output == RnnOutput::final_state) sequences = stream.upload_array<int32_t>(layout.longest_first());
 
-  const auto count = static_cast<int>(sorted_lengths.size());
+  count = static_cast<int>(sorted_lengths.size());
   const auto describe = [&](const RnnDataDescriptor& data, int width) {
     DS_CUDNN(cudnnSetRNNDataDescriptor, data, CUDNN_DATA_FLOAT, CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED,
              layout.longest(), count, width, sorted_lengths.data(), nullptr);

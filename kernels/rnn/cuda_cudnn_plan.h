@@ -28,8 +28,10 @@ struct PackedBatch {
 
   RnnDataDescriptor x, y;
   TensorDescriptor state;
-  Buffer lengths;  // on the device
-  Buffer rows;     // on the device: each packed frame's row in the layout
+  int count = 0;
+  Buffer lengths;    // on the device
+  Buffer sequences;  // on the device, for a final state: the layout's sequences, longest first
+  Buffer rows;       // on the device: each packed frame's row in the layout
 };
 
 }  // namespace ds::kernels::cuda

@@ -7,6 +7,12 @@
 
 namespace ds::kernels::cuda {
 
+inline Buffer zeroed(CudaStream& stream, size_t bytes) {
+  Buffer buffer = stream.allocate(bytes);
+  stream.zero(buffer.data(), bytes);
+  return buffer;
+}
+
 void rnn_by_cudnn(CudaStream& stream, const RnnForward& a);
 void rnn_by_cudnn(CudaStream& stream, const RnnBackward& a);
 

@@ -13,23 +13,24 @@ constexpr int kStepThreads = kStepWarps * kWarp;
 
 struct Ends {
   int32_t first_row, last_row;
+  int32_t sequence;
 };
 
 // One direction's memory.
 struct Track {
   TiledWeights weights;
   const float *bias_ih, *bias_hh;
-  float* gates;   // [frames, gates * hidden]; see Unit
-  float* extra;   // [frames, hidden]
-  float* before;  // [frames, hidden]: h as each frame finds it
-  float* result;  // forward: h' [frames, hidden]; backward: the cell's carry [sequences, hidden]
+  float* gates;     // [frames, gates * hidden]; see Unit
+  float* extra;     // [frames, hidden]
+  float* before;    // [frames, hidden]: h as each frame finds it
+  float* result;    // forward: h', in rows y_width apart; backward: the cell's carry [sequences, hidden]
+  const float* dy;  // in rows y_width apart
 };
 
 struct Step {
   Track tracks[2];
   const Ends* ends;  // longest first
-  const float* dy;
-  int hidden;
+  int hidden, y_width;
   int t;
   int running, continuing;  // the sequences that have a frame at t, and at t + 1
 
@@ -82,6 +83,7 @@ struct Owned {
     const Track track = s.track();
     const int64_t row = s.row(sequence);
     at = row * s.hidden + j;
+    in_y = row * s.y_width + j;
     gates = track.gates + row * Cell::kGates * s.hidden + j;
     for (int g = 0; g < Cell::kGates; ++g) unit.gate[g] = gates[g * s.hidden];
     if (s.t > 0) before = Cell::kExtra == Extra::c ? track.extra[at - s.ahead() * s.hidden] : track.before[at];
@@ -95,6 +97,7 @@ struct Owned {
   int j, sequence;
   bool any;
   int64_t at = 0;  // in a [frames, hidden] matrix
+  int64_t in_y = 0;
   float* gates = nullptr;
   Unit<Cell::kGates> unit{};
   float before = 0;  // the state that the cell needs: c for an LSTM, else h
@@ -119,7 +122,7 @@ __global__ __launch_bounds__(kStepThreads) void step_forward(Step s) {
   }
   const float h = Cell::forward(own.unit, v, own.before);
   own.store(s);
-  track.result[own.at] = h;
+  track.result[own.in_y] = h;
   if (own.sequence < s.continuing) track.before[own.at + s.ahead() * s.hidden] = h;
 }
 
@@ -129,8 +132,8 @@ __global__ __launch_bounds__(kStepThreads) void step_backward(Step s) {
   const Track track = s.track();
   Owned<Cell, kSequences> own(s);
   const bool has_next = own.any && own.sequence < s.continuing;
-  float dh = own.any ? s.dy[own.at] : 0;
-  float carry = has_next ? track.result[own.sequence * s.hidden + own.j] : 0;
+  float dh = own.any ? track.dy[own.in_y] : 0;
+  float carry = own.any ? track.result[own.sequence * s.hidden + own.j] : 0;
   if (Cell::kExtra != Extra::none && own.any) own.unit.extra = track.extra[own.at];
   products.compute(s, s.continuing, [&](int sequence, int gate) {
     const int64_t row = s.row(sequence) + s.ahead();

@@ -16,6 +16,29 @@ __global__ void arrange_weights(int64_t quads, TiledWeights tiled, const float* 
   for (const int64_t quad : grid_stride(quads)) tiled.fill(quad, weight_hh, transpose);
 }
 
+// These two take a block for each sequence, longest first.
+__global__ void store_final_state(int hidden, const Ends* __restrict__ ends, const float* __restrict__ h,
+                                  const float* __restrict__ c, float* y) {
+  const Ends own = ends[blockIdx.x];
+  const bool empty = own.last_row < own.first_row;
+  float* row = y + int64_t{own.sequence} * 2 * hidden;
+  for (const int j : block_stride(hidden)) {
+    row[j] = empty ? 0 : h[int64_t{own.last_row} * hidden + j];
+    row[hidden + j] = empty ? 0 : c[int64_t{own.last_row} * hidden + j];
+  }
+}
+
+__global__ void load_final_gradient(int hidden, const Ends* __restrict__ ends, const float* __restrict__ dy, float* dh,
+                                    float* carry) {
+  const Ends own = ends[blockIdx.x];
+  if (own.last_row < own.first_row) return;
+  const float* row = dy + int64_t{own.sequence} * 2 * hidden;
+  for (const int j : block_stride(hidden)) {
+    dh[int64_t{own.last_row} * hidden + j] = row[j];
+    carry[int64_t{blockIdx.x} * hidden + j] = row[hidden + j];
+  }
+}
+
 Buffer tile_weights(CudaStream& stream, const RnnShape& shape, const In& weight_hh, bool transpose) {
   const int64_t quads = TiledWeights{nullptr, shape.hidden}.quads(shape.gates());
   Buffer tiled = stream.allocate_array<float4>(quads);
@@ -80,8 +103,13 @@ struct StepsState : SavedState {
 
 Buffer upload_ends(CudaStream& stream, const Layout& layout) {
   std::vector<Ends> ends;
-  for (const int32_t s : layout.longest_first()) ends.push_back({layout.offset(s), layout.offset(s + 1) - 1});
+  for (const int32_t s : layout.longest_first()) ends.push_back({layout.offset(s), layout.offset(s + 1) - 1, s});
   return stream.upload_array<Ends>(ends);
+}
+
+// Of the matrix that holds each frame's h'.
+int frame_width(const RnnShape& shape) {
+  return shape.output == RnnOutput::side_by_side ? shape.output_width() : shape.hidden;
 }
 
 }  // namespace
@@ -90,25 +118,30 @@ void rnn_by_steps(CudaStream& stream, const RnnForward& a) {
   const CellKernels cell = kernels_of(a.shape.cell);
   auto state = std::make_unique<StepsState>();
   state->ends = upload_ends(stream, a.layout);
-  const Buffer second_y = stream.allocate_array<float>(a.y.size() * (a.shape.directions - 1));
+  const int64_t units = int64_t{a.layout.total()} * a.shape.hidden;
+  const bool final_only = a.shape.output == RnnOutput::final_state, summing = a.shape.addends() == 2;
+  const Buffer aside = stream.allocate_array<float>(final_only || summing ? units : 0);  // h' that does not go into y
   std::array<Buffer, 2> tiled;
-  Step step{.ends = state->ends.as<Ends>(), .hidden = a.shape.hidden};
+  Step step{.ends = state->ends.as<Ends>(), .hidden = a.shape.hidden, .y_width = frame_width(a.shape)};
   for (int d = 0; d < a.shape.directions; ++d) {
     const RnnTensors<In>& weights = a.weights[d];
     StepsState::Direction& kept = state->directions[d];
-    kept = {.gates = stream.allocate_array<float>(a.y.size() * a.shape.gates()),
-            .extra = stream.allocate_array<float>(cell.extra == Extra::none ? 0 : a.y.size()),
-            .before = stream.allocate_array<float>(a.y.size())};
-    stream.zero(kept.before.data(), kept.before.bytes());
+    kept = {.gates = stream.allocate_array<float>(units * a.shape.gates()),
+            .extra = stream.allocate_array<float>(cell.extra == Extra::none ? 0 : units),
+            .before = zeroed(stream, units * sizeof(float))};
     set_product(stream, matrix(a.x), matrix(weights.weight_ih).t(), kept.gates.as<float>());
     tiled[d] = tile_weights(stream, a.shape, weights.weight_hh, /*transpose=*/false);
-    step.tracks[d] = state->track(d, a.shape, tiled[d], d == 0 ? a.y.as<float>() : second_y.as<float>());
+    float* h = final_only || (summing && d == 1) ? aside.as<float>() : a.y.as<float>() + a.shape.first_column(d);
+    step.tracks[d] = state->track(d, a.shape, tiled[d], h);
     step.tracks[d].bias_ih = weights.bias_ih.as<float>();
     step.tracks[d].bias_hh = weights.bias_hh.as<float>();
   }
   for (int t = 0; t < a.layout.longest(); ++t) launch_step(stream, cell.forward, a.shape, a.layout, step, t);
-  if (a.shape.directions == 2)
-    run(stream, Accumulate{.x = {second_y.data(), DType::f32, a.y.rows, a.y.cols}, .y = a.y});
+  if (summing) run(stream, Accumulate{.x = {aside.data(), DType::f32, a.y.rows, a.y.cols}, .y = a.y});
+  if (final_only) {
+    launch(stream, store_final_state, block_per_row(a.y.rows, a.shape.hidden), a.shape.hidden, step.ends,
+           aside.as<float>(), step.tracks[0].extra, a.y.as<float>());
+  }
   if (a.saved != nullptr) *a.saved = std::move(state);
 }
 
@@ -116,12 +149,19 @@ void rnn_by_steps(CudaStream& stream, const RnnBackward& a) {
   const CellKernels cell = kernels_of(a.shape.cell);
   const auto& state = static_cast<const StepsState&>(*a.saved);
   const int64_t frames = a.layout.total(), hidden = a.shape.hidden, gates = a.shape.gates();
+  const bool final_only = a.shape.output == RnnOutput::final_state;
+  const Buffer dh = zeroed(stream, (final_only ? frames * hidden : 0) * sizeof(float));
   std::array<Buffer, 2> tiled, carries;
-  Step step{.ends = state.ends.as<Ends>(), .dy = a.dy.as<float>(), .hidden = a.shape.hidden};
+  Step step{.ends = state.ends.as<Ends>(), .hidden = a.shape.hidden, .y_width = frame_width(a.shape)};
   for (int d = 0; d < a.shape.directions; ++d) {
     tiled[d] = tile_weights(stream, a.shape, a.weights[d].weight_hh, /*transpose=*/true);
-    carries[d] = stream.allocate_array<float>(a.layout.count() * hidden);
+    carries[d] = zeroed(stream, a.layout.count() * hidden * sizeof(float));
     step.tracks[d] = state.track(d, a.shape, tiled[d], carries[d].as<float>());
+    step.tracks[d].dy = final_only ? dh.as<float>() : a.dy.as<float>() + a.shape.first_column(d);
+  }
+  if (final_only) {
+    launch(stream, load_final_gradient, block_per_row(a.dy.rows, hidden), a.shape.hidden, step.ends, a.dy.as<float>(),
+           dh.as<float>(), carries[0].as<float>());
   }
   for (int t = a.layout.longest() - 1; t >= 0; --t) launch_step(stream, cell.backward, a.shape, a.layout, step, t);
 

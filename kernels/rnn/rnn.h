@@ -3,7 +3,7 @@
 //   gru (r, z, n)  r = sigmoid(u_r + v_r), z = sigmoid(u_z + v_z), n = tanh(u_n + r v_n), h' = (1 - z) n + z h
 //   lstm (i, f, g, o), a = u + v
 //                  c' = sigmoid(a_f) c + sigmoid(a_i) tanh(a_g), h' = sigmoid(a_o) tanh(c')
-// States start at zero. A second direction starts at each sequence's own last frame, and the two outputs are added.
+// States start at zero. A second direction starts at each sequence's own last frame.
 #pragma once
 
 #include <array>
@@ -17,11 +17,26 @@ namespace ds::kernels {
 
 enum class RnnCell { gru, lstm, tanh };
 
+enum class RnnOutput {
+  summed,        // [frames, hidden]: the sum of the directions' h'
+  side_by_side,  // [frames, directions * hidden]
+  final_state,   // [sequences, 2 * hidden]: the last h' beside the last c' of an LSTM with one direction
+};
+
 struct RnnShape {
   RnnCell cell;
   int32_t inputs, hidden, directions;
+  RnnOutput output = RnnOutput::summed;
 
   constexpr int32_t gates() const { return cell == RnnCell::lstm ? 4 : cell == RnnCell::gru ? 3 : 1; }
+  constexpr int32_t output_width() const {
+    return output == RnnOutput::final_state ? 2 * hidden : output == RnnOutput::summed ? hidden : directions * hidden;
+  }
+  // The parts that are added to make y.
+  constexpr int32_t addends() const { return output == RnnOutput::summed ? directions : 1; }
+  constexpr int32_t first_column(int direction) const {
+    return output == RnnOutput::side_by_side ? direction * hidden : 0;
+  }
 };
 
 // One direction's parameters, or their gradients.
@@ -37,7 +52,7 @@ struct RnnForward {
   const Layout& layout;
   In x;  // [frames, inputs]
   std::array<RnnTensors<In>, 2> weights;
-  Out y;               // [frames, hidden]
+  Out y;               // see RnnOutput
   Saved* saved;        // null in inference
   WeightCache* cache;  // optional
 };

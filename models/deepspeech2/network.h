@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/nn/layers.h"
+#include "engine/nn/rnn.h"
 #include "models/deepspeech2/architecture.h"
 
 namespace ds {

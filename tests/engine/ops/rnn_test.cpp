@@ -43,16 +43,20 @@ void advance(RnnCell cell, const Doubles& u, const Doubles& v, Doubles& h, Doubl
 }
 
 Doubles reference_rnn(const RnnShape& shape, const ReferenceCall& a) {
-  Doubles y(a.layout.total() * shape.hidden);
+  const bool final_only = shape.output == RnnOutput::final_state;
+  const int64_t width = shape.output_width();
+  Doubles y((final_only ? a.layout.count() : a.layout.total()) * width);
   for (int direction = 0; direction < shape.directions; ++direction) {
     const Doubles* p = &a.parameters[4 * direction];
+    const int64_t column = shape.output == RnnOutput::side_by_side ? direction * shape.hidden : 0;
     for (int32_t s = 0; s < a.layout.count(); ++s) {
       Doubles h(shape.hidden), c(shape.hidden);
       for (int32_t step = 0; step < a.layout.length(s); ++step) {
         const int64_t row = direction == 0 ? a.layout.offset(s) + step : a.layout.offset(s + 1) - 1 - step;
         advance(shape.cell, affine(p[0], &a.x[row * shape.inputs], p[2]), affine(p[1], h.data(), p[3]), h, c);
-        for (int32_t j = 0; j < shape.hidden; ++j) y[row * shape.hidden + j] += h[j];
+        for (int32_t j = 0; j < shape.hidden && !final_only; ++j) y[row * width + column + j] += h[j];
       }
+      if (final_only) std::copy(c.begin(), c.end(), std::copy(h.begin(), h.end(), &y[s * width]));
     }
   }
   return y;
@@ -71,10 +75,10 @@ OpCase rnn_case(const Lengths& lengths, const RnnShape& shape) {
     add("bias_ih", {rows}, 0.5);
     add("bias_hh", {rows}, 0.5);
   }
-  const auto run = [cell = shape.cell](const OpCall& a) {
+  const auto run = [shape](const OpCall& a) {
     std::vector<RnnDirection> directions;
     for (auto p = a.parameters.begin(); p != a.parameters.end(); p += 4) directions.push_back({p[0], p[1], p[2], p[3]});
-    return rnn(a.ctx, a.x, cell, directions);
+    return rnn(a.ctx, a.x, shape.cell, directions, shape.output);
   };
   return {.op = "rnn",
           .x = random_sequences(kKey, lengths, shape.inputs),
@@ -94,6 +98,14 @@ OpCases rnn_cases(RnnCell cell) {
   return cases;
 }
 
+// On a GPU, a hidden size of 8 runs by steps and one of 7 by cuDNN.
+OpCases output_cases(RnnCell cell, int32_t directions, RnnOutput output) {
+  OpCases cases;
+  for (const Lengths& lengths : awkward_batches()) cases.push_back(rnn_case(lengths, {cell, 5, 8, directions, output}));
+  if (output != RnnOutput::final_state) cases.push_back(rnn_case({2, 0, 3, 1}, {cell, 3, 7, directions, output}));
+  return cases;
+}
+
 OpCases large_cases(RnnCell cell) {
   return {rnn_case({260, 1, 45}, {cell, 40, 256, 2}), rnn_case(random_lengths(kKey, 33, 30), {cell, 1312, 67, 1}),
           rnn_case({3, 6, 1, 4, 2, 6, 3, 5, 2}, {cell, 96, 800, 2})};
@@ -102,6 +114,8 @@ OpCases large_cases(RnnCell cell) {
 DS_OP_TESTS(Gru, rnn_cases(RnnCell::gru))
 DS_OP_TESTS(Lstm, rnn_cases(RnnCell::lstm))
 DS_OP_TESTS(TanhRnn, rnn_cases(RnnCell::tanh))
+DS_OP_TESTS(GruSideBySide, output_cases(RnnCell::gru, 2, RnnOutput::side_by_side))
+DS_OP_TESTS(LstmFinalState, output_cases(RnnCell::lstm, 1, RnnOutput::final_state))
 DS_OP_TESTS(LargeGru, large_cases(RnnCell::gru))
 DS_OP_TESTS(LargeLstm, large_cases(RnnCell::lstm))
 DS_OP_TESTS(LargeTanhRnn, large_cases(RnnCell::tanh))

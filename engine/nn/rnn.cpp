@@ -1,0 +1,27 @@
+#include "engine/nn/rnn.h"
+
+#include <string>
+
+namespace ds {
+
+Rnn::Rnn(const Scope& scope, const kernels::RnnShape& shape, int layer) : shape_(shape) {
+  const int64_t rows = int64_t{shape.gates()} * shape.hidden;
+  const Init init = Init::uniform_for(shape.hidden);
+  for (int direction = 0; direction < shape.directions; ++direction) {
+    const std::string suffix = "_l" + std::to_string(layer) + (direction == 0 ? "" : "_reverse");
+    directions_.push_back({.weight_ih = &scope.weight("weight_ih" + suffix, {rows, shape.inputs}, init),
+                           .weight_hh = &scope.weight("weight_hh" + suffix, {rows, shape.hidden}, init),
+                           .bias_ih = &scope.weight("bias_ih" + suffix, {rows}, init),
+                           .bias_hh = &scope.weight("bias_hh" + suffix, {rows}, init)});
+  }
+}
+
+Var Rnn::operator()(Context& ctx, const Var& x) const {
+  std::vector<RnnDirection> weights;
+  weights.reserve(directions_.size());
+  for (const auto& d : directions_)
+    weights.push_back({d.weight_ih->var(), d.weight_hh->var(), d.bias_ih->var(), d.bias_hh->var()});
+  return rnn(ctx, x, shape_.cell, weights, shape_.output);
+}
+
+}  // namespace ds

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/nn/parameters.h"
+#include "engine/ops/rnn.h"
+
+namespace ds {
+
+// One recurrent layer, under the names that PyTorch gives to that `layer` of a stack.
+class Rnn {
+ public:
+  Rnn(const Scope& scope, const kernels::RnnShape& shape, int layer = 0);
+  Var operator()(Context& ctx, const Var& x) const;
+
+ private:
+  kernels::RnnShape shape_;
+  std::vector<kernels::RnnTensors<const Parameter*>> directions_;
+};
+
+}  // namespace ds
