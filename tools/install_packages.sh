@@ -13,7 +13,8 @@ TEXT
 }
 
 build=(g++ cmake ninja-build pkg-config libfmt-dev libeigen3-dev nlohmann-json3-dev libyaml-cpp-dev libcli11-dev
-  libhwy-dev libsndfile1-dev libsoxr-dev libutf8proc-dev libxxhash-dev libgtest-dev libgmock-dev libopenmpi-dev)
+  libhwy-dev libsndfile1-dev libsoxr-dev libutf8proc-dev libxxhash-dev libgtest-dev libgmock-dev libopenmpi-dev
+  libsentencepiece-dev)
 kit=(patchelf python3)
 tests=(ccache libboost-context-dev sctk openmpi-bin iproute2)
 lint=(git clang-format clang-tidy shellcheck python3 python3-venv)

@@ -7,6 +7,9 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "data/audio/audio_file.h"
+#include "data/manifests/string_arena.h"
+
 namespace ds::data {
 namespace {
 
@@ -51,9 +54,27 @@ std::vector<bool> pick_speakers(const std::vector<Utterance>& utterances, double
 
 }  // namespace
 
-std::string Utterance::where() const { return fmt::format("\"{}\" ({} line {})", id, manifest, line); }
+std::string Utterance::where() const {
+  return line > 0 ? fmt::format("\"{}\" ({} line {})", id, manifest, line) : fmt::format("\"{}\" ({})", id, manifest);
+}
 
 std::string Skipped::message() const { return fmt::format("{}: {}", utterance.where(), reason); }
+
+void Corpus::add(Utterance item, std::string problem) {
+  if (!strings_) strings_ = std::make_shared<StringArena>();
+  for (const auto text : {&Utterance::id, &Utterance::audio, &Utterance::text, &Utterance::speaker,
+                          &Utterance::manifest, &Utterance::features}) {
+    const bool as_before = !empty() && utterances_.back().*text == item.*text;
+    item.*text = as_before ? utterances_.back().*text : strings_->keep(item.*text);
+  }
+  if (item.token_ids) item.token_ids = strings_->keep(*item.token_ids);
+  item.position = added_++;
+  if (problem.empty()) {
+    utterances_.push_back(item);
+  } else {
+    skipped_.push_back({item, std::move(problem)});
+  }
+}
 
 double Corpus::seconds() const {
   int64_t samples = 0;
@@ -81,6 +102,8 @@ uint64_t Corpus::fingerprint() const {
     hash = XXH64(utterance.id.data(), utterance.id.size(), hash);
     hash = XXH64(utterance.text.data(), utterance.text.size(), hash);
     hash = XXH64(&utterance.samples, sizeof utterance.samples, hash);
+    if (utterance.segment) hash = XXH64(&*utterance.segment, sizeof(Segment), hash);
+    if (utterance.token_ids) hash = XXH64(utterance.token_ids->data(), utterance.token_ids->size(), hash);
   }
   return hash;
 }
@@ -109,6 +132,7 @@ Corpus Corpus::hold_out(double fraction, RandomKey key) {
   Corpus part;
   part.strings_ = strings_;
   part.sample_rate_ = sample_rate_;
+  part.added_ = added_;
   size_t kept = 0;
   for (size_t i = 0; i < held.size(); ++i) {
     if (held[i]) {
@@ -119,6 +143,18 @@ Corpus Corpus::hold_out(double fraction, RandomKey key) {
   }
   utterances_.resize(kept);
   return part;
+}
+
+std::vector<float> read_samples(const Utterance& utterance, int sample_rate) {
+  const std::optional<Segment>& segment = utterance.segment;
+  std::vector<float> samples = segment
+                                   ? read_audio_segment(utterance.audio, sample_rate, segment->first, segment->count)
+                                   : read_audio(utterance.audio, sample_rate);
+  if (std::ssize(samples) != utterance.samples) {
+    fail("{} has changed since the manifest was read: it had {} samples and has {}", utterance.audio, utterance.samples,
+         samples.size());
+  }
+  return samples;
 }
 
 }  // namespace ds::data

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,11 @@ namespace ds::data {
 
 class StringArena;
 
+// A stretch of an audio file, in samples at the file's own rate.
+struct Segment {
+  int64_t first = 0, count = 0;
+};
+
 // A row of a manifest. Its texts belong to the Corpus that it came from, and to the copies and splits of that Corpus.
 struct Utterance {
   std::string_view id;       // unique in its corpus
@@ -22,9 +28,17 @@ struct Utterance {
   std::string_view speaker;  // empty if unknown
   std::string_view manifest;
   int64_t line = 0;
-  int64_t position = 0;  // among all rows of all manifests, skipped ones included, from 0
-  int64_t samples = 0;   // at the corpus's sample rate
+  int64_t position = 0;            // among all rows of all manifests, skipped ones included, from 0
+  int64_t samples = 0;             // at the corpus's sample rate; for ready features, as many as their frames stand for
+  std::optional<Segment> segment;  // absent for a whole file
 
+  // In place of audio: a matrix in a Kaldi archive, as path:offset, and its size.
+  std::string_view features;
+  int32_t frames = 0, width = 0;
+  // The transcript as ESPnet's token ids, where the manifest has them: "4 17 2".
+  std::optional<std::string_view> token_ids;
+
+  bool is_ready() const { return !features.empty(); }
   // For messages: "an251" (train.csv line 2).
   std::string where() const;
 };
@@ -38,12 +52,32 @@ struct Skipped {
   std::string message() const;
 };
 
+struct CorpusOptions {
+  int sample_rate = 16000;
+  int threads = 1;
+  bool needs_text = true;
+  // Which to take from a Kaldi directory that has both wav.scp and feats.scp.
+  bool prefers_features = false;
+  // The time from one ready frame to the next. Archives do not record it.
+  double frame_seconds = 0.01;
+};
+
 // The utterances of some manifests, in input order. It holds no audio.
 class Corpus {
  public:
   // Probes every row's audio on `threads` threads. A bad row joins skipped(), and it is for the caller to report those;
   // only a manifest that cannot be read at all throws. `warn` hears once of resampling and once of down-mixing.
-  static Corpus read(const std::vector<std::string>& manifests, int sample_rate, int threads, const Warn& warn);
+  static Corpus read(const std::vector<std::string>& manifests, const CorpusOptions& options, const Warn& warn);
+  static Corpus read(const std::vector<std::string>& manifests, int sample_rate, int threads, const Warn& warn) {
+    return read(manifests, {.sample_rate = sample_rate, .threads = threads}, warn);
+  }
+
+  // For items that a program makes up: an empty corpus, to add() to.
+  explicit Corpus(int sample_rate) : sample_rate_(sample_rate) {}
+  Corpus() = default;
+  // Copies the item's texts, and sets its position to the number of items added before. With a `problem`, it joins
+  // skipped(). Copies and splits of a corpus share their texts, so only one thread may add to any of them.
+  void add(Utterance item, std::string problem = {});
 
   int64_t size() const { return static_cast<int64_t>(utterances_.size()); }
   bool empty() const { return utterances_.empty(); }
@@ -68,10 +102,14 @@ class Corpus {
   Corpus hold_out(double fraction, RandomKey key);
 
  private:
-  std::shared_ptr<const StringArena> strings_;
+  std::shared_ptr<StringArena> strings_;
   std::vector<Utterance> utterances_;
   std::vector<Skipped> skipped_;
   int sample_rate_ = 0;
+  int64_t added_ = 0;
 };
+
+// The samples of an utterance's file, or of its segment. Throws if the file has changed its length since it was probed.
+std::vector<float> read_samples(const Utterance& utterance, int sample_rate);
 
 }  // namespace ds::data

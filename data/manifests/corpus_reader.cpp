@@ -185,16 +185,17 @@ class CorpusReader {
 
 }  // namespace
 
-Corpus Corpus::read(const std::vector<std::string>& manifests, int sample_rate, int threads, const Warn& warn) {
+Corpus Corpus::read(const std::vector<std::string>& manifests, const CorpusOptions& options, const Warn& warn) {
   const auto strings = std::make_shared<StringArena>();
-  CorpusReader reader(*strings, sample_rate, threads);
+  CorpusReader reader(*strings, options.sample_rate, options.threads);
   for (const std::string& manifest : manifests) reader.add_manifest(manifest);
   reader.settle_ids();
   reader.report(warn);
 
   Corpus corpus;
   corpus.strings_ = strings;
-  corpus.sample_rate_ = sample_rate;
+  corpus.sample_rate_ = options.sample_rate;
+  corpus.added_ = std::ssize(reader.rows);
   corpus.utterances_ = std::move(reader.rows);
   auto problem = reader.problems.begin();
   corpus.skip_if([&](const Utterance& utterance) {

@@ -1,45 +1,86 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
+
+#include "common/label_scheme.h"
 
 namespace ds::data {
 
-// A model's output alphabet: single characters and one blank. A label's id is its position.
+class Speller;
+
+// What a text is cut into.
+enum class Units {
+  characters,
+  dictionary,  // the tokens of an ESPnet dictionary, of any length
+  subwords,    // the pieces of a SentencePiece model
+};
+
+// All that a model file stores about labels.
+struct LabelSpec {
+  // Every label in the order of ids, the scheme's special ones included. The names of those are only for show.
+  std::vector<std::string> symbols;
+  LabelScheme scheme = LabelScheme::blank;
+  int blank = 0;  // only LabelScheme::blank allows another place
+  Units units = Units::characters;
+  std::string tokenizer;  // the bytes of the SentencePiece model, for subwords
+  // For each label, the training utterances that hold it; for the end symbol, all of them. Empty if not known.
+  std::vector<int64_t> counts;
+};
+
+// A model's output classes: units of text, and the special symbols of its scheme. A label's id is its position.
+// Threads may share it.
 class Labels {
  public:
-  // As model files store them. The blank's symbol is only for show, so another label may be the same character.
-  // Throws for a repeated label or one that is not a single character.
+  static constexpr std::string_view kUnknown = "<unk>";
+
+  // Throws for a repeated unit, and for a character label that is not one character.
+  explicit Labels(LabelSpec spec);
+  // Characters, with the special symbols in their places: {"_", "a"}, or {"<blank>", "<unk>", "a", " ", "<eos>"}.
   Labels(std::vector<std::string> symbols, int blank);
+  Labels(std::vector<std::string> symbols, LabelScheme scheme);
 
-  // A JSON array of strings, or one label per line. The blank is "_". Errors name the file and the entry.
-  static Labels read(const std::filesystem::path& path);
-  // The blank, then the characters of the normalised `texts` in code point order.
-  static Labels from_texts(std::span<const std::string_view> texts);
+  // These add the special symbols themselves. Errors name the file and the entry.
+  // The characters of the normalised `texts`, in code point order.
+  static Labels from_texts(std::span<const std::string_view> texts, LabelScheme scheme = LabelScheme::blank);
+  // A JSON array of characters, or one to a line. "_" is the blank, but under pad_start_end an ordinary label.
+  static Labels read(const std::filesystem::path& path, LabelScheme scheme = LabelScheme::blank);
+  // ESPnet's units.txt: lines of `token id`.
+  static Labels read_dictionary(const std::filesystem::path& path, LabelScheme scheme);
+  static Labels read_tokenizer(const std::filesystem::path& path, LabelScheme scheme);
+  // The same units among another scheme's special symbols.
+  Labels with_scheme(LabelScheme scheme) const;
 
-  int size() const { return static_cast<int>(symbols_.size()); }
-  int blank() const { return blank_; }
-  // -1 if the scheme has none.
+  const LabelSpec& spec() const { return spec_; }
+  const std::vector<std::string>& symbols() const { return spec_.symbols; }
+  int size() const { return static_cast<int>(spec_.symbols.size()); }
+  int blank() const { return spec_.blank; }
+  // -1 if there is none.
   int start() const { return start_; }
   int end() const { return end_; }
-  const std::vector<std::string>& symbols() const { return symbols_; }
+  int unknown() const { return unknown_; }
+  void set_counts(std::vector<int64_t> counts);
 
-  // The ids of a normalised text, or nothing if it has a character that is not a label.
+  // The ids of a normalised text, with no start or end. What no label spells becomes unknown(), or if there is no such
+  // label, there is no result.
   std::optional<std::vector<int>> encode(std::string_view text) const;
-  // The characters of a normalised text that are not labels, repeats included.
+  // The characters of a normalised text that no label spells, repeats included.
   std::u32string unknown_characters(std::string_view text) const;
-  // Joins the symbols, leaving out blanks. Pass the result through normalize_text() before scoring it.
+  // The label on a line of the dictionary, counted from 1 as ESPnet's token ids are.
+  std::optional<int> dictionary_entry(int64_t number) const;
+  // Leaves out the special symbols, but for unknown(). Pass the result through normalize_text() before scoring it.
   std::string decode(std::span<const int> ids) const;
 
  private:
-  std::vector<std::string> symbols_;
-  int blank_, start_ = -1, end_ = -1;
-  std::unordered_map<char32_t, int> ids_;
+  LabelSpec spec_;
+  int start_ = -1, end_ = -1, unknown_ = -1;
+  std::shared_ptr<const Speller> speller_;
 };
 
 }  // namespace ds::data

@@ -10,7 +10,8 @@ NetworkEnds ends_of(const data::FeatureExtractor& features, const std::optional<
           .classes = labels->size(),
           .blank = labels->blank(),
           .start = labels->start(),
-          .end = labels->end()};
+          .end = labels->end(),
+          .label_counts = labels->spec().counts};
 }
 
 }  // namespace
