@@ -9,6 +9,7 @@
 #include "data/audio/resample.h"
 #include "data/manifests/corpus.h"
 #include "data/manifests/manifest.h"
+#include "data/manifests/paths.h"
 #include "data/manifests/string_arena.h"
 #include "data/text/text_file.h"
 #include "data/text/unicode.h"
@@ -22,17 +23,6 @@ namespace fs = std::filesystem;
 constexpr size_t kRowsPerRound = 4096;
 constexpr double kDurationTolerance = 0.1;
 
-fs::path resolve(const std::string& written, const fs::path& manifest_folder) {
-  std::string with_slashes = written;  // as a manifest from Windows means it
-  std::replace(with_slashes.begin(), with_slashes.end(), '\\', '/');
-  std::error_code unreachable;
-  for (const fs::path& folder : {manifest_folder, fs::path()}) {
-    if (fs::exists(folder / written, unreachable)) return folder / written;
-    if (with_slashes != written && fs::exists(folder / with_slashes, unreachable)) return folder / with_slashes;
-  }
-  return manifest_folder / written;
-}
-
 struct ProbedRow {
   ManifestRow row;  // with its text normalised, and its first problem
   std::string audio;
@@ -44,10 +34,10 @@ void probe(ProbedRow& item, const fs::path& manifest_folder) {
   ManifestRow& row = item.row;
   try {
     std::string text = std::exchange(row.text, "");
-    if (!row.text_file.empty()) text = read_text_file(resolve(row.text_file, manifest_folder));
+    if (!row.text_file.empty()) text = read_text_file(resolve_path(row.text_file, manifest_folder));
     row.text = normalize_text(text);
     if (!row.problem.empty()) return;
-    item.audio = resolve(row.audio, manifest_folder).string();
+    item.audio = resolve_path(row.audio, manifest_folder).string();
     item.info = probe_audio(item.audio);
     require_clip_length(item.audio, item.info);
   } catch (const Error& error) {

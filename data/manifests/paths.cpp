@@ -1,0 +1,20 @@
+#include "data/manifests/paths.h"
+
+#include <algorithm>
+
+namespace ds::data {
+
+namespace fs = std::filesystem;
+
+fs::path resolve_path(const std::string& written, const fs::path& manifest_folder) {
+  std::string with_slashes = written;  // as a manifest from Windows means it
+  std::replace(with_slashes.begin(), with_slashes.end(), '\\', '/');
+  std::error_code unreachable;
+  for (const fs::path& folder : {manifest_folder, fs::path()}) {
+    if (fs::exists(folder / written, unreachable)) return folder / written;
+    if (with_slashes != written && fs::exists(folder / with_slashes, unreachable)) return folder / with_slashes;
+  }
+  return manifest_folder / written;
+}
+
+}  // namespace ds::data

@@ -1,0 +1,78 @@
+#include "data/text/tokenizer_training.h"
+
+#include <sentencepiece_trainer.h>
+
+#include <algorithm>
+#include <vector>
+
+namespace ds::data {
+namespace {
+
+const std::vector<std::string> kKindNames = {"unigram", "bpe", "char"};
+
+class Sentences final : public sentencepiece::SentenceIterator {
+ public:
+  explicit Sentences(std::span<const std::string> texts) : rest_(texts) {}
+
+  bool done() const override { return rest_.empty(); }
+  void Next() override { rest_ = rest_.subspan(1); }
+  const std::string& value() const override { return rest_.front(); }
+  sentencepiece::util::Status status() const override { return {}; }
+
+ private:
+  std::span<const std::string> rest_;
+};
+
+// The library's messages start with its source code, and advise options that we do not have.
+[[noreturn]] void explain(std::string_view message, int vocab_size) {
+  const auto number_after = [&](std::string_view words) {
+    const size_t at = message.rfind(words);
+    const std::string_view rest = at == std::string_view::npos ? "" : message.substr(at + words.size());
+    return rest.substr(0, rest.find_first_not_of("0123456789"));
+  };
+  if (const std::string_view most = number_after("set it to a value <= "); !most.empty())
+    fail("this text yields at most {} pieces, but --vocab-size is {}; lower it, or add text", most, vocab_size);
+  if (const std::string_view least = number_after(" vs "); !least.empty())
+    fail("the text's characters and <unk> need {} pieces, but --vocab-size is {}; raise it", least, vocab_size);
+  fail("SentencePiece could not learn from this text: {}", message);
+}
+
+}  // namespace
+
+void TokenizerOptions::describe(OptionList& options) {
+  options.add_choice("model-type", kind, kKindNames, "How the pieces are chosen; char takes each character");
+  options.add("vocab-size", vocab_size, "Number of pieces, <unk> included")
+      .within(2, 1'000'000)
+      .only_with("--model-type unigram or bpe", [this] { return kind != Kind::characters; });
+}
+
+std::string train_tokenizer(std::span<const std::string> texts, const TokenizerOptions& options) {
+  size_t bytes = 0;
+  for (const std::string& text : texts) {
+    if (text.size() > kMostSentenceBytes) fail("a sentence has more than {} bytes", kMostSentenceBytes);
+    bytes += text.size();
+  }
+  if (bytes == 0) fail("there is no text to learn from");
+  if (bytes > kMostTokenizerTextBytes) fail("there is more than 1 GiB of text; use a sample of it");
+
+  const bool takes_characters = options.kind == TokenizerOptions::Kind::characters;
+  const std::unordered_map<std::string, std::string> settings = {
+      {"model_type", kKindNames[static_cast<size_t>(options.kind)]},
+      {"vocab_size", std::to_string(takes_characters ? TokenizerOptions().vocab_size : options.vocab_size)},
+      {"use_all_vocab", takes_characters ? "true" : "false"},
+      {"character_coverage", "1"},
+      {"normalization_rule_name", "identity"},
+      {"max_sentence_length", std::to_string(kMostSentenceBytes)},
+      {"bos_id", "-1"},  // each architecture adds its own
+      {"eos_id", "-1"},
+      {"num_threads", "1"},  // sums would depend on their number
+      {"minloglevel", "2"},
+  };
+  Sentences sentences(texts);
+  std::string model;
+  const auto status = sentencepiece::SentencePieceTrainer::Train(settings, &sentences, &model);
+  if (!status.ok()) explain(status.message(), options.vocab_size);
+  return model;
+}
+
+}  // namespace ds::data

@@ -1,0 +1,10 @@
+// The commands of dsengine-data. Each gets the words after its name.
+#pragma once
+
+#include "tools/cli/command_line.h"
+
+namespace ds::cli {
+
+void tokenizer_command(const CommandLine& command_line);
+
+}  // namespace ds::cli
