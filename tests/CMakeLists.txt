@@ -23,7 +23,7 @@ ds_tests(data_tests SOURCES data/*.cpp engine/metrics/*.cpp
 # Tests that run on each device. They link no CUDA back end, so that the simulator can run the same objects.
 ds_library(ds_device_support SOURCES support/device/*.cpp PUBLIC ds_engine ds_test_support)
 file(GLOB device_test_sources CONFIGURE_DEPENDS engine/comm/*.cpp engine/ops/*.cpp engine/optim/*.cpp
-     engine/runner/*.cpp models/*.cpp)
+     engine/runner/*.cpp models/*.cpp support/golden/*.cpp)
 add_library(ds_device_tests OBJECT ${device_test_sources})
 target_link_libraries(ds_device_tests PUBLIC ds_models ds_train ds_device_support PRIVATE nlohmann_json::nlohmann_json)
 

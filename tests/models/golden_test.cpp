@@ -1,45 +1,24 @@
 // P7: PyTorch's and deepspeech.pytorch's weights give their outputs, within the tolerances that each file states.
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
-#include <nlohmann/json.hpp>
 
 #include "engine/decode/greedy.h"
-#include "engine/io/safetensors.h"
 #include "engine/ops/batch_norm.h"
 #include "engine/ops/ctc_loss.h"
 #include "engine/ops/hardtanh.h"
 #include "engine/ops/log_softmax.h"
 #include "engine/ops/transpose.h"
-#include "engine/train/step.h"
 #include "models/deepspeech2/network.h"
-#include "tests/support/device/arrays.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/files.h"
+#include "tests/support/golden/golden.h"
 
 namespace ds::test {
 namespace {
 
 namespace fs = std::filesystem;
 using nlohmann::json;
-
-constexpr int kUtterances = 3;
-
-struct Golden {
-  explicit Golden(const std::string& stem)
-      : tensors(stem + ".safetensors"), facts(json::parse(read_file(stem + ".json"))) {}
-
-  Doubles values(const std::string& name) const { return widen(tensors.read(name)); }
-  Sequences sequence(const std::string& name) const {
-    const Shape& shape = tensors.entry(name).shape;
-    return {{static_cast<int32_t>(shape[0])}, {shape, tensors.read(name)}};
-  }
-  double tolerance(const char* name) const { return facts.at("tolerance").at(name); }
-
-  SafetensorsFile tensors;
-  json facts;
-};
 
 TEST_P(OnEachDevice, P7CtcLossMatchesPyTorch) {
   const Golden golden(fixture("golden/ctc"));
@@ -91,8 +70,7 @@ std::unique_ptr<Model> load_model(Stream& stream, const Golden& weights, const G
                                        data::Labels(config.at("labels"), config.at("blank")));
   EXPECT_EQ(model->parameters().weight_count(), weights.facts.at("parameters").get<int64_t>());
   model->parameters().load(stream, [&](const Parameter& parameter) {
-    EXPECT_EQ(parameter.shape(), weights.tensors.entry("weight." + parameter.name()).shape) << parameter.name();
-    Floats values = weights.tensors.read("weight." + parameter.name());
+    Floats values = weights.weight("weight.", parameter);
     for (const NearZero& near : kNearZero) {
       if (golden.tensors.path().stem() == near.file && parameter.name() == near.bias) {
         values[near.channel] += std::copysign(1e-5F, near.input);
@@ -142,7 +120,7 @@ void expect_inference_matches(Stream& stream, const fs::path& stem) {
   const data::Labels& labels = model->labels();
   const double limit = golden.tolerance("outputs_max_abs");
   expect_first_layers_match(stream, golden, *model);
-  for (int i = 0; i < kUtterances; ++i) {
+  for (int i = 0; i < kGoldenUtterances; ++i) {
     const std::string name = fmt::format("eval.{}.", i);
     SCOPED_TRACE(name);
     const json& facts = golden.facts.at("utterances").at(i);
@@ -164,79 +142,12 @@ void expect_inference_matches(Stream& stream, const fs::path& stem) {
   }
 }
 
-template <class T>
-void append(std::vector<T>& all, const std::vector<T>& more) {
-  all.insert(all.end(), more.begin(), more.end());
-}
-
-data::Batch batch_of(const Golden& golden) {
-  data::Batch batch;
-  for (int i = 0; i < kUtterances; ++i) {
-    const Sequences features = golden.sequence(fmt::format("train.{}.features", i));
-    const Labels target = golden.tensors.read<int32_t>(fmt::format("train.{}.targets", i));
-    batch.indices.push_back(i);
-    append(batch.frames, features.lengths);
-    append(batch.features, features.frames.values);
-    append(batch.targets, target);
-    batch.target_lengths.push_back(static_cast<int>(target.size()));
-  }
-  return batch;
-}
-
-StepOptions step_options_of(const Golden& golden) {
-  StepOptions options;
-  options.reduction =
-      golden.facts.at("loss_reduction") == "sum over utterances" ? LossReduction::sum : LossReduction::mean;
-  if (!golden.facts.contains("optimizer")) return options;
-  const json& given = golden.facts.at("optimizer");
-  OptimizerOptions& o = options.optimizer;
-  o.weight_decay = given.at("weight_decay");
-  o.max_norm = given.at("clip_norm");
-  if (given.at("type") == "adamw") {
-    o.kind = OptimizerKind::adamw;
-    o.beta1 = given.at("betas").at(0);
-    o.beta2 = given.at("betas").at(1);
-    o.epsilon = given.at("eps");
-  } else {
-    o.momentum = given.at("momentum");
-  }
-  return options;
-}
-
-// Compares `found` - `origin` with the file's `kind`.<name> - `origin`. Of a large kernel the file keeps every eighth
-// output channel and the norm.
-void expect_tensor_matches(const Golden& golden, const std::string& kind, const Parameter& parameter,
-                           const Doubles& found, const Doubles& origin, double tolerance) {
-  const std::string whole = kind + "." + parameter.name();
-  const bool thinned = !golden.tensors.entries().contains(whole);
-  Doubles expected = golden.values(thinned ? kind + ".every8." + parameter.name() : whole);
-  const size_t channel_size = found.size() / parameter.shape()[0];
-  Doubles kept;
-  for (size_t i = 0; i < found.size(); ++i) {
-    if (thinned && i / channel_size % 8 != 0) continue;
-    const double start = origin.empty() ? 0 : origin[i];
-    expected.at(kept.size()) -= start;
-    kept.push_back(found[i] - start);
-  }
-  EXPECT_TRUE(close_in_norm(kept, expected, tolerance)) << whole;
-  if (thinned) {
-    const double norm = golden.facts.at("full_l2_norms").at(whole);
-    EXPECT_NEAR(l2_norm(found), norm, norm * golden.tolerance("grad_rel_l2")) << whole;
-  }
-}
-
-// A convolution's bias is cancelled by the BatchNorm after it, so its gradient is rounding noise.
-bool has_zero_gradient(const Golden& golden, const Parameter& parameter) {
-  const json& names = golden.facts.at("zero_gradient");
-  return std::find(names.begin(), names.end(), parameter.name()) != names.end();
-}
-
 void expect_training_outputs_match(Stream& stream, const Golden& weights, const Golden& golden, const char* losses) {
   const auto model = load_model(stream, weights, golden);
   const data::Batch batch = batch_of(golden);
   const Sequences features{batch.frames, {{Layout(batch.frames).total(), model->features().width()}, batch.features}};
   Doubles logits;
-  for (int i = 0; i < kUtterances; ++i) append(logits, golden.values(fmt::format("train.{}.logits", i)));
+  for (int i = 0; i < kGoldenUtterances; ++i) append(logits, golden.values(fmt::format("train.{}.logits", i)));
   Context ctx(stream, Mode::training);
   EXPECT_TRUE(within(logits_of(ctx, *model, features), logits, golden.tolerance("outputs_max_abs")));
   const Targets targets{make_layout(batch.target_lengths), batch.targets};
@@ -244,58 +155,16 @@ void expect_training_outputs_match(Stream& stream, const Golden& weights, const 
                     golden.tolerance("loss_rel")));
 }
 
-void expect_first_step_matches(Stream& stream, const Golden& golden, const Model& model) {
-  for (const Parameter& parameter : model.parameters().all()) {
-    if (parameter.role() == Parameter::Role::statistic) {
-      expect_tensor_matches(golden, "stats1", parameter, widen(parameter.var().value().to_host(stream)), {},
-                            golden.tolerance("running_stats_rel_l2"));
-      continue;
-    }
-    const Floats gradient = parameter.var().gradient().sum().to_host(stream);
-    if (has_zero_gradient(golden, parameter)) {
-      EXPECT_TRUE(within(gradient, Doubles(gradient.size()), golden.tolerance("zero_grad_max_abs")))
-          << parameter.name();
-    } else {
-      expect_tensor_matches(golden, "grad", parameter, widen(gradient), {}, golden.tolerance("grad_rel_l2"));
-    }
-  }
-}
-
 void expect_training_matches(Stream& stream, const fs::path& stem) {
   const Golden weights(stem), golden(stem.string() + "_train");
   expect_training_outputs_match(stream, weights, golden, "utterance_losses_step1");
-  const auto model = load_model(stream, weights, golden);
-  SoloCommunicator alone(stream);
-  TrainStep step(alone, *model, step_options_of(golden));
-  for (int i = 0; i < 3; ++i) {
-    const StepResult result = step(batch_of(golden), golden.facts.at("optimizer").at("lr"), RandomKey(0));
-    const double loss = golden.facts.at("loss_per_step").at(i);
-    EXPECT_NEAR(result.loss, loss, loss * golden.tolerance(i == 0 ? "loss_rel" : "later_loss_rel")) << "step " << i;
-    if (i > 0) continue;
-    const double norm = golden.facts.at("grad_norm_before_clip_per_step").at(0);
-    EXPECT_NEAR(result.gradient_norm, norm, norm * golden.tolerance("grad_rel_l2"));
-    expect_first_step_matches(stream, golden, *model);
-  }
-  for (const Parameter& parameter : model->parameters().all()) {
-    const Doubles found = widen(parameter.var().value().to_host(stream));
-    if (parameter.role() == Parameter::Role::statistic) {
-      expect_tensor_matches(golden, "after3", parameter, found, {}, golden.tolerance("after3_running_stats_rel_l2"));
-    } else if (!has_zero_gradient(golden, parameter)) {
-      expect_tensor_matches(golden, "after3", parameter, found, weights.values("weight." + parameter.name()),
-                            golden.tolerance("update_rel_l2"));
-    }
-  }
+  expect_three_steps_match(stream, *load_model(stream, weights, golden), weights, golden);
 }
 
 void expect_ragged_training_matches(Stream& stream, const fs::path& stem) {
   const Golden weights(stem), golden(stem.string() + "_ragged");
   expect_training_outputs_match(stream, weights, golden, "utterance_losses");
-  const auto model = load_model(stream, weights, golden);
-  SoloCommunicator alone(stream);
-  TrainStep step(alone, *model, step_options_of(golden));
-  const double loss = golden.facts.at("loss");
-  EXPECT_NEAR(step(batch_of(golden), 0, RandomKey(0)).loss, loss, loss * golden.tolerance("loss_rel"));
-  expect_first_step_matches(stream, golden, *model);
+  expect_one_step_matches(stream, *load_model(stream, weights, golden), golden);
 }
 
 TEST_P(OnEachDevice, P7BiRnnInfersAsThePeerDoes) { expect_inference_matches(stream(), fixture("golden/ds2_birnn")); }
