@@ -1,0 +1,229 @@
+#include "engine/ops/attention.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "common/error.h"
+#include "kernels/attention/attention.h"
+#include "tests/support/device/op_harness.h"
+
+namespace ds::test {
+namespace {
+
+constexpr RandomKey kKey(41);
+
+struct Rows {
+  const double* data;
+  int64_t stride;
+
+  const double* at(int64_t row, int64_t column) const { return data + row * stride + column; }
+};
+
+// Appends softmax(q k' / sqrt(key_width)) * factor times v, for one head of one query.
+template <class Factor>
+void attend(const double* q, Rows k, Rows v, std::span<const int32_t> rows, int64_t key_width, int64_t value_width,
+            const Factor& factor, Doubles& y) {
+  Doubles scores;
+  for (const int32_t row : rows) scores.push_back(dot(q, k.at(row, 0), key_width) / std::sqrt(key_width));
+  if (!rows.empty()) scores = log_softmax_of_rows(scores, std::ssize(rows));
+  y.resize(y.size() + value_width);
+  double* out = &y[y.size() - value_width];
+  for (size_t j = 0; j < rows.size(); ++j) {
+    const double weight = std::exp(scores[j]) * factor(j);
+    for (int64_t c = 0; c < value_width; ++c) out[c] += weight * *v.at(rows[j], c);
+  }
+}
+
+Doubles definition(const ReferenceCall& a, const Layout& keys, Rows q, Rows k, Rows v, int64_t key_width,
+                   int64_t value_width, const AttentionOptions& options) {
+  Doubles y;
+  for (int32_t s = 0; s < keys.count(); ++s) {
+    for (int32_t t = 0; t < a.layout.length(s); ++t) {
+      std::vector<int32_t> rows(options.causal ? std::min(t + 1, keys.length(s)) : keys.length(s));
+      std::iota(rows.begin(), rows.end(), keys.offset(s));
+      for (int32_t h = 0; h < options.heads; ++h) {
+        const kernels::AttentionMask mask((sequence_key(s) / options.layer_name / h).bits(), a.layout.length(s),
+                                          a.mode == Mode::training ? options.dropout : 0);
+        const auto factor = [&](size_t j) { return mask(t, j); };
+        attend(q.at(a.layout.offset(s) + t, h * key_width), {k.data + h * key_width, k.stride},
+               {v.data + h * value_width, v.stride}, rows, key_width, value_width, factor, y);
+      }
+    }
+  }
+  return y;
+}
+
+std::string note_on(const AttentionOptions& o) {
+  return fmt::format("({} heads, causal {}, dropout {})", o.heads, o.causal, o.dropout);
+}
+
+OpCase self_case(const Lengths& lengths, int64_t width, AttentionOptions options, double reach = 2) {
+  options.layer_name = "self";
+  const int64_t all = options.heads * width;
+  const auto reference = [=](const ReferenceCall& a) {
+    const auto third = [&](int64_t part) { return Rows{a.x.data() + part * all, 3 * all}; };
+    return a.x.empty() ? Doubles() : definition(a, a.layout, third(0), third(1), third(2), width, width, options);
+  };
+  return {.op = "self_attention",
+          .note = note_on(options),
+          .x = random_sequences(kKey, lengths, 3 * all, -reach, reach),
+          .run = [=](const OpCall& a) { return self_attention(a.ctx, a.x, options); },
+          .reference = reference};
+}
+
+// The part of a case's keys or values that belongs to the sequences of a call.
+Var part_for(const OpCall& a, const Var& whole, const Layout& keys) {
+  const auto lengths = keys.lengths().subspan(a.first_sequence, a.x.layout()->count());
+  const LayoutPtr layout = make_layout({lengths.begin(), lengths.end()});
+  return Var(whole.value().slice(keys.offset(a.first_sequence) * whole.cols(), {layout->total(), whole.cols()}), layout,
+             whole.gradient());
+}
+
+OpCase cross_case(const Lengths& queries, const Lengths& key_lengths, int64_t key_width, int64_t value_width,
+                  AttentionOptions options) {
+  options.layer_name = "cross";
+  const Layout keys(key_lengths);
+  const int64_t k_cols = options.heads * key_width, v_cols = options.heads * value_width;
+  const auto run = [=](const OpCall& a) {
+    return attention(a.ctx, a.x, part_for(a, a.parameters[0], keys), part_for(a, a.parameters[1], keys), options);
+  };
+  const auto reference = [=](const ReferenceCall& a) {
+    return definition(a, keys, {a.x.data(), k_cols}, {a.parameters[0].data(), k_cols}, {a.parameters[1].data(), v_cols},
+                      key_width, value_width, options);
+  };
+  return {.op = "attention",
+          .note = note_on(options),
+          .x = random_sequences(kKey, queries, k_cols, -2, 2),
+          .parameters = {{"k", random_array(kKey / "k", {keys.total(), k_cols}, -2, 2)},
+                         {"v", random_array(kKey / "v", {keys.total(), v_cols})}},
+          .run = run,
+          .reference = reference};
+}
+
+OpCases self_cases() {
+  OpCases cases;
+  for (const Lengths& lengths : awkward_batches()) cases.push_back(self_case(lengths, 4, {.heads = 2}));
+  cases.push_back(self_case({9, 0, 1, 18}, 8, {.heads = 3, .causal = true, .dropout = 0.3F}));
+  cases.push_back(self_case({3, 2}, 1, {}));
+  cases.push_back(self_case({131, 64}, 15, {.causal = true, .dropout = 0.1F}));
+  return cases;
+}
+
+OpCases cross_cases() {
+  return {cross_case({5, 0, 2, 3, 1}, {7, 4, 0, 1, 19}, 5, 3, {.heads = 2}),
+          cross_case({6, 0, 4}, {0, 0, 9}, 4, 8, {.heads = 2, .dropout = 0.5F}),
+          cross_case({7, 3}, {3, 7}, 8, 4, {.causal = true}),
+          cross_case({}, {}, 4, 4, {}),
+          cross_case({2, 5}, {0, 0}, 4, 4, {}),
+          cross_case({0}, {3}, 4, 4, {}),
+          cross_case({1, 17}, {66, 125}, 33, 70, {.dropout = 0.2F}),
+          cross_case({6}, {35}, 261, 9, {})};
+}
+
+DS_OP_TESTS(SelfAttention, self_cases())
+DS_OP_TESTS(CrossAttention, cross_cases())
+DS_OP_TESTS(LargeAttention,
+            (OpCases{self_case({300, 129}, 64, {.heads = 2, .dropout = 0.1F}), self_case({257}, 128, {.causal = true}),
+                     cross_case({140, 10}, {50, 400}, 24, 300, {.causal = true})}))
+
+TEST_P(OnEachDevice, AttentionSurvivesScoresThatOverflowAnExponential) {
+  const OpCase c = self_case({130, 3}, 4, {}, 15);
+  Context ctx(stream(), Mode::inference);
+  const Floats y = c.run({ctx, c.x.on(stream()), {}, 0}).value().to_host(stream());
+  EXPECT_TRUE(close(y, c.reference({Mode::inference, Layout(c.x.lengths), widen(c.x.frames.values), {}}), kRounding));
+}
+
+TEST_P(OnEachDevice, AttentionKeepsANanWithinItsSequence) {
+  Sequences x = random_sequences(kKey, {5, 2, 4}, 12);
+  x.frames.values[4] = x.frames.values[5 * 12 + 4] = std::numeric_limits<float>::quiet_NaN();  // in two keys
+  Context ctx(stream(), Mode::inference);
+  const Floats y = self_attention(ctx, x.on(stream()), {}).value().to_host(stream());
+  for (size_t i = 0; i < y.size(); ++i) EXPECT_EQ(std::isnan(y[i]), i / 4 < 7) << i;
+}
+
+// With equal scores and one-hot values, the output is the mask.
+TEST_P(OnEachDevice, AttentionDropsItsRateAndDiffersByHead) {
+  constexpr int32_t kFrames = 48, kWidth = 2 * kFrames;
+  const Var zeros(Tensor::zeros(stream(), {kFrames, 2}), make_layout({kFrames}));
+  Floats one_hot(kFrames * kWidth);
+  for (int t = 0; t < kFrames; ++t) one_hot[t * kWidth + t] = one_hot[t * kWidth + kFrames + t] = kFrames;
+  Context ctx(stream(), Mode::training, {kKey});
+  const Var v(Tensor::from_host(stream(), {kFrames, kWidth}, one_hot));
+  const Floats y = attention(ctx, zeros, zeros, v, {.heads = 2, .dropout = 0.25F}).value().to_host(stream());
+  double dropped = 0, in_both_heads = 0;
+  for (size_t i = 0; i < y.size(); ++i) {
+    EXPECT_NEAR(y[i], y[i] == 0 ? 0 : 1 / 0.75, 1e-5);
+    dropped += y[i] == 0;
+    in_both_heads += i % kWidth < kFrames && y[i] == 0 && y[i + kFrames] == 0;
+  }
+  EXPECT_NEAR(dropped / y.size(), 0.25, 0.02);
+  EXPECT_NEAR(in_both_heads / (kFrames * kFrames), 0.25 * 0.25, 0.02);
+}
+
+TEST_P(OnEachDevice, AttentionOverRowsMatchesItsDefinition) {
+  constexpr int32_t kHeads = 3, kCached = 20;
+  const Layout lists({4, 0, 1, 32, 75});
+  Random random(kKey / "rows");
+  std::vector<int32_t> rows(lists.total());
+  for (int32_t& row : rows) row = static_cast<int32_t>(random.below(kCached));
+  for (const auto& [key_width, value_width] : {std::pair<int64_t, int64_t>{4, 7}, {64, 40}}) {
+    const Array q = random_array(kKey / "q", {lists.count(), kHeads * key_width}, -2, 2);
+    const Array k = random_array(kKey / "k", {kCached, kHeads * key_width}, -2, 2);
+    const Array v = random_array(kKey / "v", {kCached, kHeads * value_width});
+    const Doubles queries = widen(q.values), keys = widen(k.values), values = widen(v.values);
+    const auto keep_all = [](size_t /*key*/) { return 1; };
+    Doubles expected;
+    for (int32_t i = 0; i < lists.count(); ++i) {
+      for (int32_t h = 0; h < kHeads; ++h) {
+        attend(&queries[(i * kHeads + h) * key_width], {&keys[h * key_width], k.shape[1]},
+               {&values[h * value_width], v.shape[1]}, std::span(rows).subspan(lists.offset(i), lists.length(i)),
+               key_width, value_width, keep_all, expected);
+      }
+    }
+    Context ctx(stream(), Mode::inference);
+    const Var y = attention_over_rows(ctx, Var(q.on(stream())), k.on(stream()), v.on(stream()), lists, rows, kHeads);
+    EXPECT_TRUE(close(y.value().to_host(stream()), expected, kRounding));
+  }
+}
+
+TEST_P(OnEachDevice, AttentionRefusesOperandsThatDoNotFit) {
+  Context ctx(stream(), Mode::inference), training(stream(), Mode::training);
+  const Var x = random_sequences(kKey, {2}, 6).on(stream()), two = random_sequences(kKey, {1, 1}, 6).on(stream());
+  const Var narrow = random_sequences(kKey, {2}, 4).on(stream());
+  EXPECT_THROW(attention(ctx, x, x, x, {.heads = 4}), Error);
+  EXPECT_THROW(attention(ctx, x, two, two, {}), Error);
+  EXPECT_THROW(attention(ctx, x, narrow, x, {}), Error);
+  EXPECT_THROW(self_attention(ctx, narrow, {}), Error);
+  EXPECT_THROW(self_attention(ctx, x, {.heads = 0}), Error);
+  EXPECT_THROW(self_attention(ctx, x, {.dropout = 1}), Error);
+  EXPECT_THROW(self_attention(training, x, {.dropout = 0.1F}), Error);  // no random keys
+  const auto over = [&](Context& c, const std::vector<int32_t>& rows) {
+    attention_over_rows(c, x, x.value(), x.value(), Layout({1, 1}), rows, 2);
+  };
+  EXPECT_NO_THROW(over(ctx, {0, 1}));
+  EXPECT_THROW(over(ctx, {0, 2}), Error);
+  EXPECT_THROW(over(ctx, {0}), Error);
+  EXPECT_THROW(over(training, {0, 1}), Error);
+}
+
+TEST_P(OnEachDevice, LargeAttentionNeedsMemoryLinearInLength) {
+  for (const Mode mode : {Mode::inference, Mode::training}) {
+    const auto peak = [&](int32_t frames) {
+      const auto own = kernels::open_stream(device(), {});
+      Context ctx(*own, mode);
+      const Var y =
+          self_attention(ctx, random_sequences(kKey, {frames}, 48).on(*own, Gradient::lazy({frames, 48})), {});
+      if (ctx.training()) ctx.backward(y, 1.0F);
+      own->wait();
+      return own->memory_use().peak_in_use;
+    };
+    const size_t long_peak = peak(4000);
+    EXPECT_LE(long_peak, 4 * peak(1000));
+    EXPECT_LT(long_peak, 4000 * 4000 * sizeof(float) / 16);
+  }
+}
+
+}  // namespace
+}  // namespace ds::test
