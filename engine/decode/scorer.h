@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <span>
+
+#include "engine/decode/step_decoder.h"
+
+namespace ds {
+
+constexpr double kImpossible = -std::numeric_limits<double>::infinity();
+
+// One opinion on which symbol comes next, with a state for each live hypothesis of a batch.
+class Scorer {
+ public:
+  virtual ~Scorer() = default;
+
+  // Moves on to these hypotheses, on the terms of StepDecoder::step().
+  virtual void advance(std::span<const Extension> rows) = 0;
+  // Sets the log-probability that each of `symbols` follows a row. None is above 0, but for rounding, or NaN.
+  virtual void score(int32_t row, std::span<const int32_t> symbols, std::span<double> log_probs) = 0;
+};
+
+}  // namespace ds
