@@ -44,6 +44,13 @@ Augmenter::Augmenter(const AugmentOptions& options, FeatureExtractor features, c
   require_ordered("speed", options.speed_min, options.speed_max);
   require_ordered("gain", options.gain_min, options.gain_max);
   require_ordered("noise", options.noise_min, options.noise_max);
+  const bool changes_samples = options.changes_gain() || !options.noise_dir.empty() ||
+                               (options.changes_speed() && options.speed_method != SpeedMethod::stretch);
+  if (changes_samples && features_.options().kind == FeatureKind::ready) {
+    fail<UsageError>(
+        "--features ready has no audio to change the gain, noise or tempo of; use --spec-augment, or --speed-perturb "
+        "with --speed-method stretch");
+  }
   if (!options.noise_dir.empty()) noise_.emplace(options.noise_dir, warn);
 }
 
@@ -53,7 +60,7 @@ double Augmenter::draw_speed(RandomKey key) const {
 
 int Augmenter::frames(int64_t samples, double speed) const {
   if (options_.speed_method != SpeedMethod::stretch) return features_.frames(length_at_speed(samples, speed));
-  return static_cast<int>(length_at_speed(features_.frames(samples), speed));
+  return features_.spliced_frames(static_cast<int>(length_at_speed(features_.raw_frames(samples), speed)));
 }
 
 std::vector<float> Augmenter::operator()(std::vector<float> samples, double speed, RandomKey key) const {
@@ -70,11 +77,15 @@ std::vector<float> Augmenter::operator()(std::vector<float> samples, double spee
     const double level = random.uniform(options_.noise_min, options_.noise_max);
     noise_->add_to(samples, sample_rate, level, random);
   }
+  return finish(features_.raw(samples), speed, key);
+}
 
-  std::vector<float> features = features_(samples);
-  if (changes_speed_by(SpeedMethod::stretch)) features = stretch_frames(features, features_.width(), speed);
-  if (options_.spec_augment) apply_masks(features, features_.width(), options_, Random(key / "masks"));
-  return features;
+std::vector<float> Augmenter::finish(std::vector<float> raw, double speed, RandomKey key) const {
+  const int width = features_.unspliced_width();
+  std::vector<float> features = features_.normalized(std::move(raw));
+  if (speed != 1 && options_.speed_method == SpeedMethod::stretch) features = stretch_frames(features, width, speed);
+  if (options_.spec_augment) apply_masks(features, width, options_, Random(key / "masks"));
+  return features_.spliced(std::move(features));
 }
 
 }  // namespace ds::data

@@ -1,154 +1,72 @@
 #include "data/features/feature_extractor.h"
 
-#include <algorithm>
-#include <numeric>
-#include <optional>
-
-#include "data/features/mel_bank.h"
-#include "data/features/power_spectrum.h"
+#include "data/features/analyzer.h"
+#include "data/features/neighbours.h"
+#include "data/features/scaling.h"
 
 namespace ds::data {
-namespace {
-
-// About the energy that rounding to 16 bits leaves in one bin.
-constexpr float kMelEnergyFloor = 1e-8F;
-// Keeps silence, whose deviation is zero, finite.
-constexpr double kDeviationFloor = 1e-5;
-
-// `phase` runs from 0 to 1 over the window.
-double window_value(WindowShape shape, double phase) {
-  const double angle = 2 * std::numbers::pi * phase;
-  switch (shape) {
-    case WindowShape::hamming: return 0.54 - 0.46 * std::cos(angle);
-    case WindowShape::hann: return 0.5 - 0.5 * std::cos(angle);
-    case WindowShape::blackman: return 0.42 - 0.5 * std::cos(angle) + 0.08 * std::cos(2 * angle);
-    case WindowShape::bartlett: break;
-  }
-  return 1 - std::abs(2 * phase - 1);
-}
-
-std::vector<float> make_window(const FeatureOptions& options) {
-  const int length = options.window_samples();
-  const double period = options.symmetry == WindowSymmetry::symmetric ? length - 1 : length;
-  std::vector<float> window(length);
-  for (int n = 0; n < length; ++n) window[n] = static_cast<float>(window_value(options.window, n / period));
-  return window;
-}
-
-// Mirrors about the end samples, again and again if the clip is shorter than the margin.
-float reflected(std::span<const float> samples, int64_t index) {
-  const int64_t last = std::ssize(samples) - 1;
-  if (last == 0) return samples[0];
-  const int64_t folded = std::abs(index) % (2 * last);
-  return samples[folded <= last ? folded : 2 * last - folded];
-}
-
-// `margin` samples of padding at each end, and then `spare` zeros.
-std::vector<float> pad(std::span<const float> samples, EdgePadding padding, int margin, int spare) {
-  const int64_t count = std::ssize(samples);
-  std::vector<float> padded(count + 2 * margin + spare);
-  std::copy(samples.begin(), samples.end(), padded.begin() + margin);
-  for (int i = 0; padding == EdgePadding::reflect && i < margin; ++i) {
-    padded[i] = reflected(samples, i - margin);
-    padded[margin + count + i] = reflected(samples, count + i);
-  }
-  return padded;
-}
-
-// With the unbiased deviation, as deepspeech.pytorch has it.
-void normalize(std::vector<float>& features, int width, bool per_band) {
-  const auto count = static_cast<double>(per_band ? features.size() / width : features.size());
-  const auto sum_over_frames = [&](const auto& term) {
-    std::vector<double> sums(width);
-    for (size_t row = 0; row < features.size(); row += width) {
-      for (int band = 0; band < width; ++band) sums[band] += term(features[row + band], band);
-    }
-    if (!per_band) std::fill(sums.begin(), sums.end(), std::accumulate(sums.begin(), sums.end(), 0.0));
-    return sums;
-  };
-
-  std::vector<float> means(width), scales(width);
-  const std::vector<double> sums = sum_over_frames([](float x, int /*band*/) { return x; });
-  for (int band = 0; band < width; ++band) means[band] = static_cast<float>(sums[band] / count);
-  const std::vector<double> squares =
-      sum_over_frames([&](float x, int band) { return (x - means[band]) * (x - means[band]); });
-  for (int band = 0; band < width; ++band) {
-    const double deviation = std::sqrt(squares[band] / std::max(count - 1, 1.0));
-    scales[band] = static_cast<float>(1 / std::max(deviation, kDeviationFloor));
-  }
-  for (size_t row = 0; row < features.size(); row += width) {
-    for (int band = 0; band < width; ++band) features[row + band] = (features[row + band] - means[band]) * scales[band];
-  }
-}
-
-}  // namespace
-
-class Analyzer {
- public:
-  std::vector<float> window;
-  PowerSpectrum spectrum;
-  std::optional<MelBank> mel_bank;
-};
 
 FeatureExtractor::FeatureExtractor(const FeatureOptions& options) : options_(options) {
-  const int window = options.window_samples();
-  if (window < 2 || options.stride_samples() < 1) {
-    fail<UsageError>("--window-size {} and --window-stride {} are too short at {} Hz: they need 2 samples and 1",
-                     options.window_size, options.window_stride, options.sample_rate);
+  if (options.kind != FeatureKind::ready) {
+    analyzer_ = std::make_shared<const Analyzer>(options);
+  } else if (options.feature_width < 1) {
+    fail<UsageError>("--features ready needs --feature-width, the number of columns in each matrix");
   }
-  if (options.stride_samples() > window) {
-    fail<UsageError>("--window-stride {} exceeds --window-size {}, so the audio between frames would be lost",
-                     options.window_stride, options.window_size);
+  if (options.uses_cmvn() && !options.cmvn.empty() && options.cmvn.width() != raw_width()) {
+    fail<UsageError>("the statistics for --normalize global have {} columns, but the features have {}",
+                     options.cmvn.width(), raw_width());
   }
-  // Mel bands get a transform padded to a power of two, whose finer bins the narrow low bands need.
-  const bool mel = options.kind == FeatureKind::log_mel;
-  const int fft_length = mel ? static_cast<int>(std::bit_ceil(static_cast<unsigned>(window))) : window;
-  Analyzer tables{.window = make_window(options), .spectrum = PowerSpectrum(fft_length)};
-  if (mel) tables.mel_bank.emplace(options.mel_bands, fft_length, options.sample_rate);
-  analyzer_ = std::make_shared<const Analyzer>(std::move(tables));
 }
 
-int FeatureExtractor::width() const { return analyzer_->mel_bank ? options_.mel_bands : analyzer_->spectrum.bins(); }
-
-int FeatureExtractor::frames(int64_t length) const {
-  if (length == 0) return 0;
-  // Half a window of padding at each end falls one sample short of an odd window.
-  return static_cast<int>(1 + (length - options_.window_samples() % 2) / options_.stride_samples());
+const Analyzer& FeatureExtractor::analyzer() const {
+  if (!analyzer_) fail("--features ready takes feature matrices, and cannot compute them from audio");
+  return *analyzer_;
 }
 
-std::vector<float> FeatureExtractor::operator()(std::span<const float> samples) const {
-  if (samples.empty()) return {};
-  const std::vector<float>& window = analyzer_->window;
-  const int window_length = static_cast<int>(window.size());
-  const int64_t stride = options_.stride_samples();
-  const int64_t count = frames(std::ssize(samples));
-  const int columns = width();
-  const std::vector<float> padded = pad(samples, options_.padding, window_length / 2, kLanes * stride);
+int FeatureExtractor::raw_width() const { return analyzer_ ? analyzer_->width() : options_.feature_width; }
 
-  std::vector<float> features(count * columns);
-  std::vector<Lanes> windowed(analyzer_->spectrum.length()), power(analyzer_->spectrum.bins()), values(columns);
-  std::vector<PowerSpectrum::Complex> scratch;
-  for (int64_t first = 0; first < count; first += kLanes) {
-    const float* start = &padded[first * stride];
-    for (int n = 0; n < window_length; ++n) {
-      static_assert(kLanes == 4);
-      windowed[n] = Lanes{start[n], start[n + stride], start[n + 2 * stride], start[n + 3 * stride]} * window[n];
-    }
-    analyzer_->spectrum(windowed, power, scratch);
-    if (analyzer_->mel_bank) {
-      (*analyzer_->mel_bank)(power, values);
-      for (Lanes& value : values) value = log_lanes(value + kMelEnergyFloor);
-    } else {
-      for (int bin = 0; bin < columns; ++bin) values[bin] = log_lanes(1.0F + sqrt_lanes(power[bin]));
-    }
-    for (int lane = 0; lane < kLanes && first + lane < count; ++lane) {
-      float* row = &features[(first + lane) * columns];
-      for (int column = 0; column < columns; ++column) row[column] = values[column][lane];
-    }
-  }
-  if (options_.normalize != Normalization::none)
-    normalize(features, columns, options_.normalize == Normalization::band);
-  return features;
+int FeatureExtractor::unspliced_width() const { return raw_width() * (options_.deltas ? 3 : 1); }
+
+int FeatureExtractor::width() const { return unspliced_width() * (2 * options_.context_size + 1); }
+
+int FeatureExtractor::raw_frames(int64_t length) const {
+  return static_cast<int>(analyzer_ ? analyzer_->framing().frames(length) : length);
 }
+
+int FeatureExtractor::spliced_frames(int raw_frames) const {
+  return (raw_frames + options_.subsampling - 1) / options_.subsampling;
+}
+
+int FeatureExtractor::frames(int64_t length) const { return spliced_frames(raw_frames(length)); }
+
+double FeatureExtractor::frame_seconds() const {
+  if (!analyzer_) return options_.window_stride * options_.subsampling;
+  return static_cast<double>(options_.stride_samples()) * options_.subsampling / options_.sample_rate;
+}
+
+std::vector<float> FeatureExtractor::raw(std::span<const float> samples) const {
+  const int64_t total = std::ssize(samples);
+  return analyzer()({.samples = samples, .total = total}, {.end = raw_frames(total)});
+}
+
+std::vector<float> FeatureExtractor::normalized(std::vector<float> raw) const {
+  if (raw.size() % raw_width() != 0) fail("{} values are not whole frames of {} features", raw.size(), raw_width());
+  Scaling(options_, raw_width(), [&](const auto& visit) { visit(raw); }).apply(raw);
+  if (options_.deltas) return with_deltas(raw, raw_width());
+  return raw;
+}
+
+std::vector<float> FeatureExtractor::spliced(std::vector<float> normalized) const {
+  if (options_.context_size == 0 && options_.subsampling == 1) return normalized;
+  const int count = spliced_frames(static_cast<int>(normalized.size() / unspliced_width()));
+  return splice(normalized, unspliced_width(),
+                {.context = options_.context_size, .step = options_.subsampling, .count = count});
+}
+
+std::vector<float> FeatureExtractor::finish(std::vector<float> raw) const {
+  return spliced(normalized(std::move(raw)));
+}
+
+std::vector<float> FeatureExtractor::operator()(std::span<const float> samples) const { return finish(raw(samples)); }
 
 }  // namespace ds::data

@@ -1,24 +1,103 @@
 #include "data/features/feature_options.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
 namespace ds::data {
+namespace {
+
+using Kind = FeatureKind;
+
+std::vector<std::string> kind_names() { return {"spectrogram", "log-mel", "kaldi-fbank", "eend", "ready"}; }
+
+// Marks options as having an effect only while `kind` is one of `kinds`.
+class OnlyFor {
+ public:
+  OnlyFor(const FeatureKind& kind, std::vector<FeatureKind> kinds) : kind_(kind), kinds_(std::move(kinds)) {}
+
+  void operator()(Option& option) const {
+    std::vector<std::string> names;
+    for (const FeatureKind kind : kinds_) names.push_back(kind_names()[static_cast<size_t>(kind)]);
+    option.only_with(fmt::format("--features {}", fmt::join(names, " or ")), [&kind = kind_, kinds = kinds_] {
+      return std::find(kinds.begin(), kinds.end(), kind) != kinds.end();
+    });
+  }
+
+ private:
+  const FeatureKind& kind_;
+  std::vector<FeatureKind> kinds_;
+};
+
+OnlyFor all_but_eend(const FeatureOptions& self) {
+  return {self.kind, {Kind::spectrogram, Kind::log_mel, Kind::kaldi_fbank, Kind::ready}};
+}
+
+void describe_frames(FeatureOptions& self, OptionList& list) {
+  const OnlyFor plain(self.kind, {Kind::spectrogram, Kind::log_mel});
+  const OnlyFor computed(self.kind, {Kind::spectrogram, Kind::log_mel, Kind::kaldi_fbank, Kind::eend});
+  const OnlyFor padded(self.kind, {Kind::spectrogram, Kind::log_mel, Kind::eend});
+  const OnlyFor mel(self.kind, {Kind::log_mel, Kind::kaldi_fbank});
+  const OnlyFor ready(self.kind, {Kind::ready});
+  computed(list.add("sample-rate", self.sample_rate, "Rate in Hz that all audio is brought to").within(1000, 192000));
+  plain(list.add("window-size", self.window_size, "Length of a frame in seconds").within(0.002, 0.5));
+  all_but_eend(self)(
+      list.add("window-stride", self.window_stride, "Seconds from one frame to the next").within(0.001, 0.5));
+  plain(list.add_choice("window", self.window, {"hamming", "hann", "blackman", "bartlett"}, "Shape of the window"));
+  plain(list.add_choice("window-symmetry", self.symmetry, {"symmetric", "periodic"},
+                        "Whether the window's period is one sample shorter than the frame, or equal to it"));
+  padded(list.add_choice("edge-padding", self.padding, {"reflect", "zero"},
+                         "What the first and last frames see beyond the clip"));
+  mel(list.add("mel-bands", self.mel_bands, "Number of mel bands").within(1, 512));
+  ready(list.add("feature-width", self.feature_width, "Columns in each matrix of ready features").within(0, 65536));
+}
+
+void describe_finish(FeatureOptions& self, OptionList& list) {
+  all_but_eend(self)(
+      list.add_choice("normalize", self.normalize, {"utterance", "band", "none", "global"},
+                      "Give zero mean and unit deviation to each utterance as a whole, to each of its bands, or to "
+                      "each band over the training set"));
+  list.add("norm-vars", self.norm_vars, "Divide by the global deviation after subtracting the global mean")
+      .only_with("--normalize global", [&self] { return self.uses_cmvn(); });
+  list.add("deltas", self.deltas, "Append the first and second differences over time");
+  list.add("context-size", self.context_size, "Join each frame with this many neighbours on each side").within(0, 100);
+  list.add("subsampling", self.subsampling, "Then keep one frame in this many").within(1, 100);
+}
+
+void describe_kaldi(KaldiOptions& self, OptionList& list, const OnlyFor& only) {
+  only(list.add("frame-length", self.frame_length, "Length of a frame in milliseconds").within(2, 500));
+  only(list.add_choice("window-type", self.window, {"povey", "hanning", "hamming", "rectangular"},
+                       "Shape of the window"));
+  only(list.add("snip-edges", self.snip_edges, "Take only frames that lie inside the clip; otherwise mirror its ends"));
+  only(list.add("remove-dc-offset", self.remove_dc_offset, "Subtract each frame's mean"));
+  only(list.add("preemphasis-coefficient", self.preemphasis, "Share of each sample that is subtracted from the next")
+           .within(0, 1));
+  only(list.add("low-freq", self.low_freq, "Lower edge of the mel bands in Hz").at_least(0));
+  only(list.add("high-freq", self.high_freq, "Their upper edge; 0 or less is counted from half the sample rate"));
+  only(list.add("use-energy", self.use_energy, "Put each frame's log energy before its bands"));
+}
+
+void describe_eend(EendFeatureOptions& self, OptionList& list, const OnlyFor& only) {
+  only(list.add("frame-size", self.frame_size, "Length of a frame in samples").within(2, 65536));
+  only(list.add("frame-shift", self.frame_shift, "Samples from one frame to the next").within(1, 65536));
+  only(list.add_choice("input-transform", self.transform,
+                       {"magnitude", "log", "logmel", "logmel23", "logmel23_mn", "logmel23_mvn", "logmel23_swn"},
+                       "What is made of the spectrum, and how it is normalised"));
+}
+
+}  // namespace
 
 void FeatureOptions::describe(OptionList& options) {
   options.group("Features");
-  options.add_choice("features", kind, {"spectrogram", "log-mel"},
-                     "ln(1 + magnitude) per bin, or log energy per mel band");
-  options.add("sample-rate", sample_rate, "Rate in Hz that all audio is brought to").within(1000, 192000);
-  options.add("window-size", window_size, "Length of a frame in seconds").within(0.002, 0.5);
-  options.add("window-stride", window_stride, "Seconds from one frame to the next").within(0.001, 0.5);
-  options.add_choice("window", window, {"hamming", "hann", "blackman", "bartlett"}, "Shape of the window");
-  options.add_choice("window-symmetry", symmetry, {"symmetric", "periodic"},
-                     "Whether the window's period is one sample shorter than the frame, or equal to it");
-  options.add_choice("edge-padding", padding, {"reflect", "zero"},
-                     "What the first and last frames see beyond the clip");
-  options.add("mel-bands", mel_bands, "Number of mel bands").within(1, 512).only_with("--features log-mel", [this] {
-    return kind == FeatureKind::log_mel;
-  });
-  options.add_choice("normalize", normalize, {"utterance", "band", "none"},
-                     "Give zero mean and unit deviation to each utterance as a whole, or to each of its bands");
+  options.add_choice("features", kind, kind_names(),
+                     "ln(1 + magnitude) per bin, log energy per mel band, Kaldi's filterbank, EEND_PyTorch's front "
+                     "end, or matrices that are read from files");
+  describe_frames(*this, options);
+  describe_finish(*this, options);
+  options.group("Features (kaldi-fbank)");
+  describe_kaldi(kaldi, options, OnlyFor(kind, {Kind::kaldi_fbank}));
+  options.group("Features (eend)");
+  describe_eend(eend, options, OnlyFor(kind, {Kind::eend}));
 }
 
 }  // namespace ds::data

@@ -1,0 +1,167 @@
+#include "data/features/analyzer.h"
+
+#include <limits>
+
+namespace ds::data {
+namespace {
+
+// About the energy that rounding to 16 bits leaves in one bin.
+constexpr float kMelEnergyFloor = 1e-8F;
+constexpr float kKaldiFloor = std::numeric_limits<float>::epsilon();
+constexpr float kKaldiFullScale = 32768;
+constexpr float kEendFloor = 1e-10F;
+
+// `phase` runs from 0 to 1 over the window.
+double window_value(WindowShape shape, double phase) {
+  const double angle = 2 * std::numbers::pi * phase;
+  switch (shape) {
+    case WindowShape::hamming: return 0.54 - 0.46 * std::cos(angle);
+    case WindowShape::hann: return 0.5 - 0.5 * std::cos(angle);
+    case WindowShape::blackman: return 0.42 - 0.5 * std::cos(angle) + 0.08 * std::cos(2 * angle);
+    case WindowShape::bartlett: break;
+  }
+  return 1 - std::abs(2 * phase - 1);
+}
+
+double window_value(KaldiWindow shape, double phase) {
+  switch (shape) {
+    case KaldiWindow::povey: return std::pow(window_value(WindowShape::hann, phase), 0.85);
+    case KaldiWindow::hanning: return window_value(WindowShape::hann, phase);
+    case KaldiWindow::hamming: return window_value(WindowShape::hamming, phase);
+    case KaldiWindow::rectangular: break;
+  }
+  return 1;
+}
+
+template <class Shape>
+std::vector<float> make_window(Shape shape, int length, WindowSymmetry symmetry) {
+  const double period = symmetry == WindowSymmetry::symmetric ? length - 1 : length;
+  std::vector<float> window(length);
+  for (int n = 0; n < length; ++n) window[n] = static_cast<float>(window_value(shape, n / period));
+  return window;
+}
+
+std::vector<float> make_window(const FeatureOptions& options) {
+  const int length = options.window_samples();
+  switch (options.kind) {
+    case FeatureKind::kaldi_fbank: return make_window(options.kaldi.window, length, WindowSymmetry::symmetric);
+    case FeatureKind::eend: return make_window(WindowShape::hann, length, WindowSymmetry::periodic);
+    default: return make_window(options.window, length, options.symmetry);
+  }
+}
+
+// All but the spectrogram get a transform padded to a power of two, whose finer bins the narrow low bands need.
+int fft_length_of(const FeatureOptions& options) {
+  const auto window = static_cast<unsigned>(options.window_samples());
+  return static_cast<int>(options.kind == FeatureKind::spectrogram ? window : std::bit_ceil(window));
+}
+
+MelBank kaldi_bank(const FeatureOptions& options) {
+  const double nyquist = options.sample_rate / 2.0;
+  const double low = options.kaldi.low_freq;
+  const double high = options.kaldi.high_freq + (options.kaldi.high_freq > 0 ? 0 : nyquist);
+  if (low >= high || high > nyquist) {
+    fail<UsageError>("--low-freq {} and --high-freq {} give {} to {} Hz, but the bands must rise within 0 to {} Hz",
+                     low, options.kaldi.high_freq, low, high, nyquist);
+  }
+  return MelBank::kaldi(options.mel_bands, fft_length_of(options), options.sample_rate, low, high);
+}
+
+// The transform's name fixes the rate that the bands are laid out for, whatever the audio's is.
+std::optional<MelBank> eend_bank(const FeatureOptions& options) {
+  const InputTransform transform = options.eend.transform;
+  if (transform == InputTransform::magnitude || transform == InputTransform::log) return std::nullopt;
+  MelBank bank = transform == InputTransform::logmel ? MelBank::slaney(40, fft_length_of(options), 16000)
+                                                     : MelBank::slaney(23, fft_length_of(options), 8000);
+  if (const int band = bank.empty_band())
+    fail<UsageError>("--frame-size {} leaves mel band {} with no frequency bin", options.eend.frame_size, band);
+  return bank;
+}
+
+std::optional<MelBank> make_bank(const FeatureOptions& options) {
+  if (options.kind == FeatureKind::spectrogram) return std::nullopt;
+  if (options.kind == FeatureKind::eend) return eend_bank(options);
+  const bool kaldi = options.kind == FeatureKind::kaldi_fbank;
+  MelBank bank =
+      kaldi ? kaldi_bank(options) : MelBank::htk(options.mel_bands, fft_length_of(options), options.sample_rate);
+  if (const int band = bank.empty_band()) {
+    fail<UsageError>("--mel-bands {} leaves band {} with no frequency bin; lower it, or raise {}", options.mel_bands,
+                     band, kaldi ? "--frame-length" : "--window-size");
+  }
+  return bank;
+}
+
+Lanes floored_log(Lanes x, float floor) { return log_lanes(x > floor ? x : Lanes{} + floor); }
+
+// What Kaldi does to a frame before the window. Returns the log energy, which is taken before pre-emphasis.
+Lanes condition(std::span<Lanes> frame, const KaldiOptions& options) {
+  Lanes mean{}, energy{};
+  if (options.remove_dc_offset) {
+    for (const Lanes sample : frame) mean += sample;
+    mean /= static_cast<float>(frame.size());
+  }
+  const auto emphasis = static_cast<float>(options.preemphasis);
+  Lanes previous = (frame[0] - mean) * kKaldiFullScale;
+  for (Lanes& sample : frame) {
+    const Lanes current = (sample - mean) * kKaldiFullScale;
+    energy += current * current;
+    sample = current - previous * emphasis;
+    previous = current;
+  }
+  return floored_log(energy, kKaldiFloor);
+}
+
+}  // namespace
+
+Analyzer::Analyzer(const FeatureOptions& options)
+    : options_(options),
+      framing_(options),
+      has_energy_(options.kind == FeatureKind::kaldi_fbank && options.kaldi.use_energy),
+      window_(make_window(options)),
+      spectrum_(fft_length_of(options)),
+      mel_bank_(make_bank(options)) {}
+
+void Analyzer::compress(std::span<Lanes> energies) const {
+  const auto each = [&](const auto& function) {
+    for (Lanes& energy : energies) energy = function(energy);
+  };
+  if (options_.kind == FeatureKind::spectrogram) {
+    each([](Lanes x) { return log_lanes(1.0F + sqrt_lanes(x)); });
+  } else if (options_.kind == FeatureKind::log_mel) {
+    each([](Lanes x) { return log_lanes(x + kMelEnergyFloor); });
+  } else if (options_.kind == FeatureKind::kaldi_fbank) {
+    each([](Lanes x) { return floored_log(x, kKaldiFloor); });
+  } else if (options_.eend.transform == InputTransform::magnitude) {
+    each([](Lanes x) { return sqrt_lanes(x); });
+  } else if (options_.eend.transform == InputTransform::log) {
+    each([](Lanes x) { return floored_log(sqrt_lanes(x), kEendFloor); });
+  } else {
+    each([](Lanes x) { return floored_log(x, kEendFloor) * std::numbers::log10e_v<float>; });
+  }
+}
+
+std::vector<float> Analyzer::operator()(const Excerpt& excerpt, Interval frames) const {
+  const int length = framing_.length(), columns = width();
+  std::vector<float> features((frames.end - frames.begin) * columns), edge;
+  std::vector<Lanes> frame(spectrum_.length()), power(spectrum_.bins()), values(columns);
+  const std::span<Lanes> energies = std::span(values).subspan(has_energy_ ? 1 : 0);
+  std::vector<PowerSpectrum::Complex> scratch;
+  for (int64_t first = frames.begin; first < frames.end; first += kLanes) {
+    framing_.gather(excerpt, first, frame.data(), edge);
+    if (options_.kind == FeatureKind::kaldi_fbank) {
+      const Lanes log_energy = condition(std::span(frame).first(length), options_.kaldi);
+      if (has_energy_) values[0] = log_energy;
+    }
+    for (int n = 0; n < length; ++n) frame[n] *= window_[n];
+    spectrum_(frame, mel_bank_ ? std::span(power) : energies, scratch);
+    if (mel_bank_) (*mel_bank_)(power, energies);
+    compress(energies);
+    for (int lane = 0; lane < kLanes && first + lane < frames.end; ++lane) {
+      float* row = &features[(first - frames.begin + lane) * columns];
+      for (int column = 0; column < columns; ++column) row[column] = values[column][lane];
+    }
+  }
+  return features;
+}
+
+}  // namespace ds::data

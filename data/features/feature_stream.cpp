@@ -1,0 +1,122 @@
+#include "data/features/feature_stream.h"
+
+#include <algorithm>
+
+#include "data/audio/audio_file.h"
+#include "data/audio/resample.h"
+#include "data/features/analyzer.h"
+#include "data/features/neighbours.h"
+#include "data/features/scaling.h"
+
+namespace ds::data {
+namespace {
+
+// Frames are analysed this many at a time, which keeps their samples in the cache.
+constexpr int64_t kBlockFrames = 1024;
+
+struct Recording {
+  std::filesystem::path path;
+  int sample_rate;
+  int64_t samples;
+};
+
+Recording probe(const std::filesystem::path& path, int sample_rate) {
+  const AudioInfo info = probe_audio(path);
+  return {path, sample_rate, resampled_length(info.samples, info.sample_rate, sample_rate)};
+}
+
+// One pass over a recording.
+class RawFrames {
+ public:
+  RawFrames(const Analyzer& analyzer, const Recording& recording)
+      : analyzer_(analyzer), recording_(recording), audio_(recording.path, recording.sample_rate) {}
+
+  // Intervals may overlap or leave gaps, but neither end may move back.
+  std::vector<float> read(Interval frames) {
+    const Interval needed = analyzer_.framing().samples_of(frames, recording_.samples);
+    const int64_t missing = needed.end - first_ - std::ssize(held_);
+    const std::vector<float> more = audio_.read(missing);
+    if (std::ssize(more) < missing) fail("{} became shorter while it was being read", recording_.path.string());
+    held_.insert(held_.end(), more.begin(), more.end());
+    held_.erase(held_.begin(), held_.begin() + (needed.begin - first_));
+    first_ = needed.begin;
+    return analyzer_({.samples = held_, .first = first_, .total = recording_.samples}, frames);
+  }
+
+ private:
+  const Analyzer& analyzer_;
+  const Recording& recording_;
+  AudioStream audio_;
+  std::vector<float> held_;
+  int64_t first_ = 0;
+};
+
+}  // namespace
+
+class FeatureStream::State {
+ public:
+  State(FeatureExtractor features, const std::filesystem::path& path)
+      : features_(std::move(features)),
+        recording_(probe(path, features_.options().sample_rate)),
+        raw_frames_(features_.analyzer().framing().frames(recording_.samples)),
+        scaling_(features_.options(), features_.raw_width(), [this](const auto& visit) { replay(visit); }),
+        raw_(features_.analyzer(), recording_) {}
+
+  int64_t samples() const { return recording_.samples; }
+  int64_t frames() const { return (raw_frames_ + step() - 1) / step(); }
+
+  std::vector<float> read(int64_t count) {
+    const int64_t end = next_ + std::clamp<int64_t>(count, 0, frames() - next_);
+    std::vector<float> result;
+    result.reserve((end - next_) * features_.width());
+    while (next_ < end) {
+      const int64_t rows = std::min(end - next_, 1 + kBlockFrames / step());
+      const std::vector<float> block = next_block(rows);
+      result.insert(result.end(), block.begin(), block.end());
+      next_ += rows;
+    }
+    return result;
+  }
+
+ private:
+  int step() const { return features_.options().subsampling; }
+
+  void replay(const std::function<void(std::span<const float>)>& visit) const {
+    RawFrames pass(features_.analyzer(), recording_);
+    for (int64_t first = 0; first < raw_frames_; first += kBlockFrames)
+      visit(pass.read({first, std::min(first + kBlockFrames, raw_frames_)}));
+  }
+
+  // The margin takes up what deltas and splicing get wrong at a cut that is not an end of the recording.
+  std::vector<float> next_block(int64_t rows) {
+    const FeatureOptions& options = features_.options();
+    const int margin = options.context_size + (options.deltas ? kDeltaReach : 0);
+    const int64_t first = next_ * step(), last = (next_ + rows - 1) * step();
+    const Interval around{std::max<int64_t>(first - margin, 0), std::min(last + margin + 1, raw_frames_)};
+    std::vector<float> block = raw_.read(around);
+    scaling_.apply(block);
+    if (options.deltas) block = with_deltas(block, features_.raw_width());
+    return splice(block, features_.unspliced_width(),
+                  {.context = options.context_size, .step = step(), .first = first - around.begin, .count = rows});
+  }
+
+  const FeatureExtractor features_;
+  const Recording recording_;
+  const int64_t raw_frames_;
+  const Scaling scaling_;
+  RawFrames raw_;
+  int64_t next_ = 0;
+};
+
+FeatureStream::FeatureStream(const FeatureExtractor& features, const std::filesystem::path& path)
+    : state_(std::make_unique<State>(features, path)) {}
+
+FeatureStream::~FeatureStream() = default;
+
+int64_t FeatureStream::samples() const { return state_->samples(); }
+
+int64_t FeatureStream::frames() const { return state_->frames(); }
+
+std::vector<float> FeatureStream::read(int64_t count) { return state_->read(count); }
+
+}  // namespace ds::data

@@ -1,0 +1,81 @@
+#include "data/features/framing.h"
+
+#include <algorithm>
+
+namespace ds::data {
+namespace {
+
+void require_sound_frames(const FeatureOptions& options) {
+  std::string length = fmt::format("--window-size {}", options.window_size);
+  std::string stride = fmt::format("--window-stride {}", options.window_stride);
+  if (options.kind == FeatureKind::kaldi_fbank) length = fmt::format("--frame-length {}", options.kaldi.frame_length);
+  if (options.kind == FeatureKind::eend) {
+    length = fmt::format("--frame-size {}", options.eend.frame_size);
+    stride = fmt::format("--frame-shift {}", options.eend.frame_shift);
+  }
+  if (options.window_samples() < 2 || options.stride_samples() < 1) {
+    fail<UsageError>("{} and {} are too short at {} Hz: they need 2 samples and 1", length, stride,
+                     options.sample_rate);
+  }
+  if (options.stride_samples() > options.window_samples())
+    fail<UsageError>("{} exceeds {}, so the audio between frames would be lost", stride, length);
+}
+
+}  // namespace
+
+Framing::Framing(const FeatureOptions& options)
+    : length_(options.window_samples()),
+      stride_(options.stride_samples()),
+      edge_(options.padding == EdgePadding::zero ? Edge::zero : Edge::mirror_on_sample) {
+  require_sound_frames(options);
+  if (options.kind == FeatureKind::kaldi_fbank) {
+    edge_ = Edge::mirror_between_samples;
+    offset_ = options.kaldi.snip_edges ? 0 : stride_ / 2 - length_ / 2;
+    reach_ = options.kaldi.snip_edges ? length_ : stride_ - stride_ / 2;
+  } else if (options.kind == FeatureKind::eend) {
+    offset_ = -(length_ + 1) / 2;
+    reach_ = 1;
+  } else {
+    offset_ = -length_ / 2;
+    reach_ = length_ % 2;  // half a window of padding at each end falls one sample short of an odd window
+  }
+}
+
+int64_t Framing::frames(int64_t samples) const {
+  return samples == 0 || samples < reach_ ? 0 : 1 + (samples - reach_) / stride_;
+}
+
+// A frame's length is added at each end, for what the mirrors show.
+Interval Framing::samples_of(Interval frames, int64_t total) const {
+  return {std::clamp<int64_t>(frames.begin * stride_ + offset_ - length_, 0, total),
+          std::clamp<int64_t>((frames.end - 1) * stride_ + offset_ + 2 * length_, 0, total)};
+}
+
+// Mirrors again and again if the recording is shorter than the margin.
+float Framing::sample_at(const Excerpt& excerpt, int64_t index) const {
+  if (edge_ != Edge::zero && (index < 0 || index >= excerpt.total)) {
+    const int repeat = edge_ == Edge::mirror_between_samples ? 1 : 0;
+    const int64_t period = std::max<int64_t>(2 * (excerpt.total - 1 + repeat), 1);
+    const int64_t folded = (index % period + period) % period;
+    index = folded < excerpt.total ? folded : period - repeat - folded;
+  }
+  index -= excerpt.first;
+  return index >= 0 && index < std::ssize(excerpt.samples) ? excerpt.samples[index] : 0;
+}
+
+void Framing::gather(const Excerpt& excerpt, int64_t first, Lanes* out, std::vector<float>& scratch) const {
+  const int64_t stride = stride_, length = length_;
+  const int64_t start = first * stride + offset_, extent = (kLanes - 1) * stride + length;
+  const float* in = nullptr;
+  if (start >= excerpt.first && start + extent <= excerpt.first + std::ssize(excerpt.samples)) {
+    in = &excerpt.samples[start - excerpt.first];
+  } else {
+    scratch.resize(extent);
+    for (int64_t n = 0; n < extent; ++n) scratch[n] = sample_at(excerpt, start + n);
+    in = scratch.data();
+  }
+  static_assert(kLanes == 4);
+  for (int64_t n = 0; n < length; ++n) out[n] = Lanes{in[n], in[n + stride], in[n + 2 * stride], in[n + 3 * stride]};
+}
+
+}  // namespace ds::data

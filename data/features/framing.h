@@ -1,0 +1,48 @@
+// Where each frame of a recording lies, and what it sees beyond the ends.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "data/features/feature_options.h"
+#include "data/features/lanes.h"
+
+namespace ds::data {
+
+struct Interval {
+  int64_t begin = 0, end = 0;
+};
+
+// The samples from `first` on, of a recording that has `total`.
+struct Excerpt {
+  std::span<const float> samples;
+  int64_t first = 0, total = 0;
+};
+
+class Framing {
+ public:
+  // Throws UsageError if the frames are too short, or leave gaps.
+  explicit Framing(const FeatureOptions& options);
+
+  int length() const { return length_; }
+  int64_t frames(int64_t samples) const;
+  // The excerpt that these frames need.
+  Interval samples_of(Interval frames, int64_t total) const;
+
+  // Puts frames `first` to `first + kLanes` in the lanes of out[0 .. length()). The lane of a frame that the excerpt
+  // does not cover is finite and means nothing.
+  void gather(const Excerpt& excerpt, int64_t first, Lanes* out, std::vector<float>& scratch) const;
+
+ private:
+  enum class Edge { zero, mirror_on_sample, mirror_between_samples };
+
+  float sample_at(const Excerpt& excerpt, int64_t index) const;
+
+  int length_, stride_;
+  int offset_ = 0;  // where frame 0 starts
+  int reach_ = 0;   // frame t exists if there are t * stride + reach samples
+  Edge edge_;
+};
+
+}  // namespace ds::data

@@ -1,0 +1,143 @@
+#include "data/features/scaling.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace ds::data {
+namespace {
+
+// These keep silence, whose deviation is zero, finite. The last two are EEND's and Kaldi's.
+constexpr double kDeviationFloor = 1e-5;
+constexpr double kEendDeviationFloor = 1e-10;
+constexpr double kKaldiVarianceFloor = 1e-20;
+
+template <class Visit>
+void for_each_frame(const Replay& replay, int width, const Visit& visit) {
+  replay([&](std::span<const float> block) {
+    for (size_t row = 0; row < block.size(); row += width) visit(&block[row]);
+  });
+}
+
+struct Totals {
+  std::vector<double> sums;
+  double count = 0;
+
+  void add(const float* frame) {
+    for (size_t band = 0; band < sums.size(); ++band) sums[band] += frame[band];
+    ++count;
+  }
+  // Gives each band the total of all.
+  void pool() {
+    std::fill(sums.begin(), sums.end(), std::accumulate(sums.begin(), sums.end(), 0.0));
+    count *= static_cast<double>(sums.size());
+  }
+  std::vector<float> means() const {
+    std::vector<float> result(sums.size());
+    for (size_t band = 0; band < sums.size(); ++band)
+      result[band] = static_cast<float>(sums[band] / std::max(count, 1.0));
+    return result;
+  }
+};
+
+std::vector<float> means_of(const Replay& replay, int width, bool pooled) {
+  Totals totals{.sums = std::vector<double>(width)};
+  for_each_frame(replay, width, [&](const float* frame) { totals.add(frame); });
+  if (pooled) totals.pool();
+  return totals.means();
+}
+
+struct Deviation {
+  bool pooled = false;
+  bool unbiased = false;
+  double floor = 0;
+};
+
+std::vector<float> inverse_deviations(const Replay& replay, const std::vector<float>& means, const Deviation& kind) {
+  const int width = static_cast<int>(means.size());
+  Totals totals{.sums = std::vector<double>(width)};
+  std::vector<float> squares(width), scales(width);
+  for_each_frame(replay, width, [&](const float* frame) {
+    for (int band = 0; band < width; ++band) squares[band] = (frame[band] - means[band]) * (frame[band] - means[band]);
+    totals.add(squares.data());
+  });
+  if (kind.pooled) totals.pool();
+  const double divisor = std::max(totals.count - (kind.unbiased ? 1 : 0), 1.0);
+  for (int band = 0; band < width; ++band)
+    scales[band] = static_cast<float>(1 / std::max(std::sqrt(totals.sums[band] / divisor), kind.floor));
+  return scales;
+}
+
+// Two-means clustering. Where the levels are all alike, the result is below them all.
+double loudness_threshold(const std::vector<double>& levels) {
+  constexpr int kRounds = 10;
+  if (levels.empty()) return 0;
+  const auto [lowest, highest] = std::minmax_element(levels.begin(), levels.end());
+  double threshold = (*lowest + *highest) / 2;
+  for (int round = 0; round < kRounds; ++round) {
+    double sums[2] = {}, counts[2] = {};
+    for (const double level : levels) {
+      const int side = level >= threshold ? 1 : 0;
+      sums[side] += level;
+      ++counts[side];
+    }
+    if (counts[0] == 0 || counts[1] == 0) return *lowest - 1;
+    threshold = (sums[0] / counts[0] + sums[1] / counts[1]) / 2;
+  }
+  return threshold;
+}
+
+std::vector<float> means_of_loud_frames(const Replay& replay, int width) {
+  const auto level_of = [width](const float* frame) { return std::accumulate(frame, frame + width, 0.0); };
+  std::vector<double> levels;
+  for_each_frame(replay, width, [&](const float* frame) { levels.push_back(level_of(frame)); });
+  const double threshold = loudness_threshold(levels);
+  Totals totals{.sums = std::vector<double>(width)};
+  for_each_frame(replay, width, [&](const float* frame) {
+    if (level_of(frame) > threshold) totals.add(frame);
+  });
+  return totals.means();
+}
+
+std::vector<float> inverse_deviations(const Cmvn& cmvn) {
+  std::vector<float> scales(cmvn.width());
+  for (int band = 0; band < cmvn.width(); ++band) {
+    const double mean = cmvn.sums[band] / cmvn.count;
+    const double variance = cmvn.squares[band] / cmvn.count - mean * mean;
+    scales[band] = static_cast<float>(1 / std::sqrt(std::max(variance, kKaldiVarianceFloor)));
+  }
+  return scales;
+}
+
+}  // namespace
+
+Scaling::Scaling(const FeatureOptions& options, int width, const Replay& replay) {
+  if (options.kind == FeatureKind::eend) {
+    const InputTransform transform = options.eend.transform;
+    if (transform == InputTransform::logmel23_swn) means_ = means_of_loud_frames(replay, width);
+    if (transform == InputTransform::logmel23_mn || transform == InputTransform::logmel23_mvn)
+      means_ = means_of(replay, width, /*pooled=*/false);
+    if (transform == InputTransform::logmel23_mvn)
+      scales_ = inverse_deviations(replay, means_, {.floor = kEendDeviationFloor});
+  } else if (options.uses_cmvn()) {
+    if (options.cmvn.empty()) fail("--normalize global needs the statistics of a corpus, and there are none");
+    for (const double sum : options.cmvn.sums) means_.push_back(static_cast<float>(sum / options.cmvn.count));
+    if (options.norm_vars) scales_ = inverse_deviations(options.cmvn);
+  } else if (options.normalize != Normalization::none) {
+    const bool pooled = options.normalize == Normalization::utterance;
+    means_ = means_of(replay, width, pooled);
+    // Unbiased, as deepspeech.pytorch has it.
+    scales_ = inverse_deviations(replay, means_, {.pooled = pooled, .unbiased = true, .floor = kDeviationFloor});
+  }
+  scales_.resize(means_.size(), 1);
+}
+
+void Scaling::apply(std::span<float> features) const {
+  const size_t width = means_.size();
+  for (size_t row = 0; width > 0 && row < features.size(); row += width) {
+    for (size_t band = 0; band < width; ++band)
+      features[row + band] = (features[row + band] - means_[band]) * scales_[band];
+  }
+}
+
+}  // namespace ds::data

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "data/features/feature_options.h"
+
+namespace ds::data {
+
+// Hands all the [frames, width] of a recording to `visit`, in order, in blocks of whole frames.
+using Replay = std::function<void(const std::function<void(std::span<const float>)>& visit)>;
+
+// Every normalisation ends as (x - mean) * scale in each column.
+class Scaling {
+ public:
+  // Replays the recording at most twice; how it is cut into blocks changes no bit. Throws if global statistics are
+  // called for and missing.
+  Scaling(const FeatureOptions& options, int width, const Replay& replay);
+
+  void apply(std::span<float> features) const;
+
+ private:
+  std::vector<float> means_, scales_;  // empty if nothing is normalised
+};
+
+}  // namespace ds::data
