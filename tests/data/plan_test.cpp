@@ -90,5 +90,66 @@ TEST(Plan, BatchesHoldSimilarLengthsAndComeInAnyOrder) {
   EXPECT_GT(descents, 30);
 }
 
+TEST(Plan, EspnetRulesKeepTheirBatchesAndLimitsInEveryEpoch) {
+  Random random(kKey);
+  for (int trial = 0; trial < 120; ++trial) {
+    ItemSizes sizes{
+        .seconds = random_durations(1 + random.below(80), Random(kKey / trial)), .feature_width = 3, .classes = 5};
+    for (const double seconds : sizes.seconds) {
+      sizes.frames.push_back(static_cast<int>(seconds * 8));
+      sizes.labels.push_back(static_cast<int>(random.below(30)));
+    }
+    const BatchOptions options{.sorta_grad = trial % 2 == 0,
+                               .maxlen_in = 25,
+                               .batch_bins = trial % 3 == 1 ? 1 + random.below(3000) : 0,
+                               .batch_frames_inout = trial % 3 == 2 ? 1 + random.below(600) : 0};
+    const auto total = [&](const std::vector<int64_t>& batch) {
+      return std::accumulate(batch.begin(), batch.end(), 0.0,
+                             [&](double sum, int64_t i) { return sum + sizes.seconds[i]; });
+    };
+    const Plan plan = plan_epoch(sizes, options, kKey, trial);
+    ASSERT_EQ(memberships(plan), memberships(plan_by_length(sizes, options)));
+    const double most = total(largest_batch(sizes, options));
+    std::vector<int> uses(sizes.seconds.size());
+    for (const std::vector<int64_t>& batch : plan) {
+      int frames = 0, labels = 0;
+      for (const int64_t index : batch) {
+        ++uses[index];
+        frames = std::max(frames, sizes.frames[index]);
+        labels = std::max(labels, sizes.labels[index]);
+      }
+      ASSERT_LE(total(batch), most);
+      const bool is_limited = options.batch_frames_inout > 0 && batch.size() > 1;
+      ASSERT_TRUE(!is_limited || std::ssize(batch) * (frames + labels) <= options.batch_frames_inout);
+    }
+    ASSERT_EQ(uses, std::vector<int>(uses.size(), 1));
+  }
+  EXPECT_THAT(error_of<UsageError>([] { plan_by_length({.seconds = {1}}, {.batch_bins = 9}); }),
+              Mentions("frame counts"));
+}
+
+TEST(Plan, ARuleThatLosesToAnotherIsNamed) {
+  BatchOptions options;
+  OptionList list;
+  options.describe(list);
+  list.apply({{"batch-size", "4"}, {"batch-bins", "900"}, {"batch-frames-in", "50"}, {"bucket-batches", "2"}});
+  std::vector<std::string> warnings;
+  list.warn_about_unused([&](const std::string& warning) { warnings.push_back(warning); });
+  EXPECT_THAT(warnings, ElementsAre(Mentions("--batch-size", "--batch-bins 0"),
+                                    Mentions("--batch-frames-in", "--batch-bins 0"), Mentions("--bucket-batches")));
+}
+
+TEST(Plan, AChosenRuleTurnsOffThoseThatWouldOverruleIt) {
+  const auto choosing = [](const std::string& chosen) {
+    BatchOptions options{.batch_seconds = 9, .maxlen_in = 800, .batch_bins = 900, .batch_frames_in = 50};
+    options.keep_chosen_rules([&](const std::string& name) { return name == chosen; });
+    return settings_of(options);
+  };
+  EXPECT_EQ(choosing("batch-size"), settings_of(BatchOptions{.maxlen_in = 800}));
+  EXPECT_EQ(choosing("batch-bins"), settings_of(BatchOptions{.maxlen_in = 800, .batch_bins = 900}));
+  EXPECT_EQ(choosing("batch-frames-in"), settings_of(BatchOptions{.maxlen_in = 800, .batch_frames_in = 50}));
+  EXPECT_EQ(choosing("batch-frames-out").at("batch-seconds"), "9");  // a limit of 0 chooses nothing
+}
+
 }  // namespace
 }  // namespace ds::data

@@ -93,9 +93,9 @@ void run(const CommandLine& command_line) {
   if (options.settings.max_steps > 0 && !list.at("epochs").given())
     options.settings.epochs = std::numeric_limits<int>::max();
 
-  // The two are alternatives, so the command line's choice replaces a recipe's.
-  if (command_line.peek("batch-size") && !command_line.peek("batch-seconds"))
-    options.settings.batches.batch_seconds = 0;
+  // The command line's way to size batches replaces a recipe's.
+  options.settings.batches.keep_chosen_rules(
+      [&](const std::string& name) { return command_line.peek(name).has_value(); });
 
   catch_stop_signals();
   const Compute compute(hardware);
