@@ -78,6 +78,9 @@ struct Batch {
   Range host_lengths() const { return {lengths.data(), lengths.size() * sizeof(int)}; }
   Range x(const void* data) const { return {data, packing.rows() * layer.inputs * sizeof(float)}; }
   Range y(const void* data) const { return {data, packing.rows() * layer.directions * layer.hidden * sizeof(float)}; }
+  Range state(const void* data) const {
+    return {data, lengths.size() * layer.directions * layer.hidden * sizeof(float)};
+  }
   Range weights(const void* data) const { return {data, layer.weight_count() * sizeof(float)}; }
   size_t kept_count() const { return layer.directions * packing.rows() * layer.kept_width(); }
   static float* kept(void* reserve) { return reinterpret_cast<float*>(static_cast<Progress*>(reserve) + 1); }
@@ -131,14 +134,14 @@ Batch read_batch(LibraryCall& call, cudnnRNNDescriptor_t rnn, cudnnRNNDataDescri
 }
 
 void check_states(const LibraryCall& call, const Batch& batch, cudnnTensorDescriptor_t descriptor,
-                  std::initializer_list<const void*> states) {
+                  std::initializer_list<const void*> initial) {
   const TensorShape shape = read_tensor(call, descriptor);
   const int count = static_cast<int>(batch.lengths.size()), hidden = batch.layer.hidden;
   call.require(shape.rank == 3 && shape.size == decltype(shape.size){batch.layer.directions, count, hidden} &&
                    shape.stride == decltype(shape.stride){count * hidden, hidden, 1},
                "h and c must be described as packed [layers * directions, batch, hidden]");
-  for (const void* state : states) {
-    if (state != nullptr) not_imitated("an RNN's initial or final state");
+  for (const void* state : initial) {
+    if (state != nullptr) not_imitated("an RNN's initial state");
   }
 }
 
@@ -193,18 +196,20 @@ cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnn, cu
   LibraryCall call(__func__, handle);
   const Batch batch = read_batch(call, rnn, x_descriptor, y_descriptor, lengths, mode,
                                  {{weights, weight_bytes}, {work, work_bytes}, {reserve, reserve_bytes}});
-  check_states(call, batch, h_descriptor, {hx, hy});
-  if (batch.layer.cell == Cell::lstm) check_states(call, batch, c_descriptor, {cx, cy});
+  check_states(call, batch, h_descriptor, {hx});
+  if (batch.layer.cell == Cell::lstm) check_states(call, batch, c_descriptor, {cx});
   call.reads("the weight space", {weights, weight_bytes}, kSpaceAlignment);
   call.reads("x", batch.x(x));
   call.writes("y", batch.y(y));
+  if (hy != nullptr) call.writes("hy", batch.state(hy));
+  if (cy != nullptr) call.writes("cy", batch.state(cy));
   call.enqueue([=] {
     batch.require_device_lengths(lengths);
     batch.require(batch.layer.gaps_are_zero(floats(weights)), "the weight space must be zeroed before it is filled");
     const bool training = mode == CUDNN_FWD_MODE_TRAINING;
     std::vector<float> own(training ? 0 : batch.kept_count());
     recur_forward(batch.layer, batch.packing, floats(weights), floats(x), static_cast<float*>(y),
-                  training ? Batch::kept(reserve) : own.data());
+                  {static_cast<float*>(hy), static_cast<float*>(cy)}, training ? Batch::kept(reserve) : own.data());
     if (!training) return;
     *static_cast<Progress*>(reserve) = {
         Progress::Stage::forward_done,  digest(batch.host_lengths()), digest(batch.x(x)), digest(batch.y(y)),
@@ -223,18 +228,20 @@ cudnnStatus_t cudnnRNNBackwardData_v8(cudnnHandle_t handle, cudnnRNNDescriptor_t
   LibraryCall call(__func__, handle);
   const Batch batch = read_batch(call, rnn, x_descriptor, y_descriptor, lengths, CUDNN_FWD_MODE_TRAINING,
                                  {{weights, weight_bytes}, {work, work_bytes}, {reserve, reserve_bytes}});
-  check_states(call, batch, h_descriptor, {hx, dhy, dhx});
-  if (batch.layer.cell == Cell::lstm) check_states(call, batch, c_descriptor, {cx, dcy, dcx});
+  check_states(call, batch, h_descriptor, {hx, dhx});
+  if (batch.layer.cell == Cell::lstm) check_states(call, batch, c_descriptor, {cx, dcx});
   call.reads("the weight space", {weights, weight_bytes}, kSpaceAlignment);
   call.reads("y", batch.y(y));
   call.reads("dy", batch.y(dy));
+  if (dhy != nullptr) call.reads("dhy", batch.state(dhy));
+  if (dcy != nullptr) call.reads("dcy", batch.state(dcy));
   call.writes("dx", batch.x(dx));
   call.enqueue([=] {
     batch.require_device_lengths(lengths);
     Progress& progress = batch.require_progress(reserve, Progress::Stage::forward_done, y);
     batch.require(progress.weights == digest(batch.weights(weights)), "the weights must be those of the forward pass");
-    recur_backward_data(batch.layer, batch.packing, floats(weights), floats(y), floats(dy), static_cast<float*>(dx),
-                        Batch::kept(reserve));
+    recur_backward_data(batch.layer, batch.packing, floats(weights), floats(y), floats(dy), {floats(dhy), floats(dcy)},
+                        static_cast<float*>(dx), Batch::kept(reserve));
     progress.stage = Progress::Stage::data_done;
     progress.kept = batch.kept_digest(reserve);
   });

@@ -153,7 +153,7 @@ Packing::Packing(const std::vector<int>& falling_lengths) : first_rows_{0} {
 }
 
 void recur_forward(const RecurrentLayer& layer, const Packing& packing, const float* weights, const float* x, float* y,
-                   float* kept) {
+                   FinalStates<float> last, float* kept) {
   std::fill_n(kept, layer.directions * packing.rows() * layer.kept_width(), 0.0F);
   for (int direction = 0; direction < layer.directions; ++direction) {
     const Walk walk{layer, packing, direction};
@@ -171,17 +171,22 @@ void recur_forward(const RecurrentLayer& layer, const Packing& packing, const fl
       }
       for_each_unit(walk, t, y, kept, [&](int64_t sequence, int j, Unit unit, float h, float c) {
         y[walk.y_at(row + sequence) + j] = cell_forward(layer.cell, unit, h, c);
+        const int64_t state = (direction * packing.running(0) + sequence) * layer.hidden + j;
+        if (last.h != nullptr) last.h[state] = y[walk.y_at(row + sequence) + j];
+        if (last.c != nullptr) last.c[state] = unit[layer.gates()];
       });
     }
   }
 }
 
 void recur_backward_data(const RecurrentLayer& layer, const Packing& packing, const float* weights, const float* y,
-                         const float* dy, float* dx, float* kept) {
+                         const float* dy, FinalStates<const float> dlast, float* dx, float* kept) {
   std::fill_n(dx, packing.rows() * layer.inputs, 0.0F);
   for (int direction = 0; direction < layer.directions; ++direction) {
     const Walk walk{layer, packing, direction};
     std::vector<float> dh(packing.running(0) * layer.hidden), dc(dh.size());
+    if (dlast.h != nullptr) std::copy_n(dlast.h + direction * dh.size(), dh.size(), dh.begin());
+    if (dlast.c != nullptr) std::copy_n(dlast.c + direction * dc.size(), dc.size(), dc.begin());
     for (int nth = packing.steps() - 1; nth >= 0; --nth) {
       const int t = walk.step(nth);
       const int64_t row = packing.first_row(t);

@@ -55,12 +55,18 @@ class Packing {
   std::vector<int64_t> first_rows_;
 };
 
+// hy and cy, or their gradients: [directions, sequences, hidden]. Either may be null.
+template <class Float>
+struct FinalStates {
+  Float *h, *c;
+};
+
 // `kept` is [directions, rows, kept_width]. The first pass fills it, the second turns it into the gates' gradients, and
 // the third adds to `dweights` from those.
 void recur_forward(const RecurrentLayer& layer, const Packing& packing, const float* weights, const float* x, float* y,
-                   float* kept);
+                   FinalStates<float> last, float* kept);
 void recur_backward_data(const RecurrentLayer& layer, const Packing& packing, const float* weights, const float* y,
-                         const float* dy, float* dx, float* kept);
+                         const float* dy, FinalStates<const float> dlast, float* dx, float* kept);
 void recur_backward_weights(const RecurrentLayer& layer, const Packing& packing, const float* x, const float* y,
                             const float* kept, float* dweights);
 
