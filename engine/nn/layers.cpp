@@ -2,8 +2,10 @@
 
 #include "engine/ops/batch_norm.h"
 #include "engine/ops/dropout.h"
+#include "engine/ops/layer_norm.h"
 #include "engine/ops/linear.h"
 #include "engine/ops/lookahead.h"
+#include "engine/ops/rearrange.h"
 
 namespace ds {
 namespace {
@@ -12,6 +14,8 @@ Init init_of(const ConvShape& shape) {
   return Init::uniform_for(int64_t{shape.in_channels} * shape.freq.kernel * shape.time.kernel);
 }
 
+Var var_of(const Parameter* optional) { return optional != nullptr ? optional->var() : Var(); }
+
 }  // namespace
 
 Linear::Linear(const Scope& scope, int64_t inputs, int64_t outputs, Bias bias, Stored stored)
@@ -19,8 +23,27 @@ Linear::Linear(const Scope& scope, int64_t inputs, int64_t outputs, Bias bias, S
                            Init::uniform_for(inputs))),
       bias_(bias == Bias::yes ? &scope.weight("bias", {outputs}, Init::uniform_for(inputs)) : nullptr) {}
 
-Var Linear::operator()(Context& ctx, const Var& x) const {
-  return linear(ctx, x, weight_.var(), bias_ != nullptr ? bias_->var() : Var());
+Var Linear::operator()(Context& ctx, const Var& x) const { return linear(ctx, x, weight_.var(), var_of(bias_)); }
+
+Var Linear::rectified(Context& ctx, const Var& x) const { return linear_relu(ctx, x, weight_.var(), var_of(bias_)); }
+
+Var Linear::rectified(Context& ctx, const Var& x, const Dropout& dropout) const {
+  return linear_relu(ctx, x, weight_.var(), var_of(bias_), dropout.rate(), dropout.name());
+}
+
+LayerNorm::LayerNorm(const Scope& scope, int64_t width)
+    : weight_(scope.weight("weight", {width}, Init::constant(1))),
+      bias_(scope.weight("bias", {width}, Init::constant(0))) {}
+
+Var LayerNorm::operator()(Context& ctx, const Var& x, const Var& residual) const {
+  return layer_norm(ctx, x, weight_.var(), bias_.var(), residual);
+}
+
+Embedding::Embedding(const Scope& scope, int64_t count, int64_t width)
+    : weight_(scope.weight("weight", {count, width}, {.centre = 0, .spread = 1, .normal = true})) {}
+
+Var Embedding::operator()(Context& ctx, std::span<const int32_t> ids, LayoutPtr layout) const {
+  return take_rows(ctx, weight_.var(), ids, std::move(layout));
 }
 
 Conv2d::Conv2d(const Scope& scope, const ConvShape& shape)

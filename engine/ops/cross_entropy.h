@@ -15,13 +15,10 @@ struct TargetWeights {
 
 // [rows, classes] of logits, with a label for each row -> [sequences] of
 // -sum(weight * log softmax).
-Var cross_entropy(Context &ctx, const Var &logits,
-                  std::span<const int32_t> labels,
-                  const TargetWeights &weights = {});
+Var cross_entropy(Context& ctx, const Var& logits, std::span<const int32_t> labels, const TargetWeights& weights = {});
 
 // [sequences]: how many rows have their label as the first of their largest
 // logits.
-Tensor count_hits(Context &ctx, const Var &logits,
-                  std::span<const int32_t> labels);
+Tensor count_hits(Context& ctx, const Var& logits, std::span<const int32_t> labels);
 
-} // namespace ds
+}  // namespace ds

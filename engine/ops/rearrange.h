@@ -11,16 +11,13 @@ namespace ds {
 // Row i of the result is row rows[i] of x, or zeros for -1. Rows may repeat.
 // This is also the lookup of an embedding. `layout` is the result's, and may be
 // null.
-Var take_rows(Context &ctx, const Var &x, std::span<const int32_t> rows,
-              LayoutPtr layout = nullptr);
+Var take_rows(Context& ctx, const Var& x, std::span<const int32_t> rows, LayoutPtr layout = nullptr);
 // One below another.
-Var concat_rows(Context &ctx, const std::vector<Var> &parts,
-                LayoutPtr layout = nullptr);
+Var concat_rows(Context& ctx, const std::vector<Var>& parts, LayoutPtr layout = nullptr);
 // Side by side, with the first one's layout.
-Var concat_columns(Context &ctx, const std::vector<Var> &parts);
-Var slice_columns(Context &ctx, const Var &x, int64_t first, int64_t count);
+Var concat_columns(Context& ctx, const std::vector<Var>& parts);
+Var slice_columns(Context& ctx, const Var& x, int64_t first, int64_t count);
 // The same memory under another shape and layout.
-Var reshape(Context &ctx, const Var &x, Shape shape,
-            LayoutPtr layout = nullptr);
+Var reshape(Context& ctx, const Var& x, Shape shape, LayoutPtr layout = nullptr);
 
-} // namespace ds
+}  // namespace ds

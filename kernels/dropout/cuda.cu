@@ -14,12 +14,13 @@ struct Frame {
   uint32_t first_position;
 };
 
-__global__ void drop(int width, uint32_t threshold, float scale, const Frame* __restrict__ frames,
-                     const float* __restrict__ x, float* y) {
+__global__ void drop(int width, uint32_t threshold, float scale, bool rectify, const Frame* __restrict__ frames,
+                     const float* x, float* y) {
   const Frame& frame = frames[blockIdx.x];
   const int64_t first = int64_t{blockIdx.x} * width;
   for (const int k : block_stride(width)) {
-    y[first + k] = dropout_keeps(frame.key, frame.first_position + k, threshold) ? x[first + k] * scale : 0.0F;
+    const float value = rectify && x[first + k] < 0 ? 0.0F : x[first + k];
+    y[first + k] = dropout_keeps(frame.key, frame.first_position + k, threshold) ? value * scale : 0.0F;
   }
 }
 
@@ -33,7 +34,7 @@ void run(CudaStream& stream, const Dropout& a) {
   }
   const Buffer on_device = stream.upload_array<Frame>(frames);
   launch(stream, drop, block_per_row(a.x.rows, a.x.cols), a.x.cols, dropout_threshold(a.rate), 1 / (1 - a.rate),
-         on_device.as<Frame>(), a.x.as<float>(), a.y.as<float>());
+         a.rectify, on_device.as<Frame>(), a.x.as<float>(), a.y.as<float>());
 }
 
 }  // namespace ds::kernels

@@ -15,7 +15,8 @@ struct Dropout {
   const Layout& layout;
   std::span<const uint64_t> keys;  // host, one per sequence
   In x;
-  Out y;
+  Out y;                 // may be x
+  bool rectify = false;  // whether x goes through a ReLU first
 };
 DS_KERNEL(Dropout);
 

@@ -1,8 +1,11 @@
 // Memory bounds these loops, so the compiler's baseline vectors are enough.
 #include <algorithm>
+#include <cmath>
+#include <vector>
 
 #include "kernels/base/cpu/cpu_stream.h"
 #include "kernels/elementwise/elementwise.h"
+#include "kernels/elementwise/positions.h"
 
 namespace ds::kernels {
 
@@ -42,6 +45,45 @@ void run(CpuStream& stream, const HardtanhBackward& a) {
     for (int64_t i = part.begin; i < part.end; ++i) {
       const float gradient = dy[i];
       dx[i] = y[i] > low && y[i] < high ? gradient : 0.0F;
+    }
+  });
+}
+
+void run(CpuStream& stream, const Add& a) {
+  const float *left = a.a.as<float>(), *right = a.b.as<float>();
+  float* y = a.y.as<float>();
+  stream.parallel_ranges(a.y.size(), 1, [&](Range part) {
+    for (int64_t i = part.begin; i < part.end; ++i) y[i] = left[i] + right[i];
+  });
+}
+
+void run(CpuStream& stream, const Affine& a) {
+  const float* x = a.x.as<float>();
+  float* y = a.y.as<float>();
+  stream.parallel_ranges(a.y.size(), 1, [&](Range part) {
+    const float scale = a.scale, shift = a.shift;
+    for (int64_t i = part.begin; i < part.end; ++i) y[i] = scale * x[i] + shift;
+  });
+}
+
+// Each position's code is computed once, for all the sequences that reach it.
+void run(CpuStream& stream, const AddPositions& a) {
+  const cpu::ConstMatrix x = cpu::matrix_of(a.x);
+  const cpu::Matrix y = cpu::matrix_of(a.y);
+  const int64_t pairs = x.cols / 2;
+  std::vector<double> rates(pairs);
+  for (int64_t i = 0; i < pairs; ++i) rates[i] = position_rate(i, pairs);
+  stream.parallel_for_with_scratch(a.layout.longest(), x.cols, [&](int64_t t, float* code) {
+    for (int64_t i = 0; i < pairs; ++i) {
+      const double angle = static_cast<double>(a.first_position + t) * rates[i];
+      code[2 * i] = static_cast<float>(std::sin(angle));
+      code[2 * i + 1] = static_cast<float>(std::cos(angle));
+    }
+    const float scale = a.scale;
+    for (const int32_t sequence : a.layout.longest_first()) {
+      if (a.layout.length(sequence) <= t) break;
+      const int64_t row = a.layout.offset(sequence) + t;
+      for (int64_t k = 0; k < x.cols; ++k) y.row(row)[k] = scale * x.row(row)[k] + code[k];
     }
   });
 }

@@ -1,6 +1,11 @@
 // Element-by-element kernels, all bound by memory bandwidth.
+#include <cmath>
+#include <vector>
+
 #include "kernels/base/cuda/launch.cuh"
 #include "kernels/elementwise/elementwise.h"
+#include "kernels/elementwise/lstm_cell.h"
+#include "kernels/elementwise/positions.h"
 
 namespace ds::kernels {
 namespace {
@@ -25,6 +30,78 @@ __global__ void hardtanh_gradient(int64_t count, float low, float high, const fl
   for (const int64_t i : grid_stride(count)) dx[i] = low < y[i] && y[i] < high ? dy[i] : 0.0F;
 }
 
+__global__ void add(int64_t count, const float* __restrict__ a, const float* __restrict__ b, float* y) {
+  for (const int64_t i : grid_stride(count)) y[i] = a[i] + b[i];
+}
+
+__global__ void affine(int64_t count, float scale, float shift, const float* __restrict__ x, float* y) {
+  for (const int64_t i : grid_stride(count)) y[i] = scale * x[i] + shift;
+}
+
+__global__ void relu(int64_t count, const float* x, float* y) {
+  for (const int64_t i : grid_stride(count)) y[i] = x[i] < 0 ? 0.0F : x[i];
+}
+
+__global__ void relu_gradient(int64_t count, float scale, const float* __restrict__ y, float* gradient) {
+  for (const int64_t i : grid_stride(count)) gradient[i] = y[i] > 0 ? gradient[i] * scale : 0.0F;
+}
+
+__global__ void squash(int64_t count, const float* __restrict__ x, float* y) {
+  for (const int64_t i : grid_stride(count)) y[i] = tanhf(x[i]);
+}
+
+__global__ void squash_gradient(int64_t count, const float* __restrict__ y, const float* __restrict__ dy, float* dx) {
+  for (const int64_t i : grid_stride(count)) dx[i] = dy[i] * (1 - y[i] * y[i]);
+}
+
+__global__ void add_positions(int pairs, float scale, const int64_t* __restrict__ positions,
+                              const float* __restrict__ x, float* y) {
+  for (const int pair : block_stride(pairs)) {
+    const double angle = static_cast<double>(positions[blockIdx.x]) * position_rate(pair, pairs);
+    const int64_t i = 2 * (int64_t{blockIdx.x} * pairs + pair);
+    y[i] = scale * x[i] + static_cast<float>(sin(angle));
+    y[i + 1] = scale * x[i + 1] + static_cast<float>(cos(angle));
+  }
+}
+
+struct LstmStep {
+  __device__ static float sigmoid(float x) { return 1 / (1 + expf(-x)); }
+  __device__ LstmStep(int64_t hidden, const float* gates, float cell)
+      : i(sigmoid(gates[0])),
+        f(sigmoid(gates[hidden])),
+        g(tanhf(gates[2 * hidden])),
+        o(sigmoid(gates[3 * hidden])),
+        c(f * cell + i * g),
+        squashed(tanhf(c)) {}
+
+  float i, f, g, o, c, squashed;
+};
+
+__global__ void lstm_cell(int64_t count, int64_t hidden, const float* __restrict__ gates,
+                          const float* __restrict__ cell, float* y) {
+  for (const int64_t k : grid_stride(count)) {
+    const int64_t before = k / hidden * hidden;
+    const LstmStep s(hidden, gates + k + 3 * before, cell[k]);
+    y[k + before] = s.o * s.squashed;
+    y[k + before + hidden] = s.c;
+  }
+}
+
+__global__ void lstm_cell_gradient(int64_t count, int64_t hidden, const float* __restrict__ gates,
+                                   const float* __restrict__ cell, const float* __restrict__ dy, float* dgates,
+                                   float* dcell) {
+  for (const int64_t k : grid_stride(count)) {
+    const int64_t before = k / hidden * hidden, gate = k + 3 * before;
+    const LstmStep s(hidden, gates + gate, cell[k]);
+    const float dh = dy[k + before], dc = dh * s.o * (1 - s.squashed * s.squashed) + dy[k + before + hidden];
+    dgates[gate] = dc * s.g * s.i * (1 - s.i);
+    dgates[gate + hidden] = dc * cell[k] * s.f * (1 - s.f);
+    dgates[gate + 2 * hidden] = dc * s.i * (1 - s.g * s.g);
+    dgates[gate + 3 * hidden] = dh * s.squashed * s.o * (1 - s.o);
+    dcell[k] = dc * s.f;
+  }
+}
+
 }  // namespace
 
 void run(CudaStream& stream, const Fill& a) {
@@ -42,6 +119,52 @@ void run(CudaStream& stream, const HardtanhForward& a) {
 void run(CudaStream& stream, const HardtanhBackward& a) {
   launch(stream, hardtanh_gradient, grid_for(a.y.size()), a.y.size(), a.low, a.high, a.y.as<float>(), a.dy.as<float>(),
          a.dx.as<float>());
+}
+
+void run(CudaStream& stream, const Add& a) {
+  launch(stream, add, grid_for(a.y.size()), a.y.size(), a.a.as<float>(), a.b.as<float>(), a.y.as<float>());
+}
+
+void run(CudaStream& stream, const Affine& a) {
+  launch(stream, affine, grid_for(a.y.size()), a.y.size(), a.scale, a.shift, a.x.as<float>(), a.y.as<float>());
+}
+
+void run(CudaStream& stream, const ReluForward& a) {
+  launch(stream, relu, grid_for(a.y.size()), a.y.size(), a.x.as<float>(), a.y.as<float>());
+}
+
+void run(CudaStream& stream, const ReluBackward& a) {
+  launch(stream, relu_gradient, grid_for(a.y.size()), a.y.size(), a.scale, a.y.as<float>(), a.gradient.as<float>());
+}
+
+void run(CudaStream& stream, const TanhForward& a) {
+  launch(stream, squash, grid_for(a.y.size()), a.y.size(), a.x.as<float>(), a.y.as<float>());
+}
+
+void run(CudaStream& stream, const TanhBackward& a) {
+  launch(stream, squash_gradient, grid_for(a.y.size()), a.y.size(), a.y.as<float>(), a.dy.as<float>(),
+         a.dx.as<float>());
+}
+
+void run(CudaStream& stream, const LstmCellForward& a) {
+  launch(stream, lstm_cell, grid_for(a.cell.size()), a.cell.size(), a.cell.cols, a.gates.as<float>(),
+         a.cell.as<float>(), a.y.as<float>());
+}
+
+void run(CudaStream& stream, const LstmCellBackward& a) {
+  launch(stream, lstm_cell_gradient, grid_for(a.cell.size()), a.cell.size(), a.cell.cols, a.gates.as<float>(),
+         a.cell.as<float>(), a.dy.as<float>(), a.dgates.as<float>(), a.dcell.as<float>());
+}
+
+void run(CudaStream& stream, const AddPositions& a) {
+  std::vector<int64_t> positions;
+  positions.reserve(a.layout.total());
+  for (const int32_t length : a.layout.lengths()) {
+    for (int64_t t = 0; t < length; ++t) positions.push_back(a.first_position + t);
+  }
+  const Buffer on_device = stream.upload_array<int64_t>(positions);
+  launch(stream, add_positions, block_per_row(a.x.rows, a.x.cols / 2), a.x.cols / 2, a.scale, on_device.as<int64_t>(),
+         a.x.as<float>(), a.y.as<float>());
 }
 
 }  // namespace ds::kernels

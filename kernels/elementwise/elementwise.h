@@ -1,4 +1,4 @@
-// Element-by-element kernels on f32. An output never overlaps an input.
+// Element-by-element kernels on f32. An output overlaps no input unless its kernel says so.
 #pragma once
 
 #include "kernels/base/kernel.h"
@@ -33,5 +33,47 @@ struct HardtanhBackward {
   Out dx;
 };
 DS_KERNEL(HardtanhBackward);
+
+struct Add {
+  In a, b;
+  Out y;
+};
+DS_KERNEL(Add);
+
+// y = scale * x + shift
+struct Affine {
+  float scale, shift;
+  In x;
+  Out y;
+};
+DS_KERNEL(Affine);
+
+// y = max(x, 0), and NaN stays NaN. y may be x.
+struct ReluForward {
+  In x;
+  Out y;
+};
+DS_KERNEL(ReluForward);
+
+// gradient *= scale where y > 0, else 0. With dropout's scale, this also undoes a dropout that followed the ReLU.
+struct ReluBackward {
+  float scale;
+  In y;
+  InOut gradient;
+};
+DS_KERNEL(ReluBackward);
+
+struct TanhForward {
+  In x;
+  Out y;
+};
+DS_KERNEL(TanhForward);
+
+// dx = dy (1 - y^2)
+struct TanhBackward {
+  In y, dy;
+  Out dx;
+};
+DS_KERNEL(TanhBackward);
 
 }  // namespace ds::kernels

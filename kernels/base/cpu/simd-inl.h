@@ -65,6 +65,8 @@ HWY_INLINE Vec clamp_magnitude(Vec x, float limit) {
   return hn::IfThenElse(hn::Abs(x) > splat(limit), hn::CopySignToAbs(splat(limit), x), x);
 }
 
+HWY_INLINE Vec relu(Vec x) { return hn::IfThenZeroElse(x < splat(0), x); }
+
 // e^x = scale * (1 + excess), where scale is a power of two.
 struct ExpParts {
   Vec scale, excess;

@@ -1,0 +1,61 @@
+#include "engine/ops/elementwise.h"
+
+#include "engine/ops/checks.h"
+#include "kernels/elementwise/elementwise.h"
+
+namespace ds {
+
+void add_to_both(Stream& stream, const Gradient& a, const Gradient& b, const Tensor& term) {
+  const auto adopts = [](const Gradient& gradient) { return gradient.wanted() && !gradient.sum().defined(); };
+  Tensor for_a = term;
+  if (adopts(a) && adopts(b)) {
+    for_a = a.blank(stream);
+    for_a.copy_from(stream, term);
+  }
+  a.add(stream, for_a);
+  b.add(stream, term);
+}
+
+Var add(Context& ctx, const Var& a, const Var& b) {
+  ctx.require_local("add", a, b);
+  require_shape("add", "the second term", b.value(), a.shape());
+  const Tensor y = ctx.empty(a.shape());
+  ctx.launch(kernels::Add{.a = a.value(), .b = b.value(), .y = y});
+  return ctx.record(y, a.layout(), {a, b}, [da = a.gradient(), db = b.gradient()](Context& c, const Tensor& dy) {
+    add_to_both(c.stream(), da, db, dy);
+  });
+}
+
+Var affine(Context& ctx, const Var& x, float scale, float shift) {
+  ctx.require_local("affine", x);
+  const Tensor y = ctx.empty(x.shape());
+  ctx.launch(kernels::Affine{.scale = scale, .shift = shift, .x = x.value(), .y = y});
+  return ctx.record(y, x.layout(), {x}, [scale, sink = x.gradient()](Context& c, const Tensor& dy) {
+    const Tensor dx = sink.blank(c.stream());
+    c.launch(kernels::Affine{.scale = scale, .shift = 0, .x = dy, .y = dx});
+    sink.add(c.stream(), dx);
+  });
+}
+
+Var relu(Context& ctx, const Var& x) {
+  ctx.require_local("relu", x);
+  const Tensor y = ctx.empty(x.shape());
+  ctx.launch(kernels::ReluForward{.x = x.value(), .y = y});
+  return ctx.record(y, x.layout(), {x}, [y, sink = x.gradient()](Context& c, const Tensor& dy) {
+    c.launch(kernels::ReluBackward{.scale = 1, .y = y, .gradient = dy});
+    sink.add(c.stream(), dy);
+  });
+}
+
+Var tanh(Context& ctx, const Var& x) {
+  ctx.require_local("tanh", x);
+  const Tensor y = ctx.empty(x.shape());
+  ctx.launch(kernels::TanhForward{.x = x.value(), .y = y});
+  return ctx.record(y, x.layout(), {x}, [y, sink = x.gradient()](Context& c, const Tensor& dy) {
+    const Tensor dx = sink.blank(c.stream());
+    c.launch(kernels::TanhBackward{.y = y, .dy = dy, .dx = dx});
+    sink.add(c.stream(), dx);
+  });
+}
+
+}  // namespace ds

@@ -1,0 +1,108 @@
+#include "engine/ops/rearrange.h"
+
+#include <string_view>
+#include <utility>
+
+#include "common/error.h"
+#include "engine/ops/checks.h"
+#include "kernels/rearrange/rearrange.h"
+
+namespace ds {
+namespace {
+
+Shape with_rows(std::string_view op, const Var& x, int64_t rows) {
+  Shape shape = x.shape();
+  if (shape.empty()) fail("{}: the input has no rows to choose from", op);
+  shape[0] = rows;
+  return shape;
+}
+
+// What a backward pass needs of one of several joined tensors.
+struct Part {
+  Gradient sink;
+  Shape shape;
+  int64_t first;  // its place in the whole: an element, or a column
+};
+
+}  // namespace
+
+Var take_rows(Context& ctx, const Var& x, std::span<const int32_t> rows, LayoutPtr layout) {
+  ctx.require_local("take_rows", x);
+  for (const int32_t row : rows) {
+    if (row < -1 || row >= x.rows()) fail("take_rows: there is no row {} in {}", row, to_string(x.shape()));
+  }
+  const Tensor y = ctx.empty(with_rows("take_rows", x, std::ssize(rows)));
+  ctx.launch(kernels::TakeRows{.rows = rows, .x = x.value(), .y = y});
+  auto backward = [taken = std::vector(rows.begin(), rows.end()), sink = x.gradient()](Context& c, const Tensor& dy) {
+    c.launch(kernels::AddToRows{.rows = taken, .x = dy, .y = sink.accumulator(c.stream())});
+  };
+  return ctx.record(y, std::move(layout), {x}, std::move(backward));
+}
+
+Var concat_rows(Context& ctx, const std::vector<Var>& parts, LayoutPtr layout) {
+  if (parts.empty()) fail("concat_rows: there is nothing to join");
+  std::vector<Part> places;
+  int64_t rows = 0;
+  for (const Var& part : parts) {
+    ctx.require_local("concat_rows", part);
+    require_shape("concat_rows", "a part", part.value(), with_rows("concat_rows", parts[0], part.rows()));
+    places.push_back({part.gradient(), part.shape(), rows * part.cols()});
+    rows += part.rows();
+  }
+  const Tensor y = ctx.empty(with_rows("concat_rows", parts[0], rows));
+  for (size_t i = 0; i < parts.size(); ++i) {
+    y.slice(places[i].first, places[i].shape).copy_from(ctx.stream(), parts[i].value());
+  }
+  return ctx.record(y, std::move(layout), parts, [places](Context& c, const Tensor& dy) {
+    for (const Part& part : places) part.sink.add(c.stream(), dy.slice(part.first, part.shape));
+  });
+}
+
+Var concat_columns(Context& ctx, const std::vector<Var>& parts) {
+  if (parts.empty()) fail("concat_columns: there is nothing to join");
+  std::vector<Part> places;
+  int64_t width = 0;
+  for (const Var& part : parts) {
+    ctx.require_local("concat_columns", part);
+    require_shape("concat_columns", "a part", part.value(), {parts[0].rows(), part.cols()});
+    places.push_back({part.gradient(), part.shape(), width});
+    width += part.cols();
+  }
+  const Tensor y = ctx.empty({parts[0].rows(), width});
+  for (size_t i = 0; i < parts.size(); ++i) {
+    ctx.launch(kernels::CopyColumns{
+        .x_first = 0, .y_first = places[i].first, .count = parts[i].cols(), .x = parts[i].value(), .y = y});
+  }
+  return ctx.record(y, parts[0].layout(), parts, [places](Context& c, const Tensor& dy) {
+    for (const Part& part : places) {
+      if (!part.sink.wanted()) continue;
+      const Tensor dx = part.sink.blank(c.stream());
+      c.launch(kernels::CopyColumns{.x_first = part.first, .y_first = 0, .count = dx.cols(), .x = dy, .y = dx});
+      part.sink.add(c.stream(), dx);
+    }
+  });
+}
+
+Var slice_columns(Context& ctx, const Var& x, int64_t first, int64_t count) {
+  ctx.require_local("slice_columns", x);
+  require_rank("slice_columns", "the input", x.value(), 2);
+  if (first < 0 || count < 1 || count > x.cols() - first) {
+    fail("slice_columns: {} has no {} columns from column {} on", to_string(x.shape()), count, first);
+  }
+  const Tensor y = ctx.empty({x.rows(), count});
+  ctx.launch(kernels::CopyColumns{.x_first = first, .y_first = 0, .count = count, .x = x.value(), .y = y});
+  return ctx.record(y, x.layout(), {x}, [first, count, sink = x.gradient()](Context& c, const Tensor& dy) {
+    c.launch(kernels::CopyColumns{
+        .x_first = 0, .y_first = first, .count = count, .x = dy, .y = sink.accumulator(c.stream()), .add = true});
+  });
+}
+
+Var reshape(Context& ctx, const Var& x, Shape shape, LayoutPtr layout) {
+  ctx.require_local("reshape", x);
+  auto backward = [before = x.shape(), sink = x.gradient()](Context& c, const Tensor& dy) {
+    sink.add(c.stream(), dy.reshape(before));
+  };
+  return ctx.record(x.value().reshape(std::move(shape)), std::move(layout), {x}, std::move(backward));
+}
+
+}  // namespace ds

@@ -1,0 +1,36 @@
+// Kernels that move rows and columns.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "kernels/base/kernel.h"
+
+namespace ds::kernels {
+
+// y[i] = x[rows[i]], or zeros for -1.
+struct TakeRows {
+  std::span<const int32_t> rows;  // host
+  In x;
+  Out y;
+};
+DS_KERNEL(TakeRows);
+
+// y[rows[i]] += x[i] in order of i, leaving out -1. It touches no other row of y.
+struct AddToRows {
+  std::span<const int32_t> rows;  // host
+  In x;
+  InOut y;
+};
+DS_KERNEL(AddToRows);
+
+// Sets `count` columns of y to as many of x, or adds them, and leaves the others alone.
+struct CopyColumns {
+  int64_t x_first, y_first, count;
+  In x;
+  InOut y;
+  bool add = false;
+};
+DS_KERNEL(CopyColumns);
+
+}  // namespace ds::kernels
