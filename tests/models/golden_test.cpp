@@ -67,7 +67,7 @@ std::unique_ptr<Model> load_model(Stream& stream, const Golden& weights, const G
   architecture.bidirectional = config.at("bidirectional");
   if (!architecture.bidirectional) architecture.lookahead_context = config.at("lookahead_context");
   auto model = std::make_unique<Model>(architecture, data::FeatureOptions{.sample_rate = config.at("sample_rate")},
-                                       data::Labels(config.at("labels"), config.at("blank")));
+                                       data::Labels(config.at("labels"), config.at("blank").get<int>()));
   EXPECT_EQ(model->parameters().weight_count(), weights.facts.at("parameters").get<int64_t>());
   model->parameters().load(stream, [&](const Parameter& parameter) {
     Floats values = weights.weight("weight.", parameter);
