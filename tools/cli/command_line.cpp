@@ -28,10 +28,9 @@ std::string help_entry(const Option& option) {
   return fmt::format("{}{}{}\n", usage, option.help(), value.empty() ? "" : fmt::format(" [{}]", value));
 }
 
-std::string help_text(const std::string& program, const std::string& description, OptionList& options) {
+std::string help_text(const std::string& usage, const std::string& description, OptionList& options) {
   std::string text = fmt::format(
-      "Usage: {} [OPTION...]\n{}\nDefaults are in brackets. --help prints this and --version the version.\n", program,
-      description);
+      "Usage: {}\n{}\nDefaults are in brackets. --help prints this and --version the version.\n", usage, description);
   std::vector<std::string> groups;
   for (const Option& option : options) {
     if (std::find(groups.begin(), groups.end(), option.group()) == groups.end()) groups.push_back(option.group());
@@ -45,6 +44,7 @@ std::string help_text(const std::string& program, const std::string& description
 
 [[noreturn]] void refuse(const std::string& word, OptionList& options) {
   if (word.starts_with("--")) options.at(word.substr(2, word.find('=') - 2));  // throws, with a suggestion
+  if (word.starts_with('-')) fail<UsageError>("unexpected argument \"{}\"; options start with two dashes", word);
   fail<UsageError>("unexpected argument \"{}\"; every value follows an option", word);
 }
 
@@ -65,16 +65,18 @@ std::optional<std::string> CommandLine::peek(const std::string& name) const {
   return values.empty() ? std::nullopt : std::optional(values.back());
 }
 
-bool CommandLine::parse(OptionList& options, const std::string& description) const {
+bool CommandLine::parse(OptionList& options, const std::string& description, Operands* operands) const {
   CLI::App app;
   app.allow_extras();
   app.set_version_flag("--version", program_ + " " DS_VERSION);
   std::vector<std::pair<Option*, CLI::Option*>> bound;
   for (Option& option : options) bound.emplace_back(&option, declare(app, option));
+  const auto options_end = operands != nullptr ? std::find(words_.begin(), words_.end(), "--") : words_.end();
   try {
-    app.parse(std::vector<std::string>(words_.rbegin(), words_.rend()));
+    app.parse(std::vector<std::string>(std::make_reverse_iterator(options_end), words_.rend()));
   } catch (const CLI::CallForHelp&) {
-    print_result(help_text(program_, description, options));
+    const std::string usage = program_ + " [OPTION...]" + (operands != nullptr ? ' ' + operands->usage : "");
+    print_result(help_text(usage, description, options));
     return false;
   } catch (const CLI::CallForVersion& version) {
     print_result(std::string(version.what()) + '\n');
@@ -85,7 +87,11 @@ bool CommandLine::parse(OptionList& options, const std::string& description) con
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }
-  for (const std::string& word : app.remaining()) refuse(word, options);
+  for (const std::string& word : app.remaining()) {
+    if (operands == nullptr || word.starts_with('-')) refuse(word, options);
+    operands->words.push_back(word);
+  }
+  if (options_end != words_.end()) operands->words.insert(operands->words.end(), options_end + 1, words_.end());
   for (const auto& [option, parsed] : bound) {
     const std::vector<std::string>& values = parsed->results();
     if (values.empty()) continue;

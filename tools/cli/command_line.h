@@ -8,6 +8,12 @@
 
 namespace ds::cli {
 
+// The words that follow no option, for a program that takes any. After "--" every word is one.
+struct Operands {
+  std::string usage;  // as --help shows them, such as "AUDIO..."
+  std::vector<std::string> words;
+};
+
 class CommandLine {
  public:
   CommandLine(std::string program, std::vector<std::string> words)
@@ -18,7 +24,7 @@ class CommandLine {
   std::optional<std::string> peek(const std::string& name) const;
   // Sets each option that was given; of a repeated one the last counts. Returns false if it printed the help or the
   // version instead.
-  bool parse(OptionList& options, const std::string& description) const;
+  bool parse(OptionList& options, const std::string& description, Operands* operands = nullptr) const;
 
  private:
   std::string program_;
