@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "models/deepspeech2/architecture.h"
+#include "models/eend/architecture.h"
 
 namespace ds {
 namespace {
@@ -10,6 +11,7 @@ namespace {
 std::vector<std::unique_ptr<Architecture>> all_architectures() {
   std::vector<std::unique_ptr<Architecture>> all;
   all.push_back(std::make_unique<DeepSpeech2>());
+  all.push_back(std::make_unique<Eend>());
   return all;
 }
 
