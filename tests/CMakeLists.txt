@@ -44,8 +44,8 @@ ds_tests(engine_tests SOURCES kernels/base/*.cpp engine/core/*.cpp engine/infer/
 
 ds_library(ds_program_support SOURCES tools/support/*.cpp PUBLIC ds_test_support nlohmann_json::nlohmann_json)
 target_compile_definitions(ds_program_support PRIVATE DS_BINARY_DIR="${PROJECT_BINARY_DIR}")
-ds_tests(program_tests SOURCES tools/*.cpp LIBRARIES ds_program_support ds_engine)
-add_dependencies(program_tests dsengine-train dsengine-eval dsengine-bench dsengine-data)
+ds_tests(program_tests SOURCES tools/*.cpp LIBRARIES ds_program_support ds_infer ds_models ds_cuda)
+add_dependencies(program_tests dsengine-train dsengine-eval dsengine-bench dsengine-data dsengine-diarize)
 
 if(DS_WITH_CUDA)
   add_subdirectory(kernels/cuda)

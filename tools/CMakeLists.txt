@@ -14,5 +14,6 @@ endfunction()
 
 ds_program(train ds_train)
 ds_program(eval ds_infer)
+ds_program(diarize ds_infer)
 ds_program(bench ds_train)
 ds_program(data ds_data)

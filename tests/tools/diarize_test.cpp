@@ -1,0 +1,72 @@
+#include "engine/infer/diarize.h"
+
+#include "engine/infer/model_file.h"
+#include "models/eend/architecture.h"
+#include "tests/support/audio.h"
+#include "tests/tools/support/program_test.h"
+
+namespace ds::test {
+namespace {
+
+// An untrained model is enough: the program must print what the library finds.
+class DiarizeProgram : public ::testing::Test {
+ protected:
+  DiarizeProgram() {
+    Eend architecture;
+    architecture.hidden_size = architecture.feed_forward_size = 8;
+    model = std::make_unique<Model>(architecture, overlay<data::FeatureOptions>({}, architecture.defaults()),
+                                    std::nullopt, settings_of(DiarizeOptions{.median = 3, .chunk_size = 10}));
+    model->parameters().initialise(*stream, RandomKey(1));
+    save_model(model_path, *model, *stream);
+  }
+
+  std::string recording(const std::string& name, uint64_t seed) const {
+    return dir.write(name, wav_bytes(hiss(16000 * 4, seed)));
+  }
+  std::string rttm_of(const std::string& id, const std::string& path, const Settings& given = {}) const {
+    return data::as_rttm(id, diarize(*stream, *model, path, diarize_options(*model, given)));
+  }
+  Finished diarize_with(const Words& words) const {
+    return run(Words{built("bin/dsengine-diarize"), "--devices", "cpu", "--model-path", model_path} + words);
+  }
+
+  TempDir dir;
+  const std::string model_path = dir / "model.safetensors";
+  const std::unique_ptr<Stream> stream = kernels::open_stream(Device::cpu(), {});
+  std::unique_ptr<Model> model;
+};
+
+TEST_F(DiarizeProgram, PrintsRecordingsInOrderAndNamesThoseThatFail) {
+  const std::string first = recording("team call.wav", 1), second = recording("b.wav", 2);
+  const std::string namesake = recording("other/b.wav", 3), text = dir.write("notes.wav", "no audio");
+  const std::string expected = rttm_of("team_call", first) + rttm_of("b", second);
+  ASSERT_THAT(expected, Mentions("SPEAKER team_call 1 ", " team_call_", "SPEAKER b 1 "));
+  for (const char* devices : {"cpu", "cpu:0,cpu:1,cpu:2"}) {
+    const Finished finished =
+        diarize_with({first, text, "--devices", devices, dir / "gone.wav", "--", second, namesake});
+    EXPECT_THAT(finished, EndedWith(1, "notes.wav", "gone.wav", "other/b.wav", "3 of 5 recordings"));
+    EXPECT_EQ(finished.out, expected);
+  }
+}
+
+TEST_F(DiarizeProgram, PutsItsOptionsOverTheModels) {
+  const std::string path = recording("a.wav", 1);
+  const Finished finished = diarize_with({"--median", "1", "--no-link-speakers", path, "--attractor-threshold", "0.3"});
+  EXPECT_THAT(finished, EndedWith(0, "--attractor-threshold has no effect"));
+  EXPECT_EQ(finished.out, rttm_of("a", path, {{"median", "1"}, {"link-speakers", "false"}}));
+  EXPECT_NE(finished.out, rttm_of("a", path));
+  EXPECT_THAT(diarize_with({"--threshold", "1", path}), EndedWith(0, "found no speech in", "a.wav"));
+}
+
+TEST_F(DiarizeProgram, RefusesWrongUsage) {
+  const std::string path = recording("a.wav", 1);
+  EXPECT_THAT(diarize_with({}), EndedWith(2, "at least one audio file"));
+  EXPECT_THAT(diarize_with({path, "--median", "4"}), EndedWith(2, "--median is 4", "odd"));
+  EXPECT_THAT(diarize_with({path, "--treshold", "0.4"}), EndedWith(2, "--threshold"));
+  EXPECT_THAT(diarize_with({path, "--model-path", fixture("models/format1.safetensors")}),
+              EndedWith(1, "cannot tell speakers apart"));
+  EXPECT_THAT(diarize_with({"--help"}).out, Mentions("[OPTION...] AUDIO...", "--chunk-size"));
+}
+
+}  // namespace
+}  // namespace ds::test
