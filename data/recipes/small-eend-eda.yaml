@@ -1,0 +1,36 @@
+# A small EEND-EDA for one to three speakers that trains on a CPU. It mixes new 20-second conversations for each step,
+# so --train-manifest lists utterances of single speakers.
+arch: eend
+
+use-attractor: true
+num-speakers: 3
+hidden-size: 128
+transformer-encoder-n-heads: 4
+transformer-encoder-n-layers: 3
+transformer-encoder-dropout: 0
+dim-feedforward: 384
+
+num-frames: 200
+simulate:
+  speakers: 1-3
+  count: 2000
+  pause: 2
+  speed-min: 0.85
+  speed-max: 1.15
+  gain-min: -6
+  gain-max: 6
+  synthetic-noise: true
+  noise-prob: 0.5
+  noise-snrs: [10, 15, 20, 30]
+
+epochs: 24
+batch-size: 16
+optimizer: adamw
+weight-decay: 0.01
+max-norm: 5
+lr: 1.5e-3
+lr-schedule: linear
+warmup-steps: 300
+min-lr: 1e-5
+
+median: 5
