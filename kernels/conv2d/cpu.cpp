@@ -17,14 +17,18 @@ bool suits_fourier(const ConvShape& shape) {
          shape.freq.kernel * std::min(shape.in_channels, shape.out_channels) >= 32;
 }
 
-}  // namespace
-
-void run(CpuStream& stream, const Conv2dForward& a) {
+template <class Args>
+void convolve(CpuStream& stream, const Args& a) {
+  if (suits_winograd(a.shape)) return winograd_conv(stream, a);
   suits_fourier(a.shape) ? fourier_conv(stream, a) : direct_conv(stream, a);
 }
 
+}  // namespace
+
+void run(CpuStream& stream, const Conv2dForward& a) { convolve(stream, a); }
+
 void run(CpuStream& stream, const Conv2dBackward& a) {
-  suits_fourier(a.shape) ? fourier_conv(stream, a) : direct_conv(stream, a);
+  convolve(stream, a);
   add_column_sums(stream, {a.dy.as<float>(), a.dy.rows * a.shape.out_bins(), a.shape.out_channels},
                   {a.dbias.as<float>()});
 }

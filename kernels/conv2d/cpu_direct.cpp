@@ -2,6 +2,7 @@
 // time taps have then become channels.
 #include <algorithm>
 
+#include "kernels/base/sequence_of.h"
 #include "kernels/conv2d/cpu_bin_conv.h"
 #include "kernels/conv2d/cpu_methods.h"
 
@@ -47,10 +48,8 @@ class Unfolding {
   };
 
   Window window_of(int64_t out_frame) const {
-    const auto offsets = y_layout_.offsets();
-    const auto sequence =
-        static_cast<int32_t>(std::upper_bound(offsets.begin(), offsets.end(), out_frame) - offsets.begin() - 1);
-    const int64_t start = (out_frame - offsets[sequence]) * shape_.time.stride - shape_.time.padding;
+    const int32_t sequence = sequence_of(y_layout_, out_frame);
+    const int64_t start = (out_frame - y_layout_.offset(sequence)) * shape_.time.stride - shape_.time.padding;
     return {x_layout_.offset(sequence) + start,
             Range{0, shape_.time.kernel} & (Range{0, x_layout_.length(sequence)} + -start)};
   }
@@ -77,15 +76,20 @@ class Unfolding {
   BinConv conv_;
 };
 
-Buffer pack_for_input_gradient(CpuStream& stream, const Conv2dBackward& a, const Unfolding& unfolding) {
+enum class Pass { forward, backward };
+
+Buffer pack_weights(CpuStream& stream, const ConvShape& shape, In weight, const Unfolding& unfolding, Pass pass) {
   const BinConv& conv = unfolding.conv();
-  const Buffer ordered = stream.allocate_array<float>(conv.weight_count());
-  const float* weight = a.weight.as<float>();
-  for_each_weight(stream, a.shape, [&](int64_t index, int64_t o, int64_t c, int64_t i, int64_t j) {
-    ordered.as<float>()[conv.backward_index(i, unfolding.channel(j, c), o)] = weight[index];
+  const bool forward = pass == Pass::forward;
+  const Buffer memory = stream.allocate_array<float>(conv.weight_count());
+  const float* from = weight.as<float>();
+  float* ordered = memory.as<float>();
+  for_each_weight(stream, shape, [&](int64_t index, int64_t o, int64_t c, int64_t i, int64_t j) {
+    const int64_t in = unfolding.channel(j, c);
+    ordered[forward ? conv.forward_index(i, in, o) : conv.backward_index(i, in, o)] = from[index];
   });
-  Buffer packed = stream.allocate_array<float>(conv.backward_size());
-  conv.pack_backward(ordered.as<float>(), packed.as<float>());
+  Buffer packed = stream.allocate_array<float>(forward ? conv.forward_size() : conv.backward_size());
+  forward ? conv.pack_forward(ordered, packed.as<float>()) : conv.pack_backward(ordered, packed.as<float>());
   return packed;
 }
 
@@ -94,16 +98,8 @@ Buffer pack_for_input_gradient(CpuStream& stream, const Conv2dBackward& a, const
 void direct_conv(CpuStream& stream, const Conv2dForward& a) {
   const Unfolding unfolding(a.shape, a.x_layout, a.y_layout);
   const BinConv& conv = unfolding.conv();
-  const auto packed = WeightCache::packed(a.cache, [&] {
-    const Buffer ordered = stream.allocate_array<float>(conv.weight_count());
-    const float* weight = a.weight.as<float>();
-    for_each_weight(stream, a.shape, [&](int64_t index, int64_t o, int64_t c, int64_t i, int64_t j) {
-      ordered.as<float>()[conv.forward_index(i, unfolding.channel(j, c), o)] = weight[index];
-    });
-    Buffer memory = stream.allocate_array<float>(conv.forward_size());
-    conv.pack_forward(ordered.as<float>(), memory.as<float>());
-    return memory;
-  });
+  const auto packed =
+      WeightCache::packed(a.cache, [&] { return pack_weights(stream, a.shape, a.weight, unfolding, Pass::forward); });
   const Split blocks = Split::at_most({0, a.y.rows}, kForwardFrames, /*unit=*/kForwardFrames);
   stream.parallel_for_with_scratch(
       blocks.count(), kForwardFrames * unfolding.stride(), [&](int64_t block, float* scratch) {
@@ -118,7 +114,7 @@ void direct_conv(CpuStream& stream, const Conv2dBackward& a) {
   const BinConv& conv = unfolding.conv();
   Buffer packed;
   if (a.dx.given()) {
-    packed = pack_for_input_gradient(stream, a, unfolding);
+    packed = pack_weights(stream, a.shape, a.weight, unfolding, Pass::backward);
     stream.zero(a.dx.data, a.dx.size() * sizeof(float));
   }
 

@@ -1,4 +1,4 @@
-// Two ways to take time out of a convolution, which leaves a BinConv. Neither computes the bias's gradient.
+// Three ways to convolve. The first two take time out, which leaves a BinConv. None computes the bias's gradient.
 #pragma once
 
 #include "kernels/base/cpu/cpu_stream.h"
@@ -13,5 +13,10 @@ void direct_conv(CpuStream& stream, const Conv2dBackward& a);
 // For a time stride of 1.
 void fourier_conv(CpuStream& stream, const Conv2dForward& a);
 void fourier_conv(CpuStream& stream, const Conv2dBackward& a);
+
+// For 3 x 3 filters that keep the size, with channels in multiples of 32.
+bool suits_winograd(const ConvShape& shape);
+void winograd_conv(CpuStream& stream, const Conv2dForward& a);
+void winograd_conv(CpuStream& stream, const Conv2dBackward& a);
 
 }  // namespace ds::kernels::cpu

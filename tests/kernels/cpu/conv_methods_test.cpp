@@ -12,6 +12,7 @@ struct Method {
   void (*backward)(CpuStream&, const Conv2dBackward&);
 };
 constexpr Method kDirect = {direct_conv, direct_conv}, kFourier = {fourier_conv, fourier_conv};
+constexpr Method kWinograd = {winograd_conv, winograd_conv};
 
 // A convolution with random operands. Its results start as noise, which they must replace or, for dweight, add to.
 struct Problem {
@@ -97,6 +98,15 @@ TEST_P(ConvMethods, MatchTheDefinitionOnWideAndOnLongInput) {
     expect_correct_and_repeatable(method, Problem({17, 33, 18, {17, 5, 3}, {11, 1, 5}}, {25, 2}));
     expect_correct_and_repeatable(method, Problem({2, 1, 2, {2, 1, 0}, {5, 1, 2}}, {7000, 0, 300}));
   }
+}
+
+TEST_P(ConvMethods, WinogradMatchesTheDefinitionAtEveryEdge) {
+  constexpr ConvAxis kAxis = {3, 1, 1};
+  expect_correct_and_repeatable(kWinograd, Problem({32, 64, 5, kAxis, kAxis}, {3, 0, 6}));
+  expect_correct_and_repeatable(kWinograd, Problem({64, 32, 8, kAxis, kAxis}, {4, 1}));
+  expect_correct_and_repeatable(kWinograd, Problem({32, 32, 3, kAxis, kAxis}, {}));
+  // More tiles than one group of the weight gradient holds.
+  expect_correct_and_repeatable(kWinograd, Problem({32, 32, 1, kAxis, kAxis}, std::vector<int32_t>(200, 2)));
 }
 
 }  // namespace
