@@ -1,0 +1,93 @@
+#include "models/transformer/network.h"
+
+#include <cmath>
+#include <initializer_list>
+#include <limits>
+
+#include "engine/ops/cross_entropy.h"
+#include "engine/ops/ctc_loss.h"
+#include "engine/ops/elementwise.h"
+#include "engine/ops/log_softmax.h"
+
+namespace ds {
+namespace {
+
+Targets wrapped(const Targets& targets, std::initializer_list<int32_t> before, std::initializer_list<int32_t> after) {
+  std::vector<int32_t> lengths, symbols;
+  for (int32_t i = 0; i < targets.layout->count(); ++i) {
+    const std::span<const int32_t> labels = targets.of(i);
+    symbols.insert(symbols.end(), before);
+    symbols.insert(symbols.end(), labels.begin(), labels.end());
+    symbols.insert(symbols.end(), after);
+    lengths.push_back(static_cast<int32_t>(before.size() + labels.size() + after.size()));
+  }
+  return {make_layout(std::move(lengths)), std::move(symbols)};
+}
+
+}  // namespace
+
+TransformerNetwork::TransformerNetwork(const Scope& scope, const Transformer& options, const NetworkEnds& ends)
+    : ends_(ends),
+      ctc_weight_(options.mtlalpha),
+      smoothing_(options.label_smoothing),
+      front_end_(scope / "conv", options, ends.feature_width),
+      encoder_(scope / "encoder", options, front_end_.width()) {
+  if (ctc_weight_ > 0) ctc_.emplace(scope / "ctc.ctc_lo", options.dim_model, ends.classes, Bias::yes);
+  if (ctc_weight_ < 1) decoder_.emplace(scope / "decoder", options, ends.classes);
+}
+
+std::string TransformerNetwork::why_unfit(int32_t input_frames, std::span<const int32_t> target) const {
+  // Attention needs only a frame to attend to, as CTC does for no labels.
+  return why_unfit_for_ctc(output_frames(input_frames), ctc_ ? target : target.first(0),
+                           "choose a --feat_extractor or --subsampling that keeps more frames");
+}
+
+// The peer averages over n + 3 positions for n labels. CTC shares that divisor, so that --mtlalpha weighs like with
+// like.
+std::vector<LossTerm> TransformerNetwork::loss_terms(const Targets& global_batch) const {
+  const Layout& layout = *global_batch.layout;
+  const double positions = std::max(layout.total() + 3.0 * layout.count(), 1.0);
+  std::vector<LossTerm> terms;
+  if (ctc_) terms.push_back({"ctc", ctc_weight_ / positions});
+  if (decoder_) terms.push_back({"attention", (1 - ctc_weight_) / positions});
+  return terms;
+}
+
+NetworkOutput TransformerNetwork::forward(Context& ctx, const Var& features, const Targets* targets) const {
+  const Var encoded = encoder_(ctx, front_end_(ctx, features));
+  NetworkOutput output{.frames = ctc_ ? log_softmax(ctx, (*ctc_)(ctx, encoded)) : encoded, .encoded = encoded};
+  if (targets == nullptr) return output;
+  if (ctc_) output.losses.push_back(ctc_loss(ctx, output.frames, *targets, ends_.blank));
+  if (decoder_) {
+    const Var logits = teacher_forced_logits(ctx, encoded, *targets);
+    const Targets gold = wrapped(*targets, {ends_.start}, {ends_.end});
+    output.losses.push_back(attention_loss(ctx, logits, gold, *encoded.layout()));
+    if (!ctx.training()) output.hits = count_hits(ctx, logits, gold.labels);
+  }
+  return output;
+}
+
+std::unique_ptr<StepDecoder> TransformerNetwork::start_decoding(Context& ctx, const Var& encoded) const {
+  return decoder_ ? decoder_->start(ctx, encoded) : nullptr;
+}
+
+// The peer adds a start symbol when it loads a text and another in its decoder, and its weights expect both.
+Var TransformerNetwork::teacher_forced_logits(Context& ctx, const Var& encoded, const Targets& targets) const {
+  return decoder_.value()(ctx, wrapped(targets, {ends_.start, ends_.start}, {}), encoded);
+}
+
+Var TransformerNetwork::attention_loss(Context& ctx, const Var& logits, const Targets& gold,
+                                       const Layout& frames) const {
+  // The right label gets 1 - smoothing and each other one `share`, which adds up to 1 - share.
+  const double share = smoothing_ / ends_.classes;
+  const std::vector<float> spread(smoothing_ > 0 ? ends_.classes : 0, static_cast<float>(share));
+  const Var losses = cross_entropy(ctx, logits, gold.labels, {static_cast<float>(1 - smoothing_ - share), spread});
+  // The peer also scores a position after the end symbol, whose logits are always zero.
+  std::vector<float> last_position(frames.count(), static_cast<float>((1 - share) * std::log(ends_.classes)));
+  for (int32_t i = 0; i < frames.count(); ++i) {
+    if (frames.length(i) == 0) last_position[i] = std::numeric_limits<float>::infinity();  // it is unfit
+  }
+  return add(ctx, losses, Var(Tensor::from_host(ctx.stream(), losses.shape(), last_position)));
+}
+
+}  // namespace ds
