@@ -1,17 +1,10 @@
 // Corpus::read: from manifests to probed utterances.
-#include <algorithm>
-#include <atomic>
 #include <cmath>
-#include <future>
 #include <unordered_map>
 
-#include "data/audio/audio_file.h"
 #include "data/audio/resample.h"
-#include "data/manifests/corpus.h"
-#include "data/manifests/manifest.h"
-#include "data/manifests/paths.h"
+#include "data/manifests/row_probe.h"
 #include "data/manifests/string_arena.h"
-#include "data/text/text_file.h"
 #include "data/text/unicode.h"
 
 namespace ds::data {
@@ -22,39 +15,7 @@ namespace fs = std::filesystem;
 // Rows are probed this many at a time, so that only their compact form accumulates.
 constexpr size_t kRowsPerRound = 4096;
 constexpr double kDurationTolerance = 0.1;
-
-struct ProbedRow {
-  ManifestRow row;  // with its text normalised, and its first problem
-  std::string audio;
-  AudioInfo info;
-};
-
-// The text comes first, because a row whose audio is bad is still scored against it.
-void probe(ProbedRow& item, const fs::path& manifest_folder) {
-  ManifestRow& row = item.row;
-  try {
-    std::string text = std::exchange(row.text, "");
-    if (!row.text_file.empty()) text = read_text_file(resolve_path(row.text_file, manifest_folder));
-    row.text = normalize_text(text);
-    if (!row.problem.empty()) return;
-    item.audio = resolve_path(row.audio, manifest_folder).string();
-    item.info = probe_audio(item.audio);
-    require_clip_length(item.audio, item.info);
-  } catch (const Error& error) {
-    if (row.problem.empty()) row.problem = error.what();
-  }
-}
-
-void probe_all(std::vector<ProbedRow>& rows, const fs::path& manifest_folder, int threads) {
-  std::atomic<size_t> next = 0;
-  const auto work = [&] {
-    for (size_t i = next++; i < rows.size(); i = next++) probe(rows[i], manifest_folder);
-  };
-  std::vector<std::future<void>> helpers;
-  for (int i = 1; i < threads && i < std::ssize(rows); ++i) helpers.push_back(std::async(std::launch::async, work));
-  work();
-  for (std::future<void>& helper : helpers) helper.get();
-}
+constexpr double kTimeRounding = 0.01;  // segments are usually written to the hundredth of a second
 
 // Something that many rows may have in common, and that is worth one warning.
 class Notice {
@@ -74,22 +35,22 @@ class Notice {
 
 class CorpusReader {
  public:
-  CorpusReader(StringArena& strings, int sample_rate, int threads)
-      : strings_(strings), sample_rate_(sample_rate), threads_(threads) {}
+  CorpusReader(StringArena& strings, const CorpusOptions& options) : strings_(strings), options_(options) {}
 
-  void add_manifest(const std::string& path) {
-    const std::string_view name = strings_.keep(path);
+  void add_manifest(const std::string& path, const Warn& warn) {
     const size_t rows_before = rows.size();
     std::vector<ProbedRow> pending;
     const auto flush = [&] {
-      probe_all(pending, fs::path(path).parent_path(), threads_);
-      for (const ProbedRow& item : pending) add_row(name, item);
+      probe_rows(pending, folder_of_manifest(path), options_);
+      for (const ProbedRow& item : pending) add_row(keep_file_name(item.row.file.empty() ? path : item.row.file), item);
       pending.clear();
     };
-    read_manifest(path, [&](ManifestRow row) {
+    const auto take = [&](ManifestRow row) {
       pending.push_back({.row = std::move(row)});
       if (pending.size() == kRowsPerRound) flush();
-    });
+    };
+    read_manifest(path, take,
+                  {.needs_text = options_.needs_text, .prefers_features = options_.prefers_features, .warn = warn});
     flush();
     if (rows.size() == rows_before) fail("{} has a header but no rows", path);
   }
@@ -113,14 +74,15 @@ class CorpusReader {
       while (uses.contains(fmt::format("{}#{}", wanted, number))) ++number;
       row.id = strings_.keep(fmt::format("{}#{}", wanted, number));
       uses[row.id] = 1;
-      repeated_.count([&] { return row.where(); });
+      if (row.samples > 0) repeated_.count([&] { return row.where(); });
     }
   }
 
   void report(const Warn& warn) const {
-    resampled_.report(warn, fmt::format("audio is resampled to {} Hz", sample_rate_));
+    resampled_.report(warn, fmt::format("audio is resampled to {} Hz", options_.sample_rate));
     mixed_down_.report(warn, "channels are averaged to mono");
     wrong_duration_.report(warn, "the duration column disagrees with the audio, whose own length is used");
+    cut_.report(warn, "a segment ends after its recording, and is cut there");
     repeated_.report(warn, "an id or audio path is repeated, and kept with a number added to its id");
   }
 
@@ -128,6 +90,10 @@ class CorpusReader {
   std::vector<std::pair<int64_t, std::string>> problems;  // by position
 
  private:
+  std::string_view keep_file_name(const std::string& name) {
+    return !rows.empty() && rows.back().manifest == name ? rows.back().manifest : strings_.keep(name);
+  }
+
   std::string_view short_id(size_t index) const {
     const std::string_view id = rows[index].id;
     return id_is_path_[index] ? id.substr(id.find_last_of("/\\") + 1) : id;
@@ -141,7 +107,6 @@ class CorpusReader {
 
   void add_row(std::string_view manifest, const ProbedRow& item) {
     const ManifestRow& row = item.row;
-    const AudioInfo& info = item.info;
     Utterance& utterance = rows.emplace_back(Utterance{.id = strings_.keep(long_id(row)),
                                                        .audio = strings_.keep(item.audio),
                                                        .text = strings_.keep(row.text),
@@ -150,15 +115,30 @@ class CorpusReader {
                                                        .line = row.line,
                                                        .position = std::ssize(rows)});
     id_is_path_.push_back(row.id.empty());
+    if (row.token_ids) utterance.token_ids = strings_.keep(*row.token_ids);
     if (!row.problem.empty()) {
       problems.emplace_back(utterance.position, row.problem);
-      return;
+    } else if (item.features.empty()) {
+      add_audio(item, utterance);
+    } else {
+      utterance.features = strings_.keep(item.features);
+      utterance.frames = item.size.rows;
+      utterance.width = item.size.columns;
+      utterance.samples = item.size.rows * std::llround(options_.frame_seconds * options_.sample_rate);
     }
-    utterance.samples = resampled_length(info.samples, info.sample_rate, sample_rate_);
-    const auto place = [&] { return fmt::format("{} line {}", manifest, row.line); };
-    if (info.sample_rate != sample_rate_) {
+  }
+
+  void add_audio(const ProbedRow& item, Utterance& utterance) {
+    const ManifestRow& row = item.row;
+    const AudioInfo& info = item.info;
+    utterance.segment = item.segment;
+    utterance.samples =
+        resampled_length(item.segment ? item.segment->count : info.samples, info.sample_rate, options_.sample_rate);
+    const auto place = [&] { return fmt::format("{} line {}", utterance.manifest, row.line); };
+    if (info.sample_rate != options_.sample_rate) {
       resampled_.count([&] { return fmt::format("{} ({} Hz)", place(), info.sample_rate); });
     }
+    if (row.end && *row.end > info.seconds() + kTimeRounding) cut_.count(place);
     if (info.channels > 1) mixed_down_.count([&] { return fmt::format("{} ({} channels)", place(), info.channels); });
     if (row.seconds && std::abs(*row.seconds - info.seconds()) > kDurationTolerance) {
       wrong_duration_.count(
@@ -167,18 +147,17 @@ class CorpusReader {
   }
 
   StringArena& strings_;
-  int sample_rate_;
-  int threads_;
+  CorpusOptions options_;
   std::vector<bool> id_is_path_;
-  Notice resampled_, mixed_down_, wrong_duration_, repeated_;
+  Notice resampled_, mixed_down_, wrong_duration_, cut_, repeated_;
 };
 
 }  // namespace
 
 Corpus Corpus::read(const std::vector<std::string>& manifests, const CorpusOptions& options, const Warn& warn) {
   const auto strings = std::make_shared<StringArena>();
-  CorpusReader reader(*strings, options.sample_rate, options.threads);
-  for (const std::string& manifest : manifests) reader.add_manifest(manifest);
+  CorpusReader reader(*strings, options);
+  for (const std::string& manifest : manifests) reader.add_manifest(manifest, warn);
   reader.settle_ids();
   reader.report(warn);
 

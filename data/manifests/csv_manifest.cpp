@@ -1,10 +1,10 @@
 #include "data/manifests/csv_manifest.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "common/error.h"
 #include "common/strings.h"
+#include "data/kaldi/table.h"
 #include "data/manifests/csv_reader.h"
 #include "data/text/unicode.h"
 
@@ -68,8 +68,10 @@ void check_header(std::string_view name, const Table& table) {
   for (size_t i = 0; i < table.columns.size(); ++i) {
     const Column column = table.columns[i];
     if (column == Column::segment) {
-      fail("{} line {}: the column \"{}\" marks parts of recordings, but each row must be a whole file", name,
-           table.header.line, table.header.fields[i]);
+      fail(
+          "{} line {}: the column \"{}\" marks parts of recordings, but each row must be a whole file; "
+          "for parts, use a Kaldi directory with segments",
+          name, table.header.line, table.header.fields[i]);
     }
     if (column != Column::other && table.index_of(column) != i) {
       fail("{} line {}: two columns are named \"{}\"", name, table.header.line, table.header.fields[i]);
@@ -77,13 +79,13 @@ void check_header(std::string_view name, const Table& table) {
   }
 }
 
-std::optional<Table> find_header(std::string_view name, std::string_view text) {
+std::optional<Table> find_header(std::string_view name, std::string_view text, bool needs_text) {
   std::optional<Table> partial;
   for (const char delimiter : kDelimiters) {
     for (const CsvRecord& record : opening_records(text, delimiter)) {
       Table table{.delimiter = delimiter, .header = record};
       for (size_t i = 0; i < filled_width(record); ++i) table.columns.push_back(column_named(record.fields[i]));
-      if (table.has(Column::audio) && table.has(Column::text)) {
+      if (table.has(Column::audio) && (table.has(Column::text) || !needs_text)) {
         check_header(name, table);
         return table;
       }
@@ -95,8 +97,8 @@ std::optional<Table> find_header(std::string_view name, std::string_view text) {
        partial->has(Column::audio) ? "text" : "audio");
 }
 
-Table find_table(std::string_view name, std::string_view text) {
-  if (std::optional<Table> table = find_header(name, text)) return *table;
+Table find_table(std::string_view name, std::string_view text, bool needs_text) {
+  if (std::optional<Table> table = find_header(name, text, needs_text)) return *table;
   for (const char delimiter : kDelimiters) {
     Table table{.delimiter = delimiter, .columns = {Column::audio, Column::text_file}};
     bool in_title = true;
@@ -110,16 +112,6 @@ Table find_table(std::string_view name, std::string_view text) {
   fail("{} has no header, and its lines are not audio-file,transcript-file; start it with the line audio,text", name);
 }
 
-// A decimal comma is taken too.
-std::optional<double> parse_seconds(std::string field) {
-  std::replace(field.begin(), field.end(), ',', '.');
-  double seconds = 0;
-  const char* end = field.data() + field.size();
-  const auto result = std::from_chars(field.data(), end, seconds);
-  if (result.ec != std::errc() || result.ptr != end) return std::nullopt;
-  return seconds;
-}
-
 std::string problem_of(const Table& table, const CsvRecord& record) {
   if (record.unclosed_quote) return "a field opens with a quote that is never closed";
   const size_t expected = table.columns.size();
@@ -127,14 +119,13 @@ std::string problem_of(const Table& table, const CsvRecord& record) {
     return fmt::format("the row has {} fields instead of {}; put quotes around a field that holds the separator",
                        filled_width(record), expected);
   }
-  const bool inline_text = table.has(Column::text);
   const size_t audio = table.index_of(Column::audio);
-  const size_t text = table.index_of(inline_text ? Column::text : Column::text_file);
-  if (record.fields.size() <= std::max(audio, text)) {
+  const size_t text = table.index_of(table.has(Column::text) ? Column::text : Column::text_file);
+  if (record.fields.size() <= std::max(audio, text < expected ? text : 0)) {
     return fmt::format("the row has only {} of {} fields", record.fields.size(), expected);
   }
   if (record.fields[audio].empty()) return "the row names no audio file";
-  if (!inline_text && record.fields[text].empty()) return "the row names no transcript file";
+  if (table.has(Column::text_file) && record.fields[text].empty()) return "the row names no transcript file";
   return "";
 }
 
@@ -148,7 +139,7 @@ ManifestRow row_of(const Table& table, CsvRecord& record) {
       case Column::text_file: row.text_file = std::move(field); break;
       case Column::speaker: row.speaker = std::move(field); break;
       case Column::id: row.id = std::move(field); break;
-      case Column::duration: row.seconds = parse_seconds(std::move(field)); break;
+      case Column::duration: row.seconds = parse_seconds(field); break;
       case Column::segment:
       case Column::other: break;
     }
@@ -158,8 +149,8 @@ ManifestRow row_of(const Table& table, CsvRecord& record) {
 
 }  // namespace
 
-void read_csv_manifest(std::string_view name, std::string_view text, const RowSink& sink) {
-  const Table table = find_table(name, text);
+void read_csv_manifest(std::string_view name, std::string_view text, bool needs_text, const RowSink& sink) {
+  const Table table = find_table(name, text, needs_text);
   CsvReader reader(text, table.delimiter, names_a_file);
   for (CsvRecord record; reader.next(record);) {
     // The header comes again where files were joined.

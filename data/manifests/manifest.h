@@ -7,15 +7,25 @@
 #include <optional>
 #include <string>
 
+#include "common/error.h"
+#include "data/kaldi/archive.h"
+
 namespace ds::data {
 
 // Paths and text are as written.
 struct ManifestRow {
+  std::string file;  // that `line` is a line of, if that is not the manifest itself
   int64_t line = 0;
   std::string id;
   std::string audio;
+  bool audio_is_resolved = false;
+  double start = 0;           // of a segment, in seconds
+  std::optional<double> end;  // absent for the end of the file
+  std::string features;       // in place of audio: a MatrixPlace
+  std::optional<MatrixSize> features_size;
   std::string text;
   std::string text_file;  // holds the text, if it is given
+  std::optional<std::string> token_ids;
   std::string speaker;
   std::optional<double> seconds;
   std::string problem;  // why the row is malformed; the other fields are then a best guess
@@ -23,7 +33,21 @@ struct ManifestRow {
 
 using RowSink = std::function<void(ManifestRow)>;
 
-// Recognises the format by content, and hands over the rows in order. Throws only if the file as a whole is unusable.
-void read_manifest(const std::filesystem::path& path, const RowSink& sink);
+struct ManifestOptions {
+  bool needs_text = true;
+  bool needs_speech = true;       // audio or features
+  bool prefers_features = false;  // where a Kaldi directory has both
+  Warn warn = [](const std::string&) {};
+};
+
+// Reads CSV, ESPnet's data.json, a Kaldi directory or one of its scp files. Recognises the format by content, and hands
+// over the rows in order. Throws only if the manifest as a whole is unusable.
+void read_manifest(const std::filesystem::path& path, const RowSink& sink, const ManifestOptions& options = {});
+
+// Where the manifest's relative paths are tried first.
+std::filesystem::path folder_of_manifest(const std::filesystem::path& path);
+
+// Normalised. Throws if it is not UTF-8, or is in a file that cannot be read.
+std::string transcript_of(const ManifestRow& row, const std::filesystem::path& manifest_folder);
 
 }  // namespace ds::data

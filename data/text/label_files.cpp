@@ -14,7 +14,7 @@
 namespace ds::data {
 namespace {
 
-constexpr size_t kMostTokenizerBytes = size_t{32} << 20;
+constexpr size_t kMostTokenizerBytes = size_t{8} << 20;  // it must fit in a model file's header
 
 std::vector<std::string> parse_json(const std::string& text) {
   nlohmann::json entries;

@@ -39,12 +39,14 @@ std::vector<std::string> read_sentences(const Options& options) {
     }
   };
   for (const std::string& manifest : options.manifests) {
-    data::read_manifest(manifest, [&](const data::ManifestRow& row) {
-      add(manifest, row.line, [&] {
+    const std::filesystem::path folder = data::folder_of_manifest(manifest);
+    const auto take = [&](const data::ManifestRow& row) {
+      add(row.file.empty() ? manifest : row.file, row.line, [&] {
         if (!row.problem.empty()) throw Error(row.problem);
-        return data::normalize_text(row.text);
+        return data::transcript_of(row, folder);
       });
-    });
+    };
+    data::read_manifest(manifest, take, {.needs_speech = false, .warn = warn});
   }
   for (const std::string& file : options.text_files) {
     const std::string text = data::read_text_file(file);

@@ -1,0 +1,19 @@
+// Kaldi's data directories as manifests.
+#pragma once
+
+#include <string_view>
+
+#include "data/kaldi/directory.h"
+#include "data/manifests/manifest.h"
+
+namespace ds::data {
+
+void read_kaldi_directory(const std::filesystem::path& folder, const ManifestOptions& options, const RowSink& sink);
+
+// What a file with this text is an index of, if it is an scp file.
+std::optional<KaldiDirectory::Source> kaldi_index_kind(const std::filesystem::path& path, std::string_view text);
+// An scp file, with the rest of the directory that it is in.
+void read_kaldi_index(const std::filesystem::path& index, KaldiDirectory::Source source, const ManifestOptions& options,
+                      const RowSink& sink);
+
+}  // namespace ds::data
