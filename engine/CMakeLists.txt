@@ -14,7 +14,8 @@ endif()
 # Only these two know the input pipeline, and inference does not know training.
 ds_library(ds_infer SOURCES runner/*.cpp infer/*.cpp PUBLIC ds_comm ds_data
            PRIVATE nlohmann_json::nlohmann_json PkgConfig::XxHash)
-ds_library(ds_train SOURCES train/*.cpp train/report/*.cpp PUBLIC ds_infer PRIVATE nlohmann_json::nlohmann_json)
+ds_library(ds_train SOURCES train/*.cpp train/report/*.cpp PUBLIC ds_infer
+           PRIVATE nlohmann_json::nlohmann_json PkgConfig::XxHash)
 
 # The report's page is compiled in, as a string literal.
 file(READ train/report/page.html report_page)

@@ -2,43 +2,54 @@
 
 #include <algorithm>
 
-#include "data/audio/audio_file.h"
+#include "data/batching/front_end.h"
 
 namespace ds::data {
 namespace {
 
+// Null if the utterance is to be left as it is.
+const Augmenter* augmenter_for(const BatchSource& source, const Utterance& utterance) {
+  return is_finished(utterance, source.features) ? nullptr : source.augmenter;
+}
+
+// `input` is the utterance's samples or its matrix.
+std::vector<float> features_of(const BatchSource& source, int64_t index, std::vector<float> input, double speed) {
+  const Utterance& utterance = source.corpus[index];
+  if (is_finished(utterance, source.features)) return input;
+  if (!source.augmenter)
+    return utterance.is_ready() ? source.features.finish(std::move(input)) : source.features(input);
+  if (utterance.is_ready()) return source.augmenter->finish(std::move(input), speed, source.key / index);
+  return (*source.augmenter)(std::move(input), speed, source.key / index);
+}
+
 // Throws before it adds anything to the batch.
 void add_utterance(const BatchSource& source, int64_t index, Batch& batch) {
   const Utterance& utterance = source.corpus[index];
-  const int sample_rate = source.features.options().sample_rate;
-  std::vector<float> samples = read_audio(utterance.audio, sample_rate);
-  const int64_t length = std::ssize(samples);
-  if (length != utterance.samples) {
-    fail("{} has changed since the manifest was read: it had {} samples and has {}", utterance.audio, utterance.samples,
-         length);
-  }
-  const bool is_silent = std::all_of(samples.begin(), samples.end(), [](float sample) { return sample == 0; });
+  if (const std::string reason = why_unreadable(utterance, source.features); !reason.empty()) throw Error(reason);
+  const int sample_rate = source.corpus.sample_rate();
+  std::vector<float> input =
+      utterance.is_ready() ? read_ready_features(utterance) : read_samples(utterance, sample_rate);
+  const bool is_silent =
+      !utterance.is_ready() && std::all_of(input.begin(), input.end(), [](float sample) { return sample == 0; });
 
   const std::vector<int> target = source.labels ? target_of(utterance, *source.labels) : std::vector<int>();
-  const auto objection = [&](int frames) { return source.fits ? source.fits(frames, target) : std::string(); };
-  if (const std::string reason = objection(source.features.frames(length)); !reason.empty()) throw Error(reason);
+  const auto objection = [&](int frames) {
+    if (frames == 0) return std::string("the clip is shorter than one frame");
+    return source.fits ? source.fits(frames, target) : std::string();
+  };
+  if (const std::string reason = objection(frames_of(utterance, source.features)); !reason.empty()) throw Error(reason);
 
-  std::vector<float> features;
-  if (source.augmenter) {
-    const RandomKey key = source.key / index;
-    const double speed = source.augmenter->draw_speed(key);
-    const bool still_fits = objection(source.augmenter->frames(length, speed)).empty();
-    features = (*source.augmenter)(std::move(samples), still_fits ? speed : 1, key);
-    if (!still_fits) batch.speed_unchanged.push_back(index);
-  } else {
-    features = source.features(samples);
-  }
+  const Augmenter* augmenter = augmenter_for(source, utterance);
+  const double speed = augmenter ? augmenter->draw_speed(source.key / index) : 1;
+  const bool still_fits = !augmenter || objection(augmenter->frames(length_of(utterance), speed)).empty();
+  const std::vector<float> features = features_of(source, index, std::move(input), still_fits ? speed : 1);
 
+  if (!still_fits) batch.speed_unchanged.push_back(index);
   batch.indices.push_back(index);
   batch.frames.push_back(static_cast<int>(features.size() / source.features.width()));
   batch.features.insert(batch.features.end(), features.begin(), features.end());
   if (source.labels) batch.add_target(target);
-  batch.audio_seconds += static_cast<double>(length) / sample_rate;
+  batch.audio_seconds += static_cast<double>(utterance.samples) / sample_rate;
   if (is_silent)
     batch.warnings.push_back(fmt::format("{} is digital silence: every sample is zero", utterance.where()));
 }
@@ -46,15 +57,17 @@ void add_utterance(const BatchSource& source, int64_t index, Batch& batch) {
 }  // namespace
 
 Batch load_batch(const BatchSource& source, std::span<const int64_t> indices) {
-  if (source.corpus.sample_rate() != source.features.options().sample_rate) {
+  const FeatureOptions& options = source.features.options();
+  if (source.corpus.sample_rate() != options.sample_rate) {
     fail("load_batch: the corpus was read for {} Hz, but the features need {} Hz", source.corpus.sample_rate(),
-         source.features.options().sample_rate);
+         options.sample_rate);
   }
   int64_t frames = 0;
   for (const int64_t index : indices) {
-    const int64_t samples = source.corpus[index].samples;
-    frames += source.augmenter ? source.augmenter->frames(samples, source.augmenter->draw_speed(source.key / index))
-                               : source.features.frames(samples);
+    const Utterance& utterance = source.corpus[index];
+    const Augmenter* augmenter = augmenter_for(source, utterance);
+    frames += augmenter ? augmenter->frames(length_of(utterance), augmenter->draw_speed(source.key / index))
+                        : frames_of(utterance, source.features);
   }
   Batch batch;
   batch.features.reserve(frames * source.features.width());

@@ -26,7 +26,15 @@ ScoredUtterance scored(const data::Utterance& utterance, const Recognition& resu
 std::vector<bool> spell_references(const data::Corpus& corpus, const data::Labels& labels, data::Batch& batch) {
   std::vector<bool> spelt;
   for (const int64_t index : batch.indices) {
-    const std::optional<std::vector<int>> target = labels.encode(corpus[index].text);
+    const data::Utterance& utterance = corpus[index];
+    std::optional<std::vector<int>> target;
+    try {
+      target = data::target_of(utterance, labels);
+    } catch (const Error& error) {
+      // Characters that are not labels are reported for the whole corpus.
+      if (utterance.token_ids && labels.spec().units == data::Units::dictionary)
+        batch.warnings.push_back(fmt::format("{} has no loss: {}", utterance.where(), error.what()));
+    }
     batch.add_target(target.value_or(std::vector<int>()));
     spelt.push_back(target.has_value());
   }

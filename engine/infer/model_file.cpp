@@ -3,8 +3,11 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
+
+#include "common/base64.h"
 
 namespace ds {
 namespace {
@@ -44,6 +47,40 @@ T json_field(const Metadata& metadata, const std::string& key) {
   return json::parse(field(metadata, key)).get<T>();
 }
 
+// In the order of the enumerators.
+using Names = std::array<std::string_view, 3>;
+constexpr Names kSchemeNames = {"blank", "pad-start-end", "blank-unknown-end"};
+constexpr Names kUnitNames = {"characters", "dictionary", "subwords"};
+
+// The first enumerator if the key is missing.
+template <class Enum>
+Enum named_field(const Metadata& metadata, const std::string& key, const Names& names) {
+  if (!metadata.contains(key)) return {};
+  const auto* found = std::find(names.begin(), names.end(), metadata.at(key));
+  if (found == names.end()) fail("{} \"{:.40}\" is not known", key, metadata.at(key));
+  return static_cast<Enum>(found - names.begin());
+}
+
+void store_labels(const data::LabelSpec& spec, Metadata& metadata) {
+  metadata["labels"] = json(spec.symbols).dump();
+  metadata["blank"] = std::to_string(spec.blank);
+  metadata["label_scheme"] = kSchemeNames[static_cast<size_t>(spec.scheme)];
+  metadata["label_units"] = kUnitNames[static_cast<size_t>(spec.units)];
+  if (!spec.tokenizer.empty()) metadata["tokenizer"] = to_base64(spec.tokenizer);
+  if (!spec.counts.empty()) metadata["label_counts"] = json(spec.counts).dump();
+}
+
+data::Labels stored_labels(const Metadata& metadata, const Architecture& architecture) {
+  data::LabelSpec spec{.symbols = json_field<std::vector<std::string>>(metadata, "labels"),
+                       .scheme = named_field<LabelScheme>(metadata, "label_scheme", kSchemeNames),
+                       .blank = json_field<int>(metadata, "blank"),
+                       .units = named_field<data::Units>(metadata, "label_units", kUnitNames)};
+  if (spec.scheme != architecture.label_scheme()) fail("the label_scheme is not that of {}", architecture.name());
+  if (spec.units == data::Units::subwords) spec.tokenizer = from_base64(field(metadata, "tokenizer"));
+  if (metadata.contains("label_counts")) spec.counts = json_field<std::vector<int64_t>>(metadata, "label_counts");
+  return data::Labels(std::move(spec));
+}
+
 void require_known_format(const SafetensorsFile& file) {
   const auto version = file.metadata().find(kFormatKey);
   if (version == file.metadata().end()) {
@@ -63,9 +100,9 @@ std::unique_ptr<Model> declare_model(const SafetensorsFile& file, const Architec
     apply_settings(*architecture, json_field<Settings>(metadata, "arch_options"));
     data::FeatureOptions features;
     apply_settings(features, json_field<Settings>(metadata, "feature_options"));
+    if (features.uses_cmvn()) features.cmvn = data::Cmvn::from_text(field(metadata, "cmvn"));
     std::optional<data::Labels> labels;
-    if (architecture->job() == Job::recognition)
-      labels.emplace(json_field<std::vector<std::string>>(metadata, "labels"), json_field<int>(metadata, "blank"));
+    if (architecture->job() == Job::recognition) labels = stored_labels(metadata, *architecture);
     Settings decoding =
         metadata.contains("decode_options") ? json_field<Settings>(metadata, "decode_options") : Settings();
     return std::make_unique<Model>(*architecture, features, std::move(labels), std::move(decoding));
@@ -99,10 +136,8 @@ void save_model(const std::filesystem::path& path, const Model& model, Stream& s
                        {"arch_options", json(model.architecture_settings()).dump()},
                        {"feature_options", json(settings_of(model.features().options())).dump()},
                        {"decode_options", json(model.decoding()).dump()}};
-  if (model.job() == Job::recognition) {
-    metadata["labels"] = json(model.labels().symbols()).dump();
-    metadata["blank"] = std::to_string(model.labels().blank());
-  }
+  if (model.features().options().uses_cmvn()) metadata["cmvn"] = model.features().options().cmvn.text();
+  if (model.job() == Job::recognition) store_labels(model.labels().spec(), metadata);
   metadata.insert(extras.metadata.begin(), extras.metadata.end());
 
   Checksum checksum(metadata);

@@ -6,9 +6,13 @@
 #include <cmath>
 
 #include "data/augmentation/augmenter.h"
+#include "data/batching/front_end.h"
+#include "data/batching/label_counts.h"
 #include "engine/infer/evaluate.h"
 #include "engine/infer/recognize.h"
 #include "engine/infer/skip_report.h"
+#include "engine/train/feature_source.h"
+#include "engine/train/label_source.h"
 
 namespace ds {
 namespace {
@@ -20,9 +24,8 @@ data::Fits fits_network(const Network& network) {
 class RecognitionTask final : public Task {
  public:
   void describe(OptionList& list) override {
-    list.group("Labels");
-    list.add("labels-path", labels_path_,
-             "The alphabet, as a JSON array with \"_\" for the blank; by default it is built from the text");
+    feature_source_.describe(list);
+    label_source_.describe(list);
     augmentation_.describe(list);
     list.group("Decoding, in validation and as the model's defaults");
     decoding_.describe(list);
@@ -31,10 +34,15 @@ class RecognitionTask final : public Task {
   void read(const TrainOptions& options, Architecture& architecture, const Model* origin, int threads,
             TrainingObserver& observer) override {
     options_ = &options;
-    read_corpora(origin, threads, observer.warner());
+    labels_ = label_source_.read(architecture.label_scheme(), origin);
+    read_corpora(architecture.label_scheme(), origin, threads, observer);
     const std::unique_ptr<Model> outline = make_model(architecture);
     decode_options(*outline);  // throws if the network cannot follow them
     data::skip_untrainable(train_, outline->features(), *labels_, fits_network(outline->network()));
+    if (features_.uses_cmvn() && !train_.empty())
+      features_.cmvn = feature_source_.statistics(features_, train_, origin, threads, observer);
+    labels_->set_counts(data::count_labels(train_, *labels_));
+    fit_augmentation(observer.warner());
     report("training set", train_, observer);
     for (const auto& [name, corpus] : validation_) report(validation_role(name, validation_.size()), corpus, observer);
   }
@@ -46,7 +54,8 @@ class RecognitionTask final : public Task {
   Settings identity() const override {
     Settings identity = settings_of(augmentation_);
     identity.merge(settings_of(decoding_));
-    identity["labels"] = fmt::format("{}", fmt::join(labels_->symbols(), ""));
+    identity.merge(identity_of(features_));
+    identity.merge(identity_of(*labels_));
     return identity;
   }
 
@@ -56,10 +65,11 @@ class RecognitionTask final : public Task {
   }
 
   Feed feed(const Model& model, const Warn& warn) const override {
-    const auto augmenter = std::make_shared<const data::Augmenter>(augmentation_, model.features(), warn);
-    return [this, &model, augmenter](std::span<const int64_t> indices, RandomKey epoch) {
+    const data::FeatureExtractor features = training_features(model);
+    const auto augmenter = std::make_shared<const data::Augmenter>(augmentation_, features, warn);
+    return [this, &model, features, augmenter](std::span<const int64_t> indices, RandomKey epoch) {
       return data::load_batch({.corpus = train_,
-                               .features = model.features(),
+                               .features = features,
                                .labels = &model.labels(),
                                .fits = fits_network(model.network()),
                                .augmenter = augmenter.get(),
@@ -74,7 +84,10 @@ class RecognitionTask final : public Task {
     const double slowest = stretched ? std::min(augmentation_.speed_min, 1.0) : 1.0;
     data::Batch batch{.indices = {indices.begin(), indices.end()}};
     for (const int64_t index : indices) {
-      const int frames = model.features().frames(std::llround(static_cast<double>(corpus[index].samples) / slowest));
+      data::Utterance slowed = corpus[index];
+      slowed.samples = std::llround(static_cast<double>(slowed.samples) / slowest);
+      slowed.frames = static_cast<int32_t>(std::lround(slowed.frames / slowest));
+      const int frames = std::max(data::frames_of(slowed, model.features()), 1);
       batch.frames.push_back(frames);
       batch.features.resize(batch.features.size() + int64_t{frames} * model.features().width());
     }
@@ -111,34 +124,52 @@ class RecognitionTask final : public Task {
  private:
   // Characters that occur only in held-out utterances are labels too, so that --val-fraction leaves the alphabet as it
   // is.
-  void read_corpora(const Model* origin, int threads, const Warn& warn) {
+  void read_corpora(LabelScheme scheme, const Model* origin, int threads, TrainingObserver& observer) {
     const TrainSettings& settings = options_->settings;
-    features_ = settings.features;
-    if (!labels_path_.empty()) {
-      labels_ = data::Labels::read(labels_path_);
-    } else if (origin != nullptr) {
-      labels_ = origin->labels();
-    }
-    train_ = data::Corpus::read(options_->train_manifests, features_.sample_rate, threads, warn);
+    const Warn warn = observer.warner();
+    train_ = data::Corpus::read(options_->train_manifests, data::corpus_options(settings.features, threads), warn);
     if (train_.empty()) {
       SkipReport(options_->strict, warn).add(train_.skipped());
       fail("no row of the training set can be used");
     }
-    if (!labels_) labels_ = data::Labels::from_texts(train_.texts());
+    features_ = feature_source_.choose(settings.features, train_, origin, observer);
+    const data::FeatureExtractor features(features_);
+    data::skip_unreadable(train_, features);
+    if (!labels_) labels_ = data::Labels::from_texts(train_.texts(), scheme);
 
     for (const std::string& manifest : options_->val_manifests)
-      validation_.emplace_back(manifest, data::Corpus::read({manifest}, features_.sample_rate, threads, warn));
+      validation_.emplace_back(manifest, data::read_corpus_for(features, {manifest}, threads, warn));
     if (validation_.empty() && settings.val_fraction > 0)
       validation_.emplace_back("held out",
                                train_.hold_out(settings.val_fraction, RandomKey(settings.seed) / "hold out"));
   }
 
+  void fit_augmentation(const Warn& warn) {
+    const auto ready = std::find_if(train_.begin(), train_.end(), std::mem_fn(&data::Utterance::is_ready));
+    if (is_all_ready(train_)) {
+      augmentation_ = without_audio_augmentation(augmentation_, warn);
+    } else if (ready != train_.end() && settings_of(augmentation_) != settings_of(data::AugmentOptions())) {
+      warn(fmt::format("ready features among audio are not augmented, such as {}", ready->where()));
+    }
+  }
+
+  // Finished matrices pass a front end by. A plain one in its place lets them be masked and stretched.
+  data::FeatureExtractor training_features(const Model& model) const {
+    if (!is_all_ready(train_) || features_.kind == data::FeatureKind::ready) return model.features();
+    return data::FeatureExtractor({.kind = data::FeatureKind::ready,
+                                   .sample_rate = features_.sample_rate,
+                                   .normalize = data::Normalization::none,
+                                   .feature_width = model.features().width()});
+  }
+
   void report(std::string_view role, const data::Corpus& corpus, TrainingObserver& observer) const {
-    for (const auto& unknown : data::unknown_characters(corpus, *labels_)) observer.warn(unknown.message());
+    const char* outcome = labels_->unknown() >= 0 ? ", and counts as <unk>" : "";
+    for (const auto& unknown : data::unknown_characters(corpus, *labels_)) observer.warn(unknown.message() + outcome);
     report_set(role, corpus, "utterance", options_->strict, observer);
   }
 
-  std::string labels_path_;
+  FeatureSource feature_source_;
+  LabelSource label_source_;
   data::AugmentOptions augmentation_;
   DecodeOptions decoding_;
 
