@@ -7,7 +7,6 @@ window-size: 0.025
 window: hann
 normalize: band
 
-feat_extractor: vgg_cnn
 vgg-channels: [16, 32]
 num-layers: 3
 num-heads: 4

@@ -4,7 +4,6 @@ arch: transformer
 
 features: spectrogram
 
-feat_extractor: vgg_cnn
 num-layers: 4
 num-heads: 8
 dim-model: 512
