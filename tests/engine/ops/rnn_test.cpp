@@ -102,7 +102,7 @@ OpCases rnn_cases(RnnCell cell) {
 OpCases output_cases(RnnCell cell, int32_t directions, RnnOutput output) {
   OpCases cases;
   for (const Lengths& lengths : awkward_batches()) cases.push_back(rnn_case(lengths, {cell, 5, 8, directions, output}));
-  if (output != RnnOutput::final_state) cases.push_back(rnn_case({2, 0, 3, 1}, {cell, 3, 7, directions, output}));
+  cases.push_back(rnn_case({2, 0, 3, 1}, {cell, 3, 7, directions, output}));
   return cases;
 }
 
