@@ -1,0 +1,10 @@
+#include "kernels/base/cuda/matrix.h"
+#include "kernels/loop_linear/loop_linear.h"
+
+namespace ds::kernels {
+
+void run(CudaStream& stream, const LinearInputGradient& a) {
+  cuda::set_product(stream, cuda::matrix(a.dy), cuda::matrix(a.weight), a.dx.as<float>());
+}
+
+}  // namespace ds::kernels
