@@ -4,6 +4,7 @@
 
 #include "models/deepspeech2/architecture.h"
 #include "models/eend/architecture.h"
+#include "models/hybrid/architecture.h"
 #include "models/transformer/architecture.h"
 
 namespace ds {
@@ -14,6 +15,7 @@ std::vector<std::unique_ptr<Architecture>> all_architectures() {
   all.push_back(std::make_unique<DeepSpeech2>());
   all.push_back(std::make_unique<Eend>());
   all.push_back(std::make_unique<Transformer>());
+  all.push_back(std::make_unique<Hybrid>());
   return all;
 }
 

@@ -1,0 +1,119 @@
+#include "models/hybrid/network.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "engine/ops/cross_entropy.h"
+#include "engine/ops/ctc_loss.h"
+#include "engine/ops/elementwise.h"
+#include "engine/ops/log_softmax.h"
+#include "models/hybrid/sampling.h"
+
+namespace ds {
+namespace {
+
+// A label that was never seen counts once, and the blank never.
+std::vector<float> smoothing_of(const Hybrid& options, const NetworkEnds& ends) {
+  if (options.lsm_type == hybrid::Smoothing::none || options.lsm_weight == 0) return {};
+  std::vector<int64_t> counts = ends.label_counts;
+  counts.resize(ends.classes);
+  for (int64_t& count : counts) count = std::max<int64_t>(count, 1);
+  counts[ends.blank] = 0;
+  const double total = std::accumulate(counts.begin(), counts.end(), 0.0);
+  std::vector<float> shares(counts.size());
+  std::transform(counts.begin(), counts.end(), shares.begin(),
+                 [total](int64_t count) { return static_cast<float>(count / total); });
+  return shares;
+}
+
+enum class Side { before, after };
+
+Targets with_symbol(const Targets& targets, int32_t symbol, Side side) {
+  std::vector<int32_t> lengths(targets.layout->count()), labels;
+  for (int32_t u = 0; u < targets.layout->count(); ++u) {
+    const std::span<const int32_t> own = targets.of(u);
+    if (side == Side::before) labels.push_back(symbol);
+    labels.insert(labels.end(), own.begin(), own.end());
+    if (side == Side::after) labels.push_back(symbol);
+    lengths[u] = targets.layout->length(u) + 1;
+  }
+  return {make_layout(std::move(lengths)), std::move(labels)};
+}
+
+// A decoder with nothing to attend to still has a finite loss, which would hide that the utterance is unfit.
+Var infinite_without_frames(Context& ctx, const Var& losses, const Layout& frames) {
+  if (std::count(frames.lengths().begin(), frames.lengths().end(), 0) == 0) return losses;
+  std::vector<float> penalties(frames.count());
+  for (int32_t u = 0; u < frames.count(); ++u)
+    penalties[u] = frames.length(u) == 0 ? std::numeric_limits<float>::infinity() : 0;
+  return add(ctx, losses, Var(Tensor::from_host(ctx.stream(), losses.shape(), penalties)));
+}
+
+}  // namespace
+
+HybridNetwork::HybridNetwork(const Scope& scope, const Hybrid& options, const NetworkEnds& ends)
+    : options_(options),
+      blank_(ends.blank),
+      start_(ends.start),
+      end_(ends.end),
+      smoothing_(smoothing_of(options, ends)),
+      encoder_(scope / "enc.enc", options, ends.feature_width),
+      ctc_dropout_(scope / "ctc.dropout", static_cast<float>(options.dropout_rate)),
+      ctc_(scope / "ctc.ctc_lo", options.eprojs, ends.classes, Bias::yes),
+      decoder_(scope, options, ends.classes) {}
+
+std::string HybridNetwork::why_unfit(int32_t input_frames, std::span<const int32_t> target) const {
+  // The decoder needs only one frame, as CTC does for no labels.
+  return why_unfit_for_ctc(
+      output_frames(input_frames), has_ctc() ? target : target.first(0),
+      options_.etype.subsamples() ? "lower --subsample" : "use more frames a second or fewer labels");
+}
+
+std::vector<LossTerm> HybridNetwork::loss_terms(const Targets& global_batch) const {
+  const double utterances = std::max(global_batch.layout->count(), 1), labels = global_batch.layout->total();
+  const double decoder = (1 - options_.mtlalpha) / utterances, smoothed = smoothing_.empty() ? 0 : options_.lsm_weight;
+  std::vector<LossTerm> terms;
+  if (has_ctc()) terms.push_back({"ctc", options_.mtlalpha / utterances});
+  if (!has_decoder()) return terms;
+  // ESPnet takes the mean over all symbols, ends included, times the mean number of labels.
+  terms.push_back({"attention", decoder * (1 - smoothed) * labels / (labels + utterances)});
+  if (!smoothing_.empty()) terms.push_back({"smoothing", decoder * smoothed});
+  return terms;
+}
+
+Var HybridNetwork::decoder_logits(Context& ctx, const Var& encoded, const Targets& targets) const {
+  Targets inputs = with_symbol(targets, start_, Side::before);
+  if (ctx.training() && options_.sampling_probability > 0) {
+    // The guesses get a pass of their own, which leaves the training loop free of waits and of the upper layers.
+    Context guessing(ctx.stream(), Mode::inference);
+    hybrid::sample_inputs(*decoder_.start(guessing, encoded), ctx.sequence_keys(), options_.sampling_probability,
+                          inputs);
+  }
+  return decoder_.logits(ctx, encoded, inputs);
+}
+
+void HybridNetwork::add_decoder_losses(Context& ctx, const Targets& targets, NetworkOutput& output) const {
+  const Var logits = decoder_logits(ctx, output.encoded, targets);
+  const std::vector<int32_t> expected = with_symbol(targets, end_, Side::after).labels;
+  output.losses.push_back(infinite_without_frames(ctx, cross_entropy(ctx, logits, expected), *output.encoded.layout()));
+  if (!smoothing_.empty())
+    output.losses.push_back(cross_entropy(ctx, logits, expected, {.gold = 0, .spread = smoothing_}));
+  if (!ctx.training()) output.hits = count_hits(ctx, logits, expected);
+}
+
+NetworkOutput HybridNetwork::forward(Context& ctx, const Var& features, const Targets* targets) const {
+  NetworkOutput output;
+  output.encoded = encoder_(ctx, features);
+  output.frames = has_ctc() ? log_softmax(ctx, ctc_(ctx, ctc_dropout_(ctx, output.encoded))) : output.encoded;
+  if (targets == nullptr) return output;
+  if (has_ctc()) output.losses.push_back(ctc_loss(ctx, output.frames, *targets, blank_));
+  if (has_decoder()) add_decoder_losses(ctx, *targets, output);
+  return output;
+}
+
+std::unique_ptr<StepDecoder> HybridNetwork::start_decoding(Context& ctx, const Var& encoded) const {
+  return has_decoder() ? decoder_.start(ctx, encoded) : nullptr;
+}
+
+}  // namespace ds
