@@ -8,6 +8,10 @@
 namespace ds::data {
 namespace {
 
+// SentencePiece ends the process past its own limits, which are a little higher.
+constexpr size_t kMostSentenceBytes = 60'000;
+constexpr size_t kMostTokenizerTextBytes = size_t{1} << 30;
+
 const std::vector<std::string> kKindNames = {"unigram", "bpe", "char"};
 
 class Sentences final : public sentencepiece::SentenceIterator {
@@ -46,10 +50,17 @@ void TokenizerOptions::describe(OptionList& options) {
       .only_with("--model-type unigram or bpe", [this] { return kind != Kind::characters; });
 }
 
+void require_learnable(std::string_view text) {
+  if (text.size() > kMostSentenceBytes) fail("the text has more than {} bytes", kMostSentenceBytes);
+  for (const std::string_view reserved : {"\u2581", "\u2585"}) {
+    if (text.find(reserved) != std::string_view::npos) fail("the text has {}, which SentencePiece reserves", reserved);
+  }
+}
+
 std::string train_tokenizer(std::span<const std::string> texts, const TokenizerOptions& options) {
   size_t bytes = 0;
   for (const std::string& text : texts) {
-    if (text.size() > kMostSentenceBytes) fail("a sentence has more than {} bytes", kMostSentenceBytes);
+    require_learnable(text);
     bytes += text.size();
   }
   if (bytes == 0) fail("there is no text to learn from");

@@ -1,16 +1,12 @@
 #pragma once
 
-#include <cstddef>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "common/options.h"
 
 namespace ds::data {
-
-// SentencePiece ends the process past its own limits, which are a little higher.
-constexpr size_t kMostSentenceBytes = 60'000;
-constexpr size_t kMostTokenizerTextBytes = size_t{1} << 30;
 
 struct TokenizerOptions {
   enum class Kind { unigram, bpe, characters };
@@ -20,6 +16,9 @@ struct TokenizerOptions {
 
   void describe(OptionList& options);
 };
+
+// Throws for a sentence that SentencePiece would leave out or alter.
+void require_learnable(std::string_view text);
 
 // The bytes of a SentencePiece model that covers every character of the normalised `texts`, and alters none. The same
 // arguments give the same bytes.

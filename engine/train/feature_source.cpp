@@ -79,7 +79,11 @@ data::Cmvn FeatureSource::statistics(const data::FeatureOptions& features, data:
 }
 
 Settings identity_of(const data::FeatureOptions& features) {
-  Settings identity = settings_of(features);
+  Settings identity;
+  if (features.kind == data::FeatureKind::ready) {
+    identity["ready features"] =
+        fmt::format("width {}, --normalize {}", features.feature_width, settings_of(features).at("normalize"));
+  }
   if (features.uses_cmvn()) {
     const std::string text = features.cmvn.text();
     identity["CMVN statistics"] = fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));

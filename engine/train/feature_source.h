@@ -27,7 +27,7 @@ class FeatureSource {
   const Option *kind_ = nullptr, *normalize_ = nullptr;
 };
 
-// For Task::identity().
+// For Task::identity(): what FeatureSource has added to the options.
 Settings identity_of(const data::FeatureOptions& features);
 
 // Whether it has utterances, and none is audio.

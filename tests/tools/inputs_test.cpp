@@ -48,6 +48,8 @@ TEST_F(Inputs, ADataJsonTrainsAModelOfItsWidthThatRefusesAudio) {
   ASSERT_THAT(train("run", {"--train-manifest", train_json, "--val-manifest", val_json, "--dict", units, "--epochs",
                             "12", "--gain-perturb"}),
               EndedWith(0, "ready ones of width 20, with --normalize none", "no effect from --gain-perturb"));
+  EXPECT_THAT(train("run", {"--train-manifest", train_json, "--normalize", "utterance"}),
+              EndedWith(1, "ready features was width 20, --normalize none"));
   const Json result = scores(model("run"), val_json);
   EXPECT_LT(result["cer"], 10);
   EXPECT_EQ(scores(model("run"), dir / "val")["cer"], result["cer"]);
@@ -86,8 +88,9 @@ TEST_F(Inputs, ATokenizerTravelsInTheModelFile) {
   std::filesystem::remove(pieces);
   EXPECT_LT(scores(model("run"), train_csv)["cer"], 10);
 
-  const std::string text = dir.write("text.txt", "ab ba\n\xFF\n");
-  EXPECT_THAT(tokenizer({"--text", text, "--out", pieces}), EndedWith(1, "text.txt line 2", "--vocab-size is 1000"));
+  const std::string text = dir.write("text.txt", "ab ba\n\xFF\n\u2581a\n");
+  EXPECT_THAT(tokenizer({"--text", text, "--out", pieces}),
+              EndedWith(1, "text.txt line 2", "line 3", "reserves", "--vocab-size is 1000"));
   EXPECT_FALSE(std::filesystem::exists(pieces));
   EXPECT_THAT(run({built("bin/dsengine-data"), "tokeniser"}), EndedWith(2, "tokenizer"));
 }

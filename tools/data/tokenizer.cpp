@@ -31,7 +31,7 @@ std::vector<std::string> read_sentences(const Options& options) {
   const auto add = [&](std::string_view file, int64_t line, const std::function<std::string()>& normalized) {
     try {
       std::string text = normalized();
-      if (text.size() > data::kMostSentenceBytes) fail("the text has more than {} bytes", data::kMostSentenceBytes);
+      data::require_learnable(text);
       if (!text.empty()) sentences.push_back(std::move(text));
     } catch (const Error& error) {
       if (options.strict) fail("{} line {}: {}", file, line, error.what());
