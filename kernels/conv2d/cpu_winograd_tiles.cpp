@@ -1,5 +1,7 @@
 #include "kernels/conv2d/cpu_winograd_tiles.h"
 
+#include <vector>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/conv2d/cpu_winograd_tiles.cpp"
 #include <hwy/foreach_target.h>
@@ -79,21 +81,34 @@ HWY_INLINE void on_both_axes(const Load& load, const Store& store) {
   }
 }
 
-HWY_INLINE bool inside(const Tile& tile, int frame, int bin) {
-  return frame >= tile.frames.begin && frame < tile.frames.end && bin >= tile.bins.begin && bin < tile.bins.end;
-}
+// The channels at each of a tile's Size x Size places, or `outside` for a place beyond the sequence's edge.
+template <int Size, class Float>
+struct Patch {
+  HWY_INLINE Patch(Strided<Float> image, const Tile& tile, Float* outside) {
+    constexpr int kMargin = (Size - kOutputs) / 2;
+    for (int i = -kMargin; i < Size - kMargin; ++i) {
+      for (int j = -kMargin; j < Size - kMargin; ++j) {
+        const bool inside = i >= tile.frames.begin && i < tile.frames.end && j >= tile.bins.begin && j < tile.bins.end;
+        at[i + kMargin][j + kMargin] = inside ? image.row(tile.first + i * tile.bins.size() + j) : outside;
+      }
+    }
+  }
 
+  Float* at[Size][Size];
+};
+
+// Both of these fetch the next tile's lines early, since a tile is too scattered for the processor to foresee.
 template <class Axis>
 void from_image(ConstMatrix image, const Tile* tiles, int64_t count, const Planes& to) {
-  constexpr int kMargin = (Axis::kFrom - kOutputs) / 2;
-  const int64_t plane_stride = to.plane_stride;
+  const std::vector<float> zeros(image.cols);
+  const int64_t plane_stride = to.plane_stride, ahead = kOutputs * image.stride;
   for (int64_t t = 0; t < count; ++t) {
-    const Tile tile = tiles[t];
+    const Patch<Axis::kFrom, const float> patch(image, tiles[t], zeros.data());
     for (int64_t channel = 0; channel < image.cols; channel += kLanes) {
       float* planes = to.at(t, channel);
       const auto load = [&](int i, int j) HWY_ATTR {
-        if (!inside(tile, i - kMargin, j - kMargin)) return splat(0);
-        return hn::LoadU(kFloats, image.row(tile.first + (i - kMargin) * tile.bins.size() + j - kMargin) + channel);
+        if (j >= Axis::kFrom - kOutputs) __builtin_prefetch(patch.at[i][j] + channel + ahead);
+        return hn::LoadU(kFloats, patch.at[i][j] + channel);
       };
       on_both_axes<Axis>(load, [&](int i, int j, Vec value)
                                    HWY_ATTR { hn::StoreU(value, kFloats, planes + (i * kPoints + j) * plane_stride); });
@@ -102,17 +117,18 @@ void from_image(ConstMatrix image, const Tile* tiles, int64_t count, const Plane
 }
 
 void to_image(const Planes& from, const Tile* tiles, int64_t count, const float* bias, Matrix image) {
-  const int64_t plane_stride = from.plane_stride;
+  std::vector<float> discarded(image.cols);
+  const int64_t plane_stride = from.plane_stride, ahead = kOutputs * image.stride;
   for (int64_t t = 0; t < count; ++t) {
-    const Tile tile = tiles[t];
+    const Patch<kOutputs, float> patch(image, tiles[t], discarded.data());
     for (int64_t channel = 0; channel < image.cols; channel += kLanes) {
       const float* planes = from.at(t, channel);
       const Vec shift = bias != nullptr ? hn::LoadU(kFloats, bias + channel) : splat(0);
       const auto load = [&](int i, int j)
                             HWY_ATTR { return hn::LoadU(kFloats, planes + (i * kPoints + j) * plane_stride); };
       on_both_axes<PointsToOutputs>(load, [&](int i, int j, Vec value) HWY_ATTR {
-        if (!inside(tile, i, j)) return;
-        hn::StoreU(value + shift, kFloats, image.row(tile.first + i * tile.bins.size() + j) + channel);
+        __builtin_prefetch(patch.at[i][j] + channel + ahead, 1);
+        hn::StoreU(value + shift, kFloats, patch.at[i][j] + channel);
       });
     }
   }

@@ -61,13 +61,25 @@ Buffer upload_windows(CudaStream& stream, const Layout& x, const Layout& y) {
   return stream.upload_array<Window>(windows);
 }
 
+struct Winner {
+  float value;
+  int place;
+};
+
+__device__ Winner better(Winner a, Winner b) { return b.value <= a.value || a.value != a.value ? a : b; }
+
+// A block that lacks a frame or a bin repeats the one that it has, and the repeat never wins.
+__device__ Winner pool_block(const float* x, int next_bin, int next_frame) {
+  return better(better({x[0], 0}, {x[next_bin], 1}), better({x[next_frame], 2}, {x[next_frame + next_bin], 3}));
+}
+
 __global__ void max_pool(int x_width, int y_width, int channels, const Window* __restrict__ windows,
                          const float* __restrict__ x, float* y, uint8_t* winners) {
   const Window& window = windows[blockIdx.x];
   for (const int k : block_stride(y_width)) {
     const int corner = k + k / channels * channels;
-    const PoolWinner winner = pool_block(x + int64_t{window.first} * x_width + corner,
-                                         corner + channels < x_width ? channels : 0, window.frames == 2 ? x_width : 0);
+    const Winner winner = pool_block(x + int64_t{window.first} * x_width + corner,
+                                     corner + channels < x_width ? channels : 0, window.frames == 2 ? x_width : 0);
     const int64_t i = int64_t{blockIdx.x} * y_width + k;
     y[i] = winner.value;
     if (winners != nullptr) winners[i] = static_cast<uint8_t>(winner.place);

@@ -29,18 +29,4 @@ struct MaxPoolBackward {
 };
 DS_KERNEL(MaxPoolBackward);
 
-struct PoolWinner {
-  float value;
-  int32_t place;
-};
-
-// A block that lacks a frame or a bin repeats the one that it has, and the repeat never wins.
-DS_HOST_DEVICE inline PoolWinner pool_block(const float* x, int64_t next_bin, int64_t next_frame) {
-  const auto better = [](PoolWinner a, PoolWinner b) {
-    const bool second = !(b.value <= a.value) & (a.value == a.value);
-    return PoolWinner{second ? b.value : a.value, second ? b.place : a.place};
-  };
-  return better(better({x[0], 0}, {x[next_bin], 1}), better({x[next_frame], 2}, {x[next_frame + next_bin], 3}));
-}
-
 }  // namespace ds::kernels
