@@ -2,6 +2,8 @@
 // is a quarter of the multiplications. Tiles start with their sequence, so batch-mates cannot change its bits.
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <limits>
 #include <vector>
 
 #include "kernels/base/cpu/micro_kernel.h"
@@ -136,6 +138,26 @@ void add_plane_gradients(CpuStream& stream, const std::vector<Tile>& tiles, Cons
   }
 }
 
+// After a ReLU, many taps meet only zeros. Their planes then cancel but for rounding, which Adam would scale up into
+// whole steps, so a sum that is smaller than its own rounding error becomes the zero that the direct method gives.
+void planes_to_taps(CpuStream& stream, ConstMatrix dplanes, Matrix dtaps) {
+  constexpr float kRounding = 2 * std::numeric_limits<float>::epsilon();
+  stream.parallel_for_with_scratch(kFilter, dtaps.cols, [&](int64_t tap, float* magnitudes) {
+    float* sums = dtaps.row(tap);
+    std::fill_n(sums, dtaps.cols, 0.0F);
+    std::fill_n(magnitudes, dtaps.cols, 0.0F);
+    for (int64_t p = 0; p < kPlanes; ++p) {
+      const float share = filter_basis().row(p)[tap];
+      for (int64_t k = 0; k < dtaps.cols; ++k) {
+        const float term = share * dplanes.row(p)[k];
+        sums[k] += term;
+        magnitudes[k] += std::abs(term);
+      }
+    }
+    for (int64_t k = 0; k < dtaps.cols; ++k) sums[k] = std::abs(sums[k]) < kRounding * magnitudes[k] ? 0.0F : sums[k];
+  });
+}
+
 }  // namespace
 
 bool suits_winograd(const ConvShape& shape) {
@@ -164,7 +186,7 @@ void winograd_conv(CpuStream& stream, const Conv2dBackward& a) {
   stream.zero(sums.data(), sums.bytes());
   const Matrix dplanes = {sums.as<float>(), kPlanes, count}, dtaps = {dplanes.row(kPlanes), kFilter, count};
   add_plane_gradients(stream, tiles, image_of(a.x, bins), image_of(a.dy, bins), dplanes);
-  add_transposed_product(stream, filter_basis(), dplanes, dtaps);
+  planes_to_taps(stream, dplanes, dtaps);
   float* dweight = a.dweight.as<float>();
   for_each_weight(stream, a.shape, [&](int64_t index, int64_t o, int64_t c, int64_t i, int64_t j) {
     dweight[index] += dtaps.row(i * kTaps + j)[c * outs + o];

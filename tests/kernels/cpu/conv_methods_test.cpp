@@ -109,5 +109,12 @@ TEST_P(ConvMethods, WinogradMatchesTheDefinitionAtEveryEdge) {
   expect_correct_and_repeatable(kWinograd, Problem({32, 32, 1, kAxis, kAxis}, std::vector<int32_t>(200, 2)));
 }
 
+TEST_P(ConvMethods, WinogradGivesNoGradientToATapThatMeetsOnlyZeros) {
+  Problem problem({32, 32, 1, {3, 1, 1}, {3, 1, 1}}, {1});
+  std::fill(problem.dweight.values.begin(), problem.dweight.values.end(), 0.0F);
+  const std::vector<float>& dweight = problem.solve(kWinograd, 1).dweight.values;
+  for (size_t i = 0; i < dweight.size(); ++i) ASSERT_EQ(dweight[i] != 0, i % 9 == 4) << "weight " << i;
+}
+
 }  // namespace
 }  // namespace ds::kernels::cpu
