@@ -3,35 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "data/audio/folder.h"
+#include "data/audio/level.h"
+
 namespace ds::data {
-namespace {
 
 namespace fs = std::filesystem;
 
-double energy(std::span<const float> samples) {
-  double sum = 0;
-  for (const double sample : samples) sum += sample * sample;
-  return sum;
-}
-
-// Sorted, because the order of a listing differs between file systems.
-std::vector<fs::path> files_under(const fs::path& folder) {
-  std::vector<fs::path> files;
-  try {
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
-      if (!entry.is_directory()) files.push_back(entry.path());
-    }
-  } catch (const fs::filesystem_error& error) {
-    fail("cannot list the noise folder {}: {}", folder.string(), error.code().message());
-  }
-  std::sort(files.begin(), files.end());
-  return files;
-}
-
-}  // namespace
-
 NoiseFolder::NoiseFolder(const fs::path& folder, const Warn& warn) {
-  for (const fs::path& path : files_under(folder)) {
+  for (const fs::path& path : files_under(folder, "noise folder")) {
     try {
       const AudioInfo info = probe_audio(path);
       recordings_.push_back({path, info});

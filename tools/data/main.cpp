@@ -12,6 +12,7 @@ struct Command {
 };
 
 constexpr Command kCommands[] = {
+    {"simulate", "Mix single speakers into conversations, for diarization", simulate_command},
     {"tokenizer", "Learn a SentencePiece model from transcripts", tokenizer_command},
 };
 

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+#include <vector>
+
+namespace ds::data {
+
+// At any depth, and sorted, because the order of a listing differs between file systems. `role` names the folder in an
+// error: "noise folder".
+std::vector<std::filesystem::path> files_under(const std::filesystem::path& folder, std::string_view role);
+
+}  // namespace ds::data

@@ -1,0 +1,122 @@
+#include "data/diarization/chunks.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "data/audio/audio_file.h"
+
+namespace ds::data {
+namespace {
+
+// In order, with those that overlap joined.
+std::vector<Interval> joined(std::vector<Interval> spans) {
+  std::sort(spans.begin(), spans.end(), [](const Interval& a, const Interval& b) { return a.start < b.start; });
+  std::vector<Interval> result;
+  for (const Interval& span : spans) {
+    if (result.empty() || span.start > result.back().end) result.push_back(span);
+    result.back().end = std::max(result.back().end, span.end);
+  }
+  return result;
+}
+
+}  // namespace
+
+std::vector<int32_t> masks_of(std::span<const Turn> turns, const FeatureOptions& features, int64_t first, int count) {
+  const std::vector<std::string> speakers = speakers_of(turns);
+  if (std::ssize(speakers) > kMostMaskSpeakers)
+    fail("{} speakers talk in it, and the limit is {}", speakers.size(), kMostMaskSpeakers);
+  const auto frame_from = [&](double seconds) {
+    const int64_t stride = std::llrint(seconds * features.sample_rate / features.stride_samples());
+    return std::clamp<int64_t>((stride + features.subsampling - 1) / features.subsampling - first, 0, count);
+  };
+  std::vector<int32_t> masks(count);
+  for (const Turn& turn : turns) {
+    const auto bit = std::lower_bound(speakers.begin(), speakers.end(), turn.speaker) - speakers.begin();
+    for (int64_t frame = frame_from(turn.start), end = frame_from(turn.end); frame < end; ++frame)
+      masks[frame] |= 1 << bit;
+  }
+  return masks;
+}
+
+ItemSizes Chunks::sizes() const {
+  ItemSizes sizes{.seconds = items_.durations(), .feature_width = features_.width(), .classes = 1};
+  for (const Utterance& item : items_) sizes.frames.push_back(features_.frames(item.samples));
+  sizes.labels = sizes.frames;
+  return sizes;
+}
+
+Batch Chunks::load(std::span<const int64_t> indices, RandomKey epoch) const {
+  int64_t frames = 0;
+  for (const int64_t index : indices) frames += features_.frames(items_[index].samples);
+  Batch batch;
+  batch.features.reserve(frames * features_.width());
+  for (const int64_t index : indices) {
+    try {
+      const Chunk chunk = read(items_[index], epoch);
+      const std::vector<float> features = features_(chunk.samples);
+      batch.indices.push_back(index);
+      batch.frames.push_back(static_cast<int>(chunk.masks.size()));
+      batch.features.insert(batch.features.end(), features.begin(), features.end());
+      batch.add_target(chunk.masks);
+      batch.audio_seconds += static_cast<double>(chunk.samples.size()) / items_.sample_rate();
+      batch.warnings.insert(batch.warnings.end(), chunk.warnings.begin(), chunk.warnings.end());
+    } catch (const Error& error) {
+      batch.failed.push_back({items_[index], error.what()});
+    }
+  }
+  return batch;
+}
+
+Batch Chunks::blank(std::span<const int64_t> indices, int speakers) const {
+  Batch batch;
+  batch.indices.assign(indices.begin(), indices.end());
+  for (const int64_t index : indices) {
+    const int frames = batch.frames.emplace_back(features_.frames(items_[index].samples));
+    batch.features.resize(batch.features.size() + int64_t{frames} * features_.width());
+    batch.add_target(std::vector(frames, static_cast<int>((int64_t{1} << speakers) - 1)));
+  }
+  return batch;
+}
+
+RecordedChunks::RecordedChunks(Conversations conversations, FeatureExtractor features, int frames, int least_frames)
+    : Chunks(std::move(features)), conversations_(std::move(conversations)) {
+  const Corpus& recordings = conversations_.recordings();
+  for (const auto& [recording, reason] : recordings.skipped()) add(recording, {}, reason);
+  const auto sample_at = [&](double seconds) { return std::llround(seconds * recordings.sample_rate()); };
+  for (int64_t index = 0; index < recordings.size(); ++index) {
+    const Utterance& recording = recordings[index];
+    std::vector<Interval> spans = joined(conversations_.annotation(recording).spans);
+    if (spans.empty()) spans = {{0, static_cast<double>(recording.samples) / recordings.sample_rate()}};
+    const int64_t before = items_.size();
+    for (const Interval& span : spans) {
+      const int64_t end = std::min<int64_t>(sample_at(span.end), recording.samples) / frame_samples();
+      for (int64_t first = (sample_at(span.start) + frame_samples() - 1) / frame_samples(); first < end;
+           first += frames) {
+        const std::string id =
+            fmt::format("{} from {:.1f} s", recording.id, static_cast<double>(first) * features_.frame_seconds());
+        Utterance item = recording;
+        item.id = id;
+        item.samples = std::min<int64_t>(frames, end - first) * frame_samples();
+        if (features_.frames(item.samples) >= least_frames) add(item, {index, first});
+      }
+    }
+    if (items_.size() == before) add(recording, {}, "it is too short to give a frame to learn from");
+  }
+}
+
+void RecordedChunks::add(const Utterance& item, Place place, const std::string& problem) {
+  items_.add(item, problem);
+  places_.push_back(place);
+}
+
+Chunks::Chunk RecordedChunks::read(const Utterance& item, RandomKey /*epoch*/) const {
+  const Place& place = places_[item.position];
+  const Annotation& annotation = conversations_.annotation(conversations_.recordings()[place.recording]);
+  Chunk chunk{
+      .samples = read_audio_range(item.audio, items_.sample_rate(), place.first_frame * frame_samples(), item.samples),
+      .masks = masks_of(annotation.turns, options(), place.first_frame, features_.frames(item.samples))};
+  if (std::ssize(chunk.samples) != item.samples) fail("{} has got shorter since the manifest was read", item.audio);
+  return chunk;
+}
+
+}  // namespace ds::data

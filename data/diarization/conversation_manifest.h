@@ -1,0 +1,23 @@
+// The forms in which conversations are listed. This only parses; Conversations opens the audio.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "data/diarization/conversations.h"
+
+namespace ds::data {
+
+struct ConversationRow {
+  std::string id, audio;
+  std::string file;  // where it is listed
+  int64_t line = 0;
+  Annotation annotation;
+  std::string problem;  // why it cannot be used
+};
+
+// At least one row, or an error.
+std::vector<ConversationRow> read_conversation_manifest(const std::filesystem::path& path, const Warn& warn);
+
+}  // namespace ds::data

@@ -1,0 +1,93 @@
+#include "data/diarization/conversations.h"
+
+#include <bit>
+
+#include "common/strings.h"
+#include "data/audio/audio_file.h"
+#include "data/audio/resample.h"
+#include "data/diarization/conversation_manifest.h"
+#include "data/diarization/der.h"
+#include "data/manifests/parallel_for.h"
+
+namespace ds::data {
+namespace {
+
+std::vector<AudioInfo> probe_all(std::vector<ConversationRow>& rows, int threads) {
+  std::vector<AudioInfo> infos(rows.size());
+  parallel_for(std::ssize(rows), threads, [&](int64_t i) {
+    try {
+      if (rows[i].problem.empty()) infos[i] = probe_audio(rows[i].audio);
+    } catch (const Error& error) {
+      rows[i].problem = error.what();
+    }
+  });
+  return infos;
+}
+
+}  // namespace
+
+Conversations Conversations::read(const std::vector<std::string>& manifests, int sample_rate, int threads,
+                                  const Warn& warn) {
+  constexpr double kOverrun = 0.5;  // seconds by which turns may outlast their audio without a remark
+  std::vector<ConversationRow> rows;
+  for (const std::string& manifest : manifests) {
+    for (ConversationRow& row : read_conversation_manifest(manifest, warn)) rows.push_back(std::move(row));
+  }
+  const std::vector<AudioInfo> infos = probe_all(rows, threads);
+
+  Conversations all;
+  all.recordings_ = Corpus(sample_rate);
+  std::vector<Annotation> annotations;
+  int64_t converted = 0;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    ConversationRow& row = rows[i];
+    const AudioInfo& info = infos[i];
+    Utterance recording{.id = row.id, .audio = row.audio, .manifest = row.file, .line = row.line};
+    if (row.problem.empty()) {
+      recording.samples = resampled_length(info.samples, info.sample_rate, sample_rate);
+      converted += info.sample_rate != sample_rate || info.channels > 1 ? 1 : 0;
+      if (const double end = extent_of(row.annotation.turns).end; end > info.seconds() + kOverrun)
+        warn(fmt::format("{} lasts {:.2f} s, but has turns until {:.2f} s", recording.where(), info.seconds(), end));
+    }
+    all.recordings_.add(recording, row.problem);
+    annotations.push_back(std::move(row.annotation));
+  }
+  if (converted > 0) warn(fmt::format("audio is converted to {} Hz mono: {}", sample_rate, counted(converted, "file")));
+  all.annotations_ = std::make_shared<const std::vector<Annotation>>(std::move(annotations));
+  return all;
+}
+
+uint64_t Conversations::fingerprint() const {
+  RandomKey hash(0);
+  const auto add = [&hash](double start, double end) {
+    hash = hash / std::bit_cast<uint64_t>(start) / std::bit_cast<uint64_t>(end);
+  };
+  for (const Utterance& recording : recordings_) {
+    for (const Turn& turn : annotation(recording).turns) {
+      hash = hash / turn.speaker;
+      add(turn.start, turn.end);
+    }
+    for (const Interval& span : annotation(recording).spans) add(span.start, span.end);
+  }
+  return hash.bits();
+}
+
+std::string Conversations::excess_speakers(const Utterance& recording, int most) const {
+  const auto speakers = std::ssize(speakers_of(annotation(recording).turns));
+  return speakers <= most ? "" : fmt::format("{} speakers talk in it, but the model has {}", speakers, most);
+}
+
+void Conversations::skip_with_more_speakers_than(int most) {
+  recordings_.skip_if([&](const Utterance& recording) { return excess_speakers(recording, most); });
+}
+
+Conversations Conversations::hold_out(double fraction, RandomKey key) {
+  if (recordings_.size() < 2)
+    fail("a validation set cannot be held out of {}", counted(recordings_.size(), "recording"));
+  Conversations part;
+  part.recordings_ = recordings_.hold_out(fraction, key);
+  part.annotations_ = annotations_;
+  return part;
+}
+
+}  // namespace ds::data

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "data/diarization/turns.h"
+#include "data/manifests/corpus.h"
+
+namespace ds::data {
+
+struct Annotation {
+  std::vector<Turn> turns;
+  std::vector<Interval> spans;  // the parts that a UEM file names; empty if there is none
+};
+
+// Recordings of any length, with who spoke when. docs/diarization-data.md lists the forms of manifest.
+class Conversations {
+ public:
+  // A recording with no audio or no turns joins recordings().skipped(). A malformed RTTM or UEM line throws, since it
+  // leaves unknown whose turns are incomplete.
+  static Conversations read(const std::vector<std::string>& manifests, int sample_rate, int threads, const Warn& warn);
+
+  const Corpus& recordings() const { return recordings_; }
+  const Annotation& annotation(const Utterance& recording) const { return (*annotations_)[recording.position]; }
+  // A hash of the turns and spans.
+  uint64_t fingerprint() const;
+
+  // "3 speakers talk in it, but the model has 2", or "" if there are at most `most`.
+  std::string excess_speakers(const Utterance& recording, int most) const;
+  void skip_with_more_speakers_than(int most);
+  // Removes about `fraction` of the recordings and returns them.
+  Conversations hold_out(double fraction, RandomKey key);
+
+ private:
+  Corpus recordings_;
+  std::shared_ptr<const std::vector<Annotation>> annotations_;
+};
+
+}  // namespace ds::data

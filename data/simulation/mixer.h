@@ -1,0 +1,46 @@
+// Simulated conversations. Each speaker's track alternates random pauses with their utterances, and the tracks are
+// added, so overlap arises by chance.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "data/augmentation/noise.h"
+#include "data/diarization/turns.h"
+#include "data/simulation/room.h"
+#include "data/simulation/simulate_options.h"
+#include "data/simulation/voices.h"
+
+namespace ds::data {
+
+struct Mixture {
+  std::vector<float> samples;  // within full scale
+  std::vector<Turn> turns;     // by start; they leave out the silence around each utterance
+  // Utterances that turned out to be damaged or silent. Others took their place.
+  std::vector<Skipped> unusable;
+};
+
+// It never changes, so threads may share it.
+class Mixer {
+ public:
+  // `options` must be valid. Probes the folders of noise and rooms.
+  Mixer(const SimulateOptions& options, const Warn& warn);
+
+  // Throws if there are fewer speakers than a mixture may need.
+  void require_enough(const Voices& voices) const;
+  // A pure function of the key, at the sample rate of the voices.
+  Mixture mix(const Voices& voices, RandomKey key) const;
+
+ private:
+  class Speech;
+
+  void add_track(Speech& speech, int speakers, Random& random, Mixture& mixture) const;
+  void add_noise(std::span<float> samples, int sample_rate, Random random) const;
+
+  SimulateOptions options_;
+  std::vector<int> speaker_counts_;
+  std::optional<NoiseFolder> noises_;
+  std::optional<RoomFolder> rooms_;
+};
+
+}  // namespace ds::data

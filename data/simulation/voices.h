@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "data/manifests/corpus.h"
+
+namespace ds::data {
+
+// A decoded utterance of one speaker.
+struct Clip {
+  std::vector<float> samples;
+  int frame_samples = 0;
+  std::vector<bool> speech;    // for each frame
+  int64_t first = 0, end = 0;  // the frames from the first of speech to the last
+  std::string problem;         // why it cannot be used; it then holds nothing else
+};
+
+// The speakers that mixtures are made of. Threads may share it.
+class Voices {
+ public:
+  struct Speaker {
+    std::string name;                 // unique, and one field
+    std::vector<int64_t> utterances;  // indices into corpus()
+  };
+
+  // Speakers of different manifests are different, and an utterance with no speaker has one of its own. Decoded clips
+  // are kept while they fit in `cache_bytes`.
+  Voices(Corpus utterances, int64_t cache_bytes, const Warn& warn);
+
+  const Corpus& corpus() const;
+  const std::vector<Speaker>& speakers() const { return speakers_; }
+  std::shared_ptr<const Clip> clip(int64_t utterance) const;
+  // "160 speakers with hash 9f0c...", as a setting.
+  std::string describe() const;
+
+  // Removes about `fraction` of the speakers and returns them. Throws unless both parts can have `least`.
+  Voices hold_out(double fraction, int least, RandomKey key);
+
+ private:
+  class Store;
+
+  std::shared_ptr<Store> store_;
+  std::vector<Speaker> speakers_;
+};
+
+}  // namespace ds::data
