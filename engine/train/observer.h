@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "data/diarization/turns.h"
 #include "engine/train/step.h"
 #include "engine/train/validation.h"
 
@@ -36,11 +37,20 @@ struct RunSize {
   int64_t steps_per_epoch = 0;
 };
 
+// Who talks when in a chunk. A hypothesis speaker has the name of the reference speaker whom it stands for, if any.
+struct Timelines {
+  std::string chunk;
+  double seconds = 0;
+  double der = 0;  // NaN if nobody talks
+  std::vector<data::Turn> reference, hypothesis;
+};
+
 // What the model makes of one item.
 struct Sample {
   std::string reference, hypothesis;
   std::optional<double> blank_percent;  // of a CTC output's frames
   bool held_out = false;
+  std::optional<Timelines> timelines;  // a diarizer's, in place of the texts
 };
 
 // Hears how training goes; the trainer itself prints nothing. This base ignores it all, as every rank but the first

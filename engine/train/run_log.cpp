@@ -29,6 +29,8 @@ T field(const Line& line, const char* name, T otherwise) {
 
 double number(const Line& line, const char* name) { return field<double>(line, name, NAN); }
 
+double to_microseconds(double seconds) { return std::round(seconds * 1e6) / 1e6; }
+
 report::Series& series_named(History::NamedSeries& all, const std::string& name) {
   const auto found = std::find_if(all.begin(), all.end(), [&](const auto& entry) { return entry.first == name; });
   return found != all.end() ? found->second : all.emplace_back(name, report::Series()).second;
@@ -47,6 +49,10 @@ void read_validation(History& history, int64_t step, const Line& line) {
   }
   history.validation_loss.add(step, number(line, "val_loss"));
   for (const auto& [name, value] : latest.errors) series_named(history.errors, name).add(step, value);
+  for (const auto& [key, name] : {std::pair{"val_miss", "miss"}, std::pair{"val_false_alarm", "false alarm"},
+                                  std::pair{"val_confusion", "confusion"}}) {
+    if (line.contains(key)) series_named(history.errors, name).add(step, number(line, key));
+  }
   if (field(line, "best", false)) history.best = latest;
 }
 
@@ -62,16 +68,42 @@ void read_metrics(History& history, const Line& line) {
   }
 }
 
+// A turn is [speaker, start, end].
+Line turns_as_json(const std::vector<data::Turn>& turns) {
+  Line all = Line::array();
+  for (const data::Turn& turn : turns)
+    all.push_back(Line::array({turn.speaker, to_microseconds(turn.start), to_microseconds(turn.end)}));
+  return all;
+}
+
+std::vector<data::Turn> turns_in(const Line& line, const char* name) {
+  std::vector<data::Turn> turns;
+  for (const Line& turn : line.value(name, Line::array())) {
+    if (turn.is_array() && turn.size() == 3 && turn[0].is_string() && turn[1].is_number() && turn[2].is_number())
+      turns.push_back({turn[0].get<std::string>(), turn[1].get<double>(), turn[2].get<double>()});
+  }
+  return turns;
+}
+
+Sample sample_in(const Line& line) {
+  Sample sample{.reference = field<std::string>(line, "reference", ""),
+                .hypothesis = field<std::string>(line, "hypothesis", ""),
+                .held_out = field(line, "held_out", false)};
+  if (line.contains("blank_percent")) sample.blank_percent = field(line, "blank_percent", 0.0);
+  if (line.contains("chunk")) {
+    sample.timelines = Timelines{.chunk = field<std::string>(line, "chunk", ""),
+                                 .seconds = field(line, "chunk_s", 0.0),
+                                 .der = number(line, "der"),
+                                 .reference = turns_in(line, "reference"),
+                                 .hypothesis = turns_in(line, "hypothesis")};
+  }
+  return sample;
+}
+
 void read_progress(History& history, const Line& line) {
   const int64_t step = line["step"];
   if (line.contains("hypothesis")) {
-    history.samples.push_front({.step = step,
-                                .transcript = {.reference = field<std::string>(line, "reference", ""),
-                                               .hypothesis = field<std::string>(line, "hypothesis", ""),
-                                               .blank_percent = line.contains("blank_percent")
-                                                                    ? std::optional(field(line, "blank_percent", 0.0))
-                                                                    : std::nullopt,
-                                               .held_out = field(line, "held_out", false)}});
+    history.samples.push_front({.step = step, .sample = sample_in(line)});
     if (history.samples.size() > History::kMostSamples) history.samples.pop_back();
   } else if (const double seconds = number(line, "seconds"); seconds > 0) {
     const double audio_seconds = field(line, "audio_s", 0.0);
@@ -89,8 +121,6 @@ struct Stretch {
   int64_t last_step = 0, steps = 0;
   double seconds = 0, audio_seconds = 0, data_wait_seconds = 0, rank_wait_seconds = 0;
 };
-
-double to_microseconds(double seconds) { return std::round(seconds * 1e6) / 1e6; }
 
 std::string name_of(const fs::path& folder) {
   const fs::path whole = fs::absolute(folder / "").lexically_normal();
@@ -175,6 +205,13 @@ void RunLog::add_validation(const MilestoneReport& report) {
 void RunLog::add_sample(int64_t step, const Sample& sample) {
   Line line = {{"step", step}, {"reference", sample.reference}, {"hypothesis", sample.hypothesis}};
   if (sample.blank_percent) line["blank_percent"] = *sample.blank_percent;
+  if (const std::optional<Timelines>& timelines = sample.timelines) {
+    line["reference"] = turns_as_json(timelines->reference);
+    line["hypothesis"] = turns_as_json(timelines->hypothesis);
+    line["chunk"] = timelines->chunk;
+    line["chunk_s"] = to_microseconds(timelines->seconds);
+    line["der"] = timelines->der;
+  }
   line["held_out"] = sample.held_out;
   state_->progress.append(line);
 }

@@ -2,13 +2,13 @@
 
 #include "common/strings.h"
 #include "engine/infer/skip_report.h"
+#include "engine/train/diarization_task.h"
 #include "engine/train/recognition_task.h"
 
 namespace ds {
 
 std::unique_ptr<Task> make_task(Job job) {
-  if (job != Job::recognition) fail("only recognisers can be trained");
-  return make_recognition_task();
+  return job == Job::diarization ? make_diarization_task() : make_recognition_task();
 }
 
 void report_set(std::string_view role, const data::Corpus& corpus, std::string_view item, bool strict,

@@ -8,7 +8,8 @@
 
 namespace ds::cli {
 
-// A YAML file of `option-name: value` lines. Its errors are UsageErrors that name the file and the line.
+// A YAML file of `option-name: value` lines. A section `simulate:` sets --simulate, and its keys are the
+// --simulate-* options. Its errors are UsageErrors that name the file and the line.
 class Recipe {
  public:
   static Recipe read(const std::string& path);

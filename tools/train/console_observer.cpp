@@ -1,5 +1,7 @@
 #include "tools/train/console_observer.h"
 
+#include <cmath>
+
 #include "common/strings.h"
 #include "tools/cli/console.h"
 
@@ -33,7 +35,15 @@ void ConsoleObserver::on_milestone(const MilestoneReport& report) {
 }
 
 void ConsoleObserver::on_sample(const Sample& sample) {
-  note(fmt::format("  sample from the {} set{}", sample.held_out ? "validation" : "training",
+  const char* set = sample.held_out ? "validation" : "training";
+  if (const std::optional<Timelines>& timelines = sample.timelines) {
+    note(fmt::format("  sample from the {} set, {}: heard {} of {}{}", set, timelines->chunk,
+                     data::speakers_of(timelines->hypothesis).size(),
+                     counted(std::ssize(data::speakers_of(timelines->reference)), "speaker"),
+                     std::isfinite(timelines->der) ? fmt::format(", DER {:.1f}%", timelines->der) : ""));
+    return;
+  }
+  note(fmt::format("  sample from the {} set{}", set,
                    sample.blank_percent ? fmt::format(", {:.0f}% blank frames", *sample.blank_percent) : ""));
   note("    reference:  " + sample.reference);
   note("    hypothesis: " + sample.hypothesis);

@@ -7,6 +7,7 @@
 
 #include "common/strings.h"
 #include "engine/train/report/axis.h"
+#include "engine/train/report/html.h"
 
 namespace ds::report {
 namespace {
@@ -96,9 +97,9 @@ std::string draw_chart(const Chart& chart, int64_t last_step) {
     const std::vector<Bucket> buckets = buckets_with_values(*curve.series);
     if (buckets.empty()) continue;
     const Bucket quoted = chart.quotes_mean ? curve.series->whole() : buckets.back();
-    legend += fmt::format(R"(<li class="curve{}">{} <b>{}{}</b></li>)", i, curve.name, short_number(quoted.mean()),
-                          chart.unit);
-    plot += fmt::format(R"(<g class="curve{}">{}</g>)", i, draw_curve(frame, *curve.series, chart.unit));
+    legend += fmt::format(R"(<li class="{}">{} <b>{}{}</b></li>)", ink_class(i), curve.name,
+                          short_number(quoted.mean()), chart.unit);
+    plot += fmt::format(R"(<g class="{}">{}</g>)", ink_class(i), draw_curve(frame, *curve.series, chart.unit));
   }
   if (const int64_t skipped = chart.skipped != nullptr ? chart.skipped->whole().not_finite : 0; skipped > 0) {
     legend += fmt::format(R"(<li class="skipped">{}</li>)", counted(skipped, "skipped step"));

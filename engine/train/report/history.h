@@ -20,7 +20,7 @@ struct History {
   };
   struct TakenSample {
     int64_t step = 0;
-    Sample transcript;
+    Sample sample;
   };
 
   int64_t step = 0, epoch = 0;

@@ -3,12 +3,15 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
+#include <cmath>
 #include <ctime>
 #include <map>
 
 #include "common/strings.h"
 #include "engine/train/report/axis.h"
 #include "engine/train/report/chart.h"
+#include "engine/train/report/html.h"
+#include "engine/train/report/timelines.h"
 
 namespace ds::report {
 namespace {
@@ -27,25 +30,6 @@ std::string fill_page(const std::map<std::string_view, std::string>& parts) {
     rest.remove_prefix(close + 2);
   }
   return html.append(rest);
-}
-
-// A user's text as HTML, cut short between two characters if it is very long.
-std::string escaped(std::string_view text) {
-  constexpr size_t kMostBytes = 4000;
-  size_t length = std::min(text.size(), kMostBytes);
-  while (length > 0 && length < text.size() && (text[length] & 0xC0) == 0x80) --length;
-
-  std::string html;
-  for (const char byte : text.substr(0, length)) {
-    if (std::string_view("&<>\"'").find(byte) != std::string_view::npos) {
-      html += fmt::format("&#{};", static_cast<int>(byte));
-    } else if (static_cast<unsigned char>(byte) < ' ' && byte != '\n' && byte != '\t') {
-      html += "\uFFFD";
-    } else {
-      html += byte;
-    }
-  }
-  return length < text.size() ? html + "\u2026" : html;
 }
 
 std::string draw_facts(const RunDescription& run, const History& history, bool live) {
@@ -112,14 +96,18 @@ std::string draw_samples(const History& history) {
     return fmt::format(R"(<div><dt>{}</dt><dd dir="auto">{}</dd></div>)", name, escaped(words));
   };
   std::string html;
-  for (const History::TakenSample& sample : history.samples) {
-    const Sample& transcript = sample.transcript;
-    html += fmt::format(
-        "<article><p><b>Step {}</b><span>{} clip</span>{}</p>"
-        "<dl>{}{}</dl></article>\n",
-        sample.step, transcript.held_out ? "validation" : "training",
-        transcript.blank_percent ? fmt::format("<span>{:.0f}% blank frames</span>", *transcript.blank_percent) : "",
-        text("Reference", transcript.reference), text("Hypothesis", transcript.hypothesis));
+  for (const auto& [step, sample] : history.samples) {
+    std::string remarks, body;
+    if (const std::optional<Timelines>& timelines = sample.timelines) {
+      remarks = fmt::format("<span><bdi>{}</bdi></span>", escaped(timelines->chunk));
+      if (std::isfinite(timelines->der)) remarks += fmt::format("<span>DER {:.1f}%</span>", timelines->der);
+      body = draw_timelines(*timelines);
+    } else {
+      if (sample.blank_percent) remarks = fmt::format("<span>{:.0f}% blank frames</span>", *sample.blank_percent);
+      body = fmt::format("<dl>{}{}</dl>", text("Reference", sample.reference), text("Hypothesis", sample.hypothesis));
+    }
+    html += fmt::format("<article><p><b>Step {}</b><span>{} clip</span>{}</p>{}</article>\n", step,
+                        sample.held_out ? "validation" : "training", remarks, body);
   }
   return html;
 }

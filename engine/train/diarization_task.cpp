@@ -1,0 +1,197 @@
+#include "engine/train/diarization_task.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/strings.h"
+#include "data/simulation/mixed_chunks.h"
+#include "engine/infer/skip_report.h"
+#include "engine/nn/diarization_network.h"
+#include "engine/train/chunk_scoring.h"
+
+namespace ds {
+namespace {
+
+constexpr const char* kSimulatePrefix = "simulate-";
+constexpr const char* kHeldOut = "held out";
+
+class DiarizationTask final : public Task {
+ public:
+  void describe(OptionList& list) override {
+    list.group("Conversations");
+    list.add("num-frames", chunk_frames_, "Output frames in a chunk, which is what a batch is made of")
+        .within(1, 100000);
+    list.add("simulate", simulates_, "Mix new conversations in each epoch from a --train-manifest of single speakers");
+    simulation_.describe(list, kSimulatePrefix);
+    for (Option& option : list) {
+      if (option.name().starts_with(kSimulatePrefix)) option.only_with("--simulate", [this] { return simulates_; });
+    }
+    list.group("Diarizing, in validation and as the model's defaults; --chunk-size 0 stands for --num-frames");
+    decoding_.describe(list);
+    list.at("chunk-size").within(0, 100000);
+  }
+
+  void read(const TrainOptions& options, Architecture& architecture, const Model* /*origin*/, int threads,
+            TrainingObserver& observer) override {
+    options_ = &options;
+    threads_ = threads;
+    if (decoding_.chunk_size == 0) decoding_.chunk_size = chunk_frames_;
+    decoding_.validate();
+    if (options.settings.features.kind == data::FeatureKind::ready || options.settings.features.uses_cmvn())
+      fail<UsageError>("a diarizer can have neither --features ready nor --normalize global");
+    const std::unique_ptr<Model> outline = make_model(architecture);
+    const DiarizationNetwork& network = as_diarizer(outline->network());
+    features_ = outline->features();
+    most_speakers_ = network.most_speakers();
+    least_frames_ = network.label_delay() + 1;
+    if (chunk_frames_ < least_frames_)
+      fail<UsageError>("--num-frames {} must be above the label delay of {}", chunk_frames_, network.label_delay());
+
+    if (simulates_) {
+      read_voices(observer);
+    } else {
+      read_training_conversations(observer);
+    }
+    for (const std::string& manifest : options.val_manifests) read_validation_conversations(manifest, observer);
+    report_set("training set", train_->items(), simulates_ ? "new mixture" : "chunk", options.strict, observer);
+    for (const auto& [name, chunks] : validation_)
+      report_set(validation_role(name, validation_.size()), chunks->items(), "chunk", options.strict, observer);
+  }
+
+  std::unique_ptr<Model> make_model(Architecture& architecture) const override {
+    return std::make_unique<Model>(architecture, options_->settings.features, std::nullopt, settings_of(decoding_));
+  }
+
+  Settings identity() const override {
+    Settings identity = settings_of(decoding_);
+    identity["num-frames"] = std::to_string(chunk_frames_);
+    identity["turns"] = fmt::format("hash {:016x}", turns_hash_.bits());
+    identity["voices"] = voices_;
+    Settings simulation = simulates_ ? settings_of(simulation_) : Settings();
+    simulation.erase("cache-mib");
+    for (const auto& [name, value] : simulation) identity[kSimulatePrefix + name] = value;
+    return identity;
+  }
+
+  const data::Corpus& training_set() const override { return train_->items(); }
+  data::ItemSizes sizes(const data::Corpus& corpus) const override { return chunks_of(corpus).sizes(); }
+
+  Feed feed(const Model& /*model*/, const Warn& /*warn*/) const override {
+    return [this](std::span<const int64_t> indices, RandomKey epoch) { return train_->load(indices, epoch); };
+  }
+
+  data::Batch blank_batch(const Model& /*model*/, const data::Corpus& corpus,
+                          std::span<const int64_t> indices) const override {
+    return chunks_of(corpus).blank(indices, most_speakers_);
+  }
+
+  std::vector<ValidationSet> validation_sets() const override {
+    std::vector<ValidationSet> sets;
+    sets.reserve(validation_.size());
+    for (const auto& [name, chunks] : validation_) sets.push_back({name, &chunks->items()});
+    return sets;
+  }
+
+  Scores validate(Communicator& ranks, const Model& model, const ValidationSet& set,
+                  const std::function<void(const data::Batch&)>& on_batch) const override {
+    return score_chunks(ranks, model, chunks_of(*set.corpus), *options_, decoding_, on_batch);
+  }
+
+  std::optional<Sample> sample(Stream& stream, const Model& model, RandomKey key) const override {
+    Random random(key);
+    const bool held_out = !validation_.empty();
+    const data::Chunks& chunks = held_out ? *validation_[random.below(std::ssize(validation_))].second : *train_;
+    const auto timelines = timelines_of(stream, model, chunks, random.below(chunks.items().size()), decoding_);
+    if (!timelines) return std::nullopt;
+    return Sample{.held_out = held_out, .timelines = timelines};
+  }
+
+ private:
+  using ChunksPtr = std::unique_ptr<const data::Chunks>;
+
+  const data::Chunks& chunks_of(const data::Corpus& items) const {
+    for (const auto& set : validation_) {
+      if (&set.second->items() == &items) return *set.second;
+    }
+    return *train_;
+  }
+
+  int sample_rate() const { return options_->settings.features.sample_rate; }
+  double held_out_fraction() const { return options_->val_manifests.empty() ? options_->settings.val_fraction : 0; }
+  RandomKey hold_out_key() const { return RandomKey(options_->settings.seed) / "hold out"; }
+
+  ChunksPtr cut(const data::Conversations& conversations) {
+    turns_hash_ = turns_hash_ / conversations.fingerprint();
+    return std::make_unique<data::RecordedChunks>(conversations, *features_, chunk_frames_, least_frames_);
+  }
+
+  void read_training_conversations(TrainingObserver& observer) {
+    auto all = data::Conversations::read(options_->train_manifests, sample_rate(), threads_, observer.warner());
+    all.skip_with_more_speakers_than(most_speakers_);
+    if (held_out_fraction() > 0 && !all.recordings().empty())
+      validation_.emplace_back(kHeldOut, cut(all.hold_out(held_out_fraction(), hold_out_key())));
+    train_ = cut(all);
+  }
+
+  void read_validation_conversations(const std::string& manifest, TrainingObserver& observer) {
+    const auto all = data::Conversations::read({manifest}, sample_rate(), threads_, observer.warner());
+    for (const data::Utterance& recording : all.recordings()) {
+      if (const std::string excess = all.excess_speakers(recording, most_speakers_); !excess.empty())
+        observer.warn(fmt::format("{}: {}; validation counts them all", recording.where(), excess));
+    }
+    validation_.emplace_back(manifest, cut(all));
+  }
+
+  void read_voices(TrainingObserver& observer) {
+    constexpr int64_t kMostHeldOutMixtures = 500;
+    simulation_.seconds = chunk_frames_ * features_->frame_seconds();
+    simulation_.validate(kSimulatePrefix);
+    if (simulation_.most_speakers() > most_speakers_) {
+      fail<UsageError>("--simulate-speakers goes up to {}, but the model has {}", simulation_.most_speakers(),
+                       counted(most_speakers_, "speaker"));
+    }
+    const Warn warn = observer.warner();
+    data::Voices voices(
+        data::Corpus::read(options_->train_manifests,
+                           {.sample_rate = sample_rate(), .threads = threads_, .needs_text = false}, warn),
+        simulation_.cache_mib << 20, warn);
+    report_set(fmt::format("voices of {}", counted(std::ssize(voices.speakers()), "speaker")), voices.corpus(),
+               "utterance", options_->strict, observer);
+    voices_ = voices.describe();
+
+    const auto mixer = std::make_shared<const data::Mixer>(simulation_, warn);
+    const auto mixtures = [&](const data::Voices& part, int64_t count, std::optional<RandomKey> fixed) {
+      return std::make_unique<data::MixedChunks>(
+          mixer, part, *features_,
+          data::MixedChunks::Options{
+              .count = count, .frames = chunk_frames_, .fixed = fixed, .strict = options_->strict});
+    };
+    if (const double fraction = held_out_fraction(); fraction > 0) {
+      const data::Voices others = voices.hold_out(fraction, simulation_.most_speakers(), hold_out_key());
+      const auto count = static_cast<int64_t>(std::ceil(fraction * static_cast<double>(simulation_.count)));
+      observer.note(fmt::format("held out for validation: {}", counted(std::ssize(others.speakers()), "speaker")));
+      validation_.emplace_back(kHeldOut,
+                               mixtures(others, std::min(count, kMostHeldOutMixtures), hold_out_key() / "mixtures"));
+    }
+    train_ = mixtures(voices, simulation_.count, std::nullopt);
+  }
+
+  int chunk_frames_ = 500;
+  bool simulates_ = false;
+  data::SimulateOptions simulation_;
+  DiarizeOptions decoding_{.chunk_size = 0};
+
+  const TrainOptions* options_ = nullptr;
+  int threads_ = 1, most_speakers_ = 0, least_frames_ = 1;
+  std::optional<data::FeatureExtractor> features_;
+  RandomKey turns_hash_{0};
+  std::string voices_ = "none";
+  ChunksPtr train_;
+  std::vector<std::pair<std::string, ChunksPtr>> validation_;
+};
+
+}  // namespace
+
+std::unique_ptr<Task> make_diarization_task() { return std::make_unique<DiarizationTask>(); }
+
+}  // namespace ds
