@@ -1,15 +1,13 @@
 #include "tools/eval/report.h"
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "common/strings.h"
 #include "tools/cli/console.h"
+#include "tools/eval/json.h"
 
 namespace ds::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 Json to_json(const EditCounts& counts) {
   return {{"reference", counts.reference_length},
@@ -40,19 +38,16 @@ std::string as_json(const Report& report) {
               {"words", to_json(errors.words)},
               {"characters", to_json(errors.characters)},
               {"characters_with_spaces", to_json(errors.characters_with_spaces)},
-              {"skipped", Json::array()},
+              {"skipped", skipped_as_json(report.skipped)},
               {"utterances", Json::array()}};
   if (const Figure* accuracy = scores.other(kTeacherForcedAccuracy)) all[accuracy->name] = accuracy->value();
-  for (const Report::Skip& skip : report.skipped) {
-    all["skipped"].push_back({{"id", skip.id}, {"reason", skip.reason}, {"manifest", skip.file}, {"line", skip.line}});
-  }
   for (const ScoredUtterance& u : report.evaluation.utterances) {
     Json& entry = all["utterances"].emplace_back(
         Json{{"id", u.id}, {"reference", u.reference}, {"hypothesis", u.hypothesis}, {"loss", u.loss.value_or(NAN)}});
     if (u.capped) entry["capped"] = true;
     for (const auto& [text, score] : u.nbest) entry["nbest"].push_back({{"text", text}, {"score", score}});
   }
-  return all.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+  return as_line(all);
 }
 
 std::string as_table(const Report& report, bool verbose) {
@@ -72,11 +67,7 @@ std::string as_table(const Report& report, bool verbose) {
   text += row("characters, no spaces", evaluation.errors.characters);
   text += row("characters and spaces", evaluation.errors.characters_with_spaces);
   text += Scores{.errors = evaluation.scores().errors}.headline();
-  if (!report.skipped.empty()) {
-    text += fmt::format("  INCOMPLETE: {} of {} skipped", report.skipped.size(),
-                        counted(scored + std::ssize(report.skipped), "row"));
-  }
-  return text + '\n';
+  return text + incomplete_remark(report.skipped, scored) + '\n';
 }
 
 }  // namespace ds::cli

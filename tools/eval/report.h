@@ -4,17 +4,13 @@
 #include <vector>
 
 #include "engine/infer/evaluate.h"
+#include "tools/eval/skipped_rows.h"
 
 namespace ds::cli {
 
 struct Report {
-  struct Skip {
-    std::string id, reason, file;
-    int64_t line = 0;
-  };
-
   Evaluation evaluation;
-  std::vector<Skip> skipped;  // in none of the scores
+  std::vector<SkippedRow> skipped;  // in none of the scores
 };
 
 std::string as_json(const Report& report);

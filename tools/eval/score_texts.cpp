@@ -3,7 +3,6 @@
 #include <map>
 
 #include "common/strings.h"
-#include "data/text/text_file.h"
 #include "data/text/unicode.h"
 
 namespace ds::cli {
@@ -19,11 +18,11 @@ struct Transcripts {
   std::map<std::string, size_t> by_id;
 };
 
-Transcripts read_transcripts(const std::string& path) {
-  const std::string content = data::read_text_file(path);
+Transcripts read_transcripts(const TextFile& file) {
+  const std::string& path = file.path;
   Transcripts all;
   int64_t number = 0;
-  for (const std::string_view raw : split(content, '\n')) {
+  for (const std::string_view raw : split(file.text, '\n')) {
     ++number;
     if (!data::is_utf8(raw)) fail("{} line {}: the text is not UTF-8; save the file in that encoding", path, number);
     const std::string line = data::normalize_text(raw);
@@ -44,14 +43,13 @@ Transcripts read_transcripts(const std::string& path) {
 
 }  // namespace
 
-Evaluation score_texts(const std::string& reference_path, const std::string& hypothesis_path, bool strict,
-                       const Warn& warn) {
-  const Transcripts references = read_transcripts(reference_path);
-  const Transcripts hypotheses = read_transcripts(hypothesis_path);
-  if (references.lines.empty()) fail("{} holds no references", reference_path);
+Evaluation score_texts(const TextFile& reference, const TextFile& hypothesis, bool strict, const Warn& warn) {
+  const Transcripts references = read_transcripts(reference);
+  const Transcripts hypotheses = read_transcripts(hypothesis);
+  if (references.lines.empty()) fail("{} holds no references", reference.path);
   for (const Line& line : hypotheses.lines) {
     if (!references.by_id.contains(line.id)) {
-      fail("{} line {}: the id \"{}\" is not in {}", hypothesis_path, line.number, line.id, reference_path);
+      fail("{} line {}: the id \"{}\" is not in {}", hypothesis.path, line.number, line.id, reference.path);
     }
   }
 
@@ -61,7 +59,7 @@ Evaluation score_texts(const std::string& reference_path, const std::string& hyp
     const bool missing = found == hypotheses.by_id.end();
     if (missing) {
       const std::string problem =
-          fmt::format("{} line {}: the id \"{}\" is not in {}", reference_path, line.number, line.id, hypothesis_path);
+          fmt::format("{} line {}: the id \"{}\" is not in {}", reference.path, line.number, line.id, hypothesis.path);
       if (strict) throw Error(problem);
       warn(problem + ", so its words count as deleted");
     }

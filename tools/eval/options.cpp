@@ -1,0 +1,74 @@
+#include "tools/eval/options.h"
+
+#include <iterator>
+
+#include "tools/cli/console.h"
+
+namespace ds::cli {
+
+void EvalOptions::describe(OptionList& list) {
+  // Puts a condition on the options that `add` adds.
+  const auto only_with = [&list](const char* condition, const std::function<bool()>& holds, const auto& add) {
+    const auto before = std::distance(list.begin(), list.end());
+    add();
+    for (auto option = list.begin() + before; option != list.end(); ++option) option->only_with(condition, holds);
+  };
+  const auto has_model = [this] { return !from_files(); };
+  const auto recognises = [this] { return job == Job::recognition; };
+  const auto diarizes = [this] { return job == Job::diarization; };
+
+  only_with("--model-path", has_model, [&] {
+    list.group("Scoring a model");
+    list.add("model-path", model_path, "The model file");
+    list.add("test-manifest", manifests, "CSV files, Kaldi directories or data.json; for a diarizer, with speaker turns");
+    compute.describe(list);
+  });
+  only_with(
+      "--model-path of a recogniser", [=] { return has_model() && recognises(); },
+      [&] {
+        list.group("Decoding; what is not given here is as the model file has it");
+        evaluation.decoding.describe(list);
+        evaluation.batches.describe_size(list);
+        evaluation.loader.describe(list);
+      });
+  only_with(
+      "--model-path of a diarizer", [=] { return has_model() && diarizes(); },
+      [&] {
+        list.group("Diarizing; what is not given here is as the model file has it");
+        diarizing.describe(list);
+        list.add("chunk-by-chunk", chunk_by_chunk, "Link no speakers, and score each chunk with its own best mapping");
+      });
+  for (const char* name : {"link-speakers", "trace-frames"})
+    list.at(name).only_with("--no-chunk-by-chunk", [this] { return !chunk_by_chunk; });
+
+  list.group("Scoring two files");
+  list.add("ref", reference_path, "References, as lines of `id text` or as RTTM");
+  list.add("hyp", hypothesis_path, "Hypotheses, likewise");
+  only_with("RTTM files or a diarizer", diarizes, [&] {
+    list.group("Diarization error rate");
+    der.describe(list);
+    list.add("uem", uem_path, "The spans to score; by default the manifest's, or from the first turn to the last");
+  });
+  list.group("Output");
+  list.add("json", json, "Print JSON, with every utterance or recording, instead of a table");
+  list.add("verbose", verbose, "Print every reference and hypothesis before the table")
+      .only_with("--no-json", [this] { return !json; })
+      .only_with("text or a recogniser", recognises);
+  list.add("strict", strict, "Stop at a bad row instead of skipping it");
+}
+
+void EvalOptions::require_one_source() const {
+  const bool model_given = !model_path.empty() || !manifests.empty();
+  const bool whole =
+      from_files() ? !reference_path.empty() && !hypothesis_path.empty() : !model_path.empty() && !manifests.empty();
+  if (!whole || model_given == from_files())
+    fail<UsageError>("give either --model-path and --test-manifest, or --ref and --hyp");
+}
+
+Warn warn_if(bool speaks) {
+  return [speaks](const std::string& text) {
+    if (speaks) warn(text);
+  };
+}
+
+}  // namespace ds::cli

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "data/diarization/der.h"
+#include "engine/infer/diarize_options.h"
+#include "engine/infer/evaluate.h"
+#include "tools/cli/compute.h"
+
+namespace ds::cli {
+
+struct EvalOptions {
+  std::string model_path, reference_path, hypothesis_path;
+  std::vector<std::string> manifests;
+  bool json = false, verbose = false, strict = false;
+  ComputeOptions compute;
+  EvaluationOptions evaluation;
+  DiarizeOptions diarizing;
+  bool chunk_by_chunk = false;
+  data::DerOptions der;
+  std::string uem_path;
+
+  Settings given;
+  // Known once the model or the two files are read. Only then can the options that have no effect be named.
+  Job job = Job::recognition;
+
+  void describe(OptionList& list);
+  bool from_files() const { return !reference_path.empty() || !hypothesis_path.empty(); }
+  // Throws UsageError unless there is either a model with manifests or a pair of files.
+  void require_one_source() const;
+};
+
+// The console's warn(), or else nothing.
+Warn warn_if(bool speaks);
+
+}  // namespace ds::cli
