@@ -49,7 +49,7 @@ void Eend::describe(OptionList& list) {
 
   const auto has_attractors = [this] { return use_attractor; };
   list.add("use-attractor", use_attractor, "EEND-EDA: also count the speakers, up to --num-speakers");
-  list.add("shuffle", shuffle, "Find the attractors from frames in shuffled order")
+  list.add("attractor-shuffle", shuffle, "Find the attractors from frames in shuffled order")
       .only_with("--use-attractor", has_attractors);
   list.add("attractor-loss-ratio", attractor_loss_ratio, "Weight of the loss for counting speakers")
       .at_least(0)
