@@ -6,8 +6,10 @@ mel-bands: 40
 window-size: 0.025
 window: hann
 normalize: band
+context-size: 7
+subsampling: 4
 
-vgg-channels: [16, 32]
+feat_extractor: none
 num-layers: 3
 num-heads: 4
 dim-model: 96
@@ -32,10 +34,10 @@ batch-size: 12
 optimizer: adamw
 weight-decay: 0.05
 max-norm: 5
-lr: 2e-3
+lr: 1e-3
 lr-schedule: linear
 min-lr: 1e-5
-warmup-steps: 600
+warmup-steps: 300
 
 decoder: beam
 search: espnet

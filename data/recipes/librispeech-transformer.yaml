@@ -4,6 +4,7 @@ arch: transformer
 
 features: spectrogram
 
+feat_extractor: vgg_cnn
 num-layers: 4
 num-heads: 8
 dim-model: 512
