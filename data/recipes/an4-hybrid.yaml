@@ -32,7 +32,7 @@ time-masks: 2
 time-mask-width: 16
 time-mask-share: 0.15
 
-epochs: 80
+epochs: 60
 batch-size: 16
 optimizer: adamw
 weight-decay: 0.05
