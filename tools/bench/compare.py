@@ -2,8 +2,8 @@
 """Times dsengine and PyTorch in turn on the same batch, in float32, and prints a Markdown table.
 
 PyTorch's speed depends on its set-up, so the first round tries each one and later rounds keep the fastest. A set-up is
-a layout of the recurrent layers (packed or padded) and, on the CPU, either the stock libraries or tuned ones: tcmalloc
-and OpenBLAS, preloaded from PyTorch's own environment if it has them. Each side's time is its fastest step.
+a layout of DeepSpeech2's recurrent layers (packed or padded) and, on the CPU, either the stock libraries or tuned ones:
+tcmalloc and OpenBLAS, preloaded from PyTorch's own environment if it has them. Each side's time is its fastest step.
 
   compare.py --python /opt/env/bin/python --threads 2
   compare.py --device cuda --models ds2-gru --modes train infer --batch 32 --min-seconds 2 --max-seconds 15
@@ -19,8 +19,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from batch_options import add_batch_options, choose_lengths, frames_per_second, positive_int
+
 HERE = Path(__file__).resolve().parent
-MODELS = ["ds2-gru", "ds2-lstm", "ds2-small"]
+RECURRENT_MODELS = ["ds2-gru", "ds2-lstm", "ds2-small"]
+MODELS = [*RECURRENT_MODELS, "transformer", "eend"]
 SETUPS = ["stock-packed", "stock-padded", "tuned-packed", "tuned-padded"]
 TUNED_LIBRARIES = ["libtcmalloc_minimal.so.4", "libopenblas.so.0"]
 
@@ -61,20 +64,26 @@ def tuned_environment(python: str) -> dict[str, str] | None:
     return kept | {"LD_PRELOAD": ":".join(found)}
 
 
-def torch_setups(args: argparse.Namespace) -> list[Contender]:
-    """Return the set-ups that are both possible here and asked for."""
+def torch_environments(args: argparse.Namespace) -> dict[str, dict[str, str]]:
+    """Return the environment of each choice of libraries that is possible here."""
     environments = {"stock": dict(os.environ)}
     if args.device == "cpu" and (tuned := tuned_environment(args.python)):
         environments["tuned"] = tuned
+    return environments
+
+
+def torch_setups(args: argparse.Namespace, environments: dict[str, dict[str, str]], model: str) -> list[Contender]:
+    """Return the set-ups that are possible here, asked for, and different for this model."""
     baseline = [args.python, str(HERE / "torch_baseline.py"), "--device", args.device]
-    setups = []
+    setups = {}
     for name in args.torch_setup or SETUPS:
         libraries, layout = name.split("-")
         if libraries in environments:
-            setups.append(Contender(name, [*baseline, "--rnn-layout", layout], environments[libraries]))
+            label, flags = (name, ["--rnn-layout", layout]) if model in RECURRENT_MODELS else (libraries, [])
+            setups[label] = Contender(label, [*baseline, *flags], environments[libraries])
         elif args.torch_setup:
             raise BenchmarkError(f"{name} needs --device cpu, and {' or '.join(TUNED_LIBRARIES)} beside {args.python}")
-    return setups
+    return list(setups.values())
 
 
 def step_time(report: Report) -> float:
@@ -101,40 +110,26 @@ def race(
     return min(ours, key=step_time), min(theirs, key=step_time), setups[0].name
 
 
-def choose_lengths(args: argparse.Namespace) -> list[int]:
-    """Return the utterances' lengths in 10 ms frames, longest first."""
-    if args.lengths:
-        return sorted(args.lengths, reverse=True)
-    gap = (args.max_seconds - args.min_seconds) / max(1, args.batch - 1)
-    return sorted((round((args.max_seconds - i * gap) * 100) for i in range(args.batch)), reverse=True)
-
-
 def print_heading(ours: Report, theirs: Report, args: argparse.Namespace) -> None:
-    lengths = ours["lengths"]
     threads = f", {args.threads} threads" if args.device == "cpu" else ""
     memory = "resident" if args.device == "cpu" else "GPU"
-    print(f"{ours['hardware']}{threads}; PyTorch {theirs['torch']}; float32.")
-    print(
-        f"A batch of {len(lengths)}, from {min(lengths) / 100:g} to {max(lengths) / 100:g} s; peak {memory} memory.\n"
-    )
-    print("| Model | Mode | dsengine, s | PyTorch, s | Speed-up | dsengine, MiB | PyTorch, MiB | PyTorch's set-up |")
-    print("|---|---|--:|--:|--:|--:|--:|---|")
+    print(f"{ours['hardware']}{threads}; PyTorch {theirs['torch']}; float32; peak {memory} memory.\n")
+    measures = "dsengine, s | PyTorch, s | Speed-up | dsengine, MiB | PyTorch, MiB"
+    print(f"| Model | Mode | {measures} | PyTorch's set-up | Batch |")
+    print("|---|---|--:|--:|--:|--:|--:|---|---|")
+
+
+def describe_batch(report: Report) -> str:
+    seconds = [frames / frames_per_second(report["model"]) for frames in report["lengths"]]
+    shortest = f"{min(seconds):g} to " if min(seconds) < max(seconds) else ""
+    return f"{len(seconds)} of {shortest}{max(seconds):g} s"
 
 
 def print_row(ours: Report, theirs: Report, setup: str) -> None:
     memory = "peak_device_mib" if "peak_device_mib" in ours else "peak_rss_mib"
     times = f"{step_time(ours):.4f} | {step_time(theirs):.4f} | {step_time(theirs) / step_time(ours):.2f}"
-    print(f"| {ours['model']} | {ours['mode']} | {times} | {ours[memory]} | {theirs[memory]} | {setup} |", flush=True)
-
-
-def positive_int(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
-
-
-def frame_counts(text: str) -> list[int]:
-    return [positive_int(item) for item in text.split(",")]
+    measures = f"{times} | {ours[memory]} | {theirs[memory]}"
+    print(f"| {ours['model']} | {ours['mode']} | {measures} | {setup} | {describe_batch(ours)} |", flush=True)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -146,10 +141,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--threads", type=positive_int, default=len(os.sched_getaffinity(0)), help="default: every core")
     add("--models", choices=MODELS, nargs="+", default=MODELS)
     add("--modes", choices=["train", "infer"], nargs="+", default=["train"], help="default: train")
-    add("--batch", type=positive_int, default=8, help="utterances, evenly spaced in length (default: 8)")
-    add("--min-seconds", type=float, default=1.0, help="default: 1")
-    add("--max-seconds", type=float, default=6.0, help="default: 6")
-    add("--lengths", type=frame_counts, help="frame counts, such as 600,350; replaces the three above")
+    add_batch_options(parser)
     add("--rounds", type=positive_int, default=2, help="turns that each side takes (default: 2)")
     add("--steps", type=positive_int, default=3, help="timed steps in a turn (default: 3)")
     add("--warmup", type=positive_int, default=1, help="untimed steps before them (default: 1)")
@@ -160,14 +152,16 @@ def parse_arguments() -> argparse.Namespace:
 def compare(args: argparse.Namespace) -> int:
     """Print a row for each model and mode as soon as it is known, and return how many failed."""
     engine = Contender("dsengine", [args.bench, "--devices", f"{args.device}:0"], dict(os.environ))
-    setups = torch_setups(args)
-    lengths = ",".join(map(str, choose_lengths(args)))
-    shared = ["--lengths", lengths, "--threads", str(args.threads), "--warmup", str(args.warmup)]
+    environments = torch_environments(args)
+    setups = {model: torch_setups(args, environments, model) for model in args.models}
+    shared = ["--threads", str(args.threads), "--warmup", str(args.warmup)]
     rows = failures = 0
     for mode in args.modes:
         for model in args.models:
+            lengths = ",".join(map(str, choose_lengths(args, model)))
+            flags = ["--model", model, "--mode", mode, "--lengths", lengths, *shared]
             try:
-                ours, theirs, setup = race(engine, setups, ["--model", model, "--mode", mode, *shared], args)
+                ours, theirs, setup = race(engine, setups[model], flags, args)
             except BenchmarkError as error:
                 print(f"compare.py: {error}", file=sys.stderr)
                 failures += 1

@@ -4,9 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "common/stopwatch.h"
-#include "engine/infer/recognize.h"
-#include "engine/optim/schedule.h"
 #include "engine/train/step.h"
+#include "tools/bench/inference.h"
 #include "tools/bench/workload.h"
 #include "tools/cli/compute.h"
 #include "tools/cli/console.h"
@@ -27,12 +26,16 @@ struct Options {
   ComputeOptions compute{.devices = "cpu"};
 
   void describe(OptionList& list) {
-    list.add_choice("model", workload, workload_names(), "5 bi-GRU of 800, 5 bi-LSTM of 800, or 3 bi-GRU of 256");
+    list.add_choice("model", workload, workload_names(),
+                    "DeepSpeech2 with 5 bi-GRU of 800, 5 bi-LSTM of 800 or 3 bi-GRU of 256; a Transformer with 4 + 4 "
+                    "layers of 512; or EEND with 4 layers of 256");
     list.add_choice("mode", job, {"train", "infer"}, "A whole training step, or the forward pass and greedy decoding");
-    list.add("lengths", lengths, "The batch's utterances, in 10 ms frames").within(4, 360000);
+    list.add("lengths", lengths,
+             "The batch's utterances, in 10 ms frames; eend's are of 100 ms, and its default is 8 of 500")
+        .within(4, 360000);
     list.add("steps", steps, "Timed steps").at_least(1);
     list.add("warmup", warmup, "Untimed steps that come first").at_least(0);
-    list.add("dropout", dropout, "Dropout rate; the PyTorch DeepSpeech2 has none")
+    list.add("dropout", dropout, "Dropout rate; the default is 0.1 for transformer and eend")
         .within(0, 0.99)
         .only_with("--mode train", [this] { return job == Work::train; });
     list.add("seed", seed, "Decides the weights and the batch").at_least(0);
@@ -60,21 +63,21 @@ int64_t peak_rss_mib() {
 void benchmark(Communicator& ranks, const Options& options, int threads) {
   const RandomKey seed(options.seed);
   Stream& stream = ranks.stream();
-  const std::unique_ptr<Model> model = make_workload(options.workload, options.dropout);
+  const Workload workload = workloads().at(options.workload);
+  const std::unique_ptr<Model> model = make_model(workload, options.dropout);
   model->parameters().initialise(stream, seed / "weights");
   const SharedBatch batch = share_batch(ranks, synthetic_batch(*model, options.lengths, seed / "batch"));
 
   std::vector<double> seconds, losses;
   if (options.job == Work::train) {
-    TrainStep train_step(ranks, *model, StepOptions());
+    TrainStep train_step(ranks, *model, {.optimizer = workload.optimizer});
     seconds = time_steps(options, ranks, [&](int step) {
-      const StepResult result = train_step({&batch, 1}, ScheduleOptions().lr, seed / step);
+      const StepResult result = train_step({&batch, 1}, workload.lr, seed / step);
       if (!result.applied) fail("step {} was not finite, so its time would leave out the update", step + 1);
       if (step >= options.warmup) losses.push_back(result.loss);
     });
   } else {
-    seconds =
-        time_steps(options, ranks, [&](int /*step*/) { recognize(ranks, *model, batch, decode_options(*model)); });
+    seconds = time_steps(options, ranks, [&](int /*step*/) { infer(ranks, *model, batch); });
   }
   if (ranks.rank() != 0) return;
 
@@ -107,6 +110,7 @@ void run(const CommandLine& command_line) {
   if (!command_line.parse(list,
                           "Times the trainer's own step, or inference, on a synthetic batch. Prints one JSON line."))
     return;
+  list.apply_defaults(workloads().at(options.workload).defaults);
   if (options.lengths.empty()) fail<UsageError>("--lengths needs at least one utterance");
   list.warn_about_unused(warn);
   const Compute compute(options.compute);

@@ -1,6 +1,7 @@
 #include "tools/bench/workload.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numbers>
 
 #include "models/registry.h"
@@ -8,21 +9,61 @@
 namespace ds::cli {
 namespace {
 
-constexpr int kFramesPerSecond = 100;
 constexpr int kLabelsPerSecond = 12;
+constexpr int kSpeakers = 2;
 
-struct Workload {
-  std::string name, architecture;
-  Settings settings;
-};
+Workload deepspeech2(std::string name, Settings settings) {
+  return {.name = std::move(name),
+          .architecture = "deepspeech2",
+          .settings = std::move(settings),
+          .alphabet = "ABCDEFGHIJKLM NOPQRSTUVWXYZ'",
+          .lr = 3e-4};
+}
 
-std::vector<Workload> workloads() {
-  return {{"ds2-gru", "deepspeech2", {}},
-          {"ds2-lstm", "deepspeech2", {{"rnn-type", "lstm"}}},
-          {"ds2-small", "deepspeech2", {{"hidden-layers", "3"}, {"hidden-size", "256"}}}};
+Workload transformer() {
+  return {.name = "transformer",
+          .architecture = "transformer",
+          .settings = {{"num-layers", "4"}, {"num-heads", "8"}, {"dim-inner", "2048"}, {"label-smoothing", "0.1"}},
+          .alphabet = "ABCDEFGHIJKLM NOPQRSTUVWXYZ'-",
+          .optimizer = {.kind = OptimizerKind::adam},
+          .lr = 1e-4,
+          .defaults = {{"dropout", "0.1"}}};
+}
+
+Workload eend() {
+  return {.name = "eend",
+          .architecture = "eend",
+          .settings = {{"transformer-encoder-n-layers", "4"}, {"num-speakers", std::to_string(kSpeakers)}},
+          .features = {{"features", "eend"}, {"sample-rate", "8000"}, {"context-size", "7"}, {"subsampling", "10"}},
+          .optimizer = {.kind = OptimizerKind::adam, .max_norm = 5},
+          .lr = 1e-4,
+          .defaults = {{"dropout", "0.1"}, {"lengths", "500,500,500,500,500,500,500,500"}}};
+}
+
+int frames_per_second(const Model& model) {
+  return static_cast<int>(std::lround(1 / model.features().frame_seconds()));
+}
+
+std::vector<int> random_target(const Model& model, int frames, Random& random) {
+  if (model.job() == Job::diarization) {
+    std::vector<int> masks(frames);
+    for (int& mask : masks) mask = static_cast<int>(random.below(1 << kSpeakers));
+    return masks;
+  }
+  // The special symbols come first.
+  const data::Labels& labels = model.labels();
+  const int first = std::max({labels.blank(), labels.start(), labels.end()}) + 1;
+  std::vector<int> target(std::max(1, frames * kLabelsPerSecond / frames_per_second(model)));
+  for (int& label : target) label = first + static_cast<int>(random.below(labels.size() - first));
+  return target;
 }
 
 }  // namespace
+
+std::vector<Workload> workloads() {
+  return {deepspeech2("ds2-gru", {}), deepspeech2("ds2-lstm", {{"rnn-type", "lstm"}}),
+          deepspeech2("ds2-small", {{"hidden-layers", "3"}, {"hidden-size", "256"}}), transformer(), eend()};
+}
 
 std::vector<std::string> workload_names() {
   std::vector<std::string> names;
@@ -30,13 +71,18 @@ std::vector<std::string> workload_names() {
   return names;
 }
 
-std::unique_ptr<Model> make_workload(size_t index, double dropout) {
-  Workload workload = workloads().at(index);
-  workload.settings["dropout"] = fmt::format("{}", dropout);
+std::unique_ptr<Model> make_model(const Workload& workload, double dropout) {
   const std::unique_ptr<Architecture> architecture = make_architecture(workload.architecture);
-  apply_settings(*architecture, workload.settings);
-  const std::string_view alphabet = "ABCDEFGHIJKLM NOPQRSTUVWXYZ'";
-  return std::make_unique<Model>(*architecture, data::FeatureOptions(), data::Labels::from_texts({&alphabet, 1}));
+  const bool diarizes = architecture->job() == Job::diarization;
+  Settings settings = workload.settings;
+  settings[diarizes ? "transformer-encoder-dropout" : "dropout"] = fmt::format("{}", dropout);
+  apply_settings(*architecture, settings);
+  data::FeatureOptions features;
+  apply_settings(features, workload.features);
+  const std::string_view alphabet = workload.alphabet;
+  std::optional<data::Labels> labels;
+  if (!diarizes) labels = data::Labels::from_texts({&alphabet, 1}, architecture->label_scheme());
+  return std::make_unique<Model>(*architecture, features, std::move(labels));
 }
 
 data::Batch synthetic_batch(const Model& model, const std::vector<int>& lengths, RandomKey key) {
@@ -44,14 +90,11 @@ data::Batch synthetic_batch(const Model& model, const std::vector<int>& lengths,
   data::Batch batch{.frames = lengths};
   for (const int frames : lengths) {
     batch.indices.push_back(std::ssize(batch.indices));
-    batch.audio_seconds += static_cast<double>(frames) / kFramesPerSecond;
+    batch.audio_seconds += static_cast<double>(frames) / frames_per_second(model);
     for (int64_t i = 0; i < int64_t{frames} * model.features().width(); ++i) {
       batch.features.push_back(static_cast<float>(std::numbers::sqrt3 * random.uniform(-1, 1)));  // of variance 1
     }
-    const int labels = std::max(1, frames * kLabelsPerSecond / kFramesPerSecond);
-    batch.target_lengths.push_back(labels);
-    for (int i = 0; i < labels; ++i)
-      batch.targets.push_back(1 + static_cast<int>(random.below(model.labels().size() - 1)));
+    batch.add_target(random_target(model, frames, random));
   }
   return batch;
 }

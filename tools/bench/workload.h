@@ -1,4 +1,4 @@
-// The models and the synthetic batch that torch_baseline.py also runs.
+// The models, optimisers and synthetic batches that torch_baseline.py also runs.
 #pragma once
 
 #include <memory>
@@ -6,15 +6,28 @@
 #include <vector>
 
 #include "engine/infer/model.h"
+#include "engine/optim/optimizer.h"
 
 namespace ds::cli {
 
+struct Workload {
+  std::string name, architecture;
+  Settings settings;  // of the architecture
+  Settings features;
+  std::string alphabet;  // of a recogniser
+  OptimizerOptions optimizer;
+  double lr = 0;
+  Settings defaults;  // for the benchmark's own options
+};
+
+std::vector<Workload> workloads();
 std::vector<std::string> workload_names();
 
-// Not yet initialised. `index` is into workload_names().
-std::unique_ptr<Model> make_workload(size_t index, double dropout);
+// Not yet initialised.
+std::unique_ptr<Model> make_model(const Workload& workload, double dropout);
 
-// Random features and 12 random labels a second, for utterances of so many 10 ms frames.
+// Random features for utterances of so many frames. A recogniser gets 12 random labels a second, and a diarizer two
+// speakers who each talk in half of the frames.
 data::Batch synthetic_batch(const Model& model, const std::vector<int>& lengths, RandomKey key);
 
 }  // namespace ds::cli

@@ -86,18 +86,17 @@ stage_training() {
 
 stage_benchmark() {
   "$python" -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("torch"))' || skip "$python has no PyTorch"
-  local status=0 batch count shortest longest
+  local status=0
   local compare=("$python" "$kit/bench/compare.py" --bench "$kit/bin/dsengine-bench" --device "$device" --rounds 1)
   if [[ $device != cuda ]]; then
     "${compare[@]}" --models ds2-small --lengths 50,30 --steps 1 --torch-setup stock-padded | note
     return
   fi
-  for batch in "8 1 6" "32 2 15"; do
-    read -r count shortest longest <<<"$batch"
-    "${compare[@]}" --warmup 3 --steps 8 --batch "$count" --min-seconds "$shortest" --max-seconds "$longest" |
-      note || status=1
-  done
-  "${compare[@]}" --warmup 3 --steps 8 --modes infer --models ds2-gru | note || status=1
+  # The time limit allows about 14 starts of PyTorch: two for each DeepSpeech2 row, and one for each other row.
+  compare+=(--warmup 3 --steps 8)
+  "${compare[@]}" | note || status=1
+  "${compare[@]}" --models ds2-gru transformer --batch 32 --min-seconds 2 --max-seconds 15 | note || status=1
+  "${compare[@]}" --models ds2-gru transformer --modes infer | note || status=1
   return "$status"
 }
 

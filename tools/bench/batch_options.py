@@ -1,0 +1,40 @@
+"""The command-line options that choose a benchmark's batch, for torch_baseline.py and compare.py."""
+
+import argparse
+
+
+def positive_int(text: str) -> int:
+    """Parse a command-line integer of at least 1."""
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def frame_counts(text: str) -> list[int]:
+    """Parse a comma-separated list of frame counts."""
+    return [positive_int(item) for item in text.split(",")]
+
+
+def add_batch_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that choose_lengths() reads."""
+    add = parser.add_argument
+    add("--batch", type=positive_int, default=8, help="utterances, evenly spaced in length (default: 8)")
+    add("--min-seconds", type=float, help="shortest utterance (default: 1; eend 50)")
+    add("--max-seconds", type=float, help="longest utterance (default: 6; eend 50)")
+    add("--lengths", type=frame_counts, help="frames of 10 ms (eend 100), such as 600,350; replaces the three above")
+
+
+def frames_per_second(model: str) -> int:
+    """Return the rate of a model's input frames."""
+    return 10 if model == "eend" else 100
+
+
+def choose_lengths(args: argparse.Namespace, model: str) -> list[int]:
+    """Return the utterances' lengths in the model's frames, longest first."""
+    if args.lengths:
+        return sorted(args.lengths, reverse=True)
+    shortest, longest = (50.0, 50.0) if model == "eend" else (1.0, 6.0)
+    low = shortest if args.min_seconds is None else args.min_seconds
+    high = longest if args.max_seconds is None else args.max_seconds
+    gap = (high - low) / max(1, args.batch - 1)
+    return sorted((round((high - i * gap) * frames_per_second(model)) for i in range(args.batch)), reverse=True)

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "engine/infer/model.h"
+#include "engine/runner/shared_batch.h"
+
+namespace ds::cli {
+
+// The forward pass and a greedy decision, gathered from all ranks. An attention decoder with random weights could stop
+// anywhere, so it gives each utterance as many symbols as the batch's longest target has.
+void infer(Communicator& ranks, const Model& model, const SharedBatch& batch);
+
+}  // namespace ds::cli
