@@ -4,6 +4,8 @@
 PyTorch's speed depends on its set-up, so the first round tries each one and later rounds keep the fastest. A set-up is
 a layout of DeepSpeech2's recurrent layers (packed or padded) and, on the CPU, either the stock libraries or tuned ones:
 tcmalloc and OpenBLAS, preloaded from PyTorch's own environment if it has them. Each side's time is its fastest step.
+Some releases of OpenBLAS crash on attention's small batched products, so the other models also try tcmalloc alone, and
+a set-up that fails is reported and left out.
 
   compare.py --python /opt/env/bin/python --threads 2
   compare.py --device cuda --models ds2-gru --modes train infer --batch 32 --min-seconds 2 --max-seconds 15
@@ -81,6 +83,9 @@ def torch_setups(args: argparse.Namespace, environments: dict[str, dict[str, str
         if libraries in environments:
             label, flags = (name, ["--rnn-layout", layout]) if model in RECURRENT_MODELS else (libraries, [])
             setups[label] = Contender(label, [*baseline, *flags], environments[libraries])
+            preloaded = environments[libraries].get("LD_PRELOAD", "").split(":")
+            if label == "tuned" and len(preloaded) == len(TUNED_LIBRARIES):
+                setups["tcmalloc"] = Contender("tcmalloc", baseline, dict(os.environ, LD_PRELOAD=preloaded[0]))
         elif args.torch_setup:
             raise BenchmarkError(f"{name} needs --device cpu, and {' or '.join(TUNED_LIBRARIES)} beside {args.python}")
     return list(setups.values())
@@ -88,6 +93,19 @@ def torch_setups(args: argparse.Namespace, environments: dict[str, dict[str, str
 
 def step_time(report: Report) -> float:
     return float(report["step_s_min"])
+
+
+def try_each(setups: list[Contender], flags: list[str], steps: int) -> list[tuple[Report, Contender]]:
+    """Return the report of each set-up that works. There must be one."""
+    trials = []
+    for setup in setups:
+        try:
+            trials.append((setup.run(flags, steps), setup))
+        except BenchmarkError as error:
+            print(f"compare.py: leaving out the {setup.name} set-up: {error}", file=sys.stderr)
+    if not trials:
+        raise BenchmarkError(f"no set-up of PyTorch could run {shlex.join(flags)}")
+    return trials
 
 
 def race(
@@ -100,7 +118,7 @@ def race(
         ours.append(engine.run(flags, args.steps))
         # A slow set-up takes many seconds a step on a CPU, so there a trial is one step if a full round follows it.
         is_short_trial = len(setups) > 1 and args.device == "cpu" and args.rounds > 1
-        trials = [(setup.run(flags, 1 if is_short_trial else args.steps), setup) for setup in setups]
+        trials = try_each(setups, flags, 1 if is_short_trial else args.steps)
         report, fastest = min(trials, key=lambda trial: step_time(trial[0]))
         theirs.append(report)
         setups = [fastest]
