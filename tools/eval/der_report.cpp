@@ -45,7 +45,8 @@ std::string as_table(const DerReport& report) {
   size_t width = kNarrowest;
   for (const auto& recording : report.recordings) width = std::clamp(recording.first.size(), width, kWidest);
   const auto line = [width](const auto& name, const auto&... cells) {
-    return fmt::format("{:<{}}", name, width) + fmt::format("{:>10}{:>7}{:>11}{:>9}{:>13}{:>11}{:>9}\n", cells...);
+    return fmt::format("{:<{}}", name, width) +
+           fmt::format(" {:>9} {:>6} {:>10} {:>8} {:>12} {:>10} {:>8}\n", cells...);
   };
   const auto row = [&](const std::string& name, const std::string& speakers, const std::string& heard,
                        const data::SpeakerErrors& errors) {

@@ -20,7 +20,8 @@ void EvalOptions::describe(OptionList& list) {
   only_with("--model-path", has_model, [&] {
     list.group("Scoring a model");
     list.add("model-path", model_path, "The model file");
-    list.add("test-manifest", manifests, "CSV files, Kaldi directories or data.json; for a diarizer, with speaker turns");
+    list.add("test-manifest", manifests,
+             "CSV files, Kaldi directories or data.json; for a diarizer, with speaker turns");
     compute.describe(list);
   });
   only_with(
