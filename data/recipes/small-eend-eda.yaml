@@ -23,7 +23,7 @@ simulate:
   noise-prob: 0.5
   noise-snrs: [10, 15, 20, 30]
 
-epochs: 24
+epochs: 30
 batch-size: 16
 optimizer: adamw
 weight-decay: 0.01

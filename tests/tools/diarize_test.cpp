@@ -68,5 +68,35 @@ TEST_F(DiarizeProgram, RefusesWrongUsage) {
   EXPECT_THAT(diarize_with({"--help"}).out, Mentions("[OPTION...] AUDIO...", "--chunk-size"));
 }
 
+TEST_F(DiarizeProgram, TakesTheModelOfEachShippedRecipe) {
+  std::string rows = "audio,speaker\n";
+  for (const int hertz : {200, 500, 900}) {
+    std::vector<float> samples = tone(hertz, 16000);
+    samples.resize(24000);
+    rows += fmt::format("{},{}\n", dir.write(fmt::format("{}.wav", hertz), wav_bytes(samples)).string(), hertz);
+  }
+  const std::string voices = dir.write("voices.csv", rows), mixtures = dir / "mixtures",
+                    call = recording("call.wav", 1);
+  ASSERT_THAT(run({built("bin/dsengine-data"), "simulate", "--manifest", voices, "--count", "1", "--seconds", "4",
+                   "--out", mixtures}),
+              EndedWith(0));
+
+  const std::vector<std::pair<std::string, Words>> stages{
+      {"small-eend", {"--train-manifest", voices}},
+      {"small-eend-eda", {"--train-manifest", voices}},
+      {"callhome-eend", {"--train-manifest", mixtures, "--hidden-size", "16"}},
+      {"callhome-eend-adapt",
+       {"--train-manifest", mixtures, "--finetune-from", dir / "callhome-eend/averaged.safetensors"}}};
+  for (const auto& [name, options] : stages) {
+    const Finished trained =
+        run(Words{built("bin/dsengine-train"), "--config", fixture("../../data/recipes/" + name + ".yaml"), "--devices",
+                  "cpu", "--batch-size", "1", "--max-steps", "1", "--save-folder", dir / name} +
+            options);
+    ASSERT_THAT(trained, EndedWith(0)) << name;
+    EXPECT_THAT(trained.err, ::testing::Not(Mentions("no effect"))) << name;
+    EXPECT_THAT(diarize_with({"--model-path", dir / name / "model.safetensors", call}), EndedWith(0)) << name;
+  }
+}
+
 }  // namespace
 }  // namespace ds::test
