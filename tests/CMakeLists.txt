@@ -22,7 +22,8 @@ ds_tests(data_tests SOURCES data/*.cpp engine/metrics/*.cpp
          LIBRARIES ds_data ds_engine ds_cuda nlohmann_json::nlohmann_json)
 
 # Tests that run on each device. They link no CUDA back end, so that the simulator can run the same objects.
-ds_library(ds_device_support SOURCES support/device/*.cpp PUBLIC ds_engine ds_test_support)
+ds_library(ds_device_support SOURCES support/device/*.cpp PUBLIC ds_infer ds_models ds_test_support
+           PRIVATE nlohmann_json::nlohmann_json)
 file(GLOB device_test_sources CONFIGURE_DEPENDS engine/comm/*.cpp engine/ops/*.cpp engine/optim/*.cpp
      engine/runner/*.cpp models/*.cpp support/golden/*.cpp)
 add_library(ds_device_tests OBJECT ${device_test_sources})

@@ -37,6 +37,11 @@ Doubles reference_training(const OptimizerOptions& o, Doubles w) {
       if (o.kind == OptimizerKind::sgd) {
         m[i] = o.momentum * m[i] + g;
         w[i] -= lr * (g + o.momentum * m[i]);
+      } else if (o.kind == OptimizerKind::adadelta) {
+        v[i] = o.rho * v[i] + (1 - o.rho) * g * g;
+        const double delta = g * std::sqrt((m[i] + o.epsilon) / (v[i] + o.epsilon));
+        m[i] = o.rho * m[i] + (1 - o.rho) * delta * delta;
+        w[i] -= lr * delta;
       } else {
         m[i] = o.beta1 * m[i] + (1 - o.beta1) * g;
         v[i] = o.beta2 * v[i] + (1 - o.beta2) * g * g;
@@ -84,13 +89,15 @@ class OneVector {
 // The epsilon is large enough to matter, so that a wrong place for it shows.
 std::vector<OptimizerOptions> all_settings() {
   std::vector<OptimizerOptions> settings;
-  for (const OptimizerKind kind : {OptimizerKind::sgd, OptimizerKind::adam, OptimizerKind::adamw}) {
+  for (const OptimizerKind kind :
+       {OptimizerKind::sgd, OptimizerKind::adam, OptimizerKind::adamw, OptimizerKind::adadelta}) {
     settings.push_back({.kind = kind, .max_norm = 0});
     settings.push_back({.kind = kind,
                         .momentum = 0.7,
                         .beta1 = 0.8,
                         .beta2 = 0.95,
                         .epsilon = 1e-2,
+                        .rho = 0.8,
                         .weight_decay = 0.1,
                         .max_norm = 2.5});
   }

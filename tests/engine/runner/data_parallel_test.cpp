@@ -5,18 +5,14 @@
 #include "data/augmentation/augmenter.h"
 #include "engine/comm/ranks.h"
 #include "engine/infer/evaluate.h"
-#include "engine/infer/recognize.h"
-#include "engine/nn/layers.h"
-#include "engine/ops/ctc_loss.h"
-#include "engine/ops/log_softmax.h"
 #include "engine/runner/deal.h"
 #include "engine/runner/gather.h"
 #include "engine/runner/shared_loader.h"
 #include "engine/train/step.h"
-#include "models/registry.h"
 #include "tests/support/audio.h"
 #include "tests/support/device/arrays.h"
 #include "tests/support/device/on_each_device.h"
+#include "tests/support/device/specimens.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
@@ -26,44 +22,17 @@ namespace {
 constexpr RandomKey kKey(77);
 constexpr double kTolerance = 1e-4;
 constexpr int kHop = 80;
-const data::FeatureOptions kFeatures{.kind = data::FeatureKind::log_mel, .sample_rate = 8000, .mel_bands = 8};
+constexpr int kRate = 8000;
 
 using Devices = std::vector<Device>;
 
-std::unique_ptr<Architecture> tiny_deepspeech2() {
-  std::unique_ptr<Architecture> architecture = make_architecture("deepspeech2");
-  apply_settings(*architecture, {{"hidden-size", "6"},
-                                 {"hidden-layers", "2"},
-                                 {"dropout", "0.2"},
-                                 {"conv-channels", "2,2"},
-                                 {"conv-freq-kernels", "3,3"},
-                                 {"conv-time-kernels", "5,3"}});
-  return architecture;
+using MakeModel = std::function<std::unique_ptr<Model>(Stream&)>;
+
+MakeModel maker(const Specimen& specimen) {
+  return [specimen](Stream& stream) { return specimen.make_model(stream); };
 }
 
-// With no BatchNorm, accumulating a batch in passes must change nothing.
-class Unnormalised final : public Architecture, public Network {
- public:
-  std::string name() const override { return "unnormalised"; }
-  void describe(OptionList& /*list*/) override {}
-  std::unique_ptr<Network> build(const Scope& scope, const NetworkEnds& ends) const override {
-    auto network = std::make_unique<Unnormalised>();
-    network->output_.emplace(scope, ends.feature_width, ends.classes, Bias::yes);
-    return network;
-  }
-  int32_t output_frames(int32_t frames) const override { return frames; }
-  std::string why_unfit(int32_t /*frames*/, std::span<const int32_t> /*target*/) const override { return ""; }
-  NetworkOutput forward(Context& ctx, const Var& features, const Targets* targets) const override {
-    const Var log_probs = log_softmax(ctx, (*output_)(ctx, features));
-    return {.frames = log_probs, .losses = {ctc_loss(ctx, log_probs, *targets, 0)}};
-  }
-  std::vector<LossTerm> loss_terms(const Targets& batch) const override {
-    return {{"ctc", 1.0 / batch.layout->count()}};
-  }
-
- private:
-  std::optional<Linear> output_;
-};
+MakeModel tiny_deepspeech2() { return maker(first_specimen("deepspeech2")); }
 
 // What one rank holds after its last step.
 struct RankState {
@@ -80,14 +49,13 @@ class Clips {
     std::string rows = "audio,text\n";
     for (size_t i = 0; i < frames.size(); ++i) {
       const std::string name = fmt::format("{}.wav", i);
-      folder_.write(name,
-                    wav_bytes(hiss(int64_t{frames[i] - 1} * kHop + 1, i), {.sample_rate = kFeatures.sample_rate}));
+      folder_.write(name, wav_bytes(hiss(int64_t{frames[i] - 1} * kHop + 1, i), {.sample_rate = kRate}));
       rows += name + ',';
       for (size_t label = 0; label < static_cast<size_t>(frames[i]) / 8; ++label)
         rows += static_cast<char>('A' + (i + 3 * label) % 26);
       rows += '\n';
     }
-    corpus = data::Corpus::read({folder_.write("clips.csv", rows)}, kFeatures.sample_rate, 1, nullptr);
+    corpus = data::Corpus::read({folder_.write("clips.csv", rows)}, kRate, 1, nullptr);
   }
 
   std::vector<int64_t> all() const {
@@ -97,31 +65,23 @@ class Clips {
   }
 
   // Runs `body` on each rank with a fresh copy of one model.
-  static void on_ranks(const Devices& devices, Architecture& architecture,
+  static void on_ranks(const Devices& devices, const MakeModel& make_model,
                        const std::function<void(Communicator&, Model&)>& body) {
-    const std::string_view alphabet = "ABCDEFGHIJKLM NOPQRSTUVWXYZ'";
-    run_ranks(*join_cluster(), {.devices = devices}, [&](Communicator& ranks) {
-      Model model(architecture, kFeatures, data::Labels::from_texts({&alphabet, 1}));
-      model.parameters().initialise(ranks.stream(), kKey);
-      body(ranks, model);
-    });
+    run_ranks(*join_cluster(), {.devices = devices},
+              [&](Communicator& ranks) { body(ranks, *make_model(ranks.stream())); });
   }
 
   // With dropout and augmentation. Each step takes `passes` entries of the plan; `spoil` may alter a rank's share.
-  std::vector<RankState> train(const Devices& devices, Architecture& architecture, const data::Plan& plan,
+  std::vector<RankState> train(const Devices& devices, const MakeModel& make_model, const data::Plan& plan,
                                size_t passes = 1,
                                const std::function<void(size_t step, int rank, data::Batch&)>& spoil = nullptr) const {
     std::vector<RankState> states(devices.size());
-    on_ranks(devices, architecture, [&](Communicator& ranks, Model& model) {
+    on_ranks(devices, make_model, [&](Communicator& ranks, Model& model) {
       const data::Augmenter augmenter(
           {.augment = true, .spec_augment = true, .freq_mask_width = 3, .time_mask_width = 4}, model.features(),
           nullptr);
-      const data::Fits fits = [&](int frames, std::span<const int> target) {
-        return model.network().why_unfit(frames, target);
-      };
-      SharedLoader loader(ranks, corpus,
-                          data::BatchSource{corpus, model.features(), &model.labels(), fits, &augmenter, kKey}, plan,
-                          {.num_workers = 1});
+      const auto load = [&](std::span<const int64_t> indices) { return load_with_targets(model, augmenter, indices); };
+      SharedLoader loader(ranks, corpus, load, plan, {.num_workers = 1});
       TrainStep step(ranks, model, {.bucket_size = 200});
       RankState& state = states[ranks.rank()];
       while (state.results.size() < plan.size() / passes) {
@@ -145,6 +105,20 @@ class Clips {
   data::Corpus corpus;
 
  private:
+  data::Batch load_with_targets(const Model& model, const data::Augmenter& augmenter,
+                                std::span<const int64_t> indices) const {
+    data::BatchSource source{.corpus = corpus, .features = model.features(), .augmenter = &augmenter, .key = kKey};
+    if (model.job() == Job::recognition) {
+      source.labels = &model.labels();
+      source.fits = [&](int frames, std::span<const int> target) { return model.network().why_unfit(frames, target); };
+      return source(indices);
+    }
+    data::Batch batch = source(indices);
+    for (size_t i = 0; i < batch.indices.size(); ++i)
+      batch.add_target(made_up_target(model, batch.frames[i], kKey / batch.indices[i]));
+    return batch;
+  }
+
   TempDir folder_;
 };
 
@@ -191,17 +165,61 @@ size_t empty_shares(const std::vector<RankState>& ranks) {
                          [](size_t sum, const RankState& r) { return sum + r.empty_shares; });
 }
 
-TEST_P(OnEachDevice, DeepSpeech2P1AnyBatchOnAnyRanksGivesTheOneRankStep) {
-  const auto architecture = tiny_deepspeech2();
-  for (int trial = 0; trial < (device().is_cuda() ? 8 : 64); ++trial) {
-    Random random(kKey / trial);
-    Lengths frames(1 + random.below(12));
-    for (int32_t& length : frames) length = 8 + static_cast<int32_t>(random.below(50));
-    const int count = 1 + trial % 8;
-    SCOPED_TRACE(fmt::format("{} ranks, lengths {}", count, to_string({frames.begin(), frames.end()})));
+TEST_P(OnEachDevice, P1EveryNetworkOnAnyBatchAndAnyRanksGivesTheOneRankStep) {
+  int trial = 0;
+  for_each_specimen([&](const Specimen& specimen) {
+    for (int left = device().is_cuda() ? 3 : 24; left > 0; --left, ++trial) {
+      Random random(kKey / trial);
+      Lengths frames(1 + random.below(12));
+      for (int32_t& length : frames) length = 8 + static_cast<int32_t>(random.below(50));
+      const int count = 1 + trial % 8;
+      SCOPED_TRACE(fmt::format("{} ranks, lengths {}", count, to_string({frames.begin(), frames.end()})));
+      const Clips clips(frames);
+      expect_same_model(clips.train(devices_like(device(), count), maker(specimen), {clips.all()}),
+                        clips.train({device()}, maker(specimen), {clips.all()})[0]);
+    }
+  });
+}
+
+// Every rank's gather, on each number of ranks, is the one of a single rank, which is returned.
+GatheredOutput expect_same_gather(Device device, const MakeModel& make_model, const Clips& clips,
+                                  const Lengths& counts) {
+  const auto gather_on = [&](int count) {
+    std::vector<GatheredOutput> outputs(count);
+    Clips::on_ranks(devices_like(device, count), make_model, [&](Communicator& ranks, Model& model) {
+      SharedLoader loader(ranks, clips.corpus, data::BatchSource{clips.corpus, model.features()}, {clips.all()}, {});
+      outputs[ranks.rank()] = infer(ranks, model, *loader.next());
+    });
+    return outputs;
+  };
+  GatheredOutput alone = gather_on(1)[0];
+  for (const int count : counts) {
+    for (const GatheredOutput& output : gather_on(count)) {
+      EXPECT_EQ(output.shape, alone.shape);
+      EXPECT_EQ(output.lengths, alone.lengths);
+      EXPECT_TRUE(same_result(device, output.frames, alone.frames));
+    }
+  }
+  return alone;
+}
+
+TEST_P(OnEachDevice, P2EveryNetworksGatherIsTheSameOnAnyRanks) {
+  const Clips clips({25, 61, 4});
+  for_each_specimen([&](const Specimen& specimen) {
+    const int32_t longest = specimen.make_model(stream())->network().output_frames(61);
+    EXPECT_EQ(expect_same_gather(device(), maker(specimen), clips, {4}).shape[1], longest);
+  });
+}
+
+// There the outputs had 250, 167, 125 and 100 frames on 2 to 5 devices.
+TEST_P(OnEachDevice, M5NetworkOutputsOfEendKeepTheFramesOfTheirLabelsOnAnyRanks) {
+  const MakeModel eend = maker(first_specimen("eend"));
+  for (const Lengths& frames : {Lengths{500, 500, 500}, Lengths{500, 137, 42, 251}}) {
     const Clips clips(frames);
-    expect_same_model(clips.train(devices_like(device(), count), *architecture, {clips.all()}),
-                      clips.train({device()}, *architecture, {clips.all()})[0]);
+    EXPECT_EQ(expect_same_gather(device(), eend, clips, {2, 3, 4, 5}).lengths, frames);
+    const RankState one = clips.train({device()}, eend, {clips.all()})[0];
+    for (const int count : {2, 3, 4, 5})
+      expect_same_model(clips.train(devices_like(device(), count), eend, {clips.all()}), one);
   }
 }
 
@@ -210,69 +228,58 @@ TEST_P(OnEachDevice, DeepSpeech2M1P2TheGatherHasTheGlobalBatchsTimeDimension) {
   Lengths frames(20, 31);
   frames[3] = 451;
   frames[14] = 220;
-  const Clips clips(frames);
-  std::optional<GatheredOutput> alone;
-  for (const int count : {1, 2, 4}) {
-    std::vector<GatheredOutput> outputs(count);
-    Clips::on_ranks(devices_like(device(), count), *tiny_deepspeech2(), [&](Communicator& ranks, Model& model) {
-      SharedLoader loader(ranks, clips.corpus, data::BatchSource{clips.corpus, model.features()}, {clips.all()}, {});
-      outputs[ranks.rank()] = infer(ranks, model, *loader.next());
-    });
-    if (!alone) alone = outputs[0];
-    for (const GatheredOutput& output : outputs) {
-      EXPECT_EQ(output.shape, Shape({20, 226, 29}));
-      EXPECT_EQ(output.lengths[3], 226);
-      EXPECT_EQ(output.lengths[14], 110);
-      EXPECT_TRUE(same_result(device(), output.frames, alone->frames));
-    }
-  }
+  const GatheredOutput output = expect_same_gather(device(), tiny_deepspeech2(), Clips(frames), {2, 4});
+  EXPECT_EQ(output.shape, Shape({20, 226, 29}));
+  EXPECT_EQ(output.lengths[3], 226);
+  EXPECT_EQ(output.lengths[14], 110);
 }
 
-TEST_P(OnEachDevice, DeepSpeech2M3P3AnyListOfDevicesWorksAndAForeignTensorIsNamed) {
+TEST_P(OnEachDevice, M3P3EveryNetworkTakesAnyListOfDevicesAndNamesAForeignTensor) {
   const Devices devices = device().is_cuda() ? devices_like(device(), 2) : Devices{Device::cpu(3), Device::cpu(1)};
-  const Clips clips({40, 25, 33});
-  const auto architecture = tiny_deepspeech2();
-  expect_same_model(clips.train(devices, *architecture, {clips.all()}),
-                    clips.train({device()}, *architecture, {clips.all()})[0]);
-
   const Device other = devices[0] == devices[1] ? Device::cpu(1) : devices[1];
-  Clips::on_ranks({devices[0]}, *architecture, [&](Communicator& /*ranks*/, Model& model) {
-    const data::Batch batch = data::load_batch({clips.corpus, model.features()}, clips.all());
-    EXPECT_THAT(error_of([&] { recognize(*kernels::open_stream(other, {}), model, batch, {}); }),
-                Mentions("conv2d", devices[0].name(), other.name()));
+  const Clips clips({40, 25, 33});
+  for_each_specimen([&](const Specimen& specimen) {
+    expect_same_model(clips.train(devices, maker(specimen), {clips.all()}),
+                      clips.train({device()}, maker(specimen), {clips.all()})[0]);
+    const auto home = kernels::open_stream(devices[0], {}), abroad = kernels::open_stream(other, {});
+    const auto model = specimen.make_model(*home);
+    Context ctx(*abroad, Mode::inference);
+    EXPECT_THAT(error_of([&] { model->forward(ctx, made_up_batch(*model, {30}), nullptr); }),
+                Mentions(devices[0].name(), other.name()));
   });
 }
 
-TEST_P(OnEachDevice, DeepSpeech2M4F13AShortLastBatchLeavesRanksEmptyAndDropsNothing) {
+TEST_P(OnEachDevice, M4F13EveryNetworksShortLastBatchLeavesRanksEmptyAndDropsNothing) {
   struct Case {
     int utterances, batch_size;
     size_t empty_shares;
   };
-  const auto architecture = tiny_deepspeech2();
   for (const Case c : {Case{10, 8, 2}, Case{10, 6, 0}, Case{9, 8, 3}}) {
     Lengths frames(c.utterances);
-    for (int i = 0; i < c.utterances; ++i) frames[i] = 10 * (i + 1);
+    for (int i = 0; i < c.utterances; ++i) frames[i] = 24 + 3 * i;
     const Clips clips(frames);
     const data::Plan plan = data::plan_epoch({clips.corpus.durations()}, {.batch_size = c.batch_size}, kKey, 0);
-    const std::vector<RankState> four = clips.train(devices_like(device(), 4), *architecture, plan);
-    const RankState one = clips.train({device()}, *architecture, plan)[0];
-    expect_same_model(four, one);
-    EXPECT_THAT(one.used, ::testing::UnorderedElementsAreArray(clips.all()));
-    EXPECT_EQ(empty_shares(four), c.empty_shares);
+    for_each_specimen([&](const Specimen& specimen) {
+      if (device().is_cuda() && !specimen.first) return;
+      const std::vector<RankState> four = clips.train(devices_like(device(), 4), maker(specimen), plan);
+      const RankState one = clips.train({device()}, maker(specimen), plan)[0];
+      expect_same_model(four, one);
+      EXPECT_THAT(one.used, ::testing::UnorderedElementsAreArray(clips.all()));
+      EXPECT_EQ(empty_shares(four), c.empty_shares);
+    });
   }
 }
 
-TEST_P(OnEachDevice, DeepSpeech2F14AccumulationChangesOnlyWhatBatchNormSees) {
+TEST_P(OnEachDevice, F14InEveryNetworkAccumulationChangesOnlyWhatBatchNormSees) {
   const Clips clips({9, 60, 14, 33, 21, 48, 12, 27, 55, 18, 40, 10});
   const data::Plan halves = deal_utterances(clips.corpus, clips.all(), 2);
-  Unnormalised plain;
-  const RankState whole = clips.train({device()}, plain, {clips.all()})[0];
-  expect_same_model(clips.train(devices_like(device(), 3), plain, {clips.all()}), whole);
-  expect_same_model(clips.train(devices_like(device(), 2), plain, halves, 2), whole);
-
-  const auto normalised = tiny_deepspeech2();
-  expect_same_model(clips.train(devices_like(device(), 2), *normalised, halves, 2),
-                    clips.train({device()}, *normalised, halves, 2)[0]);
+  for_each_specimen([&](const Specimen& specimen) {
+    if (device().is_cuda() && !specimen.first) return;
+    const RankState accumulated = clips.train({device()}, maker(specimen), halves, 2)[0];
+    expect_same_model(clips.train(devices_like(device(), 2), maker(specimen), halves, 2), accumulated);
+    if (accumulated.statistics.empty())
+      expect_same_model(clips.train(devices_like(device(), 3), maker(specimen), {clips.all()}), accumulated);
+  });
 }
 
 TEST_P(OnEachDevice, DeepSpeech2F12OneRanksNanIsSkippedByAllAndLeavesNoTrace) {
@@ -280,11 +287,11 @@ TEST_P(OnEachDevice, DeepSpeech2F12OneRanksNanIsSkippedByAllAndLeavesNoTrace) {
   const auto architecture = tiny_deepspeech2();
   const Devices devices = devices_like(device(), 3);
   const std::vector<int64_t> first = {0, 1, 2}, second = {3, 4, 5};
-  const auto spoilt = clips.train(devices, *architecture, {first, clips.all(), second}, 1,
-                                  [](size_t step, int rank, data::Batch& mine) {
-                                    if (step == 1 && rank == 2) mine.features[5] = NAN;
-                                  });
-  const RankState clean = clips.train(devices, *architecture, {first, second})[0];
+  const auto spoilt =
+      clips.train(devices, architecture, {first, clips.all(), second}, 1, [](size_t step, int rank, data::Batch& mine) {
+        if (step == 1 && rank == 2) mine.features[5] = NAN;
+      });
+  const RankState clean = clips.train(devices, architecture, {first, second})[0];
   for (const RankState& rank : spoilt) {
     EXPECT_FALSE(rank.results[1].applied);
     EXPECT_TRUE(same_bits(rank.weights, clean.weights));
@@ -299,7 +306,7 @@ TEST_P(OnEachDevice, DeepSpeech2F20ValidationScoresEachClipOnceAndAgreesOnALostO
   std::optional<ErrorCounts> alone;
   for (const int count : {1, 2, 4}) {
     std::vector<Evaluation> results(count);
-    Clips::on_ranks(devices_like(device(), count), *tiny_deepspeech2(), [&](Communicator& ranks, Model& model) {
+    Clips::on_ranks(devices_like(device(), count), tiny_deepspeech2(), [&](Communicator& ranks, Model& model) {
       std::vector<std::string> lost;
       results[ranks.rank()] =
           evaluate(ranks, model, clips.corpus, {.batches = {.batch_size = 5}}, [&](const data::Batch& batch) {
@@ -322,7 +329,7 @@ TEST(Runner, P2AnOutputOfTheWrongLengthIsCaughtAtTheGather) {
     batch.whole.frames[1] = 40;
     infer(ranks, model, batch);
   };
-  EXPECT_THAT(error_of([&] { Clips::on_ranks(devices_like(Device::cpu(), 2), *tiny_deepspeech2(), gather_wrongly); }),
+  EXPECT_THAT(error_of([&] { Clips::on_ranks(devices_like(Device::cpu(), 2), tiny_deepspeech2(), gather_wrongly); }),
               Mentions("gather", "rank 1", "[10]", "[20]"));
 }
 
@@ -341,7 +348,7 @@ TEST(Runner, HandsDifferByNoMoreThanOneItem) {
 
 TEST(Runner, BucketsAreFinalWhenTheTapeSaysSoAndBeforeBackwardEnds) {
   const Clips clips({30, 20});
-  Clips::on_ranks({Device::cpu()}, *tiny_deepspeech2(), [&](Communicator& ranks, Model& model) {
+  Clips::on_ranks({Device::cpu()}, tiny_deepspeech2(), [&](Communicator& ranks, Model& model) {
     model.parameters().enable_gradients(ranks.stream());
     const data::Batch batch = data::load_batch({clips.corpus, model.features(), &model.labels()}, clips.all());
     const Targets targets{make_layout(batch.target_lengths), batch.targets};

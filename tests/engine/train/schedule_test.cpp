@@ -29,6 +29,17 @@ TEST(Schedule, CosineFollowsHalfAPeriod) {
   EXPECT_NEAR(schedule.lr(8, 0), 0, 1e-15);
 }
 
+TEST(Schedule, NoamPeaksAtTheEndOfItsWarmUpAndMayLag) {
+  const Schedule schedule({.lr = 2, .decay = Decay::noam, .min_lr = 0.02, .warmup_steps = 4}, 10, /*noam_width=*/16);
+  EXPECT_DOUBLE_EQ(schedule.lr(0, 0), 0.0625);
+  EXPECT_DOUBLE_EQ(schedule.lr(3, 0), 0.25);
+  EXPECT_DOUBLE_EQ(schedule.lr(15, 0), 0.125);
+  EXPECT_DOUBLE_EQ(schedule.lr(9999, 0), 0.02);
+  const Schedule lagging({.lr = 2, .decay = Decay::noam, .warmup_steps = 4, .noam_delay = 1}, 10, 16);
+  EXPECT_DOUBLE_EQ(lagging.lr(1, 0), 0.0625);
+  EXPECT_DOUBLE_EQ(lagging.lr(4, 0), 0.25);
+}
+
 TEST(Schedule, ARunOfOneStepStillLearns) { EXPECT_EQ(Schedule({.lr = 1, .decay = Decay::linear}, 1).lr(0, 0), 1); }
 
 }  // namespace

@@ -92,14 +92,7 @@ class Mpi : public ProgramTest {
     ASSERT_THAT(many, EndedWith(0));
     EXPECT_EQ(count_of(many.out, "model: "), 1);
     ASSERT_THAT(train("one", kShortRun), EndedWith(0));
-    const std::vector<Json> expected = metrics("one", "grad_norm"), found = metrics("many", "grad_norm");
-    ASSERT_EQ(expected.size(), 8);
-    ASSERT_EQ(found.size(), 8);
-    for (size_t step = 0; step < expected.size(); ++step) {
-      for (const char* key : {"loss", "grad_norm", "utterances"}) {
-        EXPECT_NEAR(found[step][key], expected[step][key], 1e-4 * expected[step][key].get<double>()) << key;
-      }
-    }
+    expect_same_steps("many", "one", {13, 13, 13, 1, 13, 13, 13, 1});
     const double loss = scores(model("one"), val_csv)["utterances"][0]["loss"];
     EXPECT_NEAR(scores(model("many"), val_csv)["utterances"][0]["loss"], loss, 1e-4 * loss);
   }
@@ -125,6 +118,13 @@ TEST_F(Mpi, ThreeProcessesPassTheConformanceSuite) {
 
 TEST_F(Mpi, P1ThreeProcessesTrainToTheOneRankResult) {
   expect_the_one_rank_result(kOnLoopback + processes(3, train_command("many", kShortRun)));
+}
+
+TEST_F(Mpi, M2TheReportedHybridTrainsAsFourProcessesAsOnOneRank) {
+  const Words options = reported_hybrid_options();
+  ASSERT_THAT(run(kOnLoopback + processes(4, bare_train_command("many", options))), EndedWith(0));
+  ASSERT_THAT(run(bare_train_command("one", options)), EndedWith(0));
+  expect_same_steps("many", "one", {5, 1});
 }
 
 TEST_F(Mpi, P1ThreeMachinesTrainToTheOneRankResult) {

@@ -24,12 +24,19 @@ class ProgramTest : public ::testing::Test {
   // An empty file, a header with no samples, a text file and a missing file.
   std::string unreadable_rows() const;
 
+  // With no recipe, on the CPU, at the tones' sample rate.
+  Words bare_train_command(const std::string& folder, const Words& options) const;
   Words train_command(const std::string& folder, const Words& options) const;
   // On train.csv, unless the options name another manifest.
   Finished train(const std::string& folder, const Words& options) const { return run(train_command(folder, options)); }
   std::string model(const std::string& folder) const { return dir / folder / "model.safetensors"; }
   // The lines of metrics.jsonl that have `key`.
   std::vector<Json> metrics(const std::string& folder, const std::string& key = "loss") const;
+
+  // The runs took steps of so many utterances, with the same losses and gradient norms within rounding.
+  void expect_same_steps(const std::string& folder, const std::string& other, const std::vector<int>& utterances) const;
+  // Two steps of the full-size model that crashed ESPnet on four GPUs.
+  Words reported_hybrid_options() const;
 
   static Finished eval(const Words& options) { return run(Words{built("bin/dsengine-eval")} + options); }
   // The JSON of an evaluation on the CPU that must succeed.

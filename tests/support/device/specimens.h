@@ -1,0 +1,33 @@
+// Tiny models of every architecture in the registry. The tests of the promises run on all of them, so a new
+// architecture gets those tests by adding tests/fixtures/tiny/<arch>.json, and fails them until it does.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/infer/model.h"
+#include "tests/support/device/arrays.h"
+
+namespace ds::test {
+
+struct Specimen {
+  std::string architecture, variant;
+  Settings settings;  // of the architecture, and of the features if 8 mel bands at 8 kHz do not suit it
+  bool first = true;  // of its architecture
+
+  // A recogniser has an alphabet of 28 characters. The weights are the same on every call.
+  std::unique_ptr<Model> make_model(Stream& stream) const;
+};
+
+// Runs `body` under a trace that names the specimen.
+void for_each_specimen(const std::function<void(const Specimen&)>& body);
+Specimen first_specimen(const std::string& architecture);
+
+// A label for every eight input frames, or two speakers who come and go.
+std::vector<int> made_up_target(const Model& model, int32_t input_frames, RandomKey key);
+// An utterance's index, features and target depend on its length alone.
+data::Batch made_up_batch(const Model& model, const Lengths& lengths);
+
+}  // namespace ds::test
