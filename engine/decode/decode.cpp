@@ -119,7 +119,7 @@ Results decode(const DecodeOptions& options, const DecodeInput& input) {
     search(*attempt, input, open, results);
     std::erase_if(open, [&](int32_t i) { return !results[i].empty(); });
   }
-  for (const int32_t i : open) results[i] = {{.score = kImpossible}};
+  for (const int32_t i : open) results[i] = {{.score = kImpossible, .capped = true}};
   return results;
 }
 
