@@ -140,7 +140,7 @@ void Analyzer::compress(std::span<Lanes> energies) const {
   }
 }
 
-std::vector<float> Analyzer::operator()(const Excerpt& excerpt, Interval frames) const {
+std::vector<float> Analyzer::operator()(const Excerpt& excerpt, IndexRange frames) const {
   const int length = framing_.length(), columns = width();
   std::vector<float> features((frames.end - frames.begin) * columns), edge;
   std::vector<Lanes> frame(spectrum_.length()), power(spectrum_.bins()), values(columns);

@@ -20,7 +20,7 @@ class Analyzer {
   int width() const { return (mel_bank_ ? mel_bank_->bands() : spectrum_.bins()) + (has_energy_ ? 1 : 0); }
 
   // [frames, width]. The excerpt must cover framing().samples_of() them.
-  std::vector<float> operator()(const Excerpt& excerpt, Interval frames) const;
+  std::vector<float> operator()(const Excerpt& excerpt, IndexRange frames) const;
 
  private:
   void compress(std::span<Lanes> energies) const;

@@ -32,8 +32,8 @@ class RawFrames {
       : analyzer_(analyzer), recording_(recording), audio_(recording.path, recording.sample_rate) {}
 
   // Intervals may overlap or leave gaps, but neither end may move back.
-  std::vector<float> read(Interval frames) {
-    const Interval needed = analyzer_.framing().samples_of(frames, recording_.samples);
+  std::vector<float> read(IndexRange frames) {
+    const IndexRange needed = analyzer_.framing().samples_of(frames, recording_.samples);
     const int64_t missing = needed.end - first_ - std::ssize(held_);
     const std::vector<float> more = audio_.read(missing);
     if (std::ssize(more) < missing) fail("{} became shorter while it was being read", recording_.path.string());
@@ -92,7 +92,7 @@ class FeatureStream::State {
     const FeatureOptions& options = features_.options();
     const int margin = options.context_size + (options.deltas ? kDeltaReach : 0);
     const int64_t first = next_ * step(), last = (next_ + rows - 1) * step();
-    const Interval around{std::max<int64_t>(first - margin, 0), std::min(last + margin + 1, raw_frames_)};
+    const IndexRange around{std::max<int64_t>(first - margin, 0), std::min(last + margin + 1, raw_frames_)};
     std::vector<float> block = raw_.read(around);
     scaling_.apply(block);
     if (options.deltas) block = with_deltas(block, features_.raw_width());

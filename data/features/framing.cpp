@@ -46,7 +46,7 @@ int64_t Framing::frames(int64_t samples) const {
 }
 
 // A frame's length is added at each end, for what the mirrors show.
-Interval Framing::samples_of(Interval frames, int64_t total) const {
+IndexRange Framing::samples_of(IndexRange frames, int64_t total) const {
   return {std::clamp<int64_t>(frames.begin * stride_ + offset_ - length_, 0, total),
           std::clamp<int64_t>((frames.end - 1) * stride_ + offset_ + 2 * length_, 0, total)};
 }

@@ -10,7 +10,7 @@
 
 namespace ds::data {
 
-struct Interval {
+struct IndexRange {
   int64_t begin = 0, end = 0;
 };
 
@@ -28,7 +28,7 @@ class Framing {
   int length() const { return length_; }
   int64_t frames(int64_t samples) const;
   // The excerpt that these frames need.
-  Interval samples_of(Interval frames, int64_t total) const;
+  IndexRange samples_of(IndexRange frames, int64_t total) const;
 
   // Puts frames `first` to `first + kLanes` in the lanes of out[0 .. length()). The lane of a frame that the excerpt
   // does not cover is finite and means nothing.
