@@ -19,12 +19,12 @@ using namespace cpu;
 constexpr int64_t kTileKeys = 120;
 // Up to this many queries, dot products are quicker than a panel that is mostly padding.
 constexpr int64_t kFewQueries = 3;
-constexpr float kImpossible = -std::numeric_limits<float>::infinity();
+constexpr float kMaskedScore = -std::numeric_limits<float>::infinity();
 
 // Deals out a task's scratch memory.
-class Scratch {
+class TileScratch {
  public:
-  explicit Scratch(float* memory) : next_(memory) {}
+  explicit TileScratch(float* memory) : next_(memory) {}
 
   // Enough for either pass: three tiles, a block of k or v, and three forms each of a tile's q and dy.
   static int64_t size(const AttentionOperands& a) {
@@ -89,18 +89,18 @@ class Head {
     return int64_t{head_} * pattern_.queries.total() + pattern_.queries.offset(sequence_) + query;
   }
 
-  Packed scaled_queries(Range queries, Scratch& scratch) const {
+  Packed scaled_queries(Range queries, TileScratch& scratch) const {
     const Packed q = scratch.packed(of_queries(operands_.q, queries), Order::transposed);
     const float scale = operands_.scale();
     std::for_each_n(q.panel(0, 0), Packed::size(q.depth(), q.cols()), [scale](float& value) { value *= scale; });
     return q;
   }
 
-  ScoreTile score(Range keys, Range queries, const Packed& q, Scratch& scratch) const {
+  ScoreTile score(Range keys, Range queries, const Packed& q, TileScratch& scratch) const {
     const Matrix scores = scratch.matrix(keys.size(), round_up(queries.size(), micro_kernel().cols));
     multiply(of_keys(operands_.k, keys), Order::as_is, q, {}, {}, scores);
     for (int64_t key = std::max(keys.begin, queries.begin); pattern_.causal && key < keys.end; ++key) {
-      std::fill_n(scores.row(key - keys.begin), key - queries.begin, kImpossible);
+      std::fill_n(scores.row(key - keys.begin), key - queries.begin, kMaskedScore);
     }
     return {scores, keys.begin, queries.begin, mask_ ? &*mask_ : nullptr};
   }
@@ -121,14 +121,14 @@ Split query_tiles(int64_t queries) { return Split::at_most({0, queries}, kTileQu
 
 void add_product(ConstMatrix a, Order order, const Packed& b, Matrix c) { multiply(a, order, b, {}, Addend::of(c), c); }
 
-void forward_tile(const AttentionForward& a, const Head& head, Range queries, Scratch scratch) {
+void forward_tile(const AttentionForward& a, const Head& head, Range queries, TileScratch scratch) {
   const Packed q = head.scaled_queries(queries, scratch);
   const Matrix outputs = scratch.zeros(a.y.width, round_up(queries.size(), micro_kernel().cols));
   float largest[kTileQueries], sums[kTileQueries] = {};
-  std::fill_n(largest, kTileQueries, kImpossible);
+  std::fill_n(largest, kTileQueries, kMaskedScore);
   const Split blocks = head.key_blocks(queries);
   for (int64_t b = 0; b < blocks.count(); ++b) {
-    Scratch rest = scratch;
+    TileScratch rest = scratch;
     const ScoreTile tile = head.score(blocks[b], queries, q, rest);
     advance_softmax(tile, largest, sums, outputs);
     const Packed weights = rest.packed(tile.scores, Order::as_is);
@@ -145,7 +145,7 @@ void forward_tile(const AttentionForward& a, const Head& head, Range queries, Sc
 }
 
 // Sets the tile's dq, and adds its terms to dk and dv.
-void backward_tile(const AttentionBackward& a, const Head& head, Range queries, Scratch scratch) {
+void backward_tile(const AttentionBackward& a, const Head& head, Range queries, TileScratch scratch) {
   const ConstMatrix y = head.of_queries(a.y, queries), dy = head.of_queries(a.dy, queries);
   float log_sums[kTileQueries] = {}, deltas[kTileQueries] = {};
   std::copy_n(a.log_sums.as<float>() + head.log_sum_index(queries.begin), queries.size(), log_sums);
@@ -158,7 +158,7 @@ void backward_tile(const AttentionBackward& a, const Head& head, Range queries, 
   const Split blocks = head.key_blocks(queries);
   for (int64_t b = 0; b < blocks.count(); ++b) {
     const Range keys = blocks[b];
-    Scratch rest = scratch;
+    TileScratch rest = scratch;
     const ScoreTile tile = head.score(keys, queries, q_columns, rest);
     const Matrix slopes = rest.matrix(keys.size(), tile.scores.cols);
     multiply(head.of_keys(a.operands.v, keys), Order::as_is, dy_columns, {}, {}, slopes);
@@ -185,7 +185,7 @@ void run(CpuStream& stream, const AttentionForward& a) {
   const AttentionPattern& p = a.pattern;
   const bool dots_suffice = !a.log_sums.given() && p.dropout == 0 && !p.causal;
   std::vector<Task> tasks;
-  int64_t scratch_size = Scratch::size(a.operands);
+  int64_t scratch_size = TileScratch::size(a.operands);
   for (const int32_t s : p.queries.longest_first()) {
     if (dots_suffice && p.queries.length(s) <= kFewQueries) {
       for (int64_t i = 0; i < p.queries.length(s); ++i) tasks.push_back({s, kByDots, {i, i + 1}});
@@ -199,7 +199,7 @@ void run(CpuStream& stream, const AttentionForward& a) {
   }
   stream.parallel_for_with_scratch(std::ssize(tasks), scratch_size, [&](int64_t index, float* scratch) {
     const auto [s, head, queries] = tasks[index];
-    if (head != kByDots) return forward_tile(a, Head(a.operands, p, s, head), queries, Scratch(scratch));
+    if (head != kByDots) return forward_tile(a, Head(a.operands, p, s, head), queries, TileScratch(scratch));
     attend_one_query(a.operands, p.queries.offset(s) + queries.begin,
                      {.count = p.keys.length(s), .first = p.keys.offset(s)}, scratch, a.y);
   });
@@ -209,14 +209,14 @@ void run(CpuStream& stream, const AttentionForward& a) {
 void run(CpuStream& stream, const AttentionBackward& a) {
   const Layout& queries = a.pattern.queries;
   const int64_t tasks = int64_t{queries.count()} * a.operands.heads;
-  stream.parallel_for_with_scratch(tasks, Scratch::size(a.operands), [&](int64_t task, float* scratch) {
+  stream.parallel_for_with_scratch(tasks, TileScratch::size(a.operands), [&](int64_t task, float* scratch) {
     const int32_t sequence = queries.longest_first()[task % queries.count()];
     const Head head(a.operands, a.pattern, sequence, static_cast<int32_t>(task / queries.count()));
     for (const Matrix sum : {head.of_keys(a.dk, head.all_keys()), head.of_keys(a.dv, head.all_keys())}) {
       for (int64_t r = 0; r < sum.rows; ++r) std::fill_n(sum.row(r), sum.cols, 0.0F);
     }
     const Split tiles = query_tiles(queries.length(sequence));
-    for (int64_t t = 0; t < tiles.count(); ++t) backward_tile(a, head, tiles[t], Scratch(scratch));
+    for (int64_t t = 0; t < tiles.count(); ++t) backward_tile(a, head, tiles[t], TileScratch(scratch));
   });
 }
 

@@ -15,7 +15,7 @@ struct Tile {
   int32_t first;                                    // owned row, in the sequence
 };
 
-struct Problem {
+struct AttentionProblem {
   AttentionOperands a;
   const Tile* tiles;
   const uint64_t* mask_keys;
@@ -32,7 +32,7 @@ struct Head {
   AttentionMask mask;
   int64_t first_statistic;  // in a [heads, queries] array
 
-  __device__ explicit Head(const Problem& p)
+  __device__ explicit Head(const AttentionProblem& p)
       : tile(p.tiles[blockIdx.x]),
         index(static_cast<int>(blockIdx.y)),
         causal(p.causal),
@@ -54,7 +54,7 @@ struct Head {
   __device__ float factor(int query, int key) const { return drops ? mask(query, key) : 1.0F; }
 };
 
-__global__ void __launch_bounds__(kBlock, 2) attend(Problem p, Heads<float> y, float* log_sums) {
+__global__ void __launch_bounds__(kBlock, 2) attend(AttentionProblem p, Heads<float> y, float* log_sums) {
   __shared__ TileBuffers shared;
   const Head head(p);
   const int first = head.tile.first;
@@ -136,7 +136,7 @@ __device__ void differentiate_softmax(const Head& head, float scale, const Upstr
   }
 }
 
-__global__ void __launch_bounds__(kBlock, 2) query_gradient(Problem p, Upstream up, Heads<float> dq) {
+__global__ void __launch_bounds__(kBlock, 2) query_gradient(AttentionProblem p, Upstream up, Heads<float> dq) {
   __shared__ TileBuffers shared;
   const Head head(p);
   const auto q = head.of_queries(p.a.q, head.tile.first), dy = head.of_queries(up.dy, head.tile.first);
@@ -151,7 +151,8 @@ __global__ void __launch_bounds__(kBlock, 2) query_gradient(Problem p, Upstream 
   store_outputs(sums, head.of_queries(dq, head.tile.first));
 }
 
-__global__ void __launch_bounds__(kBlock) key_gradients(Problem p, Upstream up, Heads<float> dk, Heads<float> dv) {
+__global__ void __launch_bounds__(kBlock)
+    key_gradients(AttentionProblem p, Upstream up, Heads<float> dk, Heads<float> dv) {
   __shared__ TileBuffers shared;
   const Head head(p);
   const auto k = head.of_keys(p.a.k, head.tile.first), v = head.of_keys(p.a.v, head.tile.first);
@@ -180,13 +181,13 @@ void launch_on_tiles(CudaStream& stream, Kernel kernel, const AttentionOperands&
     }
   }
   const Buffer tile_list = stream.upload_array<Tile>(tiles), mask_keys = stream.upload_array(pattern.mask_keys);
-  const Problem problem{.a = a,
-                        .tiles = tile_list.as<Tile>(),
-                        .mask_keys = mask_keys.as<uint64_t>(),
-                        .total_queries = queries.total(),
-                        .scale = a.scale(),
-                        .dropout = pattern.dropout,
-                        .causal = pattern.causal};
+  const AttentionProblem problem{.a = a,
+                                 .tiles = tile_list.as<Tile>(),
+                                 .mask_keys = mask_keys.as<uint64_t>(),
+                                 .total_queries = queries.total(),
+                                 .scale = a.scale(),
+                                 .dropout = pattern.dropout,
+                                 .causal = pattern.causal};
   const dim3 blocks(tiles.size(), a.heads, ceil_div(result_width, kTile));
   launch(stream, kernel, {.blocks = blocks}, problem, rest...);
 }

@@ -11,14 +11,14 @@ using namespace cuda;
 
 constexpr int kWarps = kBlock / kWarp;
 
-struct Problem {
+struct ScoreProblem {
   const float *x, *attractors;
   int width, count;
 
   __device__ int64_t attractor(int64_t sequence, int k) const { return (sequence * count + k) * width; }
 };
 
-__global__ void scores(int64_t frames, Problem p, const int32_t* __restrict__ sequence_of, float* y) {
+__global__ void scores(int64_t frames, ScoreProblem p, const int32_t* __restrict__ sequence_of, float* y) {
   for (const int64_t t : warp_stride(frames)) {
     for (int k = 0; k < p.count; ++k) {
       const float* attractor = p.attractors + p.attractor(sequence_of[t], k);
@@ -30,7 +30,7 @@ __global__ void scores(int64_t frames, Problem p, const int32_t* __restrict__ se
   }
 }
 
-__global__ void frame_gradient(int64_t size, Problem p, const int32_t* __restrict__ sequence_of,
+__global__ void frame_gradient(int64_t size, ScoreProblem p, const int32_t* __restrict__ sequence_of,
                                const float* __restrict__ dy, float* dx) {
   for (const int64_t i : grid_stride(size)) {
     const int64_t t = i / p.width;
@@ -42,7 +42,7 @@ __global__ void frame_gradient(int64_t size, Problem p, const int32_t* __restric
 }
 
 // A block takes sequence x, attractor y and a warp's width z of the columns. Its warps share out the frames.
-__global__ __launch_bounds__(kBlock) void attractor_gradient(Problem p, const int32_t* __restrict__ offsets,
+__global__ __launch_bounds__(kBlock) void attractor_gradient(ScoreProblem p, const int32_t* __restrict__ offsets,
                                                              const float* __restrict__ dy, float* dattractors) {
   __shared__ float of_warp[kWarps][kWarp];
   const int warp = static_cast<int>(threadIdx.x) / kWarp, k = static_cast<int>(blockIdx.y);
@@ -57,7 +57,7 @@ __global__ __launch_bounds__(kBlock) void attractor_gradient(Problem p, const in
   dattractors[p.attractor(blockIdx.x, k) + j] = sum;
 }
 
-Problem problem_of(const In& x, const In& attractors) {
+ScoreProblem problem_of(const In& x, const In& attractors) {
   return {x.as<float>(), attractors.as<float>(), static_cast<int>(x.cols), static_cast<int>(attractors.cols / x.cols)};
 }
 
@@ -76,7 +76,7 @@ void run(CudaStream& stream, const AttractorScoresForward& a) {
 }
 
 void run(CudaStream& stream, const AttractorScoresBackward& a) {
-  const Problem p = problem_of(a.x, a.attractors);
+  const ScoreProblem p = problem_of(a.x, a.attractors);
   const Buffer sequence_of = upload_owners(stream, a.layout), offsets = stream.upload_array(a.layout.offsets());
   launch(stream, frame_gradient, grid_for(a.x.size()), a.x.size(), p, sequence_of.as<int32_t>(), a.dy.as<float>(),
          a.dx.as<float>());

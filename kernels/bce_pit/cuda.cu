@@ -8,13 +8,13 @@ namespace {
 
 using namespace cuda;
 
-struct Problem {
+struct PairingProblem {
   const int32_t *offsets, *masks, *speakers;
   const float* logits;
   int width, delay;
 };
 
-// Owns what a Problem points to.
+// Owns what a PairingProblem points to.
 class Uploaded {
  public:
   Uploaded(CudaStream& stream, const Layout& layout, const PitTargets& targets)
@@ -23,7 +23,7 @@ class Uploaded {
         speakers_(stream.upload_array(targets.speakers)),
         delay_(targets.delay) {}
 
-  Problem with(const In& logits) const {
+  PairingProblem with(const In& logits) const {
     return {offsets_.as<int32_t>(), masks_.as<int32_t>(),          speakers_.as<int32_t>(),
             logits.as<float>(),     static_cast<int>(logits.cols), delay_};
   }
@@ -33,7 +33,7 @@ class Uploaded {
   int delay_;
 };
 
-__global__ __launch_bounds__(kBlock) void best_pairing(Problem p, float* losses, int32_t* pairing) {
+__global__ __launch_bounds__(kBlock) void best_pairing(PairingProblem p, float* losses, int32_t* pairing) {
   __shared__ double costs[kMostPitSpeakers * kMostPitSpeakers];
   const int first = p.offsets[blockIdx.x], frames = p.offsets[blockIdx.x + 1] - first, n = p.speakers[blockIdx.x];
   for (int pair = static_cast<int>(threadIdx.x) / kWarp; pair < n * n; pair += static_cast<int>(blockDim.x) / kWarp) {
@@ -50,8 +50,8 @@ __global__ __launch_bounds__(kBlock) void best_pairing(Problem p, float* losses,
     losses[blockIdx.x] = pair_speakers({costs, n}, p.width, pairing + int64_t{blockIdx.x} * p.width);
 }
 
-__global__ void paired_gradient(Problem p, const int32_t* __restrict__ pairing, const float* __restrict__ dlosses,
-                                float* dlogits) {
+__global__ void paired_gradient(PairingProblem p, const int32_t* __restrict__ pairing,
+                                const float* __restrict__ dlosses, float* dlogits) {
   const int first = p.offsets[blockIdx.x], frames = p.offsets[blockIdx.x + 1] - first, n = p.speakers[blockIdx.x];
   for (const int t : block_stride(frames)) {
     for (int i = 0; i < p.width; ++i) {

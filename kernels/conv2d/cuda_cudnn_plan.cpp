@@ -11,10 +11,10 @@ namespace {
 
 constexpr size_t kMostWorkspaceBytes = size_t{256} << 20;
 
-struct PlanCache : CudaStream::Attachment {
+struct ConvPlanCache : CudaStream::Attachment {
   static constexpr size_t kMostPlans = 512;
 
-  explicit PlanCache(CudaStream& /*stream*/) {}
+  explicit ConvPlanCache(CudaStream& /*stream*/) {}
 
   std::map<std::array<int32_t, 9>, ConvPlan> plans;
 };
@@ -28,11 +28,11 @@ bool keeps_utterances_apart(cudnnConvolutionFwdAlgo_t algorithm) {
 }  // namespace
 
 const ConvPlan& ConvPlan::find(CudaStream& stream, const ConvShape& shape, const Stretch& part) {
-  auto& plans = stream.attached<PlanCache>().plans;
+  auto& plans = stream.attached<ConvPlanCache>().plans;
   const std::array key = {shape.in_channels, shape.out_channels, shape.in_bins,
                           shape.freq.kernel, shape.freq.stride,  shape.freq.padding,
                           shape.time.kernel, shape.time.stride,  part.out_frames};
-  if (plans.size() == PlanCache::kMostPlans && !plans.contains(key)) plans.clear();
+  if (plans.size() == ConvPlanCache::kMostPlans && !plans.contains(key)) plans.clear();
   return plans.try_emplace(key, stream, shape, part).first->second;
 }
 

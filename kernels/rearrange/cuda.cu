@@ -47,18 +47,18 @@ __global__ void copy_columns(int64_t count, int64_t width, bool add, const float
 }
 
 // The frames of x under one frame of y.
-struct Window {
+struct PoolWindow {
   int32_t first, frames;
 };
 
 Buffer upload_windows(CudaStream& stream, const Layout& x, const Layout& y) {
-  std::vector<Window> windows;
+  std::vector<PoolWindow> windows;
   windows.reserve(y.total());
   for (int32_t s = 0; s < y.count(); ++s) {
     for (int32_t t = 0; t < y.length(s); ++t)
       windows.push_back({x.offset(s) + 2 * t, std::min(2, x.length(s) - 2 * t)});
   }
-  return stream.upload_array<Window>(windows);
+  return stream.upload_array<PoolWindow>(windows);
 }
 
 struct Winner {
@@ -73,9 +73,9 @@ __device__ Winner pool_block(const float* x, int next_bin, int next_frame) {
   return better(better({x[0], 0}, {x[next_bin], 1}), better({x[next_frame], 2}, {x[next_frame + next_bin], 3}));
 }
 
-__global__ void max_pool(int x_width, int y_width, int channels, const Window* __restrict__ windows,
+__global__ void max_pool(int x_width, int y_width, int channels, const PoolWindow* __restrict__ windows,
                          const float* __restrict__ x, float* y, uint8_t* winners) {
-  const Window& window = windows[blockIdx.x];
+  const PoolWindow& window = windows[blockIdx.x];
   for (const int k : block_stride(y_width)) {
     const int corner = k + k / channels * channels;
     const Winner winner = pool_block(x + int64_t{window.first} * x_width + corner,
@@ -86,7 +86,7 @@ __global__ void max_pool(int x_width, int y_width, int channels, const Window* _
   }
 }
 
-__global__ void pass_to_winners(int x_width, int y_width, int channels, const Window* __restrict__ windows,
+__global__ void pass_to_winners(int x_width, int y_width, int channels, const PoolWindow* __restrict__ windows,
                                 const uint8_t* __restrict__ winners, const float* __restrict__ dy, float* dx) {
   const int64_t first_frame = windows[blockIdx.x].first;
   for (const int k : block_stride(y_width)) {
@@ -124,7 +124,7 @@ void run(CudaStream& stream, const CopyColumns& a) {
 
 void run(CudaStream& stream, const MaxPoolForward& a) {
   const Buffer windows = upload_windows(stream, a.x_layout, a.y_layout);
-  launch(stream, max_pool, block_per_row(a.y.rows, a.y.cols), a.x.cols, a.y.cols, a.channels, windows.as<Window>(),
+  launch(stream, max_pool, block_per_row(a.y.rows, a.y.cols), a.x.cols, a.y.cols, a.channels, windows.as<PoolWindow>(),
          a.x.as<float>(), a.y.as<float>(), a.winners);
 }
 
@@ -132,7 +132,7 @@ void run(CudaStream& stream, const MaxPoolBackward& a) {
   stream.zero(a.dx.data, a.dx.size() * sizeof(float));
   const Buffer windows = upload_windows(stream, a.x_layout, a.y_layout);
   launch(stream, pass_to_winners, block_per_row(a.dy.rows, a.dy.cols), a.dx.cols, a.dy.cols, a.channels,
-         windows.as<Window>(), a.winners, a.dy.as<float>(), a.dx.as<float>());
+         windows.as<PoolWindow>(), a.winners, a.dy.as<float>(), a.dx.as<float>());
 }
 
 }  // namespace ds::kernels

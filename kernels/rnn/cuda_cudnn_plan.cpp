@@ -11,8 +11,8 @@ namespace {
 
 constexpr int32_t kMostFrames = 65535;  // of a sequence
 
-struct PlanCache : CudaStream::Attachment {
-  explicit PlanCache(CudaStream& /*stream*/) {}
+struct RnnPlanCache : CudaStream::Attachment {
+  explicit RnnPlanCache(CudaStream& /*stream*/) {}
 
   std::map<std::tuple<RnnCell, int32_t, int32_t, int32_t>, RnnPlan> plans;
 };
@@ -37,7 +37,7 @@ void require_within_limits(const RnnShape& shape, const Layout& layout) {
 }  // namespace
 
 const RnnPlan& RnnPlan::find(CudaStream& stream, const RnnShape& shape) {
-  auto& plans = stream.attached<PlanCache>().plans;
+  auto& plans = stream.attached<RnnPlanCache>().plans;
   return plans.try_emplace({shape.cell, shape.inputs, shape.hidden, shape.directions}, stream, shape).first->second;
 }
 

@@ -8,7 +8,7 @@
 
 #include "common/random.h"
 
-namespace ds {
+namespace ds::assignment_test {
 namespace {
 
 TEST(Assignment, MatchesBruteForceOnEveryShape) {
@@ -38,4 +38,4 @@ TEST(Assignment, MatchesBruteForceOnEveryShape) {
 }
 
 }  // namespace
-}  // namespace ds
+}  // namespace ds::assignment_test

@@ -2,7 +2,7 @@
 
 #include "tests/support/errors.h"
 
-namespace ds::test {
+namespace ds::test::options_test {
 namespace {
 
 struct Sample {
@@ -71,4 +71,4 @@ TEST_F(Options, OneWithNoEffectEarnsAWarning) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::options_test

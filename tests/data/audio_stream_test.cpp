@@ -2,7 +2,7 @@
 #include "data/audio/audio_file.h"
 #include "tests/data/helpers.h"
 
-namespace ds::data {
+namespace ds::data::audio_stream_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -78,4 +78,4 @@ TEST(AudioStream, EveryFormatGivesTheSamplesOfTheWholeRead) {
 }
 
 }  // namespace
-}  // namespace ds::data
+}  // namespace ds::data::audio_stream_test

@@ -6,7 +6,7 @@
 #include "data/audio/resample.h"
 #include "tests/data/helpers.h"
 
-namespace ds::data {
+namespace ds::data::audio_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -204,4 +204,4 @@ TEST_F(RecordedFormats, EachCanBeReadInSegments) {
 }
 
 }  // namespace
-}  // namespace ds::data
+}  // namespace ds::data::audio_test

@@ -4,7 +4,7 @@
 #include "data/augmentation/speed.h"
 #include "tests/data/helpers.h"
 
-namespace ds::data {
+namespace ds::data::augmentation_test {
 namespace {
 
 // From the upward zero crossings of a 16 kHz clip.
@@ -159,4 +159,4 @@ TEST(AugmentOptions, ASettingWithNoEffectEarnsAWarning) {
 }
 
 }  // namespace
-}  // namespace ds::data
+}  // namespace ds::data::augmentation_test

@@ -3,7 +3,7 @@
 #include "data/batching/screening.h"
 #include "tests/data/helpers.h"
 
-namespace ds::data {
+namespace ds::data::corpus_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -166,4 +166,4 @@ TEST_F(CorpusTest, F1ClipsThatDoNotFitAreSkippedWithTheModelsReason) {
 }
 
 }  // namespace
-}  // namespace ds::data
+}  // namespace ds::data::corpus_test

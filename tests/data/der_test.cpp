@@ -8,7 +8,7 @@
 #include "tests/data/helpers.h"
 #include "tests/support/sclite.h"
 
-namespace ds::data {
+namespace ds::data::der_test {
 namespace {
 
 SpeakerErrors score_files(const std::string& stem, const DerOptions& options) {
@@ -148,4 +148,4 @@ TEST(Turns, AreTheRunsOfEachBit) {
 }
 
 }  // namespace
-}  // namespace ds::data
+}  // namespace ds::data::der_test

@@ -5,7 +5,7 @@
 #include "engine/io/safetensors.h"
 #include "tests/data/helpers.h"
 
-namespace ds::data {
+namespace ds::data::diarization_test {
 namespace {
 
 constexpr int kRate = 8000;
@@ -246,4 +246,4 @@ TEST_F(Simulation, P5AMixtureDependsOnEpochAndIndexAlone) {
 }
 
 }  // namespace
-}  // namespace ds::data
+}  // namespace ds::data::diarization_test

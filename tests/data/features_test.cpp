@@ -5,7 +5,7 @@
 #include "data/features/power_spectrum.h"
 #include "tests/data/helpers.h"
 
-namespace ds::data {
+namespace ds::data::features_test {
 namespace {
 
 const FeatureOptions kLogMel{
@@ -131,4 +131,4 @@ TEST(Features, ContradictorySettingsAreUsageErrors) {
 }
 
 }  // namespace
-}  // namespace ds::data
+}  // namespace ds::data::features_test

@@ -8,7 +8,7 @@
 #include "engine/io/safetensors.h"
 #include "tests/data/helpers.h"
 
-namespace ds::data {
+namespace ds::data::front_ends_test {
 namespace {
 
 constexpr RandomKey kKey(11);
@@ -249,4 +249,4 @@ TEST(FeatureStream, BlocksOfAnySizeHaveTheBitsOfTheWholeRecording) {
 }
 
 }  // namespace
-}  // namespace ds::data
+}  // namespace ds::data::front_ends_test

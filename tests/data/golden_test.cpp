@@ -6,7 +6,7 @@
 #include "engine/io/safetensors.h"
 #include "tests/data/helpers.h"
 
-namespace ds::data {
+namespace ds::data::golden_test {
 namespace {
 
 FeatureOptions options_of(const nlohmann::json& item) {
@@ -65,4 +65,4 @@ TEST(Golden, BatchesAreThoseOfEspnet) {
 }
 
 }  // namespace
-}  // namespace ds::data
+}  // namespace ds::data::golden_test

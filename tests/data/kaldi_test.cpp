@@ -8,7 +8,7 @@
 #include "tests/data/helpers.h"
 #include "tests/support/archive.h"
 
-namespace ds::data {
+namespace ds::data::kaldi_test {
 namespace {
 
 using test::fixture;
@@ -233,4 +233,4 @@ TEST_F(Kaldi, ItemsMadeInMemoryKeepTheirTextsAndPositions) {
 }
 
 }  // namespace
-}  // namespace ds::data
+}  // namespace ds::data::kaldi_test

@@ -6,7 +6,7 @@
 #include "data/text/unicode.h"
 #include "tests/data/helpers.h"
 
-namespace ds::data {
+namespace ds::data::label_kinds_test {
 namespace {
 
 using testing::Optional;
@@ -123,4 +123,4 @@ TEST(Base64, HasTheExamplesOfItsStandard) {
 }
 
 }  // namespace
-}  // namespace ds::data
+}  // namespace ds::data::label_kinds_test

@@ -6,7 +6,7 @@
 #include "data/audio/audio_file.h"
 #include "tests/data/helpers.h"
 
-namespace ds::data {
+namespace ds::data::loader_test {
 namespace {
 
 int64_t open_files() { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); }
@@ -136,4 +136,4 @@ TEST_F(Loading, AWorkersFailureReachesTheCaller) {
 }
 
 }  // namespace
-}  // namespace ds::data
+}  // namespace ds::data::loader_test

@@ -2,7 +2,7 @@
 
 #include "tests/data/helpers.h"
 
-namespace ds::data {
+namespace ds::data::manifest_test {
 namespace {
 
 class Manifest : public WithFiles {
@@ -85,4 +85,4 @@ TEST_F(Manifest, AnyTextSurvivesQuoting) {
 }
 
 }  // namespace
-}  // namespace ds::data
+}  // namespace ds::data::manifest_test

@@ -5,7 +5,7 @@
 
 #include "tests/data/helpers.h"
 
-namespace ds::data {
+namespace ds::data::plan_test {
 namespace {
 
 constexpr RandomKey kKey(7);
@@ -152,4 +152,4 @@ TEST(Plan, AChosenRuleTurnsOffThoseThatWouldOverruleIt) {
 }
 
 }  // namespace
-}  // namespace ds::data
+}  // namespace ds::data::plan_test

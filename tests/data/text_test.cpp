@@ -3,7 +3,7 @@
 #include "data/text/unicode.h"
 #include "tests/data/helpers.h"
 
-namespace ds::data {
+namespace ds::data::text_test {
 namespace {
 
 using namespace std::string_view_literals;
@@ -107,4 +107,4 @@ TEST(Labels, IdsOutsideTheAlphabetAreErrors) {
 }
 
 }  // namespace
-}  // namespace ds::data
+}  // namespace ds::data::text_test

@@ -2,7 +2,7 @@
 
 #include "models/deepspeech2/architecture.h"
 
-namespace ds::test {
+namespace ds::test::deepspeech2_test {
 namespace {
 
 int64_t weight_count(const DeepSpeech2& architecture) {
@@ -31,4 +31,4 @@ TEST(DeepSpeech2, HalvesTheFrameRateRoundingUp) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::deepspeech2_test

@@ -13,7 +13,7 @@
 #include "tests/support/files.h"
 #include "tests/support/golden/golden.h"
 
-namespace ds::test {
+namespace ds::test::eend_golden_test {
 namespace {
 
 using nlohmann::json;
@@ -240,4 +240,4 @@ TEST_P(OnEachDevice, P7EendNetworkDiarizesRecordingsAsThePeerDoes) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::eend_golden_test

@@ -7,7 +7,7 @@
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/errors.h"
 
-namespace ds::test {
+namespace ds::test::eend_test {
 namespace {
 
 constexpr RandomKey kKey(58);
@@ -201,4 +201,4 @@ TEST(Eend, F28TakesAnyBitsButNoMoreSpeakersThanItHas) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::eend_test

@@ -14,7 +14,7 @@
 #include "tests/support/files.h"
 #include "tests/support/golden/golden.h"
 
-namespace ds::test {
+namespace ds::test::golden_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -193,4 +193,4 @@ DS_GOLDEN_TESTS(BiLstm, "golden/ds2_bilstm")
 DS_GOLDEN_TESTS(UniLstm, "golden/ds2_unilstm")
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::golden_test

@@ -12,7 +12,7 @@
 #include "tests/support/files.h"
 #include "tests/support/golden/golden.h"
 
-namespace ds::test {
+namespace ds::test::hybrid_golden_test {
 namespace {
 
 using nlohmann::json;
@@ -249,4 +249,4 @@ DS_HYBRID_GOLDEN_TESTS(TrainsOnValidFramesOnly, expect_ragged_training_matches)
 DS_HYBRID_GOLDEN_TESTS(SearchesAsThePeerDoes, expect_searches_match)
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::hybrid_golden_test

@@ -10,7 +10,7 @@
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/errors.h"
 
-namespace ds::test {
+namespace ds::test::hybrid_test {
 namespace {
 
 constexpr RandomKey kKey(77);
@@ -294,4 +294,4 @@ TEST_F(HybridNetworkTest, WrongOptionsAreNamed) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::hybrid_test

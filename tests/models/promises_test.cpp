@@ -9,7 +9,7 @@
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/device/specimens.h"
 
-namespace ds::test {
+namespace ds::test::promises_test {
 namespace {
 
 constexpr RandomKey kKey(21);
@@ -222,5 +222,4 @@ TEST_P(OnEachDevice, AStepOnNanOrOnNothingLeavesNoTraceInAnyNetwork) {
 }
 
 }  // namespace
-
-}  // namespace ds::test
+}  // namespace ds::test::promises_test

@@ -11,7 +11,7 @@
 #include "tests/support/files.h"
 #include "tests/support/golden/golden.h"
 
-namespace ds::test {
+namespace ds::test::transformer_test {
 namespace {
 
 using nlohmann::json;
@@ -295,4 +295,4 @@ TEST_P(OnEachDevice, F23LargeTransformerNetworkHasNoLongestInput) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::transformer_test

@@ -2,7 +2,7 @@
 #include "engine/io/safetensors.h"
 #include "tests/tools/support/program_test.h"
 
-namespace ds::test {
+namespace ds::test::architectures_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -151,5 +151,4 @@ TEST_F(Architectures, FineTuningStartsFromTheModelsWeightsSizesAndFeatures) {
 }
 
 }  // namespace
-
-}  // namespace ds::test
+}  // namespace ds::test::architectures_test

@@ -1,7 +1,7 @@
 // The workloads of dsengine-bench that have attention.
 #include "tests/tools/support/program_test.h"
 
-namespace ds::test {
+namespace ds::test::bench_test {
 namespace {
 
 Json bench(const Words& options) {
@@ -27,4 +27,4 @@ TEST(Bench, DropoutHasTheModelsDefaultUnlessGiven) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::bench_test

@@ -4,7 +4,7 @@
 
 #include "tests/tools/support/program_test.h"
 
-namespace ds::test {
+namespace ds::test::diarization_test {
 namespace {
 
 constexpr const char* kRecipe = R"(
@@ -153,4 +153,4 @@ TEST_F(Diarization, ScoresTwoRttmFiles) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::diarization_test

@@ -5,7 +5,7 @@
 #include "tests/support/audio.h"
 #include "tests/tools/support/program_test.h"
 
-namespace ds::test {
+namespace ds::test::diarize_test {
 namespace {
 
 // An untrained model is enough: the program must print what the library finds.
@@ -99,4 +99,4 @@ TEST_F(DiarizeProgram, TakesTheModelOfEachShippedRecipe) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::diarize_test

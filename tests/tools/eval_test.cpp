@@ -2,7 +2,7 @@
 #include "tests/support/sclite.h"
 #include "tests/tools/support/program_test.h"
 
-namespace ds::test {
+namespace ds::test::eval_test {
 namespace {
 
 using ::testing::HasSubstr;
@@ -146,4 +146,4 @@ TEST(Bench, PrintsOneJsonLineForEachMode) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::eval_test

@@ -6,7 +6,7 @@
 #include "tests/support/archive.h"
 #include "tests/tools/support/program_test.h"
 
-namespace ds::test {
+namespace ds::test::inputs_test {
 namespace {
 
 class Inputs : public ProgramTest {
@@ -116,4 +116,4 @@ TEST_F(Inputs, P5GlobalStatisticsAreStoredInheritedAndTheSameOnAnyThreadCount) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::inputs_test

@@ -7,7 +7,7 @@
 #include "engine/io/safetensors.h"
 #include "tests/tools/support/program_test.h"
 
-namespace ds::test {
+namespace ds::test::resume_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -247,4 +247,4 @@ TEST_F(Resume, F10AClipThatCannotFitIsNamedBeforeTheFirstStep) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::resume_test

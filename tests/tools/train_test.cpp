@@ -4,7 +4,7 @@
 #include "common/file.h"
 #include "tests/tools/support/program_test.h"
 
-namespace ds::test {
+namespace ds::test::train_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -246,4 +246,4 @@ TEST_F(Train, HelpShowsDefaultsAndEveryShippedRecipeIsValid) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::train_test

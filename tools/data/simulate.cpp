@@ -8,7 +8,7 @@
 namespace ds::cli {
 namespace {
 
-struct Options {
+struct SimulateArguments {
   std::vector<std::string> manifests;
   std::string out;
   int64_t seed = 777;
@@ -39,7 +39,7 @@ data::SpeakerErrors errors_of_one_speaker(const std::vector<data::Turn>& turns) 
 }  // namespace
 
 void simulate_command(const CommandLine& command_line) {
-  Options options;
+  SimulateArguments options;
   OptionList list;
   options.describe(list);
   if (!command_line.parse(list, "Mixes utterances of single speakers into conversations, labelled in RTTM.")) return;

@@ -11,7 +11,7 @@
 namespace ds::cli {
 namespace {
 
-struct Options {
+struct TokenizerArguments {
   std::vector<std::string> manifests, text_files;
   std::string out;
   bool strict = false;
@@ -26,7 +26,7 @@ struct Options {
   }
 };
 
-std::vector<std::string> read_sentences(const Options& options) {
+std::vector<std::string> read_sentences(const TokenizerArguments& options) {
   std::vector<std::string> sentences;
   const auto add = [&](std::string_view file, int64_t line, const std::function<std::string()>& normalized) {
     try {
@@ -60,7 +60,7 @@ std::vector<std::string> read_sentences(const Options& options) {
 }  // namespace
 
 void tokenizer_command(const CommandLine& command_line) {
-  Options options;
+  TokenizerArguments options;
   OptionList list;
   options.describe(list);
   if (!command_line.parse(list, "Learns a SentencePiece model, whose pieces a recogniser can have as labels.")) return;

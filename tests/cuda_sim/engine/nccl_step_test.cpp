@@ -6,7 +6,7 @@
 #include "engine/comm/ranks.h"
 #include "tests/cuda_sim/simulator.h"
 
-namespace ds::test {
+namespace ds::test::nccl_step_test {
 namespace {
 
 void on_two_gpus(const std::function<void(Communicator&)>& body) {
@@ -51,4 +51,4 @@ TEST(SteadyStep, WorkGoesOnWhileAStartedSumWaitsForAnotherRank) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::nccl_step_test

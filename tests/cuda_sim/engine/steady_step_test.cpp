@@ -5,7 +5,7 @@
 #include "tests/cuda_sim/simulator.h"
 #include "tests/support/device/specimens.h"
 
-namespace ds::test {
+namespace ds::test::steady_step_test {
 namespace {
 
 constexpr RandomKey kKey(5);
@@ -40,4 +40,4 @@ TEST(SteadyStep, AllocatesNothingCopiesNoPageableMemoryAndWaitsOnce) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::steady_step_test

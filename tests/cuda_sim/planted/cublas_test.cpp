@@ -2,7 +2,7 @@
 #include "kernels/base/cuda/tables.h"
 #include "tests/cuda_sim/planted/support.h"
 
-namespace ds::sim::planted {
+namespace ds::sim::planted::cublas_test {
 namespace {
 
 using kernels::cuda::cublas;
@@ -85,4 +85,4 @@ TEST_F(Cublas, TheWorkspaceIsAlignedScratchAndSetAfterTheStream) {
 }
 
 }  // namespace
-}  // namespace ds::sim::planted
+}  // namespace ds::sim::planted::cublas_test

@@ -3,7 +3,7 @@
 
 #include "tests/cuda_sim/planted/cudnn_support.h"
 
-namespace ds::sim::planted {
+namespace ds::sim::planted::cudnn_convolution_test {
 namespace {
 
 // A 1 x 2 filter over 1 x 4 pixels. A test spoils one member and calls forward().
@@ -103,4 +103,4 @@ TEST_F(CudnnConvolution, AHandleNeedsAStream) {
 }
 
 }  // namespace
-}  // namespace ds::sim::planted
+}  // namespace ds::sim::planted::cudnn_convolution_test

@@ -5,7 +5,7 @@
 #include "common/random.h"
 #include "tests/cuda_sim/planted/cudnn_support.h"
 
-namespace ds::sim::planted {
+namespace ds::sim::planted::cudnn_rnn_test {
 namespace {
 
 constexpr int kInputs = 3, kHidden = 2, kDirections = 2, kBatch = 3, kRows = 7;
@@ -220,4 +220,4 @@ TEST_F(CudnnRnn, PersistentAlgorithmsAndRealDropoutAreRefused) {
 }
 
 }  // namespace
-}  // namespace ds::sim::planted
+}  // namespace ds::sim::planted::cudnn_rnn_test

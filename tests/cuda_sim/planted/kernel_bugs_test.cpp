@@ -4,7 +4,7 @@
 
 #include "tests/cuda_sim/planted/support.h"
 
-namespace ds::sim::planted {
+namespace ds::sim::planted::kernel_bugs_test {
 namespace {
 
 constexpr const char* kWrong = "the result is wrong";
@@ -150,4 +150,4 @@ TEST_F(Launch, LargeSharedMemoryMustBeAskedForOnEachDevice) {
 }
 
 }  // namespace
-}  // namespace ds::sim::planted
+}  // namespace ds::sim::planted::kernel_bugs_test

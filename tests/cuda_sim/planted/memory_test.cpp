@@ -3,7 +3,7 @@
 
 #include "tests/cuda_sim/planted/support.h"
 
-namespace ds::sim::planted {
+namespace ds::sim::planted::memory_test {
 namespace {
 
 class Memory : public SimulatorTest {
@@ -127,4 +127,4 @@ TEST_F(Devices, EachServesAThreadOfItsOwn) {
 }
 
 }  // namespace
-}  // namespace ds::sim::planted
+}  // namespace ds::sim::planted::memory_test

@@ -5,7 +5,7 @@
 #include "tests/cuda_sim/libraries/nccl_stand_ins.h"
 #include "tests/cuda_sim/planted/support.h"
 
-namespace ds::sim::planted {
+namespace ds::sim::planted::nccl_test {
 namespace {
 
 constexpr int kRanks = 4;
@@ -154,4 +154,4 @@ TEST_F(Nccl, ACallMustBePolledBeforeTheNext) {
 }
 
 }  // namespace
-}  // namespace ds::sim::planted
+}  // namespace ds::sim::planted::nccl_test

@@ -1,7 +1,7 @@
 // Missing waits. Each gives a wrong result under at least one policy, and its correct twin under neither.
 #include "tests/cuda_sim/planted/support.h"
 
-namespace ds::sim::planted {
+namespace ds::sim::planted::streams_test {
 namespace {
 
 class Streams : public SimulatorTest {
@@ -148,4 +148,4 @@ TEST_F(Streams, CountersSeeWhatAStepShouldAvoid) {
 }
 
 }  // namespace
-}  // namespace ds::sim::planted
+}  // namespace ds::sim::planted::streams_test

@@ -8,7 +8,7 @@
 #include "tests/engine/comm/arrangements.h"
 #include "tests/support/errors.h"
 
-namespace ds::test {
+namespace ds::test::conformance_test {
 namespace {
 
 using Kind = Arrangement::Kind;
@@ -224,4 +224,4 @@ INSTANTIATE_TEST_SUITE_P(TwoGpus, Conformance, ::testing::Values(Arrangement{Kin
 INSTANTIATE_TEST_SUITE_P(FourGpus, Conformance, ::testing::Values(Arrangement{Kind::own_gpus, 4}), kNames);
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::conformance_test

@@ -4,7 +4,7 @@
 #include "tests/engine/comm/arrangements.h"
 #include "tests/support/errors.h"
 
-namespace ds::test {
+namespace ds::test::faults_test {
 namespace {
 
 using Kind = Arrangement::Kind;
@@ -118,4 +118,4 @@ TEST(Ranks, ADeviceThatCannotBeOpenedIsNamed) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::faults_test

@@ -4,7 +4,7 @@
 
 #include "tests/support/errors.h"
 
-namespace ds::test {
+namespace ds::test::launcher_test {
 namespace {
 
 std::optional<comm::Launch> launch_with(const std::map<std::string, std::string>& environment) {
@@ -34,4 +34,4 @@ TEST(Launcher, IsToldByItsVariables) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::launcher_test

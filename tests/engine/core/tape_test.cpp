@@ -6,7 +6,7 @@
 #include "engine/ops/linear.h"
 #include "tests/support/errors.h"
 
-namespace ds::test {
+namespace ds::test::tape_test {
 namespace {
 
 using ::testing::ElementsAre;
@@ -83,4 +83,4 @@ TEST(GreedyDecoder, MergesRunsButKeepsRepeatsAroundABlank) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::tape_test

@@ -12,7 +12,7 @@
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
-namespace ds::test {
+namespace ds::test::decode_test {
 namespace {
 
 using Symbols = std::vector<int32_t>;
@@ -341,4 +341,4 @@ TEST(Decode, RefusesAWeightForAPartThatTheModelLacks) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::decode_test

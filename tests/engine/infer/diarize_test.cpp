@@ -6,7 +6,7 @@
 
 #include "tests/support/errors.h"
 
-namespace ds::test {
+namespace ds::test::diarize_test {
 namespace {
 
 using Masks = std::vector<int32_t>;
@@ -202,4 +202,4 @@ TEST(Diarize, TakesTheMedianOfEachSpeakerWithSilenceBeyondTheEnds) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::diarize_test

@@ -8,7 +8,7 @@
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
-namespace ds::test {
+namespace ds::test::model_file_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -107,4 +107,4 @@ TEST_F(ModelFile, P6WeightsThatAreNotFiniteLeaveTheOldFileWhole) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::model_file_test

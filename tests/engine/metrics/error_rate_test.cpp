@@ -8,7 +8,7 @@
 #include "common/random.h"
 #include "tests/support/sclite.h"
 
-namespace ds {
+namespace ds::error_rate_test {
 namespace {
 
 std::string random_letters(Random& random, int longest) {
@@ -101,4 +101,4 @@ TEST(ErrorRate, ScliteNeverCountsFewerErrors) {
 }
 
 }  // namespace
-}  // namespace ds
+}  // namespace ds::error_rate_test

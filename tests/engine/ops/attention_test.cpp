@@ -9,7 +9,7 @@
 #include "kernels/attention/attention.h"
 #include "tests/support/device/op_harness.h"
 
-namespace ds::test {
+namespace ds::test::attention_test {
 namespace {
 
 constexpr RandomKey kKey(41);
@@ -226,4 +226,4 @@ TEST_P(OnEachDevice, LargeAttentionNeedsMemoryLinearInLength) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::attention_test

@@ -4,7 +4,7 @@
 
 #include "tests/support/device/op_harness.h"
 
-namespace ds::test {
+namespace ds::test::batch_norm_test {
 namespace {
 
 constexpr RandomKey kKey(14);
@@ -93,4 +93,4 @@ TEST_P(OnEachDevice, BatchNormOfAConstantIsItsBias) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::batch_norm_test

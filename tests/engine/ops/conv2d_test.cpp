@@ -6,7 +6,7 @@
 
 #include "tests/support/device/op_harness.h"
 
-namespace ds::test {
+namespace ds::test::conv2d_test {
 namespace {
 
 constexpr RandomKey kKey(13);
@@ -105,4 +105,4 @@ DS_OP_TESTS(Conv2dOfRandomShapes, random_cases())
 DS_OP_TESTS(LargeConv2d, large_cases())
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::conv2d_test

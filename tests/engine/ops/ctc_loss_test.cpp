@@ -7,7 +7,7 @@
 
 #include "tests/support/device/op_harness.h"
 
-namespace ds::test {
+namespace ds::test::ctc_loss_test {
 namespace {
 
 constexpr RandomKey kKey(16);
@@ -159,4 +159,4 @@ TEST_P(OnEachDevice, P4CtcLossKeepsNanInItsOwnSequence) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::ctc_loss_test

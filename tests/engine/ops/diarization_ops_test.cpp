@@ -8,7 +8,7 @@
 #include "tests/support/device/op_harness.h"
 #include "tests/support/errors.h"
 
-namespace ds::test {
+namespace ds::test::diarization_ops_test {
 namespace {
 
 constexpr RandomKey kKey(57);
@@ -159,4 +159,4 @@ OpCases scores_cases() {
 DS_OP_TESTS(AttractorScores, scores_cases())
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::diarization_ops_test

@@ -3,7 +3,7 @@
 
 #include "tests/support/device/op_harness.h"
 
-namespace ds::test {
+namespace ds::test::harness_test {
 namespace {
 
 enum class Fault { none, output, one_dx, sets_dw, sees_batch, drifts, takes_foreign };
@@ -74,4 +74,4 @@ TEST(OpHarness, PassesACorrectOpAndNamesEachPlantedFault) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::harness_test

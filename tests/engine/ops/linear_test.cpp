@@ -6,7 +6,7 @@
 #include "engine/ops/lookahead.h"
 #include "tests/support/device/op_harness.h"
 
-namespace ds::test {
+namespace ds::test::linear_test {
 namespace {
 
 constexpr RandomKey kKey(12);
@@ -86,4 +86,4 @@ DS_OP_TESTS(LargeLookahead,
             (OpCases{lookahead_case({300, 7, 171}, 800, 20), lookahead_case(random_lengths(kKey, 33, 40), 257, 21)}))
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::linear_test

@@ -14,7 +14,7 @@
 #include "tests/support/device/op_harness.h"
 #include "tests/support/errors.h"
 
-namespace ds::test {
+namespace ds::test::pointwise_test {
 namespace {
 
 constexpr RandomKey kKey(21);
@@ -214,4 +214,4 @@ TEST_P(OnEachDevice, PointwiseOpsRefuseWrongArguments) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::pointwise_test

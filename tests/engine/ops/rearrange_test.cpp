@@ -9,7 +9,7 @@
 #include "tests/support/device/op_harness.h"
 #include "tests/support/errors.h"
 
-namespace ds::test {
+namespace ds::test::rearrange_test {
 namespace {
 
 constexpr RandomKey kKey(22);
@@ -187,4 +187,4 @@ TEST_P(OnEachDevice, RearrangingOpsRefuseWrongArguments) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::rearrange_test

@@ -6,7 +6,7 @@
 #include "engine/ops/slice_rows.h"
 #include "tests/support/device/op_harness.h"
 
-namespace ds::test {
+namespace ds::test::rnn_attention_test {
 namespace {
 
 constexpr RandomKey kKey(33);
@@ -215,4 +215,4 @@ DS_OP_TESTS(LargeLocationScores, (OpCases{additive_case({270, 40, 9, 1}, 320, 10
                                           additive_case({20, 150}, 33, 35, 301), additive_case({6, 3}, 1, 1, 1)}))
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::rnn_attention_test

@@ -6,7 +6,7 @@
 
 #include "tests/support/device/op_harness.h"
 
-namespace ds::test {
+namespace ds::test::rnn_test {
 namespace {
 
 using kernels::RnnShape;
@@ -141,4 +141,4 @@ TEST_P(OnEachDevice, P4RnnKeepsNanInItsOwnSequence) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::rnn_test

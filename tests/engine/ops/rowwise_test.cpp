@@ -10,7 +10,7 @@
 #include "kernels/dropout/dropout.h"
 #include "tests/support/device/op_harness.h"
 
-namespace ds::test {
+namespace ds::test::rowwise_test {
 namespace {
 
 constexpr RandomKey kKey(11);
@@ -134,4 +134,4 @@ DS_OP_TESTS(TransposeRows,
 DS_OP_TESTS(LargeTransposeRows, OpCases{transpose_case({201, 130}, 41, 32)})
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::rowwise_test

@@ -12,7 +12,7 @@
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/errors.h"
 
-namespace ds::test {
+namespace ds::test::wrong_arguments_test {
 namespace {
 
 void expect_error(const std::function<void()>& action, const std::string& op, const std::string& cause) {
@@ -63,4 +63,4 @@ TEST_P(OnEachDevice, OpsRefuseImpossibleSettings) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::wrong_arguments_test

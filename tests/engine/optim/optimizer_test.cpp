@@ -7,7 +7,7 @@
 #include "tests/support/device/arrays.h"
 #include "tests/support/device/on_each_device.h"
 
-namespace ds::test {
+namespace ds::test::optimizer_test {
 namespace {
 
 constexpr RandomKey kKey(17);
@@ -147,4 +147,4 @@ TEST_P(OnEachDevice, GradientNormIsFiniteExactlyWhenTheGradientIs) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::optimizer_test

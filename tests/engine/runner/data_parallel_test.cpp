@@ -16,7 +16,7 @@
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
-namespace ds::test {
+namespace ds::test::data_parallel_test {
 namespace {
 
 constexpr RandomKey kKey(77);
@@ -365,4 +365,4 @@ TEST(Runner, BucketsAreFinalWhenTheTapeSaysSoAndBeforeBackwardEnds) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::data_parallel_test

@@ -13,7 +13,7 @@
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
-namespace ds::test {
+namespace ds::test::run_log_test {
 namespace {
 
 using report::Axis;
@@ -311,4 +311,4 @@ TEST(ReportAxis, CoversAnyRangeWithAFewTicks) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::run_log_test

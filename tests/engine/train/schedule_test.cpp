@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace ds::test {
+namespace ds::test::schedule_test {
 namespace {
 
 TEST(Schedule, AnnealDividesAfterEachEpochDownToTheFloor) {
@@ -43,4 +43,4 @@ TEST(Schedule, NoamPeaksAtTheEndOfItsWarmUpAndMayLag) {
 TEST(Schedule, ARunOfOneStepStillLearns) { EXPECT_EQ(Schedule({.lr = 1, .decay = Decay::linear}, 1).lr(0, 0), 1); }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::schedule_test

@@ -7,7 +7,7 @@
 #include "common/random.h"
 #include "tests/support/errors.h"
 
-namespace ds::test {
+namespace ds::test::memory_pool_test {
 namespace {
 
 using kernels::Buffer;
@@ -90,4 +90,4 @@ TEST(MemoryPool, WithoutReuseEachBufferIsExactAndOutlivesThePoolsOwner) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::memory_pool_test

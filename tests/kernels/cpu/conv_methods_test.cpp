@@ -1,7 +1,7 @@
 #include "kernels/conv2d/cpu_methods.h"
 #include "tests/kernels/cpu/on_each_target.h"
 
-namespace ds::kernels::cpu {
+namespace ds::kernels::cpu::conv_methods_test {
 namespace {
 
 using ConvMethods = OnEachTarget;
@@ -117,4 +117,4 @@ TEST_P(ConvMethods, WinogradGivesNoGradientToATapThatMeetsOnlyZeros) {
 }
 
 }  // namespace
-}  // namespace ds::kernels::cpu
+}  // namespace ds::kernels::cpu::conv_methods_test

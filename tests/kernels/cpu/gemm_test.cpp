@@ -2,7 +2,7 @@
 
 #include "tests/kernels/cpu/on_each_target.h"
 
-namespace ds::kernels::cpu {
+namespace ds::kernels::cpu::gemm_test {
 namespace {
 
 using Gemm = OnEachTarget;
@@ -88,4 +88,4 @@ TEST_P(Gemm, ARowsBitsDependOnNeitherOtherRowsNorThreads) {
 }
 
 }  // namespace
-}  // namespace ds::kernels::cpu
+}  // namespace ds::kernels::cpu::gemm_test

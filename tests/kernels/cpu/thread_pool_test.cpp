@@ -6,7 +6,7 @@
 #include <limits>
 #include <stdexcept>
 
-namespace ds::kernels::cpu {
+namespace ds::kernels::cpu::thread_pool_test {
 namespace {
 
 // Returns only if all the pool's threads take a task.
@@ -79,4 +79,4 @@ TEST(ThreadPool, FlushesDenormalsInTasksOnly) {
 }
 
 }  // namespace
-}  // namespace ds::kernels::cpu
+}  // namespace ds::kernels::cpu::thread_pool_test

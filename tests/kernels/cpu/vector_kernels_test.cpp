@@ -6,7 +6,7 @@
 #include "kernels/rnn/rnn.h"
 #include "tests/kernels/cpu/on_each_target.h"
 
-namespace ds::kernels::cpu {
+namespace ds::kernels::cpu::vector_kernels_test {
 namespace {
 
 using VectorKernels = OnEachTarget;
@@ -94,4 +94,4 @@ TEST_P(VectorKernels, LogSoftmaxMatchesItsDefinitionAtEveryWidth) {
 }
 
 }  // namespace
-}  // namespace ds::kernels::cpu
+}  // namespace ds::kernels::cpu::vector_kernels_test

@@ -3,7 +3,7 @@
 
 #include "tests/support/errors.h"
 
-namespace ds::test {
+namespace ds::test::methods_test {
 namespace {
 
 using namespace kernels;
@@ -76,4 +76,4 @@ TEST_F(CudaMethods, ASequenceTooLongForCudnnIsRefusedWithAdvice) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::methods_test

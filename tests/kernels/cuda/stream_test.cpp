@@ -6,7 +6,7 @@
 #include "tests/kernels/cuda/gpu_test.h"
 #include "tests/support/errors.h"
 
-namespace ds::test {
+namespace ds::test::stream_test {
 namespace {
 
 using namespace kernels;
@@ -83,4 +83,4 @@ TEST_F(CudaStreams, RunningOutOfMemoryIsAnErrorThatLeavesTheStreamUsable) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::stream_test

@@ -6,7 +6,7 @@
 #include "tests/tools/mpi/namespaces.h"
 #include "tests/tools/support/program_test.h"
 
-namespace ds::test {
+namespace ds::test::mpi_test {
 namespace {
 
 using ::testing::HasSubstr;
@@ -209,4 +209,4 @@ TEST_F(Mpi, F15AKilledProcessWithSimulatedGpusIsNamed) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::mpi_test

@@ -9,7 +9,7 @@
 #include "tests/kernels/cuda/methods.h"
 #include "tests/support/errors.h"
 
-namespace ds::test {
+namespace ds::test::libraries_test {
 namespace {
 
 using namespace kernels;
@@ -168,4 +168,4 @@ TEST_F(LibraryContract, OnlyTrainingNeedsAReserveSpace) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::libraries_test

@@ -2,7 +2,7 @@
 #include "kernels/base/cuda/launch.cuh"
 #include "tests/kernels/cuda/gpu_test.h"
 
-namespace ds::test {
+namespace ds::test::runtime_test {
 namespace {
 
 using namespace kernels::cuda;
@@ -59,4 +59,4 @@ TEST_F(RuntimeContract, StagedCopiesAndTheDefaultStreamDoNotWaitForQueuedWork) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::runtime_test

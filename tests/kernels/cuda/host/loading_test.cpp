@@ -9,7 +9,7 @@
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
-namespace ds::test {
+namespace ds::test::loading_test {
 namespace {
 
 using kernels::cuda::SharedLibrary;
@@ -52,4 +52,4 @@ TEST(CudaLibraries, TheSurveyGivesAReasonExactlyWhenThereIsNoGpu) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::loading_test

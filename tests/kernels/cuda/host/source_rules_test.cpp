@@ -7,7 +7,7 @@
 
 #include "tests/support/files.h"
 
-namespace ds::test {
+namespace ds::test::source_rules_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -41,4 +41,4 @@ TEST(CudaSources, RestrictIsOnlyOnPointersToConst) {
 }
 
 }  // namespace
-}  // namespace ds::test
+}  // namespace ds::test::source_rules_test
