@@ -7,7 +7,7 @@
 namespace ds {
 
 void ScheduleOptions::describe(OptionList& list) {
-  list.add("lr", lr, "Learning rate, after any warm-up; for noam, the factor in front").within(0, 1e30);
+  list.add("lr", lr, "Learning rate, after any warm-up; for noam and adadelta a factor, by default 1").within(0, 1e30);
   list.add_choice("lr-schedule", decay, {"anneal", "linear", "cosine", "noam"},
                   "anneal divides the rate after each epoch; linear and cosine fall to --min-lr at the last step; noam "
                   "is lr / sqrt(width * step) after the warm-up");

@@ -31,6 +31,10 @@ struct TrainSettings {
   ScheduleOptions schedule;
   StepOptions step;
 
+  // The default of --lr. Adadelta and the Noam schedule set their own scale, and take it as a factor.
+  double usual_lr() const {
+    return step.optimizer.kind == OptimizerKind::adadelta || schedule.decay == Decay::noam ? 1 : ScheduleOptions().lr;
+  }
   bool decays_epsilon() const { return step.optimizer.kind == OptimizerKind::adadelta && epsilon_decay < 1; }
   void describe(OptionList& list);
 };

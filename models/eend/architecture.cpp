@@ -60,8 +60,8 @@ void Eend::describe(OptionList& list) {
 Settings Eend::defaults() const {
   return {{"features", "eend"},    {"sample-rate", "8000"},   {"context-size", "7"}, {"subsampling", "10"},
           {"optimizer", "adam"},   {"beta2", "0.98"},         {"eps", "1e-9"},       {"max-norm", "0"},
-          {"lr-schedule", "noam"}, {"warmup-steps", "25000"}, {"noam-delay", "1"},   {"lr", "1"},
-          {"batch-size", "64"},    {"epochs", "100"}};
+          {"lr-schedule", "noam"}, {"warmup-steps", "25000"}, {"noam-delay", "1"},   {"batch-size", "64"},
+          {"epochs", "100"}};
 }
 
 std::unique_ptr<Network> Eend::build(const Scope& scope, const NetworkEnds& ends) const {

@@ -92,9 +92,13 @@ void Hybrid::describe(OptionList& list) {
 }
 
 Settings Hybrid::defaults() const {
-  Settings settings = {
-      {"features", "kaldi-fbank"}, {"normalize", "global"}, {"optimizer", "adadelta"}, {"lr", "1"},
-      {"learning-anneal", "1"},    {"eps", "1e-8"},         {"eps-decay", "0.01"},     {"max-norm", "5"}};
+  Settings settings = {{"features", "kaldi-fbank"},
+                       {"normalize", "global"},
+                       {"optimizer", "adadelta"},
+                       {"learning-anneal", "1"},
+                       {"eps", "1e-8"},
+                       {"eps-decay", "0.01"},
+                       {"max-norm", "5"}};
   settings["criterion"] = trains_decoder() ? "acc" : "loss";
   settings["decoder"] = trains_decoder() ? "beam" : "greedy";
   settings["ctc-weight"] = !trains_decoder() ? "1" : trains_ctc() ? "0.3" : "0";

@@ -28,9 +28,9 @@ void Transformer::describe(OptionList& list) {
 }
 
 Settings Transformer::defaults() const {
-  return {{"optimizer", "adam"},    {"beta1", "0.9"},   {"beta2", "0.98"},       {"eps", "1e-9"},
-          {"weight-decay", "0"},    {"max-norm", "0"},  {"lr-schedule", "noam"}, {"lr", "1"},
-          {"warmup-steps", "4000"}, {"min-lr", "1e-5"}, {"search", "end2end"},   {"beam-width", "3"}};
+  return {{"optimizer", "adam"}, {"beta1", "0.9"},      {"beta2", "0.98"},       {"eps", "1e-9"},
+          {"weight-decay", "0"}, {"max-norm", "0"},     {"lr-schedule", "noam"}, {"warmup-steps", "4000"},
+          {"min-lr", "1e-5"},    {"search", "end2end"}, {"beam-width", "3"}};
 }
 
 // The peer scales its schedule by the width of the encoder's input, not by that of its layers.

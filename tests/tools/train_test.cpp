@@ -234,15 +234,34 @@ TEST_F(Train, RecipeErrorsNameTheLine) {
 TEST_F(Train, HelpShowsDefaultsAndEveryShippedRecipeIsValid) {
   EXPECT_THAT(run({built("bin/dsengine-train"), "--help"}).out,
               Mentions("--hidden-size INT", "[800]", "--[no-]bidirectional", "[0.0003]"));
+  // Saving these two at full size would take gigabytes.
+  const std::map<std::string, Words> narrower = {
+      {"librispeech-hybrid", {"--eunits", "16", "--eprojs", "16", "--dunits", "16", "--adim", "16"}},
+      {"librispeech-deepspeech2", {"--hidden-size", "16"}}};
   int recipes = 0;
   for (const auto& recipe : fs::directory_iterator(fixture("../../data/recipes"))) {
+    const std::string name = recipe.path().stem();
+    if (name.find("eend") != std::string::npos) continue;  // they need conversations: see diarize_test.cpp
+    const Words options = {"--config",     recipe.path(), "--max-steps",    "1",
+                           "--batch-size", "2",           "--val-fraction", "0.05"};
     const Finished finished =
-        run({built("bin/dsengine-train"), "--config", recipe.path(), "--train-manifest", train_csv, "--max-steps", "1",
-             "--devices", "cpu", "--save-folder", dir / std::to_string(++recipes)});
-    EXPECT_THAT(finished, EndedWith(0)) << recipe.path();
+        run(bare_train_command(name, options + (narrower.contains(name) ? narrower.at(name) : Words())));
+    EXPECT_THAT(finished, EndedWith(0)) << name;
     EXPECT_THAT(finished.err, Not(HasSubstr("no effect")));
+    ++recipes;
   }
-  EXPECT_GE(recipes, 2);
+  EXPECT_GE(recipes, 7);
+}
+
+TEST_F(Train, TheDefaultRateSuitsTheOptimiserAndTheSchedule) {
+  const auto first_rate = [&](const std::string& folder, const Words& options) {
+    const Words tiny = {"--arch", "hybrid",   "--elayers", "1",      "--eunits", "4",           "--eprojs",
+                        "4",      "--dunits", "4",         "--adim", "4",        "--max-steps", "1"};
+    EXPECT_THAT(run(bare_train_command(folder, tiny + options)), EndedWith(0));
+    return metrics(folder).at(0)["lr"].get<double>();
+  };
+  EXPECT_EQ(first_rate("adadelta", {}), 1);
+  EXPECT_EQ(first_rate("adam", {"--optimizer", "adam"}), 3e-4);
 }
 
 }  // namespace

@@ -56,9 +56,10 @@ class Preamble {
     for (const Recipe& recipe : recipes_) recipe.apply(list);
   }
 
-  void apply_defaults(const Architecture& architecture, OptionList& list) const {
+  void apply_defaults(const Architecture& architecture, const TrainSettings& settings, OptionList& list) const {
     if (origin_) list.apply_defaults(origin_->model().architecture_settings());
     list.apply_defaults(architecture.defaults());
+    list.apply_defaults({{"lr", fmt::format("{}", settings.usual_lr())}});
     if (!origin_) return;
     list.apply_defaults(settings_of(origin_->model().features().options()));
     list.apply_defaults(origin_->model().decoding());
@@ -85,9 +86,9 @@ void run(const CommandLine& command_line) {
   architecture->describe(list);
   hardware.describe(list);
   preamble.apply_recipes(list);
-  preamble.apply_defaults(*architecture, list);
+  preamble.apply_defaults(*architecture, options.settings, list);
   if (!command_line.parse(list, "Trains a speech recogniser or a diarizer.")) return;
-  preamble.apply_defaults(*architecture, list);  // some depend on the architecture's own options
+  preamble.apply_defaults(*architecture, options.settings, list);  // some depend on other options
 
   if (options.train_manifests.empty()) fail<UsageError>("--train-manifest is required");
   if (options.settings.max_steps > 0 && !list.at("epochs").given())
