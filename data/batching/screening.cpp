@@ -29,6 +29,33 @@ std::vector<int> labels_of_tokens(std::string_view token_ids, const Labels& labe
   return target;
 }
 
+// ESPnet leaves a token that its dictionary lacks as it is, and gives it the id of <unk>.
+bool stands_for(std::string_view token, int id, const Labels& labels) {
+  const std::vector<std::string>& symbols = labels.symbols();
+  if (token == symbols[id] || normalize_text(token) == normalize_text(symbols[id])) return true;
+  return id == labels.unknown() && std::find(symbols.begin(), symbols.end(), token) == symbols.end();
+}
+
+// Ids from another dictionary would be wrong targets that look right.
+std::vector<int> checked_token_labels(const Utterance& utterance, const Labels& labels) {
+  constexpr std::string_view kAdvice = "Give the --dict that the data.json was made with";
+  constexpr int kBlankAndEnd = 2;
+  if (utterance.token_classes != 0 && utterance.token_classes != labels.dictionary_size() + kBlankAndEnd) {
+    fail("output[0].shape is for a dictionary of {} tokens, but this one has {}. {}",
+         int64_t{utterance.token_classes} - kBlankAndEnd, labels.dictionary_size(), kAdvice);
+  }
+  std::vector<int> target = labels_of_tokens(utterance.token_ids.value_or(""), labels);
+  const std::vector<std::string_view> tokens = fields_of(utterance.tokens);
+  if (!tokens.empty() && tokens.size() != target.size())
+    fail("output[0] has {} tokens, but {} token ids", tokens.size(), target.size());
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    if (stands_for(tokens[i], target[i], labels)) continue;
+    fail(R"(its token "{:.40}" has the id that the dictionary gives to "{:.40}". {})", tokens[i],
+         labels.symbols()[target[i]], kAdvice);
+  }
+  return target;
+}
+
 std::vector<int> target_or_none(const Utterance& utterance, const Labels& labels) {
   try {
     return target_of(utterance, labels);
@@ -71,7 +98,7 @@ std::vector<UnknownCharacter> unknown_characters(const Corpus& corpus, const Lab
 }
 
 std::vector<int> target_of(const Utterance& utterance, const Labels& labels) {
-  if (has_token_ids(utterance, labels)) return labels_of_tokens(*utterance.token_ids, labels);
+  if (has_token_ids(utterance, labels)) return checked_token_labels(utterance, labels);
   if (std::optional<std::vector<int>> target = labels.encode(utterance.text)) return std::move(*target);
   constexpr size_t kMostNamed = 5;
   std::u32string named;

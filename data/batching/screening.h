@@ -28,7 +28,8 @@ struct UnknownCharacter {
 // The characters of the transcripts, skipped rows included, that are not labels. The commonest comes first.
 std::vector<UnknownCharacter> unknown_characters(const Corpus& corpus, const Labels& labels);
 
-// The label ids of a transcript. Throws, naming the characters that are not labels.
+// The label ids of a transcript. Throws, naming the characters that are not labels, or how its token ids disagree with
+// the dictionary.
 std::vector<int> target_of(const Utterance& utterance, const Labels& labels);
 
 // Skips the utterances that have unknown characters and those that `fits` objects to.

@@ -85,8 +85,8 @@ std::optional<MelBank> make_bank(const FeatureOptions& options) {
   MelBank bank =
       kaldi ? kaldi_bank(options) : MelBank::htk(options.mel_bands, fft_length_of(options), options.sample_rate);
   if (const int band = bank.empty_band()) {
-    fail<UsageError>("--mel-bands {} leaves band {} with no frequency bin; lower it, or raise {}", options.mel_bands,
-                     band, kaldi ? "--frame-length" : "--window-size");
+    fail<UsageError>("--mel-bands {} leaves band {} with no frequency bin; lower it, or raise --window-size",
+                     options.mel_bands, band);
   }
   return bank;
 }

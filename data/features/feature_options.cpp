@@ -16,12 +16,13 @@ class OnlyFor {
  public:
   OnlyFor(const FeatureKind& kind, std::vector<FeatureKind> kinds) : kind_(kind), kinds_(std::move(kinds)) {}
 
-  void operator()(Option& option) const {
+  // `instead` says what serves the other kinds.
+  void operator()(Option& option, std::string_view instead = "") const {
     std::vector<std::string> names;
     for (const FeatureKind kind : kinds_) names.push_back(kind_names()[static_cast<size_t>(kind)]);
-    option.only_with(fmt::format("--features {}", fmt::join(names, " or ")), [&kind = kind_, kinds = kinds_] {
-      return std::find(kinds.begin(), kinds.end(), kind) != kinds.end();
-    });
+    option.only_with(
+        fmt::format("--features {}{}", fmt::join(names, " or "), instead),
+        [&kind = kind_, kinds = kinds_] { return std::find(kinds.begin(), kinds.end(), kind) != kinds.end(); });
   }
 
  private:
@@ -35,12 +36,14 @@ OnlyFor all_but_eend(const FeatureOptions& self) {
 
 void describe_frames(FeatureOptions& self, OptionList& list) {
   const OnlyFor plain(self.kind, {Kind::spectrogram, Kind::log_mel});
+  const OnlyFor timed(self.kind, {Kind::spectrogram, Kind::log_mel, Kind::kaldi_fbank});
   const OnlyFor computed(self.kind, {Kind::spectrogram, Kind::log_mel, Kind::kaldi_fbank, Kind::eend});
   const OnlyFor padded(self.kind, {Kind::spectrogram, Kind::log_mel, Kind::eend});
   const OnlyFor mel(self.kind, {Kind::log_mel, Kind::kaldi_fbank});
   const OnlyFor ready(self.kind, {Kind::ready});
   computed(list.add("sample-rate", self.sample_rate, "Rate in Hz that all audio is brought to").within(1000, 192000));
-  plain(list.add("window-size", self.window_size, "Length of a frame in seconds").within(0.002, 0.5));
+  timed(list.add("window-size", self.window_size, "Length of a frame in seconds; by default 0.025 for kaldi-fbank")
+            .within(0.002, 0.5));
   all_but_eend(self)(
       list.add("window-stride", self.window_stride, "Seconds from one frame to the next").within(0.001, 0.5));
   plain(list.add_choice("window", self.window, {"hamming", "hann", "blackman", "bartlett"}, "Shape of the window"));
@@ -65,7 +68,6 @@ void describe_finish(FeatureOptions& self, OptionList& list) {
 }
 
 void describe_kaldi(KaldiOptions& self, OptionList& list, const OnlyFor& only) {
-  only(list.add("frame-length", self.frame_length, "Length of a frame in milliseconds").within(2, 500));
   only(list.add_choice("window-type", self.window, {"povey", "hanning", "hamming", "rectangular"},
                        "Shape of the window"));
   only(list.add("snip-edges", self.snip_edges, "Take only frames that lie inside the clip; otherwise mirror its ends"));
@@ -78,8 +80,10 @@ void describe_kaldi(KaldiOptions& self, OptionList& list, const OnlyFor& only) {
 }
 
 void describe_eend(EendFeatureOptions& self, OptionList& list, const OnlyFor& only) {
-  only(list.add("frame-size", self.frame_size, "Length of a frame in samples").within(2, 65536));
-  only(list.add("frame-shift", self.frame_shift, "Samples from one frame to the next").within(1, 65536));
+  only(list.add("frame-size", self.frame_size, "Length of a frame in samples").within(2, 65536),
+       "; others take --window-size, in seconds");
+  only(list.add("frame-shift", self.frame_shift, "Samples from one frame to the next").within(1, 65536),
+       "; others take --window-stride, in seconds");
   only(list.add_choice("input-transform", self.transform,
                        {"magnitude", "log", "logmel", "logmel23", "logmel23_mn", "logmel23_mvn", "logmel23_swn"},
                        "What is made of the spectrum, and how it is normalised"));

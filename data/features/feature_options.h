@@ -13,9 +13,11 @@ enum class Normalization { utterance, band, none, global };
 enum class KaldiWindow { povey, hanning, hamming, rectangular };
 enum class InputTransform { magnitude, log, logmel, logmel23, logmel23_mn, logmel23_mvn, logmel23_swn };
 
+// The default of --window-size, in seconds.
+constexpr double usual_window_size(FeatureKind kind) { return kind == FeatureKind::kaldi_fbank ? 0.025 : 0.02; }
+
 // The names and defaults of Kaldi's compute-fbank-feats.
 struct KaldiOptions {
-  double frame_length = 25;  // in milliseconds
   KaldiWindow window = KaldiWindow::povey;
   bool snip_edges = true;
   bool remove_dc_offset = true;
@@ -36,7 +38,7 @@ struct EendFeatureOptions {
 struct FeatureOptions {
   FeatureKind kind = FeatureKind::spectrogram;
   int sample_rate = 16000;
-  double window_size = 0.02;
+  double window_size = usual_window_size(kind);
   double window_stride = 0.01;
   WindowShape window = WindowShape::hamming;
   WindowSymmetry symmetry = WindowSymmetry::symmetric;
@@ -57,9 +59,7 @@ struct FeatureOptions {
 
   // Those of the chosen kind, truncated as its own toolkit truncates them.
   int window_samples() const {
-    if (kind == FeatureKind::eend) return eend.frame_size;
-    return static_cast<int>(kind == FeatureKind::kaldi_fbank ? sample_rate * 0.001 * kaldi.frame_length
-                                                             : sample_rate * window_size);
+    return kind == FeatureKind::eend ? eend.frame_size : static_cast<int>(sample_rate * window_size);
   }
   int stride_samples() const {
     return kind == FeatureKind::eend ? eend.frame_shift : static_cast<int>(sample_rate * window_stride);

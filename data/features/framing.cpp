@@ -8,7 +8,6 @@ namespace {
 void require_sound_frames(const FeatureOptions& options) {
   std::string length = fmt::format("--window-size {}", options.window_size);
   std::string stride = fmt::format("--window-stride {}", options.window_stride);
-  if (options.kind == FeatureKind::kaldi_fbank) length = fmt::format("--frame-length {}", options.kaldi.frame_length);
   if (options.kind == FeatureKind::eend) {
     length = fmt::format("--frame-size {}", options.eend.frame_size);
     stride = fmt::format("--frame-shift {}", options.eend.frame_shift);

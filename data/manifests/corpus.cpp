@@ -63,7 +63,7 @@ std::string Skipped::message() const { return fmt::format("{}: {}", utterance.wh
 void Corpus::add(Utterance item, std::string problem) {
   if (!strings_) strings_ = std::make_shared<StringArena>();
   for (const auto text : {&Utterance::id, &Utterance::audio, &Utterance::text, &Utterance::speaker,
-                          &Utterance::manifest, &Utterance::features}) {
+                          &Utterance::manifest, &Utterance::features, &Utterance::tokens}) {
     const bool as_before = !empty() && utterances_.back().*text == item.*text;
     item.*text = as_before ? utterances_.back().*text : strings_->keep(item.*text);
   }

@@ -37,6 +37,10 @@ struct Utterance {
   int32_t frames = 0, width = 0;
   // The transcript as ESPnet's token ids, where the manifest has them: "4 17 2".
   std::optional<std::string_view> token_ids;
+  // What the manifest says of their dictionary, if anything: their tokens, and its number of entries plus 2.
+  std::string_view tokens;
+  int32_t token_classes = 0;
+  int32_t set = 0;  // its manifest's place among those that were read together
 
   bool is_ready() const { return !features.empty(); }
   // For messages: "an251" (train.csv line 2).

@@ -53,6 +53,7 @@ class CorpusReader {
                   {.needs_text = options_.needs_text, .prefers_features = options_.prefers_features, .warn = warn});
     flush();
     if (rows.size() == rows_before) fail("{} has a header but no rows", path);
+    ++manifests_read_;
   }
 
   // An id that the manifest does not give is the audio file's stem, or its path where stems repeat.
@@ -115,7 +116,12 @@ class CorpusReader {
                                                        .line = row.line,
                                                        .position = std::ssize(rows)});
     id_is_path_.push_back(row.id.empty());
-    if (row.token_ids) utterance.token_ids = strings_.keep(*row.token_ids);
+    utterance.set = manifests_read_;
+    if (row.token_ids) {
+      utterance.token_ids = strings_.keep(*row.token_ids);
+      utterance.tokens = strings_.keep(row.tokens);
+      utterance.token_classes = row.token_classes;
+    }
     if (!row.problem.empty()) {
       problems.emplace_back(utterance.position, row.problem);
     } else if (item.features.empty()) {
@@ -148,6 +154,7 @@ class CorpusReader {
 
   StringArena& strings_;
   CorpusOptions options_;
+  int32_t manifests_read_ = 0;
   std::vector<bool> id_is_path_;
   Notice resampled_, mixed_down_, wrong_duration_, cut_, repeated_;
 };

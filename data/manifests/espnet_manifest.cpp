@@ -59,6 +59,8 @@ struct Entry {
       row.text = std::move(value);
     } else if (path == "output/0/tokenid") {
       row.token_ids = std::move(value);
+    } else if (path == "output/0/token") {
+      row.tokens = std::move(value);
     } else if (path == "utt2spk") {
       row.speaker = std::move(value);
     }
@@ -99,6 +101,7 @@ class Handler final : public nlohmann::json_sax<json> {
   bool number_unsigned(number_unsigned_t value) override { return number_integer(static_cast<int64_t>(value)); }
   bool number_integer(number_integer_t value) override {
     if (in_entry() && path().starts_with("input/0/shape/")) entry_.shape.push_back(value);
+    if (in_entry() && path() == "output/0/shape/1") entry_.row.token_classes = static_cast<int32_t>(value);
     std::string text = std::to_string(value);  // a speaker or a lone token id may be written as a number
     return string(text);
   }

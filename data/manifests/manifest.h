@@ -26,6 +26,8 @@ struct ManifestRow {
   std::string text;
   std::string text_file;  // holds the text, if it is given
   std::optional<std::string> token_ids;
+  std::string tokens;         // what those ids stand for
+  int32_t token_classes = 0;  // the entries of their dictionary, plus 2
   std::string speaker;
   std::optional<double> seconds;
   std::string problem;  // why the row is malformed; the other fields are then a best guess

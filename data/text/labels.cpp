@@ -112,6 +112,11 @@ std::optional<int> Labels::dictionary_entry(int64_t number) const {
   return id;
 }
 
+int Labels::dictionary_size() const {
+  if (spec_.units != Units::dictionary) return 0;
+  return size() - 1 - (end_ >= 0 ? 1 : 0) - (start_ != end_ ? 1 : 0);
+}
+
 std::string Labels::decode(std::span<const int> ids) const {
   std::string text;
   for (const int id : ids) {

@@ -74,6 +74,8 @@ class Labels {
   std::u32string unknown_characters(std::string_view text) const;
   // The label on a line of the dictionary, counted from 1 as ESPnet's token ids are.
   std::optional<int> dictionary_entry(int64_t number) const;
+  // The number of such lines.
+  int dictionary_size() const;
   // Leaves out the special symbols, but for unknown(). Pass the result through normalize_text() before scoring it.
   std::string decode(std::span<const int> ids) const;
 

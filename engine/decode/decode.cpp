@@ -38,8 +38,7 @@ void search(DecodeOptions options, const DecodeInput& input, const std::vector<i
 
   // A model without an end symbol borrows one beyond its classes, which only the search sees.
   const int32_t end = input.end < 0 ? input.classes : input.end;
-  // Only end2end-asr-pytorch's decoder has a start symbol of its own, and it is trained to repeat it.
-  const bool doubled_start = ctc_weight < 1 && input.start != input.end;
+  const bool doubled_start = ctc_weight < 1 && input.repeats_start;
   Scorers scorers;
   if (ctc_weight < 1)
     scorers.proposers.push_back(
@@ -102,6 +101,17 @@ void DecodeOptions::require_suited_to(bool has_ctc, bool has_decoder) const {
     fail<UsageError>("--ctc-weight {} needs a model that was trained with a CTC loss; give --ctc-weight 0", ctc_weight);
   if (!has_decoder && decoder == Decoder::beam && ctc_weight > 0 && ctc_weight < 1)
     fail<UsageError>("--ctc-weight {} needs a model with an attention decoder; give --ctc-weight 1", ctc_weight);
+  // Only this search measures both lengths in frames. It ends no hypothesis that is longer than its utterance.
+  const double longest = maxlenratio == 0 ? 1 : std::min(maxlenratio, 1.0);
+  if (decoder == Decoder::beam && search == Search::espnet && minlenratio >= longest) {
+    fail<UsageError>("--minlenratio {} lets no hypothesis end: with --maxlenratio {} it must be below {}", minlenratio,
+                     maxlenratio, longest);
+  }
+}
+
+void warn_about_lone_ctc(const Settings& given, const Warn& warn) {
+  if (given.contains("ctc-weight") && overlay<DecodeOptions>({}, given).ctc_weight == 0)
+    warn("--ctc-weight 0 has no effect here: the model has no attention decoder, so CTC alone decodes");
 }
 
 Results decode(const DecodeOptions& options, const DecodeInput& input) {

@@ -29,9 +29,12 @@ struct DecodeOptions {
   double c_weight = 0.1;  // of the square root of the number of words
 
   void describe(OptionList& list);
-  // Throws UsageError if they need a part that the network lacks.
+  // Throws UsageError if they need a part that the network lacks, or let no hypothesis end.
   void require_suited_to(bool has_ctc, bool has_decoder) const;
 };
+
+// Names those of the `given` options that a model without an attention decoder cannot follow, and that are no error.
+void warn_about_lone_ctc(const Settings& given, const Warn& warn);
 
 struct DecodeInput {
   const Layout& layout;  // of the output frames
@@ -43,6 +46,7 @@ struct DecodeInput {
   std::function<std::unique_ptr<StepDecoder>()> start_decoder;
   // The number of words that the symbols spell.
   std::function<int32_t(std::span<const int32_t>)> count_words;
+  bool repeats_start = false;  // the attention decoder gives a second start symbol before the first label
 };
 
 struct Hypothesis {

@@ -14,11 +14,32 @@ ScoredUtterance scored(const data::Utterance& utterance, const Recognition& resu
   ScoredUtterance scored{.id = std::string(utterance.id),
                          .reference = std::string(utterance.text),
                          .hypothesis = result.text(),
-                         .capped = result.facts.capped};
+                         .capped = result.facts.capped,
+                         .set = utterance.set};
   if (spelt && std::isfinite(result.facts.loss)) scored.loss = result.facts.loss;
-  for (size_t n = 0; result.texts.size() > 1 && n < result.texts.size(); ++n)
-    scored.nbest.emplace_back(result.texts[n], result.scores[n]);
   return scored;
+}
+
+std::vector<Alternative> alternatives_of(const Recognition& result, const data::Labels& labels) {
+  std::vector<Alternative> list(result.texts.size());
+  for (size_t n = 0; n < list.size(); ++n) {
+    list[n] = {.text = result.texts[n], .score = result.scores[n]};
+    for (const int32_t id : result.symbols[n]) list[n].tokens.push_back(labels.symbols()[id]);
+  }
+  return list;
+}
+
+// This rank's share of the whole batch's targets.
+Targets own_targets(const SharedBatch& batch, int rank) {
+  const Targets whole = targets_of(batch.whole);
+  std::vector<int32_t> lengths, labels;
+  for (int32_t i = 0; i < whole.layout->count(); ++i) {
+    if (batch.owners[i] != rank) continue;
+    const std::span<const int32_t> own = whole.of(i);
+    lengths.push_back(whole.layout->length(i));
+    labels.insert(labels.end(), own.begin(), own.end());
+  }
+  return {make_layout(std::move(lengths)), std::move(labels)};
 }
 
 }  // namespace
@@ -59,6 +80,7 @@ Scores Evaluation::scores() const {
   for (const ScoredUtterance& utterance : utterances) {
     scores.loss.total += utterance.loss.value_or(0);
     scores.loss.count += utterance.loss ? 1 : 0;
+    scores.capped += utterance.capped ? 1 : 0;
   }
   if (frames > 0) scores.others.push_back(percent("blank_percent", blank_frames, frames));
   if (teacher_forced_steps > 0)
@@ -76,15 +98,15 @@ Evaluation evaluate(Communicator& ranks, const Model& model, const data::Corpus&
   while (std::optional<SharedBatch> batch = loader.next()) {
     // A reference that cannot be spelt is scored all the same, but has no loss.
     const std::vector<bool> spelt = spell_references(corpus, model.labels(), batch->whole);
-    spell_references(corpus, model.labels(), batch->mine);
-    const Targets targets = targets_of(batch->mine);
+    const Targets targets = own_targets(*batch, ranks.rank());
     std::vector<Recognition> results;
     naming_clips_if_out_of_memory(corpus, batch->mine.indices,
                                   [&] { results = recognize(ranks, model, *batch, options.decoding, &targets); });
     for (size_t i = 0; i < results.size(); ++i) {
       const Recognition::Facts& facts = results[i].facts;
       const int64_t index = batch->whole.indices[i];
-      in_order[index] = scored(corpus[index], results[i], spelt[i]);
+      ScoredUtterance& utterance = in_order[index].emplace(scored(corpus[index], results[i], spelt[i]));
+      if (options.lists_nbest) utterance.nbest = alternatives_of(results[i], model.labels());
       evaluation.nonfinite += facts.finite ? 0 : 1;
       evaluation.frames += facts.frames;
       evaluation.blank_frames += facts.blank_frames;

@@ -17,13 +17,20 @@
 
 namespace ds {
 
+// An entry of an n-best list.
+struct Alternative {
+  std::string text;
+  double score = 0;
+  std::vector<std::string> tokens;  // special symbols included, so they tell entries of the same text apart
+};
+
 struct ScoredUtterance {
   std::string id, reference, hypothesis;
   // Absent if the reference has characters that are not labels, or more labels than its frames can hold.
   std::optional<double> loss;
-  bool capped = false;  // the search cut the hypothesis off at its length limit
-  // Only if the search was asked for several.
-  std::vector<std::pair<std::string, double>> nbest;
+  bool capped = false;             // the search cut the hypothesis off at its length limit
+  std::vector<Alternative> nbest;  // only with EvaluationOptions::lists_nbest
+  int32_t set = 0;                 // as data::Utterance has it
 };
 
 struct Evaluation {
@@ -42,6 +49,7 @@ struct EvaluationOptions {
   data::BatchOptions batches;
   data::LoaderOptions loader;
   DecodeOptions decoding;
+  bool lists_nbest = false;
 };
 
 // Gives the batch the targets of its utterances, and says which could be spelt. The others get empty ones.

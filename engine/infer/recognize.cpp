@@ -33,7 +33,8 @@ std::vector<std::vector<Hypothesis>> search(Context& ctx, const Model& model, co
                           .ctc_log_probs = network.has_ctc() ? frames : std::span<const float>(),
                           .has_ctc = network.has_ctc(),
                           .start_decoder = start_decoder,
-                          .count_words = count_words});
+                          .count_words = count_words,
+                          .repeats_start = network.repeats_start()});
 }
 
 }  // namespace
@@ -60,6 +61,7 @@ std::vector<Recognition> recognize(Stream& stream, const Model& model, const dat
     for (const Hypothesis& hypothesis : hypotheses[i]) {
       results[i].texts.push_back(spell(labels, hypothesis.symbols));
       results[i].scores.push_back(hypothesis.score);
+      results[i].symbols.push_back(hypothesis.symbols);
     }
     const auto frames = std::span(host.frames).subspan(layout.offset(i) * width, layout.length(i) * width);
     Recognition::Facts& facts = results[i].facts;
@@ -82,14 +84,14 @@ std::vector<Recognition> recognize(Communicator& ranks, const Model& model, cons
                                    const DecodeOptions& options, const Targets* targets) {
   Message mine;
   for (const Recognition& result : recognize(ranks.stream(), model, batch.mine, options, targets))
-    mine.put(result.texts).put(result.scores).put(result.facts);
+    mine.put(result.texts).put(result.scores).put(result.symbols).put(result.facts);
   std::vector<Message> of_rank = mine.exchange(ranks);
   std::vector<Recognition> results;
   results.reserve(batch.owners.size());
   for (const int owner : batch.owners) {
     Message& m = of_rank[owner];
-    results.push_back(
-        {m.take<std::vector<std::string>>(), m.take<std::vector<double>>(), m.take<Recognition::Facts>()});
+    results.push_back({m.take<std::vector<std::string>>(), m.take<std::vector<double>>(),
+                       m.take<std::vector<std::vector<int32_t>>>(), m.take<Recognition::Facts>()});
   }
   return results;
 }

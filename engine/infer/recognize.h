@@ -13,6 +13,7 @@ struct Recognition {
   // The best first. There is at least one.
   std::vector<std::string> texts;
   std::vector<double> scores;
+  std::vector<std::vector<int32_t>> symbols;  // as Hypothesis has them; different ones may spell the same text
 
   struct Facts {
     int32_t frames = 0, blank_frames = 0;  // of the network's CTC output, if it has one

@@ -36,6 +36,7 @@ Scores& Scores::operator+=(const Scores& other) {
   pool(loss, other.loss);
   pool(others, other.others);
   utterances += other.utterances;
+  capped += other.capped;
   finite = finite && other.finite;
   return *this;
 }
@@ -47,11 +48,12 @@ const Figure* Scores::other(const std::string& name) const {
 
 std::string Scores::headline() const {
   std::vector<std::string> parts;
-  parts.reserve(errors.size() + 1);
+  parts.reserve(errors.size() + 2);
   for (const Figure& figure : errors)
     parts.push_back(fmt::format("{} {:.1f}%", ascii_upper(figure.name), figure.value()));
   if (const Figure* accuracy = other(kTeacherForcedAccuracy); accuracy != nullptr && accuracy->count > 0)
     parts.push_back(fmt::format("teacher-forced accuracy {:.1f}%", accuracy->value()));
+  if (capped > 0) parts.push_back(fmt::format("{} of {} cut off at the length limit", capped, utterances));
   return fmt::format("{}", fmt::join(parts, "  "));
 }
 

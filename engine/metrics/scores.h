@@ -23,6 +23,7 @@ struct Scores {
   std::vector<Figure> others;
   int64_t utterances = 0;
   bool finite = true;  // false if any output held a NaN
+  int64_t capped = 0;  // utterances whose text the search cut off at its length limit
 
   Scores& operator+=(const Scores& other);
   // Null if there is none of this name among the others.

@@ -56,7 +56,9 @@ class Network {
   virtual std::unique_ptr<StepDecoder> start_decoding(Context& /*ctx*/, const Var& /*encoded*/) const {
     return nullptr;
   }
-  virtual int32_t teacher_forced_steps(int32_t target_length) const { return target_length + 1; }
+  // Whether the decoder is trained to give a second start symbol before the first label.
+  virtual bool repeats_start() const { return false; }
+  int32_t teacher_forced_steps(int32_t target_length) const { return target_length + (repeats_start() ? 2 : 1); }
 };
 
 // What the data decides. A diarizer has only the feature width.
@@ -78,6 +80,9 @@ class Architecture {
   virtual std::string name() const = 0;
   virtual Job job() const { return Job::recognition; }
   virtual LabelScheme label_scheme() const { return LabelScheme::blank; }
+  // What its network's has_ctc() and has_decoder() will say.
+  virtual bool trains_ctc() const { return job() == Job::recognition; }
+  virtual bool trains_decoder() const { return false; }
   virtual void describe(OptionList& list) = 0;
   // Its own defaults for options that all architectures share, such as the features, the optimiser and the search.
   virtual Settings defaults() const { return {}; }

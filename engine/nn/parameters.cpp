@@ -27,7 +27,7 @@ std::vector<float> Parameter::initial_values(RandomKey seed) const {
   return values;
 }
 
-const Parameter& ParameterStore::declare(std::string name, Shape shape, Parameter::Role role, Init init) {
+Parameter& ParameterStore::declare(std::string name, Shape shape, Parameter::Role role, Init init) {
   if (weights_.defined()) fail("parameter {} was declared after the model was loaded", name);
   for (const Parameter& other : parameters_) {
     if (other.name() == name) fail("parameter {} is declared twice", name);
@@ -95,10 +95,19 @@ Scope Scope::with_init(InitRule rule) const {
   return same;
 }
 
+Scope Scope::per_label() const {
+  Scope same = *this;
+  same.per_label_ = true;
+  return same;
+}
+
 const Parameter& Scope::weight(const std::string& name, Shape shape, Init init) const {
   std::string whole_name = (*this / name).path_;
   if (init_rule_) init = init_rule_(whole_name, shape, std::move(init));
-  return store_->declare(std::move(whole_name), std::move(shape), Parameter::Role::weight, std::move(init));
+  Parameter& parameter =
+      store_->declare(std::move(whole_name), std::move(shape), Parameter::Role::weight, std::move(init));
+  parameter.rows_are_labels_ = per_label_;
+  return parameter;
 }
 
 const Parameter& Scope::statistic(const std::string& name, Shape shape, Init init) const {

@@ -41,6 +41,8 @@ class Parameter {
   const std::string& name() const { return name_; }
   const Shape& shape() const { return shape_; }
   Role role() const { return role_; }
+  // Whether its first dimension has an entry for each label, in the order of their ids.
+  bool rows_are_labels() const { return rows_are_labels_; }
   const Var& var() const { return var_; }
   // Its view of a flat buffer that is laid out as its own is, such as an optimiser's moments.
   Tensor part_of(const Tensor& flat) const { return flat.slice(offset_, shape_); }
@@ -49,11 +51,13 @@ class Parameter {
 
  private:
   friend class ParameterStore;
+  friend class Scope;
 
   std::string name_;
   Shape shape_;
   Role role_;
   Init init_;
+  bool rows_are_labels_ = false;
   int64_t offset_ = 0;
   Var var_;
   kernels::WeightCache cache_;
@@ -69,7 +73,7 @@ class ParameterStore {
   ParameterStore(const ParameterStore&) = delete;
   ParameterStore& operator=(const ParameterStore&) = delete;
 
-  const Parameter& declare(std::string name, Shape shape, Parameter::Role role, Init init);
+  Parameter& declare(std::string name, Shape shape, Parameter::Role role, Init init);
   // In the order of declaration.
   const std::deque<Parameter>& all() const { return parameters_; }
   int64_t weight_count() const;
@@ -105,6 +109,8 @@ class Scope {
 
   // The same place, where `rule` decides the first values of all weights below.
   Scope with_init(InitRule rule) const;
+  // The same place, where all weights below have a row for each label. Fine-tuning then matches rows by their symbols.
+  Scope per_label() const;
 
   Scope operator/(const std::string& name) const;
   Scope operator/(int index) const { return *this / std::to_string(index); }
@@ -117,6 +123,7 @@ class Scope {
   ParameterStore* store_;
   std::string path_;
   InitRule init_rule_;
+  bool per_label_ = false;
 };
 
 }  // namespace ds

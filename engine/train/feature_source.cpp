@@ -40,9 +40,20 @@ data::FeatureOptions FeatureSource::choose(data::FeatureOptions features, const 
     if (!is_all_ready(training_set)) return features;
     if (was_given(kind_) || origin != nullptr) {
       const int computed = data::FeatureExtractor(features).width();
-      if (computed == width) return features;
-      observer.warn(fmt::format("--features {} has width {}, so ready features of width {} take its place",
-                                settings_of(features).at("features"), computed, width));
+      const std::string kind = settings_of(features).at("features");
+      if (computed == width) {
+        observer.note(fmt::format("features: the ready ones are taken as they are; --features {}{} will be for audio",
+                                  kind, features.uses_cmvn() ? " and the global statistics" : ""));
+        return features;
+      }
+      if (was_given(kind_)) {
+        fail<UsageError>(
+            "--features {} has width {}, but the ready features of the training set have width {}. Give --features "
+            "ready, and --normalize none if they are normalised already",
+            kind, computed, width);
+      }
+      observer.warn(fmt::format("--features {} has width {}, so ready features of width {} take its place", kind,
+                                computed, width));
     }
     features.kind = data::FeatureKind::ready;
     features.feature_width = width;
@@ -53,8 +64,14 @@ data::FeatureOptions FeatureSource::choose(data::FeatureOptions features, const 
   }
   // Dumps are usually normalised already.
   const bool inherited = origin != nullptr && origin->features().options().kind == data::FeatureKind::ready;
-  const bool has_statistics = features.uses_cmvn() && !cmvn_path_.empty();
-  if (!was_given(normalize_) && !inherited && !has_statistics) features.normalize = data::Normalization::none;
+  if (!was_given(normalize_) && !inherited) {
+    if (features.uses_cmvn() && !cmvn_path_.empty()) {
+      observer.warn(
+          "--cmvn-path has no effect here: ready features count as normalised already. Give --normalize global if "
+          "they are not, or the --features that made them if the model is to take audio too");
+    }
+    features.normalize = data::Normalization::none;
+  }
   observer.note(fmt::format("features: ready ones of width {}, with --normalize {}; the model will not take audio",
                             features.feature_width, settings_of(features).at("normalize")));
   return features;

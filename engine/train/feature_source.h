@@ -14,8 +14,8 @@ class FeatureSource {
   // If the list has the feature options, it must last until choose() has run, which asks it which of them were given.
   void describe(OptionList& list);
 
-  // Ready features take the place of a front end that nobody asked for, or that is not as wide as they are. `origin`
-  // may be null.
+  // Ready features take the place of a front end that nobody asked for. Throws UsageError for one that was asked for
+  // and is not as wide as they are. `origin` may be null.
   data::FeatureOptions choose(data::FeatureOptions features, const data::Corpus& training_set, const Model* origin,
                               TrainingObserver& observer) const;
   // From --cmvn-path, else from an origin with the same features, else measured. Rows that cannot be read are skipped.

@@ -16,16 +16,20 @@ class Origin {
 
   const Model& model() const { return *model_; }
   const std::string& checksum() const { return checksum_; }
-  // Null unless it has a tensor of this name and shape.
-  const std::vector<float>* values_for(const Parameter& parameter) const;
+  // Loads `model` with what it can take over: each tensor of the same name and shape or, where the rows are the labels,
+  // the row of each symbol that both have. The rest starts from `seed`.
+  void transfer(Stream& stream, Model& model, RandomKey seed) const;
   // What a model takes over from it, and what starts anew.
-  std::string describe_transfer(const ParameterStore& parameters) const;
+  std::string describe_transfer(const Model& model) const;
 
  private:
   struct Stored {
     Shape shape;
     std::vector<float> values;
   };
+
+  // Null if it has nothing that suits this parameter.
+  const Stored* match(const Parameter& parameter) const;
 
   std::string path_;
   std::unique_ptr<Stream> stream_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/strings.h"
 #include "data/augmentation/augmenter.h"
 #include "data/batching/front_end.h"
 #include "data/batching/label_counts.h"
@@ -44,6 +45,7 @@ class RecognitionTask final : public Task {
     labels_->set_counts(data::count_labels(train_, *labels_));
     fit_augmentation(observer.warner());
     report("training set", train_, observer);
+    report_training_manifests(observer);
     for (const auto& [name, corpus] : validation_) report(validation_role(name, validation_.size()), corpus, observer);
   }
 
@@ -166,6 +168,20 @@ class RecognitionTask final : public Task {
     const char* outcome = labels_->unknown() >= 0 ? ", and counts as <unk>" : "";
     for (const auto& unknown : data::unknown_characters(corpus, *labels_)) observer.warn(unknown.message() + outcome);
     report_set(role, corpus, "utterance", options_->strict, observer);
+  }
+
+  void report_training_manifests(TrainingObserver& observer) const {
+    const std::vector<std::string>& manifests = options_->train_manifests;
+    if (manifests.size() < 2) return;
+    std::vector<int64_t> utterances(manifests.size()), samples(manifests.size());
+    for (const data::Utterance& utterance : train_) {
+      ++utterances[utterance.set];
+      samples[utterance.set] += utterance.samples;
+    }
+    for (size_t i = 0; i < manifests.size(); ++i) {
+      observer.note(fmt::format("  {}: {}, {}", manifests[i], counted(utterances[i], "utterance"),
+                                spoken_duration(static_cast<double>(samples[i]) / train_.sample_rate())));
+    }
   }
 
   FeatureSource feature_source_;

@@ -189,6 +189,7 @@ void RunLog::add_validation(const MilestoneReport& report) {
     for (const Figure& figure : scores.errors) line["val_" + figure.name] = figure.value();
     for (const Figure& figure : scores.others) line["val_" + figure.name] = figure.value();
     line["val_utterances"] = scores.utterances;
+    if (scores.capped > 0) line["val_capped"] = scores.capped;
     return line;
   };
   const Validation& validation = *report.validation;

@@ -53,10 +53,11 @@ RunDescription agree_on_run(Communicator& ranks, const TrainingJob& job, const M
 
 void load_first_weights(Stream& stream, const TrainingJob& job, Model& model) {
   const RandomKey key = RandomKey(job.options.settings.seed) / "weights";
-  model.parameters().load(stream, [&](const Parameter& parameter) {
-    const std::vector<float>* inherited = job.origin != nullptr ? job.origin->values_for(parameter) : nullptr;
-    return inherited != nullptr ? *inherited : parameter.initial_values(key);
-  });
+  if (job.origin != nullptr) {
+    job.origin->transfer(stream, model, key);
+  } else {
+    model.parameters().initialise(stream, key);
+  }
 }
 
 // Brings every rank to the newest sound checkpoint, or else to the first weights.
@@ -127,7 +128,7 @@ std::vector<SavedModel> train(Communicator& ranks, const TrainingJob& job, Train
   Model& model = *owned;
   const RunDescription run = agree_on_run(ranks, job, model);
   audience.note("model: " + run.model);
-  if (job.origin != nullptr) audience.note(job.origin->describe_transfer(model.parameters()));
+  if (job.origin != nullptr) audience.note(job.origin->describe_transfer(model));
 
   const auto archivist =
       ranks.rank() == 0 ? std::make_unique<Archivist>(job.options, run, ranks.stream(), model, audience) : nullptr;

@@ -53,7 +53,7 @@ DeepSpeech2Network::DeepSpeech2Network(const Scope& scope, const DeepSpeech2& op
       rnns_(make_rnns(scope / "rnns", options, convs.back().out_bins() * convs.back().out_channels)),
       lookahead_(make_lookahead(scope / "lookahead.0.conv", options)),
       output_bridge_(scope / "fc.0.module.0", options),
-      output_(scope / "fc.0.module.1", options.hidden_size, ends.classes, Bias::no),
+      output_(scope.per_label() / "fc.0.module.1", options.hidden_size, ends.classes, Bias::no),
       blank_(ends.blank) {}
 
 int32_t DeepSpeech2Network::output_frames(int32_t input_frames) const {

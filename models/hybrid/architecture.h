@@ -54,8 +54,8 @@ class Hybrid final : public Architecture {
   hybrid::Smoothing lsm_type = hybrid::Smoothing::none;
   double lsm_weight = 0;
 
-  bool trains_ctc() const { return mtlalpha > 0; }
-  bool trains_decoder() const { return mtlalpha < 1; }
+  bool trains_ctc() const override { return mtlalpha > 0; }
+  bool trains_decoder() const override { return mtlalpha < 1; }
 
   std::string name() const override { return "hybrid"; }
   LabelScheme label_scheme() const override { return LabelScheme::blank_unknown_end; }

@@ -89,11 +89,12 @@ auto AttentionDecoder::make_layers(const Scope& scope, const Hybrid& options) ->
 AttentionDecoder::AttentionDecoder(const Scope& scope, const Hybrid& options, int32_t classes)
     : context_residual_(options.context_residual),
       attention_(scope / "att.0", options),
-      embedding_(scope / "dec.embed", classes, options.dunits),
+      embedding_(scope.per_label() / "dec.embed", classes, options.dunits),
       embedding_dropout_(scope / "dec.embed.dropout", static_cast<float>(options.dropout_rate_decoder)),
       attention_dropout_(scope / "att.0.dropout", static_cast<float>(options.dropout_rate_decoder)),
       layers_(make_layers(scope / "dec.decoder", options)),
-      output_(scope / "dec.output", options.dunits + (context_residual_ ? options.eprojs : 0), classes, Bias::yes) {}
+      output_(scope.per_label() / "dec.output", options.dunits + (context_residual_ ? options.eprojs : 0), classes,
+              Bias::yes) {}
 
 FirstLayerSteps AttentionDecoder::first_layer(Context& ctx, const Var& encoded) const {
   return {ctx, layers_[0].weights(), attention_, attention_dropout_, encoded};

@@ -1,12 +1,11 @@
 #include "models/hybrid/network.h"
 
 #include <algorithm>
-#include <limits>
 #include <numeric>
 
+#include "engine/nn/teacher_forcing.h"
 #include "engine/ops/cross_entropy.h"
 #include "engine/ops/ctc_loss.h"
-#include "engine/ops/elementwise.h"
 #include "engine/ops/log_softmax.h"
 #include "models/hybrid/sampling.h"
 
@@ -27,29 +26,6 @@ std::vector<float> smoothing_of(const Hybrid& options, const NetworkEnds& ends) 
   return shares;
 }
 
-enum class Side { before, after };
-
-Targets with_symbol(const Targets& targets, int32_t symbol, Side side) {
-  std::vector<int32_t> lengths(targets.layout->count()), labels;
-  for (int32_t u = 0; u < targets.layout->count(); ++u) {
-    const std::span<const int32_t> own = targets.of(u);
-    if (side == Side::before) labels.push_back(symbol);
-    labels.insert(labels.end(), own.begin(), own.end());
-    if (side == Side::after) labels.push_back(symbol);
-    lengths[u] = targets.layout->length(u) + 1;
-  }
-  return {make_layout(std::move(lengths)), std::move(labels)};
-}
-
-// A decoder with nothing to attend to still has a finite loss, which would hide that the utterance is unfit.
-Var infinite_without_frames(Context& ctx, const Var& losses, const Layout& frames) {
-  if (std::count(frames.lengths().begin(), frames.lengths().end(), 0) == 0) return losses;
-  std::vector<float> penalties(frames.count());
-  for (int32_t u = 0; u < frames.count(); ++u)
-    penalties[u] = frames.length(u) == 0 ? std::numeric_limits<float>::infinity() : 0;
-  return add(ctx, losses, Var(Tensor::from_host(ctx.stream(), losses.shape(), penalties)));
-}
-
 }  // namespace
 
 HybridNetwork::HybridNetwork(const Scope& scope, const Hybrid& options, const NetworkEnds& ends)
@@ -60,7 +36,7 @@ HybridNetwork::HybridNetwork(const Scope& scope, const Hybrid& options, const Ne
       smoothing_(smoothing_of(options, ends)),
       encoder_(scope / "enc.enc", options, ends.feature_width),
       ctc_dropout_(scope / "ctc.dropout", static_cast<float>(options.dropout_rate)),
-      ctc_(scope / "ctc.ctc_lo", options.eprojs, ends.classes, Bias::yes),
+      ctc_(scope.per_label() / "ctc.ctc_lo", options.eprojs, ends.classes, Bias::yes),
       decoder_(scope, options, ends.classes) {}
 
 std::string HybridNetwork::why_unfit(int32_t input_frames, std::span<const int32_t> target) const {
@@ -83,7 +59,7 @@ std::vector<LossTerm> HybridNetwork::loss_terms(const Targets& global_batch) con
 }
 
 Var HybridNetwork::decoder_logits(Context& ctx, const Var& encoded, const Targets& targets) const {
-  Targets inputs = with_symbol(targets, start_, Side::before);
+  Targets inputs = wrapped(targets, {start_}, {});
   if (ctx.training() && options_.sampling_probability > 0) {
     // The guesses get a pass of their own, which leaves the training loop free of waits and of the upper layers.
     Context guessing(ctx.stream(), Mode::inference);
@@ -95,7 +71,7 @@ Var HybridNetwork::decoder_logits(Context& ctx, const Var& encoded, const Target
 
 void HybridNetwork::add_decoder_losses(Context& ctx, const Targets& targets, NetworkOutput& output) const {
   const Var logits = decoder_logits(ctx, output.encoded, targets);
-  const std::vector<int32_t> expected = with_symbol(targets, end_, Side::after).labels;
+  const std::vector<int32_t> expected = wrapped(targets, {}, {end_}).labels;
   output.losses.push_back(infinite_without_frames(ctx, cross_entropy(ctx, logits, expected), *output.encoded.layout()));
   if (!smoothing_.empty())
     output.losses.push_back(cross_entropy(ctx, logits, expected, {.gold = 0, .spread = smoothing_}));

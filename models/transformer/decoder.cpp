@@ -93,7 +93,7 @@ class Decoder::Stepper final : public StepDecoder {
 };
 
 Decoder::Decoder(const Scope& scope, const Transformer& options, int32_t classes)
-    : embedding_(scope / "trg_embedding", classes, options.dim_model),
+    : embedding_(scope.per_label() / "trg_embedding", classes, options.dim_model),
       embedding_scale_(options.emb_trg_sharing ? 1 / std::sqrt(static_cast<float>(options.dim_model)) : 1),
       dropout_(scope / "dropout", static_cast<float>(options.dropout)) {
   for (int i = 0; i < options.num_layers; ++i) {
@@ -101,7 +101,8 @@ Decoder::Decoder(const Scope& scope, const Transformer& options, int32_t classes
     layers_.push_back(
         {{layer / "self_attn", options}, {layer / "encoder_attn", options}, {layer / "pos_ffn", options}});
   }
-  if (!options.emb_trg_sharing) output_.emplace(scope / "output_linear", options.dim_model, classes, Bias::no);
+  if (!options.emb_trg_sharing)
+    output_.emplace(scope.per_label() / "output_linear", options.dim_model, classes, Bias::no);
 }
 
 Var Decoder::operator()(Context& ctx, const Targets& inputs, const Var& encoded) const {

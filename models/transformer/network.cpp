@@ -1,30 +1,14 @@
 #include "models/transformer/network.h"
 
 #include <cmath>
-#include <initializer_list>
-#include <limits>
 
+#include "engine/nn/teacher_forcing.h"
 #include "engine/ops/cross_entropy.h"
 #include "engine/ops/ctc_loss.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/log_softmax.h"
 
 namespace ds {
-namespace {
-
-Targets wrapped(const Targets& targets, std::initializer_list<int32_t> before, std::initializer_list<int32_t> after) {
-  std::vector<int32_t> lengths, symbols;
-  for (int32_t i = 0; i < targets.layout->count(); ++i) {
-    const std::span<const int32_t> labels = targets.of(i);
-    symbols.insert(symbols.end(), before);
-    symbols.insert(symbols.end(), labels.begin(), labels.end());
-    symbols.insert(symbols.end(), after);
-    lengths.push_back(static_cast<int32_t>(before.size() + labels.size() + after.size()));
-  }
-  return {make_layout(std::move(lengths)), std::move(symbols)};
-}
-
-}  // namespace
 
 TransformerNetwork::TransformerNetwork(const Scope& scope, const Transformer& options, const NetworkEnds& ends)
     : ends_(ends),
@@ -32,8 +16,8 @@ TransformerNetwork::TransformerNetwork(const Scope& scope, const Transformer& op
       smoothing_(options.label_smoothing),
       front_end_(scope / "conv", options, ends.feature_width),
       encoder_(scope / "encoder", options, front_end_.width()) {
-  if (ctc_weight_ > 0) ctc_.emplace(scope / "ctc.ctc_lo", options.dim_model, ends.classes, Bias::yes);
-  if (ctc_weight_ < 1) decoder_.emplace(scope / "decoder", options, ends.classes);
+  if (options.trains_ctc()) ctc_.emplace(scope.per_label() / "ctc.ctc_lo", options.dim_model, ends.classes, Bias::yes);
+  if (options.trains_decoder()) decoder_.emplace(scope / "decoder", options, ends.classes);
 }
 
 std::string TransformerNetwork::why_unfit(int32_t input_frames, std::span<const int32_t> target) const {
@@ -83,11 +67,9 @@ Var TransformerNetwork::attention_loss(Context& ctx, const Var& logits, const Ta
   const std::vector<float> spread(smoothing_ > 0 ? ends_.classes : 0, static_cast<float>(share));
   const Var losses = cross_entropy(ctx, logits, gold.labels, {static_cast<float>(1 - smoothing_ - share), spread});
   // The peer also scores a position after the end symbol, whose logits are always zero.
-  std::vector<float> last_position(frames.count(), static_cast<float>((1 - share) * std::log(ends_.classes)));
-  for (int32_t i = 0; i < frames.count(); ++i) {
-    if (frames.length(i) == 0) last_position[i] = std::numeric_limits<float>::infinity();  // it is unfit
-  }
-  return add(ctx, losses, Var(Tensor::from_host(ctx.stream(), losses.shape(), last_position)));
+  const std::vector<float> last_position(frames.count(), static_cast<float>((1 - share) * std::log(ends_.classes)));
+  const Var whole = add(ctx, losses, Var(Tensor::from_host(ctx.stream(), losses.shape(), last_position)));
+  return infinite_without_frames(ctx, whole, frames);
 }
 
 }  // namespace ds

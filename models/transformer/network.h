@@ -22,7 +22,7 @@ class TransformerNetwork final : public Network {
   bool has_ctc() const override { return ctc_.has_value(); }
   bool has_decoder() const override { return decoder_.has_value(); }
   std::unique_ptr<StepDecoder> start_decoding(Context& ctx, const Var& encoded) const override;
-  int32_t teacher_forced_steps(int32_t target_length) const override { return target_length + 2; }
+  bool repeats_start() const override { return true; }
 
   // The decoder's scores for the second start symbol, each label and the end symbol, when told the ones before.
   Var teacher_forced_logits(Context& ctx, const Var& encoded, const Targets& targets) const;

@@ -19,7 +19,7 @@ FeatureOptions options_of(Settings settings, const Settings& more = {}) {
 }
 
 FeatureOptions kaldi(const Settings& more = {}) {
-  return options_of({{"features", "kaldi-fbank"}, {"normalize", "none"}}, more);
+  return options_of({{"features", "kaldi-fbank"}, {"window-size", "0.025"}, {"normalize", "none"}}, more);
 }
 
 FeatureOptions eend(const Settings& more = {}) {
@@ -113,7 +113,7 @@ TEST(Golden, InputTransformsAreThoseOfEendPytorch) {
 TEST(KaldiFbank, EachStepBeforeTheSpectrumCanBeTurnedOff) {
   const auto features = [](const Settings& more) {
     FeatureOptions options = kaldi(more);
-    options.kaldi.frame_length = 32;
+    options.window_size = 0.032;
     options.kaldi.use_energy = true;
     return FeatureExtractor(options)(std::vector<float>(512, 1 / 32768.0F));
   };
@@ -181,7 +181,7 @@ TEST(FrontEnds, WhatCannotWorkIsRefusedAndWhatIsUnusedIsNamed) {
     return error_of([&] { FeatureExtractor{options}(hiss(800, 1)); });
   };
   EXPECT_THAT(refusal(kaldi({{"high-freq", "9000"}})), Mentions("--high-freq 9000", "8000 Hz"));
-  EXPECT_THAT(refusal(kaldi({{"mel-bands", "300"}})), Mentions("--mel-bands 300", "--frame-length"));
+  EXPECT_THAT(refusal(kaldi({{"mel-bands", "300"}})), Mentions("--mel-bands 300", "--window-size"));
   EXPECT_THAT(refusal(eend({{"frame-shift", "201"}})), Mentions("--frame-shift 201", "--frame-size 200"));
   EXPECT_THAT(refusal(ready(0)), Mentions("--feature-width"));
   EXPECT_THAT(refusal(ready(5)), Mentions("from audio"));
@@ -197,7 +197,8 @@ TEST(FrontEnds, WhatCannotWorkIsRefusedAndWhatIsUnusedIsNamed) {
   list.apply({{"features", "kaldi-fbank"}, {"window", "hann"}, {"low-freq", "0"}, {"frame-shift", "10"}});
   std::vector<std::string> warnings;
   list.warn_about_unused([&](const std::string& warning) { warnings.push_back(warning); });
-  EXPECT_THAT(warnings, ElementsAre(Mentions("--window ", "log-mel"), Mentions("--frame-shift", "--features eend")));
+  EXPECT_THAT(warnings, ElementsAre(Mentions("--window ", "log-mel"),
+                                    Mentions("--frame-shift", "--features eend", "--window-stride")));
 }
 
 TEST(GlobalStatistics, HaveTheSameBitsOnAnyThreadsAndThroughText) {

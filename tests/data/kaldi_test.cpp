@@ -199,6 +199,29 @@ TEST_F(Kaldi, P6EachBadEntryOfADataJsonIsNamedWithItsLine) {
   EXPECT_THAT(error_of([&] { read_at("data.json"); }), Mentions("no \"utts\""));
 }
 
+TEST_F(Kaldi, TokenIdsAreCheckedAgainstTheDictionary) {
+  copy_archive("x.ark");
+  const auto with_output = [&](const std::string& id, const std::string& fields) {
+    return entry(id, R"("feat": "x.ark:3")", R"("text": "A", )" + fields);
+  };
+  folder_.write("data.json", "{\"utts\": {" +
+                                 with_output("good", R"("token": "A Z C", "tokenid": "2 1 3", "shape": [3, 5])") +
+                                 ",\n" + with_output("size", R"("tokenid": "2", "shape": [1, 6])") + ",\n" +
+                                 with_output("order", R"("token": "A C", "tokenid": "3 2")") + ",\n" +
+                                 with_output("known", R"("token": "C", "tokenid": "1")") + ",\n" +
+                                 with_output("count", R"("token": "A A", "tokenid": "2")") + "}}");
+  const std::string units = folder_.write("units.txt", "<unk> 1\nA 2\nC 3\n");
+  const FeatureExtractor features({.kind = FeatureKind::ready, .normalize = Normalization::none, .feature_width = 5});
+  for (const LabelScheme scheme : {LabelScheme::blank, LabelScheme::pad_start_end, LabelScheme::blank_unknown_end}) {
+    Corpus corpus = read_at("data.json");
+    skip_untrainable(corpus, features, Labels::read_dictionary(units, scheme),
+                     [](int, std::span<const int>) { return std::string(); });
+    EXPECT_THAT(skips(corpus), ElementsAre(Mentions("\"size\"", "data.json line 2", "4 tokens", "has 3", "--dict"),
+                                           Mentions("\"order\"", "token \"A\"", "gives to \"C\""),
+                                           Mentions("\"known\"", "<unk>"), Mentions("\"count\"", "2 tokens")));
+  }
+}
+
 TEST_F(Kaldi, P5MeasuredStatisticsAreTheSumsOnAnyThreadCount) {
   std::string archive, index, text;
   double sum = 0;

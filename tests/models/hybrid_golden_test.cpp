@@ -7,6 +7,7 @@
 
 #include "engine/decode/decode.h"
 #include "engine/optim/optimizer.h"
+#include "engine/train/options.h"
 #include "models/hybrid/network.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/files.h"
@@ -171,8 +172,8 @@ void expect_updates_match(Stream& stream, const std::string& stem) {
               c.golden.values("acc")[0], 1e-6);
 
   // The peer's optimiser is this architecture's default one.
-  const auto options = overlay<OptimizerOptions>({}, c.options.defaults());
-  Optimizer optimizer(stream, c.parameters, options);
+  const auto settings = overlay<TrainSettings>({}, c.options.defaults());
+  Optimizer optimizer(stream, c.parameters, settings.step.optimizer);
   for (int step = 0; step < 3; ++step) {
     const Floats losses = c.losses_and_gradients();
     const double norm = std::sqrt(optimizer.squared_gradient_norm().to_host<double>(stream)[0]);
@@ -182,7 +183,7 @@ void expect_updates_match(Stream& stream, const std::string& stem) {
       c.expect_gradients();
       EXPECT_TRUE(c.matches({static_cast<float>(norm)}, c.golden.values("grad_norm"), "grad_tol"));
     }
-    optimizer.update(std::stod(c.options.defaults().at("lr")), norm);
+    optimizer.update(settings.usual_lr(), norm);
   }
   for (const Parameter& parameter : c.parameters.all()) {
     EXPECT_TRUE(within(parameter.var().value().to_host(stream), c.golden.values("w3." + parameter.name()),

@@ -66,7 +66,8 @@ void expect_decodes_match(Context& ctx, const Model& model, const Var& encoded, 
                           .start = kStart,
                           .end = kEnd,
                           .start_decoder = [&] { return model.network().start_decoding(ctx, encoded); },
-                          .count_words = count_words};
+                          .count_words = count_words,
+                          .repeats_start = model.network().repeats_start()};
   const auto symbols_of = [](const json& result) {
     return Labels(result.at("ids").begin() + 1, result.at("ids").end());
   };

@@ -63,9 +63,8 @@ TEST_F(Architectures, F23DecodingEndsOnLongAndOnMeaninglessAudioAndFlagsACap) {
     SCOPED_TRACE(architecture);
     ASSERT_THAT(train_tiny(architecture, architecture, {"--max-steps", "2"}), EndedWith(0));
     EXPECT_EQ(scores(model(architecture), csv, {"--decoder", "beam", "--beam-width", "2"})["utterances"].size(), 2);
-    const Finished capped =
-        eval({"--model-path", model(architecture), "--test-manifest", csv, "--json", "--decoder", "beam",
-              "--beam-width", "2", "--search", "espnet", "--minlenratio", "0.5", "--maxlenratio", "0.01"});
+    const Finished capped = eval({"--model-path", model(architecture), "--test-manifest", csv, "--json", "--decoder",
+                                  "greedy", "--maxlenratio", "0.0001"});
     EXPECT_THAT(capped, EndedWith(0, "\"loop\"", "length limit"));
     EXPECT_EQ(Json::parse(capped.out)["utterances"][0]["capped"], true);
   }
@@ -148,6 +147,111 @@ TEST_F(Architectures, FineTuningStartsFromTheModelsWeightsSizesAndFeatures) {
             SafetensorsFile(trained_model).read("rnns.1.rnn.weight_hh_l0"));
   EXPECT_THAT(run(bare_train_command("deeper", from + Words{"--hidden-layers", "3"})), EndedWith(0, "new are rnns.2."));
   EXPECT_THAT(run(bare_train_command("other", from + Words{"--arch", "hybrid"})), EndedWith(2, "--arch deepspeech2"));
+}
+
+TEST_F(Architectures, F23ValidationCountsTheTextsThatALimitCutOff) {
+  const Words options = {"--finetune-from", trained_model, "--max-steps", "1",
+                         "--val-manifest",  val_csv,       "--decoder",   "beam"};
+  const Finished finished = run(bare_train_command("short", options + Words{"--maxlenratio", "0.01"}));
+  const Json scored = scores(model("short"), val_csv);
+  int capped = 0;
+  for (const Json& utterance : scored["utterances"]) capped += utterance.contains("capped") ? 1 : 0;
+  EXPECT_GT(capped, 0);
+  EXPECT_THAT(finished, EndedWith(0, fmt::format("{} of 20 cut off at the length limit", capped)));
+  EXPECT_EQ(metrics("short", "val_loss").at(0)["val_capped"], capped);
+  EXPECT_THAT(run(bare_train_command("whole", options)).err, testing::Not(Mentions("cut off")));
+  EXPECT_THAT(metrics("whole", "val_capped"), testing::IsEmpty());
+}
+
+TEST_F(Architectures, FineTuningCarriesEachLabelsRowsOverByItsSymbol) {
+  const std::string longer = dir.write("longer.txt", "y 1\ne 2\nd 3\nc 4\nb 5\na 6\n<space> 7\nz 8\n");
+  struct Case {
+    std::string architecture;
+    int first_unit;
+    Words tensors;
+  };
+  for (const Case& c :
+       {Case{"deepspeech2", 1, {"fc.0.module.1.weight"}},
+        Case{"transformer",
+             3,
+             {"decoder.trg_embedding.weight", "decoder.output_linear.weight", "ctc.ctc_lo.weight", "ctc.ctc_lo.bias"}},
+        Case{"hybrid",
+             2,
+             {"dec.embed.weight", "dec.output.weight", "dec.output.bias", "ctc.ctc_lo.weight", "ctc.ctc_lo.bias"}}}) {
+    const std::string& architecture = c.architecture;
+    SCOPED_TRACE(architecture);
+    const bool is_hybrid = architecture == "hybrid";
+    const Words heads = architecture == "deepspeech2" ? Words() : Words{"--mtlalpha", "0.5"};
+    const std::string blank = architecture == "transformer" ? "" : "_\n";
+    const std::string alphabet = dir.write("before.txt", blank + "<space>\na\nb\nc\nd\ne\nx\n");
+    const std::string turned = dir.write("turned.txt", blank + "y\ne\nd\nc\nb\na\n<space>\n");
+    ASSERT_THAT(train_tiny(architecture, architecture, heads + Words{"--max-steps", "1", "--labels-path", alphabet}),
+                EndedWith(0));
+    const int specials = c.first_unit + (is_hybrid ? 1 : 0);
+    // Both lists put the six symbols that they share with the first in reverse, after a new one.
+    const auto expect_rows = [&](const std::string& folder, const Words& labels, int count, int first, int kept) {
+      const Words options = {"--finetune-from", model(architecture), "--max-steps=1",
+                             "--lr=0",          "--min-lr=0",        "--seed=9"};
+      ASSERT_THAT(run(bare_train_command(folder, options + labels)),
+                  EndedWith(0, fmt::format("{} of {} keep their weights", kept, count)));
+      for (const std::string& name : c.tensors) {
+        const std::vector<float> old = SafetensorsFile(model(c.architecture)).read(name),
+                                 now = SafetensorsFile(model(folder)).read(name);
+        const int64_t width = std::ssize(now) / count;
+        const auto row = [width](const std::vector<float>& values, int id) {
+          return std::vector(values.begin() + id * width, values.begin() + (id + 1) * width);
+        };
+        EXPECT_EQ(row(now, 0), row(old, 0)) << name;
+        for (int i = 0; i < 6; ++i) EXPECT_EQ(row(now, first + 6 - i), row(old, c.first_unit + i)) << name;
+        EXPECT_NE(row(now, first), row(old, c.first_unit)) << name;
+        if (is_hybrid) {
+          EXPECT_EQ(row(now, count - 1), row(old, 9)) << name;  // the end symbol comes last
+        }
+      }
+    };
+    const int unknown = is_hybrid ? 1 : 0;  // which a dictionary has only if it lists it
+    expect_rows(architecture + "-longer", {"--dict", longer}, specials - unknown + 8, c.first_unit - unknown,
+                specials - unknown + 6);
+    expect_rows(architecture + "-turned", {"--labels-path", turned}, specials + 7, c.first_unit, specials + 6);
+  }
+}
+
+TEST_F(Architectures, FineTuningInheritsTheSearchOnlyWithTheSameOutputs) {
+  ASSERT_THAT(train_tiny("hybrid", "joint", {"--max-steps", "1", "--ctc-weight", "0.6", "--beam-width", "2"}),
+              EndedWith(0));
+  const auto search_with = [&](const std::string& alpha) {
+    EXPECT_THAT(
+        run(bare_train_command(alpha, {"--finetune-from", model("joint"), "--max-steps", "1", "--mtlalpha", alpha})),
+        EndedWith(0));
+    const Json stored = Json::parse(SafetensorsFile(model(alpha)).metadata().at("decode_options"));
+    return Words{stored["decoder"].get<std::string>(), stored["ctc-weight"].get<std::string>(),
+                 stored["beam-width"].get<std::string>()};
+  };
+  EXPECT_EQ(search_with("0.8"), Words({"beam", "0.6", "2"}));
+  EXPECT_EQ(search_with("0"), Words({"beam", "0", "10"}));
+  EXPECT_EQ(search_with("1"), Words({"greedy", "1", "10"}));
+}
+
+TEST_F(Architectures, WhatNeedsADecoderIsNotAcceptedSilentlyWithoutOne) {
+  const Words by_accuracy = {"--criterion", "acc", "--val-manifest", val_csv};
+  EXPECT_THAT(train("run", by_accuracy), EndedWith(2, "--criterion acc", "attention decoder"));
+  EXPECT_THAT(train_tiny("transformer", "run", by_accuracy + Words{"--mtlalpha", "1"}),
+              EndedWith(2, "--criterion acc"));
+  EXPECT_THAT(run(bare_train_command("run", by_accuracy + Words{"--arch", "eend"})), EndedWith(2, "--criterion acc"));
+  EXPECT_THAT(train("run", {"--max-steps", "1", "--ctc-weight", "0"}), EndedWith(0, "--ctc-weight 0 has no effect"));
+  EXPECT_THAT(eval({"--model-path", trained_model, "--test-manifest", val_csv, "--ctc-weight", "0.0"}),
+              EndedWith(0, "--ctc-weight 0 has no effect"));
+}
+
+TEST_F(Architectures, TheDefaultWindowFollowsTheKindOfFeatures) {
+  const auto window_of = [&](const std::string& folder, const Words& options) {
+    EXPECT_THAT(train(folder, options + Words{"--max-steps", "1"}), EndedWith(0));
+    return Json::parse(SafetensorsFile(model(folder)).metadata().at("feature_options"))["window-size"];
+  };
+  EXPECT_EQ(window_of("mel", {}), "0.02");
+  EXPECT_EQ(window_of("kaldi", {"--features", "kaldi-fbank", "--finetune-from", model("mel")}), "0.025");
+  EXPECT_EQ(window_of("wide", {"--features", "kaldi-fbank", "--window-size", "0.032"}), "0.032");
+  EXPECT_EQ(window_of("tuned", {"--features", "kaldi-fbank", "--finetune-from", model("wide")}), "0.032");
 }
 
 }  // namespace

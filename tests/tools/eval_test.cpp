@@ -132,6 +132,36 @@ TEST_F(Eval, WrongUsageAndBadModelsGetClearErrors) {
               EndedWith(1, "standard output"));
 }
 
+TEST_F(Eval, AnNbestListIsGivenWheneverItIsAskedFor) {
+  const std::string csv = manifest("t.csv", clip("x.wav", tones_for("ab c"), "ab c"));
+  const Words search = {"--decoder", "beam", "--nbest", "3"};
+  const Json list = scores(trained_model, csv, search + Words{"--devices", "cpu:0,cpu:1"})["utterances"][0]["nbest"];
+  ASSERT_EQ(list.size(), 3);
+  EXPECT_EQ(list[0]["text"], "ab c");
+  EXPECT_EQ(list[0]["tokens"], Json({"a", "b", " ", "c"}));
+  EXPECT_NE(list[1]["tokens"], list[0]["tokens"]);
+  EXPECT_EQ(scores(trained_model, csv, {"--decoder", "beam", "--nbest", "1"})["utterances"][0]["nbest"].size(), 1);
+  EXPECT_FALSE(scores(trained_model, csv, {"--decoder", "beam"})["utterances"][0].contains("nbest"));
+  const Words table = Words{"--model-path", trained_model, "--test-manifest", csv} + search;
+  EXPECT_THAT(eval(table + Words{"--verbose"}).out, Mentions("  1. ", "ab c  [a|b| |c]", "  3. "));
+  EXPECT_THAT(eval(table), EndedWith(0, "--nbest has no effect", "--json or --verbose"));
+}
+
+TEST_F(Eval, EachTestManifestIsAlsoScoredOnItsOwn) {
+  const std::string wrong = manifest("wrong.csv", clip("y.wav", tones_for("a"), "b e"));
+  const std::string lost = manifest("lost.csv", "absent.wav,a\n");
+  const Words command = {"--model-path", trained_model, "--devices", "cpu", "--test-manifest", wrong, lost, val_csv};
+  const Json sets = Json::parse(eval(command + Words{"--json"}).out)["sets"], alone = scores(trained_model, val_csv);
+  ASSERT_EQ(sets.size(), 3);
+  EXPECT_EQ(sets[0]["manifest"], wrong);
+  EXPECT_EQ(sets[0]["wer"], 100);
+  EXPECT_TRUE(sets[1]["wer"].is_null());
+  EXPECT_EQ(sets[2], alone["sets"][0]);
+  EXPECT_EQ(sets[2]["loss"], alone["loss"]);
+  EXPECT_THAT(eval(command).out, Mentions("wrong.csv: 1 utterance  WER 100.0%", "lost.csv: 0 utterances\n",
+                                          "val.csv: 20 utterances  WER"));
+}
+
 TEST(Bench, PrintsOneJsonLineForEachMode) {
   for (const std::string mode : {"train", "infer"}) {
     const Finished finished =

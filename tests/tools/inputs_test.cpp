@@ -46,9 +46,9 @@ class Inputs : public ProgramTest {
 TEST_F(Inputs, ADataJsonTrainsAModelOfItsWidthThatRefusesAudio) {
   const std::string train_json = dump(train_csv, "train", 20), val_json = dump(val_csv, "val", 20);
   ASSERT_THAT(train("run", {"--train-manifest", train_json, "--val-manifest", val_json, "--dict", units, "--epochs",
-                            "12", "--gain-perturb"}),
+                            "12", "--gain-perturb", "--features", "ready"}),
               EndedWith(0, "ready ones of width 20, with --normalize none", "no effect from --gain-perturb"));
-  EXPECT_THAT(train("run", {"--train-manifest", train_json, "--normalize", "utterance"}),
+  EXPECT_THAT(train("run", {"--train-manifest", train_json, "--features", "ready", "--normalize", "utterance"}),
               EndedWith(1, "ready features was width 20, --normalize none"));
   const Json result = scores(model("run"), val_json);
   EXPECT_LT(result["cer"], 10);
@@ -73,6 +73,30 @@ TEST_F(Inputs, AModelWithAFrontEndGetsTheSameFromAudioAndFromItsDump) {
   ASSERT_THAT(train("dump", options + Words{"--batch-size", "40", "--train-manifest", index}), EndedWith(0));
   EXPECT_EQ(stored("dump", "feature_options"), stored("audio", "feature_options"));
   EXPECT_NEAR(metrics("dump")[0]["loss"].get<double>(), metrics("audio")[0]["loss"].get<double>(), 1e-3);
+}
+
+TEST_F(Inputs, ADumpIsNormalisedAgainOnlyOnRequest) {
+  std::string archive;
+  const size_t offset = append_matrix(archive, "", std::vector<float>(2 * 21, 7), 21);
+  const Words options = {"--arch",           "hybrid",
+                         "--elayers",        "1",
+                         "--eunits",         "4",
+                         "--eprojs",         "4",
+                         "--dunits",         "4",
+                         "--adim",           "4",
+                         "--max-steps",      "1",
+                         "--train-manifest", dump(train_csv, "train", 20),
+                         "--cmvn-path",      dir.write("cmvn.ark", archive.substr(offset))};
+  const auto with = [&](const std::string& folder, const Words& more) {
+    return run(bare_train_command(folder, options + more));
+  };
+  EXPECT_THAT(with("wrong", {"--features", "kaldi-fbank", "--mel-bands", "17", "--normalize", "global"}),
+              EndedWith(2, "kaldi-fbank has width 17", "width 20", "--features ready"));
+  EXPECT_THAT(with("plain", {}), EndedWith(0, "--cmvn-path has no effect", "with --normalize none"));
+  EXPECT_FALSE(SafetensorsFile(model("plain")).metadata().contains("cmvn"));
+  EXPECT_THAT(with("raw", {"--normalize", "global"}), EndedWith(0, "with --normalize global", "7 frames"));
+  EXPECT_THAT(with("both", {"--features", "kaldi-fbank", "--mel-bands", "20"}),
+              EndedWith(0, "taken as they are", "statistics will be for audio"));
 }
 
 TEST_F(Inputs, ATokenizerTravelsInTheModelFile) {

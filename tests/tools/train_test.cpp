@@ -264,5 +264,18 @@ TEST_F(Train, TheDefaultRateSuitsTheOptimiserAndTheSchedule) {
   EXPECT_EQ(first_rate("adam", {"--optimizer", "adam"}), 3e-4);
 }
 
+TEST_F(Train, ARecipeMaySpellNamesWithUnderscores) {
+  const std::string recipe = dir.write("r.yaml", "max_steps: 2\nbatch_size: 3\n");
+  ASSERT_THAT(train("run", {"--config", recipe}), EndedWith(0));
+  ASSERT_EQ(metrics("run").size(), 2);
+  EXPECT_EQ(metrics("run")[0]["utterances"], 3);
+  EXPECT_THAT(train("twice", {"--config", dir.write("r.yaml", "max_steps: 2\nmax-steps: 3\n")}), EndedWith(2, "twice"));
+}
+
+TEST_F(Train, TheSizeOfEachTrainingManifestIsGiven) {
+  EXPECT_THAT(train("run", {"--train-manifest", train_csv, val_csv, "--max-steps", "1"}),
+              EndedWith(0, "training set: 60 utterances", "train.csv: 40 utterances", "val.csv: 20 utterances"));
+}
+
 }  // namespace
 }  // namespace ds::test::train_test

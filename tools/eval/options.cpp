@@ -55,6 +55,7 @@ void EvalOptions::describe(OptionList& list) {
   list.add("verbose", verbose, "Print every reference and hypothesis before the table")
       .only_with("--no-json", [this] { return !json; })
       .only_with("text or a recogniser", recognises);
+  list.at("nbest").only_with("--json or --verbose", [this] { return json || verbose; });
   list.add("strict", strict, "Stop at a bad row instead of skipping it");
 }
 

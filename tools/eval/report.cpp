@@ -1,5 +1,7 @@
 #include "tools/eval/report.h"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
 #include "common/strings.h"
@@ -24,6 +26,39 @@ std::string row(std::string_view unit, const EditCounts& counts) {
                      counts.percent());
 }
 
+// What each test manifest would have scored alone.
+std::vector<Evaluation> evaluations_by_set(const Report& report) {
+  if (report.sets.size() < 2) return std::vector<Evaluation>(report.sets.size(), report.evaluation);
+  std::vector<Evaluation> parts(report.sets.size());
+  for (const ScoredUtterance& utterance : report.evaluation.utterances) parts[utterance.set].add(utterance);
+  return parts;
+}
+
+Json set_as_json(const std::string& manifest, const Evaluation& part) {
+  const auto rate = [&](const EditCounts& counts) { return part.utterances.empty() ? std::nan("") : counts.percent(); };
+  return {{"manifest", manifest},
+          {"utterances", part.utterances.size()},
+          {"wer", rate(part.errors.words)},
+          {"cer", rate(part.errors.characters)},
+          {"cer_with_spaces", rate(part.errors.characters_with_spaces)},
+          {"loss", part.scores().loss.value()}};
+}
+
+std::string error_rates(const Evaluation& evaluation) {
+  return Scores{.errors = evaluation.scores().errors}.headline();
+}
+
+std::string transcripts_of(const ScoredUtterance& u) {
+  std::string text = fmt::format("{}\n  reference:  {}\n  hypothesis: {}\n", printable(u.id), printable(u.reference),
+                                 printable(u.hypothesis));
+  int place = 0;
+  for (const Alternative& entry : u.nbest) {
+    text += fmt::format("  {:>3}. {:9.3f}  {}  [{}]\n", ++place, entry.score, printable(entry.text),
+                        printable(fmt::format("{}", fmt::join(entry.tokens, "|"))));
+  }
+  return text;
+}
+
 }  // namespace
 
 // A loss that does not exist is NaN here, which the library writes as null.
@@ -41,11 +76,14 @@ std::string as_json(const Report& report) {
               {"skipped", skipped_as_json(report.skipped)},
               {"utterances", Json::array()}};
   if (const Figure* accuracy = scores.other(kTeacherForcedAccuracy)) all[accuracy->name] = accuracy->value();
+  const std::vector<Evaluation> parts = evaluations_by_set(report);
+  for (size_t i = 0; i < parts.size(); ++i) all["sets"].push_back(set_as_json(report.sets[i], parts[i]));
   for (const ScoredUtterance& u : report.evaluation.utterances) {
     Json& entry = all["utterances"].emplace_back(
         Json{{"id", u.id}, {"reference", u.reference}, {"hypothesis", u.hypothesis}, {"loss", u.loss.value_or(NAN)}});
     if (u.capped) entry["capped"] = true;
-    for (const auto& [text, score] : u.nbest) entry["nbest"].push_back({{"text", text}, {"score", score}});
+    for (const auto& [text, score, tokens] : u.nbest)
+      entry["nbest"].push_back({{"text", text}, {"score", score}, {"tokens", tokens}});
   }
   return as_line(all);
 }
@@ -54,10 +92,7 @@ std::string as_table(const Report& report, bool verbose) {
   const Evaluation& evaluation = report.evaluation;
   std::string text;
   if (verbose) {
-    for (const ScoredUtterance& u : evaluation.utterances) {
-      text += fmt::format("{}\n  reference:  {}\n  hypothesis: {}\n", printable(u.id), printable(u.reference),
-                          printable(u.hypothesis));
-    }
+    for (const ScoredUtterance& u : evaluation.utterances) text += transcripts_of(u);
     text += '\n';
   }
   const int64_t scored = std::ssize(evaluation.utterances);
@@ -66,7 +101,13 @@ std::string as_table(const Report& report, bool verbose) {
   text += row("words", evaluation.errors.words);
   text += row("characters, no spaces", evaluation.errors.characters);
   text += row("characters and spaces", evaluation.errors.characters_with_spaces);
-  text += Scores{.errors = evaluation.scores().errors}.headline();
+  const std::vector<Evaluation> parts = evaluations_by_set(report);
+  for (size_t i = 0; parts.size() > 1 && i < parts.size(); ++i) {
+    const int64_t size = std::ssize(parts[i].utterances);
+    text += fmt::format("{}: {}{}\n", printable(report.sets[i]), counted(size, "utterance"),
+                        size > 0 ? "  " + error_rates(parts[i]) : "");
+  }
+  text += error_rates(evaluation);
   return text + incomplete_remark(report.skipped, scored) + '\n';
 }
 

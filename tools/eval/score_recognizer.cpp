@@ -29,6 +29,8 @@ void score_recognizer(Communicator& ranks, const Model& model, const data::Corpu
 
   EvaluationOptions evaluation = options.evaluation;
   evaluation.decoding = decode_options(model, options.given);
+  evaluation.lists_nbest = options.given.contains("nbest") || evaluation.decoding.nbest > 1;
+  if (!model.network().has_decoder()) warn_about_lone_ctc(options.given, tell);
   std::optional<Progress> progress;
   if (first) progress.emplace(corpus.seconds());
   Report report{.evaluation = evaluate(ranks, model, corpus, evaluation, [&](const data::Batch& batch) {
@@ -43,6 +45,7 @@ void score_recognizer(Communicator& ranks, const Model& model, const data::Corpu
     if (utterance.capped)
       tell(fmt::format("the search for \"{}\" reached its length limit, so its text may be cut off", utterance.id));
   }
+  report.sets = options.manifests;
   report.skipped = skipped_rows(skips);
   if (first) print_report(report, options);
 }

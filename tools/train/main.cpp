@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "engine/decode/decode.h"
 #include "engine/train/train.h"
 #include "models/registry.h"
 #include "tools/cli/compute.h"
@@ -58,14 +59,24 @@ class Preamble {
 
   void apply_defaults(const Architecture& architecture, const TrainSettings& settings, OptionList& list) const {
     if (origin_) list.apply_defaults(origin_->model().architecture_settings());
+    // This runs again once the command line is read, and must then take back a search that no longer suits.
+    if (architecture.job() == Job::recognition) list.apply_defaults(settings_of(DecodeOptions()));
     list.apply_defaults(architecture.defaults());
     list.apply_defaults({{"lr", fmt::format("{}", settings.usual_lr())}});
-    if (!origin_) return;
-    list.apply_defaults(settings_of(origin_->model().features().options()));
-    list.apply_defaults(origin_->model().decoding());
+    if (origin_) inherit(origin_->model(), architecture, list);
+    const data::FeatureKind kind = settings.features.kind;
+    if (!origin_ || origin_->model().features().options().kind != kind)
+      list.apply_defaults({{"window-size", fmt::format("{}", data::usual_window_size(kind))}});
   }
 
  private:
+  static void inherit(const Model& model, const Architecture& architecture, OptionList& list) {
+    list.apply_defaults(settings_of(model.features().options()));
+    if (model.network().has_ctc() == architecture.trains_ctc() &&
+        model.network().has_decoder() == architecture.trains_decoder())
+      list.apply_defaults(model.decoding());
+  }
+
   std::vector<Recipe> recipes_;
   std::string config_, arch_, finetune_from_;
   std::unique_ptr<Origin> origin_;
@@ -91,6 +102,8 @@ void run(const CommandLine& command_line) {
   preamble.apply_defaults(*architecture, options.settings, list);  // some depend on other options
 
   if (options.train_manifests.empty()) fail<UsageError>("--train-manifest is required");
+  if (options.settings.criterion == Criterion::accuracy && !architecture->trains_decoder())
+    fail<UsageError>("--criterion acc needs a model with an attention decoder; give --criterion error or loss");
   if (options.settings.max_steps > 0 && !list.at("epochs").given())
     options.settings.epochs = std::numeric_limits<int>::max();
 
@@ -102,6 +115,7 @@ void run(const CommandLine& command_line) {
   const Compute compute(hardware);
   const auto observer = compute.leads() ? std::make_unique<ConsoleObserver>() : std::make_unique<TrainingObserver>();
   list.warn_about_unused(observer->warner());
+  if (!architecture->trains_decoder()) warn_about_lone_ctc(list.given_settings(), observer->warner());
   const Origin* origin = preamble.origin();
   task->read(options, *architecture, origin != nullptr ? &origin->model() : nullptr, compute.threads(), *observer);
   const TrainingJob job{.architecture = *architecture,

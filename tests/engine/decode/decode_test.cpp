@@ -77,7 +77,7 @@ struct Problem {
   static int32_t words(std::span<const int32_t> s) { return static_cast<int32_t>(std::count(s.begin(), s.end(), 1)); }
 
   std::vector<std::vector<Hypothesis>> decoded(const DecodeOptions& options) const {
-    DecodeInput input{layout, kClasses, 0, start, end, ctc, true, nullptr, words};
+    DecodeInput input{layout, kClasses, 0, start, end, ctc, true, nullptr, words, repeats_start};
     if (next) input.start_decoder = [this] { return std::make_unique<ScriptedDecoder>(next); };
     return decode(options, input);
   }
@@ -111,6 +111,7 @@ struct Problem {
   Floats ctc;
   NextSymbol next;
   int32_t start = 4, end = 4;
+  bool repeats_start = false;
 };
 
 DecodeOptions beam(Search search, int width, int nbest, double ctc_weight) {
@@ -239,6 +240,7 @@ TEST(BeamSearch, NeedsNeitherADecoderNorAnEndSymbol) {
 TEST(BeamSearch, CtcPassesOverASecondStartSymbol) {
   Problem problem({4});
   problem.start = 1;
+  problem.repeats_start = true;
   problem.end = 2;
   const Symbols spoken{1, 3, 4, 2};
   problem.next = [&](int32_t, const Symbols& past) { return sure_of(past.size() < 4 ? spoken[past.size()] : 2); };
@@ -338,6 +340,22 @@ TEST(Decode, RefusesAWeightForAPartThatTheModelLacks) {
   const DecodeOptions joint = beam(Search::espnet, 4, 1, 0.3);
   EXPECT_THAT(error_of<UsageError>([&] { joint.require_suited_to(false, true); }), Mentions("0.3", "CTC loss"));
   EXPECT_THAT(error_of<UsageError>([&] { joint.require_suited_to(true, false); }), Mentions("0.3", "attention"));
+}
+
+TEST(Decode, RefusesAMinimumLengthThatLetsNothingEnd) {
+  const auto check = [](Search search, double least, double most) {
+    DecodeOptions options = beam(search, 4, 1, 0);
+    options.minlenratio = least;
+    options.maxlenratio = most;
+    options.require_suited_to(true, true);
+  };
+  EXPECT_THAT(error_of<UsageError>([&] { check(Search::espnet, 0.9, 0.1); }),
+              Mentions("--minlenratio 0.9", "below 0.1"));
+  EXPECT_THROW(check(Search::espnet, 0.5, 0.5), UsageError);
+  EXPECT_THROW(check(Search::espnet, 1, 0), UsageError);
+  EXPECT_THROW(check(Search::espnet, 1, 2), UsageError);
+  EXPECT_NO_THROW(check(Search::espnet, 0.9, 0));
+  EXPECT_NO_THROW(check(Search::espnet_sequential, 0.9, 0.1));  // there the minimum is a share of the maximum
 }
 
 }  // namespace
