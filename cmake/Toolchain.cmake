@@ -5,6 +5,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)  # a unity build, as in CI and the lint, joins all of a target
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -18,6 +19,9 @@ endif()
 
 # Designated initialisers leave optional kernel arguments out on purpose.
 set(DS_WARNINGS -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  list(APPEND DS_WARNINGS -Wno-subobject-linkage)  # GCC takes a joined source for a header
+endif()
 if(DS_WERROR)
   list(APPEND DS_WARNINGS -Werror)
 endif()

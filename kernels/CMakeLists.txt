@@ -12,6 +12,15 @@ set_source_files_properties(base/gpu_link.cpp PROPERTIES COMPILE_DEFINITIONS DS_
 # Plain loops rely on the vectoriser.
 target_compile_options(ds_kernels PRIVATE $<$<CONFIG:Release>:-O3> -fno-trapping-math)
 
+# A Highway source includes itself once for each instruction set, so a unity build cannot join it with others.
+get_target_property(cpu_sources ds_kernels SOURCES)
+foreach(source ${cpu_sources})
+  file(STRINGS ${source} includes_itself REGEX "hwy/foreach_target.h")
+  if(includes_itself)
+    set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  endif()
+endforeach()
+
 # Every program links ds_cuda; simulator tests link the simulator's build of the same sources instead.
 add_library(ds_cuda INTERFACE)
 if(DS_WITH_CUDA)
@@ -20,6 +29,17 @@ if(DS_WITH_CUDA)
     list(FILTER cuda_sources EXCLUDE REGEX "/nccl_[^/]*$")
   endif()
   set_property(GLOBAL PROPERTY DS_CUDA_SOURCES ${cuda_sources})
+
+  # CMake joins CUDA sources by itself only from 3.31.
+  if(CMAKE_UNITY_BUILD)
+    set(includes ${cuda_sources})
+    list(FILTER includes INCLUDE REGEX "\\.cu$")
+    list(REMOVE_ITEM cuda_sources ${includes})
+    list(TRANSFORM includes REPLACE ".+" "#include \"\\0\"\n")
+    string(CONCAT includes ${includes})
+    file(CONFIGURE OUTPUT unity.cu CONTENT "${includes}" @ONLY)
+    list(APPEND cuda_sources ${CMAKE_CURRENT_BINARY_DIR}/unity.cu)
+  endif()
 
   # Objects rather than an archive, because they and ds_kernels call each other.
   add_library(ds_cuda_objects OBJECT ${cuda_sources})

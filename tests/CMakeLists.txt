@@ -16,7 +16,7 @@ function(ds_tests name)
 endfunction()
 
 ds_tests(common_tests SOURCES common/*.cpp LIBRARIES ds_common)
-ds_tests(cpu_kernel_tests SOURCES kernels/cpu/*.cpp LIBRARIES ds_kernels ds_highway)
+ds_tests(cpu_kernel_tests SOURCES kernels/cpu/*.cpp LIBRARIES ds_kernels ds_cuda ds_highway)
 ds_tests(decode_tests SOURCES engine/decode/*.cpp LIBRARIES ds_engine ds_cuda)
 ds_tests(data_tests SOURCES data/*.cpp engine/metrics/*.cpp
          LIBRARIES ds_data ds_engine ds_cuda nlohmann_json::nlohmann_json)
@@ -52,6 +52,7 @@ if(DS_WITH_CUDA)
   add_subdirectory(kernels/cuda)
   add_subdirectory(cuda_sim)
   add_test(NAME GpuKit.PacksMovesAndRuns COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/gpu_kit_test.sh ${PROJECT_BINARY_DIR})
+  set_tests_properties(GpuKit.PacksMovesAndRuns PROPERTIES COST 10)
 endif()
 
 if(DS_WITH_MPI)

@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build=build/tsan
 cmake --preset release -B "$build" --log-level=WARNING -DDS_WERROR=ON -DDS_CUDA=OFF -DDS_MPI=OFF \
-  -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_CXX_FLAGS="-O1 -fsanitize=thread"
+  -DCMAKE_UNITY_BUILD=ON -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_CXX_FLAGS="-O1 -fsanitize=thread"
 cmake --build "$build" --parallel "${1:-$(nproc)}" --target rank_tests dsengine-train dsengine-eval
 
 scratch=$(mktemp -d)

@@ -30,7 +30,8 @@ if [[ ! -x $venv/bin/mypy || ! -x $venv/bin/ruff ]]; then
   python3 -m venv --clear "$venv"
   "$venv/bin/pip" install --quiet --disable-pip-version-check -r tools/lint/requirements.txt
 fi
-cmake --preset release --log-level=WARNING >/dev/null
+build=build/lint # only configured: it tells clang-tidy which sources to join, and their flags
+cmake --preset release -B "$build" -DCMAKE_UNITY_BUILD=ON --log-level=WARNING >/dev/null
 
 mapfile -t cpp < <(files '*.h' '*.hpp' '*.cuh' '*.cpp' '*.cu')
 mapfile -t shell < <(files '*.sh' .ci/run)
@@ -46,7 +47,7 @@ check shellcheck shellcheck "${shell[@]}"
 check "ruff format" "$venv/bin/ruff" format --check "${python[@]}"
 check "ruff check" "$venv/bin/ruff" check "${python[@]}"
 check mypy "$venv/bin/mypy" "${python[@]}"
-check clang-tidy "$venv/bin/python" tools/lint/clang_tidy.py --build build --cache "$cache/clang-tidy" "${cpp[@]}"
+check clang-tidy "$venv/bin/python" tools/lint/clang_tidy.py --build "$build" --cache "$cache/clang-tidy" "${cpp[@]}"
 
 if ((${#failed[@]} > 0)); then
   printf 'Failed: %s\n' "${failed[@]}" >&2

@@ -62,7 +62,7 @@ endfunction()
 function(ds_simulator_test name program filter)
   add_test(NAME simulator.${name} COMMAND ${program} --gtest_filter=${filter} --gtest_brief=1)
   set_tests_properties(simulator.${name} PROPERTIES LABELS "cuda;simulator" ENVIRONMENT "${ARGN}"
-                       FAIL_REGULAR_EXPRESSION "PASSED  \\] 0 tests")
+                       FAIL_REGULAR_EXPRESSION "PASSED  \\] 0 tests" COST 60)  # the slowest, so they start first
 endfunction()
 
 add_library(ds_sim_self_tests OBJECT ${self_test_sources})

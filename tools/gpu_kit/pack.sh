@@ -4,7 +4,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 limit_mib=50
-programs=(bin/dsengine-train bin/dsengine-eval bin/dsengine-bench tests/device_tests tests/cuda_contract_tests)
+programs=(bin/dsengine-{train,eval,diarize,data,bench} tests/device_tests tests/cuda_contract_tests)
 
 usage() {
   cat <<'TEXT'

@@ -1,11 +1,9 @@
 #!/usr/bin/env python3
-"""Runs clang-tidy once on each source file, and remembers which inputs passed.
+"""Runs clang-tidy on the translation units of a unity build, and remembers which of them passed.
 
-Headers are checked through the sources that include them. clang-tidy cannot parse NVIDIA's device headers, so a .cu
-file is checked as the simulator compiles it: as plain C++.
-
-Nearly all of clang-tidy's time goes into the standard library's and GoogleTest's headers. So files are checked in
-batches, each joined into one translation unit.
+Nearly all of clang-tidy's time goes into the standard library's and GoogleTest's headers, so a target's sources are
+checked joined, just as CI compiles them. Headers are checked through the sources that include them. clang-tidy cannot
+parse NVIDIA's device headers, so a .cu file is checked as the simulator compiles it: as plain C++.
 """
 
 import argparse
@@ -19,114 +17,89 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-Command = list[str]
-
 CONFIG = Path(__file__).resolve().parents[2] / ".clang-tidy"
-BATCH_SIZE = 16
-DECLARATION = re.compile(r"^(?!namespace|template)\w[\w:<>,&* ]*? [&*]?(\w+)(?:\(|\{| [{=]| : | final|;)", re.MULTILINE)
-
-
-def host_commands(build: Path) -> dict[Path, Command]:
-    """Return each file's first host compiler and flags, without its input, its output and -Werror."""
-    commands: dict[Path, Command] = {}
-    for entry in json.loads((build / "compile_commands.json").read_text()):
-        words = shlex.split(entry["command"])
-        if Path(words[0]).name != "nvcc":
-            flags = [word for word in words[: words.index("-o")] if word != "-Werror"]
-            commands.setdefault(Path(entry["file"]).resolve(), flags)
-    return commands
-
-
-def command_for(source: Path, commands: dict[Path, Command]) -> Command | None:
-    """A .cu file that only nvcc compiles borrows the flags of one that the simulator compiles."""
-    if source in commands or source.suffix != ".cu":
-        return commands.get(source)
-    return next((command for other, command in commands.items() if other.suffix == ".cu"), None)
+CLASH_HINT = """\
+These sources were joined into one translation unit, as CI compiles them. If each compiles alone, then two of them use
+the same private name. Rename one, or give a test file its own namespace: see "Unity builds" in docs/testing.md.
+"""
 
 
 @dataclass(frozen=True)
-class Source:
-    path: Path
-    command: tuple[str, ...]
-    stamp: Path  # exists once this text has passed under these settings
-    names: frozenset[str]  # what it declares at namespace scope, roughly
+class Unit:
+    name: str
+    sources: list[Path]
+    command: list[str]  # the compiler and its flags, without the input, the output and -Werror
 
 
-def describe(path: Path, command: Command, cache: Path, settings: bytes) -> Source:
-    # Comments and macro definitions stay in the text, because both can change the verdict.
-    text = subprocess.run([*command, "-E", "-C", "-dD", path], capture_output=True, check=False)
-    digest = hashlib.sha256(settings + shlex.join(command).encode() + text.stdout + text.stderr).hexdigest()
-    names = frozenset(DECLARATION.findall(path.read_text())) - {"run"}
-    return Source(path, tuple(command), cache / digest, names)
-
-
-def batches(sources: list[Source]) -> list[list[Source]]:
-    """Put together files with the same flags whose private names do not clash."""
-    groups: list[list[Source]] = []
-    for source in sources:
-        for group in groups:
-            fits = len(group) < BATCH_SIZE and group[0].command == source.command
-            if fits and not any(source.names & other.names for other in group):
-                group.append(source)
-                break
+def host_units(build: Path) -> list[Unit]:
+    units = []
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        words, file = shlex.split(entry["command"]), Path(entry["file"])
+        if Path(words[0]).name == "nvcc":
+            continue
+        command = [word for word in words[: words.index("-o")] if word != "-Werror"]
+        if file.parent.name == "Unity":
+            sources = re.findall(r'^#include "(.+)"', file.read_text(), re.MULTILINE)
+            units.append(Unit(file.parents[1].stem, [Path(source).resolve() for source in sources], command))
         else:
-            groups.append([source])
-    return sorted(groups, key=len, reverse=True)
+            units.append(Unit(os.path.relpath(file), [file.resolve()], command))
+    return units
 
 
-def run_clang_tidy(group: list[Source]) -> subprocess.CompletedProcess[str]:
-    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
-        joined.writelines(f'#include "{source.path}"  // NOLINT\n' for source in group)
-        joined.flush()
-        main_file = joined.name if len(group) > 1 else group[0].path
-        command = ["clang-tidy", "--quiet", f"--config-file={CONFIG}", main_file, "--", *group[0].command[1:]]
-        return subprocess.run(command, capture_output=True, text=True, check=False)
-
-
-def check(group: list[Source]) -> bool:
-    """A batch can only pass. A file that it complains of is judged alone, since joining may have caused that."""
+def check(unit: Unit, cache: Path, settings: bytes) -> bool:
     started = time.monotonic()
-    tidy = run_clang_tidy(group)
-    passed = tidy.returncode == 0
-    names = " ".join(os.path.relpath(source.path) for source in group)
-    findings = "" if passed else f"\n{tidy.stdout}{tidy.stderr}" if len(group) == 1 else "  (splitting)"
-    print(f"{time.monotonic() - started:5.1f} s  {names}{findings}", flush=True)
-    if passed:
-        for source in group:
-            source.stamp.touch()
-    if passed or len(group) == 1:
-        return passed
-    errors = "".join(line for line in tidy.stdout.splitlines() if ": error: " in line)
-    suspects = [source for source in group if f"{source.path}:" in errors] or group
-    rest = [source for source in group if source not in suspects]
-    verdicts = [check([source]) for source in suspects] + ([check(rest)] if rest else [])
-    return all(verdicts)
+    joined = "".join(f'#include "{source}"  // NOLINT\n' for source in unit.sources)
+    # Comments and macro definitions stay in the text, because both can change the verdict.
+    preprocess = [*unit.command, "-E", "-C", "-dD", "-x", "c++", "-"]
+    text = subprocess.run(preprocess, input=joined.encode(), capture_output=True, check=False)
+    stamp = cache / hashlib.sha256(settings + shlex.join(unit.command).encode() + text.stdout + text.stderr).hexdigest()
+    if stamp.exists():
+        return True
+
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as file:
+        file.write(joined)
+        file.flush()
+        main_file = file.name if len(unit.sources) > 1 else unit.sources[0]  # Highway's sources must be the main file
+        command = ["clang-tidy", "--quiet", f"--config-file={CONFIG}", main_file, "--", *unit.command[1:]]
+        tidy = subprocess.run(command, capture_output=True, text=True, check=False)
+
+    report = f"{time.monotonic() - started:5.1f} s  {unit.name}\n"
+    if tidy.returncode == 0:
+        stamp.touch()
+    else:
+        may_clash = len(unit.sources) > 1 and "[clang-diagnostic-" in tidy.stdout
+        report += tidy.stdout + tidy.stderr + (CLASH_HINT if may_clash else "")
+    print(report, end="", flush=True)
+    return tidy.returncode == 0
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, required=True, help="a configured build folder")
+    parser.add_argument("--build", type=Path, required=True, help="a folder configured with CMAKE_UNITY_BUILD=ON")
     parser.add_argument("--cache", type=Path, required=True, help="where passes are remembered")
-    parser.add_argument("files", type=Path, nargs="+")
+    parser.add_argument("files", type=Path, nargs="+", help="each is checked with the rest of its target")
     args = parser.parse_args()
+
+    wanted = {file.resolve() for file in args.files if file.suffix in (".cpp", ".cu")}
+    units = host_units(args.build)
+    simulated = next((unit for unit in units if unit.sources[0].suffix == ".cu"), None)
+    complete = True
+    for path in sorted(wanted.difference(*(unit.sources for unit in units))):
+        if path.suffix == ".cu" and simulated:  # only nvcc compiles it, so it borrows the simulator's flags
+            units.append(replace(simulated, name=os.path.relpath(path), sources=[path]))
+        else:
+            print(f"not in this build, so not checked: {os.path.relpath(path)}", flush=True)
+            complete = os.environ.get("CI") != "true"
+    units = [unit for unit in units if wanted.intersection(unit.sources)]
+    units.sort(key=lambda unit: len(unit.sources), reverse=True)  # so that the cores finish together
 
     args.cache.mkdir(parents=True, exist_ok=True)
     settings = subprocess.check_output(["clang-tidy", "--version"]) + CONFIG.read_bytes()
-    commands = host_commands(args.build)
-    complete = True
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        described = []
-        for path in (file.resolve() for file in args.files if file.suffix in (".cpp", ".cu")):
-            if command := command_for(path, commands):
-                described.append(pool.submit(describe, path, command, args.cache, settings))
-            else:
-                print(f"not in this build, so not checked: {os.path.relpath(path)}", flush=True)
-                complete = os.environ.get("CI") != "true"
-        unchecked = [source for future in described if not (source := future.result()).stamp.exists()]
-        verdicts = list(pool.map(check, batches(unchecked)))
+        verdicts = list(pool.map(lambda unit: check(unit, args.cache, settings), units))
     return 0 if all(verdicts) and complete else 1
 
 
