@@ -9,7 +9,7 @@ namespace ds {
 
 struct AttentionOptions {
   int32_t heads = 1;
-  bool causal = false; // query t sees keys 0 to t
+  bool causal = false;  // query t sees keys 0 to t
   // Of the attention weights, in training. The mask depends on each sequence's
   // key, this name and the position.
   float dropout = 0;
@@ -21,18 +21,15 @@ struct AttentionOptions {
 // * key width], v [keys, heads * value width]. q and k have layouts of the same
 // count; a query with no keys gives zeros. The result has q's layout. Inference
 // needs memory linear in length.
-Var attention(Context &ctx, const Var &q, const Var &k, const Var &v,
-              const AttentionOptions &options);
+Var attention(Context& ctx, const Var& q, const Var& k, const Var& v, const AttentionOptions& options);
 
 // The same for rows that hold q, k and v side by side, all of one width.
-Var self_attention(Context &ctx, const Var &qkv,
-                   const AttentionOptions &options);
+Var self_attention(Context& ctx, const Var& qkv, const AttentionOptions& options);
 
 // For decoding, in inference only. Query i attends to the rows of k and v that
 // sequence i of `lists` names in `rows`. Hypotheses thus share their common
 // past in one key/value cache, which is never reordered.
-Var attention_over_rows(Context &ctx, const Var &q, const Tensor &k,
-                        const Tensor &v, const Layout &lists,
+Var attention_over_rows(Context& ctx, const Var& q, const Tensor& k, const Tensor& v, const Layout& lists,
                         std::span<const int32_t> rows, int32_t heads);
 
-} // namespace ds
+}  // namespace ds

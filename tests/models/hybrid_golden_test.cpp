@@ -26,6 +26,7 @@ Hybrid architecture_of(const json& config) {
   for (const auto& item : config.items()) {
     std::string name = item.key();
     std::replace(name.begin(), name.end(), '_', '-');
+    // NOLINTNEXTLINE(readability-container-size-empty): empty() is false of every JSON string
     if (name == "idim" || name == "odim" || name == "dtype" || name == "char-list" || item.value() == "") continue;
     list.at(name).set(item.value().is_string() ? item.value().get<std::string>() : item.value().dump());
   }
