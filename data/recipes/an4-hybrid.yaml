@@ -1,4 +1,5 @@
-# A small hybrid CTC/attention model for AN4.
+# A small hybrid CTC/attention model for AN4. It stacks frames: behind a small VGG front end, CTC stayed blank for
+# a dozen epochs.
 arch: hybrid
 
 features: log-mel
@@ -6,9 +7,10 @@ mel-bands: 40
 window-size: 0.025
 window: hann
 normalize: band
+context-size: 2
+subsampling: 4
 
-etype: vggblstmp
-vgg-channels: [8, 16]
+etype: blstm
 elayers: 3
 eunits: 128
 eprojs: 128
@@ -32,14 +34,14 @@ time-masks: 2
 time-mask-width: 16
 time-mask-share: 0.15
 
-epochs: 60
+epochs: 80
 batch-size: 16
 optimizer: adamw
 weight-decay: 0.05
-lr: 3e-3
+lr: 2e-3
 lr-schedule: linear
 min-lr: 1e-5
-warmup-fraction: 0.15
+warmup-fraction: 0.02
 warmup-from: 0.1
 
 beam-width: 10

@@ -23,7 +23,7 @@ simulate:
   noise-prob: 0.5
   noise-snrs: [10, 15, 20, 30]
 
-epochs: 30
+epochs: 24
 batch-size: 16
 optimizer: adamw
 weight-decay: 0.01
@@ -33,4 +33,4 @@ lr-schedule: linear
 warmup-steps: 300
 min-lr: 1e-5
 
-median: 5
+median: 11

@@ -32,4 +32,5 @@ lr-schedule: linear
 warmup-steps: 300
 min-lr: 1e-5
 
-median: 5
+threshold: 0.6
+median: 11
