@@ -205,11 +205,13 @@ void OptionList::apply_defaults(const Settings& settings) {
 
 void OptionList::warn_about_unused(const Warn& warn) const {
   for (const Option& option : options_) {
+    std::vector<std::string_view> unmet;
     for (const auto& [condition, holds] : option.conditions_) {
-      if (!option.given_ || holds()) continue;
-      warn(fmt::format("--{} has no effect here: it applies only with {}", option.name_, condition));
-      break;
+      if (option.given_ && !holds()) unmet.emplace_back(condition);
     }
+    if (!unmet.empty())
+      warn(fmt::format("--{} has no effect here: it applies only with {}", option.name_,
+                       fmt::join(unmet, ", and with ")));
   }
 }
 

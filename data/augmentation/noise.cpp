@@ -10,10 +10,11 @@ namespace ds::data {
 
 namespace fs = std::filesystem;
 
-NoiseFolder::NoiseFolder(const fs::path& folder, const Warn& warn) {
+NoiseFolder::NoiseFolder(const fs::path& folder, const Warn& warn, const FileCheck& check) {
   for (const fs::path& path : files_under(folder, "noise folder")) {
     try {
       const AudioInfo info = probe_audio(path);
+      if (check) check(path);
       recordings_.push_back({path, info});
     } catch (const Error& error) {
       warn(fmt::format("not used as noise: {}", error.what()));

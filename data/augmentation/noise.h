@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "common/random.h"
 #include "data/audio/audio_file.h"
+#include "data/audio/folder.h"
 
 namespace ds::data {
 
@@ -14,7 +15,7 @@ namespace ds::data {
 class NoiseFolder {
  public:
   // Throws if the folder holds no usable audio.
-  NoiseFolder(const std::filesystem::path& folder, const Warn& warn);
+  NoiseFolder(const std::filesystem::path& folder, const Warn& warn, const FileCheck& check = nullptr);
 
   // Adds a random segment of a random recording, scaled to `level` times the RMS of `samples`. A recording shorter than
   // the clip is repeated.

@@ -9,7 +9,7 @@
 #include "data/audio/folder.h"
 #include "data/diarization/rttm.h"
 #include "data/kaldi/directory.h"
-#include "data/manifests/csv_reader.h"
+#include "data/manifests/csv_manifest.h"
 #include "data/manifests/paths.h"
 #include "data/text/text_file.h"
 
@@ -26,13 +26,14 @@ bool is_file(const fs::path& path) {
 
 std::string extension_of(const fs::path& path) { return ascii_lower(path.extension().string()); }
 
-// The recordings of some RTTM and UEM files, with their channels joined as the audio's are.
+// The recordings of some RTTM files, with their channels joined as the audio's are.
 class Annotations {
  public:
-  void add_rttm(const fs::path& path) {
-    for (const Track<Turn>& track : read_rttm(path)) {
+  explicit Annotations(const std::vector<Track<Turn>>& tracks) {
+    require_one_file_each(tracks);
+    for (const Track<Turn>& track : tracks) {
       const auto [place, is_new] = places_.try_emplace(track.recording, rows.size());
-      if (is_new) rows.push_back({.id = track.recording, .file = path.string(), .line = track.line});
+      if (is_new) rows.push_back({.id = track.recording, .file = track.file, .line = track.line});
       std::vector<Turn>& turns = rows[place->second].annotation.turns;
       turns.insert(turns.end(), track.items.begin(), track.items.end());
     }
@@ -49,18 +50,18 @@ class Annotations {
   std::map<std::string, size_t> places_;
 };
 
-void add_spans(const fs::path& uem, Rows& rows) {
-  std::multimap<std::string, std::vector<Interval>> spans;
-  for (Track<Interval>& track : read_uem(uem)) spans.emplace(track.recording, std::move(track.items));
+void set_spans(const Uem& uem, Rows& rows) {
+  std::map<std::string, std::vector<Interval>> spans;
+  for (const Track<Interval>& track : uem.tracks)
+    spans[track.recording].insert(spans[track.recording].end(), track.items.begin(), track.items.end());
   for (ConversationRow& row : rows) {
-    for (auto [found, end] = spans.equal_range(row.id); found != end; ++found)
-      row.annotation.spans.insert(row.annotation.spans.end(), found->second.begin(), found->second.end());
+    row.annotation.spans = spans[row.id];
+    row.annotation.missing_from = row.annotation.spans.empty() ? uem.name : "";
   }
 }
 
-void add_rttm_turns(const fs::path& rttm, const std::string& index, Rows& rows) {
-  Annotations annotations;
-  annotations.add_rttm(rttm);
+void add_rttm_turns(const fs::path& rttm, const std::string& index, Rows& rows, const Warn& warn) {
+  Annotations annotations(read_rttm(rttm, warn));
   std::set<std::string> listed;
   for (ConversationRow& row : rows) {
     listed.insert(row.id);
@@ -93,17 +94,20 @@ void add_segment_turns(const KaldiDirectory& directory, Rows& rows) {
   }
 }
 
-// `index` is wav.scp, or NAME.wav.scp beside NAME.rttm.
-Rows read_kaldi(const fs::path& index, const Warn& warn) {
+// `index` is wav.scp, whose neighbour is `kind`, or NAME.wav.scp, whose neighbour is NAME.`kind`.
+fs::path neighbour_of(const fs::path& index, const std::string& kind) {
   fs::path name = index.stem();
   if (name.extension() == ".wav") name = name.stem();
-  const auto beside = [&](const std::string& kind) {
-    return index.parent_path() / (name == "wav" ? kind : name.string() + '.' + kind);
-  };
+  return index.parent_path() / (name == "wav" ? kind : name.string() + '.' + kind);
+}
+
+Rows read_kaldi(const fs::path& index, const Uem* uem, const Warn& warn) {
+  const auto beside = [&](const std::string& kind) { return neighbour_of(index, kind); };
   const KaldiDirectory directory = KaldiDirectory::read(index.parent_path(), KaldiDirectory::Source::audio, index);
   Rows rows;
   for (const KaldiRecording& r : directory.recordings)
-    rows.push_back({.id = r.id, .audio = r.audio, .file = index.string(), .line = r.line, .problem = r.problem});
+    rows.push_back(
+        {.id = as_field(r.id), .audio = r.audio, .file = index.string(), .line = r.line, .problem = r.problem});
 
   if (is_file(beside("rttm"))) {
     for (const KaldiUtterance& segment : directory.utterances) {
@@ -112,7 +116,7 @@ Rows read_kaldi(const fs::path& index, const Warn& warn) {
       warn(fmt::format("{} line {}: {}; the turns are taken from {}", directory.utterances_file, segment.line,
                        segment.problem, beside("rttm").string()));
     }
-    add_rttm_turns(beside("rttm"), index.string(), rows);
+    add_rttm_turns(beside("rttm"), index.string(), rows, warn);
   } else if (directory.utterances_file != directory.recordings_file) {
     add_segment_turns(directory, rows);
   } else {
@@ -123,7 +127,7 @@ Rows read_kaldi(const fs::path& index, const Warn& warn) {
     if (!stray.only_unused)
       rows.push_back({.id = stray.key, .file = stray.file, .line = stray.line, .problem = stray.problem});
   }
-  if (is_file(beside("uem"))) add_spans(beside("uem"), rows);
+  if (uem == nullptr && is_file(beside("uem"))) set_spans(Uem::read({beside("uem").string()}), rows);
   return rows;
 }
 
@@ -133,128 +137,123 @@ bool has_audio_extension(const fs::path& path) {
 }
 
 // Every RTTM file under the folder, or `only_rttm` if it is given.
-Rows read_folder(const fs::path& folder, const fs::path& only_rttm, const Warn& warn) {
-  const std::vector<fs::path> files = files_under(folder.empty() ? "." : folder, "folder");
-  const auto chosen = [&](const fs::path& file, const char* extension) {
-    return extension_of(file) == extension && (only_rttm.empty() || file.stem() == only_rttm.stem());
-  };
-  Annotations annotations;
-  if (!only_rttm.empty()) annotations.add_rttm(only_rttm);
+Rows read_folder(const fs::path& folder, const fs::path& only_rttm, const Uem* uem, const Warn& warn) {
+  std::vector<Track<Turn>> tracks;
+  if (!only_rttm.empty()) tracks = read_rttm(only_rttm, warn);
+  std::vector<std::string> uem_files;
   std::multimap<std::string, fs::path> audio;
-  for (const fs::path& file : files) {
+  for (const fs::path& file : files_under(folder.empty() ? "." : folder, "folder")) {
     if (file.filename().string().starts_with('.')) continue;
-    if (only_rttm.empty() && chosen(file, ".rttm")) annotations.add_rttm(file);
+    if (only_rttm.empty() && extension_of(file) == ".rttm") {
+      for (Track<Turn>& track : read_rttm(file, warn)) tracks.push_back(std::move(track));
+    }
+    if (uem == nullptr && extension_of(file) == ".uem" && (only_rttm.empty() || file.stem() == only_rttm.stem()))
+      uem_files.push_back(file.string());
     if (has_audio_extension(file)) audio.emplace(as_field(file.stem().string()), file);
   }
-  if (annotations.rows.empty()) fail("{} holds neither wav.scp nor RTTM turns", folder.string());
+  const Uem own = Uem::read(uem_files);
 
-  Rows rows = std::move(annotations.rows);
+  Rows rows = Annotations(tracks).rows;
   std::map<std::string, int> recordings_in;
   for (const ConversationRow& row : rows) ++recordings_in[row.file];
-  std::set<std::string> used;
-  for (ConversationRow& row : rows) {
-    const bool by_file_name = !audio.contains(row.id) && recordings_in[row.file] == 1;
-    const std::string stem = by_file_name ? as_field(fs::path(row.file).stem().string()) : row.id;
-    used.insert(stem);
+  std::map<std::string, std::string> annotated_by;  // by the audio's stem
+  const auto find_audio = [&](ConversationRow& row, const std::string& stem) {
+    if (const auto [first, is_new] = annotated_by.try_emplace(stem, row.file); !is_new && audio.contains(stem)) {
+      fail("both {} and {} have turns of {}; keep one, or join them", first->second, row.file,
+           audio.find(stem)->second.string());
+    }
     if (audio.count(stem) == 1) {
       row.audio = audio.find(stem)->second.string();
     } else {
       row.problem = fmt::format("{} audio files have its name, and one must", audio.count(stem));
     }
+  };
+  for (ConversationRow& row : rows) {
+    const bool by_file_name = !audio.contains(row.id) && recordings_in[row.file] == 1;
+    find_audio(row, by_file_name ? as_field(fs::path(row.file).stem().string()) : row.id);
   }
+  // A UEM that replaces NAME.uem may cover other lists' recordings too, which are not silent for being absent here.
+  for (const Track<Interval>& track : (uem != nullptr && only_rttm.empty() ? *uem : own).tracks) {
+    if (!audio.contains(track.recording) || annotated_by.contains(track.recording)) continue;
+    rows.push_back({.id = track.recording, .file = track.file, .line = track.line});
+    find_audio(rows.back(), track.recording);
+  }
+  if (rows.empty()) fail("{} holds neither wav.scp nor RTTM turns", folder.string());
   for (const auto& [stem, file] : audio) {
-    if (only_rttm.empty() && !used.contains(stem)) warn(fmt::format("{} is left out: it has no turns", file.string()));
+    if (only_rttm.empty() && !annotated_by.contains(stem))
+      warn(fmt::format("{} is left out: it has no turns", file.string()));
   }
-  for (const fs::path& file : files) {
-    if (chosen(file, ".uem")) add_spans(file, rows);
-  }
+  if (!uem_files.empty()) set_spans(own, rows);
   return rows;
 }
 
-struct CsvRow {
-  int64_t line;
-  std::string audio, rttm;
-};
-
-std::vector<CsvRow> csv_rows(const fs::path& path) {
-  const std::string text = read_text_file(path);
-  for (const char delimiter : std::string_view(",;\t|")) {
-    CsvReader reader(text, delimiter, [](std::string_view) { return true; });
-    std::vector<CsvRow> rows;
-    size_t audio = 0, rttm = 1;
-    bool started = false;
-    for (CsvRecord record; reader.next(record);) {
-      const auto column = [&record](std::string_view name) -> size_t {
-        const auto is_it = [name](const std::string& field) { return ascii_lower(field) == name; };
-        return std::find_if(record.fields.begin(), record.fields.end(), is_it) - record.fields.begin();
-      };
-      if (std::max(column("audio"), column("rttm")) < record.fields.size()) {
-        audio = column("audio");
-        rttm = column("rttm");
-        started = true;
-        continue;
-      }
-      record.fields.resize(std::max({record.fields.size(), audio + 1, rttm + 1}));
-      started = started || extension_of(record.fields[rttm]) == ".rttm";
-      if (started) rows.push_back({record.line, record.fields[audio], record.fields[rttm]});
-    }
-    if (started) return rows;
+Rows read_csv(const fs::path& path, const Warn& warn) {
+  const std::vector<AnnotatedRow> lines = read_annotated_csv(path.string(), read_text_file(path));
+  if (lines.empty()) {
+    fail(
+        "{} lists no conversations: a CSV file needs the columns audio and rttm. To mix conversations from utterances "
+        "of single speakers, use dsengine-data simulate or dsengine-train --simulate.",
+        path.string());
   }
-  fail(
-      "{} lists no conversations: a CSV file needs the columns audio and rttm. To mix conversations from utterances "
-      "of single speakers, use dsengine-data simulate or dsengine-train --simulate.",
-      path.string());
-}
-
-Rows read_csv(const fs::path& path) {
-  const std::vector<CsvRow> lines = csv_rows(path);
   std::map<std::string, int> uses;
-  for (const CsvRow& line : lines) ++uses[line.rttm];
+  for (const AnnotatedRow& line : lines) ++uses[line.rttm];
   std::map<std::string, Annotations> read;
   Rows rows;
-  for (const CsvRow& line : lines) {
+  for (const AnnotatedRow& line : lines) {
     ConversationRow& row = rows.emplace_back(ConversationRow{.id = as_field(fs::path(line.audio).stem().string()),
                                                              .audio = resolve_path(line.audio, path.parent_path()),
                                                              .file = path.string(),
-                                                             .line = line.line});
+                                                             .line = line.line,
+                                                             .problem = line.problem});
     const fs::path rttm = resolve_path(line.rttm, path.parent_path());
-    if (line.audio.empty() || line.rttm.empty()) {
-      row.problem = "the row must name an audio file and an RTTM file";
-    } else if (!is_file(rttm)) {
-      row.problem = fmt::format("there is no file {}", rttm.string());
-    } else {
-      const auto [entry, is_new] = read.try_emplace(line.rttm);
-      Annotations& annotations = entry->second;
-      if (is_new) annotations.add_rttm(rttm);
-      const bool its_own = uses[line.rttm] == 1 && annotations.rows.size() == 1;
-      if (const ConversationRow* found = its_own ? &annotations.rows.front() : annotations.find(row.id)) {
-        row.id = found->id;
-        row.annotation = found->annotation;
-      }
+    if (row.problem.empty() && !is_file(rttm)) row.problem = fmt::format("there is no file {}", rttm.string());
+    if (!row.problem.empty()) continue;
+    if (!read.contains(line.rttm)) read.try_emplace(line.rttm, read_rttm(rttm, warn));
+    const Annotations& annotations = read.at(line.rttm);
+    const bool its_own = uses[line.rttm] == 1 && annotations.rows.size() == 1;
+    if (const ConversationRow* found = its_own ? &annotations.rows.front() : annotations.find(row.id)) {
+      row.id = found->id;
+      row.annotation = found->annotation;
     }
   }
   return rows;
 }
 
-Rows read_any(const fs::path& path, const Warn& warn) {
+Rows read_any(const fs::path& path, const Uem* uem, const Warn& warn) {
   std::error_code unreachable;
   if (fs::is_directory(path, unreachable))
-    return is_file(path / "wav.scp") ? read_kaldi(path / "wav.scp", warn) : read_folder(path, {}, warn);
-  if (extension_of(path) == ".scp") return read_kaldi(path, warn);
-  if (extension_of(path) != ".rttm") return read_csv(path);
+    return is_file(path / "wav.scp") ? read_kaldi(path / "wav.scp", uem, warn) : read_folder(path, {}, uem, warn);
+  if (extension_of(path) == ".scp") return read_kaldi(path, uem, warn);
+  if (extension_of(path) != ".rttm") return read_csv(path, warn);
   const fs::path index = fs::path(path).replace_extension(".wav.scp");
-  return is_file(index) ? read_kaldi(index, warn) : read_folder(path.parent_path(), path, warn);
+  return is_file(index) ? read_kaldi(index, uem, warn) : read_folder(path.parent_path(), path, uem, warn);
 }
 
 }  // namespace
 
-Rows read_conversation_manifest(const fs::path& path, const Warn& warn) {
-  Rows rows = read_any(path, warn);
+Rows read_conversation_manifest(const fs::path& path, const Uem* uem, const Warn& warn) {
+  Rows rows = read_any(path, uem, warn);
   if (rows.empty()) fail("{} lists no recordings", path.string());
+  if (uem != nullptr) set_spans(*uem, rows);
   for (ConversationRow& row : rows) {
-    if (row.problem.empty() && row.annotation.turns.empty()) row.problem = "no turn is given for this recording";
+    if (row.problem.empty() && row.annotation.turns.empty() && row.annotation.spans.empty())
+      row.problem = "no turn is given for this recording; if it is silent, list it in a UEM file";
   }
   return rows;
+}
+
+bool comes_with_rttm(const fs::path& path) {
+  const auto is_rttm = [](const fs::path& file) { return extension_of(file) == ".rttm"; };
+  if (std::error_code unreachable; fs::is_directory(path, unreachable)) {
+    if (is_file(path / "wav.scp")) return is_file(path / "rttm");
+    const std::vector<fs::path> files = files_under(path, "folder");
+    return std::any_of(files.begin(), files.end(), is_rttm);
+  }
+  if (extension_of(path) == ".scp") return is_file(neighbour_of(path, "rttm"));
+  if (is_rttm(path)) return true;
+  // A pipe can be read only once.
+  return is_file(path) && extension_of(path) != ".json" &&
+         !read_annotated_csv(path.string(), read_text_file(path)).empty();
 }
 
 }  // namespace ds::data

@@ -17,7 +17,11 @@ struct ConversationRow {
   std::string problem;  // why it cannot be used
 };
 
-// At least one row, or an error.
-std::vector<ConversationRow> read_conversation_manifest(const std::filesystem::path& path, const Warn& warn);
+// At least one row, or an error. A `uem` that is not null replaces the manifest's own.
+std::vector<ConversationRow> read_conversation_manifest(const std::filesystem::path& path, const Uem* uem,
+                                                        const Warn& warn);
+
+// Whether a manifest of any kind says in RTTM who spoke when.
+bool comes_with_rttm(const std::filesystem::path& path);
 
 }  // namespace ds::data

@@ -27,11 +27,11 @@ std::vector<AudioInfo> probe_all(std::vector<ConversationRow>& rows, int threads
 }  // namespace
 
 Conversations Conversations::read(const std::vector<std::string>& manifests, int sample_rate, int threads,
-                                  const Warn& warn) {
+                                  const Warn& warn, const Uem* uem) {
   constexpr double kOverrun = 0.5;  // seconds by which turns may outlast their audio without a remark
   std::vector<ConversationRow> rows;
   for (const std::string& manifest : manifests) {
-    for (ConversationRow& row : read_conversation_manifest(manifest, warn)) rows.push_back(std::move(row));
+    for (ConversationRow& row : read_conversation_manifest(manifest, uem, warn)) rows.push_back(std::move(row));
   }
   const std::vector<AudioInfo> infos = probe_all(rows, threads);
 
@@ -70,6 +70,15 @@ uint64_t Conversations::fingerprint() const {
     for (const Interval& span : annotation(recording).spans) add(span.start, span.end);
   }
   return hash.bits();
+}
+
+void Conversations::check_uem(bool strict, std::string_view consequence, const Warn& warn) const {
+  for (const Utterance& recording : recordings_) {
+    const std::string& uem = annotation(recording).missing_from;
+    if (uem.empty()) continue;
+    if (strict) fail("{} is not in {}", recording.where(), uem);
+    warn(fmt::format("{} is not in {}, so {}", recording.where(), uem, consequence));
+  }
 }
 
 std::string Conversations::excess_speakers(const Utterance& recording, int most) const {

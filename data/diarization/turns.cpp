@@ -6,6 +6,8 @@
 #include <cmath>
 #include <set>
 
+#include "data/text/unicode.h"
+
 namespace ds::data {
 
 std::vector<std::string> speakers_of(std::span<const Turn> turns) {
@@ -29,10 +31,15 @@ std::vector<Turn> turns_of(std::span<const int32_t> masks, double frame_seconds,
 }
 
 std::string as_field(std::string_view name) {
-  std::string field(name);
-  std::replace_if(
-      field.begin(), field.end(), [](unsigned char c) { return c <= ' '; }, '_');
-  return field;
+  const auto joined = [](std::string text) {
+    std::replace_if(
+        text.begin(), text.end(), [](unsigned char c) { return c <= ' '; }, '_');
+    return text;
+  };
+  if (!is_utf8(name)) return joined(std::string(name));
+  // The brackets keep white space at either end from being trimmed.
+  const std::string field = joined(normalize_text(joined(fmt::format("[{}]", name))));
+  return field.substr(1, field.size() - 2);
 }
 
 std::string as_rttm(std::string_view recording, std::span<const Turn> turns) {

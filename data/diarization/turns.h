@@ -32,7 +32,7 @@ std::vector<std::string> speakers_of(std::span<const Turn> turns);
 // The runs of frames in which bit k is set, as turns of the speaker `prefix` + k; by speaker and then by time.
 std::vector<Turn> turns_of(std::span<const int32_t> masks, double frame_seconds, std::string_view prefix);
 
-// `name` as one field of a line: white space becomes "_".
+// `name` as one field of a line, as the readers give it back: in NFC, with "_" for white space.
 std::string as_field(std::string_view name);
 
 // A SPEAKER line for each turn, in their order, with times to the millisecond.

@@ -1,6 +1,7 @@
 #include "data/features/feature_stream.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "data/audio/audio_file.h"
 #include "data/audio/resample.h"
@@ -55,8 +56,9 @@ class RawFrames {
 
 class FeatureStream::State {
  public:
-  State(FeatureExtractor features, const std::filesystem::path& path)
+  State(FeatureExtractor features, const std::filesystem::path& path, std::vector<SampleRange> uncounted)
       : features_(std::move(features)),
+        uncounted_(std::move(uncounted)),
         recording_(probe(path, features_.options().sample_rate)),
         raw_frames_(features_.analyzer().framing().frames(recording_.samples)),
         scaling_(features_.options(), features_.raw_width(), [this](const auto& visit) { replay(visit); }),
@@ -83,8 +85,21 @@ class FeatureStream::State {
 
   void replay(const std::function<void(std::span<const float>)>& visit) const {
     RawFrames pass(features_.analyzer(), recording_);
-    for (int64_t first = 0; first < raw_frames_; first += kBlockFrames)
-      visit(pass.read({first, std::min(first + kBlockFrames, raw_frames_)}));
+    const int64_t stride = features_.options().stride_samples();
+    int64_t next = 0;
+    // What is not counted is read all the same, since a leap would hold all the samples that it passes.
+    const auto advance_to = [&](int64_t frame, bool counts) {
+      for (const int64_t end = std::min(frame, raw_frames_); next < end;) {
+        const int64_t first = std::exchange(next, std::min(next + kBlockFrames, end));
+        const std::vector<float> block = pass.read({first, next});
+        if (counts) visit(block);
+      }
+    };
+    for (const SampleRange& range : uncounted_) {
+      advance_to(range.begin / stride, true);
+      advance_to(range.end / stride, false);
+    }
+    advance_to(raw_frames_, true);
   }
 
   // The margin takes up what deltas and splicing get wrong at a cut that is not an end of the recording.
@@ -101,6 +116,7 @@ class FeatureStream::State {
   }
 
   const FeatureExtractor features_;
+  const std::vector<SampleRange> uncounted_;
   const Recording recording_;
   const int64_t raw_frames_;
   const Scaling scaling_;
@@ -108,8 +124,9 @@ class FeatureStream::State {
   int64_t next_ = 0;
 };
 
-FeatureStream::FeatureStream(const FeatureExtractor& features, const std::filesystem::path& path)
-    : state_(std::make_unique<State>(features, path)) {}
+FeatureStream::FeatureStream(const FeatureExtractor& features, const std::filesystem::path& path,
+                             std::vector<SampleRange> uncounted)
+    : state_(std::make_unique<State>(features, path, std::move(uncounted))) {}
 
 FeatureStream::~FeatureStream() = default;
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "data/audio/silence.h"
 #include "data/features/feature_extractor.h"
 
 namespace ds::data {
@@ -13,8 +14,9 @@ namespace ds::data {
 // whole of it, so a normalisation by the recording's own statistics first reads the file once or twice.
 class FeatureStream {
  public:
-  // This and read() throw as AudioStream does.
-  FeatureStream(const FeatureExtractor& features, const std::filesystem::path& path);
+  // This and read() throw as AudioStream does. The statistics leave out the ranges of `uncounted`, which are in order.
+  FeatureStream(const FeatureExtractor& features, const std::filesystem::path& path,
+                std::vector<SampleRange> uncounted = {});
   ~FeatureStream();
 
   // Of the whole recording. Samples are counted at the features' rate.

@@ -15,13 +15,13 @@ constexpr std::string_view kDelimiters = ",;\t|";
 // How many records are searched for the header.
 constexpr int kOpeningRecords = 20;
 
-enum class Column { other, audio, text, text_file, speaker, id, duration, segment };
+enum class Column { other, audio, text, text_file, speaker, id, duration, segment, rttm };
 
 Column column_named(std::string_view field) {
   static constexpr std::pair<std::string_view, Column> kNames[] = {
       {"audio", Column::audio},   {"text", Column::text},         {"speaker", Column::speaker},
       {"id", Column::id},         {"duration", Column::duration}, {"offset", Column::segment},
-      {"start", Column::segment}, {"end", Column::segment},
+      {"start", Column::segment}, {"end", Column::segment},       {"rttm", Column::rttm},
   };
   const std::string name = ascii_lower(is_utf8(field) ? normalize_text(field) : field);
   for (const auto& [known, column] : kNames) {
@@ -97,19 +97,27 @@ std::optional<Table> find_header(std::string_view name, std::string_view text, b
        partial->has(Column::audio) ? "text" : "audio");
 }
 
-Table find_table(std::string_view name, std::string_view text, bool needs_text) {
-  if (std::optional<Table> table = find_header(name, text, needs_text)) return *table;
+// The second file of the first pair says whether the rows have transcripts or turns.
+std::optional<Table> find_pairs_of_files(std::string_view text) {
   for (const char delimiter : kDelimiters) {
     Table table{.delimiter = delimiter, .columns = {Column::audio, Column::text_file}};
     bool in_title = true;
     for (const CsvRecord& record : opening_records(text, delimiter)) {
       const std::vector<std::string>& fields = record.fields;
-      if (filled_width(record) == 2 && names_a_file(fields[0]) && names_a_file(fields[1])) return table;
+      if (filled_width(record) == 2 && names_a_file(fields[0]) && names_a_file(fields[1])) {
+        if (ascii_lower(fields[1]).ends_with(".rttm")) table.columns[1] = Column::rttm;
+        return table;
+      }
       in_title = in_title && std::none_of(fields.begin(), fields.end(), names_a_file);
       if (in_title) table.header.line = record.line;
     }
   }
-  fail("{} has no header, and its lines are not audio-file,transcript-file; start it with the line audio,text", name);
+  return std::nullopt;
+}
+
+std::optional<Table> find_table(std::string_view name, std::string_view text, bool needs_text) {
+  const std::optional<Table> table = find_header(name, text, needs_text);
+  return table ? table : find_pairs_of_files(text);
 }
 
 std::string problem_of(const Table& table, const CsvRecord& record) {
@@ -141,22 +149,43 @@ ManifestRow row_of(const Table& table, CsvRecord& record) {
       case Column::id: row.id = std::move(field); break;
       case Column::duration: row.seconds = parse_seconds(field); break;
       case Column::segment:
+      case Column::rttm:
       case Column::other: break;
     }
   }
   return row;
 }
 
-}  // namespace
-
-void read_csv_manifest(std::string_view name, std::string_view text, bool needs_text, const RowSink& sink) {
-  const Table table = find_table(name, text, needs_text);
+template <class Visit>
+void for_each_record(const Table& table, std::string_view text, const Visit& visit) {
   CsvReader reader(text, table.delimiter, names_a_file);
   for (CsvRecord record; reader.next(record);) {
     // The header comes again where files were joined.
-    if (record.line <= table.header.line || record.fields == table.header.fields) continue;
-    sink(row_of(table, record));
+    if (record.line > table.header.line && record.fields != table.header.fields) visit(record);
   }
+}
+
+}  // namespace
+
+void read_csv_manifest(std::string_view name, std::string_view text, bool needs_text, const RowSink& sink) {
+  const std::optional<Table> table = find_table(name, text, needs_text);
+  if (!table || (needs_text && !table->has(Column::text) && !table->has(Column::text_file)))
+    fail("{} has no header, and its lines are not audio-file,transcript-file; start it with the line audio,text", name);
+  for_each_record(*table, text, [&](CsvRecord& record) { sink(row_of(*table, record)); });
+}
+
+std::vector<AnnotatedRow> read_annotated_csv(std::string_view name, std::string_view text) {
+  std::vector<AnnotatedRow> rows;
+  const std::optional<Table> table = find_table(name, text, /*needs_text=*/false);
+  if (!table || !table->has(Column::rttm)) return rows;
+  for_each_record(*table, text, [&](CsvRecord& record) {
+    std::string problem = problem_of(*table, record);
+    record.fields.resize(table->columns.size());
+    const std::string& rttm = record.fields[table->index_of(Column::rttm)];
+    if (problem.empty() && rttm.empty()) problem = "the row names no RTTM file";
+    rows.push_back({record.line, record.fields[table->index_of(Column::audio)], rttm, problem});
+  });
+  return rows;
 }
 
 }  // namespace ds::data

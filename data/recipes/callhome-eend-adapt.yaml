@@ -14,3 +14,5 @@ lr: 1e-5
 lr-schedule: anneal
 learning-anneal: 1
 warmup-steps: 0
+
+chunk-size: 2000

@@ -1,7 +1,9 @@
 #include "data/simulation/mixer.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <limits>
 #include <set>
 
 #include "common/strings.h"
@@ -76,6 +78,20 @@ void keep_within_full_scale(std::span<float> samples) {
   for (float& sample : samples) sample /= peak;
 }
 
+// Throws unless there is sound within `seconds` of the start.
+uint64_t hash_of_sound(const std::filesystem::path& path, double seconds) {
+  const AudioInfo info = probe_audio(path);
+  AudioStream audio(path, info.sample_rate);
+  for (int heard = 0; heard < std::min(seconds, info.seconds()); heard += RoomFolder::kSeconds) {
+    const std::vector<float> block = audio.read(int64_t{RoomFolder::kSeconds} * info.sample_rate);
+    if (energy(block) == 0) continue;
+    RandomKey hash = RandomKey(info.samples) / info.sample_rate / heard;
+    for (const float sample : block) hash = hash / std::bit_cast<uint32_t>(sample);
+    return hash.bits();
+  }
+  fail("{} is silent{}", path.string(), seconds < info.seconds() ? fmt::format(" for its first {} s", seconds) : "");
+}
+
 }  // namespace
 
 // One speaker's usable utterances in order, round and round from a random one.
@@ -107,9 +123,13 @@ class Mixer::Speech {
 };
 
 Mixer::Mixer(const SimulateOptions& options, const Warn& warn)
-    : options_(options), speaker_counts_(options.speaker_counts()) {
-  if (!options.noise_dir.empty()) noises_.emplace(options.noise_dir, warn);
-  if (!options.rir_dir.empty()) rooms_.emplace(options.rir_dir, warn);
+    : options_(options), speaker_counts_(options.speaker_counts()), noise_snrs_(options.snrs()) {
+  const auto audible_within = [this](double seconds) -> FileCheck {
+    return [this, seconds](const std::filesystem::path& path) { sounds_ = sounds_ / hash_of_sound(path, seconds); };
+  };
+  if (!options.noise_dir.empty())
+    noises_.emplace(options.noise_dir, warn, audible_within(std::numeric_limits<double>::infinity()));
+  if (!options.rir_dir.empty()) rooms_.emplace(options.rir_dir, warn, audible_within(RoomFolder::kSeconds));
 }
 
 void Mixer::require_enough(const Voices& voices) const {
@@ -190,7 +210,7 @@ void Mixer::add_track(Speech& speech, int speakers, Random& random, Mixture& mix
 
 void Mixer::add_noise(std::span<float> samples, int sample_rate, Random random) const {
   if (random.uniform() >= options_.noise_prob) return;
-  const double level = std::pow(10, -options_.noise_snrs[random.below(std::ssize(options_.noise_snrs))] / 20.0);
+  const double level = std::pow(10, -noise_snrs_[random.below(std::ssize(noise_snrs_))] / 20.0);
   if (noises_) {
     noises_->add_to(samples, sample_rate, level, random);
   } else {

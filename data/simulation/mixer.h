@@ -23,9 +23,11 @@ struct Mixture {
 // It never changes, so threads may share it.
 class Mixer {
  public:
-  // `options` must be valid. Probes the folders of noise and rooms.
+  // `options` must be valid. Noises and room responses that are damaged or silent are named and left out.
   Mixer(const SimulateOptions& options, const Warn& warn);
 
+  // A hash of the noises and room responses: of each one's length, and its first two seconds with any sound.
+  uint64_t fingerprint() const { return sounds_.bits(); }
   // Throws if there are fewer speakers than a mixture may need.
   void require_enough(const Voices& voices) const;
   // A pure function of the key, at the sample rate of the voices.
@@ -39,6 +41,8 @@ class Mixer {
 
   SimulateOptions options_;
   std::vector<int> speaker_counts_;
+  std::vector<double> noise_snrs_;
+  RandomKey sounds_{0};
   std::optional<NoiseFolder> noises_;
   std::optional<RoomFolder> rooms_;
 };

@@ -39,11 +39,19 @@ MixtureFolder::MixtureFolder(const fs::path& folder, int sample_rate) : sample_r
   try {
     if (fs::exists(folder) && !fs::is_empty(folder))
       fail("{} is not empty; remove it or choose another folder", folder.string());
+    is_new_ = !fs::exists(folder);
     fs::create_directories(folder / "wav");
     folder_ = fs::canonical(folder);  // Kaldi's tools start relative paths at the working directory
   } catch (const fs::filesystem_error& error) {
     fail("cannot create {}: {}", folder.string(), error.code().message());
   }
+}
+
+MixtureFolder::~MixtureFolder() {
+  if (finished_) return;
+  std::error_code unreported;  // the failure that led here matters more
+  for (const std::string& name : written_) fs::remove_all(folder_ / name, unreported);
+  if (is_new_) fs::remove(folder_, unreported);
 }
 
 void MixtureFolder::add(const std::string& id, const Mixture& mixture) {
@@ -71,9 +79,11 @@ void MixtureFolder::finish() {
   write("reco2dur", durations_);
   write("rttm", rttm_);
   write("wav.scp", index_);
+  finished_ = true;
 }
 
-void MixtureFolder::write(const std::string& name, std::string_view bytes) const {
+void MixtureFolder::write(const std::string& name, std::string_view bytes) {
+  written_.push_back(name);
   AtomicFile file(folder_ / name);
   file.write(bytes);
   file.commit();

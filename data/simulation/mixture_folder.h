@@ -14,6 +14,10 @@ class MixtureFolder {
  public:
   // Creates the folder. Throws if it holds anything already.
   MixtureFolder(const std::filesystem::path& folder, int sample_rate);
+  // Unless finish() has returned, takes away what it wrote, so that the same command can be given again.
+  ~MixtureFolder();
+  MixtureFolder(const MixtureFolder&) = delete;
+  MixtureFolder& operator=(const MixtureFolder&) = delete;
 
   // Ids must come in sorted order.
   void add(const std::string& id, const Mixture& mixture);
@@ -26,10 +30,12 @@ class MixtureFolder {
     Turn turn;
   };
 
-  void write(const std::string& name, std::string_view bytes) const;
+  void write(const std::string& name, std::string_view bytes);
 
   std::filesystem::path folder_;
   int sample_rate_;
+  bool is_new_ = false, finished_ = false;
+  std::vector<std::string> written_{"wav"};
   std::string index_, durations_, rttm_;
   std::map<std::string, Segment> segments_;  // by utterance id
 };

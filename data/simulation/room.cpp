@@ -63,10 +63,10 @@ void Room::reverberate(std::vector<float>& samples) {
   for (size_t i = 0; i < samples.size(); ++i) samples[i] = scale * wet[i];
 }
 
-RoomFolder::RoomFolder(const std::filesystem::path& folder, const Warn& warn) {
+RoomFolder::RoomFolder(const std::filesystem::path& folder, const Warn& warn, const FileCheck& check) {
   for (const std::filesystem::path& path : files_under(folder, "folder of room responses")) {
     try {
-      probe_audio(path);
+      check(path);
       files_.push_back(path);
     } catch (const Error& error) {
       warn(fmt::format("not used as a room response: {}", error.what()));
@@ -77,7 +77,7 @@ RoomFolder::RoomFolder(const std::filesystem::path& folder, const Warn& warn) {
 
 std::unique_ptr<Room> RoomFolder::draw(int sample_rate, Random& random) const {
   const std::filesystem::path& path = files_[random.below(std::ssize(files_))];
-  const std::vector<float> response = read_audio_range(path, sample_rate, 0, 2 * sample_rate);
+  const std::vector<float> response = read_audio_range(path, sample_rate, 0, int64_t{kSeconds} * sample_rate);
   if (energy(response) == 0) fail("the room response {} is silent", path.string());
   return std::make_unique<Room>(response);
 }

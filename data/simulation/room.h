@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/random.h"
+#include "data/audio/folder.h"
 
 namespace ds::data {
 
@@ -30,10 +31,12 @@ class Room {
 // The impulse responses under a folder. Only their names are kept.
 class RoomFolder {
  public:
-  // Throws if the folder holds no usable audio.
-  RoomFolder(const std::filesystem::path& folder, const Warn& warn);
+  static constexpr int kSeconds = 2;
 
-  // Of the first two seconds of a random file.
+  // Throws if the folder holds no usable audio.
+  RoomFolder(const std::filesystem::path& folder, const Warn& warn, const FileCheck& check);
+
+  // Of the first kSeconds of a random file.
   std::unique_ptr<Room> draw(int sample_rate, Random& random) const;
 
  private:

@@ -18,6 +18,8 @@ int speaker_count_in(std::string_view text) {
   return whole && count > 0 && count <= kMostMaskSpeakers ? count : 0;
 }
 
+constexpr double kLowestSnr = -20, kHighestSnr = 100;
+
 }  // namespace
 
 void SimulateOptions::describe(OptionList& list, const std::string& prefix) {
@@ -45,9 +47,9 @@ void SimulateOptions::describe(OptionList& list, const std::string& prefix) {
   add("noise-prob", noise_prob, "Share of mixtures that get noise").within(0, 1).only_with(with_noise, [this] {
     return adds_noise();
   });
-  add("noise-snrs", noise_snrs, "Signal-to-noise ratios in dB to draw from")
-      .within(-20, 100)
-      .only_with(with_noise, [this] { return adds_noise(); });
+  add("noise-snrs", noise_snrs, "Signal-to-noise ratios in dB to draw from, with commas").only_with(with_noise, [this] {
+    return adds_noise();
+  });
   add("rir-dir", rir_dir, "Folder of room impulse responses, of which each speaker gets one");
   add("rir-prob", rir_prob, "Share of speakers who get one").within(0, 1).only_with("--" + prefix + "rir-dir", [this] {
     return !rir_dir.empty();
@@ -72,7 +74,10 @@ void SimulateOptions::validate(const std::string& prefix) const {
     fail<UsageError>("--{}speakers needs numbers from 1 to {}, as in 2, 1-3 or 1,2,2; not \"{}\"", prefix,
                      kMostMaskSpeakers, speakers);
   }
-  if (noise_snrs.empty()) fail<UsageError>("--{}noise-snrs needs a number", prefix);
+  if (snrs().empty()) {
+    fail<UsageError>("--{}noise-snrs needs numbers from {} to {}, as in 7.5,10; not \"{}\"", prefix, kLowestSnr,
+                     kHighestSnr, noise_snrs);
+  }
   if (seconds > 0 && seconds < 1) fail<UsageError>("a mixture must last at least 1 s, not {} s", seconds);
   if (max_turn > 0) require_ordered("min-turn", min_turn, "max-turn", max_turn);
   require_ordered("speed-min", speed_min, "speed-max", speed_max);
@@ -90,6 +95,20 @@ std::vector<int> SimulateOptions::speaker_counts() const {
     for (int n = low; n <= high; ++n) counts.push_back(n);
   }
   return counts;
+}
+
+std::vector<double> SimulateOptions::snrs() const {
+  std::vector<double> ratios;
+  for (const std::string_view item : split(noise_snrs, ',')) {
+    const std::string_view digits = trim(item);
+    const char* end = digits.data() + digits.size();
+    double ratio = 0;
+    const auto result = std::from_chars(digits.data(), end, ratio);
+    const bool in_range = ratio >= kLowestSnr && ratio <= kHighestSnr;
+    if (result.ec != std::errc() || result.ptr != end || !in_range) return {};
+    ratios.push_back(ratio);
+  }
+  return ratios;
 }
 
 int SimulateOptions::most_speakers() const {

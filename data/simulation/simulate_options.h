@@ -21,7 +21,7 @@ struct SimulateOptions {
   std::string noise_dir;
   bool synthetic_noise = false;
   double noise_prob = 1;
-  std::vector<int> noise_snrs = {5, 10, 15, 20};
+  std::string noise_snrs = "5,10,15,20";
   std::string rir_dir;
   double rir_prob = 1;
   int64_t cache_mib = 1024;
@@ -38,6 +38,8 @@ struct SimulateOptions {
   // `speakers` spelt out: "1-3,2" is 1, 2, 3, 2. Empty if it is malformed.
   std::vector<int> speaker_counts() const;
   int most_speakers() const;
+  // The numbers of `noise_snrs`. Empty if it is malformed.
+  std::vector<double> snrs() const;
   bool adds_noise() const { return synthetic_noise || !noise_dir.empty(); }
 };
 

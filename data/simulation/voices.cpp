@@ -8,6 +8,7 @@
 #include <set>
 
 #include "common/strings.h"
+#include "data/diarization/conversation_manifest.h"
 #include "data/diarization/turns.h"
 #include "data/simulation/speech_frames.h"
 
@@ -30,7 +31,40 @@ Clip decode(const Utterance& utterance, int sample_rate) {
 
 int64_t bytes_of(const Clip& clip) { return static_cast<int64_t>(sizeof clip + clip.samples.size() * sizeof(float)); }
 
+// Two segments of one file in which different speakers talk at once, if there are any.
+std::optional<std::pair<Utterance, Utterance>> find_crosstalk(const Corpus& corpus) {
+  constexpr double kRounding = 0.011;  // in seconds
+  std::map<std::string_view, std::multimap<int64_t, const Utterance*>> by_file_and_start;
+  for (const Utterance& utterance : corpus) {
+    if (utterance.segment && !utterance.speaker.empty())
+      by_file_and_start[utterance.audio].emplace(utterance.segment->first, &utterance);
+  }
+  for (const auto& [file, segments] : by_file_and_start) {
+    for (auto one = segments.begin(); one != segments.end(); ++one) {
+      const Utterance& earlier = *one->second;
+      const double seconds = static_cast<double>(earlier.samples) / corpus.sample_rate();
+      const auto length = static_cast<int64_t>(static_cast<double>(earlier.segment->count) * (1 - kRounding / seconds));
+      for (auto other = std::next(one); other != segments.end() && other->first < one->first + length; ++other) {
+        if (other->second->speaker != earlier.speaker) return std::pair(earlier, *other->second);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+Corpus read_single_voices(const std::vector<std::string>& manifests, int sample_rate, int threads,
+                          std::string_view advice, const Warn& warn) {
+  constexpr std::string_view kNeed = "mixing needs utterances of single speakers";
+  for (const std::string& manifest : manifests) {
+    if (comes_with_rttm(manifest)) fail("{} lists conversations, with RTTM, but {}. {}", manifest, kNeed, advice);
+  }
+  Corpus corpus = Corpus::read(manifests, {.sample_rate = sample_rate, .threads = threads, .needs_text = false}, warn);
+  if (const auto pair = find_crosstalk(corpus))
+    fail("the speakers of {} and {} overlap, but {}. {}", pair->first.where(), pair->second.where(), kNeed, advice);
+  return corpus;
+}
 
 // Clips are drawn at random, so no order of eviction does better than the simplest.
 class Voices::Store {

@@ -20,6 +20,7 @@ int32_t count_speakers(std::span<const float> existence, double threshold) {
 
 std::vector<Activity> speaker_activity(Stream& stream, const DiarizationNetwork& network, const NetworkOutput& output,
                                        const DiarizeOptions& options) {
+  // A network that counts speakers puts their logits of existence in `encoded`, in place of the encoder's frames.
   std::vector<float> existence;
   if (network.counts_speakers()) {
     existence.resize(output.encoded.value().size());

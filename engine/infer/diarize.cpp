@@ -22,16 +22,6 @@ Activity hear(Stream& stream, const Model& model, std::vector<float> features, c
   return activity;
 }
 
-std::vector<int32_t> masks_of(Stream& stream, const Model& model, const ReadFeatures& read,
-                              const DiarizeOptions& options) {
-  std::vector<int32_t> masks;
-  diarize_chunks(stream, model, read, options, [&](const Activity& chunk) {
-    const std::vector<int32_t> more = talking(chunk, options.threshold);
-    masks.insert(masks.end(), more.begin(), more.end());
-  });
-  return median_filter(masks, options.median);
-}
-
 }  // namespace
 
 DiarizeOptions diarize_options(const Model& model, const Settings& given, const Warn& warn) {
@@ -43,46 +33,51 @@ DiarizeOptions diarize_options(const Model& model, const Settings& given, const 
   return options;
 }
 
-void diarize_chunks(Stream& stream, const Model& model, const ReadFeatures& read, const DiarizeOptions& options,
+void diarize_chunks(Stream& stream, const Model& model, const RecordingFrames& recording, const DiarizeOptions& options,
                     const std::function<void(const Activity&)>& on_chunk) {
   const DiarizationNetwork& network = as_diarizer(model.network());
   const int64_t width = model.features().width(), delay = network.label_delay();
   SpeakerTracer tracer(network.most_speakers(), model.features().width(), options.trace_frames);
   // A delayed network must also hear the start of the next chunk.
-  std::vector<float> ahead = read(options.chunk_size + delay);
-  while (!ahead.empty()) {
-    const int64_t frames = std::min<int64_t>(std::ssize(ahead) / width, options.chunk_size);
-    const std::span<const float> chunk = std::span(ahead).first(frames * width);
+  std::vector<float> ahead = recording.read(options.chunk_size + delay);
+  const auto activity_of = [&](int64_t frames) {
     std::vector<float> input = tracer.replay();
     const int64_t replayed = std::ssize(input) / width;
     append(input, ahead);
-
     Activity heard = hear(stream, model, std::move(input), options);
     heard.frames = static_cast<int32_t>(replayed + frames);
     heard.probabilities.resize(int64_t{heard.frames} * heard.speakers);
-    on_chunk(options.link_speakers ? tracer.link(heard, chunk) : heard);
-
+    return options.link_speakers ? tracer.link(heard, std::span(ahead).first(frames * width)) : heard;
+  };
+  for (int64_t first = 0; !ahead.empty(); first += options.chunk_size) {
+    const int64_t frames = std::min<int64_t>(std::ssize(ahead) / width, options.chunk_size);
+    on_chunk(recording.is_mute(first, frames) ? Activity{.frames = static_cast<int32_t>(frames)} : activity_of(frames));
     ahead.erase(ahead.begin(), ahead.begin() + frames * width);
-    append(ahead, read(frames));
+    append(ahead, recording.read(frames));
   }
 }
 
 std::vector<data::Turn> diarize(Stream& stream, const Model& model, const std::filesystem::path& audio,
-                                const DiarizeOptions& options) {
-  data::FeatureStream features(model.features(), audio);
-  const std::vector<int32_t> masks = masks_of(
-      stream, model, [&](int64_t count) { return features.read(count); }, options);
-  return data::turns_of(masks, model.features().frame_seconds(), data::as_field(audio.stem().string()) + '_');
-}
+                                const DiarizeOptions& options, std::string_view id) {
+  const data::FeatureOptions& framing = model.features().options();
+  const data::Silences silences(audio, framing.sample_rate);
+  // Training normalises each chunk by itself, so a network has never heard speech whose mean a long silence has moved.
+  data::FeatureStream features(model.features(), audio,
+                               options.discount_silence ? silences.long_ones() : std::vector<data::SampleRange>());
+  const int64_t step = int64_t{framing.stride_samples()} * framing.subsampling;
+  const RecordingFrames recording{.read = [&](int64_t count) { return features.read(count); },
+                                  .is_mute =
+                                      [&](int64_t first, int64_t count) {
+                                        return silences.is_digital({first * step, (first + count) * step});
+                                      }};
 
-std::vector<int32_t> diarize_features(Stream& stream, const Model& model, std::span<const float> features,
-                                      const DiarizeOptions& options) {
-  const auto read = [&](int64_t count) {
-    const auto next = features.first(std::min<size_t>(count * model.features().width(), features.size()));
-    features = features.subspan(next.size());
-    return std::vector(next.begin(), next.end());
-  };
-  return masks_of(stream, model, read, options);
+  std::vector<int32_t> masks;
+  diarize_chunks(stream, model, recording, options, [&](const Activity& chunk) {
+    const std::vector<int32_t> more = talking(chunk, options.threshold);
+    masks.insert(masks.end(), more.begin(), more.end());
+  });
+  return data::turns_of(median_filter(masks, options.median), model.features().frame_seconds(),
+                        data::as_field(id.empty() ? audio.stem().string() : std::string(id)) + '_');
 }
 
 }  // namespace ds

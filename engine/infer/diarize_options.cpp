@@ -12,6 +12,7 @@ void DiarizeOptions::describe(OptionList& list) {
       .only_with("--link-speakers", [this] { return link_speakers; });
   list.add("attractor-threshold", attractor_threshold, "An EDA model counts speakers who are at least this probable")
       .within(0, 1);
+  list.add("discount-silence", discount_silence, "Normalise a recording's features without counting its long silences");
 }
 
 void DiarizeOptions::validate() const {

@@ -12,6 +12,7 @@ struct DiarizeOptions {
   bool link_speakers = true;
   int trace_frames = 100;
   double attractor_threshold = 0.5;
+  bool discount_silence = true;
 
   void describe(OptionList& list);
   // Throws UsageError for a value that the bounds of its option let through.

@@ -18,13 +18,16 @@ constexpr const char* kHeldOut = "held out";
 class DiarizationTask final : public Task {
  public:
   void describe(OptionList& list) override {
+    list_ = &list;
     list.group("Conversations");
     list.add("num-frames", chunk_frames_, "Output frames in a chunk, which is what a batch is made of")
         .within(1, 100000);
     list.add("simulate", simulates_, "Mix new conversations in each epoch from a --train-manifest of single speakers");
     simulation_.describe(list, kSimulatePrefix);
     for (Option& option : list) {
-      if (option.name().starts_with(kSimulatePrefix)) option.only_with("--simulate", [this] { return simulates_; });
+      // --no-simulate sets a recipe's whole section aside, and read() says that once.
+      if (option.name().starts_with(kSimulatePrefix))
+        option.only_with("--simulate", [this] { return simulates_ || given("simulate"); });
     }
     list.group("Diarizing, in validation and as the model's defaults; --chunk-size 0 stands for --num-frames");
     decoding_.describe(list);
@@ -35,7 +38,8 @@ class DiarizationTask final : public Task {
             TrainingObserver& observer) override {
     options_ = &options;
     threads_ = threads;
-    if (decoding_.chunk_size == 0) decoding_.chunk_size = chunk_frames_;
+    // Also in place of a value that came from the model to go on from.
+    if (decoding_.chunk_size == 0 || !given("chunk-size")) decoding_.chunk_size = chunk_frames_;
     decoding_.validate();
     if (options.settings.features.kind == data::FeatureKind::ready || options.settings.features.uses_cmvn())
       fail<UsageError>("a diarizer can have neither --features ready nor --normalize global");
@@ -46,6 +50,10 @@ class DiarizationTask final : public Task {
     least_frames_ = network.label_delay() + 1;
     if (chunk_frames_ < least_frames_)
       fail<UsageError>("--num-frames {} must be above the label delay of {}", chunk_frames_, network.label_delay());
+    if (given("attractor-threshold") && !network.counts_speakers())
+      observer.warn("--attractor-threshold has no effect here: it applies only with --use-attractor");
+    if (!simulates_ && given("simulate") && settings_of(simulation_) != settings_of(data::SimulateOptions()))
+      observer.note("with --no-simulate, the settings for mixing are not used");
 
     if (simulates_) {
       read_voices(observer);
@@ -67,6 +75,7 @@ class DiarizationTask final : public Task {
     identity["num-frames"] = std::to_string(chunk_frames_);
     identity["turns"] = fmt::format("hash {:016x}", turns_hash_.bits());
     identity["voices"] = voices_;
+    identity["noises and rooms"] = sounds_;
     Settings simulation = simulates_ ? settings_of(simulation_) : Settings();
     simulation.erase("cache-mib");
     for (const auto& [name, value] : simulation) identity[kSimulatePrefix + name] = value;
@@ -116,6 +125,7 @@ class DiarizationTask final : public Task {
     return *train_;
   }
 
+  bool given(const std::string& option) const { return list_->at(option).given(); }
   int sample_rate() const { return options_->settings.features.sample_rate; }
   double held_out_fraction() const { return options_->val_manifests.empty() ? options_->settings.val_fraction : 0; }
   RandomKey hold_out_key() const { return RandomKey(options_->settings.seed) / "hold out"; }
@@ -127,6 +137,7 @@ class DiarizationTask final : public Task {
 
   void read_training_conversations(TrainingObserver& observer) {
     auto all = data::Conversations::read(options_->train_manifests, sample_rate(), threads_, observer.warner());
+    all.check_uem(options_->strict, "all of it is used", observer.warner());
     all.skip_with_more_speakers_than(most_speakers_);
     if (held_out_fraction() > 0 && !all.recordings().empty())
       validation_.emplace_back(kHeldOut, cut(all.hold_out(held_out_fraction(), hold_out_key())));
@@ -135,6 +146,7 @@ class DiarizationTask final : public Task {
 
   void read_validation_conversations(const std::string& manifest, TrainingObserver& observer) {
     const auto all = data::Conversations::read({manifest}, sample_rate(), threads_, observer.warner());
+    all.check_uem(options_->strict, "all of it is used", observer.warner());
     for (const data::Utterance& recording : all.recordings()) {
       if (const std::string excess = all.excess_speakers(recording, most_speakers_); !excess.empty())
         observer.warn(fmt::format("{}: {}; validation counts them all", recording.where(), excess));
@@ -151,15 +163,15 @@ class DiarizationTask final : public Task {
                        counted(most_speakers_, "speaker"));
     }
     const Warn warn = observer.warner();
-    data::Voices voices(
-        data::Corpus::read(options_->train_manifests,
-                           {.sample_rate = sample_rate(), .threads = threads_, .needs_text = false}, warn),
-        simulation_.cache_mib << 20, warn);
+    data::Voices voices(data::read_single_voices(options_->train_manifests, sample_rate(), threads_,
+                                                 "To train on conversations as they are, give --no-simulate.", warn),
+                        simulation_.cache_mib << 20, warn);
     report_set(fmt::format("voices of {}", counted(std::ssize(voices.speakers()), "speaker")), voices.corpus(),
                "utterance", options_->strict, observer);
     voices_ = voices.describe();
 
     const auto mixer = std::make_shared<const data::Mixer>(simulation_, warn);
+    sounds_ = fmt::format("hash {:016x}", mixer->fingerprint());
     const auto mixtures = [&](const data::Voices& part, int64_t count, std::optional<RandomKey> fixed) {
       return std::make_unique<data::MixedChunks>(
           mixer, part, *features_,
@@ -181,11 +193,12 @@ class DiarizationTask final : public Task {
   data::SimulateOptions simulation_;
   DiarizeOptions decoding_{.chunk_size = 0};
 
+  OptionList* list_ = nullptr;
   const TrainOptions* options_ = nullptr;
   int threads_ = 1, most_speakers_ = 0, least_frames_ = 1;
   std::optional<data::FeatureExtractor> features_;
   RandomKey turns_hash_{0};
-  std::string voices_ = "none";
+  std::string voices_ = "none", sounds_ = "none";
   ChunksPtr train_;
   std::vector<std::pair<std::string, ChunksPtr>> validation_;
 };

@@ -27,7 +27,7 @@ class Task {
  public:
   virtual ~Task() = default;
 
-  // The options that only this kind of task has.
+  // The options that only this kind of task has. The list must last until read() has returned.
   virtual void describe(OptionList& list) = 0;
   // Reads the manifests, with `threads` probing the files, and reports all that can be found wrong before step 1. Rows
   // that the architecture cannot learn from are skipped. Throws if nothing is left. `origin` is the model to go on

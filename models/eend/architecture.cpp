@@ -56,12 +56,14 @@ void Eend::describe(OptionList& list) {
       .only_with("--use-attractor", has_attractors);
 }
 
-// EEND_PyTorch's recipe. It asks for clipping, but clips too late to have any effect.
+// EEND_PyTorch's recipe. It asks for clipping, but clips too late to have any effect. Chunks are shuffled
+// in full: most are of one length, so sorting would leave them in the order of the manifests.
 Settings Eend::defaults() const {
-  return {{"features", "eend"},    {"sample-rate", "8000"},   {"context-size", "7"}, {"subsampling", "10"},
-          {"optimizer", "adam"},   {"beta2", "0.98"},         {"eps", "1e-9"},       {"max-norm", "0"},
-          {"lr-schedule", "noam"}, {"warmup-steps", "25000"}, {"noam-delay", "1"},   {"batch-size", "64"},
-          {"epochs", "100"}};
+  return {{"features", "eend"},      {"sample-rate", "8000"}, {"context-size", "7"},
+          {"subsampling", "10"},     {"optimizer", "adam"},   {"beta2", "0.98"},
+          {"eps", "1e-9"},           {"max-norm", "0"},       {"lr-schedule", "noam"},
+          {"warmup-steps", "25000"}, {"noam-delay", "1"},     {"batch-size", "64"},
+          {"epochs", "100"},         {"sortaGrad", "false"},  {"bucket-batches", "1000000"}};
 }
 
 std::unique_ptr<Network> Eend::build(const Scope& scope, const NetworkEnds& ends) const {

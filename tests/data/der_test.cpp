@@ -128,6 +128,15 @@ TEST(Rttm, TakesCommentsOtherLineTypesAndEitherNumberOfFields) {
   EXPECT_EQ(parse_rttm("f", as_rttm("a b", tracks[0].items))[0].items, tracks[0].items);
 }
 
+TEST(Rttm, ReadsBackAnyNameAsItWasWritten) {
+  EXPECT_EQ(as_field("9.41\u202FAM cafe\u0301\u00A0"), "9.41_AM_caf\u00E9_");
+  for (const char* name : {"9.41\u202FAM", "cafe\u0301", " a  b\t", "\u3000", "caf\xE9 1"}) {
+    const auto tracks = parse_rttm("f", as_rttm(name, std::vector<Turn>{{name, 0, 1}}));
+    EXPECT_EQ(tracks.at(0).recording, as_field(name));
+    EXPECT_THAT(tracks.at(0).items, ElementsAre(Turn{as_field(name), 0, 1}));
+  }
+}
+
 TEST(Rttm, NamesAMalformedLine) {
   const auto error_for = [](const std::string& line) {
     return error_of([&] { parse_rttm("x.rttm", "SPEAKER a 1 0 1 <NA> <NA> s <NA>\n" + line); });
@@ -138,6 +147,10 @@ TEST(Rttm, NamesAMalformedLine) {
   EXPECT_THAT(error_for("SPEAKER a 1 0 nan <NA> <NA> s <NA>"), Mentions("line 2", "duration"));
   EXPECT_THAT(error_for("SPEAKER a 1 0 1 <NA> <NA> <NA> <NA>"), Mentions("line 2", "speaker"));
   EXPECT_THAT(error_for("SPEKER a 1 0 1 <NA> <NA> s <NA>"), Mentions("line 2", "SPEKER"));
+  EXPECT_THAT(error_for("SPEAKER a 1 0 1 <NA> <NA> Ann Lee <NA>"), Mentions("line 2", "ninth", "Lee"));
+  EXPECT_THAT(error_for("SPEAKER a 1 0 1 <NA> <NA> Speaker 1 <NA>\nSPEAKER a 1 2 1 <NA> <NA> Speaker 2 <NA>"),
+              Mentions("line 3", "Speaker 1", "Speaker 2"));
+  EXPECT_EQ(parse_rttm("f", "SPEAKER a 1 0 1 <NA> <NA> s 1 <NA>\nSPEAKER a 1 2 1 <NA> <NA> s 0.7 <NA>").size(), 1);
   const test::TempDir folder;
   EXPECT_THAT(error_of([&] { read_uem(folder.write("x.uem", "a 1 0 5\na 1 9 7\n")); }), Mentions("x.uem line 2"));
 }

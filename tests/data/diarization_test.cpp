@@ -1,7 +1,9 @@
 #include <set>
 
 #include "data/diarization/der.h"
+#include "data/features/feature_stream.h"
 #include "data/simulation/mixed_chunks.h"
+#include "data/simulation/mixture_folder.h"
 #include "engine/io/safetensors.h"
 #include "tests/data/helpers.h"
 
@@ -70,6 +72,78 @@ TEST_F(ConversationFiles, P6F28NamesEachRecordingThatCannotBeUsed) {
   for (const Skipped& row : chunks.items().skipped()) messages.push_back(row.message());
   EXPECT_THAT(messages, ElementsAre(Mentions("spoilt", "segments line 3"), Mentions("mute", "no turn"),
                                     Mentions("lost", "b.wav"), Mentions("crowd", "3 speakers")));
+}
+
+TEST_F(ConversationFiles, AFolderRefusesTwoFilesOfOneRecording) {
+  write_audio("d/tape.wav", 3);
+  folder_.write("d/tape.rttm", as_rttm("call", turns_));
+  for (const char* id : {"call", "tape"}) {
+    folder_.write("d/out.rttm", as_rttm(id, turns_));
+    EXPECT_THAT(error_of([&] { conversations("d"); }), Mentions("both", "tape.rttm", "out.rttm"));
+  }
+}
+
+TEST_F(ConversationFiles, ARecordingInTheUemWithNoTurnsIsSilence) {
+  write_audio("d/call.wav", 3);
+  write_audio("d/cafe\u0301.wav", 3);
+  folder_.write("k/wav.scp", "call ../d/call.wav\ncafe\u0301 ../d/cafe\u0301.wav\n");
+  for (const char* name : {"d/all.rttm", "k/rttm"}) folder_.write(name, as_rttm("call", turns_));
+  for (const char* name : {"d/all.uem", "k/uem"}) folder_.write(name, "caf\u00E9 1 0 2\n");
+  for (const char* manifest : {"d", "d/all.rttm", "k"}) {
+    SCOPED_TRACE(manifest);
+    const Conversations all = conversations(manifest);
+    const RecordedChunks chunks(all, eend_features(), 30, 1);
+    ASSERT_EQ(chunks.items().size(), 2);
+    EXPECT_EQ(chunks.load(std::vector<int64_t>{1}, RandomKey(0)).targets, std::vector<int32_t>(20));
+    warnings_.clear();
+    all.check_uem(false, "all is used", warn());
+    EXPECT_THAT(warnings_, ElementsAre(Mentions("\"call\"", "uem, so all is used")));
+    EXPECT_THAT(error_of([&] { all.check_uem(true, "", warn()); }), Mentions("\"call\"", "is not in"));
+  }
+}
+
+TEST_F(ConversationFiles, ALongSilenceHardlyMovesTheFeaturesAroundIt) {
+  // Bursts of a second, with pauses of two that are no long silence.
+  std::vector<float> talk = hiss(12 * kRate, 1);
+  for (int i = 0; i < 12 * kRate; ++i) talk[i] *= (i / kRate) % 3 == 1 ? 1 : 0.01F;
+  const auto path_of = [&](const std::vector<float>& samples) {
+    return folder_.write("a.wav", wav_bytes(samples, {.sample_rate = kRate}));
+  };
+  const auto opening_of = [&](const std::filesystem::path& path, std::vector<SampleRange> uncounted) {
+    return FeatureStream(eend_features(), path, std::move(uncounted)).read(100);
+  };
+  EXPECT_THAT(Silences(path_of(talk), kRate).long_ones(), IsEmpty());
+  EXPECT_THAT(Silences(path_of(hiss(9 * kRate, 3)), kRate).long_ones(), IsEmpty());
+  const std::vector<float> alone = opening_of(path_of(talk), {});
+  for (const float gain : {0.0F, 0.001F}) {
+    std::vector<float> samples = talk;
+    for (const float sample : hiss(60 * kRate, 2)) samples.push_back(gain * sample);
+    samples.insert(samples.end(), talk.begin(), talk.end());
+    const std::filesystem::path path = path_of(samples);
+    const Silences silences(path, kRate);
+    EXPECT_THAT(silences.long_ones(), ElementsAre(SampleRange{13 * kRate, 71 * kRate}));
+    EXPECT_EQ(silences.is_digital({12 * kRate, 72 * kRate}), gain == 0);
+    EXPECT_FALSE(silences.is_digital({12 * kRate, 72 * kRate + 1}));
+    EXPECT_LT(max_difference(opening_of(path, silences.long_ones()), alone),
+              0.15 * max_difference(opening_of(path, {}), alone));
+  }
+}
+
+TEST_F(ConversationFiles, AreNotTakenForSingleVoices) {
+  write_audio("k/a.wav", 3);
+  const auto voices = [&](const char* manifest) {
+    return read_single_voices({folder_ / manifest}, kRate, 1, "Advice.", warn());
+  };
+  folder_.write("k/wav.scp", "a a.wav\n");
+  folder_.write("k/utt2spk", "u1 amy\nu2 amy\nu3 tom\n");
+  folder_.write("k/segments", "u1 a 0 2\nu2 a 0.5 1\nu3 a 2 3\n");
+  EXPECT_EQ(voices("k").size(), 3);
+  folder_.write("k/segments", "u1 a 0 2\nu2 a 0.5 1\nu3 a 1.5 3\n");
+  EXPECT_THAT(error_of([&] { voices("k"); }), Mentions("u1", "u3", "overlap", "Advice."));
+  folder_.write("k/rttm", as_rttm("a", turns_));
+  folder_.write("k/list.csv", "audio,rttm\na.wav,rttm\n");
+  for (const char* manifest : {"k", "k/wav.scp", "k/list.csv"})
+    EXPECT_THAT(error_of([&] { voices(manifest); }), Mentions("lists conversations", "Advice."));
 }
 
 TEST_F(ConversationFiles, ChunksStayInsideTheUemAndKeepATurnThatSpansThem) {
@@ -175,12 +249,43 @@ TEST_F(Simulation, GainAndNoiseHaveTheirLevels) {
   EXPECT_NEAR(rms(mix({.gain_min = -20, .gain_max = -20, .seconds = 5}).samples) / rms(clean.samples), 0.1, 1e-4);
   folder_.write("noise/n.wav", wav_bytes(hiss(5000, 9)));
   for (const SimulateOptions& options :
-       {SimulateOptions{.noise_dir = folder_ / "noise", .noise_snrs = {20}, .seconds = 5},
-        SimulateOptions{.synthetic_noise = true, .noise_snrs = {20}, .seconds = 5}}) {
+       {SimulateOptions{.noise_dir = folder_ / "noise", .noise_snrs = "20", .seconds = 5},
+        SimulateOptions{.synthetic_noise = true, .noise_snrs = "20", .seconds = 5}}) {
     const Mixture noisy = mix(options);
     EXPECT_EQ(noisy.turns, clean.turns);
     EXPECT_NEAR(rms(minus(noisy.samples, clean.samples)) / rms(clean.samples), 0.1, 1e-3);
   }
+}
+
+TEST_F(Simulation, TakesAFractionOfADecibel) {
+  const Mixture clean = mix({.seconds = 5}), noisy = mix({.synthetic_noise = true, .noise_snrs = "17.5", .seconds = 5});
+  EXPECT_NEAR(20 * std::log10(rms(clean.samples) / rms(minus(noisy.samples, clean.samples))), 17.5, 0.05);
+  for (const char* wrong : {"", "5,", "loud", "nan", "101"})
+    EXPECT_THAT(error_of<UsageError>([&] { SimulateOptions{.noise_snrs = wrong}.validate(); }),
+                Mentions("--noise-snrs"));
+}
+
+TEST_F(Simulation, NoisesAndRoomsAreCheckedAndHashedAtTheStart) {
+  for (const SimulateOptions& options :
+       {SimulateOptions{.noise_dir = folder_ / "d"}, SimulateOptions{.rir_dir = folder_ / "d"}}) {
+    const auto with = [&](const std::vector<float>& samples) {
+      folder_.write("d/a.wav", wav_bytes(samples));
+      return Mixer(options, warn()).fingerprint();
+    };
+    warnings_.clear();
+    EXPECT_THAT(error_of([&] { with(std::vector<float>(900)); }), Mentions("no usable audio"));
+    EXPECT_THAT(warnings_, ElementsAre(Mentions("a.wav", "silent")));
+    const uint64_t first = with(hiss(900, 1));
+    EXPECT_NE(with(hiss(900, 2)), first);
+    EXPECT_EQ(with(hiss(900, 1)), first);
+  }
+}
+
+TEST_F(Simulation, AFolderThatIsNotFinishedIsTakenAway) {
+  std::filesystem::create_directory(folder_ / "old");
+  for (const char* name : {"old", "new"}) MixtureFolder(folder_ / name, kRate).add("a", mix({.seconds = 2}));
+  EXPECT_TRUE(std::filesystem::is_empty(folder_ / "old"));
+  EXPECT_FALSE(std::filesystem::exists(folder_ / "new"));
 }
 
 TEST_F(Simulation, ARoomIsAConvolutionThatKeepsTimeAndPower) {

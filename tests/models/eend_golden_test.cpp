@@ -219,14 +219,13 @@ TEST_P(OnEachDevice, P7EendNetworkDiarizesRecordingsAsThePeerDoes) {
   const auto model = model_of(stream(), weights, architecture_of(weights));
   const auto audio = [](const std::string& name) { return reference("golden/eend_data/wav/" + name + ".wav"); };
   const std::vector<std::string> recordings{"recA", "recB"};
-  DiarizeOptions options{.chunk_size = 50, .link_speakers = false};
+  DiarizeOptions options{.chunk_size = 50, .link_speakers = false, .discount_silence = false};
 
   for (const std::string& name : recordings) {
     data::FeatureStream features(model->features(), audio(name));
     Floats posteriors;
-    diarize_chunks(
-        stream(), *model, [&](int64_t count) { return features.read(count); }, options,
-        [&](const Activity& chunk) { append(posteriors, chunk.probabilities); });
+    diarize_chunks(stream(), *model, {.read = [&](int64_t count) { return features.read(count); }}, options,
+                   [&](const Activity& chunk) { append(posteriors, chunk.probabilities); });
     EXPECT_TRUE(within(posteriors, golden.values(name + ".posteriors"), golden.tolerance("posteriors_abs"))) << name;
   }
   for (const json& c : golden.facts.at("postprocess")) {

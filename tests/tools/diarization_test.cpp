@@ -84,17 +84,33 @@ TEST_F(Diarization, LearnsFromASimulatedDirectoryAndIsScoredOnAnyRanks) {
   EXPECT_LT(chunked["der"], 15);
   EXPECT_NEAR(chunked["seconds"]["speech"].get<double>(), one["seconds"]["speech"].get<double>(), 1e-6);
   EXPECT_THAT(eval(scoring + Words{"--decoder", "beam"}), EndedWith(0, "--decoder has no effect"));
+  EXPECT_THAT(eval(scoring + Words{"--beam-width", "4"}),
+              EndedWith(0, "--beam-width has no effect", "of a recogniser"));
+
+  // A recording that the UEM lists with no turns is silence, and all that is heard in it is a false alarm.
+  std::filesystem::create_directory(dir / "quiet");
+  for (const char* name : {"quiet/a.wav", "quiet/b.wav"})
+    std::filesystem::copy(dir / "test/wav/mix_2_0000001.wav", dir / name);
+  dir.write("quiet/a.rttm", "SPEAKER a 1 0 3 <NA> <NA> x <NA> <NA>\n");
+  const Words quiet = {"--model-path", model("run"), "--test-manifest", dir / "quiet", "--devices", "cpu", "--json"};
+  const std::string uem = dir.write("b.uem", "b 1 0 99\n");
+  const Json given = json_of(eval(quiet + Words{"--uem", uem}));
+  EXPECT_GT(given["recordings"].at(1)["seconds"]["false_alarm"], 3);
+  std::filesystem::rename(uem, dir / "quiet/b.uem");
+  EXPECT_EQ(json_of(eval(quiet)), given);
+  EXPECT_THAT(eval(quiet), EndedWith(0, "\"a\"", "is not in", "b.uem"));
+  EXPECT_THAT(eval(quiet + Words{"--strict"}), EndedWith(1, "\"a\"", "is not in", "b.uem"));
 
   // F28
-  dir.write("test/rttm", read_file(dir / "test/rttm") + "SPEAKER mix_0000002 1 1 3 <NA> <NA> third <NA> <NA>\n");
+  dir.write("test/rttm", read_file(dir / "test/rttm") + "SPEAKER mix_2_0000002 1 1 3 <NA> <NA> third <NA> <NA>\n");
   const Finished crowded = eval(scoring);
-  EXPECT_THAT(crowded, EndedWith(0, "mix_0000002", "3 speakers"));
+  EXPECT_THAT(crowded, EndedWith(0, "mix_2_0000002", "3 speakers"));
   EXPECT_GT(json_of(crowded)["seconds"]["miss"], one["seconds"]["miss"].get<double>() + 0.5);
   EXPECT_THAT(run(train_command("strict", {"--train-manifest", dir / "test", "--strict"})),
-              EndedWith(1, "mix_0000002", "3 speakers"));
+              EndedWith(1, "mix_2_0000002", "3 speakers"));
   EXPECT_THAT(run(train_command("lenient",
                                 {"--train-manifest", dir / "test", "--val-manifest", dir / "test", "--epochs", "1"})),
-              EndedWith(0, "skipped \"mix_0000002\"", "validation counts them all"));
+              EndedWith(0, "skipped \"mix_2_0000002\"", "validation counts them all"));
 }
 
 TEST_F(Diarization, P5MixesOnTheFlyWithTheSameBitsAfterAKill) {
@@ -122,6 +138,43 @@ TEST_F(Diarization, P5MixesOnTheFlyWithTheSameBitsAfterAKill) {
   EXPECT_THAT(run(train_command("x", {"--train-manifest", low})), EndedWith(1, "audio and rttm", "--simulate"));
   EXPECT_THAT(run(train_command("x", {"--config", dir.write("bad.yaml", "simulate:\n  count: 4\n  speekers: 2\n")})),
               EndedWith(2, "bad.yaml line 3", "--simulate-speakers"));
+}
+
+TEST_F(Diarization, ARecipeThatMixesRefusesConversationsUntilItIsToldNotTo) {
+  ASSERT_THAT(simulate("talk", {"--count", "2", "--seconds", "5"}), EndedWith(0));
+  const Words options = {"--config",         dir.write("mix.yaml", "simulate:\n  count: 8\n  pause: 1\n"),
+                         "--train-manifest", dir / "talk",
+                         "--epochs",         "1"};
+  EXPECT_THAT(run(train_command("run", options)), EndedWith(1, "lists conversations", "--no-simulate"));
+  const Finished plain = run(train_command("run", options + Words{"--no-simulate"}));
+  EXPECT_THAT(plain, EndedWith(0, "2 chunks"));
+  EXPECT_THAT(plain.err, ::testing::Not(Mentions("no effect")));
+
+  EXPECT_THAT(run(train_command("adapted", {"--train-manifest", dir / "talk", "--epochs", "1", "--finetune-from",
+                                            model("run"), "--num-frames", "30", "--attractor-threshold", "0.3"})),
+              EndedWith(0, "--attractor-threshold has no effect"));
+  EXPECT_EQ(Json::parse(read_file(dir / "adapted/run.json"))["settings"]["chunk-size"], "30");
+}
+
+TEST_F(Diarization, ScoresRttmFromSeveralFilesAndFolders) {
+  const auto turn = [&](const std::string& file, const char* id, int seconds) -> std::string {
+    return dir.write(file, fmt::format("SPEAKER {} 1 0 {} <NA> <NA> x <NA> <NA>\n", id, seconds));
+  };
+  turn("ref/a.rttm", "a", 4);
+  turn("ref/more/b.rttm", "b", 4);
+  const Words files = {"--ref",           dir / "ref", "--hyp", turn("a", "a", 4), "--hyp",
+                       turn("b", "b", 2), "--collar",  "0",     "--json"};
+  EXPECT_EQ(json_of(eval(files))["der"], 25);
+  const Words uem = {"--uem", dir.write("uem/a.uem", "a 1 0 1\n"), "--strict"};
+  EXPECT_THAT(eval(files + uem), EndedWith(1, "\"b\"", "is not in", "a.uem"));
+  dir.write("uem/b.uem", "b 1 0 3\na 1 1 2\n");
+  EXPECT_EQ(json_of(eval(files + uem + Words{"--uem", dir / "uem"}))["der"], 20);
+  EXPECT_THAT(eval(files + Words{"--hyp", turn("again", "a", 1)}), EndedWith(1, "both", "again"));
+  dir.write("ref/c.rttm", "NOSCORE a 1 0 1 <NA> <NA> <NA> <NA>\n");
+  EXPECT_THAT(eval(files), EndedWith(0, "c.rttm line 1", "NOSCORE"));
+
+  const std::string text = dir.write("text", "u1 a\n");
+  EXPECT_THAT(eval({"--ref", text, "--hyp", text, dir.write("more", "u2 a\n")}), EndedWith(2, "one file"));
 }
 
 TEST_F(Diarization, ScoresTwoRttmFiles) {

@@ -1,5 +1,6 @@
 #include "engine/infer/diarize.h"
 
+#include "data/batching/plan.h"
 #include "engine/infer/model_file.h"
 #include "models/eend/architecture.h"
 #include "tests/support/audio.h"
@@ -56,6 +57,35 @@ TEST_F(DiarizeProgram, PutsItsOptionsOverTheModels) {
   EXPECT_EQ(finished.out, rttm_of("a", path, {{"median", "1"}, {"link-speakers", "false"}}));
   EXPECT_NE(finished.out, rttm_of("a", path));
   EXPECT_THAT(diarize_with({"--threshold", "1", path}), EndedWith(0, "found no speech in", "a.wav"));
+}
+
+TEST_F(DiarizeProgram, TakesAKaldiDirectoryOrItsIndex) {
+  const std::string path = recording("k/a.wav", 1), index = dir.write("k/wav.scp", "call a.wav\npiped sox a.wav - |\n");
+  const std::string expected = data::as_rttm("call", diarize(*stream, *model, path, diarize_options(*model), "call"));
+  ASSERT_THAT(expected, Mentions(" call_"));
+  for (const std::string& operand : {index, (dir / "k").string()}) {
+    const Finished finished = diarize_with({operand});
+    EXPECT_THAT(finished, EndedWith(1, "wav.scp line 2", "1 of 2 recordings"));
+    EXPECT_EQ(finished.out, expected);
+  }
+}
+
+TEST_F(DiarizeProgram, HearsNobodyInAChunkOfDigitalSilence) {
+  const Settings eager = {{"threshold", "0"}, {"median", "1"}};
+  EXPECT_EQ(rttm_of("a", dir.write("a.wav", wav_bytes(std::vector<float>(16000 * 3))), eager), "");
+  std::vector<float> samples = hiss(8000 * 4, 1);
+  std::fill_n(samples.begin() + 8000, 8000 * 2, 0.0F);
+  const std::string path = dir.write("b.wav", wav_bytes(samples, {.sample_rate = 8000}));
+  EXPECT_THAT(rttm_of("b", path, eager), Mentions("b 1 0.000 1.000 ", "b 1 3.000 1.000 "));
+}
+
+TEST(EendDefaults, MixTheChunksOfTwoManifestsFromTheFirstEpoch) {
+  const auto options = overlay<data::BatchOptions>({}, Eend().defaults());
+  constexpr int64_t kEach = 3200;
+  for (const int epoch : {0, 1}) {
+    for (const auto& batch : data::plan_epoch({.seconds = std::vector(2 * kEach, 50.0)}, options, RandomKey(1), epoch))
+      EXPECT_NEAR(std::count_if(batch.begin(), batch.end(), [](int64_t chunk) { return chunk < kEach; }), 32, 18);
+  }
 }
 
 TEST_F(DiarizeProgram, RefusesWrongUsage) {

@@ -50,7 +50,8 @@ void simulate_command(const CommandLine& command_line) {
   list.warn_about_unused(warn);
 
   const data::Voices voices(
-      data::Corpus::read(options.manifests, {.sample_rate = options.sample_rate, .needs_text = false}, warn),
+      data::read_single_voices(options.manifests, options.sample_rate, /*threads=*/1,
+                               "dsengine-train --no-simulate takes conversations as they are.", warn),
       simulation.cache_mib << 20, warn);
   SkipReport skips(options.strict, warn);
   skips.add(voices.corpus().skipped());
@@ -63,7 +64,7 @@ void simulate_command(const CommandLine& command_line) {
   for (int64_t index = 0; index < simulation.count; ++index) {
     const data::Mixture mixture = mixer.mix(voices, RandomKey(options.seed) / "simulate" / index);
     skips.add(mixture.unusable);
-    folder.add(fmt::format("mix_{:07}", index + 1), mixture);
+    folder.add(fmt::format("mix_{}_{:07}", options.seed, index + 1), mixture);
     seconds += static_cast<double>(mixture.samples.size()) / options.sample_rate;
     baseline += errors_of_one_speaker(mixture.turns);
     show_status(fmt::format("{} of {}", index + 1, counted(simulation.count, "mixture")));

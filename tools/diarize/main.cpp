@@ -1,10 +1,11 @@
 #include <map>
 
 #include "common/strings.h"
+#include "data/kaldi/directory.h"
 #include "engine/infer/diarize.h"
 #include "engine/infer/model_file.h"
 #include "engine/runner/agreement.h"
-#include "engine/runner/message.h"
+#include "engine/runner/rounds.h"
 #include "models/registry.h"
 #include "tools/cli/compute.h"
 #include "tools/cli/console.h"
@@ -30,35 +31,45 @@ struct Options {
 
 struct Recording {
   std::string path, id;
-  std::string namesake;  // an earlier path with the same id, if there is one
+  std::string problem;  // why it cannot be used
 };
 
-std::vector<Recording> recordings_of(const std::vector<std::string>& paths) {
+// An audio file, a wav.scp, or a Kaldi directory that has one.
+std::vector<Recording> recordings_in(const std::filesystem::path& path) {
+  // Most often an unset shell variable.
+  if (path.empty()) fail<UsageError>("an audio file was given an empty name");
+  std::error_code unreachable;
+  const bool is_directory = std::filesystem::is_regular_file(path / "wav.scp", unreachable);
+  if (!is_directory && ascii_lower(path.extension().string()) != ".scp")
+    return {{.path = path.string(), .id = data::as_field(path.stem().string())}};
+
+  const std::filesystem::path index = is_directory ? path / "wav.scp" : path;
+  const auto directory = data::KaldiDirectory::read(index.parent_path(), data::KaldiDirectory::Source::audio, index);
+  const auto place = [&](int64_t line) { return fmt::format("{} line {}", index.string(), line); };
   std::vector<Recording> recordings;
-  std::map<std::string, std::string> path_of;
-  for (const std::string& path : paths) {
-    // Most often an unset shell variable.
-    if (path.empty()) fail<UsageError>("an audio file was given an empty name");
-    const std::string id = data::as_field(std::filesystem::path(path).stem().string());
-    const auto [first, is_new] = path_of.try_emplace(id, path);
-    recordings.push_back({path, id, is_new || id.empty() ? "" : first->second});
+  for (const data::KaldiRecording& r : directory.recordings)
+    recordings.push_back({r.problem.empty() ? r.audio : place(r.line), data::as_field(r.id), r.problem});
+  for (const data::KaldiStrayLine& stray : directory.stray_lines) {
+    if (stray.file == directory.recordings_file) recordings.push_back({place(stray.line), "", stray.problem});
   }
+  if (recordings.empty()) fail("{} lists no recordings", index.string());
   return recordings;
 }
 
-struct Outcome {
-  std::string rttm, failure;
-};
-
-Outcome outcome_of(Stream& stream, const Model& model, const Recording& recording, const DiarizeOptions& options) {
-  try {
-    if (!recording.namesake.empty())
-      fail("its id \"{}\" is also that of {}; rename one, or run them apart", recording.id, recording.namesake);
-    return {.rttm = data::as_rttm(recording.id, diarize(stream, model, recording.path, options))};
-  } catch (const Error& error) {
-    const std::string cause = error.what();
-    return {.failure = cause.find(recording.path) == std::string::npos ? recording.path + ": " + cause : cause};
+std::vector<Recording> recordings_of(const std::vector<std::string>& operands) {
+  std::vector<Recording> recordings;
+  std::map<std::string, std::string> path_of;
+  for (const std::string& operand : operands) {
+    for (Recording& recording : recordings_in(operand)) {
+      const auto [first, is_new] = path_of.try_emplace(recording.id, recording.path);
+      if (!is_new && !recording.id.empty()) {
+        recording.problem =
+            fmt::format("its id \"{}\" is also that of {}; rename one, or run them apart", recording.id, first->second);
+      }
+      recordings.push_back(std::move(recording));
+    }
   }
+  return recordings;
 }
 
 // The ranks take a recording each, and the first prints what all found before they take more. Returns how many failed.
@@ -70,23 +81,22 @@ int64_t diarize_on_rank(Communicator& ranks, const std::vector<Recording>& recor
                     {{"model", model_checksum(options.model_path)}, {"recordings", std::to_string(recordings.size())}});
 
   int64_t failed = 0;
-  for (size_t first = 0; first < recordings.size(); first += ranks.size()) {
-    const size_t mine = first + ranks.rank();
-    const Outcome outcome =
-        mine < recordings.size() ? outcome_of(ranks.stream(), *model, recordings[mine], decoding) : Outcome();
-    std::vector<Message> messages = Message().put(outcome.rttm).put(outcome.failure).exchange(ranks);
-    for (size_t rank = 0; rank < messages.size() && first + rank < recordings.size(); ++rank) {
-      const Outcome found{messages[rank].take<std::string>(), messages[rank].take<std::string>()};
-      failed += found.failure.empty() ? 0 : 1;
-      if (!prints) continue;
-      if (!found.failure.empty()) {
-        warn("skipped " + found.failure);
-      } else if (found.rttm.empty()) {
-        warn("found no speech in " + recordings[first + rank].path);
-      }
-      print_result(found.rttm);
-    }
-  }
+  const auto rttm_of = [&](int64_t index) {
+    const Recording& recording = recordings[index];
+    if (!recording.problem.empty()) throw Error(recording.problem);
+    return data::as_rttm(recording.id, diarize(ranks.stream(), *model, recording.path, decoding, recording.id));
+  };
+  const auto print = [&](int64_t index, const std::string& rttm) {
+    if (!prints) return;
+    if (rttm.empty()) warn("found no speech in " + recordings[index].path);
+    print_result(rttm);
+  };
+  const auto skip = [&](int64_t index, const std::string& cause) {
+    ++failed;
+    const std::string& path = recordings[index].path;
+    if (prints) warn("skipped " + (cause.find(path) == std::string::npos ? path + ": " + cause : cause));
+  };
+  in_rounds(ranks, std::ssize(recordings), rttm_of, print, skip);
   return failed;
 }
 
@@ -95,7 +105,9 @@ void run(const CommandLine& command_line) {
   OptionList list;
   options.describe(list);
   Operands audio{.usage = "AUDIO..."};
-  if (!command_line.parse(list, "Prints who spoke when in each recording, as RTTM.", &audio)) return;
+  if (!command_line.parse(list, "Prints who spoke when, as RTTM. AUDIO is a recording, a wav.scp or a Kaldi directory.",
+                          &audio))
+    return;
   if (options.model_path.empty() || audio.words.empty())
     fail<UsageError>("give --model-path and at least one audio file");
   options.decoding.validate();

@@ -1,5 +1,9 @@
+#include <algorithm>
 #include <mutex>
+#include <set>
 
+#include "common/strings.h"
+#include "data/audio/folder.h"
 #include "data/batching/front_end.h"
 #include "data/diarization/rttm.h"
 #include "data/text/text_file.h"
@@ -14,16 +18,52 @@
 namespace ds::cli {
 namespace {
 
+// Each once, with a folder standing for the files under it that have the extension.
+std::vector<std::string> files_of(const std::vector<std::string>& paths, std::string_view extension) {
+  std::vector<std::string> files;
+  std::set<std::string> seen;
+  for (const std::string& path : paths) {
+    std::vector<std::filesystem::path> found{path};
+    if (std::error_code reported_on_reading; std::filesystem::is_directory(path, reported_on_reading)) {
+      found = data::files_under(path, "folder");
+      std::erase_if(found, [&](const std::filesystem::path& file) {
+        return ascii_lower(file.extension().string()) != extension || file.filename().string().starts_with('.');
+      });
+      if (found.empty()) fail("the folder {} holds no {} file", path, extension);
+    }
+    for (const std::filesystem::path& file : found) {
+      if (seen.insert(file.string()).second) files.push_back(file.string());
+    }
+  }
+  return files;
+}
+
+std::vector<TextFile> read_all(const std::vector<std::string>& paths) {
+  std::vector<TextFile> files;
+  for (const std::string& path : files_of(paths, ".rttm")) files.push_back({path, data::read_text_file(path)});
+  return files;
+}
+
+std::optional<data::Uem> given_uem(const EvalOptions& options) {
+  if (options.uems.empty()) return std::nullopt;
+  return data::Uem::read(files_of(options.uems, ".uem"));
+}
+
 void score_files(EvalOptions& options, const OptionList& list) {
-  const TextFile reference{options.reference_path, data::read_text_file(options.reference_path)};
-  const TextFile hypothesis{options.hypothesis_path, data::read_text_file(options.hypothesis_path)};
-  if (data::looks_like_rttm(reference.text) || data::looks_like_rttm(hypothesis.text)) options.job = Job::diarization;
+  const std::vector<TextFile> references = read_all(options.references), hypotheses = read_all(options.hypotheses);
+  const auto has_rttm = [](const std::vector<TextFile>& files) {
+    return std::any_of(files.begin(), files.end(),
+                       [](const TextFile& file) { return data::looks_like_rttm(file.text); });
+  };
+  if (has_rttm(references) || has_rttm(hypotheses)) options.job = Job::diarization;
   list.warn_about_unused(warn);
   if (options.job == Job::diarization) {
-    print_report(score_rttm(reference, hypothesis, options), options.json);
-  } else {
-    print_report({.evaluation = score_texts(reference, hypothesis, options.strict, warn)}, options);
+    print_report(score_rttm(references, hypotheses, given_uem(options), options), options.json);
+    return;
   }
+  if (references.size() > 1 || hypotheses.size() > 1)
+    fail<UsageError>("--ref and --hyp take one file of transcripts each; only RTTM may come in several");
+  print_report({.evaluation = score_texts(references.front(), hypotheses.front(), options.strict, warn)}, options);
 }
 
 void score_model(EvalOptions& options, OptionList& list) {
@@ -41,7 +81,9 @@ void score_model(EvalOptions& options, OptionList& list) {
       list.warn_about_unused(tell);
       const int sample_rate = model->features().options().sample_rate;
       if (options.job == Job::diarization) {
-        conversations = data::Conversations::read(options.manifests, sample_rate, compute.threads(), tell);
+        const std::optional<data::Uem> uem = given_uem(options);
+        conversations =
+            data::Conversations::read(options.manifests, sample_rate, compute.threads(), tell, uem ? &*uem : nullptr);
       } else {
         corpus = data::read_corpus_for(model->features(), options.manifests, compute.threads(), tell);
       }

@@ -43,12 +43,12 @@ void EvalOptions::describe(OptionList& list) {
     list.at(name).only_with("--no-chunk-by-chunk", [this] { return !chunk_by_chunk; });
 
   list.group("Scoring two files");
-  list.add("ref", reference_path, "References, as lines of `id text` or as RTTM");
-  list.add("hyp", hypothesis_path, "Hypotheses, likewise");
+  list.add("ref", references, "References: a file of `id text` lines, or RTTM files and folders");
+  list.add("hyp", hypotheses, "Hypotheses, likewise");
   only_with("RTTM files or a diarizer", diarizes, [&] {
     list.group("Diarization error rate");
     der.describe(list);
-    list.add("uem", uem_path, "The spans to score; by default the manifest's, or from the first turn to the last");
+    list.add("uem", uems, "Files and folders of spans to score; else the manifest's, or first turn to last");
   });
   list.group("Output");
   list.add("json", json, "Print JSON, with every utterance or recording, instead of a table");
@@ -62,7 +62,7 @@ void EvalOptions::describe(OptionList& list) {
 void EvalOptions::require_one_source() const {
   const bool model_given = !model_path.empty() || !manifests.empty();
   const bool whole =
-      from_files() ? !reference_path.empty() && !hypothesis_path.empty() : !model_path.empty() && !manifests.empty();
+      from_files() ? !references.empty() && !hypotheses.empty() : !model_path.empty() && !manifests.empty();
   if (!whole || model_given == from_files())
     fail<UsageError>("give either --model-path and --test-manifest, or --ref and --hyp");
 }

@@ -11,22 +11,22 @@
 namespace ds::cli {
 
 struct EvalOptions {
-  std::string model_path, reference_path, hypothesis_path;
-  std::vector<std::string> manifests;
+  std::string model_path;
+  std::vector<std::string> manifests, references, hypotheses;
   bool json = false, verbose = false, strict = false;
   ComputeOptions compute;
   EvaluationOptions evaluation;
   DiarizeOptions diarizing;
   bool chunk_by_chunk = false;
   data::DerOptions der;
-  std::string uem_path;
+  std::vector<std::string> uems;
 
   Settings given;
   // Known once the model or the two files are read. Only then can the options that have no effect be named.
   Job job = Job::recognition;
 
   void describe(OptionList& list);
-  bool from_files() const { return !reference_path.empty() || !hypothesis_path.empty(); }
+  bool from_files() const { return !references.empty() || !hypotheses.empty(); }
   // Throws UsageError unless there is either a model with manifests or a pair of files.
   void require_one_source() const;
 };

@@ -7,7 +7,7 @@
 #include "engine/infer/diarize.h"
 #include "engine/infer/model_file.h"
 #include "engine/runner/agreement.h"
-#include "engine/runner/message.h"
+#include "engine/runner/rounds.h"
 #include "tools/cli/console.h"
 #include "tools/cli/progress.h"
 
@@ -21,7 +21,10 @@ template <class Item>
 class TrackIndex {
  public:
   explicit TrackIndex(const std::vector<data::Track<Item>>& tracks) {
-    for (const data::Track<Item>& track : tracks) recordings_[track.recording][track.channel] = track.items;
+    for (const data::Track<Item>& track : tracks) {
+      std::vector<Item>& items = recordings_[track.recording][track.channel];
+      items.insert(items.end(), track.items.begin(), track.items.end());
+    }
   }
 
   size_t channels(const std::string& recording) const {
@@ -43,14 +46,19 @@ class TrackIndex {
   std::map<std::string, std::map<std::string, std::vector<Item>>> recordings_;
 };
 
-TrackIndex<Interval> read_spans(const EvalOptions& options) {
-  return TrackIndex<Interval>(options.uem_path.empty() ? std::vector<data::Track<Interval>>()
-                                                       : data::read_uem(options.uem_path));
+constexpr std::string_view kWithoutUem = "it is scored from its first turn to its last";
+
+std::vector<data::Track<Turn>> tracks_of(const std::vector<TextFile>& files, const Warn& tell) {
+  std::vector<data::Track<Turn>> tracks;
+  for (const TextFile& file : files) {
+    for (data::Track<Turn>& track : data::parse_rttm(file.path, file.text, tell)) tracks.push_back(std::move(track));
+  }
+  data::require_one_file_each(tracks);
+  return tracks;
 }
 
-std::string not_in_uem(const std::string& recording, const EvalOptions& options) {
-  return fmt::format("\"{}\" is not in {}, so it is scored from its first turn to its last", recording,
-                     options.uem_path);
+std::string name_of(const std::vector<TextFile>& files, std::string_view option) {
+  return files.size() == 1 ? files.front().path : fmt::format("the {} files of {}", files.size(), option);
 }
 
 // With a positive `chunk_seconds`, speakers are mapped anew in each chunk of that length.
@@ -82,48 +90,25 @@ std::vector<int64_t> longest_first(const data::Corpus& recordings) {
   return order;
 }
 
-// Each rank diarizes one recording of the round, if there is one for it. A recording that cannot be read is skipped.
-void score_round(Communicator& ranks, const data::Corpus& recordings, std::span<const int64_t> round,
-                 const std::function<RecordingScore(const data::Utterance&)>& score_of, SkipReport& skips,
-                 std::vector<std::optional<RecordingScore>>& scores) {
-  RecordingScore mine;
-  std::string problem;
-  try {
-    if (ranks.rank() < std::ssize(round)) mine = score_of(recordings[round[ranks.rank()]]);
-  } catch (const OutOfMemory&) {
-    throw;
-  } catch (const Error& error) {
-    problem = error.what();
-  }
-  std::vector<Message> of_rank = Message().put(problem).put(mine).exchange(ranks);
-  for (size_t rank = 0; rank < round.size(); ++rank) {
-    if (const auto reason = of_rank[rank].take<std::string>(); reason.empty()) {
-      scores[round[rank]] = of_rank[rank].take<RecordingScore>();
-    } else {
-      skips.add(std::vector<data::Skipped>{{recordings[round[rank]], reason}});
-    }
-  }
-}
-
 }  // namespace
 
-DerReport score_rttm(const TextFile& reference, const TextFile& hypothesis, const EvalOptions& options) {
-  const auto references = data::parse_rttm(reference.path, reference.text);
-  const auto hypotheses = data::parse_rttm(hypothesis.path, hypothesis.text);
-  if (references.empty()) fail("{} holds no SPEAKER lines", reference.path);
+DerReport score_rttm(const std::vector<TextFile>& reference, const std::vector<TextFile>& hypothesis,
+                     const std::optional<data::Uem>& uem, const EvalOptions& options) {
+  const auto references = tracks_of(reference, warn), hypotheses = tracks_of(hypothesis, nullptr);
+  const std::string reference_name = name_of(reference, "--ref"), hypothesis_name = name_of(hypothesis, "--hyp");
+  if (references.empty()) fail("there are no SPEAKER lines in {}", reference_name);
   const TrackIndex<Turn> said(references), heard(hypotheses);
-  const TrackIndex<Interval> uem = read_spans(options);
-  const auto unmatched = [&](const TextFile& file, const data::Track<Turn>& track, const TextFile& other,
-                             std::string_view consequence) {
-    const std::string problem = fmt::format("{} line {}: the recording \"{}\", channel {}, is not in {}", file.path,
-                                            track.line, track.recording, track.channel, other.path);
+  const TrackIndex<Interval> scored(uem.value_or(data::Uem()).tracks);
+  const auto unmatched = [&](const data::Track<Turn>& track, const std::string& other, std::string_view consequence) {
+    const std::string problem = fmt::format("{} line {}: the recording \"{}\", channel {}, is not in {}", track.file,
+                                            track.line, track.recording, track.channel, other);
     if (options.strict) throw Error(problem);
     warn(fmt::format("{}, so {}", problem, consequence));
   };
   for (const data::Track<Turn>& track : hypotheses) {
     const bool is_only = said.channels(track.recording) == 1 && heard.channels(track.recording) == 1;
     if (said.items(track.recording, track.channel, is_only).empty())
-      unmatched(hypothesis, track, reference, "it is not scored");
+      unmatched(track, reference_name, "it is not scored");
   }
 
   DerReport report{.options = options.der};
@@ -131,9 +116,9 @@ DerReport score_rttm(const TextFile& reference, const TextFile& hypothesis, cons
     const std::string& id = track.recording;
     const bool is_only = said.channels(id) == 1;
     const std::vector<Turn> turns = heard.items(id, track.channel, is_only && heard.channels(id) == 1);
-    if (turns.empty()) unmatched(reference, track, hypothesis, "its speech counts as missed");
-    const std::vector<Interval> spans = uem.items(id, track.channel, is_only);
-    if (spans.empty() && !options.uem_path.empty()) warn(not_in_uem(id, options));
+    if (turns.empty()) unmatched(track, hypothesis_name, "its speech counts as missed");
+    const std::vector<Interval> spans = scored.items(id, track.channel, is_only);
+    if (spans.empty() && uem) unmatched(track, uem->name, kWithoutUem);
     report.recordings.emplace_back(is_only ? id : id + " channel " + track.channel,
                                    score_recording(track.items, turns, spans, options.der));
   }
@@ -151,33 +136,33 @@ void score_diarizer(Communicator& ranks, const Model& model, const data::Convers
   DiarizeOptions diarizing = diarize_options(model, options.given, tell);
   if (options.chunk_by_chunk) diarizing.link_speakers = false;
   const double chunk_seconds = options.chunk_by_chunk ? diarizing.chunk_size * model.features().frame_seconds() : 0;
-  const TrackIndex<Interval> uem = read_spans(options);
   SkipReport skips(options.strict, tell);
   skips.add(recordings.skipped());
+  conversations.check_uem(options.strict, kWithoutUem, tell);
   for (const data::Utterance& recording : recordings) {
-    const std::string id(recording.id);
     const std::string excess = conversations.excess_speakers(recording, as_diarizer(model.network()).most_speakers());
     if (!excess.empty()) tell(fmt::format("{}: {}; all are scored", recording.where(), excess));
-    if (!options.uem_path.empty() && uem.channels(id) == 0) tell(not_in_uem(id, options));
   }
 
-  const auto score_of = [&](const data::Utterance& recording) {
-    const data::Annotation& annotation = conversations.annotation(recording);
-    return score_recording(annotation.turns, diarize(ranks.stream(), model, recording.audio, diarizing),
-                           options.uem_path.empty() ? annotation.spans : uem.items(std::string(recording.id), "", true),
-                           options.der, chunk_seconds);
-  };
+  const std::vector<int64_t> order = longest_first(recordings);
   std::vector<std::optional<RecordingScore>> scores(recordings.size());
   std::optional<Progress> progress;
   if (first) progress.emplace(recordings.seconds());
-  const std::vector<int64_t> order = longest_first(recordings);
-  for (size_t done = 0; done < order.size(); done += ranks.size()) {
-    const auto round = std::span(order).subspan(done, std::min<size_t>(ranks.size(), order.size() - done));
-    score_round(ranks, recordings, round, score_of, skips, scores);
-    for (const int64_t index : round) {
-      if (progress) progress->advance(static_cast<double>(recordings[index].samples) / recordings.sample_rate(), "");
-    }
-  }
+  const auto score_of = [&](int64_t place) {
+    const data::Utterance& recording = recordings[order[place]];
+    const data::Annotation& annotation = conversations.annotation(recording);
+    return score_recording(annotation.turns, diarize(ranks.stream(), model, recording.audio, diarizing),
+                           annotation.spans, options.der, chunk_seconds);
+  };
+  const auto keep = [&](int64_t place, const std::optional<RecordingScore>& score) {
+    scores[order[place]] = score;
+    if (progress)
+      progress->advance(static_cast<double>(recordings[order[place]].samples) / recordings.sample_rate(), "");
+  };
+  in_rounds(ranks, recordings.size(), score_of, keep, [&](int64_t place, const std::string& reason) {
+    skips.add(std::vector<data::Skipped>{{recordings[order[place]], reason}});
+    keep(place, std::nullopt);
+  });
   progress.reset();
 
   DerReport report{.options = options.der, .chunk_by_chunk = options.chunk_by_chunk, .skipped = skipped_rows(skips)};

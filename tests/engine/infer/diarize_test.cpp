@@ -104,8 +104,18 @@ Masks diarized(Script& script, const Masks& truth, bool link = true) {
   for (const int32_t mask : truth) {
     for (int voice = 0; voice < kVoices; ++voice) features.push_back(static_cast<float>(mask >> voice & 1));
   }
-  return diarize_features(*kernels::open_stream(Device::cpu(), {}), model, features,
-                          {.chunk_size = kChunk, .link_speakers = link, .trace_frames = 20});
+  std::span<const float> rest = features;
+  const auto read = [&rest](int64_t count) {
+    const auto next = rest.first(std::min<size_t>(count * kVoices, rest.size()));
+    rest = rest.subspan(next.size());
+    return std::vector(next.begin(), next.end());
+  };
+  Masks found;
+  diarize_chunks(*kernels::open_stream(Device::cpu(), {}), model, {.read = read},
+                 {.chunk_size = kChunk, .link_speakers = link, .trace_frames = 20}, [&](const Activity& chunk) {
+                   for (const int32_t mask : talking(chunk, 0.5)) found.push_back(mask);
+                 });
+  return found;
 }
 
 // In each chunk the voices of one element of `casts` take turns, overlap and pause.
