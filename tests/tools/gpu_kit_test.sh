@@ -23,6 +23,8 @@ expect 0 "Packed" "$root/tools/gpu_kit/pack.sh" --from "$1" packed
 kit="$work/moved elsewhere"
 mv packed "$kit"
 
+export CUDA_VISIBLE_DEVICES=
+expect 3 "There is no usable GPU here" "$kit/run.sh"
 for program in "$kit"/bin/*; do
   expect 0 "" "$program" --help
   if ldd "$program" | grep '=>' | grep -vF "=> $kit/" | grep -vE '^\s*lib(c|m|mvec|dl|rt|pthread)\.so'; then
@@ -31,9 +33,10 @@ for program in "$kit"/bin/*; do
   fi
 done
 
-export CUDA_VISIBLE_DEVICES=
-expect 3 "There is no usable GPU here" "$kit/run.sh"
 expect 1 "no GPU" env DSENGINE_REQUIRE_GPU=1 "$kit/bin/device_tests" --gtest_filter='*.Linear*/cuda'
+# It holds every file that the comparisons with the peers read.
+expect 0 "PASSED" env DSENGINE_FIXTURES="$kit/fixtures" DSENGINE_REFERENCE="$kit/reference" "$kit/bin/device_tests" \
+  --gtest_filter='*P7*/cpu'
 expect 2 "Usage" "$kit/run.sh" no-such-stage
 expect 0 "training: passed" "$kit/run.sh" --rehearse training
 

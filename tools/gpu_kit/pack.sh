@@ -55,10 +55,12 @@ if [[ -z $build ]]; then
   build_programs >&2
 fi
 
-rm -rf "${kit:?}"/{bin,lib,bench,fixtures,tones,reference}
+rm -rf "${kit:?}"/{bin,lib,programs.tar.xz,bench,fixtures,tones,reference}
 mkdir -p "$kit"/{bin,lib,bench,tones}
 git -C "$root" describe --always --dirty >"$kit/KIT_VERSION" 2>/dev/null || echo unknown >"$kit/KIT_VERSION"
 for program in "${programs[@]}"; do pack_program "$program"; done
+# The programs share most of their code, which a window larger than any of them finds.
+tar -C "$kit" -c --remove-files bin lib | xz --lzma2=preset=1,dict=32MiB >"$kit/programs.tar.xz"
 cp "$root"/tools/gpu_kit/{run,stage}.sh "$root/LICENSE" "$kit/"
 cp "$root"/tools/bench/*.py "$kit/bench/"
 cp -r "$root/tests/fixtures" "$kit/fixtures"
@@ -66,11 +68,12 @@ python3 "$root/tools/gpu_kit/tone_corpus.py" "$kit/tones"
 
 golden=${DSENGINE_REFERENCE:-$root/../shared}/golden
 if [[ -d $golden ]]; then
-  for file in "$golden"/ds2_*; do
-    [[ -e $kit/fixtures/golden/${file##*/} ]] || install -D -m 644 -t "$kit/reference/golden" "$file"
+  mkdir -p "$kit/reference/golden"
+  for file in "$golden"/{ds2_*,tf_*,hybrid_*.*,eend_*}; do
+    [[ -e $kit/fixtures/golden/${file##*/} ]] || cp -r --no-preserve=mode "$file" "$kit/reference/golden/"
   done
 else
-  echo "There is no reference collection, so the kit will skip the GRU and LSTM reference cases." >&2
+  echo "There is no reference collection, so the kit will skip the larger reference cases." >&2
 fi
 
 size_mib=$(du -sm --apparent-size "$kit" | cut -f1)

@@ -24,7 +24,7 @@ kit=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 python=${PYTHON:-python3}
 all_stages=(tests contracts sanitizer training benchmark)
 # Together they stay under ten minutes.
-declare -A limit_s=([tests]=50 [contracts]=40 [sanitizer]=100 [training]=30 [benchmark]=360)
+declare -A limit_s=([tests]=80 [contracts]=40 [sanitizer]=100 [training]=30 [benchmark]=330)
 
 # cuDNN and cuBLAS may be here only as pip packages. Those come first, so that PyTorch and we run on the same ones.
 use_pip_libraries() {
@@ -82,6 +82,13 @@ done
 if [[ ! -e $kit/KIT_VERSION ]]; then
   echo "run.sh: this is not a packed kit. Make one with tools/gpu_kit/pack.sh." >&2
   exit 2
+fi
+
+if [[ ! -d $kit/bin ]]; then
+  tar -C "$kit" -xJf "$kit/programs.tar.xz" 2>/dev/null || "$python" -m tarfile -e "$kit/programs.tar.xz" "$kit" || {
+    echo "run.sh: cannot unpack programs.tar.xz in $kit. That takes xz or Python, and a writable folder." >&2
+    exit 1
+  }
 fi
 
 mkdir -p "$results" && : >"$results/summary.txt" || exit 1
