@@ -62,7 +62,9 @@ def check(unit: Unit, cache: Path, settings: bytes) -> bool:
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as file:
         file.write(joined)
         file.flush()
-        main_file = file.name if len(unit.sources) > 1 else unit.sources[0]  # Highway's sources must be the main file
+        # Highway's sources must be the main file. A .cu file must not, or it would be parsed as CUDA.
+        alone = len(unit.sources) == 1 and unit.sources[0].suffix == ".cpp"
+        main_file = unit.sources[0] if alone else file.name
         command = ["clang-tidy", "--quiet", f"--config-file={CONFIG}", main_file, "--", *unit.command[1:]]
         tidy = subprocess.run(command, capture_output=True, text=True, check=False)
 
