@@ -33,4 +33,6 @@ lr-schedule: linear
 warmup-steps: 300
 min-lr: 1e-5
 
+threshold: 0.6
+attractor-threshold: 0.8
 median: 11
