@@ -14,9 +14,9 @@ TEXT
 
 build=(g++ cmake ninja-build pkg-config libfmt-dev libeigen3-dev nlohmann-json3-dev libyaml-cpp-dev libcli11-dev
   libhwy-dev libsndfile1-dev libsoxr-dev libutf8proc-dev libxxhash-dev libgtest-dev libgmock-dev libopenmpi-dev
-  libsentencepiece-dev)
+  libsentencepiece-dev zlib1g-dev libzip-dev)
 kit=(patchelf python3 xz-utils)
-tests=(ccache libboost-context-dev sctk openmpi-bin iproute2)
+tests=(ccache libboost-context-dev sctk openmpi-bin iproute2 irstlm)
 lint=(git clang-format clang-tidy shellcheck python3 python3-venv)
 
 die() {

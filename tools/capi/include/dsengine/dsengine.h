@@ -1,0 +1,192 @@
+/* dsengine's C interface. docs/embedding.md is its manual.
+ *
+ * A model is immutable, and any number of threads may share it. A session, a stream, an audio object and a result each
+ * serve one thread at a time. Handles may be freed in any order, and freeing NULL does nothing.
+ *
+ * No call exits, prints or throws. Text is UTF-8. Times are seconds from the start of the audio.
+ */
+#ifndef DSENGINE_DSENGINE_H
+#define DSENGINE_DSENGINE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Later releases may add failures, so treat all but DS_OK as one. */
+typedef enum ds_status {
+  DS_OK = 0,
+  DS_FAILED = 1,           /* for a cause that has no status of its own */
+  DS_INVALID_ARGUMENT = 2, /* also an unknown setting, or a wrong value for one */
+  DS_BAD_MODEL = 3,        /* missing, damaged or foreign */
+  DS_BAD_AUDIO = 4,        /* missing, damaged or in an unsupported encoding */
+  DS_UNSUPPORTED = 5,      /* this model cannot do that */
+  DS_TOO_LONG = 6,
+  DS_OUT_OF_MEMORY = 7,
+  DS_CANCELLED = 8
+} ds_status;
+
+/* Why this thread's last failed call failed. It lasts until the thread's next failure. */
+const char* ds_last_error(void);
+const char* ds_version(void);
+/* 0 where there is no NVIDIA driver. */
+int32_t ds_gpu_count(void);
+
+/* Option structs start with their size, so that they can grow. A field of zero has its default, and so has every field
+ * where NULL is passed for the struct:
+ *
+ *   ds_model_options options = {sizeof options};
+ */
+
+/* A decoding option of the programs, without its dashes: {"beam-width", "32"}. */
+typedef struct ds_setting {
+  const char* name;
+  const char* value;
+} ds_setting;
+
+/* ---- Models ---- */
+
+typedef struct ds_model ds_model;
+
+typedef struct ds_model_options {
+  size_t size;
+  const char* device;         /* "cpu", the default, or "cuda:N" */
+  const ds_setting* settings; /* over those of the model file; a language model is loaded once, here */
+  size_t setting_count;
+  /* Gets warnings, from any thread that uses the model, until its last handle is freed. */
+  void (*log)(void* log_data, const char* message);
+  void* log_data;
+} ds_model_options;
+
+enum { DS_CAN_TRANSCRIBE = 1, DS_CAN_DIARIZE = 2, DS_CAN_STREAM = 4, DS_HAS_LOG_PROBS = 8 };
+
+typedef struct ds_model_info {
+  const char* architecture;
+  uint32_t abilities;
+  int32_t sample_rate;       /* other rates are resampled */
+  double frame_seconds;      /* from one output frame to the next */
+  const char* const* labels; /* a diarizer has none */
+  int32_t label_count;
+  int32_t blank;
+} ds_model_info;
+
+/* Takes whatever the programs' --model-path takes. */
+ds_status ds_model_load(const char* path, const ds_model_options* options, ds_model** model);
+/* Lasts as long as the model. */
+const ds_model_info* ds_model_get_info(const ds_model* model);
+void ds_model_free(ds_model* model);
+
+/* ---- Audio ---- */
+
+/* A recording of any length. Opening checks its header; it is decoded a block at a time when it is used. */
+typedef struct ds_audio ds_audio;
+
+ds_status ds_audio_from_file(const char* path, ds_audio** audio);
+/* The bytes of an audio file. They are not copied, and must outlive the handle. */
+ds_status ds_audio_from_bytes(const void* bytes, size_t count, ds_audio** audio);
+/* One channel, with full scale at 1. They are not copied, and must outlive the handle. */
+ds_status ds_audio_from_samples(const float* samples, size_t count, int32_t sample_rate, ds_audio** audio);
+double ds_audio_seconds(const ds_audio* audio);
+void ds_audio_free(ds_audio* audio);
+
+/* ---- Results ---- */
+
+/* Owns all that its accessors return. */
+typedef struct ds_result ds_result;
+
+typedef struct ds_word {
+  const char* text;
+  double start, end;
+  double confidence; /* from 0 to 1 */
+  int32_t speaker;   /* from 0, or -1 without a diarizer */
+} ds_word;
+
+typedef struct ds_turn {
+  double start, end;
+  int32_t speaker; /* from 0 */
+} ds_turn;
+
+typedef struct ds_hypothesis {
+  const char* text;
+  double score; /* the search's, in natural logarithms; higher is better */
+} ds_hypothesis;
+
+/* What was found in one recording. */
+typedef struct ds_item {
+  ds_status status;  /* a bad recording fails alone, and its batch-mates are not affected */
+  const char* error; /* "" with DS_OK */
+  const char* text;
+  const ds_word* words;
+  size_t word_count;
+  const ds_hypothesis* hypotheses; /* up to the setting "nbest", the best first */
+  size_t hypothesis_count;
+  const ds_turn* turns;
+  size_t turn_count;
+} ds_item;
+
+/* Natural logarithms, as [batch, frames, classes] in input order, with zeros past each length. */
+typedef struct ds_log_probs {
+  const float* values;
+  size_t batch, frames, classes; /* `frames` is the longest of `lengths` */
+  const int32_t* lengths;
+} ds_log_probs;
+
+/* The items are in input order. NULL past the last. */
+const ds_item* ds_result_item(const ds_result* result, size_t index);
+/* NULL unless the result is ds_compute_log_probs()'s. */
+const ds_log_probs* ds_result_log_probs(const ds_result* result);
+void ds_result_free(ds_result* result);
+
+/* ---- Sessions ---- */
+
+/* One caller's threads and working memory. Keep it between calls, which then allocate little. */
+typedef struct ds_session ds_session;
+
+typedef struct ds_session_options {
+  size_t size;
+  int32_t threads;            /* the caller's included; the default is 1. Results do not depend on it */
+  int64_t memory_limit_mib;   /* of working tensors; by default there is none */
+  const ds_setting* settings; /* over those of the model */
+  size_t setting_count;
+  const ds_model* diarizer; /* gives the words of a transcript their speakers */
+  /* Called on the calling thread as work goes on, with the share of the call that is done. An answer other than 0 ends
+   * the call with DS_CANCELLED. */
+  int (*progress)(void* progress_data, double done);
+  void* progress_data;
+} ds_session_options;
+
+ds_status ds_session_create(const ds_model* model, const ds_session_options* options, ds_session** session);
+void ds_session_free(ds_session* session);
+
+/* Long recordings are cut at pauses, and the pieces of all are batched. A recording's result does not depend on the
+ * others. */
+ds_status ds_transcribe(ds_session* session, const ds_audio* const* audio, size_t count, ds_result** result);
+/* Times the words of a known transcript. */
+ds_status ds_align(ds_session* session, const ds_audio* audio, const char* text, ds_result** result);
+ds_status ds_diarize(ds_session* session, const ds_audio* const* audio, size_t count, ds_result** result);
+/* The CTC output for whole clips, for a decoder of your own. */
+ds_status ds_compute_log_probs(ds_session* session, const ds_audio* const* audio, size_t count, ds_result** result);
+
+/* ---- Streams ---- */
+
+/* Live audio. It works in its session, so it must not be used while another thread uses that. */
+typedef struct ds_stream ds_stream;
+
+ds_status ds_stream_create(ds_session* session, int32_t sample_rate, ds_stream** stream);
+/* Any number of samples, of one channel. */
+ds_status ds_stream_feed(ds_stream* stream, const float* samples, size_t count);
+/* The transcript so far. Its end may still change. */
+ds_status ds_stream_partial(ds_stream* stream, ds_result** result);
+/* Takes the audio to have ended and gives the whole transcript. Nothing can then be fed until a reset. */
+ds_status ds_stream_finish(ds_stream* stream, ds_result** result);
+/* Forgets all audio, for the next utterance. */
+ds_status ds_stream_reset(ds_stream* stream);
+void ds_stream_free(ds_stream* stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
