@@ -25,9 +25,33 @@ Var Context::record(Tensor value, LayoutPtr layout, const std::vector<Var>& inpu
     gradient = Gradient::lazy(value.shape());
     int64_t end = flat_end();
     for (const Var& input : inputs) end = std::max(end, input.gradient().flat_end());
-    tape_.push_back({gradient, std::move(backward), end});
+    tape_.push_back({gradient, in_first_run_ ? nullptr : std::move(backward), end});
   }
   return Var(std::move(value), std::move(layout), std::move(gradient));
+}
+
+// The second run records its ops on this same tape, where they would have stood all along. They therefore add their
+// gradients in the usual order, and report the usual parts of the flat gradient as final.
+Var Context::recomputable(const Var& x, const Block& block) {
+  if (!recomputes_ || in_first_run_ || replaying_) return block(*this, x);
+  const size_t before = tape_.size();
+  in_first_run_ = true;
+  Var y = block(*this, x);
+  in_first_run_ = false;
+  const int64_t end = flat_end();
+  const bool recorded = tape_.size() > before;
+  tape_.resize(before);
+  if (!recorded || !y.gradient().wanted()) return y;
+
+  const auto replay = [x, block](Context& c, const Tensor& dy) {
+    c.replaying_ = true;
+    const Var again = block(c, x);
+    c.replaying_ = false;
+    again.gradient().add(c.stream(), dy);
+  };
+  const Gradient gradient = Gradient::lazy(y.shape());
+  tape_.push_back({gradient, replay, end});
+  return Var(y.value(), y.layout(), gradient);
 }
 
 void Context::seed(const Var& output, Tensor doutput) {

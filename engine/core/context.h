@@ -18,6 +18,7 @@ enum class Mode { inference, training };
 class Context {
  public:
   using Backward = std::function<void(Context&, const Tensor& dy)>;
+  using Block = std::function<Var(Context&, const Var& x)>;
   // Told that the flat gradient buffer is final from this element on.
   using GradientsFinal = std::function<void(int64_t from)>;
 
@@ -57,6 +58,14 @@ class Context {
   // An op's result. If its inputs are tracked, `backward` will be called with its gradient; otherwise it is dropped.
   Var record(Tensor value, LayoutPtr layout, const std::vector<Var>& inputs, Backward backward);
 
+  // block(*this, x), for a stretch of ops such as one layer. Under recompute_blocks() the tape keeps only x and
+  // `block`, and the backward pass runs the block again to get what its ops need. The results have the same bits either
+  // way. So `block` must capture local variables by value, and must leave x as it is.
+  Var recomputable(const Var& x, const Block& block);
+  void recompute_blocks(bool on) { recomputes_ = on; }
+  // True in a block's second run, in which an op must not update its statistics again.
+  bool replaying() const { return replaying_; }
+
   // Runs the tape from `output`, last op first, and frees what each op kept as soon as it has run.
   void backward(const Var& output, Tensor doutput, const GradientsFinal& on_final = nullptr);
   // The same for the objective sum(weights[i] * sum of outputs[i]).
@@ -80,6 +89,8 @@ class Context {
   Mode mode_;
   std::vector<RandomKey> sequence_keys_;
   std::vector<Entry> tape_;
+  bool recomputes_ = false, replaying_ = false;
+  bool in_first_run_ = false;  // of a block that will be run again
 };
 
 }  // namespace ds

@@ -33,11 +33,15 @@ Var batch_norm(Context& ctx, const Var& x, const BatchNormTensors& p) {
     ctx.sum_over_ranks(sums);
   }
   const Tensor moments = ctx.empty({2, channels});
+  const auto statistic = [&](const Var& kept) {
+    return ctx.replaying() ? Tensor::zeros(ctx.stream(), {channels}) : kept.value();
+  };
+  const Tensor running_mean = statistic(p.running_mean), running_var = statistic(p.running_var);
   ctx.launch(kernels::BatchNormMoments{.epsilon = kEpsilon,
                                        .momentum = kMomentum,
                                        .sums = sums,
-                                       .running_mean = p.running_mean.value(),
-                                       .running_var = p.running_var.value(),
+                                       .running_mean = running_mean,
+                                       .running_var = running_var,
                                        .moments = moments});
   const Tensor y = ctx.empty(x.shape());
   ctx.launch(kernels::BatchNormForward{.x = samples,

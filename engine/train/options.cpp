@@ -51,6 +51,9 @@ void TrainOptions::describe(OptionList& list) {
            "Where the model, checkpoints, metrics and report go; the same command resumes there");
   list.add("strict", strict, "Stop at a bad row instead of skipping it");
   settings.describe(list);
+  list.group("Memory");
+  list.add("recompute", settings.step.recompute,
+           "Keep only each encoder layer's input, and compute the rest again in the backward pass; same results");
   loader.describe(list);
   checkpoints.describe(list);
   for (const char* name : {"criterion", "patience", "eps-decay", "reload-best"}) {

@@ -81,6 +81,7 @@ std::vector<LossTerm> TrainStep::loss_terms(std::span<const SharedBatch> passes)
 std::vector<Var> TrainStep::accumulate(Context& ctx, const data::Batch& share, const std::vector<LossTerm>& terms,
                                        const Context::GradientsFinal& on_final) {
   const Targets targets = targets_of(share);
+  ctx.recompute_blocks(options_.recompute);
   std::vector<Var> losses = model_.forward(ctx, share, &targets).losses;
   std::vector<double> weights(terms.size());
   std::transform(terms.begin(), terms.end(), weights.begin(), [](const LossTerm& term) { return term.weight; });

@@ -15,6 +15,8 @@ struct StepOptions {
   LossReduction reduction = LossReduction::mean;
   // Gradients are sent off in pieces of at least this many values, while the backward pass goes on.
   int64_t bucket_size = int64_t{1} << 22;
+  // See Context::recomputable(). It changes no result, so it is not among the settings that identify a run.
+  bool recompute = false;
 
   void describe(OptionList& list);
 };

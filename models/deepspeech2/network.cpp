@@ -76,7 +76,11 @@ Var DeepSpeech2Network::logits(Context& ctx, const Var& features) const {
   // Convolutions keep channels last, but the first recurrent layer's weights expect them first.
   const ConvShape& last = convs_.back().conv.shape();
   x = transpose_rows(ctx, x, last.out_bins(), last.out_channels);
-  for (const RnnBlock& block : rnns_) x = block.rnn(ctx, block.bridge ? (*block.bridge)(ctx, x) : x);
+  for (const RnnBlock& block : rnns_) {
+    x = ctx.recomputable(x, [&block](Context& c, const Var& input) {
+      return block.rnn(c, block.bridge ? (*block.bridge)(c, input) : input);
+    });
+  }
   if (lookahead_) x = clipped_relu(ctx, (*lookahead_)(ctx, x));
   return output_(ctx, output_bridge_(ctx, x));
 }

@@ -74,7 +74,7 @@ class AttentionEncoder final : public FrameEncoder {
   int32_t width() const override { return width_; }
   Var operator()(Context& ctx, const Var& features) const override {
     Var x = norm_(ctx, project_(ctx, features));
-    for (const AttentionLayer& layer : layers_) x = layer(ctx, x);
+    for (const AttentionLayer& layer : layers_) x = ctx.recomputable(x, std::cref(layer));
     return x;
   }
 
@@ -103,7 +103,7 @@ class LstmEncoder final : public FrameEncoder {
   int32_t width() const override { return width_; }
   Var operator()(Context& ctx, const Var& features) const override {
     Var x = features;
-    for (const Layer& layer : layers_) x = layer.lstm(ctx, layer.drop(ctx, x));
+    for (const Layer& layer : layers_) x = ctx.recomputable(layer.drop(ctx, x), std::cref(layer.lstm));
     return x;
   }
 

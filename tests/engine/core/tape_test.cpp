@@ -38,6 +38,22 @@ TEST_F(Core, InferenceKeepsNothingForABackwardPass) {
   EXPECT_EQ(stream->memory_use().in_use, before);
 }
 
+TEST_F(Core, ARecomputedBlockKeepsOnlyItsInput) {
+  const Context::Block block = [](Context& c, const Var& x) {
+    return hardtanh(c, hardtanh(c, hardtanh(c, x, 0, 3), 0, 2), 0, 1);
+  };
+  for (const bool recompute : {false, true}) {
+    Context ctx(*stream, Mode::training);
+    ctx.recompute_blocks(recompute);
+    const Var x = leaf({1, 2}, {0.5, 4});
+    const size_t before = stream->memory_use().in_use;
+    const Var y = ctx.recomputable(x, block);
+    EXPECT_EQ(stream->memory_use().in_use - before, (recompute ? 1 : 3) * x.value().bytes());
+    ctx.backward(y, 2.0F);
+    EXPECT_THAT(x.gradient().sum().to_host(*stream), ElementsAre(2, 0));
+  }
+}
+
 TEST_F(Core, InferenceSeesNewWeights) {
   ParameterStore store;
   const Linear layer(Scope(store) / "out", 1, 1, Bias::no);

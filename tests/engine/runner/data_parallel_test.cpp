@@ -82,7 +82,7 @@ class Clips {
           nullptr);
       const auto load = [&](std::span<const int64_t> indices) { return load_with_targets(model, augmenter, indices); };
       SharedLoader loader(ranks, corpus, load, plan, {.num_workers = 1});
-      TrainStep step(ranks, model, {.bucket_size = 200});
+      TrainStep step(ranks, model, {.bucket_size = 200, .recompute = recompute});
       RankState& state = states[ranks.rank()];
       while (state.results.size() < plan.size() / passes) {
         std::vector<SharedBatch> batches;
@@ -103,6 +103,7 @@ class Clips {
   }
 
   data::Corpus corpus;
+  bool recompute = false;
 
  private:
   data::Batch load_with_targets(const Model& model, const data::Augmenter& augmenter,
@@ -178,6 +179,21 @@ TEST_P(OnEachDevice, P1EveryNetworkOnAnyBatchAndAnyRanksGivesTheOneRankStep) {
       expect_same_model(clips.train(devices_like(device(), count), maker(specimen), {clips.all()}),
                         clips.train({device()}, maker(specimen), {clips.all()})[0]);
     }
+  });
+}
+
+// One rank is empty, and the buckets are small enough to leave between the layers.
+TEST_P(OnEachDevice, P5EveryNetworkGivesTheSameBitsWhenItRecomputes) {
+  Clips clips({33, 25});
+  for_each_specimen([&](const Specimen& specimen) {
+    const auto train = [&](bool recompute) {
+      clips.recompute = recompute;
+      return clips.train(devices_like(device(), 3), maker(specimen), {clips.all()})[0];
+    };
+    const RankState kept = train(false), recomputed = train(true);
+    EXPECT_EQ(recomputed.results[0].loss, kept.results[0].loss);
+    EXPECT_TRUE(same_bits(recomputed.gradients, kept.gradients));
+    EXPECT_TRUE(same_bits(recomputed.statistics, kept.statistics));
   });
 }
 
