@@ -51,6 +51,8 @@ Augmenter::Augmenter(const AugmentOptions& options, FeatureExtractor features, c
         "--features ready has no audio to change the gain, noise or tempo of; use --spec-augment, or --speed-perturb "
         "with --speed-method stretch");
   }
+  if (options.spec_augment && features_.options().kind == FeatureKind::waveform)
+    fail<UsageError>("--spec-augment masks bands and frames, and --features waveform has neither");
   if (!options.noise_dir.empty()) noise_.emplace(options.noise_dir, warn);
 }
 

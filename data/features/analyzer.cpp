@@ -10,6 +10,7 @@ constexpr float kMelEnergyFloor = 1e-8F;
 constexpr float kKaldiFloor = std::numeric_limits<float>::epsilon();
 constexpr float kKaldiFullScale = 32768;
 constexpr float kEendFloor = 1e-10F;
+constexpr float kNemoLogGuard = 0x1p-24F;
 
 // `phase` runs from 0 to 1 over the window.
 double window_value(WindowShape shape, double phase) {
@@ -46,6 +47,8 @@ std::vector<float> make_window(const FeatureOptions& options) {
   switch (options.kind) {
     case FeatureKind::kaldi_fbank: return make_window(options.kaldi.window, length, WindowSymmetry::symmetric);
     case FeatureKind::eend: return make_window(WindowShape::hann, length, WindowSymmetry::periodic);
+    case FeatureKind::nemo_mel: return make_window(WindowShape::hann, length, WindowSymmetry::symmetric);
+    case FeatureKind::waveform: return {};
     default: return make_window(options.window, length, options.symmetry);
   }
 }
@@ -78,12 +81,16 @@ std::optional<MelBank> eend_bank(const FeatureOptions& options) {
   return bank;
 }
 
+MelBank chosen_bank(const FeatureOptions& options) {
+  if (options.kind == FeatureKind::kaldi_fbank) return kaldi_bank(options);
+  const auto make = options.kind == FeatureKind::nemo_mel ? MelBank::slaney : MelBank::htk;
+  return make(options.mel_bands, fft_length_of(options), options.sample_rate);
+}
+
 std::optional<MelBank> make_bank(const FeatureOptions& options) {
-  if (options.kind == FeatureKind::spectrogram) return std::nullopt;
+  if (options.kind == FeatureKind::spectrogram || options.kind == FeatureKind::waveform) return std::nullopt;
   if (options.kind == FeatureKind::eend) return eend_bank(options);
-  const bool kaldi = options.kind == FeatureKind::kaldi_fbank;
-  MelBank bank =
-      kaldi ? kaldi_bank(options) : MelBank::htk(options.mel_bands, fft_length_of(options), options.sample_rate);
+  MelBank bank = chosen_bank(options);
   if (const int band = bank.empty_band()) {
     fail<UsageError>("--mel-bands {} leaves band {} with no frequency bin; lower it, or raise --window-size",
                      options.mel_bands, band);
@@ -111,6 +118,14 @@ Lanes condition(std::span<Lanes> frame, const KaldiOptions& options) {
   return floored_log(energy, kKaldiFloor);
 }
 
+// NeMo filters the recording, where Kaldi filters each frame. The first sample stays: unless it starts the recording,
+// it lies in an excerpt's margin.
+std::vector<float> emphasised(std::span<const float> samples, float emphasis) {
+  std::vector<float> result(samples.begin(), samples.end());
+  for (size_t n = 1; n < samples.size(); ++n) result[n] -= emphasis * samples[n - 1];
+  return result;
+}
+
 }  // namespace
 
 Analyzer::Analyzer(const FeatureOptions& options)
@@ -129,6 +144,8 @@ void Analyzer::compress(std::span<Lanes> energies) const {
     each([](Lanes x) { return log_lanes(1.0F + sqrt_lanes(x)); });
   } else if (options_.kind == FeatureKind::log_mel) {
     each([](Lanes x) { return log_lanes(x + kMelEnergyFloor); });
+  } else if (options_.kind == FeatureKind::nemo_mel) {
+    each([](Lanes x) { return log_lanes(x + kNemoLogGuard); });
   } else if (options_.kind == FeatureKind::kaldi_fbank) {
     each([](Lanes x) { return floored_log(x, kKaldiFloor); });
   } else if (options_.eend.transform == InputTransform::magnitude) {
@@ -141,6 +158,16 @@ void Analyzer::compress(std::span<Lanes> energies) const {
 }
 
 std::vector<float> Analyzer::operator()(const Excerpt& excerpt, IndexRange frames) const {
+  if (options_.kind == FeatureKind::waveform) {
+    const auto samples = excerpt.samples.subspan(frames.begin - excerpt.first, frames.end - frames.begin);
+    return {samples.begin(), samples.end()};
+  }
+  if (options_.kind != FeatureKind::nemo_mel) return spectra(excerpt, frames);
+  const std::vector<float> samples = emphasised(excerpt.samples, static_cast<float>(options_.kaldi.preemphasis));
+  return spectra({.samples = samples, .first = excerpt.first, .total = excerpt.total}, frames);
+}
+
+std::vector<float> Analyzer::spectra(const Excerpt& excerpt, IndexRange frames) const {
   const int length = framing_.length(), columns = width();
   std::vector<float> features((frames.end - frames.begin) * columns), edge;
   std::vector<Lanes> frame(spectrum_.length()), power(spectrum_.bins()), values(columns);

@@ -23,6 +23,7 @@ class Analyzer {
   std::vector<float> operator()(const Excerpt& excerpt, IndexRange frames) const;
 
  private:
+  std::vector<float> spectra(const Excerpt& excerpt, IndexRange frames) const;
   void compress(std::span<Lanes> energies) const;
 
   FeatureOptions options_;

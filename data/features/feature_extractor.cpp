@@ -12,9 +12,14 @@ FeatureExtractor::FeatureExtractor(const FeatureOptions& options) : options_(opt
   } else if (options.feature_width < 1) {
     fail<UsageError>("--features ready needs --feature-width, the number of columns in each matrix");
   }
+  if (options.kind == FeatureKind::waveform && options.normalize != Normalization::utterance &&
+      options.normalize != Normalization::none) {
+    fail<UsageError>("--features waveform has no bands, so it takes --normalize utterance or none, not {}",
+                     settings_of(options).at("normalize"));
+  }
   if (options.uses_cmvn() && !options.cmvn.empty() && options.cmvn.width() != raw_width()) {
-    fail<UsageError>("the statistics for --normalize global have {} columns, but the features have {}",
-                     options.cmvn.width(), raw_width());
+    fail<UsageError>("the statistics for --normalize {} have {} columns, but the features have {}",
+                     settings_of(options).at("normalize"), options.cmvn.width(), raw_width());
   }
 }
 
@@ -23,7 +28,10 @@ const Analyzer& FeatureExtractor::analyzer() const {
   return *analyzer_;
 }
 
-int FeatureExtractor::raw_width() const { return analyzer_ ? analyzer_->width() : options_.feature_width; }
+int FeatureExtractor::raw_width() const {
+  if (!analyzer_) return options_.feature_width;
+  return analyzer_->width() + (options_.kind == FeatureKind::kaldi_fbank && options_.kaldi.pitch ? 3 : 0);
+}
 
 int FeatureExtractor::unspliced_width() const { return raw_width() * (options_.deltas ? 3 : 1); }
 
@@ -46,6 +54,7 @@ double FeatureExtractor::frame_seconds() const {
 
 std::vector<float> FeatureExtractor::raw(std::span<const float> samples) const {
   const int64_t total = std::ssize(samples);
+  if (raw_width() != analyzer().width()) fail("--pitch cannot be computed from audio yet");
   return analyzer()({.samples = samples, .total = total}, {.end = raw_frames(total)});
 }
 

@@ -10,6 +10,7 @@
 namespace ds::data {
 
 class Analyzer;
+class PitchTracker;
 
 // Turns a clip into [frames, width] features. It never changes, so threads may share it, and it is cheap to copy.
 //
@@ -24,7 +25,7 @@ class FeatureExtractor {
 
   const FeatureOptions& options() const { return options_; }
   int width() const;
-  // No samples give no frames. Any other clip gives at least one, unless Kaldi's framing finds it too short.
+  // No samples give no frames. Any other clip gives at least one, unless Kaldi's or NeMo's framing finds it too short.
   int frames(int64_t length) const;
   // From one frame of the result to the next.
   double frame_seconds() const;
@@ -46,12 +47,14 @@ class FeatureExtractor {
 
  private:
   friend class FeatureStream;
+  friend class LiveFeatures;
 
   // Throws for ready features, which have none.
   const Analyzer& analyzer() const;
 
   FeatureOptions options_;
   std::shared_ptr<const Analyzer> analyzer_;
+  std::shared_ptr<const PitchTracker> pitch_;  // null without --pitch
 };
 
 }  // namespace ds::data

@@ -6,8 +6,7 @@
 #include "data/audio/audio_file.h"
 #include "data/audio/resample.h"
 #include "data/features/analyzer.h"
-#include "data/features/neighbours.h"
-#include "data/features/scaling.h"
+#include "data/features/finisher.h"
 
 namespace ds::data {
 namespace {
@@ -32,7 +31,7 @@ class RawFrames {
   RawFrames(const Analyzer& analyzer, const Recording& recording)
       : analyzer_(analyzer), recording_(recording), audio_(recording.path, recording.sample_rate) {}
 
-  // Intervals may overlap or leave gaps, but neither end may move back.
+  // Each interval starts where the last one ended.
   std::vector<float> read(IndexRange frames) {
     const IndexRange needed = analyzer_.framing().samples_of(frames, recording_.samples);
     const int64_t missing = needed.end - first_ - std::ssize(held_);
@@ -61,23 +60,22 @@ class FeatureStream::State {
         uncounted_(std::move(uncounted)),
         recording_(probe(path, features_.options().sample_rate)),
         raw_frames_(features_.analyzer().framing().frames(recording_.samples)),
-        scaling_(features_.options(), features_.raw_width(), [this](const auto& visit) { replay(visit); }),
+        finisher_(features_.options(), features_.raw_width(), [this](const auto& visit) { replay(visit); }),
         raw_(features_.analyzer(), recording_) {}
 
   int64_t samples() const { return recording_.samples; }
   int64_t frames() const { return (raw_frames_ + step() - 1) / step(); }
 
   std::vector<float> read(int64_t count) {
-    const int64_t end = next_ + std::clamp<int64_t>(count, 0, frames() - next_);
-    std::vector<float> result;
-    result.reserve((end - next_) * features_.width());
-    while (next_ < end) {
-      const int64_t rows = std::min(end - next_, 1 + kBlockFrames / step());
-      const std::vector<float> block = next_block(rows);
-      result.insert(result.end(), block.begin(), block.end());
-      next_ += rows;
+    const int64_t wanted = std::clamp<int64_t>(count, 0, frames()) * features_.width();
+    while (std::ssize(unread_) < wanted && next_raw_ < raw_frames_) {
+      const int64_t first = std::exchange(next_raw_, std::min(next_raw_ + kBlockFrames, raw_frames_));
+      const std::vector<float> block = finisher_.push(raw_.read({first, next_raw_}), next_raw_ == raw_frames_);
+      unread_.insert(unread_.end(), block.begin(), block.end());
     }
-    return result;
+    std::vector<float> rest(unread_.begin() + std::min(wanted, std::ssize(unread_)), unread_.end());
+    unread_.resize(unread_.size() - rest.size());
+    return std::exchange(unread_, std::move(rest));
   }
 
  private:
@@ -102,26 +100,14 @@ class FeatureStream::State {
     advance_to(raw_frames_, true);
   }
 
-  // The margin takes up what deltas and splicing get wrong at a cut that is not an end of the recording.
-  std::vector<float> next_block(int64_t rows) {
-    const FeatureOptions& options = features_.options();
-    const int margin = options.context_size + (options.deltas ? kDeltaReach : 0);
-    const int64_t first = next_ * step(), last = (next_ + rows - 1) * step();
-    const IndexRange around{std::max<int64_t>(first - margin, 0), std::min(last + margin + 1, raw_frames_)};
-    std::vector<float> block = raw_.read(around);
-    scaling_.apply(block);
-    if (options.deltas) block = with_deltas(block, features_.raw_width());
-    return splice(block, features_.unspliced_width(),
-                  {.context = options.context_size, .step = step(), .first = first - around.begin, .count = rows});
-  }
-
   const FeatureExtractor features_;
   const std::vector<SampleRange> uncounted_;
   const Recording recording_;
   const int64_t raw_frames_;
-  const Scaling scaling_;
+  Finisher finisher_;
   RawFrames raw_;
-  int64_t next_ = 0;
+  int64_t next_raw_ = 0;
+  std::vector<float> unread_;
 };
 
 FeatureStream::FeatureStream(const FeatureExtractor& features, const std::filesystem::path& path,

@@ -6,6 +6,7 @@ namespace ds::data {
 namespace {
 
 void require_sound_frames(const FeatureOptions& options) {
+  if (options.kind == FeatureKind::waveform) return;
   std::string length = fmt::format("--window-size {}", options.window_size);
   std::string stride = fmt::format("--window-stride {}", options.window_stride);
   if (options.kind == FeatureKind::eend) {
@@ -34,6 +35,10 @@ Framing::Framing(const FeatureOptions& options)
   } else if (options.kind == FeatureKind::eend) {
     offset_ = -(length_ + 1) / 2;
     reach_ = 1;
+  } else if (options.kind == FeatureKind::nemo_mel) {
+    edge_ = Edge::zero;
+    offset_ = -(length_ + 1) / 2;
+    reach_ = stride_;
   } else {
     offset_ = -length_ / 2;
     reach_ = length_ % 2;  // half a window of padding at each end falls one sample short of an odd window
@@ -42,6 +47,12 @@ Framing::Framing(const FeatureOptions& options)
 
 int64_t Framing::frames(int64_t samples) const {
   return samples == 0 || samples < reach_ ? 0 : 1 + (samples - reach_) / stride_;
+}
+
+// The first frame also waits for the sample that its mirror shows furthest out.
+int64_t Framing::settled_frames(int64_t samples) const {
+  if (samples < std::max(future_samples(), 1 - offset_)) return 0;
+  return std::min(frames(samples), 1 + (samples - future_samples()) / stride_);
 }
 
 // A frame's length is added at each end, for what the mirrors show.

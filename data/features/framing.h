@@ -27,6 +27,10 @@ class Framing {
 
   int length() const { return length_; }
   int64_t frames(int64_t samples) const;
+  // Those of them that stay as they are when more samples follow.
+  int64_t settled_frames(int64_t samples) const;
+  // Frame t ends this many samples after sample t * stride.
+  int future_samples() const { return offset_ + length_; }
   // The excerpt that these frames need.
   IndexRange samples_of(IndexRange frames, int64_t total) const;
 

@@ -7,10 +7,11 @@
 namespace ds::data {
 namespace {
 
-// These keep silence, whose deviation is zero, finite. The last two are EEND's and Kaldi's.
+// These keep silence, whose deviation is zero, finite. The last three are EEND's, Kaldi's and wav2vec 2.0's.
 constexpr double kDeviationFloor = 1e-5;
 constexpr double kEendDeviationFloor = 1e-10;
 constexpr double kKaldiVarianceFloor = 1e-20;
+constexpr double kWaveformVarianceGuard = 1e-7;
 
 template <class Visit>
 void for_each_frame(const Replay& replay, int width, const Visit& visit) {
@@ -51,7 +52,15 @@ struct Deviation {
   bool pooled = false;
   bool unbiased = false;
   double floor = 0;
+  double added_to_variance = 0, added = 0;
 };
+
+// Each toolkit has its own. The last is deepspeech.pytorch's.
+Deviation deviation_for(FeatureKind kind, bool pooled) {
+  if (kind == FeatureKind::waveform) return {.added_to_variance = kWaveformVarianceGuard};
+  if (kind == FeatureKind::nemo_mel) return {.pooled = pooled, .unbiased = true, .added = kDeviationFloor};
+  return {.pooled = pooled, .unbiased = true, .floor = kDeviationFloor};
+}
 
 std::vector<float> inverse_deviations(const Replay& replay, const std::vector<float>& means, const Deviation& kind) {
   const int width = static_cast<int>(means.size());
@@ -63,8 +72,10 @@ std::vector<float> inverse_deviations(const Replay& replay, const std::vector<fl
   });
   if (kind.pooled) totals.pool();
   const double divisor = std::max(totals.count - (kind.unbiased ? 1 : 0), 1.0);
-  for (int band = 0; band < width; ++band)
-    scales[band] = static_cast<float>(1 / std::max(std::sqrt(totals.sums[band] / divisor), kind.floor));
+  for (int band = 0; band < width; ++band) {
+    const double deviation = std::sqrt(totals.sums[band] / divisor + kind.added_to_variance) + kind.added;
+    scales[band] = static_cast<float>(1 / std::max(deviation, kind.floor));
+  }
   return scales;
 }
 
@@ -120,21 +131,26 @@ Scaling::Scaling(const FeatureOptions& options, int width, const Replay& replay)
     if (transform == InputTransform::logmel23_mvn)
       scales_ = inverse_deviations(replay, means_, {.floor = kEendDeviationFloor});
   } else if (options.uses_cmvn()) {
-    if (options.cmvn.empty()) fail("--normalize global needs the statistics of a corpus, and there are none");
+    if (options.cmvn.empty())
+      fail("--normalize {} needs the statistics of a corpus, and there are none", settings_of(options).at("normalize"));
     for (const double sum : options.cmvn.sums) means_.push_back(static_cast<float>(sum / options.cmvn.count));
     if (options.norm_vars) scales_ = inverse_deviations(options.cmvn);
+    if (options.normalize == Normalization::causal)
+      pace_ = static_cast<float>(options.window_stride / (options.window_stride + options.causal_seconds));
   } else if (options.normalize != Normalization::none) {
     const bool pooled = options.normalize == Normalization::utterance;
     means_ = means_of(replay, width, pooled);
-    // Unbiased, as deepspeech.pytorch has it.
-    scales_ = inverse_deviations(replay, means_, {.pooled = pooled, .unbiased = true, .floor = kDeviationFloor});
+    scales_ = inverse_deviations(replay, means_, deviation_for(options.kind, pooled));
   }
   scales_.resize(means_.size(), 1);
 }
 
-void Scaling::apply(std::span<float> features) const {
+void Scaling::apply(std::span<float> features) {
   const size_t width = means_.size();
   for (size_t row = 0; width > 0 && row < features.size(); row += width) {
+    if (pace_ > 0) {
+      for (size_t band = 0; band < width; ++band) means_[band] += pace_ * (features[row + band] - means_[band]);
+    }
     for (size_t band = 0; band < width; ++band)
       features[row + band] = (features[row + band] - means_[band]) * scales_[band];
   }

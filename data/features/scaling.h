@@ -18,10 +18,12 @@ class Scaling {
   // called for and missing.
   Scaling(const FeatureOptions& options, int width, const Replay& replay);
 
-  void apply(std::span<float> features) const;
+  // Takes each frame once and in order, since causal means move.
+  void apply(std::span<float> features);
 
  private:
   std::vector<float> means_, scales_;  // empty if nothing is normalised
+  float pace_ = 0;                     // the share of the way to each frame that the means go
 };
 
 }  // namespace ds::data

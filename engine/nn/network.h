@@ -33,6 +33,19 @@ struct NetworkOutput {
   Tensor hits;
 };
 
+// One utterance's way through a network, a few frames at a time, in memory that does not grow.
+class NetworkStream {
+ public:
+  virtual ~NetworkStream() = default;
+
+  // Takes the next [frames, features], and returns the rows of NetworkOutput::frames that they settle. Either may have
+  // no rows. `last` ends the utterance and settles all. Every call is for inference, on the same stream.
+  virtual Tensor advance(Context& ctx, const Tensor& features, bool last) = 0;
+  // Output frame t is settled by input frame t * stride() + future_frames().
+  virtual int32_t stride() const = 0;
+  virtual int32_t future_frames() const = 0;
+};
+
 // Every rank must meet the parameters in the same order. So a loop over time runs at least once, also on no utterances.
 class Network {
  public:
@@ -59,6 +72,11 @@ class Network {
   // Whether the decoder is trained to give a second start symbol before the first label.
   virtual bool repeats_start() const { return false; }
   int32_t teacher_forced_steps(int32_t target_length) const { return target_length + (repeats_start() ? 2 : 1); }
+
+  // What keeps it from answering before an utterance ends, or "" if nothing does.
+  virtual std::string why_not_streaming() const { return "its network looks at the whole utterance"; }
+  // Only if nothing does. The network must outlive the result.
+  virtual std::unique_ptr<NetworkStream> start_streaming() const { return nullptr; }
 };
 
 // What the data decides. A diarizer has only the feature width.

@@ -30,7 +30,8 @@ void FeatureSource::describe(OptionList& list) {
   if (!list.contains("features")) return;
   kind_ = &list.at("features");
   normalize_ = &list.at("normalize");
-  path.only_with("--normalize global", [this] { return normalize_->text() == "global"; });
+  path.only_with("--normalize global or causal",
+                 [this] { return normalize_->text() == "global" || normalize_->text() == "causal"; });
 }
 
 data::FeatureOptions FeatureSource::choose(data::FeatureOptions features, const data::Corpus& training_set,

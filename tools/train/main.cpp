@@ -65,8 +65,10 @@ class Preamble {
     list.apply_defaults({{"lr", fmt::format("{}", settings.usual_lr())}});
     if (origin_) inherit(origin_->model(), architecture, list);
     const data::FeatureKind kind = settings.features.kind;
-    if (!origin_ || origin_->model().features().options().kind != kind)
+    if (!origin_ || origin_->model().features().options().kind != kind) {
       list.apply_defaults({{"window-size", fmt::format("{}", data::usual_window_size(kind))}});
+      if (kind == data::FeatureKind::nemo_mel) list.apply_defaults({{"normalize", "band"}});
+    }
   }
 
  private:
