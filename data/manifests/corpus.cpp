@@ -30,7 +30,7 @@ std::vector<bool> pick_groups(const std::vector<int64_t>& sizes, int64_t target,
 
 // Marks the utterances of whole speakers, or returns nothing if there are too few speakers to come near `target`.
 // An utterance with no speaker stands alone.
-std::vector<bool> pick_speakers(const std::vector<Utterance>& utterances, double fraction, int64_t target,
+std::vector<bool> pick_speakers(const std::deque<Utterance>& utterances, double fraction, int64_t target,
                                 RandomKey key) {
   std::unordered_map<std::string_view, size_t> speakers;
   std::vector<size_t> group_of;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -13,6 +14,7 @@
 
 namespace ds::data {
 
+class Pipes;
 class StringArena;
 
 // A stretch of an audio file, in samples at the file's own rate.
@@ -40,7 +42,8 @@ struct Utterance {
   // What the manifest says of their dictionary, if anything: their tokens, and its number of entries plus 2.
   std::string_view tokens;
   int32_t token_classes = 0;
-  int32_t set = 0;  // its manifest's place among those that were read together
+  int32_t set = 0;                           // its manifest's place among those that were read together
+  int32_t file_rate = 0, file_channels = 0;  // of the audio as it is stored
 
   bool is_ready() const { return !features.empty(); }
   // For messages: "an251" (train.csv line 2).
@@ -64,6 +67,8 @@ struct CorpusOptions {
   bool prefers_features = false;
   // The time from one ready frame to the next. Archives do not record it.
   double frame_seconds = 0.01;
+  // Runs the commands that stand for audio, and must outlive the corpus. With none, their rows are bad ones.
+  const Pipes* pipes = nullptr;
 };
 
 // The utterances of some manifests, in input order. It holds no audio.
@@ -107,7 +112,7 @@ class Corpus {
 
  private:
   std::shared_ptr<StringArena> strings_;
-  std::vector<Utterance> utterances_;
+  std::deque<Utterance> utterances_;  // a vector would need twice the memory whenever it grew
   std::vector<Skipped> skipped_;
   int sample_rate_ = 0;
   int64_t added_ = 0;

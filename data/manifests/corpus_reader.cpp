@@ -87,7 +87,7 @@ class CorpusReader {
     repeated_.report(warn, "an id or audio path is repeated, and kept with a number added to its id");
   }
 
-  std::vector<Utterance> rows;
+  std::deque<Utterance> rows;
   std::vector<std::pair<int64_t, std::string>> problems;  // by position
 
  private:
@@ -138,6 +138,8 @@ class CorpusReader {
     const ManifestRow& row = item.row;
     const AudioInfo& info = item.info;
     utterance.segment = item.segment;
+    utterance.file_rate = info.sample_rate;
+    utterance.file_channels = info.channels;
     utterance.samples =
         resampled_length(item.segment ? item.segment->count : info.samples, info.sample_rate, options_.sample_rate);
     const auto place = [&] { return fmt::format("{} line {}", utterance.manifest, row.line); };
