@@ -9,6 +9,7 @@
 
 #include "data/audio/audio_file.h"
 #include "data/manifests/string_arena.h"
+#include "data/text/text_rules.h"
 
 namespace ds::data {
 namespace {
@@ -106,6 +107,17 @@ uint64_t Corpus::fingerprint() const {
     if (utterance.token_ids) hash = XXH64(utterance.token_ids->data(), utterance.token_ids->size(), hash);
   }
   return hash;
+}
+
+void Corpus::apply(const TextRules& rules) {
+  if (rules == TextRules()) return;  // as they were read
+  const auto rewrite = [&](Utterance& utterance) {
+    if (!is_utf8(utterance.text)) return;
+    if (const std::string text = rules.apply(utterance.text); text != utterance.text)
+      utterance.text = strings_->keep(text);
+  };
+  for (Utterance& utterance : utterances_) rewrite(utterance);
+  for (Skipped& skipped : skipped_) rewrite(skipped.utterance);
 }
 
 void Corpus::skip_if(const std::function<std::string(const Utterance&)>& reason) {

@@ -16,6 +16,7 @@ namespace ds::data {
 
 class Pipes;
 class StringArena;
+struct TextRules;
 
 // A stretch of an audio file, in samples at the file's own rate.
 struct Segment {
@@ -102,6 +103,9 @@ class Corpus {
   std::vector<std::string_view> texts() const;
   // A hash of the ids, texts and lengths in order. Moving the files does not change it.
   uint64_t fingerprint() const;
+
+  // Rewrites the transcripts, those of skipped rows too.
+  void apply(const TextRules& rules);
 
   // Moves to skipped() each utterance for which `reason` returns a text that is not empty.
   void skip_if(const std::function<std::string(const Utterance&)>& reason);

@@ -86,7 +86,9 @@ Labels Labels::with_scheme(LabelScheme scheme) const {
   for (int id = 0; id < size(); ++id) {
     if (!is_special(*this, id) || (id == unknown_ && spec_.units == Units::dictionary)) units.push_back(symbols()[id]);
   }
-  return Labels(lay_out(units, scheme, spec_.units, spec_.tokenizer));
+  LabelSpec spec = lay_out(units, scheme, spec_.units, spec_.tokenizer);
+  spec.text = spec_.text;
+  return Labels(std::move(spec));
 }
 
 void Labels::set_counts(std::vector<int64_t> counts) {

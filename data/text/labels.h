@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "common/label_scheme.h"
+#include "data/text/text_rules.h"
 
 namespace ds::data {
 
@@ -32,6 +33,7 @@ struct LabelSpec {
   std::string tokenizer;  // the bytes of the SentencePiece model, for subwords
   // For each label, the training utterances that hold it; for the end symbol, all of them. Empty if not known.
   std::vector<int64_t> counts;
+  TextRules text;
 };
 
 // A model's output classes: units of text, and the special symbols of its scheme. A label's id is its position.
@@ -66,6 +68,10 @@ class Labels {
   int end() const { return end_; }
   int unknown() const { return unknown_; }
   void set_counts(std::vector<int64_t> counts);
+  void set_text_rules(const TextRules& rules) { spec_.text = rules; }
+
+  // Any text in the form that the model was trained on, and is scored in.
+  std::string normalize(std::string_view text) const { return spec_.text.apply(text); }
 
   // The ids of a normalised text, with no start or end. What no label spells becomes unknown(), or if there is no such
   // label, there is no result.
@@ -76,7 +82,7 @@ class Labels {
   std::optional<int> dictionary_entry(int64_t number) const;
   // The number of such lines.
   int dictionary_size() const;
-  // Leaves out the special symbols, but for unknown(). Pass the result through normalize_text() before scoring it.
+  // Leaves out the special symbols, but for unknown(). Pass the result through normalize() before scoring it.
   std::string decode(std::span<const int> ids) const;
 
  private:

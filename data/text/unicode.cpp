@@ -49,13 +49,34 @@ bool is_space(char32_t c) {
   return kind == UTF8PROC_CATEGORY_ZS || kind == UTF8PROC_CATEGORY_ZL || kind == UTF8PROC_CATEGORY_ZP;
 }
 
-std::string compose(std::string_view text) {
-  utf8proc_uint8_t* composed = nullptr;
-  const auto options = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE);
-  const utf8proc_ssize_t length = utf8proc_map(bytes_of(text), std::ssize(text), &composed, options);
-  const std::unique_ptr<void, decltype(&std::free)> owner(composed, &std::free);
+std::string in_form(std::string_view text, UnicodeForm form) {
+  const bool composed = form == UnicodeForm::nfc || form == UnicodeForm::nfkc;
+  const bool compatible = form == UnicodeForm::nfkc || form == UnicodeForm::nfkd;
+  const auto options = static_cast<utf8proc_option_t>(
+      UTF8PROC_STABLE | (composed ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) | (compatible ? UTF8PROC_COMPAT : 0));
+  utf8proc_uint8_t* mapped = nullptr;
+  const utf8proc_ssize_t length = utf8proc_map(bytes_of(text), std::ssize(text), &mapped, options);
+  const std::unique_ptr<void, decltype(&std::free)> owner(mapped, &std::free);
   if (length < 0) fail("the text cannot be normalised: {}", utf8proc_errmsg(length));
-  return {reinterpret_cast<const char*>(composed), static_cast<size_t>(length)};
+  return {reinterpret_cast<const char*>(mapped), static_cast<size_t>(length)};
+}
+
+// Also finds the highest code point.
+std::string with_single_spaces(std::string_view text, char32_t& highest) {
+  std::string result;
+  result.reserve(text.size());
+  bool gap = false;
+  scan_whole(text, [&](char32_t code_point, std::string_view bytes) {
+    if (is_space(code_point)) {
+      gap = !result.empty();
+      return;
+    }
+    if (gap) result += ' ';
+    gap = false;
+    result += bytes;
+    highest = std::max(highest, code_point);
+  });
+  return result;
 }
 
 }  // namespace
@@ -76,24 +97,28 @@ std::string to_utf8(char32_t code_point) {
   return {bytes, bytes + length};
 }
 
-std::string normalize_text(std::string_view text) {
-  constexpr char32_t kFirstCombiningMark = 0x300;  // text below it is in NFC already
-  std::string result;
-  result.reserve(text.size());
+std::string normalize_text(std::string_view text, UnicodeForm form) {
+  const char32_t first_to_change = form == UnicodeForm::nfc ? 0x300 : 0xA0;
   char32_t highest = 0;
-  bool gap = false;
-  scan_whole(text, [&](char32_t code_point, std::string_view bytes) {
-    if (is_space(code_point)) {
-      gap = !result.empty();
-      return;
-    }
-    if (gap) result += ' ';
-    gap = false;
-    result += bytes;
-    highest = std::max(highest, code_point);
-  });
-  if (highest < kFirstCombiningMark) return result;
-  return compose(result);
+  std::string result = with_single_spaces(text, highest);
+  if (highest < first_to_change) return result;
+  result = in_form(result, form);
+  // The compatibility forms turn a lone accent into a space and a mark.
+  return form == UnicodeForm::nfc ? result : with_single_spaces(result, highest);
+}
+
+CharacterKind kind_of(char32_t code_point) {
+  const utf8proc_category_t kind = category(code_point);
+  if (kind >= UTF8PROC_CATEGORY_LU && kind <= UTF8PROC_CATEGORY_LO) return CharacterKind::letter;
+  if (kind >= UTF8PROC_CATEGORY_MN && kind <= UTF8PROC_CATEGORY_ME) return CharacterKind::mark;
+  if (kind >= UTF8PROC_CATEGORY_PC && kind <= UTF8PROC_CATEGORY_PO) return CharacterKind::punctuation;
+  return kind == UTF8PROC_CATEGORY_ND ? CharacterKind::digit : CharacterKind::other;
+}
+
+int display_width(std::string_view text) {
+  int width = 0;
+  scan(text, [&](char32_t c, std::string_view) { width += utf8proc_charwidth(static_cast<utf8proc_int32_t>(c)); });
+  return width;
 }
 
 std::string describe_character(char32_t code_point) {

@@ -18,6 +18,12 @@ Gradient Gradient::into(Tensor sum, int64_t flat_end) {
   return gradient;
 }
 
+Gradient Gradient::discarded(Shape shape) {
+  Gradient gradient = lazy(std::move(shape));
+  gradient.state_->wanted = false;
+  return gradient;
+}
+
 Tensor Gradient::blank(Stream& stream) const { return wanted() ? Tensor::empty(stream, state_->shape) : Tensor(); }
 
 void Gradient::add(Stream& stream, Tensor term) const {
@@ -34,7 +40,7 @@ void Gradient::add(Stream& stream, Tensor term) const {
 }
 
 Tensor Gradient::accumulator(Stream& stream) const {
-  if (!wanted()) fail("backward: a layer's parameters must all have gradients");
+  if (state_ == nullptr) fail("backward: a layer's parameters must all have gradients");
   if (!state_->sum.defined()) state_->sum = Tensor::zeros(stream, state_->shape);
   return state_->sum;
 }

@@ -27,8 +27,10 @@ class Gradient {
   static Gradient lazy(Shape shape);
   // Adds into `sum`. If that is part of a model's flat gradient buffer, `flat_end` is where the part ends.
   static Gradient into(Tensor sum, int64_t flat_end = 0);
+  // A frozen weight's. It is not wanted, but accumulator() gives scratch memory to a kernel that cannot leave it out.
+  static Gradient discarded(Shape shape);
 
-  bool wanted() const { return state_ != nullptr; }
+  bool wanted() const { return state_ != nullptr && state_->wanted; }
   // The sum so far; undefined if nothing has been added.
   Tensor sum() const { return wanted() ? state_->sum : Tensor(); }
   int64_t flat_end() const { return wanted() ? state_->flat_end : 0; }
@@ -44,6 +46,7 @@ class Gradient {
     Shape shape;
     Tensor sum;
     int64_t flat_end = 0;
+    bool wanted = true;
   };
   std::shared_ptr<State> state_;
 };

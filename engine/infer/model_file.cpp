@@ -68,6 +68,7 @@ void store_labels(const data::LabelSpec& spec, Metadata& metadata) {
   metadata["label_units"] = kUnitNames[static_cast<size_t>(spec.units)];
   if (!spec.tokenizer.empty()) metadata["tokenizer"] = to_base64(spec.tokenizer);
   if (!spec.counts.empty()) metadata["label_counts"] = json(spec.counts).dump();
+  if (spec.text != data::TextRules()) metadata["text_options"] = json(settings_of(spec.text)).dump();
 }
 
 data::Labels stored_labels(const Metadata& metadata, const Architecture& architecture) {
@@ -78,6 +79,7 @@ data::Labels stored_labels(const Metadata& metadata, const Architecture& archite
   if (spec.scheme != architecture.label_scheme()) fail("the label_scheme is not that of {}", architecture.name());
   if (spec.units == data::Units::subwords) spec.tokenizer = from_base64(field(metadata, "tokenizer"));
   if (metadata.contains("label_counts")) spec.counts = json_field<std::vector<int64_t>>(metadata, "label_counts");
+  if (metadata.contains("text_options")) apply_settings(spec.text, json_field<Settings>(metadata, "text_options"));
   return data::Labels(std::move(spec));
 }
 

@@ -61,7 +61,8 @@ BatchNorm::BatchNorm(const Scope& scope, int64_t channels)
       running_var_(scope.statistic("running_var", {channels}, Init::constant(1))) {}
 
 Var BatchNorm::operator()(Context& ctx, const Var& x) const {
-  return batch_norm(ctx, x, {weight_.var(), bias_.var(), running_mean_.var(), running_var_.var()});
+  const bool fixed = (weight_.frozen() && bias_.frozen()) || running_mean_.frozen() || running_var_.frozen();
+  return batch_norm(ctx, x, {weight_.var(), bias_.var(), running_mean_.var(), running_var_.var(), fixed});
 }
 
 Var Dropout::operator()(Context& ctx, const Var& x) const { return dropout(ctx, x, rate_, name_); }

@@ -32,11 +32,7 @@ Parameter& ParameterStore::declare(std::string name, Shape shape, Parameter::Rol
   for (const Parameter& other : parameters_) {
     if (other.name() == name) fail("parameter {} is declared twice", name);
   }
-  Parameter& parameter = parameters_.emplace_back(std::move(name), std::move(shape), role, std::move(init));
-  int64_t& size = role == Parameter::Role::weight ? weights_size_ : statistics_size_;
-  parameter.offset_ = size;
-  size += (element_count(parameter.shape()) + kAlignment - 1) / kAlignment * kAlignment;
-  return parameter;
+  return parameters_.emplace_back(std::move(name), std::move(shape), role, std::move(init));
 }
 
 int64_t ParameterStore::weight_count() const {
@@ -47,12 +43,31 @@ int64_t ParameterStore::weight_count() const {
   return count;
 }
 
-void ParameterStore::load(Stream& stream, const Source& values_of) {
-  if (!weights_.defined()) {
-    weights_ = Tensor::zeros(stream, {weights_size_});
-    statistics_ = Tensor::zeros(stream, {statistics_size_});
-    bind_views();
+void ParameterStore::freeze(const std::function<bool(const Parameter&)>& chosen) {
+  if (weights_.defined()) fail("parameters cannot be frozen after the model was loaded");
+  for (Parameter& parameter : parameters_) parameter.frozen_ = chosen(parameter) || parameter.frozen_;
+}
+
+Tensor& ParameterStore::home_of(const Parameter& parameter) {
+  if (parameter.role() == Parameter::Role::statistic) return statistics_;
+  return parameter.frozen() ? frozen_weights_ : weights_;
+}
+
+void ParameterStore::allocate(Stream& stream) {
+  for (Tensor* flat : {&frozen_weights_, &statistics_, &weights_}) {  // weights_ last: it tells that all are there
+    int64_t size = 0;
+    for (Parameter& parameter : parameters_) {
+      if (&home_of(parameter) != flat) continue;
+      parameter.offset_ = size;
+      size += (element_count(parameter.shape()) + kAlignment - 1) / kAlignment * kAlignment;
+    }
+    *flat = Tensor::zeros(stream, {size});
   }
+  bind_views();
+}
+
+void ParameterStore::load(Stream& stream, const Source& values_of) {
+  if (!weights_.defined()) allocate(stream);
   for (const Parameter& parameter : parameters_) parameter.var().value().upload(stream, values_of(parameter));
   weights_changed();
 }
@@ -74,12 +89,12 @@ void ParameterStore::weights_changed() {
 
 void ParameterStore::bind_views() {
   for (Parameter& p : parameters_) {
-    const bool is_weight = p.role() == Parameter::Role::weight;
     Gradient gradient;
-    if (is_weight && gradients_.defined()) {
-      gradient = Gradient::into(p.part_of(gradients_), p.offset_ + element_count(p.shape()));
+    if (p.role() == Parameter::Role::weight && gradients_.defined()) {
+      gradient = p.frozen() ? Gradient::discarded(p.shape())
+                            : Gradient::into(p.part_of(gradients_), p.offset_ + element_count(p.shape()));
     }
-    p.var_ = Var(p.part_of(is_weight ? weights_ : statistics_), nullptr, gradient, &p.cache_);
+    p.var_ = Var(p.part_of(home_of(p)), nullptr, gradient, &p.cache_);
   }
 }
 
@@ -101,17 +116,27 @@ Scope Scope::per_label() const {
   return same;
 }
 
+Scope Scope::frozen(bool freeze) const {
+  Scope same = *this;
+  same.frozen_ = frozen_ || freeze;
+  return same;
+}
+
 const Parameter& Scope::weight(const std::string& name, Shape shape, Init init) const {
   std::string whole_name = (*this / name).path_;
   if (init_rule_) init = init_rule_(whole_name, shape, std::move(init));
   Parameter& parameter =
       store_->declare(std::move(whole_name), std::move(shape), Parameter::Role::weight, std::move(init));
   parameter.rows_are_labels_ = per_label_;
+  parameter.frozen_ = frozen_;
   return parameter;
 }
 
 const Parameter& Scope::statistic(const std::string& name, Shape shape, Init init) const {
-  return store_->declare((*this / name).path_, std::move(shape), Parameter::Role::statistic, std::move(init));
+  Parameter& parameter =
+      store_->declare((*this / name).path_, std::move(shape), Parameter::Role::statistic, std::move(init));
+  parameter.frozen_ = frozen_;
+  return parameter;
 }
 
 }  // namespace ds

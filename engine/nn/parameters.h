@@ -43,8 +43,11 @@ class Parameter {
   Role role() const { return role_; }
   // Whether its first dimension has an entry for each label, in the order of their ids.
   bool rows_are_labels() const { return rows_are_labels_; }
+  // Training leaves it as it is. A frozen weight has no gradient, and is no part of the store's weights().
+  bool frozen() const { return frozen_; }
+  bool is_trained() const { return role_ == Role::weight && !frozen_; }
   const Var& var() const { return var_; }
-  // Its view of a flat buffer that is laid out as its own is, such as an optimiser's moments.
+  // Its view of a flat buffer that is laid out as its own is, such as an optimiser's moments if it is_trained().
   Tensor part_of(const Tensor& flat) const { return flat.slice(offset_, shape_); }
   // The same on every device, and whatever other parameters exist.
   std::vector<float> initial_values(RandomKey seed) const;
@@ -57,7 +60,7 @@ class Parameter {
   Shape shape_;
   Role role_;
   Init init_;
-  bool rows_are_labels_ = false;
+  bool rows_are_labels_ = false, frozen_ = false;
   int64_t offset_ = 0;
   Var var_;
   kernels::WeightCache cache_;
@@ -77,6 +80,8 @@ class ParameterStore {
   // In the order of declaration.
   const std::deque<Parameter>& all() const { return parameters_; }
   int64_t weight_count() const;
+  // Also freezes those that `chosen` picks. Only before the tensors are loaded.
+  void freeze(const std::function<bool(const Parameter&)>& chosen);
 
   // Puts every tensor on the stream's device.
   void load(Stream& stream, const Source& values_of);
@@ -84,7 +89,7 @@ class ParameterStore {
   // Allocates gradients(), zeroed. A model that only infers never pays for them.
   void enable_gradients(Stream& stream);
 
-  // Flat, with zeros in the gaps that align each tensor.
+  // Flat, with zeros in the gaps that align each tensor. Frozen weights lie elsewhere.
   const Tensor& weights() const { return weights_; }
   const Tensor& gradients() const { return gradients_; }
   const Tensor& statistics() const { return statistics_; }
@@ -92,11 +97,12 @@ class ParameterStore {
   void weights_changed();
 
  private:
+  void allocate(Stream& stream);
+  Tensor& home_of(const Parameter& parameter);
   void bind_views();
 
   std::deque<Parameter> parameters_;
-  int64_t weights_size_ = 0, statistics_size_ = 0;
-  Tensor weights_, gradients_, statistics_;
+  Tensor weights_, gradients_, statistics_, frozen_weights_;
 };
 
 // A place in a model's tree of names: scope / "rnns" / 0 declares tensors as "rnns.0.<name>".
@@ -111,6 +117,8 @@ class Scope {
   Scope with_init(InitRule rule) const;
   // The same place, where all weights below have a row for each label. Fine-tuning then matches rows by their symbols.
   Scope per_label() const;
+  // The same place, where training leaves all tensors below as they are, if `freeze` holds.
+  Scope frozen(bool freeze = true) const;
 
   Scope operator/(const std::string& name) const;
   Scope operator/(int index) const { return *this / std::to_string(index); }
@@ -123,7 +131,7 @@ class Scope {
   ParameterStore* store_;
   std::string path_;
   InitRule init_rule_;
-  bool per_label_ = false;
+  bool per_label_ = false, frozen_ = false;
 };
 
 }  // namespace ds

@@ -27,7 +27,7 @@ Var batch_norm(Context& ctx, const Var& x, const BatchNormTensors& p) {
 
   const Tensor samples = x.value().reshape({x.value().size() / channels, channels});
   Tensor sums;
-  if (ctx.training()) {
+  if (ctx.training() && !p.fixed_statistics) {
     sums = empty_sums(ctx, channels);
     ctx.launch(kernels::BatchNormSums{.x = samples, .sums = sums});
     ctx.sum_over_ranks(sums);
@@ -61,7 +61,11 @@ Var batch_norm(Context& ctx, const Var& x, const BatchNormTensors& p) {
                                             .dweight = p.weight.gradient().accumulator(stream),
                                             .dbias = p.bias.gradient().accumulator(stream)});
     if (!sink.wanted()) return;
-    c.sum_over_ranks(dy_sums);
+    if (p.fixed_statistics) {
+      dy_sums.slice(0, {2 * samples.cols()}).zero(stream);  // they stand for what reaches x through the statistics
+    } else {
+      c.sum_over_ranks(dy_sums);
+    }
     const Tensor dx = sink.blank(stream);
     c.launch(kernels::BatchNormBackward{.x = samples,
                                         .moments = moments,

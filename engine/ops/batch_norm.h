@@ -7,6 +7,7 @@ namespace ds {
 // Each is [channels].
 struct BatchNormTensors {
   Var weight, bias, running_mean, running_var;
+  bool fixed_statistics = false;  // training too uses the running ones, and leaves them as they are
 };
 
 // Normalises each channel over all frames of the batch on all ranks, and over the bins of frames that are [bins,

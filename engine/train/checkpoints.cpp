@@ -17,7 +17,7 @@ constexpr const char* kStateKey = "training_state";
 std::map<std::string, Tensor> named_moments(const Model& model, const Optimizer& optimizer) {
   std::map<std::string, Tensor> tensors;
   for (const Parameter& parameter : model.parameters().all()) {
-    if (parameter.role() != Parameter::Role::weight) continue;
+    if (!parameter.is_trained()) continue;
     for (size_t i = 0; i < optimizer.moments().size(); ++i) {
       tensors[fmt::format("{}moment{}.{}", kOptimizerPrefix, i + 1, parameter.name())] =
           parameter.part_of(optimizer.moments()[i]);

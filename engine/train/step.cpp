@@ -83,9 +83,15 @@ std::vector<Var> TrainStep::accumulate(Context& ctx, const data::Batch& share, c
   const Targets targets = targets_of(share);
   ctx.recompute_blocks(options_.recompute);
   std::vector<Var> losses = model_.forward(ctx, share, &targets).losses;
-  std::vector<double> weights(terms.size());
-  std::transform(terms.begin(), terms.end(), weights.begin(), [](const LossTerm& term) { return term.weight; });
-  ctx.backward(losses, weights, on_final);
+  std::vector<Var> trained;  // a term may come from frozen layers alone
+  std::vector<double> weights;
+  for (size_t k = 0; k < terms.size(); ++k) {
+    if (!losses.at(k).gradient().wanted()) continue;
+    trained.push_back(losses[k]);
+    weights.push_back(terms[k].weight);
+  }
+  if (trained.empty()) fail("the loss depends on no weight that is trained; freeze less");
+  ctx.backward(trained, weights, on_final);
   return losses;
 }
 

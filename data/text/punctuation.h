@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace ds::data {
+
+// Puts a space in the place of punctuation, or nothing in scripts that are written without spaces. What belongs to a
+// word or a number stays, as do symbols and combining marks.
+std::u32string without_punctuation(std::u32string_view text);
+
+}  // namespace ds::data
