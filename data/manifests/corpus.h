@@ -43,8 +43,10 @@ struct Utterance {
   // What the manifest says of their dictionary, if anything: their tokens, and its number of entries plus 2.
   std::string_view tokens;
   int32_t token_classes = 0;
-  int32_t set = 0;                           // its manifest's place among those that were read together
-  int32_t file_rate = 0, file_channels = 0;  // of the audio as it is stored
+  int32_t set = 0;        // its manifest's place among those that were read together
+  int32_t file_rate = 0;  // of the audio as it is stored
+  int16_t file_channels = 0;
+  int16_t channel = -1;  // the one that the segment is of, from 0; -1 for the mean of all
 
   bool is_ready() const { return !features.empty(); }
   // For messages: "an251" (train.csv line 2).
