@@ -1,5 +1,6 @@
 ds_library(ds_engine SOURCES core/*.cpp ops/*.cpp nn/*.cpp optim/*.cpp io/*.cpp decode/*.cpp metrics/*.cpp
            PUBLIC ds_kernels PRIVATE nlohmann_json::nlohmann_json)
+ds_library(ds_pytorch_files SOURCES io/pytorch/*.cpp PUBLIC ds_engine PRIVATE PkgConfig::Zip)
 
 ds_library(ds_comm SOURCES comm/*.cpp PUBLIC ds_engine Threads::Threads)
 set_source_files_properties(comm/sum.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "common/base64.h"
+#include "engine/io/file_kind.h"
+#include "engine/io/json.h"
 
 namespace ds {
 namespace {
@@ -44,7 +45,7 @@ const std::string& field(const Metadata& metadata, const std::string& key) {
 
 template <class T>
 T json_field(const Metadata& metadata, const std::string& key) {
-  return json::parse(field(metadata, key)).get<T>();
+  return parse_shallow_json(field(metadata, key), 2).get<T>();
 }
 
 // In the order of the enumerators.
@@ -130,9 +131,7 @@ void require_same_tensors(const SafetensorsFile& file, const ParameterStore& par
          unused.begin()->first);
 }
 
-}  // namespace
-
-void save_model(const std::filesystem::path& path, const Model& model, Stream& stream, const TrainingExtras& extras) {
+Metadata metadata_of(const Model& model) {
   Metadata metadata = {{kFormatKey, kFormatVersion},
                        {"arch", model.architecture_name()},
                        {"arch_options", json(model.architecture_settings()).dump()},
@@ -140,6 +139,13 @@ void save_model(const std::filesystem::path& path, const Model& model, Stream& s
                        {"decode_options", json(model.decoding()).dump()}};
   if (model.features().options().uses_cmvn()) metadata["cmvn"] = model.features().options().cmvn.text();
   if (model.job() == Job::recognition) store_labels(model.labels().spec(), metadata);
+  return metadata;
+}
+
+}  // namespace
+
+void save_model(const std::filesystem::path& path, const Model& model, Stream& stream, const TrainingExtras& extras) {
+  Metadata metadata = metadata_of(model);
   metadata.insert(extras.metadata.begin(), extras.metadata.end());
 
   Checksum checksum(metadata);
@@ -182,6 +188,20 @@ void load_weights(const SafetensorsFile& file, Model& model, Stream& stream,
 
 std::string model_checksum(const std::filesystem::path& path) {
   return field(SafetensorsFile(path).metadata(), kChecksumKey);
+}
+
+bool is_model_file(const std::filesystem::path& path) {
+  std::error_code unreachable;
+  return std::filesystem::is_regular_file(path, unreachable) && file_kind(File::open(path)) == FileKind::safetensors &&
+         SafetensorsFile(path).metadata().contains(kFormatKey);
+}
+
+std::string model_checksum(const std::filesystem::path& path, const Model& model, Stream& stream) {
+  if (is_model_file(path)) return model_checksum(path);
+  Checksum checksum(metadata_of(model));
+  for (const Parameter& parameter : model.parameters().all())
+    checksum.add<float>(parameter.name(), parameter.var().value().to_host(stream));
+  return checksum.text();
 }
 
 std::unique_ptr<Model> load_model(const std::filesystem::path& path, Stream& stream,

@@ -33,6 +33,11 @@ void load_weights(const SafetensorsFile& file, Model& model, Stream& stream,
 
 // Of a file that has been loaded.
 std::string model_checksum(const std::filesystem::path& path);
+// Of a model that was opened from anywhere: what its file stores, or for an imported one, what its file would store.
+std::string model_checksum(const std::filesystem::path& path, const Model& model, Stream& stream);
+
+// Whether it is a file of ours, of any format version. Throws for a safetensors file with a damaged header.
+bool is_model_file(const std::filesystem::path& path);
 
 using ArchitectureFactory = std::function<std::unique_ptr<Architecture>(const std::string& name)>;
 

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
-#include <nlohmann/json.hpp>
 
 #include "common/error.h"
+#include "engine/io/element_type.h"
+#include "engine/io/file_kind.h"
+#include "engine/io/json.h"
 
 namespace ds {
 namespace {
@@ -18,34 +19,18 @@ constexpr uint64_t kLargestHeader = uint64_t{16} << 20;
 constexpr int kDeepestNesting = 4;
 constexpr const char* kMetadataKey = "__metadata__";
 
-uint64_t element_bytes(const std::string& dtype) {
-  static const std::map<std::string, uint64_t> sizes = {{"F64", 8}, {"F32", 4}, {"F16", 2}, {"BF16", 2}, {"I64", 8},
-                                                        {"I32", 4}, {"I16", 2}, {"I8", 1},  {"U64", 8},  {"U32", 4},
-                                                        {"U16", 2}, {"U8", 1},  {"BOOL", 1}};
-  const auto found = sizes.find(dtype);
-  if (found == sizes.end()) fail("the element type {} is unknown", dtype);
-  return found->second;
-}
-
-// The header's length, if the file starts as a safetensors file does.
 uint64_t read_header_size(const File& file) {
-  std::array<char, 9> start{};
   const std::string name = file.path().string();
-  if (file.size() == 0) fail("{} is empty", name);
-  file.read_at(0, start.data(), std::min<uint64_t>(start.size(), file.size()));
-  const std::string_view magic(start.data(), start.size());
+  if (file_kind(file) != FileKind::safetensors) fail("{} is not a safetensors file: {}", name, describe_file(file));
   uint64_t size = 0;
-  std::memcpy(&size, start.data(), sizeof size);
-  if (start.back() == '{' && size <= kLargestHeader) return size;
-  if (magic.starts_with("PK\x03\x04") || magic.starts_with("\x80\x02")) {
-    fail("{} is not a safetensors file; it looks like a PyTorch checkpoint", name);
-  }
-  if (magic.starts_with("version h")) fail("{} is a Git LFS pointer; fetch the real file with `git lfs pull`", name);
-  fail("{} is not a safetensors file", name);
+  file.read_at(0, &size, sizeof size);
+  if (size > kLargestHeader) fail("{} has a header of {} bytes, over the limit of 16 MiB", name, size);
+  return size;
 }
 
 SafetensorsFile::Entry parse_entry(const std::string& name, const json& item, uint64_t data_start) {
   SafetensorsFile::Entry entry{.dtype = item.at("dtype").get<std::string>(), .shape = item.at("shape").get<Shape>()};
+  if (entry.shape.size() > kMostDimensions) fail("tensor {} has more than {} dimensions", name, kMostDimensions);
   const auto [begin, end] = item.at("data_offsets").get<std::array<int64_t, 2>>();
   entry.bytes = static_cast<uint64_t>(element_count(entry.shape)) * element_bytes(entry.dtype);
   if (begin < 0 || end < begin || static_cast<uint64_t>(end - begin) != entry.bytes) {
@@ -68,18 +53,17 @@ SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : file_(File
   std::string text(header_size, ' ');
   file_.read_at(sizeof header_size, text.data(), text.size());
 
-  uint64_t data_end = data_start;
+  uint64_t data_end = data_start, data_bytes = 0;
   try {
-    const json header = json::parse(text, [](int depth, json::parse_event_t /*event*/, json& /*value*/) {
-      if (depth > kDeepestNesting) fail("it is nested too deeply");
-      return true;
-    });
+    const json header = parse_shallow_json(text, kDeepestNesting);
     for (const auto& [name, item] : header.items()) {
       if (name == kMetadataKey) {
         metadata_ = item.get<Metadata>();
       } else {
         const Entry& added = entries_[name] = parse_entry(name, item, data_start);
         data_end = std::max(data_end, added.offset + added.bytes);
+        data_bytes += added.bytes;
+        if (data_bytes > data_end - data_start) fail("tensor {} shares its bytes with another", name);
       }
     }
   } catch (const std::exception& error) {
@@ -107,6 +91,14 @@ std::vector<T> SafetensorsFile::read(const std::string& name) const {
 template std::vector<float> SafetensorsFile::read(const std::string&) const;
 template std::vector<int16_t> SafetensorsFile::read(const std::string&) const;
 template std::vector<int32_t> SafetensorsFile::read(const std::string&) const;
+
+std::vector<float> SafetensorsFile::read_as_float(const std::string& name) const {
+  const Entry& stored = entry(name);
+  if (stored.dtype == "F32") return read(name);
+  std::string bytes(stored.bytes, '\0');
+  file_.read_at(stored.offset, bytes.data(), bytes.size());
+  return to_floats(stored.dtype, bytes);
+}
 
 void write_safetensors(const std::filesystem::path& path, const Metadata& metadata,
                        std::span<const NamedTensor> tensors) {

@@ -33,6 +33,8 @@ class SafetensorsFile {
   // T is float, int16_t or int32_t, and must be the stored type.
   template <class T = float>
   std::vector<T> read(const std::string& name) const;
+  // From any floating-point type.
+  std::vector<float> read_as_float(const std::string& name) const;
 
  private:
   File file_;

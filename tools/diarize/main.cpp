@@ -6,7 +6,7 @@
 #include "engine/infer/model_file.h"
 #include "engine/runner/agreement.h"
 #include "engine/runner/rounds.h"
-#include "models/registry.h"
+#include "models/import/open_model.h"
 #include "tools/cli/compute.h"
 #include "tools/cli/console.h"
 #include "tools/cli/program.h"
@@ -75,10 +75,11 @@ std::vector<Recording> recordings_of(const std::vector<std::string>& operands) {
 // The ranks take a recording each, and the first prints what all found before they take more. Returns how many failed.
 int64_t diarize_on_rank(Communicator& ranks, const std::vector<Recording>& recordings, const Options& options) {
   const bool prints = ranks.rank() == 0;
-  const std::unique_ptr<Model> model = load_model(options.model_path, ranks.stream(), make_architecture);
+  const std::unique_ptr<Model> model =
+      open_model(options.model_path, ranks.stream(), {.warn = prints ? Warn(warn) : nullptr});
   const DiarizeOptions decoding = diarize_options(*model, options.given, prints ? Warn(warn) : nullptr);
-  require_agreement(ranks,
-                    {{"model", model_checksum(options.model_path)}, {"recordings", std::to_string(recordings.size())}});
+  require_agreement(ranks, {{"model", model_checksum(options.model_path, *model, ranks.stream())},
+                            {"recordings", std::to_string(recordings.size())}});
 
   int64_t failed = 0;
   const auto rttm_of = [&](int64_t index) {

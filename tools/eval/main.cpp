@@ -7,8 +7,7 @@
 #include "data/batching/front_end.h"
 #include "data/diarization/rttm.h"
 #include "data/text/text_file.h"
-#include "engine/infer/model_file.h"
-#include "models/registry.h"
+#include "models/import/open_model.h"
 #include "tools/cli/console.h"
 #include "tools/cli/program.h"
 #include "tools/eval/score_recognizer.h"
@@ -74,7 +73,8 @@ void score_model(EvalOptions& options, OptionList& list) {
   std::optional<data::Corpus> corpus;
   std::optional<data::Conversations> conversations;
   compute.run([&](Communicator& ranks) {
-    const std::unique_ptr<Model> model = load_model(options.model_path, ranks.stream(), make_architecture);
+    const std::unique_ptr<Model> model =
+        open_model(options.model_path, ranks.stream(), {.warn = warn_if(ranks.rank() == 0)});
     if (const std::lock_guard lock(reading); !corpus && !conversations) {
       options.job = model->job();
       list.apply_defaults(model->decoding());  // whether an option has an effect may depend on these

@@ -19,7 +19,7 @@ void print_report(const Report& report, const EvalOptions& options) {
 void score_recognizer(Communicator& ranks, const Model& model, const data::Corpus& corpus, const EvalOptions& options) {
   const bool first = ranks.rank() == 0;
   const Warn tell = warn_if(first);
-  require_agreement(ranks, {{"model", model_checksum(options.model_path)},
+  require_agreement(ranks, {{"model", model_checksum(options.model_path, model, ranks.stream())},
                             {"test set", describe_contents(corpus)},
                             {"batches", fmt::format("{} or {} s", options.evaluation.batches.batch_size,
                                                     options.evaluation.batches.batch_seconds)}});

@@ -130,7 +130,7 @@ void score_diarizer(Communicator& ranks, const Model& model, const data::Convers
   const bool first = ranks.rank() == 0;
   const Warn tell = warn_if(first);
   const data::Corpus& recordings = conversations.recordings();
-  require_agreement(ranks, {{"model", model_checksum(options.model_path)},
+  require_agreement(ranks, {{"model", model_checksum(options.model_path, model, ranks.stream())},
                             {"test set", describe_contents(recordings)},
                             {"turns", fmt::format("with hash {:016x}", conversations.fingerprint())}});
   DiarizeOptions diarizing = diarize_options(model, options.given, tell);

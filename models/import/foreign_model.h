@@ -1,0 +1,38 @@
+// Another system's model in our terms. An importer fills this in, and build_model() does the rest.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/io/stored_tensors.h"
+#include "models/import/open_model.h"
+
+namespace ds {
+
+struct ForeignModel {
+  std::string system;        // whose it is, such as "ESPnet"
+  std::string architecture;  // the value of --arch
+  // By our options' names. What they leave out is as the architecture has it by default.
+  Settings architecture_settings, features, decoding;
+  data::Cmvn cmvn;
+  std::optional<data::LabelSpec> labels;  // a diarizer has none
+  // Under our names, without those that we have no use for.
+  StoredTensors tensors;
+
+  // Options of the architecture or the features that nothing records, each with the reason for its value.
+  std::map<std::string, std::string> assumed;
+  // Anything else that the user should hear, a sentence each.
+  std::vector<std::string> warnings;
+  // The other files that were read.
+  std::vector<std::string> side_files;
+};
+
+// Recognises the system and runs its importer. `given` is OpenOptions::given.
+ForeignModel import_model(const std::string& location, const Settings& given);
+
+// Throws, naming `location` and every missing, surplus or misshapen tensor, before it takes memory for any.
+std::unique_ptr<Model> build_model(const ForeignModel& foreign, const std::string& location, Stream& stream,
+                                   const OpenOptions& options);
+
+}  // namespace ds

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "engine/infer/model.h"
+
+namespace ds {
+
+struct OpenOptions {
+  // What the user says of another system's checkpoint: options of its architecture and features, and where its side
+  // files are. Other names are passed over, and a model file of ours needs none.
+  Settings given;
+  // Hears what had to be assumed. It may be empty.
+  Warn warn;
+};
+
+// Anything that --model-path or --finetune-from takes: a model file, one of our checkpoints, or another system's.
+// Throws, naming the file and the cause.
+std::unique_ptr<Model> open_model(const std::string& location, Stream& stream, const OpenOptions& options = {});
+
+}  // namespace ds
