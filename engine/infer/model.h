@@ -23,7 +23,9 @@ class Model {
   const std::string& architecture_name() const { return architecture_name_; }
   const Settings& architecture_settings() const { return architecture_settings_; }
   const data::FeatureExtractor& features() const { return features_; }
-  // Throws for a diarizer.
+  // A diarizer has none, nor has a pretrained encoder.
+  bool has_labels() const { return labels_.has_value(); }
+  // Throws if it has none.
   const data::Labels& labels() const;
   // How its output is to be decoded, unless the caller says otherwise: see overlay().
   const Settings& decoding() const { return decoding_; }
