@@ -1,0 +1,75 @@
+#include "engine/ops/conv1d.h"
+
+#include "common/error.h"
+#include "engine/ops/checks.h"
+#include "kernels/weight_norm/weight_norm.h"
+
+namespace ds {
+
+Var conv1d(Context& ctx, const Var& x, const Var& weight, const Var& bias, const Conv1dShape& shape) {
+  ctx.require_local("conv1d", x, weight, bias);
+  require_sequences("conv1d", x);
+  if (shape.kernel < 1 || shape.stride < 1 || shape.pad_before < 0 || shape.pad_after < 0) {
+    fail("conv1d: a kernel of {}, a stride of {} and padding of {} and {} are not possible", shape.kernel, shape.stride,
+         shape.pad_before, shape.pad_after);
+  }
+  if (shape.groups < 1 || shape.in_channels % shape.groups != 0 || shape.out_channels % shape.groups != 0) {
+    fail("conv1d: {} input and {} output channels do not divide into {} groups", shape.in_channels, shape.out_channels,
+         shape.groups);
+  }
+  require_shape("conv1d", "the input", x.value(), {x.rows(), shape.in_channels});
+  require_shape("conv1d", "the weight", weight.value(), {shape.out_channels, shape.group_inputs(), shape.kernel});
+  if (bias.defined()) require_shape("conv1d", "the bias", bias.value(), {shape.out_channels});
+
+  std::vector<int32_t> lengths(x.layout()->count());
+  for (int32_t s = 0; s < x.layout()->count(); ++s) lengths[s] = shape.output_frames(x.layout()->length(s));
+  const LayoutPtr layout = make_layout(std::move(lengths));
+  const Tensor y = ctx.empty({layout->total(), shape.out_channels});
+  // Training reuses the packed form too, if the weight is frozen.
+  kernels::WeightCache* cache = ctx.tracks({weight}) ? nullptr : weight.cache();
+  ctx.launch(kernels::Conv1dForward{.shape = shape,
+                                    .x_layout = *x.layout(),
+                                    .y_layout = *layout,
+                                    .x = x.value(),
+                                    .weight = weight.value(),
+                                    .bias = bias.value(),
+                                    .y = y,
+                                    .cache = cache});
+  return ctx.record(y, layout, {x, weight, bias}, [x, weight, bias, shape, layout](Context& c, const Tensor& dy) {
+    Stream& stream = c.stream();
+    const Tensor dx = x.gradient().blank(stream);
+    c.launch(kernels::Conv1dBackward{.shape = shape,
+                                     .x_layout = *x.layout(),
+                                     .y_layout = *layout,
+                                     .x = x.value(),
+                                     .weight = weight.value(),
+                                     .dy = dy,
+                                     .dx = dx,
+                                     .dweight = weight.gradient().accumulator(stream),
+                                     .dbias = bias.defined() ? bias.gradient().accumulator(stream) : Tensor()});
+    x.gradient().add(stream, dx);
+  });
+}
+
+Var weight_norm(Context& ctx, const Var& direction, const Var& lengths) {
+  ctx.require_local("weight_norm", direction, lengths);
+  require_rank("weight_norm", "the direction", direction.value(), 3);
+  const int64_t taps = direction.shape()[2];
+  require_shape("weight_norm", "the lengths", lengths.value(), {1, 1, taps});
+
+  const Tensor v = direction.value().reshape({direction.value().size() / taps, taps});
+  const Tensor norms = ctx.empty({taps}), w = ctx.empty(direction.shape());
+  ctx.launch(kernels::WeightNormForward{.v = v, .g = lengths.value(), .norms = norms, .w = w.reshape(v.shape())});
+  const Var weight = ctx.record(w, nullptr, {direction, lengths}, [=](Context& c, const Tensor& dw) {
+    c.launch(kernels::WeightNormBackward{.v = v,
+                                         .g = lengths.value(),
+                                         .norms = norms,
+                                         .dw = dw.reshape(v.shape()),
+                                         .dv = direction.gradient().accumulator(c.stream()).reshape(v.shape()),
+                                         .dg = lengths.gradient().accumulator(c.stream())});
+  });
+  // A model's caches are all cleared together, so the direction's can hold the packed form of the result.
+  return Var(w, nullptr, weight.gradient(), direction.cache());
+}
+
+}  // namespace ds
