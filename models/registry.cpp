@@ -6,6 +6,7 @@
 #include "models/eend/architecture.h"
 #include "models/hybrid/architecture.h"
 #include "models/transformer/architecture.h"
+#include "models/wav2vec2/architecture.h"
 
 namespace ds {
 namespace {
@@ -16,6 +17,7 @@ std::vector<std::unique_ptr<Architecture>> all_architectures() {
   all.push_back(std::make_unique<Eend>());
   all.push_back(std::make_unique<Transformer>());
   all.push_back(std::make_unique<Hybrid>());
+  all.push_back(std::make_unique<Wav2Vec2>());
   return all;
 }
 

@@ -27,6 +27,8 @@ Model::Model(Architecture& architecture, const data::FeatureOptions& features, s
       network_(architecture.build(Scope(parameters_), ends_of(features_, labels_))) {}
 
 const data::Labels& Model::labels() const {
+  if (!labels_ && job_ == Job::recognition)
+    fail("this model was only pretrained, and has no output layer; train one with dsengine-train --finetune-from");
   if (!labels_) fail("a model of --arch {} tells speakers apart, and cannot transcribe", architecture_name_);
   return *labels_;
 }

@@ -52,6 +52,7 @@ std::unique_ptr<Model> declare_foreign(const ForeignModel& foreign, const Settin
     return std::make_unique<Model>(*architecture, features, std::nullopt,
                                    settled<DiarizeOptions>(defaults, foreign.decoding));
   }
+  if (foreign.is_bare_encoder) return std::make_unique<Model>(*architecture, features, std::nullopt);
   if (!foreign.labels) fail("it has no labels");
   return std::make_unique<Model>(*architecture, features, data::Labels(*foreign.labels),
                                  settled<DecodeOptions>(defaults, foreign.decoding));

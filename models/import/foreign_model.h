@@ -17,6 +17,7 @@ struct ForeignModel {
   Settings architecture_settings, features, decoding;
   data::Cmvn cmvn;
   std::optional<data::LabelSpec> labels;  // a diarizer has none
+  bool is_bare_encoder = false;           // nor has this, which has no output layer and can only be fine-tuned
   // Under our names, without those that we have no use for.
   StoredTensors tensors;
 

@@ -1,0 +1,152 @@
+#include "models/import/hugging_face.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "common/file.h"
+#include "engine/io/pytorch/torch_file.h"
+#include "engine/io/safetensors.h"
+#include "models/wav2vec2/import.h"
+
+namespace ds {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct HuggingFaceType {
+  std::string_view model_type, architecture;
+  ForeignModel (*read)(const HuggingFaceFolder& folder);
+  // Null if it cannot be exported. The tensors are written under the model's own names.
+  HuggingFaceFiles (*side_files)(const Model& model);
+};
+
+constexpr std::array kHuggingFaceTypes = {
+    HuggingFaceType{"wav2vec2", "wav2vec2", import_wav2vec2, wav2vec2_side_files},
+};
+
+constexpr const char* kHuggingFaceConfig = "config.json";
+constexpr std::array<const char*, 4> kHuggingFaceWeights = {"model.safetensors", "model.safetensors.index.json",
+                                                            "pytorch_model.bin", "pytorch_model.bin.index.json"};
+
+bool names_hugging_face_weights(const fs::path& path) {
+  return std::count(kHuggingFaceWeights.begin(), kHuggingFaceWeights.end(), path.filename().string()) > 0;
+}
+
+// Empty if `location` is neither a folder nor one of the files by which people name theirs.
+fs::path hugging_face_folder_of(const fs::path& location) {
+  std::error_code unreachable;
+  if (fs::is_directory(location, unreachable)) return location;
+  if (location.filename() != kHuggingFaceConfig && !names_hugging_face_weights(location)) return {};
+  return location.has_parent_path() ? location.parent_path() : ".";
+}
+
+StoredTensors sharded_tensors(const fs::path& index_path) {
+  const JsonSettings index = JsonSettings::read(index_path).section("weight_map");
+  std::map<std::string, StoredTensors> shards;
+  StoredTensors tensors;
+  for (const std::string& name : index.keys()) {
+    const std::string file = index.text(name).value_or("");
+    if (file.find('/') != std::string::npos)
+      fail("{}: the shard {:.100} is not a file of this folder", index.place(), file);
+    if (!shards.contains(file)) shards[file] = read_tensors(index_path.parent_path() / file);
+    auto tensor = shards[file].extract(name);
+    if (tensor.empty()) fail("{} puts tensor {:.100} in {}, which lacks it", index_path.string(), name, file);
+    tensors.insert(std::move(tensor));
+  }
+  return tensors;
+}
+
+// A file left from another model, such as its added tokens, would be read as part of this one.
+void prepare_export_folder(const fs::path& folder, const HuggingFaceFiles& files) {
+  std::error_code problem;
+  fs::create_directories(folder, problem);
+  if (problem) fail("cannot make the folder {}: {}", folder.string(), problem.message());
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, problem)) {
+    const std::string name = entry.path().filename().string();
+    if (!files.contains(name) && name != kHuggingFaceWeights[0] && !name.starts_with('.'))
+      fail("{} already holds {}; give a new or empty folder", folder.string(), name);
+  }
+}
+
+}  // namespace
+
+HuggingFaceFolder::HuggingFaceFolder(const fs::path& location)
+    : path_(hugging_face_folder_of(location)),
+      chosen_weights_(names_hugging_face_weights(location) && location != path_ ? location : fs::path()),
+      config_(JsonSettings::read(path_ / kHuggingFaceConfig)) {}
+
+bool HuggingFaceFolder::has(const std::string& file) const {
+  std::error_code unreachable;
+  return fs::exists(fs::symlink_status(path_ / file, unreachable));
+}
+
+JsonSettings HuggingFaceFolder::optional_json(const std::string& file) const {
+  return has(file) ? JsonSettings::read(path_ / file) : JsonSettings();
+}
+
+JsonSettings HuggingFaceFolder::preprocessor() const {
+  const JsonSettings processor = optional_json("processor_config.json");
+  return processor.has_section("feature_extractor") ? processor.section("feature_extractor")
+                                                    : optional_json("preprocessor_config.json");
+}
+
+StoredTensors HuggingFaceFolder::tensors() const {
+  fs::path file = chosen_weights_;
+  for (const char* name : kHuggingFaceWeights) {
+    if (file.empty() && has(name)) file = path_ / name;
+  }
+  if (file.empty())
+    fail("{} has no weights: it holds none of {}", path_.string(), fmt::join(kHuggingFaceWeights, ", "));
+  return file.extension() == ".json" ? sharded_tensors(file) : read_tensors(file);
+}
+
+bool is_hugging_face(const fs::path& location) {
+  const fs::path folder = hugging_face_folder_of(location);
+  std::error_code unreachable;
+  return !folder.empty() && fs::exists(folder / kHuggingFaceConfig, unreachable) &&
+         HuggingFaceFolder(location).config().has("model_type");
+}
+
+ForeignModel import_hugging_face(const fs::path& location) {
+  const HuggingFaceFolder folder(location);
+  const std::string model_type = folder.config().text("model_type").value_or("");
+  std::vector<std::string_view> known;
+  for (const HuggingFaceType& type : kHuggingFaceTypes) {
+    known.push_back(type.model_type);
+    if (type.model_type != model_type) continue;
+    ForeignModel foreign = type.read(folder);
+    foreign.system = "Hugging Face transformers";
+    foreign.architecture = type.architecture;
+    return foreign;
+  }
+  fail("{}: \"model_type\" is {:.60}, which is not supported; these are: {}", folder.config().place(), model_type,
+       fmt::join(known, ", "));
+}
+
+void export_hugging_face(const Model& model, Stream& stream, const fs::path& folder) {
+  const auto* type = std::find_if(kHuggingFaceTypes.begin(), kHuggingFaceTypes.end(), [&](const HuggingFaceType& t) {
+    return t.architecture == model.architecture_name() && t.side_files != nullptr;
+  });
+  if (type == kHuggingFaceTypes.end())
+    fail("a model of --arch {} cannot be written as a Hugging Face folder", model.architecture_name());
+  const HuggingFaceFiles files = type->side_files(model);
+  prepare_export_folder(folder, files);
+
+  std::vector<std::vector<float>> values;
+  values.reserve(model.parameters().all().size());
+  std::vector<NamedTensor> tensors;
+  for (const Parameter& parameter : model.parameters().all())
+    tensors.push_back(
+        {parameter.name(), parameter.shape(), values.emplace_back(parameter.var().value().to_host(stream))});
+  // The weights are the file that a full disk would stop, and until they are in place nothing has changed.
+  write_safetensors(folder / kHuggingFaceWeights[0], {{"format", "pt"}}, tensors);
+  for (const auto& [name, text] : files) {
+    AtomicFile file(folder / name);
+    file.write(text);
+    file.commit();
+  }
+}
+
+}  // namespace ds

@@ -1,0 +1,109 @@
+#include "models/wav2vec2/encoder.h"
+
+#include <cmath>
+
+#include "engine/ops/attention.h"
+#include "engine/ops/elementwise.h"
+#include "engine/ops/gelu.h"
+
+namespace ds::wav2vec2 {
+namespace {
+
+// As many frames come out as go in. An even kernel sees one more frame of the past than of the future.
+Conv1dShape positional_shape(const Wav2Vec2& o) {
+  return {.in_channels = o.hidden_size,
+          .out_channels = o.hidden_size,
+          .kernel = o.position_kernel,
+          .groups = o.position_groups,
+          .pad_before = o.position_kernel / 2,
+          .pad_after = (o.position_kernel - 1) / 2};
+}
+
+float positional_deviation(const Conv1dShape& shape) {
+  return 2 / std::sqrt(static_cast<float>(shape.kernel * shape.in_channels));
+}
+
+// What a tap of the first direction measures, on average.
+float positional_length(const Conv1dShape& shape) {
+  return positional_deviation(shape) * std::sqrt(static_cast<float>(shape.out_channels * shape.group_inputs()));
+}
+
+}  // namespace
+
+PositionalConvolution::PositionalConvolution(const Scope& scope, const Wav2Vec2& options)
+    : shape_(positional_shape(options)),
+      lengths_(scope.weight("weight_g", {1, 1, shape_.kernel}, Init::constant(positional_length(shape_)))),
+      direction_(scope.weight("weight_v", {shape_.out_channels, shape_.group_inputs(), shape_.kernel},
+                              {.spread = positional_deviation(shape_), .normal = true})),
+      bias_(scope.weight("bias", {shape_.out_channels}, Init::constant(0))) {}
+
+Var PositionalConvolution::operator()(Context& ctx, const Var& x) const {
+  const Var weight = weight_norm(ctx, direction_.var(), lengths_.var());
+  return add(ctx, x, gelu(ctx, conv1d(ctx, x, weight, bias_.var(), shape_), Overwrite::allowed));
+}
+
+EncoderLayer::EncoderLayer(const Scope& scope, const Wav2Vec2& o)
+    : heads_(o.heads),
+      norm_first_(o.norm_first),
+      attention_norm_(scope / "layer_norm", o.hidden_size),
+      query_(linear_layer(scope / "attention.q_proj", o.hidden_size, o.hidden_size)),
+      key_(linear_layer(scope / "attention.k_proj", o.hidden_size, o.hidden_size)),
+      value_(linear_layer(scope / "attention.v_proj", o.hidden_size, o.hidden_size)),
+      merge_(linear_layer(scope / "attention.out_proj", o.hidden_size, o.hidden_size)),
+      feed_forward_norm_(scope / "final_layer_norm", o.hidden_size),
+      widen_(linear_layer(scope / "feed_forward.intermediate_dense", o.hidden_size, o.intermediate_size)),
+      narrow_(linear_layer(scope / "feed_forward.output_dense", o.intermediate_size, o.hidden_size)),
+      weight_dropout_(scope / "attention.dropout", static_cast<float>(o.attention_dropout)),
+      attention_dropout_(scope / "dropout", static_cast<float>(o.hidden_dropout)),
+      inner_dropout_(scope / "feed_forward.intermediate_dropout", static_cast<float>(o.activation_dropout)),
+      output_dropout_(scope / "feed_forward.output_dropout", static_cast<float>(o.hidden_dropout)),
+      layer_drop_(scope, o.layerdrop) {}
+
+Var EncoderLayer::attend(Context& ctx, const Var& x) const {
+  const Var q = query_(ctx, x), k = key_(ctx, x), v = value_(ctx, x);
+  const AttentionOptions options{
+      .heads = heads_, .dropout = weight_dropout_.rate(), .layer_name = weight_dropout_.name()};
+  return attention_dropout_(ctx, merge_(ctx, attention(ctx, q, k, v, options)));
+}
+
+Var EncoderLayer::feed_forward(Context& ctx, const Var& x) const {
+  const Var hidden = gelu(ctx, widen_(ctx, x), Overwrite::allowed, inner_dropout_.rate(), inner_dropout_.name());
+  return output_dropout_(ctx, narrow_(ctx, hidden));
+}
+
+Var EncoderLayer::both_blocks(Context& ctx, const Var& input) const {
+  if (norm_first_) {
+    const Var x = add(ctx, input, attend(ctx, attention_norm_(ctx, input)));
+    return add(ctx, x, feed_forward(ctx, feed_forward_norm_(ctx, x)));
+  }
+  const Var x = attention_norm_(ctx, attend(ctx, input), input);
+  return feed_forward_norm_(ctx, feed_forward(ctx, x), x);
+}
+
+Var EncoderLayer::operator()(Context& ctx, const Var& x) const {
+  return layer_drop_(ctx, x, [this](Context& c, const Var& input) { return both_blocks(c, input); });
+}
+
+Encoder::Encoder(const Scope& scope, const Wav2Vec2& options)
+    : positions_(scope / "pos_conv_embed.conv", options),
+      dropout_(scope / "dropout", static_cast<float>(options.hidden_dropout)) {
+  if (!options.norm_first) input_norm_.emplace(scope / "layer_norm", options.hidden_size);
+  for (int i = 0; i < options.layers; ++i) layers_.emplace_back(scope / "layers" / i, options);
+  if (options.norm_first) output_norm_.emplace(scope / "layer_norm", options.hidden_size);
+}
+
+Var Encoder::operator()(Context& ctx, const Var& frames) const {
+  Var x = positions_(ctx, frames);
+  x = dropout_(ctx, input_norm_ ? (*input_norm_)(ctx, x) : x);
+  for (const EncoderLayer& layer : layers_) x = layer(ctx, x);
+  return output_norm_ ? (*output_norm_)(ctx, x) : x;
+}
+
+Linear linear_layer(const Scope& scope, int64_t inputs, int64_t outputs) {
+  const auto small_normal = [](const std::string& /*name*/, const Shape& shape, const Init& /*proposed*/) {
+    return shape.size() > 1 ? Init{.spread = 0.02F, .normal = true} : Init::constant(0);
+  };
+  return {scope.with_init(small_normal), inputs, outputs, Bias::yes};
+}
+
+}  // namespace ds::wav2vec2
