@@ -48,6 +48,9 @@ target_compile_definitions(ds_program_support PRIVATE DS_BINARY_DIR="${PROJECT_B
 ds_tests(program_tests SOURCES tools/*.cpp LIBRARIES ds_program_support ds_infer ds_models ds_cuda)
 add_dependencies(program_tests dsengine-train dsengine-eval dsengine-bench dsengine-data dsengine-diarize)
 
+ds_tests(import_tests SOURCES models/import/*.cpp LIBRARIES ds_program_support ds_import ds_cuda PkgConfig::Zip)
+add_dependencies(import_tests dsengine-convert dsengine-eval dsengine-diarize)
+
 if(DS_WITH_CUDA)
   add_subdirectory(kernels/cuda)
   add_subdirectory(cuda_sim)

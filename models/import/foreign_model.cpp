@@ -27,11 +27,15 @@ void settle(Options& options, const Settings& defaults, const Settings& recorded
   }
 }
 
+// Only what the architecture or the importer decides.
 template <class Options>
 Settings settled(const Settings& defaults, const Settings& recorded) {
   Options options;
   settle(options, defaults, recorded, {});
-  return settings_of(options);
+  Settings settings = settings_of(options);
+  std::erase_if(settings,
+                [&](const auto& item) { return !defaults.contains(item.first) && !recorded.contains(item.first); });
+  return settings;
 }
 
 std::unique_ptr<Model> declare_foreign(const ForeignModel& foreign, const Settings& given) {

@@ -1,17 +1,15 @@
 #include "models/import/open_model.h"
 
 #include "engine/infer/model_file.h"
-#include "engine/io/pytorch/torch_file.h"
 #include "models/import/foreign_model.h"
 #include "models/import/hugging_face.h"
+#include "models/import/peers.h"
 #include "models/registry.h"
 
 namespace ds {
 
-ForeignModel import_model(const std::string& location, const Settings& /*given*/) {
-  if (is_hugging_face(location)) return import_hugging_face(location);
-  fail("{} is not a dsengine model, and its {} tensors are not those of a system that can be imported", location,
-       read_tensors(location).size());
+ForeignModel import_model(const std::string& location, const Settings& given) {
+  return is_hugging_face(location) ? import_hugging_face(location) : import_peer(location, given);
 }
 
 std::unique_ptr<Model> open_model(const std::string& location, Stream& stream, const OpenOptions& options) {

@@ -14,7 +14,7 @@
 namespace ds {
 
 constexpr uint64_t kLargestPickle = uint64_t{64} << 20;
-constexpr uint64_t kMostPickleInstructions = 4'000'000;
+constexpr uint64_t kMostPickleInstructions = 2'000'000;
 
 enum class PickledKind : uint8_t {
   absent,  // what a failed look-up gives

@@ -1,0 +1,14 @@
+#include "common/error.h"
+#include "engine/io/stored_tensors.h"
+#include "tests/fuzz/memory_file.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  try {
+    const ds::test::MemoryFile input(data, size);
+    for (const auto& [name, tensor] : ds::safetensors_tensors(input.path())) {
+      if (std::ssize(tensor.read()) != ds::element_count(tensor.shape)) std::abort();
+    }
+  } catch (const ds::Error&) {
+  }
+  return 0;
+}

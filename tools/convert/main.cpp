@@ -1,0 +1,164 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/strings.h"
+#include "engine/infer/diarize.h"
+#include "engine/infer/model_file.h"
+#include "engine/infer/recognize.h"
+#include "models/import/foreign_model.h"
+#include "models/import/hugging_face.h"
+#include "models/registry.h"
+#include "tools/cli/console.h"
+#include "tools/cli/program.h"
+
+namespace ds::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The fields only take and show the options. What counts is which of them were given.
+struct ConvertOptions {
+  std::string model_conf, labels_path, cmvn_path, fbank_conf;
+  bool last_tanh = false;
+  int num_heads = 5, eend_heads = 4;
+  data::FeatureOptions features;
+  DecodeOptions decoding;
+  DiarizeOptions diarizing;
+
+  void describe(OptionList& list) {
+    list.group("Side files; by default they are looked for beside IN and in its recipe");
+    list.add("model-conf", model_conf, "ESPnet's model.json or model.conf, or EEND_PyTorch's train.yaml");
+    list.add("cmvn-path", cmvn_path, "The cmvn.ark of an ESPnet model, which lets it take audio");
+    list.add("fbank-conf", fbank_conf, "Kaldi's options for the filterbank of such a model");
+    list.add("labels-path", labels_path, "The labels of deepspeech.pytorch or end2end-asr-pytorch, if IN has none");
+    list.group("Network; what is not given here or below is as IN has it");
+    list.add("last-tanh", last_tanh, "ESPnet: a tanh follows the last projection, as it did up to release 0.5.4");
+    list.add("num-heads", num_heads, "end2end-asr-pytorch: attention heads").within(1, 256);
+    list.add("transformer-encoder-n-heads", eend_heads, "EEND_PyTorch: attention heads").within(1, 1024);
+    features.describe(list);
+    list.group("Decoding that a recogniser stores");
+    decoding.describe(list);
+    list.group("Decisions that a diarizer stores");
+    diarizing.describe(list);
+  }
+};
+
+bool names_folder(const fs::path& out) {
+  std::error_code absent;
+  return !out.has_extension() || fs::is_directory(out, absent);
+}
+
+// Most often the two names are swapped.
+void require_harmless_output(const fs::path& in, const fs::path& out) {
+  std::error_code absent;
+  if (fs::equivalent(in, out, absent)) fail<UsageError>("IN and OUT are the same file");
+  if (names_folder(out)) {
+    if (fs::equivalent(fs::absolute(in).parent_path(), out, absent))
+      fail<UsageError>("OUT is the folder that holds IN");
+    return;
+  }
+  if (out.extension() != ".safetensors")
+    fail<UsageError>("OUT must end in .safetensors, or in / for a Hugging Face folder, but is {}", out.string());
+  if (fs::file_size(out, absent) > 0 && !absent && !is_model_file(out))
+    fail("{} exists and is not a dsengine model, so it is left as it is", out.string());
+}
+
+// So that the options apply to a model of ours as they do to any other.
+ForeignModel describe_own(const std::string& path, Stream& stream) {
+  const std::shared_ptr<const Model> model = load_model(path, stream, make_architecture);
+  ForeignModel own{.system = "dsengine",
+                   .architecture = model->architecture_name(),
+                   .architecture_settings = model->architecture_settings(),
+                   .features = settings_of(model->features().options()),
+                   .decoding = model->decoding(),
+                   .cmvn = model->features().options().cmvn};
+  if (model->job() == Job::recognition) own.labels = model->labels().spec();
+  for (const Parameter& parameter : model->parameters().all()) {
+    own.tensors[parameter.name()] = {parameter.shape(),
+                                     [model, &parameter, &stream] { return parameter.var().value().to_host(stream); }};
+  }
+  return own;
+}
+
+void add_given_decoding(const Settings& given, ForeignModel& foreign) {
+  const Settings known = foreign.labels ? settings_of(DecodeOptions()) : settings_of(DiarizeOptions());
+  for (const auto& [name, text] : given) {
+    if (known.contains(name)) foreign.decoding[name] = text;
+  }
+}
+
+void require_usable_decoding(const Model& model) {
+  if (model.job() == Job::recognition) {
+    decode_options(model);
+  } else {
+    diarize_options(model);
+  }
+}
+
+void warn_about_idle(const OptionList& list, const Model& model, const std::vector<std::string>& side_files) {
+  Settings effective = settings_of(model.features().options());
+  effective.insert(model.architecture_settings().begin(), model.architecture_settings().end());
+  effective.insert(model.decoding().begin(), model.decoding().end());
+  Settings given = list.given_settings();
+  std::erase_if(given, [&](const auto& option) {
+    const bool was_read = std::count(side_files.begin(), side_files.end(), option.second) > 0;
+    const bool is_idle = !was_read && !effective.contains(option.first);
+    if (is_idle) warn(fmt::format("--{} has no effect on this model", option.first));
+    return is_idle;
+  });
+  ConvertOptions options;
+  OptionList rest;
+  options.describe(rest);
+  rest.apply_defaults(effective);
+  rest.apply(given);
+  rest.warn_about_unused(warn);
+}
+
+std::string summary_of(const Model& model) {
+  const data::FeatureOptions& features = model.features().options();
+  const std::string input =
+      features.kind == data::FeatureKind::ready
+          ? fmt::format("ready features of width {}", features.feature_width)
+          : fmt::format("audio at {} Hz as {} features", features.sample_rate, settings_of(features).at("features"));
+  const std::string labels = model.job() == Job::recognition ? ", " + counted(model.labels().size(), "label") : "";
+  return fmt::format("{}, {}{}; takes {}", model.architecture_name(),
+                     counted(model.parameters().weight_count(), "parameter"), labels, input);
+}
+
+void run(const CommandLine& command_line) {
+  ConvertOptions options;
+  OptionList list;
+  options.describe(list);
+  Operands files{.usage = "IN OUT"};
+  if (!command_line.parse(list,
+                          "Writes the checkpoint IN, another system's or dsengine's, as the model file OUT.safetensors "
+                          "or as the Hugging Face folder OUT/.",
+                          &files))
+    return;
+  if (files.words.size() != 2 || files.words[0].empty() || files.words[1].empty())
+    fail<UsageError>("give two files: IN and OUT.safetensors");
+  const std::string &in = files.words[0], &out = files.words[1];
+  require_harmless_output(in, out);
+
+  const Settings given = list.given_settings();
+  const std::unique_ptr<Stream> stream = kernels::open_stream(Device::cpu(), {});
+  ForeignModel foreign = is_model_file(in) ? describe_own(in, *stream) : import_model(in, given);
+  note(fmt::format("reading a model of {}{}{}", foreign.system, foreign.side_files.empty() ? "" : ", with ",
+                   fmt::join(foreign.side_files, ", ")));
+  add_given_decoding(given, foreign);
+  const std::unique_ptr<Model> model = build_model(foreign, in, *stream, {given, warn});
+  require_usable_decoding(*model);
+  warn_about_idle(list, *model, foreign.side_files);
+  if (names_folder(out)) {
+    export_hugging_face(*model, *stream, out);
+  } else {
+    save_model(out, *model, *stream);
+  }
+  print_result(fmt::format("{}: {}\n", printable(out), summary_of(*model)));
+}
+
+}  // namespace
+}  // namespace ds::cli
+
+int main(int argc, char** argv) { return ds::cli::run_program("dsengine-convert", argc, argv, ds::cli::run); }
