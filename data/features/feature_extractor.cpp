@@ -2,6 +2,7 @@
 
 #include "data/features/analyzer.h"
 #include "data/features/neighbours.h"
+#include "data/features/pitch.h"
 #include "data/features/scaling.h"
 
 namespace ds::data {
@@ -9,6 +10,7 @@ namespace ds::data {
 FeatureExtractor::FeatureExtractor(const FeatureOptions& options) : options_(options) {
   if (options.kind != FeatureKind::ready) {
     analyzer_ = std::make_shared<const Analyzer>(options);
+    if (has_pitch(options)) pitch_ = std::make_shared<const PitchTracker>(options);
   } else if (options.feature_width < 1) {
     fail<UsageError>("--features ready needs --feature-width, the number of columns in each matrix");
   }
@@ -30,7 +32,7 @@ const Analyzer& FeatureExtractor::analyzer() const {
 
 int FeatureExtractor::raw_width() const {
   if (!analyzer_) return options_.feature_width;
-  return analyzer_->width() + (options_.kind == FeatureKind::kaldi_fbank && options_.kaldi.pitch ? 3 : 0);
+  return analyzer_->width() + (pitch_ ? kPitchWidth : 0);
 }
 
 int FeatureExtractor::unspliced_width() const { return raw_width() * (options_.deltas ? 3 : 1); }
@@ -54,8 +56,10 @@ double FeatureExtractor::frame_seconds() const {
 
 std::vector<float> FeatureExtractor::raw(std::span<const float> samples) const {
   const int64_t total = std::ssize(samples);
-  if (raw_width() != analyzer().width()) fail("--pitch cannot be computed from audio yet");
-  return analyzer()({.samples = samples, .total = total}, {.end = raw_frames(total)});
+  const int frames = raw_frames(total);
+  std::vector<float> bands = analyzer()({.samples = samples, .total = total}, {.end = frames});
+  if (!pitch_) return bands;
+  return side_by_side(bands, analyzer().width(), pitch_features((*pitch_)(samples, frames)), kPitchWidth);
 }
 
 std::vector<float> FeatureExtractor::normalized(std::vector<float> raw) const {

@@ -7,6 +7,8 @@
 #include "data/audio/resample.h"
 #include "data/features/analyzer.h"
 #include "data/features/finisher.h"
+#include "data/features/neighbours.h"
+#include "data/features/pitch.h"
 
 namespace ds::data {
 namespace {
@@ -25,11 +27,17 @@ Recording probe(const std::filesystem::path& path, int sample_rate) {
   return {path, sample_rate, resampled_length(info.samples, info.sample_rate, sample_rate)};
 }
 
+// The best path needs the whole recording at once.
+std::vector<float> pitch_of(const PitchTracker* tracker, const Recording& recording, int64_t frames) {
+  if (tracker == nullptr) return {};
+  return pitch_features((*tracker)(AudioStream(recording.path, recording.sample_rate).read(recording.samples), frames));
+}
+
 // One pass over a recording.
 class RawFrames {
  public:
-  RawFrames(const Analyzer& analyzer, const Recording& recording)
-      : analyzer_(analyzer), recording_(recording), audio_(recording.path, recording.sample_rate) {}
+  RawFrames(const Analyzer& analyzer, const Recording& recording, std::span<const float> pitch)
+      : analyzer_(analyzer), recording_(recording), pitch_(pitch), audio_(recording.path, recording.sample_rate) {}
 
   // Each interval starts where the last one ended.
   std::vector<float> read(IndexRange frames) {
@@ -40,12 +48,15 @@ class RawFrames {
     held_.insert(held_.end(), more.begin(), more.end());
     held_.erase(held_.begin(), held_.begin() + (needed.begin - first_));
     first_ = needed.begin;
-    return analyzer_({.samples = held_, .first = first_, .total = recording_.samples}, frames);
+    std::vector<float> bands = analyzer_({.samples = held_, .first = first_, .total = recording_.samples}, frames);
+    if (pitch_.empty()) return bands;
+    return side_by_side(bands, analyzer_.width(), pitch_.subspan(frames.begin * kPitchWidth), kPitchWidth);
   }
 
  private:
   const Analyzer& analyzer_;
   const Recording& recording_;
+  std::span<const float> pitch_;
   AudioStream audio_;
   std::vector<float> held_;
   int64_t first_ = 0;
@@ -60,8 +71,9 @@ class FeatureStream::State {
         uncounted_(std::move(uncounted)),
         recording_(probe(path, features_.options().sample_rate)),
         raw_frames_(features_.analyzer().framing().frames(recording_.samples)),
+        pitch_(pitch_of(features_.pitch_.get(), recording_, raw_frames_)),
         finisher_(features_.options(), features_.raw_width(), [this](const auto& visit) { replay(visit); }),
-        raw_(features_.analyzer(), recording_) {}
+        raw_(features_.analyzer(), recording_, pitch_) {}
 
   int64_t samples() const { return recording_.samples; }
   int64_t frames() const { return (raw_frames_ + step() - 1) / step(); }
@@ -82,7 +94,7 @@ class FeatureStream::State {
   int step() const { return features_.options().subsampling; }
 
   void replay(const std::function<void(std::span<const float>)>& visit) const {
-    RawFrames pass(features_.analyzer(), recording_);
+    RawFrames pass(features_.analyzer(), recording_, pitch_);
     const int64_t stride = features_.options().stride_samples();
     int64_t next = 0;
     // What is not counted is read all the same, since a leap would hold all the samples that it passes.
@@ -104,6 +116,7 @@ class FeatureStream::State {
   const std::vector<SampleRange> uncounted_;
   const Recording recording_;
   const int64_t raw_frames_;
+  const std::vector<float> pitch_;
   Finisher finisher_;
   RawFrames raw_;
   int64_t next_raw_ = 0;

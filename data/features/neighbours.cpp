@@ -23,6 +23,18 @@ std::vector<float> with_deltas(std::span<const float> features, int width) {
   return result;
 }
 
+std::vector<float> side_by_side(std::span<const float> left, int left_width, std::span<const float> right,
+                                int right_width) {
+  const int64_t frames = std::ssize(left) / left_width;
+  std::vector<float> result(frames * (left_width + right_width));
+  auto out = result.begin();
+  for (int64_t frame = 0; frame < frames; ++frame) {
+    out = std::copy_n(&left[frame * left_width], left_width, out);
+    out = std::copy_n(&right[frame * right_width], right_width, out);
+  }
+  return result;
+}
+
 std::vector<float> splice(std::span<const float> features, int width, const Splice& rows) {
   const int64_t frames = std::ssize(features) / width, extent = 2 * rows.context + 1;
   std::vector<float> result(rows.count * extent * width);

@@ -13,6 +13,10 @@ constexpr int kDeltaReach = 4;
 // [frames, 3 width]: each frame, then its first and second differences as Kaldi's add-deltas takes them.
 std::vector<float> with_deltas(std::span<const float> features, int width);
 
+// [frames, left_width + right_width]. `right` may have more rows than `left`.
+std::vector<float> side_by_side(std::span<const float> left, int left_width, std::span<const float> right,
+                                int right_width);
+
 struct Splice {
   int context = 0;
   int step = 1;

@@ -122,6 +122,14 @@ std::vector<float> inverse_deviations(const Cmvn& cmvn) {
 
 }  // namespace
 
+bool needs_replay(const FeatureOptions& options) {
+  if (options.kind != FeatureKind::eend)
+    return options.normalize == Normalization::utterance || options.normalize == Normalization::band;
+  const InputTransform transform = options.eend.transform;
+  return transform == InputTransform::logmel23_mn || transform == InputTransform::logmel23_mvn ||
+         transform == InputTransform::logmel23_swn;
+}
+
 Scaling::Scaling(const FeatureOptions& options, int width, const Replay& replay) {
   if (options.kind == FeatureKind::eend) {
     const InputTransform transform = options.eend.transform;

@@ -1,10 +1,12 @@
-// Kaldi's and EEND's features, global normalisation, splicing, and recordings that are read in blocks.
+// Other toolkits' features, global and causal normalisation, splicing, and audio that comes in blocks.
 #include <thread>
 
 #include "data/audio/audio_file.h"
 #include "data/augmentation/augmenter.h"
 #include "data/features/cmvn_accumulator.h"
 #include "data/features/feature_stream.h"
+#include "data/features/live_features.h"
+#include "data/features/pitch.h"
 #include "engine/io/safetensors.h"
 #include "tests/data/helpers.h"
 
@@ -28,6 +30,16 @@ FeatureOptions eend(const Settings& more = {}) {
 
 FeatureOptions ready(int width, const Settings& more = {}) {
   return options_of({{"features", "ready"}, {"feature-width", std::to_string(width)}, {"normalize", "none"}}, more);
+}
+
+FeatureOptions nemo(const Settings& more = {}) {
+  return options_of({{"features", "nemo-mel"}, {"window-size", "0.025"}, {"normalize", "band"}}, more);
+}
+
+// For two columns.
+FeatureOptions with_statistics(FeatureOptions options) {
+  options.cmvn = {.count = 2, .sums = {20, 30}, .squares = {300, 500}};
+  return options;
 }
 
 // The tolerances are those that come with the tensors.
@@ -70,6 +82,80 @@ TEST(Golden, FilterbanksAndDeltasAreThoseOfKaldi) {
   const auto path = folder.write("utt1.wav", wav_bytes(golden.samples("pcm.utt1")));
   EXPECT_LE(golden.error(kaldi(), read_audio_range(path, 16000, 800, 4160), "fbank80.seg1"), 0.002);
   EXPECT_LE(golden.error(kaldi(), read_audio_range(path, 16000, 5328, 4272), "fbank80.seg2"), 0.002);
+}
+
+TEST(Golden, P7PitchIsThatOfKaldi) {
+  const Reference golden("kaldi_features"), more("front_ends");
+  const auto pitch_of = [](const FeatureOptions& options, std::span<const float> samples) {
+    const FeatureExtractor extractor(options);
+    const std::vector<float> all = extractor(samples);
+    std::vector<float> bands, pitch;
+    for (int64_t i = 0; i < std::ssize(all); ++i)
+      (i % extractor.width() < options.mel_bands ? bands : pitch).push_back(all[i]);
+    FeatureOptions plain = options;
+    plain.kaldi.pitch = false;
+    EXPECT_EQ(bands, FeatureExtractor(plain)(samples));
+    return pitch;
+  };
+  const FeatureOptions usual = kaldi({{"pitch", "true"}});
+  std::vector<float> joined;
+  for (const std::string key : {"utt1", "utt2", "utt1", "utt1"}) {
+    const std::vector<float> samples = golden.samples("pcm." + key);
+    EXPECT_LE(max_difference(pitch_of(usual, samples), golden["pitch3." + key]), 0.001) << key;
+    joined.insert(joined.end(), samples.begin(), samples.end());
+  }
+  EXPECT_LE(max_difference(pitch_of(usual, joined), more["pitch.joined"]), 0.001);
+  const FeatureOptions unsnipped = kaldi({{"pitch", "true"}, {"snip-edges", "false"}});
+  EXPECT_LE(max_difference(pitch_of(unsnipped, golden.samples("pcm.utt1")), more["pitch_unsnipped.utt1"]), 0.001);
+  const FeatureOptions telephone = kaldi({{"pitch", "true"}, {"sample-rate", "8000"}, {"mel-bands", "23"}});
+  EXPECT_LE(max_difference(pitch_of(telephone, golden.samples("pcm.tel")), more["pitch_8k.tel"]), 0.001);
+}
+
+TEST(Pitch, IsThatOfAToneAtAnySampleRate) {
+  for (const int rate : {8000, 16000, 22050, 44100}) {
+    const FeatureOptions options = kaldi({{"pitch", "true"}, {"sample-rate", std::to_string(rate)}});
+    for (const double hertz : {70, 133, 310}) {
+      const PitchFrame middle = PitchTracker(options)(tone(hertz, rate / 2, rate), /*frames=*/48).at(24);
+      EXPECT_NEAR(middle.hertz / hertz, 1, 0.02) << rate;
+      EXPECT_GT(middle.correlation, 0.98);
+    }
+  }
+  EXPECT_THAT(error_of<UsageError>([] {
+                PitchTracker(kaldi({{"sample-rate", "1500"}}));
+              }),
+              Mentions("--pitch", "2000"));
+}
+
+TEST(Golden, P7NemoBandsAndWaveformsAreThoseOfTransformers) {
+  const Reference audio("kaldi_features"), golden("front_ends");
+  const std::vector<float> samples = audio.samples("pcm.utt2");
+  EXPECT_LE(golden.error(nemo(), samples, "parakeet80.utt2"), 1e-4);
+  EXPECT_LE(golden.error(nemo({{"mel-bands", "128"}}), std::span(samples).first(1599), "parakeet128.first1599"), 1e-3);
+  EXPECT_LE(golden.error(options_of({{"features", "waveform"}}), std::span(samples).first(500), "wav2vec2.first500"),
+            1e-5);
+}
+
+TEST(Waveform, IsTheSamplesAndRefusesWhatNeedsBands) {
+  const FeatureExtractor plain(options_of({{"features", "waveform"}, {"normalize", "none"}}));
+  EXPECT_EQ(plain(hiss(77, 1)), hiss(77, 1));
+  EXPECT_EQ(plain.frame_seconds(), 1.0 / 16000);
+  EXPECT_THAT(error_of<UsageError>([] {
+                FeatureExtractor(options_of({{"features", "waveform"}, {"normalize", "band"}}));
+              }),
+              Mentions("utterance or none", "band"));
+  EXPECT_THAT(error_of<UsageError>([&] { Augmenter({.spec_augment = true}, plain, {}); }),
+              Mentions("--spec-augment", "waveform"));
+}
+
+TEST(CausalNormalisation, StartsAsGlobalAndForgetsAnOffsetAtItsTimeConstant) {
+  const FeatureExtractor causal(with_statistics(ready(2, {{"normalize", "causal"}, {"causal-seconds", "3"}})));
+  std::vector<float> raw;
+  for (int frame = 0; frame < 900; ++frame) raw.insert(raw.end(), {10, 25});  // the mean, and 2 deviations above it
+  const std::vector<float> result = causal.finish(raw);
+  for (int frame = 0; frame < 900; ++frame) {
+    ASSERT_EQ(result[2 * frame], 0);
+    ASSERT_NEAR(result[2 * frame + 1], 2 * std::exp(-(frame + 1) / 300.0), 0.002) << frame;
+  }
 }
 
 TEST(Golden, GlobalNormalisationIsThatOfKaldi) {
@@ -129,15 +215,18 @@ TEST(KaldiFbank, EachStepBeforeTheSpectrumCanBeTurnedOff) {
 }
 
 std::vector<FeatureOptions> assorted_options() {
-  FeatureOptions global = kaldi({{"normalize", "global"}, {"mel-bands", "2"}, {"deltas", "true"}});
-  global.cmvn = {.count = 2, .sums = {20, 30}, .squares = {300, 500}};
   return {eend({{"context-size", "7"}, {"subsampling", "10"}}),
           eend({{"input-transform", "logmel23_mvn"}, {"frame-size", "201"}, {"subsampling", "100"}}),
           eend({{"input-transform", "logmel23_swn"}, {"edge-padding", "zero"}}),
           kaldi({{"snip-edges", "false"}, {"deltas", "true"}, {"context-size", "2"}, {"subsampling", "3"}}),
           options_of({{"features", "log-mel"}, {"normalize", "band"}}),
           options_of({{"sample-rate", "11025"}}),
-          global};
+          with_statistics(kaldi({{"normalize", "global"}, {"mel-bands", "2"}, {"deltas", "true"}})),
+          with_statistics(options_of(
+              {{"features", "log-mel"}, {"mel-bands", "2"}, {"normalize", "causal"}, {"context-size", "1"}})),
+          kaldi({{"pitch", "true"}, {"mel-bands", "5"}, {"normalize", "band"}}),
+          nemo({{"mel-bands", "8"}}),
+          options_of({{"features", "waveform"}})};
 }
 
 TEST(FrontEnds, ShapesAreAsPromisedAndValuesFiniteForShortOrSilentClips) {
@@ -247,6 +336,64 @@ TEST(FeatureStream, BlocksOfAnySizeHaveTheBitsOfTheWholeRecording) {
       EXPECT_THAT(stream.read(1), IsEmpty());
     }
   }
+}
+
+std::vector<FeatureOptions> live_options() {
+  std::vector<FeatureOptions> all = assorted_options();
+  for (FeatureOptions& options : all) {
+    if (!options.uses_cmvn()) options.normalize = Normalization::none;
+    options.eend.transform = InputTransform::logmel23;
+    options.kaldi.pitch = false;
+  }
+  return all;
+}
+
+TEST(LiveFeatures, F24PiecesOfAnySizeAtAnyRateHaveTheBitsOfTheWholeClip) {
+  Random random(kKey);
+  for (const FeatureOptions& options : live_options()) {
+    const FeatureExtractor extractor(options);
+    for (const int rate : {options.sample_rate, 8000, 44100}) {
+      for (const int length : {0, 1, 160, 401, 9000 + static_cast<int>(random.below(160))}) {
+        const std::vector<float> samples = hiss(length, 3);
+        const std::vector<float> whole = extractor(resample(samples, rate, options.sample_rate));
+        for (const int64_t piece : {1, 333, 16000}) {
+          LiveFeatures live(extractor, rate);
+          std::vector<float> joined;
+          const auto push = [&](std::span<const float> part, bool last) {
+            const std::vector<float> frames = live.push(part, last);
+            joined.insert(joined.end(), frames.begin(), frames.end());
+          };
+          for (int64_t at = 0; at < length; at += piece)
+            push(std::span(samples).subspan(at, std::min(piece, length - at)), false);
+          push({}, true);
+          ASSERT_EQ(max_difference(joined, whole), 0)
+              << length << " samples at " << rate << " Hz in pieces of " << piece << ", width " << extractor.width();
+        }
+      }
+    }
+  }
+}
+
+TEST(LiveFeatures, AFrameComesAtTheStatedSample) {
+  for (const FeatureOptions& options : live_options()) {
+    const FeatureExtractor extractor(options);
+    LiveFeatures live(extractor, options.sample_rate);
+    const int64_t due = std::llround((3 * extractor.frame_seconds() + live.future_seconds()) * options.sample_rate);
+    EXPECT_EQ(std::ssize(live.push(hiss(due - 1, 1), false)), 3 * extractor.width());
+    EXPECT_EQ(std::ssize(live.push(hiss(1, 1), false)), extractor.width());
+  }
+}
+
+TEST(LiveFeatures, RefuseWhatNeedsTheWholeUtterance) {
+  const auto refusal = [](const FeatureOptions& options) {
+    const FeatureExtractor extractor(options);
+    return error_of([&] { LiveFeatures(extractor, 16000); });
+  };
+  EXPECT_THAT(refusal({}), Mentions("--normalize utterance", "whole utterance"));
+  EXPECT_THAT(refusal(nemo()), Mentions("--normalize band"));
+  EXPECT_THAT(refusal(eend()), Mentions("--input-transform logmel23_mn"));
+  EXPECT_THAT(refusal(kaldi({{"pitch", "true"}})), Mentions("pitch"));
+  EXPECT_THAT(refusal(ready(3)), Mentions("ready features"));
 }
 
 }  // namespace
