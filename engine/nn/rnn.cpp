@@ -16,12 +16,18 @@ Rnn::Rnn(const Scope& scope, const kernels::RnnShape& shape, int layer) : shape_
   }
 }
 
-Var Rnn::operator()(Context& ctx, const Var& x) const {
-  std::vector<RnnDirection> weights;
-  weights.reserve(directions_.size());
+std::vector<RnnDirection> Rnn::weights() const {
+  std::vector<RnnDirection> all;
+  all.reserve(directions_.size());
   for (const auto& d : directions_)
-    weights.push_back({d.weight_ih->var(), d.weight_hh->var(), d.bias_ih->var(), d.bias_hh->var()});
-  return rnn(ctx, x, shape_.cell, weights, shape_.output);
+    all.push_back({d.weight_ih->var(), d.weight_hh->var(), d.bias_ih->var(), d.bias_hh->var()});
+  return all;
+}
+
+Var Rnn::operator()(Context& ctx, const Var& x) const { return rnn(ctx, x, shape_.cell, weights(), shape_.output); }
+
+Var Rnn::operator()(Context& ctx, const Var& x, const Tensor& state) const {
+  return continue_rnn(ctx, x, shape_.cell, weights().front(), state);
 }
 
 }  // namespace ds

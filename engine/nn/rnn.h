@@ -13,7 +13,13 @@ class Rnn {
   Rnn(const Scope& scope, const kernels::RnnShape& shape, int layer = 0);
   Var operator()(Context& ctx, const Var& x) const;
 
+  // For a layer with one direction: see continue_rnn().
+  Tensor first_state(Stream& stream) const { return Tensor::zeros(stream, {2, shape_.hidden}); }
+  Var operator()(Context& ctx, const Var& x, const Tensor& state) const;
+
  private:
+  std::vector<RnnDirection> weights() const;
+
   kernels::RnnShape shape_;
   std::vector<kernels::RnnTensors<const Parameter*>> directions_;
 };

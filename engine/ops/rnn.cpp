@@ -81,4 +81,21 @@ Var rnn(Context& ctx, const Var& x, RnnCell cell, const std::vector<RnnDirection
   });
 }
 
+Var continue_rnn(Context& ctx, const Var& x, RnnCell cell, const RnnDirection& weights, const Tensor& state) {
+  const kernels::RnnShape shape = checked_shape(ctx, x, cell, {weights}, RnnOutput::summed);
+  require_on(ctx.stream().device(), "continue_rnn", state);
+  require_shape("continue_rnn", "the state", state, {2, shape.hidden});
+  if (x.layout()->count() != 1) fail("continue_rnn: a state is that of 1 sequence, not of {}", x.layout()->count());
+  if (ctx.training()) fail("continue_rnn: it has no gradient, so it is only for inference");
+  const Tensor y = ctx.empty({x.rows(), shape.hidden});
+  ctx.launch(kernels::RnnForward{.shape = shape,
+                                 .layout = *x.layout(),
+                                 .x = x.value(),
+                                 .weights = values({weights}),
+                                 .y = y,
+                                 .cache = ctx.cache_for(weights.weight_hh),
+                                 .carried = state});
+  return Var(y, x.layout());
+}
+
 }  // namespace ds

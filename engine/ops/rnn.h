@@ -16,4 +16,8 @@ using RnnDirection = kernels::RnnTensors<Var>;
 Var rnn(Context& ctx, const Var& x, RnnCell cell, const std::vector<RnnDirection>& directions,
         RnnOutput output = RnnOutput::summed);
 
+// Inference in one direction on the next frames of one sequence. `state` is [2, hidden]: zeros at the start of the
+// sequence, and then what each call leaves for the next.
+Var continue_rnn(Context& ctx, const Var& x, RnnCell cell, const RnnDirection& weights, const Tensor& state);
+
 }  // namespace ds

@@ -205,6 +205,10 @@ void run(CpuStream& stream, const RnnForward& a) {
     multiply(stream, matrix_of(a.x), weights.input(*packed, d), Addend::bias(a.weights[d].bias_ih.as<float>()),
              history->frames[d].gates);
   }
+  if (a.carried.given()) {
+    std::copy_n(matrix_of(a.carried).row(0), hidden, states[0].h[0].data);
+    std::copy_n(matrix_of(a.carried).row(1), hidden, states[0].c.data);
+  }
 
   const Cell cell = cell_functions(a.shape.cell);
   const RnnSchedule schedule(a.shape, a.layout);
@@ -234,6 +238,7 @@ void run(CpuStream& stream, const RnnForward& a) {
   });
 
   if (final_only) store_final_state(a.layout, states[0], matrix_of(a.y));
+  if (a.carried.given()) store_final_state(a.layout, states[0], {a.carried.as<float>(), 1, 2 * hidden});
   if (summing) run(stream, Accumulate{.x = {second_y.data(), DType::f32, total, hidden}, .y = a.y});
   if (training) *a.saved = std::move(history);
 }

@@ -106,12 +106,12 @@ void unpack(CudaStream& stream, const PackedBatch& batch, const Buffer& packed, 
          packed.as<float>(), y.as<float>());
 }
 
-// The final h and c, or their gradients. Both are null unless they are the layer's output.
-struct FinalState {
-  FinalState(CudaStream& stream, const RnnShape& shape, const PackedBatch& batch) {
-    if (shape.output != RnnOutput::final_state) return;
+// The first or the final h and c, or their gradients. Those that are not wanted, or that the cell lacks, are null.
+struct EndState {
+  EndState(CudaStream& stream, const RnnShape& shape, const PackedBatch& batch, bool wanted) {
+    if (!wanted) return;
     h = stream.allocate_array<float>(int64_t{batch.count} * shape.hidden);
-    c = stream.allocate_array<float>(int64_t{batch.count} * shape.hidden);
+    if (shape.cell == RnnCell::lstm) c = stream.allocate_array<float>(int64_t{batch.count} * shape.hidden);
   }
 
   Buffer h, c;
@@ -138,14 +138,24 @@ void rnn_by_cudnn(CudaStream& stream, const RnnForward& a) {
            &reserve_bytes);
   state->reserve = stream.allocate(reserve_bytes);
   state->y = stream.allocate_array<float>(a.x.rows * a.shape.directions * a.shape.hidden);
-  const FinalState last(stream, a.shape, batch);
+  const bool final_only = a.shape.output == RnnOutput::final_state, carries = a.carried.given();
+  const EndState first(stream, a.shape, batch, carries), last(stream, a.shape, batch, carries || final_only);
+  if (carries) {
+    stream.copy(first.h.data(), a.carried.data, first.h.bytes());
+    stream.copy(first.c.data(), a.carried.as<float>() + a.shape.hidden, first.c.bytes());
+  }
   const Buffer work = stream.allocate(state->work_bytes);
   const Buffer weights = weight_space(stream, plan, a.shape, a.weights);
   state->x = pack(stream, batch, a.x, 1);
   DS_CUDNN(cudnnRNNForward, cudnn_handle(stream), plan.rnn, mode, batch.lengths.as<int32_t>(), batch.x, state->x.data(),
-           batch.y, state->y.data(), batch.state, nullptr, last.h.data(), batch.state, nullptr, last.c.data(),
-           weights.bytes(), weights.data(), work.bytes(), work.data(), state->reserve.bytes(), state->reserve.data());
-  if (a.shape.output == RnnOutput::final_state) {
+           batch.y, state->y.data(), batch.state, first.h.data(), last.h.data(), batch.state, first.c.data(),
+           last.c.data(), weights.bytes(), weights.data(), work.bytes(), work.data(), state->reserve.bytes(),
+           state->reserve.data());
+  if (carries) {
+    stream.copy(a.carried.data, last.h.data(), last.h.bytes());
+    stream.copy(a.carried.as<float>() + a.shape.hidden, last.c.data(), last.c.bytes());
+  }
+  if (final_only) {
     stream.zero(a.y.data, a.y.size() * sizeof(float));
     launch(stream, unpack_state, block_per_row(batch.count, a.shape.hidden), a.shape.hidden,
            batch.sequences.as<int32_t>(), last.h.as<float>(), last.c.as<float>(), a.y.as<float>());
@@ -164,7 +174,7 @@ void rnn_by_cudnn(CudaStream& stream, const RnnBackward& a) {
 
   const bool final_only = a.shape.output == RnnOutput::final_state;
   const Buffer dy = final_only ? zeroed(stream, state.y.bytes()) : pack(stream, batch, a.dy, a.shape.addends());
-  const FinalState dlast(stream, a.shape, batch);
+  const EndState dlast(stream, a.shape, batch, final_only);
   if (final_only) {
     launch(stream, pack_state, block_per_row(batch.count, a.shape.hidden), a.shape.hidden,
            batch.sequences.as<int32_t>(), a.dy.as<float>(), dlast.h.as<float>(), dlast.c.as<float>());

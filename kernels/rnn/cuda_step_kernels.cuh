@@ -20,11 +20,12 @@ struct Ends {
 struct Track {
   TiledWeights weights;
   const float *bias_ih, *bias_hh;
-  float* gates;     // [frames, gates * hidden]; see Unit
-  float* extra;     // [frames, hidden]
-  float* before;    // [frames, hidden]: h as each frame finds it
-  float* result;    // forward: h', in rows y_width apart; backward: the cell's carry [sequences, hidden]
-  const float* dy;  // in rows y_width apart
+  float* gates;          // [frames, gates * hidden]; see Unit
+  float* extra;          // [frames, hidden]
+  float* before;         // [frames, hidden]: h as each frame finds it
+  float* result;         // forward: h', in rows y_width apart; backward: the cell's carry [sequences, hidden]
+  const float* dy;       // in rows y_width apart
+  const float* carried;  // [hidden] or null: the state that the cell needs at the first frame
 };
 
 struct Step {
@@ -87,6 +88,7 @@ struct Owned {
     gates = track.gates + row * Cell::kGates * s.hidden + j;
     for (int g = 0; g < Cell::kGates; ++g) unit.gate[g] = gates[g * s.hidden];
     if (s.t > 0) before = Cell::kExtra == Extra::c ? track.extra[at - s.ahead() * s.hidden] : track.before[at];
+    if (s.t == 0 && track.carried != nullptr) before = track.carried[j];
   }
 
   __device__ void store(const Step& s) const {

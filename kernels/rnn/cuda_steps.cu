@@ -136,7 +136,18 @@ void rnn_by_steps(CudaStream& stream, const RnnForward& a) {
     step.tracks[d].bias_ih = weights.bias_ih.as<float>();
     step.tracks[d].bias_hh = weights.bias_hh.as<float>();
   }
+  const size_t state_bytes = a.shape.hidden * sizeof(float);
+  float* carried = a.carried.given() ? a.carried.as<float>() : nullptr;
+  if (carried != nullptr) {
+    stream.copy(step.tracks[0].before, carried, state_bytes);
+    step.tracks[0].carried = cell.extra == Extra::c ? carried + a.shape.hidden : carried;
+  }
   for (int t = 0; t < a.layout.longest(); ++t) launch_step(stream, cell.forward, a.shape, a.layout, step, t);
+  if (carried != nullptr) {
+    const int64_t last = units - a.shape.hidden;
+    stream.copy(carried, step.tracks[0].result + last, state_bytes);
+    if (cell.extra == Extra::c) stream.copy(carried + a.shape.hidden, step.tracks[0].extra + last, state_bytes);
+  }
   if (summing) run(stream, Accumulate{.x = {aside.data(), DType::f32, a.y.rows, a.y.cols}, .y = a.y});
   if (final_only) {
     launch(stream, store_final_state, block_per_row(a.y.rows, a.shape.hidden), a.shape.hidden, step.ends,

@@ -3,7 +3,7 @@
 //   gru (r, z, n)  r = sigmoid(u_r + v_r), z = sigmoid(u_z + v_z), n = tanh(u_n + r v_n), h' = (1 - z) n + z h
 //   lstm (i, f, g, o), a = u + v
 //                  c' = sigmoid(a_f) c + sigmoid(a_i) tanh(a_g), h' = sigmoid(a_o) tanh(c')
-// States start at zero. A second direction starts at each sequence's own last frame.
+// States start at zero unless they are carried. A second direction starts at each sequence's own last frame.
 #pragma once
 
 #include <array>
@@ -55,6 +55,9 @@ struct RnnForward {
   Out y;               // see RnnOutput
   Saved* saved;        // null in inference
   WeightCache* cache;  // optional
+  // Optional, for inference on one sequence in one direction. [2, hidden]: h and an LSTM's c before the first frame,
+  // and on return after the last.
+  InOut carried = {};
 };
 DS_KERNEL(RnnForward);
 

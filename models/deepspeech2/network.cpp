@@ -54,6 +54,8 @@ DeepSpeech2Network::DeepSpeech2Network(const Scope& scope, const DeepSpeech2& op
       lookahead_(make_lookahead(scope / "lookahead.0.conv", options)),
       output_bridge_(scope / "fc.0.module.0", options),
       output_(scope.per_label() / "fc.0.module.1", options.hidden_size, ends.classes, Bias::no),
+      lookahead_context_(options.lookahead_context),
+      classes_(ends.classes),
       blank_(ends.blank) {}
 
 int32_t DeepSpeech2Network::output_frames(int32_t input_frames) const {
@@ -70,19 +72,26 @@ std::vector<LossTerm> DeepSpeech2Network::loss_terms(const Targets& global_batch
   return {{"ctc", 1.0 / std::max(global_batch.layout->count(), 1)}};
 }
 
+Var DeepSpeech2Network::ConvBlock::operator()(Context& ctx, const Var& x) const {
+  return clipped_relu(ctx, norm(ctx, conv(ctx, x)));
+}
+
+// Convolutions keep channels last, but the first recurrent layer's weights expect them first.
+Var DeepSpeech2Network::channels_first(Context& ctx, const Var& x) const {
+  const ConvShape& last = convs_.back().conv.shape();
+  return transpose_rows(ctx, x, last.out_bins(), last.out_channels);
+}
+
+Var DeepSpeech2Network::look_ahead(Context& ctx, const Var& x) const {
+  return lookahead_ ? clipped_relu(ctx, (*lookahead_)(ctx, x)) : x;
+}
+
 Var DeepSpeech2Network::logits(Context& ctx, const Var& features) const {
   Var x = features;
-  for (const ConvBlock& block : convs_) x = clipped_relu(ctx, block.norm(ctx, block.conv(ctx, x)));
-  // Convolutions keep channels last, but the first recurrent layer's weights expect them first.
-  const ConvShape& last = convs_.back().conv.shape();
-  x = transpose_rows(ctx, x, last.out_bins(), last.out_channels);
-  for (const RnnBlock& block : rnns_) {
-    x = ctx.recomputable(x, [&block](Context& c, const Var& input) {
-      return block.rnn(c, block.bridge ? (*block.bridge)(c, input) : input);
-    });
-  }
-  if (lookahead_) x = clipped_relu(ctx, (*lookahead_)(ctx, x));
-  return output_(ctx, output_bridge_(ctx, x));
+  for (const ConvBlock& block : convs_) x = block(ctx, x);
+  x = channels_first(ctx, x);
+  for (const RnnBlock& block : rnns_) x = block.rnn(ctx, block.input(ctx, x));
+  return classify(ctx, look_ahead(ctx, x));
 }
 
 NetworkOutput DeepSpeech2Network::forward(Context& ctx, const Var& features, const Targets* targets) const {

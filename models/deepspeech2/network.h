@@ -20,12 +20,18 @@ class DeepSpeech2Network final : public Network {
   std::vector<LossTerm> loss_terms(const Targets& global_batch) const override;
   bool has_ctc() const override { return true; }
   NetworkOutput forward(Context& ctx, const Var& features, const Targets* targets) const override;
+  std::string why_not_streaming() const override;
+  std::unique_ptr<NetworkStream> start_streaming() const override;
 
   // The scores before the softmax: [frames, bins] -> [output frames, classes].
   Var logits(Context& ctx, const Var& features) const;
 
  private:
+  class Streaming;
+
   struct ConvBlock {
+    Var operator()(Context& ctx, const Var& x) const;
+
     Conv2d conv;
     BatchNorm norm;
   };
@@ -38,6 +44,8 @@ class DeepSpeech2Network final : public Network {
     Dropout drop;
   };
   struct RnnBlock {
+    Var input(Context& ctx, const Var& x) const { return bridge ? (*bridge)(ctx, x) : x; }
+
     std::optional<Bridge> bridge;
     Rnn rnn;
   };
@@ -45,12 +53,16 @@ class DeepSpeech2Network final : public Network {
   static std::vector<ConvBlock> make_convs(const Scope& scope, const std::vector<ConvShape>& shapes);
   static std::vector<RnnBlock> make_rnns(const Scope& scope, const DeepSpeech2& options, int32_t inputs);
 
+  Var channels_first(Context& ctx, const Var& x) const;
+  Var look_ahead(Context& ctx, const Var& x) const;
+  Var classify(Context& ctx, const Var& x) const { return output_(ctx, output_bridge_(ctx, x)); }
+
   std::vector<ConvBlock> convs_;
   std::vector<RnnBlock> rnns_;
   std::optional<Lookahead> lookahead_;
   Bridge output_bridge_;
   Linear output_;
-  int32_t blank_;
+  int32_t lookahead_context_, classes_, blank_;
 };
 
 }  // namespace ds

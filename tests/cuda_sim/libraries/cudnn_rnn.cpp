@@ -141,7 +141,7 @@ void check_states(const LibraryCall& call, const Batch& batch, cudnnTensorDescri
                    shape.stride == decltype(shape.stride){count * hidden, hidden, 1},
                "h and c must be described as packed [layers * directions, batch, hidden]");
   for (const void* state : initial) {
-    if (state != nullptr) not_imitated("an RNN's initial state");
+    if (state != nullptr) not_imitated("an RNN's initial state in training");
   }
 }
 
@@ -196,8 +196,11 @@ cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnn, cu
   LibraryCall call(__func__, handle);
   const Batch batch = read_batch(call, rnn, x_descriptor, y_descriptor, lengths, mode,
                                  {{weights, weight_bytes}, {work, work_bytes}, {reserve, reserve_bytes}});
-  check_states(call, batch, h_descriptor, {hx});
-  if (batch.layer.cell == Cell::lstm) check_states(call, batch, c_descriptor, {cx});
+  const bool training = mode == CUDNN_FWD_MODE_TRAINING;
+  check_states(call, batch, h_descriptor, {training ? hx : nullptr});
+  if (batch.layer.cell == Cell::lstm) check_states(call, batch, c_descriptor, {training ? cx : nullptr});
+  if (hx != nullptr) call.reads("hx", batch.state(hx));
+  if (cx != nullptr) call.reads("cx", batch.state(cx));
   call.reads("the weight space", {weights, weight_bytes}, kSpaceAlignment);
   call.reads("x", batch.x(x));
   call.writes("y", batch.y(y));
@@ -206,10 +209,10 @@ cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnn, cu
   call.enqueue([=] {
     batch.require_device_lengths(lengths);
     batch.require(batch.layer.gaps_are_zero(floats(weights)), "the weight space must be zeroed before it is filled");
-    const bool training = mode == CUDNN_FWD_MODE_TRAINING;
     std::vector<float> own(training ? 0 : batch.kept_count());
     recur_forward(batch.layer, batch.packing, floats(weights), floats(x), static_cast<float*>(y),
-                  {static_cast<float*>(hy), static_cast<float*>(cy)}, training ? Batch::kept(reserve) : own.data());
+                  {floats(hx), floats(cx)}, {static_cast<float*>(hy), static_cast<float*>(cy)},
+                  training ? Batch::kept(reserve) : own.data());
     if (!training) return;
     *static_cast<Progress*>(reserve) = {
         Progress::Stage::forward_done,  digest(batch.host_lengths()), digest(batch.x(x)), digest(batch.y(y)),

@@ -153,7 +153,7 @@ Packing::Packing(const std::vector<int>& falling_lengths) : first_rows_{0} {
 }
 
 void recur_forward(const RecurrentLayer& layer, const Packing& packing, const float* weights, const float* x, float* y,
-                   FinalStates<float> last, float* kept) {
+                   EndStates<const float> first, EndStates<float> last, float* kept) {
   std::fill_n(kept, layer.directions * packing.rows() * layer.kept_width(), 0.0F);
   for (int direction = 0; direction < layer.directions; ++direction) {
     const Walk walk{layer, packing, direction};
@@ -169,9 +169,18 @@ void recur_forward(const RecurrentLayer& layer, const Packing& packing, const fl
         add_product(kept + walk.kept_at(row, walk.state_slot(gate)), layer.kept_width(), walk.previous_states(y, t),
                     walk.matrix(weights, layer.gates() + gate).t(), layer.precision);
       }
+      const int64_t continuing = walk.continuing(t), starting = packing.running(t) - continuing;
+      for (int gate = 0; first.h != nullptr && starting > 0 && gate < layer.gates(); ++gate) {
+        const float* h = first.h + (direction * packing.running(0) + continuing) * layer.hidden;
+        add_product(kept + walk.kept_at(row + continuing, walk.state_slot(gate)), layer.kept_width(),
+                    {h, starting, layer.hidden, layer.hidden}, walk.matrix(weights, layer.gates() + gate).t(),
+                    layer.precision);
+      }
       for_each_unit(walk, t, y, kept, [&](int64_t sequence, int j, Unit unit, float h, float c) {
-        y[walk.y_at(row + sequence) + j] = cell_forward(layer.cell, unit, h, c);
         const int64_t state = (direction * packing.running(0) + sequence) * layer.hidden + j;
+        if (sequence >= continuing && first.h != nullptr) h = first.h[state];
+        if (sequence >= continuing && first.c != nullptr) c = first.c[state];
+        y[walk.y_at(row + sequence) + j] = cell_forward(layer.cell, unit, h, c);
         if (last.h != nullptr) last.h[state] = y[walk.y_at(row + sequence) + j];
         if (last.c != nullptr) last.c[state] = unit[layer.gates()];
       });
@@ -180,7 +189,7 @@ void recur_forward(const RecurrentLayer& layer, const Packing& packing, const fl
 }
 
 void recur_backward_data(const RecurrentLayer& layer, const Packing& packing, const float* weights, const float* y,
-                         const float* dy, FinalStates<const float> dlast, float* dx, float* kept) {
+                         const float* dy, EndStates<const float> dlast, float* dx, float* kept) {
   std::fill_n(dx, packing.rows() * layer.inputs, 0.0F);
   for (int direction = 0; direction < layer.directions; ++direction) {
     const Walk walk{layer, packing, direction};

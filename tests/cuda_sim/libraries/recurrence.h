@@ -1,4 +1,4 @@
-// The arithmetic of one cuDNN recurrent layer over packed sequences, with zero initial states.
+// The arithmetic of one cuDNN recurrent layer over packed sequences.
 #pragma once
 
 #include <cstdint>
@@ -55,18 +55,18 @@ class Packing {
   std::vector<int64_t> first_rows_;
 };
 
-// hy and cy, or their gradients: [directions, sequences, hidden]. Either may be null.
+// hx and cx, hy and cy, or their gradients: [directions, sequences, hidden]. Either may be null.
 template <class Float>
-struct FinalStates {
+struct EndStates {
   Float *h, *c;
 };
 
 // `kept` is [directions, rows, kept_width]. The first pass fills it, the second turns it into the gates' gradients, and
-// the third adds to `dweights` from those.
+// the third adds to `dweights` from those. The last two take the first states to be zero.
 void recur_forward(const RecurrentLayer& layer, const Packing& packing, const float* weights, const float* x, float* y,
-                   FinalStates<float> last, float* kept);
+                   EndStates<const float> first, EndStates<float> last, float* kept);
 void recur_backward_data(const RecurrentLayer& layer, const Packing& packing, const float* weights, const float* y,
-                         const float* dy, FinalStates<const float> dlast, float* dx, float* kept);
+                         const float* dy, EndStates<const float> dlast, float* dx, float* kept);
 void recur_backward_weights(const RecurrentLayer& layer, const Packing& packing, const float* x, const float* y,
                             const float* kept, float* dweights);
 

@@ -120,6 +120,27 @@ DS_OP_TESTS(LargeGru, large_cases(RnnCell::gru))
 DS_OP_TESTS(LargeLstm, large_cases(RnnCell::lstm))
 DS_OP_TESTS(LargeTanhRnn, large_cases(RnnCell::tanh))
 
+// On a GPU, a hidden size of 8 runs by steps and one of 7 by cuDNN.
+TEST_P(OnEachDevice, RnnContinuesFromItsCarriedState) {
+  for (const RnnCell cell : {RnnCell::gru, RnnCell::lstm, RnnCell::tanh}) {
+    for (const int32_t hidden : {7, 8}) {
+      const OpCase c = rnn_case({9}, {cell, 3, hidden, 1});
+      const auto weight = [&](size_t index) { return Var(c.parameters[index].array.on(stream())); };
+      const RnnDirection weights = {weight(0), weight(1), weight(2), weight(3)};
+      Context ctx(stream(), Mode::inference);
+      const Var x = c.x.on(stream());
+      const Tensor state = Tensor::zeros(stream(), {2, hidden});
+      Floats joined;
+      for (const int32_t frames : {1, 0, 3, 2, 1, 2}) {
+        const Var piece(x.value().slice(std::ssize(joined) / hidden * 3, {frames, 3}), make_layout({frames}));
+        const Floats y = continue_rnn(ctx, piece, cell, weights, state).value().to_host(stream());
+        joined.insert(joined.end(), y.begin(), y.end());
+      }
+      EXPECT_TRUE(same_result(device(), joined, rnn(ctx, x, cell, {weights}).value().to_host(stream())));
+    }
+  }
+}
+
 TEST_P(OnEachDevice, RnnGatesSaturateWithoutOverflow) {
   for (const RnnCell cell : {RnnCell::gru, RnnCell::lstm, RnnCell::tanh}) {
     OpCase c = rnn_case({4, 2}, {cell, 1, 9, 2});
