@@ -12,8 +12,10 @@ if(DS_WITH_MPI)
   target_link_libraries(ds_comm PRIVATE ${CMAKE_DL_LIBS})
 endif()
 
+ds_library(ds_infer_options SOURCES infer/options/*.cpp PUBLIC ds_common)
+
 # Only these two know the input pipeline, and inference does not know training.
-ds_library(ds_infer SOURCES runner/*.cpp infer/*.cpp PUBLIC ds_comm ds_data
+ds_library(ds_infer SOURCES runner/*.cpp infer/*.cpp PUBLIC ds_comm ds_data ds_infer_options
            PRIVATE nlohmann_json::nlohmann_json PkgConfig::XxHash)
 ds_library(ds_train SOURCES train/*.cpp train/report/*.cpp PUBLIC ds_infer
            PRIVATE nlohmann_json::nlohmann_json PkgConfig::XxHash)

@@ -51,6 +51,11 @@ add_dependencies(program_tests dsengine-train dsengine-eval dsengine-bench dseng
 ds_tests(import_tests SOURCES models/import/*.cpp LIBRARIES ds_program_support ds_import ds_cuda PkgConfig::Zip)
 add_dependencies(import_tests dsengine-convert dsengine-eval dsengine-diarize)
 
+# Through libdsengine.so. The engine is linked too, to make models and to say what the answers must be.
+ds_tests(library_tests SOURCES tools/library/*.cpp
+         LIBRARIES dsengine ds_client ds_program_support ds_device_support ds_cuda)
+add_dependencies(library_tests dsengine-transcribe)
+
 if(DS_WITH_CUDA)
   add_subdirectory(kernels/cuda)
   add_subdirectory(cuda_sim)

@@ -1,5 +1,10 @@
-ds_library(ds_cli SOURCES cli/*.cpp PUBLIC ds_infer PRIVATE CLI11::CLI11 yaml-cpp)
-target_compile_definitions(ds_cli PRIVATE DS_VERSION="${PROJECT_VERSION}")
+# What every program has knows nothing of the engine. Those that run the engine's ranks themselves add ds_cli.
+file(GLOB console_sources CONFIGURE_DEPENDS cli/*.cpp)
+list(FILTER console_sources EXCLUDE REGEX "/compute\\.cpp$")
+add_library(ds_console STATIC ${console_sources})
+target_link_libraries(ds_console PUBLIC ds_common PRIVATE CLI11::CLI11 yaml-cpp)
+target_compile_definitions(ds_console PRIVATE DS_VERSION="${PROJECT_VERSION}")
+ds_library(ds_cli SOURCES cli/compute.cpp PUBLIC ds_console ds_infer)
 
 # A program's code is an object library, ds_<name>_program, so that tests can also link it against the simulator.
 function(ds_program name)
@@ -18,3 +23,17 @@ ds_program(diarize ds_infer)
 ds_program(bench ds_train)
 ds_program(data ds_data)
 ds_program(convert)
+
+add_subdirectory(capi)
+ds_library(ds_client SOURCES client/*.cpp PUBLIC ds_capi_headers ds_console ds_engine ds_cuda ds_infer_options
+           PRIVATE nlohmann_json::nlohmann_json)
+
+# A program that leaves the work to libdsengine.so, as any other user of it does.
+function(ds_client_program name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_executable(dsengine-${name} ${sources})
+  target_link_libraries(dsengine-${name} PRIVATE ds_client dsengine ${ARGN})
+  set_target_properties(dsengine-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endfunction()
+
+ds_client_program(transcribe ds_data)  # for folders and text files

@@ -30,9 +30,9 @@ std::vector<float> at_rate(std::vector<float> samples, int from_rate, int to_rat
 
 }  // namespace
 
-AudioInfo probe_audio(const std::filesystem::path& path) {
-  if (Decoder decoder(path); decoder.length_is_known() && decoder.reaches_declared_end()) return decoder.info();
-  Decoder decoder(path);  // a failed seek leaves some decoders unusable
+AudioInfo probe_audio(const AudioSource& source) {
+  if (Decoder decoder(source); decoder.length_is_known() && decoder.reaches_declared_end()) return decoder.info();
+  Decoder decoder(source);  // a failed seek leaves some decoders unusable
   AudioInfo info = decoder.info();
   info.samples = decoder.decode(kToTheEnd, [](std::span<const float>) {});
   return info;
@@ -43,13 +43,13 @@ void require_clip_length(const std::filesystem::path& path, const AudioInfo& inf
   fail("{} is longer than the limit of {} s for one clip; cut it into utterances", path.string(), kMaxClipSeconds);
 }
 
-std::vector<float> read_audio(const std::filesystem::path& path, int sample_rate) {
-  Decoder decoder(path);
+std::vector<float> read_audio(const AudioSource& source, int sample_rate) {
+  Decoder decoder(source);
   AudioInfo info = decoder.info();
-  if (decoder.length_is_known()) require_clip_length(path, info);
+  if (decoder.length_is_known()) require_clip_length(source.path(), info);
   std::vector<float> samples = read_mono(decoder, static_cast<int64_t>(kMaxClipSeconds * info.sample_rate) + 1);
   info.samples = std::ssize(samples);
-  require_clip_length(path, info);
+  require_clip_length(source.path(), info);
   return at_rate(std::move(samples), info.sample_rate, sample_rate);
 }
 

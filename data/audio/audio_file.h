@@ -6,6 +6,8 @@
 #include <memory>
 #include <vector>
 
+#include "data/audio/audio_source.h"
+
 namespace ds::data {
 
 // Clips are held whole in memory, so longer ones are refused.
@@ -21,14 +23,14 @@ struct AudioInfo {
 
 // Reads the header and the last sample; only a file whose header gives no length is decoded. Throws, naming the file
 // and the cause, if it is missing, empty, not audio, cut short or in an unsupported encoding.
-AudioInfo probe_audio(const std::filesystem::path& path);
+AudioInfo probe_audio(const AudioSource& source);
 
 // Throws if the file is longer than kMaxClipSeconds.
 void require_clip_length(const std::filesystem::path& path, const AudioInfo& info);
 
 // The mean of the channels at `sample_rate`, with full scale at 1. Throws as probe_audio() does, and also for damage
 // inside the file, for samples that are not finite and for more than kMaxClipSeconds.
-std::vector<float> read_audio(const std::filesystem::path& path, int sample_rate);
+std::vector<float> read_audio(const AudioSource& source, int sample_rate);
 
 // The same for `count` samples from `first`, both counted at the file's own rate. The file may be of any length.
 std::vector<float> read_audio_segment(const std::filesystem::path& path, int sample_rate, int64_t first, int64_t count);
@@ -37,11 +39,11 @@ std::vector<float> read_audio_segment(const std::filesystem::path& path, int sam
 // file ends sooner. Little else is decoded. The file may be of any length, and the range up to kMaxClipSeconds.
 std::vector<float> read_audio_range(const std::filesystem::path& path, int sample_rate, int64_t first, int64_t count);
 
-// What read_audio() gives, for a file of any length, a block at a time. It throws as read_audio() does.
+// What read_audio() gives, for a file of any length, a block at a time. It throws BadAudio where that throws.
 class AudioStream {
  public:
   // Starts at sample `first`, counted at `sample_rate`.
-  AudioStream(const std::filesystem::path& path, int sample_rate, int64_t first = 0);
+  AudioStream(const AudioSource& source, int sample_rate, int64_t first = 0);
   ~AudioStream();
 
   // The next `count` samples; fewer at the end, and then none.

@@ -9,9 +9,9 @@ namespace ds::data {
 
 class AudioStream::State {
  public:
-  State(const std::filesystem::path& path, int sample_rate, int64_t first)
-      : decoder_(path), from_rate_(decoder_.info().sample_rate), to_rate_(sample_rate), next_(first) {
-    if (first < 0) fail("{} has no sample {}", path.string(), first);
+  State(const AudioSource& source, int sample_rate, int64_t first)
+      : decoder_(source), from_rate_(decoder_.info().sample_rate), to_rate_(sample_rate), next_(first) {
+    if (first < 0) fail("{} has no sample {}", source.name(), first);
     // Decoding starts at an instant that has a sample at both rates, early enough for the filter to have settled.
     const int common = std::gcd(from_rate_, to_rate_);
     int64_t run_up = 0;
@@ -66,12 +66,17 @@ class AudioStream::State {
   bool ended_ = false;
 };
 
-AudioStream::AudioStream(const std::filesystem::path& path, int sample_rate, int64_t first)
-    : state_(std::make_unique<State>(path, sample_rate, first)) {}
+AudioStream::AudioStream(const AudioSource& source, int sample_rate, int64_t first) try
+    : state_(std::make_unique<State>(source, sample_rate, first)) {
+} catch (const Error& error) {
+  throw BadAudio(error.what());
+}
 
 AudioStream::~AudioStream() = default;
 
-std::vector<float> AudioStream::read(int64_t count) { return state_->read(count); }
+std::vector<float> AudioStream::read(int64_t count) try { return state_->read(count); } catch (const Error& error) {
+  throw BadAudio(error.what());
+}
 
 std::vector<float> read_audio_range(const std::filesystem::path& path, int sample_rate, int64_t first, int64_t count) {
   const auto limit = static_cast<int64_t>(kMaxClipSeconds * sample_rate);

@@ -3,24 +3,32 @@
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "common/error.h"
 #include "common/file.h"
+#include "data/audio/audio_source.h"
 
 namespace ds::data {
 
-// A regular file whose reads may run past its end, and then give fewer bytes.
+// A regular file, or its bytes in memory, whose reads may run past its end, and then give fewer bytes.
 class ByteSource {
  public:
-  explicit ByteSource(const std::filesystem::path& path)
-      : file_(open(path)), size_(static_cast<int64_t>(file_.size())) {}
+  explicit ByteSource(const AudioSource& source)
+      : file_(source.bytes() ? std::nullopt : std::optional(open(source.path()))),
+        memory_(source.bytes().value_or("")),
+        size_(static_cast<int64_t>(file_ ? file_->size() : memory_.size())) {}
 
   int64_t size() const { return size_; }
 
   int64_t read(int64_t offset, char* bytes, int64_t count) const {
     count = std::max<int64_t>(std::min(count, size_ - offset), 0);
-    file_.read_at(offset, bytes, count);
+    if (file_) {
+      file_->read_at(offset, bytes, count);
+    } else if (count > 0) {
+      memory_.copy(bytes, count, offset);
+    }
     return count;
   }
 
@@ -40,7 +48,8 @@ class ByteSource {
     return File::open(path);
   }
 
-  File file_;
+  std::optional<File> file_;
+  std::string_view memory_;
   int64_t size_;
 };
 

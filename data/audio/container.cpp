@@ -75,7 +75,10 @@ Container inspect_wav(const ByteSource& file, std::string_view head) {
       const uint64_t present = file_size - (offset + 8);
       container.cut_short = rf64_size.value_or(size < kSmallestPlaceholder ? size : 0) > present;
       const bool finished = integer_at(head, 4, 4, big_endian) + 8 == file_size;
-      if (size == 0 && present > 0 && !finished) container.unwritten_size_at = offset + 4;
+      // libsndfile takes this pair of sizes for "to the end of the file", also past 4 GiB.
+      if ((size == 0 || size >= kSmallestPlaceholder) && size < present && !finished && !rf64_size)
+        container.mended = {{4, std::string(big_endian ? "\0\0\0\b"sv : "\b\0\0\0"sv)},
+                            {offset + 4, std::string(4, '\0')}};
       return container;
     }
     offset += static_cast<int64_t>(8 + size + size % 2);

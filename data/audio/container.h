@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <map>
 #include <string>
 
 #include "data/audio/byte_source.h"
@@ -15,8 +15,8 @@ struct Container {
   bool cut_short = false;
   // The decoder will take the length from the bit rate, as it must for an MP3 with no Xing header.
   bool length_is_estimate = false;
-  // The offset of a WAV data size that a writer left at zero although samples follow.
-  std::optional<int64_t> unwritten_size_at;
+  // What the decoder is to be shown at these offsets, in place of sizes that a writer could not go back to fill in.
+  std::map<int64_t, std::string> mended;
 };
 
 Container inspect_container(const ByteSource& file);

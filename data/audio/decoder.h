@@ -15,7 +15,7 @@ namespace ds::data {
 // Checked mono samples at the file's own rate.
 class Decoder {
  public:
-  explicit Decoder(const std::filesystem::path& path) : name_(path.string()), file_(path), format_(file_.format()) {
+  explicit Decoder(const AudioSource& source) : name_(source.name()), file_(source), format_(file_.format()) {
     if (format_.frames == 0) fail("{} has a header but no samples", name_);
     if (format_.samplerate < kMinSampleRate || format_.samplerate > kMaxSampleRate) {
       fail("{} has a sample rate of {} Hz, outside {} to {}", name_, format_.samplerate, kMinSampleRate,

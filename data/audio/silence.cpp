@@ -12,9 +12,9 @@ constexpr int64_t kLevelsPerSecond = 10;
 
 }  // namespace
 
-Silences::Silences(const std::filesystem::path& path, int sample_rate)
+Silences::Silences(const AudioSource& source, int sample_rate)
     : window_(std::max<int64_t>(sample_rate / kLevelsPerSecond, 1)) {
-  AudioStream audio(path, sample_rate);
+  AudioStream audio(source, sample_rate);
   for (std::vector<float> samples = audio.read(window_); !samples.empty(); samples = audio.read(window_))
     energies_.push_back(static_cast<float>(energy(samples) / static_cast<double>(samples.size())));
 }

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <vector>
+
+#include "data/audio/audio_source.h"
 
 namespace ds::data {
 
@@ -17,7 +18,7 @@ struct SampleRange {
 class Silences {
  public:
   // Samples are counted at `sample_rate`. Throws as AudioStream does.
-  Silences(const std::filesystem::path& path, int sample_rate);
+  Silences(const AudioSource& source, int sample_rate);
 
   // Whether the recording holds only zeros there.
   bool is_digital(SampleRange range) const;

@@ -6,8 +6,9 @@
 
 namespace ds::data {
 
-SoundFile::SoundFile(const std::filesystem::path& path) : file_(path), container_(inspect_container(file_)) {
-  const std::string name = path.string();
+SoundFile::SoundFile(const AudioSource& source)
+    : file_(source), bare_rate_(source.bare_rate()), container_(bare_rate_ ? Container() : inspect_container(file_)) {
+  const std::string name = source.name();
   if (file_.size() == 0) fail("{} is empty", name);
   if (!container_.unsupported.empty()) {
     fail("{0} is {1}, which is not supported; convert it with: ffmpeg -i '{0}' OUT.flac", name, container_.unsupported);
@@ -35,6 +36,7 @@ bool SoundFile::try_open() {
       .tell = [](void* self) -> sf_count_t { return static_cast<SoundFile*>(self)->offset_; }};
   offset_ = 0;
   format_ = {};
+  if (bare_rate_) format_ = {.samplerate = *bare_rate_, .channels = 1, .format = SF_FORMAT_RAW | SF_FORMAT_FLOAT};
   sound_.reset(sf_open_virtual(&callbacks, SFM_READ, &format_, this));
   if (read_failure_) std::rethrow_exception(read_failure_);
   return sound_ != nullptr;
@@ -72,10 +74,9 @@ int64_t SoundFile::read_bytes(char* bytes, int64_t count) noexcept {
   } catch (...) {
     read_failure_ = std::current_exception();
   }
-  // An unwritten size is shown as 0xFFFFFFFF, which libsndfile takes for "to the end of the file".
-  if (container_.unwritten_size_at) {
-    const int64_t at = *container_.unwritten_size_at - offset_;
-    for (int64_t i = std::max<int64_t>(at, 0); i < std::min(at + 4, got); ++i) bytes[i] = '\xFF';
+  for (const auto& [place, shown] : container_.mended) {
+    const int64_t at = place - offset_;
+    for (int64_t i = std::max<int64_t>(at, 0); i < std::min(at + std::ssize(shown), got); ++i) bytes[i] = shown[i - at];
   }
   offset_ += got;
   return got;

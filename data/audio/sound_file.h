@@ -3,8 +3,8 @@
 #include <sndfile.h>
 
 #include <exception>
-#include <filesystem>
 #include <memory>
+#include <optional>
 
 #include "data/audio/byte_source.h"
 #include "data/audio/container.h"
@@ -15,7 +15,7 @@ namespace ds::data {
 class SoundFile {
  public:
   // Throws for a file that is missing, empty, cut short, not audio or in an unsupported encoding.
-  explicit SoundFile(const std::filesystem::path& path);
+  explicit SoundFile(const AudioSource& source);
   SoundFile(const SoundFile&) = delete;
   SoundFile& operator=(const SoundFile&) = delete;
 
@@ -40,6 +40,7 @@ class SoundFile {
   int64_t read_bytes(char* bytes, int64_t count) noexcept;
 
   ByteSource file_;
+  std::optional<int> bare_rate_;
   Container container_;
   int64_t offset_ = 0;
   std::exception_ptr read_failure_;  // it must not unwind through the library

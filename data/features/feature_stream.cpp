@@ -17,34 +17,35 @@ namespace {
 constexpr int64_t kBlockFrames = 1024;
 
 struct Recording {
-  std::filesystem::path path;
+  AudioSource source;
   int sample_rate;
   int64_t samples;
 };
 
-Recording probe(const std::filesystem::path& path, int sample_rate) {
-  const AudioInfo info = probe_audio(path);
-  return {path, sample_rate, resampled_length(info.samples, info.sample_rate, sample_rate)};
+Recording probe(const AudioSource& source, int sample_rate) {
+  const AudioInfo info = probe_audio(source);
+  return {source, sample_rate, resampled_length(info.samples, info.sample_rate, sample_rate)};
 }
 
 // The best path needs the whole recording at once.
 std::vector<float> pitch_of(const PitchTracker* tracker, const Recording& recording, int64_t frames) {
   if (tracker == nullptr) return {};
-  return pitch_features((*tracker)(AudioStream(recording.path, recording.sample_rate).read(recording.samples), frames));
+  return pitch_features(
+      (*tracker)(AudioStream(recording.source, recording.sample_rate).read(recording.samples), frames));
 }
 
 // One pass over a recording.
 class RawFrames {
  public:
   RawFrames(const Analyzer& analyzer, const Recording& recording, std::span<const float> pitch)
-      : analyzer_(analyzer), recording_(recording), pitch_(pitch), audio_(recording.path, recording.sample_rate) {}
+      : analyzer_(analyzer), recording_(recording), pitch_(pitch), audio_(recording.source, recording.sample_rate) {}
 
   // Each interval starts where the last one ended.
   std::vector<float> read(IndexRange frames) {
     const IndexRange needed = analyzer_.framing().samples_of(frames, recording_.samples);
     const int64_t missing = needed.end - first_ - std::ssize(held_);
     const std::vector<float> more = audio_.read(missing);
-    if (std::ssize(more) < missing) fail("{} became shorter while it was being read", recording_.path.string());
+    if (std::ssize(more) < missing) fail("{} became shorter while it was being read", recording_.source.name());
     held_.insert(held_.end(), more.begin(), more.end());
     held_.erase(held_.begin(), held_.begin() + (needed.begin - first_));
     first_ = needed.begin;
@@ -66,10 +67,10 @@ class RawFrames {
 
 class FeatureStream::State {
  public:
-  State(FeatureExtractor features, const std::filesystem::path& path, std::vector<SampleRange> uncounted)
+  State(FeatureExtractor features, const AudioSource& source, std::vector<SampleRange> uncounted)
       : features_(std::move(features)),
         uncounted_(std::move(uncounted)),
-        recording_(probe(path, features_.options().sample_rate)),
+        recording_(probe(source, features_.options().sample_rate)),
         raw_frames_(features_.analyzer().framing().frames(recording_.samples)),
         pitch_(pitch_of(features_.pitch_.get(), recording_, raw_frames_)),
         finisher_(features_.options(), features_.raw_width(), [this](const auto& visit) { replay(visit); }),
@@ -123,9 +124,9 @@ class FeatureStream::State {
   std::vector<float> unread_;
 };
 
-FeatureStream::FeatureStream(const FeatureExtractor& features, const std::filesystem::path& path,
+FeatureStream::FeatureStream(const FeatureExtractor& features, const AudioSource& source,
                              std::vector<SampleRange> uncounted)
-    : state_(std::make_unique<State>(features, path, std::move(uncounted))) {}
+    : state_(std::make_unique<State>(features, source, std::move(uncounted))) {}
 
 FeatureStream::~FeatureStream() = default;
 

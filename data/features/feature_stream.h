@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <memory>
 #include <vector>
 
@@ -15,8 +14,7 @@ namespace ds::data {
 class FeatureStream {
  public:
   // This and read() throw as AudioStream does. The statistics leave out the ranges of `uncounted`, which are in order.
-  FeatureStream(const FeatureExtractor& features, const std::filesystem::path& path,
-                std::vector<SampleRange> uncounted = {});
+  FeatureStream(const FeatureExtractor& features, const AudioSource& source, std::vector<SampleRange> uncounted = {});
   ~FeatureStream();
 
   // Of the whole recording. Samples are counted at the features' rate.

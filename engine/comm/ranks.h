@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "common/echo.h"
 #include "engine/comm/communicator.h"
 
 namespace ds {
@@ -37,10 +38,6 @@ struct RankOptions {
   // reports it and exits.
   std::function<void(const std::string&)> on_stuck;
 };
-
-// A second base of an error from run_ranks() that another process reports, so that this one need only exit.
-struct Echo {};
-inline bool is_echo(const std::exception& error) { return dynamic_cast<const Echo*>(&error) != nullptr; }
 
 // Runs `body` on a thread for each of this process's ranks; ranks are numbered by process, then by device list. If any
 // rank throws, dies or stalls, all end and this throws, naming that rank. An error that every rank throws alike, or

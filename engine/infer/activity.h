@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/infer/diarize_options.h"
+#include "engine/infer/options/diarize_options.h"
 #include "engine/nn/diarization_network.h"
 
 namespace ds {

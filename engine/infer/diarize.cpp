@@ -57,8 +57,8 @@ void diarize_chunks(Stream& stream, const Model& model, const RecordingFrames& r
   }
 }
 
-std::vector<data::Turn> diarize(Stream& stream, const Model& model, const std::filesystem::path& audio,
-                                const DiarizeOptions& options, std::string_view id) {
+std::vector<int32_t> speaker_masks(Stream& stream, const Model& model, const data::AudioSource& audio,
+                                   const DiarizeOptions& options, const std::function<void(double)>& on_progress) {
   const data::FeatureOptions& framing = model.features().options();
   const data::Silences silences(audio, framing.sample_rate);
   // Training normalises each chunk by itself, so a network has never heard speech whose mean a long silence has moved.
@@ -75,8 +75,14 @@ std::vector<data::Turn> diarize(Stream& stream, const Model& model, const std::f
   diarize_chunks(stream, model, recording, options, [&](const Activity& chunk) {
     const std::vector<int32_t> more = talking(chunk, options.threshold);
     masks.insert(masks.end(), more.begin(), more.end());
+    on_progress(static_cast<double>(masks.size()) * model.features().frame_seconds());
   });
-  return data::turns_of(median_filter(masks, options.median), model.features().frame_seconds(),
+  return median_filter(masks, options.median);
+}
+
+std::vector<data::Turn> diarize(Stream& stream, const Model& model, const std::filesystem::path& audio,
+                                const DiarizeOptions& options, std::string_view id) {
+  return data::turns_of(speaker_masks(stream, model, audio, options, [](double) {}), model.features().frame_seconds(),
                         data::as_field(id.empty() ? audio.stem().string() : std::string(id)) + '_');
 }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "data/audio/audio_source.h"
 #include "data/diarization/turns.h"
 #include "engine/infer/activity.h"
 #include "engine/infer/model.h"
@@ -19,6 +20,11 @@ DiarizeOptions diarize_options(const Model& model, const Settings& given = {}, c
 // file's stem unless one is given. It is read a chunk at a time. Throws, naming the file, if it cannot be read.
 std::vector<data::Turn> diarize(Stream& stream, const Model& model, const std::filesystem::path& audio,
                                 const DiarizeOptions& options, std::string_view id = {});
+
+// The same as a mask for each frame of the model's features, in which bit k says that speaker k talks. `on_progress` is
+// told the seconds done after each chunk.
+std::vector<int32_t> speaker_masks(Stream& stream, const Model& model, const data::AudioSource& audio,
+                                   const DiarizeOptions& options, const std::function<void(double)>& on_progress);
 
 // A recording as a network's input.
 struct RecordingFrames {

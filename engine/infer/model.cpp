@@ -1,5 +1,8 @@
 #include "engine/infer/model.h"
 
+#include <algorithm>
+#include <cmath>
+
 namespace ds {
 
 namespace {
@@ -31,6 +34,11 @@ const data::Labels& Model::labels() const {
     fail("this model was only pretrained, and has no output layer; train one with dsengine-train --finetune-from");
   if (!labels_) fail("a model of --arch {} tells speakers apart, and cannot transcribe", architecture_name_);
   return *labels_;
+}
+
+double Model::frame_seconds() const {
+  constexpr int32_t kMany = 1 << 22;  // so that what a network loses at the edges does not count
+  return features_.frame_seconds() * std::round(double{kMany} / std::max(network_->output_frames(kMany), 1));
 }
 
 NetworkOutput Model::forward(Context& ctx, const data::Batch& batch, const Targets* targets) const {

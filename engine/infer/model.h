@@ -29,6 +29,11 @@ class Model {
   const data::Labels& labels() const;
   // How its output is to be decoded, unless the caller says otherwise: see overlay().
   const Settings& decoding() const { return decoding_; }
+  // The longest utterance that it was trained on, or 0 if that is not known.
+  double longest_clip_seconds() const { return longest_clip_seconds_; }
+  void set_longest_clip_seconds(double seconds) { longest_clip_seconds_ = seconds; }
+  // From one output frame to the next.
+  double frame_seconds() const;
   const Network& network() const { return *network_; }
   const ParameterStore& parameters() const { return parameters_; }
   ParameterStore& parameters() { return parameters_; }
@@ -43,6 +48,7 @@ class Model {
   data::FeatureExtractor features_;
   std::optional<data::Labels> labels_;
   Settings decoding_;
+  double longest_clip_seconds_ = 0;
   ParameterStore parameters_;
   std::unique_ptr<Network> network_;
 };

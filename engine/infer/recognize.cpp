@@ -9,14 +9,13 @@
 #include "engine/runner/message.h"
 
 namespace ds {
-namespace {
 
 std::string spell(const data::Labels& labels, std::span<const int32_t> symbols) {
   return data::normalize_text(labels.decode(symbols));
 }
 
-std::vector<std::vector<Hypothesis>> search(Context& ctx, const Model& model, const NetworkOutput& output,
-                                            std::span<const float> frames, const DecodeOptions& options) {
+std::vector<std::vector<Hypothesis>> search_output(Context& ctx, const Model& model, const NetworkOutput& output,
+                                                   std::span<const float> frames, const DecodeOptions& options) {
   const Network& network = model.network();
   const data::Labels& labels = model.labels();
   std::function<std::unique_ptr<StepDecoder>()> start_decoder;
@@ -37,8 +36,6 @@ std::vector<std::vector<Hypothesis>> search(Context& ctx, const Model& model, co
                           .repeats_start = network.repeats_start()});
 }
 
-}  // namespace
-
 DecodeOptions decode_options(const Model& model, const Settings& given) {
   auto options = overlay<DecodeOptions>(model.decoding(), given);
   options.require_suited_to(model.network().has_ctc(), model.network().has_decoder());
@@ -52,7 +49,7 @@ std::vector<Recognition> recognize(Stream& stream, const Model& model, const dat
   const data::Labels& labels = model.labels();
   const NetworkOutput output = model.forward(ctx, batch, targets);
   const HostOutput host = download_output(stream, network, output, targets);
-  const auto hypotheses = search(ctx, model, output, host.frames, options);
+  const auto hypotheses = search_output(ctx, model, output, host.frames, options);
 
   const Layout& layout = *output.frames.layout();
   const int64_t width = output.frames.cols();

@@ -30,6 +30,13 @@ struct Recognition {
 // The model's own decoding settings, with those of `given` on top. Throws UsageError if the model cannot follow them.
 DecodeOptions decode_options(const Model& model, const Settings& given = {});
 
+// The normalised text.
+std::string spell(const data::Labels& labels, std::span<const int32_t> symbols);
+
+// Decodes a batch's output, whose `frames` are on the host. One output may be searched any number of times.
+std::vector<std::vector<Hypothesis>> search_output(Context& ctx, const Model& model, const NetworkOutput& output,
+                                                   std::span<const float> frames, const DecodeOptions& options);
+
 // On one device. `targets` may be null.
 std::vector<Recognition> recognize(Stream& stream, const Model& model, const data::Batch& batch,
                                    const DecodeOptions& options, const Targets* targets = nullptr);

@@ -50,7 +50,11 @@ class RecognitionTask final : public Task {
   }
 
   std::unique_ptr<Model> make_model(Architecture& architecture) const override {
-    return std::make_unique<Model>(architecture, features_, labels_, settings_of(decoding_));
+    auto model = std::make_unique<Model>(architecture, features_, labels_, settings_of(decoding_));
+    int64_t longest = 0;
+    for (const data::Utterance& utterance : train_) longest = std::max(longest, utterance.samples);
+    model->set_longest_clip_seconds(static_cast<double>(longest) / train_.sample_rate());
+    return model;
   }
 
   Settings identity() const override {

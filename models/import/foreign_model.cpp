@@ -7,7 +7,7 @@
 #include <set>
 
 #include "engine/decode/decode.h"
-#include "engine/infer/diarize_options.h"
+#include "engine/infer/options/diarize_options.h"
 #include "models/registry.h"
 
 namespace ds {

@@ -95,6 +95,10 @@ if(DS_WITH_NCCL)
 endif()
 ds_simulator_test(steady_step sim_tests "SteadyStep.*")
 
+target_sources(sim_tests PRIVATE engine/library_test.cpp)
+target_link_libraries(sim_tests PRIVATE ds_capi_objects ds_program_support)
+ds_simulator_test(library sim_tests "EmbeddedLibrary.*")
+
 # A skip for want of a device would hide a broken simulator.
 set(required DSENGINE_REQUIRE_GPU=1)
 foreach(policy awaited-only others-first)

@@ -88,7 +88,7 @@ bool CommandLine::parse(OptionList& options, const std::string& description, Ope
     throw UsageError(error.what());
   }
   for (const std::string& word : app.remaining()) {
-    if (operands == nullptr || word.starts_with('-')) refuse(word, options);
+    if (operands == nullptr || (word.starts_with('-') && word != "-")) refuse(word, options);
     operands->words.push_back(word);
   }
   if (options_end != words_.end()) operands->words.insert(operands->words.end(), options_end + 1, words_.end());

@@ -1,7 +1,6 @@
 #include "tools/cli/compute.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
 
 #include "common/strings.h"
@@ -11,29 +10,6 @@
 
 namespace ds::cli {
 namespace {
-
-constexpr size_t kMostRanks = 256;
-
-Device parse_device(std::string_view text) {
-  const std::string_view kind = text.substr(0, text.find(':'));
-  int index = 0;
-  bool valid = kind == "cpu" || kind == "cuda";
-  if (kind.size() < text.size()) {
-    const auto result = std::from_chars(text.data() + kind.size() + 1, text.data() + text.size(), index);
-    valid = valid && result.ec == std::errc() && result.ptr == text.data() + text.size() && index >= 0;
-  }
-  if (!valid)
-    fail<UsageError>("--devices must be auto, cpu, cuda or a list such as cuda:0,cuda:2; \"{}\" is no device", text);
-  return kind == "cpu" ? Device::cpu(index) : Device::cuda(index);
-}
-
-std::vector<Device> parse_devices(std::string_view text) {
-  std::vector<Device> devices;
-  for (const std::string_view item : split(text, ',')) devices.push_back(parse_device(trim(item)));
-  if (devices.empty() || devices.size() > kMostRanks)
-    fail<UsageError>("--devices must list from 1 to {} devices", kMostRanks);
-  return devices;
-}
 
 // The processes of a machine divide its GPUs. Where Slurm shows each task only its own, that is the one it takes.
 std::vector<Device> local_gpus(int count, const Cluster& cluster) {
@@ -60,27 +36,23 @@ Compute::Compute(const ComputeOptions& options)
     : options_(options),
       cluster_(join_cluster()),
       threads_(options.threads > 0 ? options.threads : available_cores(cluster_->local_processes())) {
-  const std::string wanted = ascii_lower(trim(options.devices));
-  if (wanted != "auto" && wanted != "cuda") {
-    devices_ = parse_devices(wanted);
-    return;
-  }
-  const kernels::GpuSurvey gpus = kernels::survey_gpus();
-  if (gpus.count == 0 && wanted == "cuda") fail("cannot use --devices cuda: {}", gpus.why_none);
-  if (gpus.count == 0) remark_ = "; no GPU: " + gpus.why_none;
-  devices_ = gpus.count > 0 ? local_gpus(gpus.count, *cluster_) : std::vector{Device::cpu()};
+  choice_ = choose_devices(options.devices, [this](std::string& why_none) {
+    const kernels::GpuSurvey gpus = kernels::survey_gpus();
+    why_none = gpus.why_none;
+    return gpus.count > 0 ? local_gpus(gpus.count, *cluster_) : std::vector<Device>();
+  });
 }
 
 void Compute::run(const std::function<void(Communicator&)>& body) const {
-  const auto cpu_ranks =
-      static_cast<int>(std::count_if(devices_.begin(), devices_.end(), [](Device d) { return !d.is_cuda(); }));
-  const int threads_each = std::max(threads_ / std::max(cpu_ranks, 1), 1);
+  const auto cpu_ranks = static_cast<int>(
+      std::count_if(choice_.devices.begin(), choice_.devices.end(), [](Device d) { return !d.is_cuda(); }));
+  const int threads_each = threads_for_each(choice_.devices, threads_);
   const auto abandon = [](const std::string& failure) {
     note("error: " + failure);
     std::_Exit(1);
   };
   run_ranks(*cluster_,
-            {.devices = devices_,
+            {.devices = choice_.devices,
              .stream = {.threads = threads_each},
              .timeout_seconds = options_.rank_timeout,
              .on_stuck = abandon},
@@ -97,7 +69,7 @@ void Compute::run(const std::function<void(Communicator&)>& body) const {
               const std::string thread_count =
                   on_cpu ? fmt::format(", {}{}", counted(threads_each, "thread"), several ? " each" : "") : "";
               if (ranks.rank() == 0)
-                note(fmt::format("device{}: {}{}{}", several ? "s" : "", devices, thread_count, remark_));
+                note(fmt::format("device{}: {}{}{}", several ? "s" : "", devices, thread_count, choice_.remark));
               body(ranks);
             });
 }

@@ -6,6 +6,7 @@
 
 #include "common/options.h"
 #include "engine/comm/ranks.h"
+#include "tools/cli/devices.h"
 
 namespace ds::cli {
 
@@ -33,8 +34,7 @@ class Compute {
   ComputeOptions options_;
   std::unique_ptr<Cluster> cluster_;
   int threads_;
-  std::vector<Device> devices_;
-  std::string remark_;
+  DeviceChoice choice_;
 };
 
 }  // namespace ds::cli

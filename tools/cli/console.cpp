@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 #include <system_error>
 
 #include "common/error.h"
@@ -18,6 +19,12 @@ constexpr std::string_view kClearLine = "\r\x1b[K";
 std::string& status() {
   static std::string line;
   return line;
+}
+
+// Over the status line, for programs whose threads all report.
+std::mutex& console_mutex() {
+  static std::mutex mutex;
+  return mutex;
 }
 
 void write_error_stream(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
@@ -37,6 +44,7 @@ void print_result(std::string_view text) {
 }
 
 void note(std::string_view line) {
+  const std::lock_guard lock(console_mutex());
   write_error_stream(fmt::format("{}{}\n{}", status().empty() ? "" : kClearLine, printable(line), status()));
 }
 
@@ -48,6 +56,7 @@ bool is_terminal() {
 }
 
 void show_status(std::string_view line) {
+  const std::lock_guard lock(console_mutex());
   if (!is_terminal() || line == status()) return;
   status() = line.substr(0, terminal_width() - 1);
   write_error_stream(fmt::format("{}{}", kClearLine, status()));

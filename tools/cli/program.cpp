@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "engine/comm/ranks.h"
+#include "common/echo.h"
 #include "tools/cli/console.h"
 
 namespace ds::cli {

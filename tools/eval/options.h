@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "data/diarization/der.h"
-#include "engine/infer/diarize_options.h"
 #include "engine/infer/evaluate.h"
+#include "engine/infer/options/diarize_options.h"
 #include "tools/cli/compute.h"
 
 namespace ds::cli {

@@ -1,13 +1,15 @@
 /* dsengine's C interface. docs/embedding.md is its manual.
  *
- * A model is immutable, and any number of threads may share it. A session, a stream, an audio object and a result each
- * serve one thread at a time. Handles may be freed in any order, and freeing NULL does nothing.
+ * Models, audio and results are immutable, and any number of threads may share them. A session or a stream serves one
+ * thread at a time. Handles may be freed in any order, and freeing NULL does nothing.
  *
- * No call exits, prints or throws. Text is UTF-8. Times are seconds from the start of the audio.
+ * No call exits, prints or throws. One that fails sets its new handle to NULL.
+ * Text is UTF-8. Times are seconds from the start of the audio.
  */
 #ifndef DSENGINE_DSENGINE_H
 #define DSENGINE_DSENGINE_H
 
+/* NOLINTBEGIN(modernize-use-using): this is C */
 #include <stddef.h>
 #include <stdint.h>
 
@@ -31,7 +33,7 @@ typedef enum ds_status {
 /* Why this thread's last failed call failed. It lasts until the thread's next failure. */
 const char* ds_last_error(void);
 const char* ds_version(void);
-/* 0 where there is no NVIDIA driver. */
+/* The GPUs that can be used. If there are none, ds_last_error() says why. */
 int32_t ds_gpu_count(void);
 
 /* Option structs start with their size, so that they can grow. A field of zero has its default, and so has every field
@@ -40,7 +42,7 @@ int32_t ds_gpu_count(void);
  *   ds_model_options options = {sizeof options};
  */
 
-/* A decoding option of the programs, without its dashes: {"beam-width", "32"}. */
+/* An option of dsengine-transcribe for decoding, cutting or diarizing, without its dashes: {"beam-width", "32"}. */
 typedef struct ds_setting {
   const char* name;
   const char* value;
@@ -99,8 +101,9 @@ typedef struct ds_result ds_result;
 typedef struct ds_word {
   const char* text;
   double start, end;
-  double confidence; /* from 0 to 1 */
-  int32_t speaker;   /* from 0, or -1 without a diarizer */
+  double confidence;      /* from 0 to 1 */
+  int32_t speaker;        /* from 0, or -1 if no diarizer heard anyone */
+  int32_t joins_previous; /* not 0 if no space comes before it, as in Chinese */
 } ds_word;
 
 typedef struct ds_turn {
@@ -122,8 +125,9 @@ typedef struct ds_item {
   size_t word_count;
   const ds_hypothesis* hypotheses; /* up to the setting "nbest", the best first */
   size_t hypothesis_count;
-  const ds_turn* turns;
+  const ds_turn* turns; /* by their start */
   size_t turn_count;
+  int32_t capped; /* not 0 if a search reached its length limit, so that the text may be cut off or repeat itself */
 } ds_item;
 
 /* Natural logarithms, as [batch, frames, classes] in input order, with zeros past each length. */
@@ -163,10 +167,11 @@ void ds_session_free(ds_session* session);
 /* Long recordings are cut at pauses, and the pieces of all are batched. A recording's result does not depend on the
  * others. */
 ds_status ds_transcribe(ds_session* session, const ds_audio* const* audio, size_t count, ds_result** result);
-/* Times the words of a known transcript. */
+/* Times the words of a known transcript. It needs DS_HAS_LOG_PROBS. */
 ds_status ds_align(ds_session* session, const ds_audio* audio, const char* text, ds_result** result);
+/* Gives turns alone, by the session's model or else by its diarizer. */
 ds_status ds_diarize(ds_session* session, const ds_audio* const* audio, size_t count, ds_result** result);
-/* The CTC output for whole clips, for a decoder of your own. */
+/* The CTC output for whole clips, an hour at most in all, for a decoder of your own. */
 ds_status ds_compute_log_probs(ds_session* session, const ds_audio* const* audio, size_t count, ds_result** result);
 
 /* ---- Streams ---- */
@@ -188,5 +193,6 @@ void ds_stream_free(ds_stream* stream);
 #ifdef __cplusplus
 }
 #endif
+/* NOLINTEND(modernize-use-using) */
 
 #endif

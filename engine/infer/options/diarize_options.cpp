@@ -1,4 +1,4 @@
-#include "engine/infer/diarize_options.h"
+#include "engine/infer/options/diarize_options.h"
 
 namespace ds {
 

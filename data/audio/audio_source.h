@@ -1,0 +1,51 @@
+#pragma once
+
+#include <concepts>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "common/error.h"
+
+namespace ds::data {
+
+// The fault of one recording, which need not stop the work on others.
+class BadAudio : public Error {
+ public:
+  using Error::Error;
+};
+
+// Where a recording is: in a file, or in memory that must outlive this. It can be read any number of times.
+class AudioSource {
+ public:
+  template <std::convertible_to<std::filesystem::path> Path>
+  AudioSource(const Path& path) : path_(path) {}
+
+  // `name` stands for these in messages.
+  static AudioSource of_bytes(const std::string& name, std::string_view bytes) {
+    AudioSource source(name);
+    source.bytes_ = bytes;
+    return source;
+  }
+  static AudioSource of_samples(const std::string& name, std::span<const float> samples, int sample_rate) {
+    AudioSource source = of_bytes(name, {reinterpret_cast<const char*>(samples.data()), samples.size_bytes()});
+    source.bare_rate_ = sample_rate;
+    return source;
+  }
+
+  const std::filesystem::path& path() const { return path_; }
+  std::string name() const { return path_.string(); }
+  // Absent for a file.
+  const std::optional<std::string_view>& bytes() const { return bytes_; }
+  // The sample rate, if the bytes are one channel of floats with no header.
+  const std::optional<int>& bare_rate() const { return bare_rate_; }
+
+ private:
+  std::filesystem::path path_;
+  std::optional<std::string_view> bytes_;
+  std::optional<int> bare_rate_;
+};
+
+}  // namespace ds::data

@@ -1,0 +1,279 @@
+#include "engine/infer/transcribe.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "common/strings.h"
+#include "data/manifests/parallel_for.h"
+#include "data/text/unicode.h"
+#include "engine/infer/recognize.h"
+
+namespace ds {
+namespace {
+
+// Pieces that are recognised together.
+struct PieceBatch {
+  std::vector<data::Piece> pieces;
+  std::vector<size_t> recordings;  // of each
+  double seconds = 0;
+
+  void add(data::Piece piece, size_t recording) {
+    seconds += piece.end - piece.start;
+    pieces.push_back(std::move(piece));
+    recordings.push_back(recording);
+  }
+  // Enough to keep the device busy. More would only take memory, and delay a cancellation.
+  bool fills(const Stream& stream) const { return seconds >= (stream.device().is_cuda() ? 600 : 60); }
+};
+
+// Calls work(pieces), or if memory runs out, does the same for each half. `too_large` runs in the handler for a lone
+// one.
+void in_parts_that_fit(std::span<const data::Piece> pieces,
+                       const std::function<void(std::span<const data::Piece>)>& work,
+                       const std::function<void(const data::Piece&)>& too_large) {
+  try {
+    if (!pieces.empty()) work(pieces);
+    return;
+  } catch (const OutOfMemory&) {
+    if (pieces.size() == 1) return too_large(pieces[0]);
+  }
+  in_parts_that_fit(pieces.first(pieces.size() / 2), work, too_large);
+  in_parts_that_fit(pieces.subspan(pieces.size() / 2), work, too_large);
+}
+
+data::Interval frame_interval(const data::Interval& piece, int64_t frame, double frame_seconds) {
+  const auto at = [&](int64_t t) { return std::min(piece.start + static_cast<double>(t) * frame_seconds, piece.end); };
+  return {at(frame), at(frame + 1)};
+}
+
+// What the attention decoder thinks of each of the best symbols, given those before it.
+std::vector<std::vector<float>> decoder_probabilities(Context& ctx, const Model& model, const NetworkOutput& output,
+                                                      const std::vector<std::vector<Hypothesis>>& results) {
+  const std::unique_ptr<StepDecoder> decoder = model.network().start_decoding(ctx, output.encoded);
+  std::vector<std::vector<float>> probabilities(results.size());
+  std::vector<Extension> rows;
+  std::vector<int32_t> owners;
+  for (int32_t i = 0; i < std::ssize(results); ++i) {
+    if (results[i][0].symbols.empty()) continue;
+    rows.push_back({i, model.labels().start()});
+    owners.push_back(i);
+  }
+  for (size_t step = 0; !rows.empty(); ++step) {
+    const std::vector<float> scores = decoder->step(rows);
+    const std::vector<int32_t> stepped = std::exchange(owners, {});
+    rows.clear();
+    for (int32_t row = 0; row < std::ssize(stepped); ++row) {
+      const std::vector<int32_t>& symbols = results[stepped[row]][0].symbols;
+      probabilities[stepped[row]].push_back(std::exp(scores[int64_t{row} * model.labels().size() + symbols[step]]));
+      if (step + 1 == symbols.size()) continue;
+      rows.push_back({row, symbols[step]});
+      owners.push_back(stepped[row]);
+    }
+  }
+  return probabilities;
+}
+
+std::optional<std::vector<TimedWord>> aligned_words(const Model& model, const data::Piece& piece,
+                                                    std::vector<int32_t> symbols, std::span<const float> log_probs) {
+  const data::Labels& labels = model.labels();
+  std::erase_if(symbols,
+                [&](int32_t id) { return id == labels.blank() || id == labels.start() || id == labels.end(); });
+  const auto spans = align_ctc(log_probs, labels.size(), labels.blank(), symbols);
+  if (!spans) return std::nullopt;
+  const double frame_seconds = model.frame_seconds();
+  return timed_words(data::words_of(labels, symbols), *spans, [&](int64_t frame) {
+    return frame_interval({piece.start, piece.end}, frame, frame_seconds);
+  });
+}
+
+// With nothing to align to, each character gets an equal share of the time from the first sound to the last.
+std::vector<TimedWord> estimated_words(const data::Labels& labels, const data::Piece& piece,
+                                       std::span<const int32_t> symbols, std::span<const float> probabilities) {
+  std::vector<LabelSpan> spans;
+  int64_t characters = 0;
+  for (size_t i = 0; i < symbols.size(); ++i) {
+    const int64_t first = characters;
+    characters += std::ssize(data::code_points(labels.decode(symbols.subspan(i, 1))));
+    spans.push_back({first, characters, probabilities[i]});
+  }
+  const double share = (piece.sound_end - piece.sound_start) / static_cast<double>(std::max<int64_t>(characters, 1));
+  return timed_words(data::words_of(labels, symbols), spans, [&](int64_t character) {
+    return frame_interval({piece.sound_start, piece.sound_end}, character, share);
+  });
+}
+
+std::vector<Transcript> transcribe_pieces(const Transcriber& with, std::span<const data::Piece> pieces) {
+  const Model& model = with.model;
+  Context ctx(with.stream, Mode::inference);
+  const NetworkOutput output = model.forward(ctx, batch_of_clips(model, pieces, with.threads), nullptr);
+  const std::vector<float> host = output.frames.value().to_host(with.stream);
+  const std::vector<std::vector<Hypothesis>> results = search_output(ctx, model, output, host, with.decoding);
+
+  const Layout& layout = *output.frames.layout();
+  const int64_t width = output.frames.cols();
+  std::vector<Transcript> transcripts(pieces.size());
+  std::vector<std::vector<float>> probabilities;
+  for (int32_t i = 0; i < layout.count(); ++i) {
+    const Hypothesis& best = results[i][0];
+    const auto frames = std::span(host).subspan(layout.offset(i) * width, layout.length(i) * width);
+    Transcript& transcript = transcripts[i];
+    if (std::any_of(frames.begin(), frames.end(), [](float x) { return std::isnan(x); })) {
+      transcript.failure = std::make_exception_ptr(Error("the model's output is NaN; its training may have diverged"));
+      continue;
+    }
+    transcript.readings.clear();
+    for (const Hypothesis& each : results[i])
+      transcript.readings.push_back({spell(model.labels(), each.symbols), each.score});
+    transcript.capped = best.capped;
+    auto words = model.network().has_ctc() ? aligned_words(model, pieces[i], best.symbols, frames) : std::nullopt;
+    // Only a decoder gives a text that CTC's frames cannot hold.
+    if (!words && !model.network().has_decoder()) fail("the words of a piece cannot be timed; lower --piece-seconds");
+    if (!words && probabilities.empty()) probabilities = decoder_probabilities(ctx, model, output, results);
+    transcript.words =
+        words ? std::move(*words) : estimated_words(model.labels(), pieces[i], best.symbols, probabilities[i]);
+  }
+  return transcripts;
+}
+
+// A frame to go between two pieces. It offers the space that no network gives at the edge of what it hears.
+std::vector<float> seam_frame(const data::Labels& labels) {
+  std::vector<float> frame(labels.size());
+  for (int id = 0; id < labels.size(); ++id)
+    frame[id] = id == labels.blank() || labels.decode({&id, 1}) == " " ? 0 : -INFINITY;
+  return frame;
+}
+
+void warn_about_unspelt(std::span<const data::SpeltWord> words, const Warn& warn) {
+  const auto is_unspelt = [](const data::SpeltWord& word) { return word.first == word.end; };
+  if (const int64_t count = std::count_if(words.begin(), words.end(), is_unspelt); count > 0 && warn) {
+    warn(fmt::format("the model's labels spell no part of {}, such as \"{:.40}\"; each gets no length and confidence 0",
+                     counted(count, "word"), std::find_if(words.begin(), words.end(), is_unspelt)->text));
+  }
+}
+
+}  // namespace
+
+data::CutRules cut_rules(const Model& model, const CutOptions& options) {
+  // Networks carry on a little past the lengths that they have met, and attention's cost grows with the square.
+  constexpr double kStretch = 1.5, kLeast = 5, kMost = 30, kIfUnknown = 20;
+  const double known = model.longest_clip_seconds();
+  const double suited = known > 0 ? std::clamp(kStretch * known, kLeast, kMost) : kIfUnknown;
+  return {.longest_piece = options.piece_seconds > 0 ? options.piece_seconds : suited, .pause = options.pause_seconds};
+}
+
+data::Batch batch_of_clips(const Model& model, std::span<const data::Piece> clips, int threads) {
+  const data::FeatureExtractor& features = model.features();
+  data::Batch batch;
+  std::vector<int64_t> offsets = {0};
+  for (const data::Piece& clip : clips) {
+    batch.indices.push_back(std::ssize(batch.indices));
+    batch.frames.push_back(features.frames(std::ssize(clip.samples)));
+    offsets.push_back(offsets.back() + int64_t{batch.frames.back()} * features.width());
+  }
+  batch.features.resize(offsets.back());
+  data::parallel_for(std::ssize(clips), threads, [&](int64_t i) {
+    if (batch.frames[i] == 0) return;
+    const std::vector<float> values = features(clips[i].samples);
+    std::copy(values.begin(), values.end(), batch.features.begin() + offsets[i]);
+  });
+  return batch;
+}
+
+void warm_up(Stream& stream, const Model& model) {
+  const Network& network = model.network();
+  int frames = 1;
+  while (network.output_frames(frames) < 2) frames *= 2;
+  Context ctx(stream, Mode::inference);
+  const NetworkOutput output = model.forward(
+      ctx, {.frames = {frames}, .features = std::vector<float>(int64_t{frames} * model.features().width())}, nullptr);
+  if (network.has_decoder()) {
+    const Extension first{0, model.labels().start()};
+    network.start_decoding(ctx, output.encoded)->step({&first, 1});
+  }
+  stream.wait();
+}
+
+std::vector<Transcript> Transcriber::transcribe(std::span<const data::AudioSource> recordings) const {
+  std::vector<Transcript> transcripts(recordings.size());
+  PieceBatch batch;
+  const auto add = [&](const data::Piece& piece, Transcript part) {
+    Transcript& whole = transcripts[batch.recordings[&piece - batch.pieces.data()]];
+    if (part.failure) whole = {.failure = part.failure};
+    if (!whole.failure) whole.append(std::move(part), decoding.nbest);
+  };
+  const auto run_batch = [&] {
+    in_parts_that_fit(
+        batch.pieces,
+        [&](std::span<const data::Piece> pieces) {
+          std::vector<Transcript> parts = transcribe_pieces(*this, pieces);
+          for (size_t i = 0; i < pieces.size(); ++i) add(pieces[i], std::move(parts[i]));
+        },
+        [&](const data::Piece& piece) { add(piece, {.failure = std::current_exception()}); });
+    batch = {};
+  };
+  for (size_t i = 0; i < recordings.size(); ++i) {
+    try {
+      data::Cutter cutter(recordings[i], model.features().options().sample_rate, cutting);
+      while (!cutter.finished() && !transcripts[i].failure) {
+        if (std::optional<data::Piece> piece = cutter.next()) batch.add(std::move(*piece), i);
+        if (batch.fills(stream)) run_batch();
+        if (batch.pieces.empty()) {
+          on_progress(i, cutter.seconds());
+        } else {
+          on_progress(batch.recordings[0], batch.pieces[0].start);
+        }
+      }
+    } catch (const data::BadAudio&) {
+      transcripts[i] = {.failure = std::current_exception()};
+    }
+  }
+  run_batch();
+  return transcripts;
+}
+
+Transcript Transcriber::align(const data::AudioSource& recording, std::string_view text, const Warn& warn) const {
+  const data::Labels& labels = model.labels();
+  data::SpeltText spelt = data::spell_loosely(labels, text);
+  if (spelt.ids.empty() && !spelt.words.empty()) fail("the model's labels spell no part of the transcript");
+  warn_about_unspelt(spelt.words, warn);
+
+  CtcAligner aligner(spelt.ids, labels.size(), labels.blank());
+  const std::vector<float> seam = seam_frame(labels);
+  std::map<int64_t, data::Interval> piece_from_frame;
+  int64_t frames = 0;
+  const auto hear = [&](std::span<const data::Piece> pieces) {
+    Context ctx(stream, Mode::inference);
+    const Var output = model.forward(ctx, batch_of_clips(model, pieces, threads), nullptr).frames;
+    const std::vector<float> log_probs = output.value().to_host(stream);
+    for (int32_t i = 0; i < std::ssize(pieces); ++i) {
+      const int64_t first = output.layout()->offset(i), count = output.layout()->length(i);
+      piece_from_frame[frames] = {pieces[i].start, pieces[i].end};
+      aligner.feed(std::span(log_probs).subspan(first * labels.size(), count * labels.size()));
+      aligner.feed(seam);
+      frames += count + 1;
+    }
+  };
+  PieceBatch batch;
+  for (data::Cutter cutter(recording, model.features().options().sample_rate, cutting); !cutter.finished();) {
+    if (std::optional<data::Piece> piece = cutter.next()) batch.add(std::move(*piece), 0);
+    if (batch.fills(stream) || cutter.finished())
+      in_parts_that_fit(std::exchange(batch, {}).pieces, hear, [](const data::Piece&) { throw; });
+    on_progress(0, batch.pieces.empty() ? cutter.seconds() : batch.pieces[0].start);
+  }
+
+  const auto spans = aligner.finish();
+  if (!spans) {
+    fail("the transcript of {} does not fit {}: it holds more than is said there",
+         counted(std::ssize(spelt.words), "word"), recording.name());
+  }
+  const double frame_seconds = model.frame_seconds();
+  return {.readings = {{data::normalize_text(text)}},
+          .words = timed_words(std::move(spelt.words), *spans, [&](int64_t frame) {
+            const auto piece = std::prev(piece_from_frame.upper_bound(frame));
+            return frame_interval(piece->second, frame - piece->first, frame_seconds);
+          })};
+}
+
+}  // namespace ds

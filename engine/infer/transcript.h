@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "data/diarization/turns.h"
+#include "data/text/words.h"
+#include "engine/decode/align.h"
+
+namespace ds {
+
+struct TimedWord {
+  std::string text;
+  double start = 0, end = 0;  // in seconds
+  double confidence = 0;      // the product of its labels' probabilities
+  bool joins_previous = false;
+  int32_t speaker = -1;
+};
+
+// What was found in one recording.
+struct Transcript {
+  struct Reading {
+    std::string text;
+    double score = 0;
+  };
+  struct Turn {
+    double start = 0, end = 0;
+    int32_t speaker = 0;
+  };
+
+  std::vector<Reading> readings = {{}};  // the best first; there is at least one
+  std::vector<TimedWord> words;          // of the best
+  std::vector<Turn> turns;               // by their start
+  bool capped = false;                   // a search stopped at its length limit
+  std::exception_ptr failure;            // if it is set, the rest is empty
+
+  const std::string& text() const { return readings.front().text; }
+  // Adds the transcript of the audio that follows, and keeps the `nbest` best ways to read both.
+  void append(Transcript next, int nbest);
+  // Takes a diarizer's masks. A word goes to whoever talks most during it, or else nearest to it.
+  void set_speakers(std::span<const int32_t> masks, double frame_seconds);
+};
+
+// `spans` has an entry for each label of the words, and `seconds_of` says when a frame starts and ends. A word without
+// labels lasts no time and has no confidence.
+std::vector<TimedWord> timed_words(std::vector<data::SpeltWord> words, std::span<const LabelSpan> spans,
+                                   const std::function<data::Interval(int64_t frame)>& seconds_of);
+
+}  // namespace ds

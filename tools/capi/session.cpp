@@ -1,0 +1,162 @@
+#include "engine/infer/diarize.h"
+#include "tools/capi/handles.h"
+
+namespace ds::capi {
+namespace {
+
+constexpr int32_t kMostThreads = 1024;
+constexpr int64_t kMostMib = int64_t{1} << 30;
+
+std::unique_ptr<ds_session> open_session(const ds_model& model, ds_session_options options) {
+  if (options.threads < 0 || options.threads > kMostThreads)
+    fail<UsageError>("threads must be from 0 to {}, not {}", kMostThreads, options.threads);
+  if (options.memory_limit_mib < 0 || options.memory_limit_mib > kMostMib)
+    fail<UsageError>("memory_limit_mib must be from 0 to {}, not {}", kMostMib, options.memory_limit_mib);
+  options.threads = std::max(options.threads, 1);
+  const Device device = model.loaded->stream->device();
+  const auto session = std::make_shared<SessionState>();
+  session->loaded = model.loaded;
+  session->options = options;
+  if (options.diarizer != nullptr) {
+    session->diarizer = options.diarizer->loaded;
+    session->diarizer->require(DS_CAN_DIARIZE);
+    if (const Device other = session->diarizer->stream->device(); other != device)
+      fail<UsageError>("the model is on {}, but the diarizer is on {}", device.name(), other.name());
+  }
+  session->rules = model.loaded->rules_with(settings_from(options.settings, options.setting_count));
+  session->stream = kernels::open_stream(device, {.threads = options.threads});
+  if (options.memory_limit_mib > 0) session->stream->limit_memory(static_cast<size_t>(options.memory_limit_mib) << 20);
+  return std::make_unique<ds_session>(ds_session{session});
+}
+
+// One call's work on some recordings.
+class Call {
+ public:
+  Call(ds_session* session, const ds_audio* const* audio, size_t count)
+      : session_(*required(session, "session")->state), loaded_(*session_.loaded) {
+    for (size_t i = 0; i < count; ++i) {
+      const ds_audio& recording = *required(required(audio, "audio")[i], "an audio handle");
+      recordings_.push_back(recording.source);
+      starts_.push_back(starts_.back() + recording.seconds);
+    }
+  }
+
+  std::unique_ptr<ds_result> transcribe() {
+    loaded_.require(DS_CAN_TRANSCRIBE);
+    return with_speakers(transcriber().transcribe(recordings_));
+  }
+
+  std::unique_ptr<ds_result> align(std::string_view text) {
+    loaded_.require(DS_HAS_LOG_PROBS);
+    std::vector<Transcript> one;
+    one.push_back(transcriber().align(recordings_[0], text, loaded_.warn));
+    return with_speakers(std::move(one));
+  }
+
+  std::unique_ptr<ds_result> diarize() {
+    std::vector<Transcript> transcripts(recordings_.size());
+    if (session_.diarizer && loaded_.model->job() == Job::recognition) {
+      find_speakers(*session_.diarizer->model, session_.diarizer->rules.diarizing, transcripts);
+    } else {
+      loaded_.require(DS_CAN_DIARIZE);
+      find_speakers(*loaded_.model, session_.rules.diarizing, transcripts);
+    }
+    return std::make_unique<ds_result>(std::move(transcripts));
+  }
+
+  std::unique_ptr<ds_result> log_probs() {
+    loaded_.require(DS_HAS_LOG_PROBS);
+    if (starts_.back() > data::kMaxClipSeconds) {
+      throw Refusal(DS_TOO_LONG,
+                    fmt::format("log-probabilities are computed for at most {} s of audio at once, not {:.0f} s",
+                                data::kMaxClipSeconds, starts_.back()));
+    }
+    const Model& model = *loaded_.model;
+    std::vector<Transcript> items(recordings_.size());
+    std::vector<data::Piece> clips(recordings_.size());
+    for (size_t i = 0; i < clips.size(); ++i) {
+      report(i, 0);
+      try {
+        clips[i].samples = data::read_audio(recordings_[i], loaded_.info.sample_rate);
+      } catch (const Error& error) {
+        items[i].failure = std::make_exception_ptr(data::BadAudio(error.what()));
+      }
+    }
+    SoloCommunicator alone(*session_.stream);
+    const SharedBatch batch = share_batch(alone, batch_of_clips(model, clips, session_.options.threads));
+    Context ctx(*session_.stream, Mode::inference);
+    return std::make_unique<ds_result>(
+        std::move(items),
+        gather_output(alone, model.network(), batch, model.forward(ctx, batch.mine, nullptr), nullptr));
+  }
+
+ private:
+  Transcriber transcriber() {
+    passes_ = session_.diarizer ? 2 : 1;
+    return {.stream = *session_.stream,
+            .model = *loaded_.model,
+            .decoding = session_.rules.decoding,
+            .cutting = cut_rules(*loaded_.model, session_.rules.cutting),
+            .threads = session_.options.threads,
+            .on_progress = [this](size_t recording, double seconds) { report(recording, seconds); }};
+  }
+
+  std::unique_ptr<ds_result> with_speakers(std::vector<Transcript> transcripts) {
+    ++passes_done_;
+    if (session_.diarizer) find_speakers(*session_.diarizer->model, session_.diarizer->rules.diarizing, transcripts);
+    return std::make_unique<ds_result>(std::move(transcripts));
+  }
+
+  void find_speakers(const Model& diarizer, const DiarizeOptions& options, std::vector<Transcript>& transcripts) const {
+    for (size_t i = 0; i < transcripts.size(); ++i) {
+      if (transcripts[i].failure) continue;
+      try {
+        transcripts[i].set_speakers(speaker_masks(*session_.stream, diarizer, recordings_[i], options,
+                                                  [&](double seconds) { report(i, seconds); }),
+                                    diarizer.features().frame_seconds());
+      } catch (const Error&) {
+        transcripts[i] = {.failure = std::current_exception()};
+      }
+    }
+  }
+
+  void report(size_t recording, double seconds) const {
+    const ds_session_options& options = session_.options;
+    const double share = std::min(starts_[recording] + seconds, starts_[recording + 1]) / starts_.back();
+    if (options.progress != nullptr && options.progress(options.progress_data, (passes_done_ + share) / passes_) != 0)
+      throw Cancelled();
+  }
+
+  SessionState& session_;
+  const LoadedModel& loaded_;
+  std::vector<data::AudioSource> recordings_;
+  std::vector<double> starts_ = {0};  // of each recording and of their end, were they joined
+  int passes_ = 1, passes_done_ = 0;
+};
+
+}  // namespace
+}  // namespace ds::capi
+
+ds_status ds_session_create(const ds_model* model, const ds_session_options* options, ds_session** session) {
+  using namespace ds::capi;
+  return create(session, [&] { return open_session(*required(model, "model"), options_of(options)); });
+}
+
+void ds_session_free(ds_session* session) { delete session; }
+
+ds_status ds_transcribe(ds_session* session, const ds_audio* const* audio, size_t count, ds_result** result) {
+  return ds::capi::create(result, [&] { return ds::capi::Call(session, audio, count).transcribe(); });
+}
+
+ds_status ds_align(ds_session* session, const ds_audio* audio, const char* text, ds_result** result) {
+  using namespace ds::capi;
+  return create(result, [&] { return Call(session, &audio, 1).align(required(text, "text")); });
+}
+
+ds_status ds_diarize(ds_session* session, const ds_audio* const* audio, size_t count, ds_result** result) {
+  return ds::capi::create(result, [&] { return ds::capi::Call(session, audio, count).diarize(); });
+}
+
+ds_status ds_compute_log_probs(ds_session* session, const ds_audio* const* audio, size_t count, ds_result** result) {
+  return ds::capi::create(result, [&] { return ds::capi::Call(session, audio, count).log_probs(); });
+}

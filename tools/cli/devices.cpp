@@ -1,0 +1,46 @@
+#include "tools/cli/devices.h"
+
+#include <algorithm>
+
+#include "common/error.h"
+#include "common/strings.h"
+#include "kernels/base/device_name.h"
+
+namespace ds::cli {
+namespace {
+
+constexpr size_t kMostRanks = 256;
+
+std::vector<Device> parse_devices(std::string_view text) {
+  std::vector<Device> devices;
+  for (const std::string_view item : split(text, ',')) {
+    const std::optional<Device> device = device_named(trim(item));
+    if (!device) {
+      fail<UsageError>("--devices must be auto, cpu, cuda or a list such as cuda:0,cuda:2; \"{}\" is no device",
+                       trim(item));
+    }
+    devices.push_back(*device);
+  }
+  if (devices.empty() || devices.size() > kMostRanks)
+    fail<UsageError>("--devices must list from 1 to {} devices", kMostRanks);
+  return devices;
+}
+
+}  // namespace
+
+DeviceChoice choose_devices(const std::string& option, const FindGpus& find_gpus) {
+  const std::string wanted = ascii_lower(trim(option));
+  if (wanted != "auto" && wanted != "cuda") return {parse_devices(wanted)};
+  std::string why_none;
+  if (std::vector<Device> gpus = find_gpus(why_none); !gpus.empty()) return {std::move(gpus)};
+  if (wanted == "cuda") fail("cannot use --devices cuda: {}", why_none);
+  return {{Device::cpu()}, "; no GPU: " + why_none};
+}
+
+int threads_for_each(const std::vector<Device>& devices, int threads) {
+  const auto cpus =
+      static_cast<int>(std::count_if(devices.begin(), devices.end(), [](Device d) { return !d.is_cuda(); }));
+  return std::max(threads / std::max(cpus, 1), 1);
+}
+
+}  // namespace ds::cli

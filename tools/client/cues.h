@@ -1,0 +1,25 @@
+// A transcript in stretches that can be read as subtitles.
+#pragma once
+
+#include <cstdint>
+#include <dsengine/dsengine.hpp>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ds::cli {
+
+struct Cue {
+  int64_t start_ms = 0, end_ms = 0;
+  std::span<const dsengine::Word> words;  // at least one, and all of one speaker
+
+  // One or two, about as wide as each other.
+  std::vector<std::string> lines() const;
+};
+
+// In order. Each lasts some time, and none overlaps the next. They refer to `words`, of a recording of `seconds`.
+std::vector<Cue> cues_of(std::span<const dsengine::Word> words, double seconds);
+
+std::string text_of(std::span<const dsengine::Word> words);
+
+}  // namespace ds::cli

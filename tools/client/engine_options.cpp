@@ -1,0 +1,99 @@
+#include "tools/client/engine_options.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <mutex>
+#include <set>
+
+#include "common/strings.h"
+#include "tools/cli/console.h"
+#include "tools/cli/devices.h"
+#include "tools/cli/host.h"
+
+namespace ds::cli {
+namespace {
+
+template <class Options>
+Settings those_of(const Settings& given) {
+  const Settings known = settings_of(Options());
+  Settings own = given;
+  std::erase_if(own, [&](const auto& setting) { return !known.contains(setting.first); });
+  return own;
+}
+
+std::vector<Device> every_gpu(std::string& why_none) {
+  std::vector<Device> gpus;
+  for (const int32_t count = ds_gpu_count(); std::ssize(gpus) < count;)
+    gpus.push_back(Device::cuda(static_cast<int>(gpus.size())));
+  why_none = ds_last_error();
+  return gpus;
+}
+
+// Every device's model would say the same.
+void warn_once(const char* message) {
+  static std::mutex mutex;
+  static std::set<std::string> said;
+  if (const std::lock_guard lock(mutex); said.insert(message).second) warn(message);
+}
+
+dsengine::Model load_on(Device device, const std::string& path, const Settings& settings) try {
+  return dsengine::Model(path, {.device = device.name(), .settings = settings, .log = warn_once});
+} catch (const dsengine::Error& error) {
+  if (error.status() == DS_INVALID_ARGUMENT) throw UsageError(error.what());
+  throw;
+}
+
+}  // namespace
+
+void EngineOptions::describe(OptionList& list) {
+  list.group("Model");
+  list.add("model-path", model_path, "The model file (required)");
+  list.add("diarizer-path", diarizer_path, "A diarization model, which gives the words their speakers");
+  list.group("Decoding; what is not given here is as the model file has it");
+  decoding_.describe(list);
+  list.group("Long recordings");
+  cutting_.describe(list);
+  list.group("Speakers; what is not given here is as the diarizer's file has it");
+  diarizing_.describe(list);
+  list.group("Hardware");
+  list.add("devices", devices, "Such as cpu or cuda:0,cuda:2; auto is every GPU, else the CPU");
+  list.add("threads", threads, "CPU threads, divided among CPU devices; 0 takes all cores. Results do not depend on it")
+      .within(0, 1024);
+  list.add("memory-limit", memory_limit_mib, "MiB of working tensors on each device; 0 is its share of what there is")
+      .within(0, 1e9);
+}
+
+std::vector<Replica> EngineOptions::load(const OptionList& list, size_t most) const {
+  const Settings given = list.given_settings(), for_diarizer = those_of<DiarizeOptions>(given);
+  Settings for_model = those_of<DecodeOptions>(given);
+  for_model.merge(those_of<CutOptions>(given));
+  for (const auto& setting : diarizer_path.empty() ? for_diarizer : Settings())
+    warn(fmt::format("--{} has no effect here: it applies only with --diarizer-path", setting.first));
+
+  DeviceChoice choice = choose_devices(devices, every_gpu);
+  while (choice.devices.size() > std::max<size_t>(most, 1)) choice.devices.pop_back();
+  const int threads_each = threads_for_each(choice.devices, threads > 0 ? threads : available_cores(1));
+  const bool several = choice.devices.size() > 1;
+  std::vector<std::string> names;
+  for (const Device device : choice.devices) names.push_back(device.name());
+  note(fmt::format("device{}: {}, {}{}{}", several ? "s" : "", fmt::join(names, ", "), counted(threads_each, "thread"),
+                   several ? " each" : "", choice.remark));
+
+  std::vector<Replica> replicas;
+  for (const Device device : choice.devices) {
+    Replica replica{device.name(), load_on(device, model_path, for_model), {.threads = threads_each}};
+    // Linux grants more memory than it has and then kills the process, so the CPU always has a limit.
+    const int64_t share = device.is_cuda() ? 0 : available_memory_mib() / std::ssize(choice.devices);
+    replica.session.memory_limit_mib = memory_limit_mib > 0 ? memory_limit_mib : share;
+    if (!diarizer_path.empty()) {
+      replica.session.diarizer = load_on(device, diarizer_path, for_diarizer);
+      if (!replica.session.diarizer->can(DS_CAN_DIARIZE))
+        fail("--diarizer-path {} transcribes speech, and cannot tell speakers apart", diarizer_path);
+    }
+    replicas.push_back(std::move(replica));
+  }
+  return replicas;
+}
+
+}  // namespace ds::cli

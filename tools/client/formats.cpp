@@ -1,0 +1,125 @@
+#include "tools/client/formats.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "tools/cli/console.h"
+#include "tools/client/cues.h"
+
+namespace ds::cli {
+namespace {
+
+using dsengine::Transcript;
+using dsengine::Word;
+
+// A line for each speaker's turn.
+std::string as_plain_text(const Transcript& transcript) {
+  std::span<const Word> words = transcript.words;
+  if (words.empty() || words.front().speaker < 0) return printable(transcript.text) + '\n';
+  std::string text;
+  while (!words.empty()) {
+    const int speaker = words.front().speaker;
+    const auto end =
+        std::find_if(words.begin(), words.end(), [speaker](const Word& w) { return w.speaker != speaker; });
+    text += fmt::format("Speaker {}: {}\n", speaker, printable(text_of({words.begin(), end})));
+    words = {end, words.end()};
+  }
+  return text;
+}
+
+// A file's name need not be UTF-8.
+std::string json_string(const std::string& text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+// Written as it goes, since a tree of hours of words would take more memory than the network does.
+std::string as_json_line(const Transcript& transcript, const Recorded& recording) {
+  std::string line = fmt::format(R"({{"file":{},"duration":{:.3f},"text":{},"words":[)", json_string(recording.file),
+                                 recording.seconds, json_string(transcript.text));
+  const auto comma = [&] { return line.back() == '[' ? "" : ","; };
+  for (const Word& word : transcript.words) {
+    line += fmt::format(R"({}{{"word":{},"start":{:.3f},"end":{:.3f},"confidence":{:.3f}{}}})", comma(),
+                        json_string(word.text), word.start, word.end, word.confidence,
+                        word.speaker < 0 ? "" : fmt::format(R"(,"speaker":{})", word.speaker));
+  }
+  line += ']';
+  if (transcript.hypotheses.size() > 1) {
+    line += R"(,"nbest":[)";
+    for (const dsengine::Hypothesis& hypothesis : transcript.hypotheses) {
+      line += fmt::format(R"({}{{"text":{},"score":{}}})", comma(), json_string(hypothesis.text),
+                          nlohmann::json(hypothesis.score).dump());
+    }
+    line += ']';
+  }
+  return line + (transcript.capped ? ",\"capped\":true}\n" : "}\n");
+}
+
+std::string cue_times(const Cue& cue, char point) {
+  const auto clock = [point](int64_t ms) {
+    return fmt::format("{:02}:{:02}:{:02}{}{:03}", ms / 3600000, ms / 60000 % 60, ms / 1000 % 60, point, ms % 1000);
+  };
+  return fmt::format("{} --> {}\n", clock(cue.start_ms), clock(cue.end_ms));
+}
+
+// SRT has no escapes, but an unseen word joiner keeps a player from taking text for a tag or for a cue's times.
+std::string srt_escaped(std::string_view line) {
+  constexpr std::string_view kWordJoiner = "\u2060";
+  std::string text;
+  for (const char c : printable(line)) {
+    if (c == '>' && text.ends_with("--")) text += kWordJoiner;
+    text += c;
+    if (c == '<' || c == '{') text += kWordJoiner;
+  }
+  return text;
+}
+
+std::string vtt_escaped(std::string_view line) {
+  std::string text;
+  for (const char c : printable(line))
+    text += c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : std::string(1, c);
+  return text;
+}
+
+std::string as_subtitles(Format format, const Transcript& transcript, const Recorded& recording) {
+  const bool srt = format == Format::srt;
+  std::string text = srt ? "" : "WEBVTT\n\n";
+  int64_t number = 0;
+  for (const Cue& cue : cues_of(transcript.words, recording.seconds)) {
+    text += srt ? fmt::format("{}\n{}", ++number, cue_times(cue, ',')) : cue_times(cue, '.');
+    if (const int speaker = cue.words.front().speaker; speaker >= 0)
+      text += srt ? fmt::format("[Speaker {}] ", speaker) : fmt::format("<v Speaker {}>", speaker);
+    for (const std::string& line : cue.lines()) text += (srt ? srt_escaped(line) : vtt_escaped(line)) + '\n';
+    text += '\n';
+  }
+  return text;
+}
+
+std::string as_ctm(const Transcript& transcript, const Recorded& recording) {
+  const auto rounded = [](double seconds) { return std::round(1000 * seconds) / 1000; };
+  std::string text;
+  for (const Word& word : transcript.words) {
+    text += fmt::format("{} 1 {:.3f} {:.3f} {} {:.3f}\n", printable(recording.id), rounded(word.start),
+                        rounded(word.end) - rounded(word.start), printable(word.text), word.confidence);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::vector<std::string> format_names() { return {"text", "json", "srt", "vtt", "ctm"}; }
+
+std::string extension_of(Format format) {
+  return format == Format::text ? ".txt" : '.' + format_names()[static_cast<size_t>(format)];
+}
+
+std::string formatted(Format format, const Transcript& transcript, const Recorded& recording) {
+  if (format == Format::text) return as_plain_text(transcript);
+  if (format == Format::json) return as_json_line(transcript, recording);
+  if (format == Format::ctm) return as_ctm(transcript, recording);
+  return as_subtitles(format, transcript, recording);
+}
+
+}  // namespace ds::cli

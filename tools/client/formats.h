@@ -1,0 +1,27 @@
+// A transcript as a file's text. docs/transcribing.md shows each format.
+#pragma once
+
+#include <dsengine/dsengine.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ds::cli {
+
+enum class Format { text, json, srt, vtt, ctm };
+
+// In the order of the enumerators.
+std::vector<std::string> format_names();
+// ".txt"
+std::string extension_of(Format format);
+
+struct Recorded {
+  std::string file;  // for JSON
+  std::string id;    // for CTM; it holds no white space
+  double seconds = 0;
+};
+
+// It ends with a newline, unless it is empty.
+std::string formatted(Format format, const dsengine::Transcript& transcript, const Recorded& recording);
+
+}  // namespace ds::cli

@@ -1,0 +1,168 @@
+#include <algorithm>
+#include <map>
+
+#include "common/file.h"
+#include "common/strings.h"
+#include "data/diarization/turns.h"
+#include "data/text/text_file.h"
+#include "data/text/unicode.h"
+#include "tools/cli/console.h"
+#include "tools/cli/program.h"
+#include "tools/client/formats.h"
+#include "tools/transcribe/workers.h"
+
+namespace ds::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using dsengine::Transcript;
+
+struct TranscribeOptions {
+  EngineOptions engine;
+  Format format = Format::text;
+  std::string output_dir, align;
+
+  void describe(OptionList& list) {
+    list.group("Output");
+    list.add_choice("format", format, format_names(), "All but text give the words' times");
+    list.add("output-dir", output_dir, "Write a file for each recording here, and nothing to standard output");
+    list.add("align", align, "Time the words of this text file; for several recordings, a folder of NAME.txt");
+    engine.describe(list);
+  }
+
+  bool aligns_by_name() const {
+    std::error_code unreachable;
+    return fs::is_directory(align, unreachable);
+  }
+  fs::path transcript_of(const Input& input) const {
+    return aligns_by_name() ? align / input.stem += ".txt" : fs::path(align);
+  }
+  fs::path output_of(const Input& input) const { return output_dir / input.stem += extension_of(format); }
+};
+
+std::string id_of(const Input& input) { return data::as_field(input.stem.string()); }
+
+// Only JSON on standard output tells recordings of one name apart.
+void refuse_namesakes(std::vector<Input>& inputs) {
+  std::map<std::string, const Input*> first_of;
+  for (Input& input : inputs) {
+    if (!input.audio) continue;
+    const auto [first, is_new] = first_of.try_emplace(id_of(input), &input);
+    if (is_new) continue;
+    input.audio.reset();
+    input.problem = fmt::format("{} has the name \"{}\", as {} has; rename one, or give the folder that holds both",
+                                input.file, first->first, first->second->file);
+  }
+}
+
+Transcript failed_with(const std::string& problem) { return {.error = dsengine::Error(DS_FAILED, problem)}; }
+
+Transcript align_one(dsengine::Session& session, const Input& input, const TranscribeOptions& options) try {
+  if (!input.audio) return failed_with(input.problem);
+  const fs::path path = options.transcript_of(input);
+  if (std::error_code absent; !options.output_dir.empty() && fs::equivalent(path, options.output_of(input), absent))
+    fail("its output would replace its transcript {}; choose another --output-dir", path.string());
+  const std::string text = data::read_text_file(path);
+  if (!data::is_utf8(text)) fail("{} is not UTF-8; save it as UTF-8", path.string());
+  return session.align(*input.audio, text);
+} catch (const std::runtime_error& error) {
+  return failed_with(error.what());
+}
+
+std::vector<Transcript> transcripts_of(dsengine::Session& session, Group group, const TranscribeOptions& options) {
+  std::vector<Transcript> transcripts;
+  if (!options.align.empty()) {
+    for (const Input& input : group) transcripts.push_back(align_one(session, input, options));
+    return transcripts;
+  }
+  std::vector<dsengine::Audio> readable;
+  for (const Input& input : group) {
+    if (input.audio) readable.push_back(*input.audio);
+  }
+  std::vector<Transcript> found = session.transcribe(readable);
+  auto next = found.begin();
+  for (const Input& input : group) transcripts.push_back(input.audio ? std::move(*next++) : failed_with(input.problem));
+  return transcripts;
+}
+
+void make_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) fail("cannot create the folder {}: {}", folder.string(), error.message());
+}
+
+// `among_others` is whether standard output may hold other recordings too.
+void write_out(const Input& input, const Transcript& transcript, const TranscribeOptions& options, bool among_others) {
+  if (transcript.capped)
+    warn(input.named("a search reached its length limit, so the text may be cut off or repeat itself"));
+  if (transcript.words.empty()) warn(input.named("found no words"));
+  const std::string text = formatted(options.format, transcript, {input.file, id_of(input), input.audio->seconds()});
+  if (!options.output_dir.empty()) {
+    make_folder(options.output_of(input).parent_path());
+    AtomicFile file(options.output_of(input));
+    file.write(text);
+    file.commit_unsynced();
+  } else if (options.format == Format::text && among_others) {
+    for (const std::string_view line : split(std::string_view(text).substr(0, text.size() - 1), '\n'))
+      print_result(fmt::format("{}\t{}\n", printable(id_of(input)), line));
+    if (text == "\n") print_result(printable(id_of(input)) + "\t\n");
+  } else {
+    print_result(text);
+  }
+}
+
+void require_able(const dsengine::Model& model, const TranscribeOptions& options) {
+  const std::string& path = options.engine.model_path;
+  if (!model.can(DS_CAN_TRANSCRIBE))
+    fail("{} tells speakers apart, and cannot transcribe; give it as --diarizer-path, or use dsengine-diarize", path);
+  if (model.can(DS_HAS_LOG_PROBS)) return;
+  if (!options.align.empty()) fail("--align needs a model that was trained with a CTC loss, and {} was not", path);
+  if (options.format != Format::text || !options.engine.diarizer_path.empty())
+    warn(fmt::format("{} has no CTC output, so the times of its words are estimates", path));
+}
+
+void transcribe(const CommandLine& command_line) {
+  TranscribeOptions options;
+  OptionList list;
+  options.describe(list);
+  Operands audio{.usage = "AUDIO..."};
+  if (!command_line.parse(
+          list, "Turns speech of any length into text. AUDIO is a file, a folder, or - for standard input.", &audio))
+    return;
+  if (options.engine.model_path.empty() || audio.words.empty())
+    fail<UsageError>("give --model-path and at least one audio file, or - for standard input");
+
+  std::vector<Input> inputs = open_inputs(audio.words);
+  const bool to_files = !options.output_dir.empty();
+  if (inputs.size() > 1 && !to_files && (options.format == Format::srt || options.format == Format::vtt))
+    fail<UsageError>("subtitles for {} need --output-dir", counted(std::ssize(inputs), "recording"));
+  if (inputs.size() > 1 && !options.align.empty() && !options.aligns_by_name())
+    fail<UsageError>("for several recordings, --align must be a folder that holds NAME.txt for each");
+  if (!options.align.empty()) {
+    for (const auto& setting : settings_of(DecodeOptions())) {
+      if (list.at(setting.first).given()) warn(fmt::format("--{} has no effect with --align", setting.first));
+    }
+  }
+  if (to_files || options.format != Format::json || options.aligns_by_name()) refuse_namesakes(inputs);
+  if (to_files) make_folder(options.output_dir);
+
+  const std::vector<Group> groups = groups_of(inputs);
+  const std::vector<Replica> replicas = options.engine.load(list, groups.size());
+  require_able(replicas[0].model, options);
+  const bool among_others = inputs.size() > 1 || inputs[0].file != audio.words[0];
+  int64_t failed = 0;
+  work_through(
+      groups, replicas,
+      [&](dsengine::Session& session, Group group) { return transcripts_of(session, group, options); },
+      [&](const Input& input, const Transcript& transcript) {
+        if (!transcript.error) return write_out(input, transcript, options, among_others);
+        ++failed;
+        warn("skipped " + input.named(transcript.error->what()));
+      });
+  if (failed > 0) fail("{} of {} could not be transcribed", failed, counted(std::ssize(inputs), "recording"));
+}
+
+}  // namespace
+}  // namespace ds::cli
+
+int main(int argc, char** argv) { return ds::cli::run_program("dsengine-transcribe", argc, argv, ds::cli::transcribe); }
