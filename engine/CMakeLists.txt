@@ -1,5 +1,8 @@
+ds_library(ds_lm SOURCES lm/*.cpp PUBLIC ds_common PRIVATE ZLIB::ZLIB)
+ds_library(ds_decode_options SOURCES decode/options/*.cpp PUBLIC ds_common)
+
 ds_library(ds_engine SOURCES core/*.cpp ops/*.cpp nn/*.cpp optim/*.cpp io/*.cpp decode/*.cpp metrics/*.cpp
-           PUBLIC ds_kernels PRIVATE nlohmann_json::nlohmann_json)
+           PUBLIC ds_kernels ds_lm ds_decode_options PRIVATE nlohmann_json::nlohmann_json)
 ds_library(ds_pytorch_files SOURCES io/pytorch/*.cpp PUBLIC ds_engine PRIVATE PkgConfig::Zip)
 
 ds_library(ds_comm SOURCES comm/*.cpp PUBLIC ds_engine Threads::Threads)

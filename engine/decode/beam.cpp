@@ -118,7 +118,7 @@ bool Beam::end_detected() const {
 
 // Log-probabilities only fall, so a search can stop early with the same result.
 bool Beam::could_enter_nbest(double score) const {
-  if (std::ssize(finished_) < rules_.nbest) return true;
+  if (rules_.scores_can_rise || std::ssize(finished_) < rules_.nbest) return true;
   double ceiling = score + kScoreSlack + std::max(rules_.step_bonus * steps_, rules_.step_bonus * rules_.max_steps) +
                    std::max(rules_.word_bonus, 0.0) * std::sqrt(rules_.max_steps);
   if (rules_.divides_by_length && ceiling < 0) ceiling /= rules_.max_steps + 2;

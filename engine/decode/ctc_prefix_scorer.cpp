@@ -4,19 +4,13 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/decode/log_add.h"
+
 namespace ds {
 namespace {
 
-// A term this far below another, in nats, is lost in the rounding of the network's floats.
-constexpr double kUnnoticed = 20;
 // The exponential of anything lower is not a normal double.
 constexpr double kLowestExponent = -700;
-
-double log_add(double a, double b) {
-  const double high = std::max(a, b), gap = std::min(a, b) - high;
-  // CTC outputs are peaked, so most sums need no logarithm.
-  return gap > -kUnnoticed ? high + std::log1p(std::exp(static_cast<float>(gap))) : high;
-}
 
 }  // namespace
 

@@ -7,34 +7,11 @@
 #include <span>
 #include <vector>
 
-#include "common/options.h"
+#include "engine/decode/options/decode_options.h"
 #include "engine/decode/step_decoder.h"
 #include "kernels/base/layout.h"
 
 namespace ds {
-
-enum class Decoder { greedy, beam };
-// Whose rules end, score and limit hypotheses: see docs/decoding.md.
-enum class Search { espnet, espnet_sequential, end2end };
-
-// A model file carries these as its defaults.
-struct DecodeOptions {
-  Decoder decoder = Decoder::greedy;
-  Search search = Search::espnet;
-  int beam_width = 10;
-  int nbest = 1;
-  double ctc_weight = 0;  // the attention decoder has the rest; a model without one uses CTC alone
-  double penalty = 0;     // added for each symbol
-  double maxlenratio = 0, minlenratio = 0;
-  double c_weight = 0.1;  // of the square root of the number of words
-
-  void describe(OptionList& list);
-  // Throws UsageError if they need a part that the network lacks, or let no hypothesis end.
-  void require_suited_to(bool has_ctc, bool has_decoder) const;
-};
-
-// Names those of the `given` options that a model without an attention decoder cannot follow, and that are no error.
-void warn_about_lone_ctc(const Settings& given, const Warn& warn);
 
 struct DecodeInput {
   const Layout& layout;  // of the output frames
@@ -47,6 +24,8 @@ struct DecodeInput {
   // The number of words that the symbols spell.
   std::function<int32_t(std::span<const int32_t>)> count_words;
   bool repeats_start = false;  // the attention decoder gives a second start symbol before the first label
+  // Calls a task with each index below a count, on any threads. Empty to use only the caller's.
+  std::function<void(int64_t, const std::function<void(int64_t)>&)> parallel_for;
 };
 
 struct Hypothesis {

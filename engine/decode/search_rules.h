@@ -23,6 +23,8 @@ struct SearchRules {
   int32_t min_steps = 0, max_steps_to_end = std::numeric_limits<int32_t>::max();
   // Stop when the latest hypotheses to finish are all far below the best.
   bool detects_end = false;
+  // As they do with a language model or boosts. Then no live hypothesis can be ruled out by its score.
+  bool scores_can_rise = false;
 
   // The final score is (log-probability + step_bonus * steps + word_bonus * sqrt(words)), perhaps over the length.
   double step_bonus = 0, word_bonus = 0;

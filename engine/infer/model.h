@@ -29,6 +29,7 @@ class Model {
   const data::Labels& labels() const;
   // How its output is to be decoded, unless the caller says otherwise: see overlay().
   const Settings& decoding() const { return decoding_; }
+  void set_decoding(Settings decoding) { decoding_ = std::move(decoding); }
   // The longest utterance that it was trained on, or 0 if that is not known.
   double longest_clip_seconds() const { return longest_clip_seconds_; }
   void set_longest_clip_seconds(double seconds) { longest_clip_seconds_ = seconds; }

@@ -7,6 +7,7 @@
 #include "engine/decode/greedy.h"
 #include "engine/runner/gather.h"
 #include "engine/runner/message.h"
+#include "kernels/base/cpu/cpu_stream.h"
 
 namespace ds {
 
@@ -24,6 +25,9 @@ std::vector<std::vector<Hypothesis>> search_output(Context& ctx, const Model& mo
     const std::string text = spell(labels, symbols);
     return text.empty() ? 0 : 1 + static_cast<int32_t>(std::count(text.begin(), text.end(), ' '));
   };
+  decltype(DecodeInput::parallel_for) parallel_for;
+  if (auto* cpu = dynamic_cast<kernels::CpuStream*>(&ctx.stream()))
+    parallel_for = [cpu](int64_t count, const auto& task) { cpu->parallel_for(count, task); };
   return decode(options, {.layout = *output.frames.layout(),
                           .classes = labels.size(),
                           .blank = labels.blank(),
@@ -33,13 +37,8 @@ std::vector<std::vector<Hypothesis>> search_output(Context& ctx, const Model& mo
                           .has_ctc = network.has_ctc(),
                           .start_decoder = start_decoder,
                           .count_words = count_words,
-                          .repeats_start = network.repeats_start()});
-}
-
-DecodeOptions decode_options(const Model& model, const Settings& given) {
-  auto options = overlay<DecodeOptions>(model.decoding(), given);
-  options.require_suited_to(model.network().has_ctc(), model.network().has_decoder());
-  return options;
+                          .repeats_start = network.repeats_start(),
+                          .parallel_for = parallel_for});
 }
 
 std::vector<Recognition> recognize(Stream& stream, const Model& model, const data::Batch& batch,

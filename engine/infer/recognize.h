@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/decode/decode.h"
+#include "engine/infer/decode_options.h"
 #include "engine/infer/model.h"
 #include "engine/runner/shared_batch.h"
 
@@ -26,9 +27,6 @@ struct Recognition {
 
   const std::string& text() const { return texts.front(); }
 };
-
-// The model's own decoding settings, with those of `given` on top. Throws UsageError if the model cannot follow them.
-DecodeOptions decode_options(const Model& model, const Settings& given = {});
 
 // The normalised text.
 std::string spell(const data::Labels& labels, std::span<const int32_t> symbols);

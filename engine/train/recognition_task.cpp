@@ -29,7 +29,7 @@ class RecognitionTask final : public Task {
     label_source_.describe(list);
     augmentation_.describe(list);
     list.group("Decoding, in validation and as the model's defaults");
-    decoding_.describe(list);
+    decoding_.describe_search(list);
   }
 
   void read(const TrainOptions& options, Architecture& architecture, const Model* origin, int threads,
@@ -50,7 +50,7 @@ class RecognitionTask final : public Task {
   }
 
   std::unique_ptr<Model> make_model(Architecture& architecture) const override {
-    auto model = std::make_unique<Model>(architecture, features_, labels_, settings_of(decoding_));
+    auto model = std::make_unique<Model>(architecture, features_, labels_, decoding_.search_settings());
     int64_t longest = 0;
     for (const data::Utterance& utterance : train_) longest = std::max(longest, utterance.samples);
     model->set_longest_clip_seconds(static_cast<double>(longest) / train_.sample_rate());
@@ -59,7 +59,7 @@ class RecognitionTask final : public Task {
 
   Settings identity() const override {
     Settings identity = settings_of(augmentation_);
-    identity.merge(settings_of(decoding_));
+    identity.merge(decoding_.search_settings());
     identity.merge(identity_of(features_));
     identity.merge(identity_of(*labels_));
     return identity;

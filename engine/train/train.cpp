@@ -7,6 +7,7 @@
 #include "engine/runner/agreement.h"
 #include "engine/runner/message.h"
 #include "engine/train/memory_check.h"
+#include "engine/train/split_files.h"
 #include "engine/train/trainer.h"
 
 namespace ds {
@@ -132,6 +133,9 @@ std::vector<SavedModel> train(Communicator& ranks, const TrainingJob& job, Train
 
   const auto archivist =
       ranks.rank() == 0 ? std::make_unique<Archivist>(job.options, run, ranks.stream(), model, audience) : nullptr;
+  if (const std::vector<ValidationSet> sets = job.task.validation_sets();
+      archivist && model.job() == Job::recognition && job.options.val_manifests.empty() && !sets.empty())
+    write_split_files(archivist->folder().path(), job.task.training_set(), *sets.front().corpus);
   if (from_first_rank(ranks, archivist && !archivist->folder().results().empty() ? 1 : 0) != 0) {
     audience.note("this run has already finished");
     return archivist ? archivist->folder().results() : std::vector<SavedModel>();

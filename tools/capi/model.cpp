@@ -24,9 +24,10 @@ void check_settings(const Model& model, const Settings& earlier, const Settings&
   if (model.job() == Job::recognition && !model.network().has_decoder()) warn_about_lone_ctc(given, warn);
 }
 
-ReadingRules rules_of(const Model& model, const Settings& given, const Warn& warn) {
+ReadingRules rules_of(const Model& model, const Settings& given, const Warn& warn,
+                      const DecodeOptions* earlier = nullptr) {
   if (model.job() == Job::diarization) return {.diarizing = diarize_options(model, given, warn)};
-  return {.decoding = decode_options(model, given), .cutting = overlay<CutOptions>({}, given)};
+  return {.decoding = decode_options(model, given, warn, earlier), .cutting = overlay<CutOptions>({}, given)};
 }
 
 uint32_t abilities_of(const Model& model) {
@@ -83,7 +84,7 @@ ReadingRules LoadedModel::rules_with(const Settings& more) const {
   check_settings(*model, given, more, warn);
   Settings all = more;
   all.insert(given.begin(), given.end());
-  return rules_of(*model, all, warn);
+  return rules_of(*model, all, warn, &rules.decoding);
 }
 
 void LoadedModel::require(uint32_t ability) const {

@@ -38,7 +38,7 @@ struct ConvertOptions {
     list.add("transformer-encoder-n-heads", eend_heads, "EEND_PyTorch: attention heads").within(1, 1024);
     features.describe(list);
     list.group("Decoding that a recogniser stores");
-    decoding.describe(list);
+    decoding.describe_search(list);
     list.group("Decisions that a diarizer stores");
     diarizing.describe(list);
   }
@@ -82,7 +82,7 @@ ForeignModel describe_own(const std::string& path, Stream& stream) {
 }
 
 void add_given_decoding(const Settings& given, ForeignModel& foreign) {
-  const Settings known = foreign.labels ? settings_of(DecodeOptions()) : settings_of(DiarizeOptions());
+  const Settings known = foreign.labels ? DecodeOptions().search_settings() : settings_of(DiarizeOptions());
   for (const auto& [name, text] : given) {
     if (known.contains(name)) foreign.decoding[name] = text;
   }

@@ -12,6 +12,7 @@ struct Command {
 };
 
 constexpr Command kCommands[] = {
+    {"lm", "Build an n-gram language model from transcripts and text", lm_command},
     {"simulate", "Mix single speakers into conversations, for diarization", simulate_command},
     {"tokenizer", "Learn a SentencePiece model from transcripts", tokenizer_command},
 };

@@ -7,9 +7,11 @@
 #include "data/batching/front_end.h"
 #include "data/diarization/rttm.h"
 #include "data/text/text_file.h"
+#include "engine/infer/decode_options.h"
 #include "models/import/open_model.h"
 #include "tools/cli/console.h"
 #include "tools/cli/program.h"
+#include "tools/eval/only_ids.h"
 #include "tools/eval/score_recognizer.h"
 #include "tools/eval/score_texts.h"
 #include "tools/eval/score_turns.h"
@@ -85,7 +87,9 @@ void score_model(EvalOptions& options, OptionList& list) {
         conversations =
             data::Conversations::read(options.manifests, sample_rate, compute.threads(), tell, uem ? &*uem : nullptr);
       } else {
-        corpus = data::read_corpus_for(model->features(), options.manifests, compute.threads(), tell);
+        options.evaluation.decoding = decode_options(*model, options.given, tell);  // the ranks share a language model
+        data::Corpus all = data::read_corpus_for(model->features(), options.manifests, compute.threads(), tell);
+        corpus = options.only_ids.empty() ? std::move(all) : rows_with_ids(all, options.only_ids);
       }
     }
     if (conversations) {
@@ -103,6 +107,7 @@ void run(const CommandLine& command_line) {
   if (!command_line.parse(list, "Reports word and character error rates, or the diarization error rate.")) return;
   options.require_one_source();
   options.given = list.given_settings();
+  options.tuning.validate(options.given);
   if (options.from_files()) {
     score_files(options, list);
   } else {

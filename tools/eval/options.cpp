@@ -27,10 +27,12 @@ void EvalOptions::describe(OptionList& list) {
   only_with(
       "--model-path of a recogniser", [=] { return has_model() && recognises(); },
       [&] {
+        list.add("only-ids", only_ids, "Score only the rows whose ids are the lines of this file");
         list.group("Decoding; what is not given here is as the model file has it");
         evaluation.decoding.describe(list);
         evaluation.batches.describe_size(list);
         evaluation.loader.describe(list);
+        tuning.describe(list);
       });
   only_with(
       "--model-path of a diarizer", [=] { return has_model() && diarizes(); },
@@ -57,6 +59,8 @@ void EvalOptions::describe(OptionList& list) {
       .only_with("text or a recogniser", recognises);
   list.at("nbest").only_with("--json or --verbose", [this] { return json || verbose; });
   list.add("strict", strict, "Stop at a bad row instead of skipping it");
+  for (const char* name : {"nbest", "verbose"})
+    list.at(name).only_with("--no-tune-lm", [this] { return !tuning.wanted; });
 }
 
 void EvalOptions::require_one_source() const {

@@ -7,6 +7,7 @@
 #include "engine/infer/evaluate.h"
 #include "engine/infer/options/diarize_options.h"
 #include "tools/cli/compute.h"
+#include "tools/eval/tune_lm_options.h"
 
 namespace ds::cli {
 
@@ -20,6 +21,8 @@ struct EvalOptions {
   bool chunk_by_chunk = false;
   data::DerOptions der;
   std::vector<std::string> uems;
+  std::string only_ids;
+  TuneLmOptions tuning;
 
   Settings given;
   // Known once the model or the two files are read. Only then can the options that have no effect be named.

@@ -3,10 +3,10 @@
 #include "common/strings.h"
 #include "data/batching/screening.h"
 #include "engine/infer/model_file.h"
-#include "engine/infer/recognize.h"
 #include "engine/runner/agreement.h"
 #include "tools/cli/console.h"
 #include "tools/cli/progress.h"
+#include "tools/eval/tune_lm.h"
 
 namespace ds::cli {
 
@@ -16,7 +16,7 @@ void print_report(const Report& report, const EvalOptions& options) {
   print_result(options.json ? as_json(report) : as_table(report, options.verbose));
 }
 
-void score_recognizer(Communicator& ranks, const Model& model, const data::Corpus& corpus, const EvalOptions& options) {
+void score_recognizer(Communicator& ranks, Model& model, const data::Corpus& corpus, const EvalOptions& options) {
   const bool first = ranks.rank() == 0;
   const Warn tell = warn_if(first);
   require_agreement(ranks, {{"model", model_checksum(options.model_path, model, ranks.stream())},
@@ -28,9 +28,9 @@ void score_recognizer(Communicator& ranks, const Model& model, const data::Corpu
   skips.add(corpus.skipped());
 
   EvaluationOptions evaluation = options.evaluation;
-  evaluation.decoding = decode_options(model, options.given);
   evaluation.lists_nbest = options.given.contains("nbest") || evaluation.decoding.nbest > 1;
   if (!model.network().has_decoder()) warn_about_lone_ctc(options.given, tell);
+  if (options.tuning.wanted) return tune_lm(ranks, model, corpus, evaluation, skips, options);
   std::optional<Progress> progress;
   if (first) progress.emplace(corpus.seconds());
   Report report{.evaluation = evaluate(ranks, model, corpus, evaluation, [&](const data::Batch& batch) {

@@ -8,6 +8,6 @@ namespace ds::cli {
 void print_report(const Report& report, const EvalOptions& options);
 
 // Every rank calls this, and the first prints the report.
-void score_recognizer(Communicator& ranks, const Model& model, const data::Corpus& corpus, const EvalOptions& options);
+void score_recognizer(Communicator& ranks, Model& model, const data::Corpus& corpus, const EvalOptions& options);
 
 }  // namespace ds::cli

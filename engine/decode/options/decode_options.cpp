@@ -1,0 +1,83 @@
+#include "engine/decode/options/decode_options.h"
+
+#include <algorithm>
+
+namespace ds {
+
+void DecodeOptions::describe(OptionList& list) {
+  describe_search(list);
+  const auto beam = [this] { return decoder == Decoder::beam || asks_for_guidance(); };
+  const auto has_lm = [this] { return !lm_path.empty(); };
+  list.add("cutoff-top-n", cutoff_top_n, "Most labels of a frame that the CTC prefix search tries")
+      .at_least(1)
+      .only_with("--decoder beam", beam);
+  list.add("cutoff-prob", cutoff_prob, "It tries fewer once they and the blank hold this much probability")
+      .within(0, 1)
+      .only_with("--decoder beam", beam);
+  list.add("lm-path", lm_path,
+           "An ARPA language model of words or characters, plain or gzipped; implies a beam search");
+  list.add("alpha", alpha, "Weight of the language model").within(0, 100).only_with("--lm-path", has_lm);
+  list.add("beta", beta, "Added to a score for each of the language model's words")
+      .within(-100, 100)
+      .only_with("--lm-path", has_lm);
+  list.add("boost", boost, "Words and phrases to favour; implies a beam search");
+  list.add("boost-file", boost_file, "A text file of more, one on each line");
+  list.add("boost-weight", boost_weight, "Added to a score for each character of a boosted phrase")
+      .within(0, 100)
+      .only_with("--boost or --boost-file", [this] { return boosts(); });
+}
+
+void DecodeOptions::describe_search(OptionList& list) {
+  const auto beam = [this] { return decoder == Decoder::beam || asks_for_guidance(); };
+  const auto espnet_beam = [this, beam] { return beam() && search != Search::end2end; };
+  const std::string espnet = "--decoder beam and --search espnet or espnet-sequential";
+  list.add_choice("decoder", decoder, {"greedy", "beam"}, "How the network's output becomes text");
+  list.add_choice("search", search, {"espnet", "espnet-sequential", "end2end"},
+                  "Whose rules end, score and limit hypotheses");
+  list.add("beam-width", beam_width, "Hypotheses kept at each step").within(1, 1000).only_with("--decoder beam", beam);
+  list.add("nbest", nbest, "Most hypotheses returned for an utterance")
+      .within(1, 1000)
+      .only_with("--decoder beam", beam);
+  list.add("ctc-weight", ctc_weight, "Weight of CTC beside an attention decoder; 1 decodes with CTC alone")
+      .within(0, 1)
+      .only_with("--decoder beam, or as 0 or 1", [this, beam] { return beam() || ctc_weight == 0 || ctc_weight == 1; });
+  list.add("penalty", penalty, "Added to a score for each symbol; above 0 it favours longer texts")
+      .within(-100, 100)
+      .only_with(espnet, espnet_beam);
+  list.add("maxlenratio", maxlenratio, "Most symbols for each output frame; 0 leaves the limit to --search")
+      .within(0, 10);
+  list.add("minlenratio", minlenratio, "Fewest symbols for each output frame")
+      .within(0, 1)
+      .only_with(espnet, espnet_beam);
+  list.add("c-weight", c_weight, "Added to a score, times the square root of the number of words")
+      .within(-100, 100)
+      .only_with("--decoder beam and --search end2end", [this, beam] { return beam() && search == Search::end2end; });
+}
+
+Settings DecodeOptions::search_settings() const {
+  DecodeOptions copy = *this;
+  OptionList list;
+  copy.describe_search(list);
+  return list.settings();
+}
+
+void DecodeOptions::require_suited_to(bool has_ctc, bool has_decoder) const {
+  if (!has_ctc && !has_decoder) fail<UsageError>("decoding needs a model with a CTC output or an attention decoder");
+  if (!has_ctc && (decoder == Decoder::beam ? ctc_weight > 0 : ctc_weight == 1))
+    fail<UsageError>("--ctc-weight {} needs a model that was trained with a CTC loss; give --ctc-weight 0", ctc_weight);
+  if (!has_decoder && decoder == Decoder::beam && ctc_weight > 0 && ctc_weight < 1)
+    fail<UsageError>("--ctc-weight {} needs a model with an attention decoder; give --ctc-weight 1", ctc_weight);
+  // Only this search measures both lengths in frames. It ends no hypothesis that is longer than its utterance.
+  const double longest = maxlenratio == 0 ? 1 : std::min(maxlenratio, 1.0);
+  if (decoder == Decoder::beam && search == Search::espnet && minlenratio >= longest) {
+    fail<UsageError>("--minlenratio {} lets no hypothesis end: with --maxlenratio {} it must be below {}", minlenratio,
+                     maxlenratio, longest);
+  }
+}
+
+void warn_about_lone_ctc(const Settings& given, const Warn& warn) {
+  if (given.contains("ctc-weight") && overlay<DecodeOptions>({}, given).ctc_weight == 0)
+    warn("--ctc-weight 0 has no effect here: the model has no attention decoder, so CTC alone decodes");
+}
+
+}  // namespace ds

@@ -1,0 +1,57 @@
+// Needs only ds_common, so that a program which leaves the work to libdsengine can offer these options.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/options.h"
+
+namespace ds {
+
+struct Guidance;
+
+enum class Decoder { greedy, beam };
+// Whose rules end, score and limit hypotheses: see docs/decoding.md.
+enum class Search { espnet, espnet_sequential, end2end };
+
+// A model file carries these as its defaults, but for the files and phrases.
+struct DecodeOptions {
+  Decoder decoder = Decoder::greedy;
+  Search search = Search::espnet;
+  int beam_width = 10;
+  int nbest = 1;
+  double ctc_weight = 0;  // the attention decoder has the rest; a model without one uses CTC alone
+  double penalty = 0;     // added for each symbol
+  double maxlenratio = 0, minlenratio = 0;
+  double c_weight = 0.1;  // of the square root of the number of words
+
+  int cutoff_top_n = 40;
+  double cutoff_prob = 1;
+  std::string lm_path;
+  double alpha = 0.8, beta = 1;
+  std::vector<std::string> boost;
+  std::string boost_file;
+  double boost_weight = 1.5;
+  // What decode_options() made of `lm_path`, `boost` and `boost_file`. The searches look only here.
+  std::shared_ptr<const Guidance> guidance;
+
+  void describe(OptionList& list);
+  // Only those that training takes: none for a language model, boosts or cut-offs.
+  void describe_search(OptionList& list);
+  Settings search_settings() const;
+
+  bool boosts() const { return !boost.empty() || !boost_file.empty(); }
+  bool asks_for_guidance() const { return !lm_path.empty() || boosts(); }
+  // Whether the frame-synchronous search runs. The other searches' own rules need those searches.
+  bool searches_prefixes(bool has_decoder) const {
+    return decoder == Decoder::beam && !has_decoder && search == Search::espnet && maxlenratio == 0 && minlenratio == 0;
+  }
+  // Throws UsageError if they need a part that the network lacks, or let no hypothesis end.
+  void require_suited_to(bool has_ctc, bool has_decoder) const;
+};
+
+// Names those of the `given` options that a model without an attention decoder cannot follow, and that are no error.
+void warn_about_lone_ctc(const Settings& given, const Warn& warn);
+
+}  // namespace ds

@@ -1,0 +1,115 @@
+#include "engine/infer/decode_options.h"
+
+#include "common/strings.h"
+#include "data/text/text_file.h"
+#include "data/text/unicode.h"
+#include "engine/decode/guide.h"
+#include "engine/lm/arpa.h"
+
+namespace ds {
+namespace {
+
+constexpr size_t kMostBoostedBytes = 16 << 20;
+
+// A model file may come from anyone, so it chooses no file to open and no words to favour.
+Settings stored_defaults(const Model& model, const Warn& warn) {
+  Settings stored = model.decoding();
+  for (const char* name : {"lm-path", "boost-file", "boost"}) {
+    if (const auto item = stored.extract(name); item && !item.mapped().empty())
+      warn(fmt::format("the model file's --{} is ignored: only its user can give that", name));
+  }
+  return stored;
+}
+
+lm::Alphabet alphabet_of(const data::Labels& labels) {
+  std::vector<std::string> texts(labels.size());
+  for (int id = 0; id < labels.size(); ++id) texts[id] = labels.decode({&id, 1});
+  // It is a word that nothing spells, and its letters are no labels.
+  if (labels.unknown() >= 0) texts[labels.unknown()] = "\uFFFD";
+  return lm::Alphabet(std::move(texts));
+}
+
+class PhraseList {
+ public:
+  PhraseList(const data::Labels& labels, const lm::Alphabet& alphabet) : labels_(labels), alphabet_(alphabet) {}
+
+  void add(std::string_view phrase, const std::string& where) {
+    if ((bytes_ += phrase.size()) > kMostBoostedBytes)
+      fail("{}: the boosted phrases pass the limit of {} MiB", where, kMostBoostedBytes >> 20);
+    if (!data::is_utf8(phrase)) fail("{} is not UTF-8", where);
+    if (trim(phrase).empty()) return;
+    // Names are typed with capitals, whatever the labels' case.
+    for (const std::string& form : {std::string(phrase), ascii_lower(phrase), ascii_upper(phrase)}) {
+      std::string text = labels_.normalize(form);
+      if (!text.empty() && alphabet_.first_missing(text).empty()) return phrases_.push_back(std::move(text));
+    }
+    problems_.push_back(fmt::format("{}: the labels cannot spell \"{:.60}\"", where, trim(phrase)));
+  }
+
+  lm::Phrases finish(const Warn& warn) const {
+    if (phrases_.empty() && !problems_.empty()) fail<UsageError>("no phrase can be boosted. {}", problems_.front());
+    if (phrases_.empty()) warn("there is no phrase to boost");
+    for (const std::string& problem : problems_) warn(problem + ", so it is not boosted");
+    return {phrases_, alphabet_};
+  }
+
+ private:
+  const data::Labels& labels_;
+  const lm::Alphabet& alphabet_;
+  std::vector<std::string> phrases_, problems_;
+  size_t bytes_ = 0;
+};
+
+lm::Phrases read_phrases(const DecodeOptions& options, const data::Labels& labels, const lm::Alphabet& alphabet,
+                         const Warn& warn) {
+  PhraseList list(labels, alphabet);
+  for (const std::string& phrase : options.boost) list.add(phrase, "--boost");
+  if (!options.boost_file.empty()) {
+    const std::string text = data::read_text_file(options.boost_file);
+    int64_t number = 0;
+    for (const std::string_view line : split(text, '\n'))
+      list.add(line, fmt::format("{} line {}", options.boost_file, ++number));
+  }
+  return list.finish(warn);
+}
+
+std::shared_ptr<const Guidance> load_guidance(const DecodeOptions& options, const data::Labels& labels,
+                                              const Warn& warn, const DecodeOptions* earlier) {
+  const bool has_earlier = earlier != nullptr && earlier->guidance;
+  const bool same_lm = has_earlier && earlier->lm_path == options.lm_path;
+  if (same_lm && earlier->boost == options.boost && earlier->boost_file == options.boost_file) return earlier->guidance;
+
+  Guidance guidance{.alphabet = has_earlier ? earlier->guidance->alphabet : alphabet_of(labels)};
+  if (options.boosts()) guidance.phrases = read_phrases(options, labels, guidance.alphabet, warn);
+  if (same_lm) {
+    guidance.language_model = earlier->guidance->language_model;
+  } else if (!options.lm_path.empty()) {
+    const auto normalize = [&](std::string_view word) { return data::is_utf8(word) ? labels.normalize(word) : ""; };
+    guidance.language_model = std::make_shared<lm::LanguageModel>(options.lm_path, lm::read_arpa(options.lm_path, warn),
+                                                                  guidance.alphabet, normalize, warn);
+  }
+  return std::make_shared<Guidance>(std::move(guidance));
+}
+
+}  // namespace
+
+DecodeOptions decode_options(const Model& model, const Settings& given, const Warn& warn,
+                             const DecodeOptions* earlier) {
+  const Warn tell = warn ? warn : [](const std::string& /*text*/) {};
+  auto options = overlay<DecodeOptions>(stored_defaults(model, tell), given);
+  if (options.asks_for_guidance() && options.decoder == Decoder::greedy) {
+    if (given.contains("decoder"))
+      fail<UsageError>("--decoder greedy can use no language model or boost; leave it out, or give --decoder beam");
+    options.decoder = Decoder::beam;
+  }
+  const Network& network = model.network();
+  options.require_suited_to(network.has_ctc(), network.has_decoder());
+  for (const char* name : {"cutoff-top-n", "cutoff-prob"}) {
+    if (given.contains(name) && options.decoder == Decoder::beam && !options.searches_prefixes(network.has_decoder()))
+      tell(fmt::format("--{} has no effect here: it applies only to the CTC prefix search", name));
+  }
+  if (options.asks_for_guidance()) options.guidance = load_guidance(options, model.labels(), tell, earlier);
+  return options;
+}
+
+}  // namespace ds

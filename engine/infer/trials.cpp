@@ -1,0 +1,53 @@
+#include "engine/infer/trials.h"
+
+#include <map>
+
+#include "engine/infer/recognize.h"
+#include "engine/runner/gather.h"
+#include "engine/runner/message.h"
+#include "engine/runner/out_of_memory.h"
+#include "engine/runner/shared_loader.h"
+
+namespace ds {
+namespace {
+
+void try_on_batch(Stream& stream, const Model& model, const data::Corpus& corpus, const data::Batch& batch,
+                  std::span<const DecodeOptions> decodings, std::vector<ErrorCounts>& errors) {
+  Context ctx(stream, Mode::inference);
+  const NetworkOutput output = model.forward(ctx, batch, nullptr);
+  const HostOutput host = download_output(stream, model.network(), output, nullptr);
+  // Neighbouring weights mostly give the same text.
+  std::vector<std::map<std::vector<int32_t>, ErrorCounts>> known(batch.indices.size());
+  for (size_t trial = 0; trial < decodings.size(); ++trial) {
+    const auto hypotheses = search_output(ctx, model, output, host.frames, decodings[trial]);
+    for (size_t i = 0; i < hypotheses.size(); ++i) {
+      const auto [entry, is_new] = known[i].try_emplace(hypotheses[i].front().symbols);
+      if (is_new) entry->second = count_errors(corpus[batch.indices[i]].text, spell(model.labels(), entry->first));
+      errors[trial] += entry->second;
+    }
+  }
+}
+
+}  // namespace
+
+Trials try_decodings(Communicator& ranks, const Model& model, const data::Corpus& corpus,
+                     const EvaluationOptions& options, std::span<const DecodeOptions> decodings,
+                     const std::function<void(const data::Batch&)>& on_batch) {
+  Trials trials{.errors = std::vector<ErrorCounts>(decodings.size())};
+  SharedLoader loader(ranks, corpus, data::BatchSource{.corpus = corpus, .features = model.features()},
+                      data::plan_by_length(data::sizes_of(corpus, model.features(), model.labels()), options.batches),
+                      options.loader);
+  while (const std::optional<SharedBatch> batch = loader.next()) {
+    std::vector<ErrorCounts> mine(decodings.size());
+    naming_clips_if_out_of_memory(corpus, batch->mine.indices,
+                                  [&] { try_on_batch(ranks.stream(), model, corpus, batch->mine, decodings, mine); });
+    for (const std::vector<ErrorCounts>& of_rank : from_each_rank(ranks, mine)) {
+      for (size_t trial = 0; trial < decodings.size(); ++trial) trials.errors[trial] += of_rank[trial];
+    }
+    trials.utterances += std::ssize(batch->whole.indices);
+    on_batch(batch->whole);
+  }
+  return trials;
+}
+
+}  // namespace ds

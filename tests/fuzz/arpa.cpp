@@ -1,0 +1,32 @@
+#include <cmath>
+#include <cstdint>
+#include <cstdlib>
+
+#include "engine/lm/arpa.h"
+#include "engine/lm/language_model.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using ds::lm::NgramModel;
+  std::string_view rest(reinterpret_cast<const char*>(data), size);
+  const auto read = [&rest](std::span<char> buffer) {
+    const size_t count = rest.copy(buffer.data(), buffer.size());
+    rest.remove_prefix(count);
+    return count;
+  };
+  const ds::Warn quiet = [](const std::string& /*text*/) {};
+  try {
+    const ds::lm::LanguageModel model(
+        "input", ds::lm::parse_arpa("input", read, quiet), ds::lm::Alphabet({"", "a", "b", " "}),
+        [](std::string_view word) { return std::string(word); }, quiet);
+    const NgramModel& ngrams = model.ngrams();
+    NgramModel::Context context = ngrams.start();
+    for (const uint8_t byte : std::span(data, size)) {
+      const NgramModel::Step step = ngrams.step(context, static_cast<NgramModel::Word>(byte % ngrams.words().size()));
+      context = step.next;
+      if (!std::isfinite(step.log_prob + ngrams.end(context))) std::abort();
+    }
+  } catch (const ds::Error&) {
+    return 0;
+  }
+  return 0;
+}

@@ -1,0 +1,48 @@
+#include "tools/data/sentences.h"
+
+#include "common/strings.h"
+#include "data/manifests/manifest.h"
+#include "data/text/text_file.h"
+#include "data/text/unicode.h"
+#include "tools/cli/console.h"
+
+namespace ds::cli {
+
+void SentenceSources::describe(OptionList& list) {
+  list.add("manifest", manifests, "Manifests whose transcripts to learn from; their audio is not opened");
+  list.add("text", text_files, "Text files with a sentence on each line");
+  list.add("strict", strict, "Stop at a bad line instead of skipping it");
+}
+
+void SentenceSources::require_some() const {
+  if (manifests.empty() && text_files.empty()) fail<UsageError>("give --manifest or --text");
+}
+
+void SentenceSources::read(const std::function<void(const std::string&)>& take) const {
+  const auto add = [&](std::string_view file, int64_t line, const std::function<std::string()>& normalized) {
+    try {
+      take(normalized());
+    } catch (const Error& error) {
+      if (strict) fail("{} line {}: {}", file, line, error.what());
+      warn(fmt::format("skipped {} line {}: {}", file, line, error.what()));
+    }
+  };
+  for (const std::string& manifest : manifests) {
+    const std::filesystem::path folder = data::folder_of_manifest(manifest);
+    const auto take_row = [&](const data::ManifestRow& row) {
+      add(row.file.empty() ? manifest : row.file, row.line, [&] {
+        if (!row.problem.empty()) throw Error(row.problem);
+        return data::transcript_of(row, folder);
+      });
+    };
+    data::read_manifest(manifest, take_row, {.needs_speech = false, .warn = warn});
+  }
+  for (const std::string& file : text_files) {
+    const std::string text = data::read_text_file(file);
+    int64_t number = 0;
+    for (const std::string_view line : split(text, '\n'))
+      add(file, ++number, [&] { return data::normalize_text(line); });
+  }
+}
+
+}  // namespace ds::cli

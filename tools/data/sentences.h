@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "common/options.h"
+
+namespace ds::cli {
+
+// The text that a command learns from.
+struct SentenceSources {
+  std::vector<std::string> manifests, text_files;
+  bool strict = false;
+
+  void describe(OptionList& list);
+  // Throws UsageError if there is neither.
+  void require_some() const;
+  // Hands over each normalised sentence. If `take` throws, the line is a bad one.
+  void read(const std::function<void(const std::string&)>& take) const;
+};
+
+}  // namespace ds::cli

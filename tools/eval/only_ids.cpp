@@ -1,0 +1,35 @@
+#include "tools/eval/only_ids.h"
+
+#include <unordered_set>
+
+#include "common/strings.h"
+#include "data/text/text_file.h"
+
+namespace ds::cli {
+
+data::Corpus rows_with_ids(const data::Corpus& corpus, const std::string& id_file) {
+  std::unordered_set<std::string_view> known, wanted;
+  for (const data::Utterance& utterance : corpus) known.insert(utterance.id);
+  for (const data::Skipped& row : corpus.skipped()) known.insert(row.utterance.id);
+  const std::string text = data::read_text_file(id_file);
+  int64_t number = 0;
+  for (const std::string_view line : split(text, '\n')) {
+    ++number;
+    if (trim(line).empty()) continue;
+    const std::string_view id = known.contains(line) ? line : trim(line);
+    if (!known.contains(id)) fail("{} line {}: no row of the manifests has the id \"{:.80}\"", id_file, number, id);
+    wanted.insert(id);
+  }
+  if (wanted.empty()) fail("{} holds no ids", id_file);
+
+  data::Corpus chosen(corpus.sample_rate());
+  for (const data::Utterance& utterance : corpus) {
+    if (wanted.contains(utterance.id)) chosen.add(utterance);
+  }
+  for (const data::Skipped& row : corpus.skipped()) {
+    if (wanted.contains(row.utterance.id)) chosen.add(row.utterance, row.reason);
+  }
+  return chosen;
+}
+
+}  // namespace ds::cli
