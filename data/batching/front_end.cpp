@@ -8,11 +8,12 @@
 
 namespace ds::data {
 
-CorpusOptions corpus_options(const FeatureOptions& features, int threads) {
+CorpusOptions corpus_options(const FeatureOptions& features, int threads, const Pipes* pipes) {
   return {.sample_rate = features.sample_rate,
           .threads = threads,
           .prefers_features = features.kind == FeatureKind::ready,
-          .frame_seconds = static_cast<double>(std::max(features.stride_samples(), 1)) / features.sample_rate};
+          .frame_seconds = static_cast<double>(std::max(features.stride_samples(), 1)) / features.sample_rate,
+          .pipes = pipes};
 }
 
 std::string why_unreadable(const Utterance& utterance, const FeatureExtractor& features) {
@@ -38,8 +39,8 @@ void skip_unreadable(Corpus& corpus, const FeatureExtractor& features) {
 }
 
 Corpus read_corpus_for(const FeatureExtractor& features, const std::vector<std::string>& manifests, int threads,
-                       const Warn& warn) {
-  Corpus corpus = Corpus::read(manifests, corpus_options(features.options(), threads), warn);
+                       const Warn& warn, const Pipes* pipes) {
+  Corpus corpus = Corpus::read(manifests, corpus_options(features.options(), threads, pipes), warn);
   skip_unreadable(corpus, features);
   return corpus;
 }

@@ -12,7 +12,7 @@
 
 namespace ds::data {
 
-CorpusOptions corpus_options(const FeatureOptions& features, int threads);
+CorpusOptions corpus_options(const FeatureOptions& features, int threads, const Pipes* pipes = nullptr);
 
 // Why the utterance cannot be turned into these features, or "".
 std::string why_unreadable(const Utterance& utterance, const FeatureExtractor& features);
@@ -20,7 +20,7 @@ std::string why_unreadable(const Utterance& utterance, const FeatureExtractor& f
 void skip_unreadable(Corpus& corpus, const FeatureExtractor& features);
 // Corpus::read(), then skip_unreadable().
 Corpus read_corpus_for(const FeatureExtractor& features, const std::vector<std::string>& manifests, int threads,
-                       const Warn& warn);
+                       const Warn& warn, const Pipes* pipes = nullptr);
 
 // Whether it is a matrix that the extractor leaves as it is.
 inline bool is_finished(const Utterance& utterance, const FeatureExtractor& features) {

@@ -24,7 +24,7 @@ bool is_file(const fs::path& path) {
   return fs::is_regular_file(path, unreachable);
 }
 
-std::string extension_of(const fs::path& path) { return ascii_lower(path.extension().string()); }
+std::string extension_of(const fs::path& path) { return ascii_lower(without_gz(path).extension().string()); }
 
 // The recordings of some RTTM files, with their channels joined as the audio's are.
 class Annotations {
@@ -96,14 +96,15 @@ void add_segment_turns(const KaldiDirectory& directory, Rows& rows) {
 
 // `index` is wav.scp, whose neighbour is `kind`, or NAME.wav.scp, whose neighbour is NAME.`kind`.
 fs::path neighbour_of(const fs::path& index, const std::string& kind) {
-  fs::path name = index.stem();
+  fs::path name = without_gz(index).stem();
   if (name.extension() == ".wav") name = name.stem();
-  return index.parent_path() / (name == "wav" ? kind : name.string() + '.' + kind);
+  return plain_or_gz(index.parent_path() / (name == "wav" ? kind : name.string() + '.' + kind));
 }
 
-Rows read_kaldi(const fs::path& index, const Uem* uem, const Warn& warn) {
+Rows read_kaldi(const fs::path& index, const Uem* uem, const Warn& warn, const Pipes* pipes, int threads) {
   const auto beside = [&](const std::string& kind) { return neighbour_of(index, kind); };
-  const KaldiDirectory directory = KaldiDirectory::read(index.parent_path(), KaldiDirectory::Source::audio, index);
+  const KaldiDirectory directory =
+      KaldiDirectory::read(index.parent_path(), KaldiDirectory::Source::audio, index, pipes, threads);
   Rows rows;
   for (const KaldiRecording& r : directory.recordings)
     rows.push_back(
@@ -219,20 +220,23 @@ Rows read_csv(const fs::path& path, const Warn& warn) {
   return rows;
 }
 
-Rows read_any(const fs::path& path, const Uem* uem, const Warn& warn) {
-  std::error_code unreachable;
-  if (fs::is_directory(path, unreachable))
-    return is_file(path / "wav.scp") ? read_kaldi(path / "wav.scp", uem, warn) : read_folder(path, {}, uem, warn);
-  if (extension_of(path) == ".scp") return read_kaldi(path, uem, warn);
+Rows read_any(const fs::path& path, const Uem* uem, const Warn& warn, const Pipes* pipes, int threads) {
+  const auto kaldi = [&](const fs::path& index) { return read_kaldi(index, uem, warn, pipes, threads); };
+  if (std::error_code unreachable; fs::is_directory(path, unreachable)) {
+    const fs::path index = plain_or_gz(path / "wav.scp");
+    return is_file(index) ? kaldi(index) : read_folder(path, {}, uem, warn);
+  }
+  if (extension_of(path) == ".scp") return kaldi(path);
   if (extension_of(path) != ".rttm") return read_csv(path, warn);
-  const fs::path index = fs::path(path).replace_extension(".wav.scp");
-  return is_file(index) ? read_kaldi(index, uem, warn) : read_folder(path.parent_path(), path, uem, warn);
+  const fs::path index = plain_or_gz(without_gz(path).replace_extension(".wav.scp"));
+  return is_file(index) ? kaldi(index) : read_folder(path.parent_path(), path, uem, warn);
 }
 
 }  // namespace
 
-Rows read_conversation_manifest(const fs::path& path, const Uem* uem, const Warn& warn) {
-  Rows rows = read_any(path, uem, warn);
+Rows read_conversation_manifest(const fs::path& path, const Uem* uem, const Warn& warn, const Pipes* pipes,
+                                int threads) {
+  Rows rows = read_any(path, uem, warn, pipes, threads);
   if (rows.empty()) fail("{} lists no recordings", path.string());
   if (uem != nullptr) set_spans(*uem, rows);
   for (ConversationRow& row : rows) {
@@ -245,7 +249,7 @@ Rows read_conversation_manifest(const fs::path& path, const Uem* uem, const Warn
 bool comes_with_rttm(const fs::path& path) {
   const auto is_rttm = [](const fs::path& file) { return extension_of(file) == ".rttm"; };
   if (std::error_code unreachable; fs::is_directory(path, unreachable)) {
-    if (is_file(path / "wav.scp")) return is_file(path / "rttm");
+    if (is_file(plain_or_gz(path / "wav.scp"))) return is_file(plain_or_gz(path / "rttm"));
     const std::vector<fs::path> files = files_under(path, "folder");
     return std::any_of(files.begin(), files.end(), is_rttm);
   }

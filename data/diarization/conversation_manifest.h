@@ -19,7 +19,8 @@ struct ConversationRow {
 
 // At least one row, or an error. A `uem` that is not null replaces the manifest's own.
 std::vector<ConversationRow> read_conversation_manifest(const std::filesystem::path& path, const Uem* uem,
-                                                        const Warn& warn);
+                                                        const Warn& warn, const Pipes* pipes = nullptr,
+                                                        int threads = 1);
 
 // Whether a manifest of any kind says in RTTM who spoke when.
 bool comes_with_rttm(const std::filesystem::path& path);

@@ -27,11 +27,12 @@ std::vector<AudioInfo> probe_all(std::vector<ConversationRow>& rows, int threads
 }  // namespace
 
 Conversations Conversations::read(const std::vector<std::string>& manifests, int sample_rate, int threads,
-                                  const Warn& warn, const Uem* uem) {
+                                  const Warn& warn, const Uem* uem, const Pipes* pipes) {
   constexpr double kOverrun = 0.5;  // seconds by which turns may outlast their audio without a remark
   std::vector<ConversationRow> rows;
   for (const std::string& manifest : manifests) {
-    for (ConversationRow& row : read_conversation_manifest(manifest, uem, warn)) rows.push_back(std::move(row));
+    for (ConversationRow& row : read_conversation_manifest(manifest, uem, warn, pipes, threads))
+      rows.push_back(std::move(row));
   }
   const std::vector<AudioInfo> infos = probe_all(rows, threads);
 
@@ -45,6 +46,8 @@ Conversations Conversations::read(const std::vector<std::string>& manifests, int
     Utterance recording{.id = row.id, .audio = row.audio, .manifest = row.file, .line = row.line};
     if (row.problem.empty()) {
       recording.samples = resampled_length(info.samples, info.sample_rate, sample_rate);
+      recording.file_rate = info.sample_rate;
+      recording.file_channels = info.channels;
       converted += info.sample_rate != sample_rate || info.channels > 1 ? 1 : 0;
       if (const double end = extent_of(row.annotation.turns).end; end > info.seconds() + kOverrun)
         warn(fmt::format("{} lasts {:.2f} s, but has turns until {:.2f} s", recording.where(), info.seconds(), end));

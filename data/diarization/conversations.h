@@ -22,7 +22,7 @@ class Conversations {
   // then silence. A malformed RTTM or UEM line throws, since it leaves unknown whose turns are incomplete. A `uem`
   // replaces the manifests' own.
   static Conversations read(const std::vector<std::string>& manifests, int sample_rate, int threads, const Warn& warn,
-                            const Uem* uem = nullptr);
+                            const Uem* uem = nullptr, const Pipes* pipes = nullptr);
 
   const Corpus& recordings() const { return recordings_; }
   const Annotation& annotation(const Utterance& recording) const { return (*annotations_)[recording.position]; }

@@ -1,9 +1,12 @@
 #include "data/kaldi/directory.h"
 
 #include <unordered_map>
+#include <utility>
 
 #include "common/error.h"
+#include "data/kaldi/pipes.h"
 #include "data/kaldi/table.h"
+#include "data/manifests/parallel_for.h"
 #include "data/manifests/paths.h"
 #include "data/text/text_file.h"
 
@@ -49,20 +52,20 @@ class DirectoryReader {
     });
   }
 
-  void read_audio(const fs::path& index) {
+  void read_audio(const fs::path& index, const Pipes* pipes, int threads) {
     result_.recordings_file = result_.utterances_file = index.string();
     for_each_line(index, [&](const TableLine& line) {
-      KaldiRecording recording{.id = std::string(line.key), .line = line.number, .problem = why_not_a_file(line.value)};
-      if (recording.problem.empty()) recording.audio = resolve_path(std::string(line.value), folder_).string();
-      result_.recordings.push_back(std::move(recording));
+      result_.recordings.push_back(
+          {.id = std::string(line.key), .audio = std::string(line.value), .line = line.number});
     });
+    parallel_for(std::ssize(result_.recordings), threads, [&](int64_t i) { find_audio(result_.recordings[i], pipes); });
     join("reco2dur", result_.recordings, index.string(), [](KaldiRecording& recording, std::string_view value) {
       const std::optional<double> seconds = parse_seconds(value);
       if (!seconds || *seconds < 0) return fmt::format("\"{:.40}\" is not a length in seconds", value);
       recording.seconds = seconds;
       return std::string();
     });
-    if (is_there(folder_ / "segments")) return read_segments(folder_ / "segments");
+    if (const fs::path segments = plain_or_gz(folder_ / "segments"); is_there(segments)) return read_segments(segments);
     for (const KaldiRecording& recording : result_.recordings) {
       result_.utterances.push_back({.id = recording.id,
                                     .recording = std::ssize(result_.utterances),
@@ -85,6 +88,20 @@ class DirectoryReader {
   }
 
  private:
+  // Turns the value of its line into a path.
+  void find_audio(KaldiRecording& recording, const Pipes* pipes) const {
+    const std::string value = std::exchange(recording.audio, {});
+    try {
+      if (value.ends_with('|')) {
+        recording.audio = audio_of_command(pipes, value.substr(0, value.size() - 1), folder_);
+      } else if (recording.problem = why_not_a_file(value); recording.problem.empty()) {
+        recording.audio = resolve_path(value, folder_).string();
+      }
+    } catch (const Error& error) {
+      recording.problem = error.what();
+    }
+  }
+
   void stray(const fs::path& file, const TableLine& line, std::string problem, bool only_unused = false) {
     result_.stray_lines.push_back({file.string(), line.number, std::string(line.key), std::move(problem), only_unused});
   }
@@ -106,7 +123,7 @@ class DirectoryReader {
   // Adds an optional file's values to the items with its keys. `set` returns what is wrong with a value, or "".
   template <class Item, class Set>
   void join(const char* name, std::vector<Item>& items, const std::string& items_file, const Set& set) {
-    const fs::path file = folder_ / name;
+    const fs::path file = plain_or_gz(folder_ / name);
     if (!is_there(file)) return;
     const auto index = index_by_id(items);
     for_each_line(file, [&](const TableLine& line) {
@@ -145,13 +162,14 @@ class DirectoryReader {
 
 }  // namespace
 
-KaldiDirectory KaldiDirectory::read(const fs::path& folder, Source source, const fs::path& index) {
+KaldiDirectory KaldiDirectory::read(const fs::path& folder, Source source, const fs::path& index, const Pipes* pipes,
+                                    int threads) {
   KaldiDirectory directory;
   DirectoryReader reader(folder, directory);
   if (source == Source::features) {
-    reader.read_features(index.empty() ? folder / "feats.scp" : index);
+    reader.read_features(index.empty() ? plain_or_gz(folder / "feats.scp") : index);
   } else {
-    reader.read_audio(index.empty() ? folder / "wav.scp" : index);
+    reader.read_audio(index.empty() ? plain_or_gz(folder / "wav.scp") : index, pipes, threads);
   }
   reader.read_texts_and_speakers();
   return directory;

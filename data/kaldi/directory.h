@@ -1,4 +1,4 @@
-// A Kaldi data directory. This only parses and joins its files; it opens no audio and no archive.
+// A Kaldi data directory. This parses and joins its files, and opens no audio or archive that they name.
 #pragma once
 
 #include <cstdint>
@@ -9,13 +9,15 @@
 
 namespace ds::data {
 
+class Pipes;
+
 // A line of wav.scp.
 struct KaldiRecording {
   std::string id;
   std::string audio;              // a path that can be opened as it is
   std::optional<double> seconds;  // from reco2dur
   int64_t line = 0;
-  std::string problem;  // why it cannot be used: it is a command, for one
+  std::string problem;  // why it cannot be used: its command failed, for one
 };
 
 // A line of feats.scp if features are read; else of segments, or of wav.scp where there is no such file.
@@ -44,9 +46,10 @@ struct KaldiDirectory {
   enum class Source { audio, features };
 
   // Reads wav.scp, segments and reco2dur, or else feats.scp; then text and utt2spk. Only wav.scp or feats.scp must be
-  // there. `index` names a file to read in its place.
+  // there, and any may be gzipped. `index` names a file to read in its place. The commands of a wav.scp go to
+  // `pipes`, on `threads` threads.
   static KaldiDirectory read(const std::filesystem::path& folder, Source source = Source::audio,
-                             const std::filesystem::path& index = {});
+                             const std::filesystem::path& index = {}, const Pipes* pipes = nullptr, int threads = 1);
 
   std::string recordings_file, utterances_file;  // what their lines are lines of
   std::vector<KaldiRecording> recordings;        // in file order, like the rest

@@ -52,7 +52,7 @@ std::string why_not_a_file(std::string_view value) {
   if (value.empty()) return "no file is named";
   if (value == "-") return "standard input (-) is not read; name a file";
   if (!value.ends_with('|')) return "";
-  return fmt::format("\"{:.80}\" is a command, and commands in data files are never run; name a file instead", value);
+  return fmt::format("\"{:.80}\" is a command, which is never run for features; name an archive instead", value);
 }
 
 }  // namespace ds::data

@@ -20,7 +20,7 @@ std::vector<std::string_view> fields_of(std::string_view line);
 // A finite number. A decimal comma is taken too.
 std::optional<double> parse_seconds(std::string_view field);
 
-// Why the value of an scp line names no file, or "". Commands are never run.
+// Why the value of an scp line names no file, or "".
 std::string why_not_a_file(std::string_view value);
 
 }  // namespace ds::data

@@ -50,7 +50,11 @@ class CorpusReader {
       if (pending.size() == kRowsPerRound) flush();
     };
     read_manifest(path, take,
-                  {.needs_text = options_.needs_text, .prefers_features = options_.prefers_features, .warn = warn});
+                  {.needs_text = options_.needs_text,
+                   .prefers_features = options_.prefers_features,
+                   .warn = warn,
+                   .pipes = options_.pipes,
+                   .threads = options_.threads});
     flush();
     if (rows.size() == rows_before) fail("{} has a header but no rows", path);
     ++manifests_read_;

@@ -15,7 +15,7 @@ using Source = KaldiDirectory::Source;
 
 bool holds(const fs::path& folder, const char* name) {
   std::error_code unreachable;
-  return fs::exists(folder / name, unreachable);
+  return fs::exists(plain_or_gz(folder / name), unreachable);
 }
 
 // A title such as "Recorded at 10:30" names no archive.
@@ -58,25 +58,25 @@ void read_kaldi_directory(const fs::path& folder, const ManifestOptions& options
   if (!has_audio && !has_features && options.needs_speech)
     fail("{} is a directory, but not one of Kaldi's: it has no wav.scp and no feats.scp", folder.string());
   if (has_features && (options.prefers_features || !has_audio))
-    return read_kaldi_index(folder / "feats.scp", Source::features, options, sink);
-  read_kaldi_index(folder / "wav.scp", Source::audio, options, sink);
+    return read_kaldi_index(plain_or_gz(folder / "feats.scp"), Source::features, options, sink);
+  read_kaldi_index(plain_or_gz(folder / "wav.scp"), Source::audio, options, sink);
 }
 
 std::optional<Source> kaldi_index_kind(const fs::path& path, std::string_view text) {
   constexpr size_t kOpeningBytes = 4096;
   const std::vector<TableLine> lines = table_lines(text.substr(0, text.find('\n', kOpeningBytes)));
   if (2 * std::count_if(lines.begin(), lines.end(), names_a_matrix) > std::ssize(lines)) return Source::features;
-  if (path.extension() != ".scp") return std::nullopt;
+  if (without_gz(path).extension() != ".scp") return std::nullopt;
   return path.filename().string().starts_with("feats") ? Source::features : Source::audio;
 }
 
 void read_kaldi_index(const fs::path& index, Source source, const ManifestOptions& options, const RowSink& sink) {
-  const fs::path folder = index.parent_path(), text_file = folder / "text";
+  const fs::path folder = index.parent_path(), text_file = plain_or_gz(folder / "text");
   if (options.needs_text && !holds(folder, "text"))
     fail("{} has no transcripts: {} does not exist", index.string(), text_file.string());
   if (!options.needs_speech) return read_texts_alone(text_file, sink);
 
-  KaldiDirectory directory = KaldiDirectory::read(folder, source, index);
+  KaldiDirectory directory = KaldiDirectory::read(folder, source, index, options.pipes, options.threads);
   if (directory.utterances.empty()) fail("{} is empty", directory.utterances_file);
   for (KaldiUtterance& utterance : directory.utterances) {
     if (utterance.problem.empty() && options.needs_text && !utterance.text)

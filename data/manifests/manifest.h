@@ -12,6 +12,8 @@
 
 namespace ds::data {
 
+class Pipes;
+
 // Paths and text are as written.
 struct ManifestRow {
   std::string file;  // that `line` is a line of, if that is not the manifest itself
@@ -40,6 +42,8 @@ struct ManifestOptions {
   bool needs_speech = true;       // audio or features
   bool prefers_features = false;  // where a Kaldi directory has both
   Warn warn = [](const std::string&) {};
+  const Pipes* pipes = nullptr;  // for the commands of a wav.scp
+  int threads = 1;
 };
 
 // Reads CSV, ESPnet's data.json, a Kaldi directory or one of its scp files. Recognises the format by content, and hands

@@ -55,12 +55,13 @@ std::optional<std::pair<Utterance, Utterance>> find_crosstalk(const Corpus& corp
 }  // namespace
 
 Corpus read_single_voices(const std::vector<std::string>& manifests, int sample_rate, int threads,
-                          std::string_view advice, const Warn& warn) {
+                          std::string_view advice, const Warn& warn, const Pipes* pipes) {
   constexpr std::string_view kNeed = "mixing needs utterances of single speakers";
   for (const std::string& manifest : manifests) {
     if (comes_with_rttm(manifest)) fail("{} lists conversations, with RTTM, but {}. {}", manifest, kNeed, advice);
   }
-  Corpus corpus = Corpus::read(manifests, {.sample_rate = sample_rate, .threads = threads, .needs_text = false}, warn);
+  Corpus corpus = Corpus::read(
+      manifests, {.sample_rate = sample_rate, .threads = threads, .needs_text = false, .pipes = pipes}, warn);
   if (const auto pair = find_crosstalk(corpus))
     fail("the speakers of {} and {} overlap, but {}. {}", pair->first.where(), pair->second.where(), kNeed, advice);
   return corpus;

@@ -48,6 +48,6 @@ class Voices {
 // The utterances to make Voices of. Throws, ending with the `advice`, for a manifest of conversations: one that comes
 // with RTTM, or in which segments of different speakers overlap.
 Corpus read_single_voices(const std::vector<std::string>& manifests, int sample_rate, int threads,
-                          std::string_view advice, const Warn& warn);
+                          std::string_view advice, const Warn& warn, const Pipes* pipes = nullptr);
 
 }  // namespace ds::data

@@ -1,13 +1,62 @@
+// The one place where files become text, however they were saved: unpacked from gzip, with no byte order mark, UTF-16
+// turned into UTF-8, and "\n" for every kind of line end. Other bytes are passed on unchecked, so that a reader can
+// name the line of a bad one. Everything here throws, naming the file, if it cannot be read or is not text.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <string>
+#include <string_view>
 
 namespace ds::data {
 
-// A text file however it was saved: with no byte order mark, UTF-16 turned into UTF-8, and "\n" for every kind of line
-// end. Other bytes are passed on unchecked, so that a reader can name the line of a bad one. Throws, naming the file,
-// if it cannot be read or is not text.
+constexpr size_t kMostLineBytes = size_t{8} << 20;
+
+// Reads once from start to end, so that a pipe will do, and holds little at a time. A view lasts until the next call.
+class TextStream {
+ public:
+  explicit TextStream(const std::filesystem::path& path);
+  ~TextStream();
+
+  const std::string& name() const { return name_; }
+  // For a reader that does not go by lines, and has a limit of its own.
+  void allow_long_lines() { limits_lines_ = false; }
+
+  // The next `bytes`, or all that is left. They stay unread.
+  std::string_view peek(size_t bytes);
+  // Some more text; none at the end.
+  std::string_view next_block();
+  // Without its "\n". Returns false at the end.
+  bool next_line(std::string_view& line);
+  // Of the line that next_line() gave last, from 1.
+  int64_t line_number() const { return lines_given_; }
+
+ private:
+  class Bytes;
+  enum class Encoding { unknown, utf8, utf16_little, utf16_big };
+
+  bool fill();
+  void decode(bool at_end);
+  void decode_utf16(bool at_end);
+  void tidy(bool at_end);
+  [[noreturn]] void refuse_binary() const;
+
+  std::string name_;
+  std::unique_ptr<Bytes> bytes_;
+  Encoding encoding_ = Encoding::unknown;
+  std::string raw_, untidy_, text_;  // the stages; each holds what the next has not taken
+  size_t given_ = 0;                 // of text_
+  int64_t lines_given_ = 0, lines_tidied_ = 0;
+  size_t line_bytes_ = 0;  // of the line that is being tidied
+  bool limits_lines_ = true, ended_ = false;
+};
+
 std::string read_text_file(const std::filesystem::path& path);
+
+// "wav.scp" for "wav.scp.gz", for what a name says of a file's kind.
+std::filesystem::path without_gz(const std::filesystem::path& path);
+// `path`, unless only `path`.gz is there.
+std::filesystem::path plain_or_gz(const std::filesystem::path& path);
 
 }  // namespace ds::data

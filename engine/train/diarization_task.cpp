@@ -136,7 +136,8 @@ class DiarizationTask final : public Task {
   }
 
   void read_training_conversations(TrainingObserver& observer) {
-    auto all = data::Conversations::read(options_->train_manifests, sample_rate(), threads_, observer.warner());
+    auto all = data::Conversations::read(options_->train_manifests, sample_rate(), threads_, observer.warner(), nullptr,
+                                         &options_->pipes);
     all.check_uem(options_->strict, "all of it is used", observer.warner());
     all.skip_with_more_speakers_than(most_speakers_);
     if (held_out_fraction() > 0 && !all.recordings().empty())
@@ -145,7 +146,8 @@ class DiarizationTask final : public Task {
   }
 
   void read_validation_conversations(const std::string& manifest, TrainingObserver& observer) {
-    const auto all = data::Conversations::read({manifest}, sample_rate(), threads_, observer.warner());
+    const auto all =
+        data::Conversations::read({manifest}, sample_rate(), threads_, observer.warner(), nullptr, &options_->pipes);
     all.check_uem(options_->strict, "all of it is used", observer.warner());
     for (const data::Utterance& recording : all.recordings()) {
       if (const std::string excess = all.excess_speakers(recording, most_speakers_); !excess.empty())
@@ -163,9 +165,10 @@ class DiarizationTask final : public Task {
                        counted(most_speakers_, "speaker"));
     }
     const Warn warn = observer.warner();
-    data::Voices voices(data::read_single_voices(options_->train_manifests, sample_rate(), threads_,
-                                                 "To train on conversations as they are, give --no-simulate.", warn),
-                        simulation_.cache_mib << 20, warn);
+    data::Voices voices(
+        data::read_single_voices(options_->train_manifests, sample_rate(), threads_,
+                                 "To train on conversations as they are, give --no-simulate.", warn, &options_->pipes),
+        simulation_.cache_mib << 20, warn);
     report_set(fmt::format("voices of {}", counted(std::ssize(voices.speakers()), "speaker")), voices.corpus(),
                "utterance", options_->strict, observer);
     voices_ = voices.describe();

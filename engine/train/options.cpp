@@ -50,6 +50,7 @@ void TrainOptions::describe(OptionList& list) {
   list.add("save-folder", save_folder,
            "Where the model, checkpoints, metrics and report go; the same command resumes there");
   list.add("strict", strict, "Stop at a bad row instead of skipping it");
+  pipes.describe(list);
   settings.describe(list);
   list.group("Memory");
   list.add("recompute", settings.step.recompute,

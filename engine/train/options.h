@@ -6,6 +6,7 @@
 #include "data/batching/loader.h"
 #include "data/batching/plan.h"
 #include "data/features/feature_options.h"
+#include "data/kaldi/pipes.h"
 #include "engine/metrics/scores.h"
 #include "engine/optim/schedule.h"
 #include "engine/train/step.h"
@@ -53,6 +54,7 @@ struct TrainOptions {
   std::vector<std::string> train_manifests, val_manifests;
   std::string save_folder = "runs/default";
   bool strict = false;
+  data::Pipes pipes;
   data::LoaderOptions loader;
   TrainSettings settings;
   CheckpointOptions checkpoints;

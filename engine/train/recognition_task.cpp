@@ -133,7 +133,8 @@ class RecognitionTask final : public Task {
   void read_corpora(LabelScheme scheme, const Model* origin, int threads, TrainingObserver& observer) {
     const TrainSettings& settings = options_->settings;
     const Warn warn = observer.warner();
-    train_ = data::Corpus::read(options_->train_manifests, data::corpus_options(settings.features, threads), warn);
+    train_ = data::Corpus::read(options_->train_manifests,
+                                data::corpus_options(settings.features, threads, &options_->pipes), warn);
     if (train_.empty()) {
       SkipReport(options_->strict, warn).add(train_.skipped());
       fail("no row of the training set can be used");
@@ -144,7 +145,7 @@ class RecognitionTask final : public Task {
     if (!labels_) labels_ = data::Labels::from_texts(train_.texts(), scheme);
 
     for (const std::string& manifest : options_->val_manifests)
-      validation_.emplace_back(manifest, data::read_corpus_for(features, {manifest}, threads, warn));
+      validation_.emplace_back(manifest, data::read_corpus_for(features, {manifest}, threads, warn, &options_->pipes));
     if (validation_.empty() && settings.val_fraction > 0)
       validation_.emplace_back("held out",
                                train_.hold_out(settings.val_fraction, RandomKey(settings.seed) / "hold out"));

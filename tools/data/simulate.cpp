@@ -1,5 +1,6 @@
 #include "common/strings.h"
 #include "data/diarization/der.h"
+#include "data/kaldi/pipes.h"
 #include "data/simulation/mixture_folder.h"
 #include "engine/infer/skip_report.h"
 #include "tools/cli/console.h"
@@ -14,6 +15,7 @@ struct SimulateArguments {
   int64_t seed = 777;
   int sample_rate = 8000;
   bool strict = false;
+  data::Pipes pipes;
   data::SimulateOptions simulation;
 
   void describe(OptionList& list) {
@@ -22,6 +24,7 @@ struct SimulateArguments {
     list.add("seed", seed, "The same seed, options and manifests give the same mixtures").at_least(0);
     list.add("sample-rate", sample_rate, "Of the mixtures, in Hz").within(4000, 48000);
     list.add("strict", strict, "Stop at a bad row instead of skipping it");
+    pipes.describe(list);
     list.group("Mixtures");
     simulation.describe(list);
     simulation.describe_length(list);
@@ -51,7 +54,7 @@ void simulate_command(const CommandLine& command_line) {
 
   const data::Voices voices(
       data::read_single_voices(options.manifests, options.sample_rate, /*threads=*/1,
-                               "dsengine-train --no-simulate takes conversations as they are.", warn),
+                               "dsengine-train --no-simulate takes conversations as they are.", warn, &options.pipes),
       simulation.cache_mib << 20, warn);
   SkipReport skips(options.strict, warn);
   skips.add(voices.corpus().skipped());

@@ -2,6 +2,8 @@
 
 #include "common/strings.h"
 #include "data/kaldi/directory.h"
+#include "data/kaldi/pipes.h"
+#include "data/text/text_file.h"
 #include "engine/infer/diarize.h"
 #include "engine/infer/model_file.h"
 #include "engine/runner/agreement.h"
@@ -17,12 +19,14 @@ namespace {
 struct Options {
   std::string model_path;
   DiarizeOptions decoding;  // only to take and show them; see `given`
+  data::Pipes pipes;
   ComputeOptions compute;
   Settings given;
 
   void describe(OptionList& list) {
     list.group("Model");
     list.add("model-path", model_path, "The model file (required)");
+    pipes.describe(list);
     list.group("Decoding; what is not given here is as the model file has it");
     decoding.describe(list);
     compute.describe(list);
@@ -35,16 +39,17 @@ struct Recording {
 };
 
 // An audio file, a wav.scp, or a Kaldi directory that has one.
-std::vector<Recording> recordings_in(const std::filesystem::path& path) {
+std::vector<Recording> recordings_in(const std::filesystem::path& path, const data::Pipes& pipes) {
   // Most often an unset shell variable.
   if (path.empty()) fail<UsageError>("an audio file was given an empty name");
   std::error_code unreachable;
-  const bool is_directory = std::filesystem::is_regular_file(path / "wav.scp", unreachable);
-  if (!is_directory && ascii_lower(path.extension().string()) != ".scp")
+  const bool is_directory = std::filesystem::is_regular_file(data::plain_or_gz(path / "wav.scp"), unreachable);
+  if (!is_directory && ascii_lower(data::without_gz(path).extension().string()) != ".scp")
     return {{.path = path.string(), .id = data::as_field(path.stem().string())}};
 
-  const std::filesystem::path index = is_directory ? path / "wav.scp" : path;
-  const auto directory = data::KaldiDirectory::read(index.parent_path(), data::KaldiDirectory::Source::audio, index);
+  const std::filesystem::path index = is_directory ? data::plain_or_gz(path / "wav.scp") : path;
+  const auto directory =
+      data::KaldiDirectory::read(index.parent_path(), data::KaldiDirectory::Source::audio, index, &pipes);
   const auto place = [&](int64_t line) { return fmt::format("{} line {}", index.string(), line); };
   std::vector<Recording> recordings;
   for (const data::KaldiRecording& r : directory.recordings)
@@ -56,11 +61,11 @@ std::vector<Recording> recordings_in(const std::filesystem::path& path) {
   return recordings;
 }
 
-std::vector<Recording> recordings_of(const std::vector<std::string>& operands) {
+std::vector<Recording> recordings_of(const std::vector<std::string>& operands, const data::Pipes& pipes) {
   std::vector<Recording> recordings;
   std::map<std::string, std::string> path_of;
   for (const std::string& operand : operands) {
-    for (Recording& recording : recordings_in(operand)) {
+    for (Recording& recording : recordings_in(operand, pipes)) {
       const auto [first, is_new] = path_of.try_emplace(recording.id, recording.path);
       if (!is_new && !recording.id.empty()) {
         recording.problem =
@@ -115,7 +120,7 @@ void run(const CommandLine& command_line) {
   options.given = list.given_settings();
   list.warn_about_unused(warn);
 
-  const std::vector<Recording> recordings = recordings_of(audio.words);
+  const std::vector<Recording> recordings = recordings_of(audio.words, options.pipes);
   Compute(options.compute).run([&](Communicator& ranks) {
     if (const int64_t failed = diarize_on_rank(ranks, recordings, options); failed > 0)
       fail("{} of {} could not be diarized", failed, counted(std::ssize(recordings), "recording"));

@@ -84,11 +84,12 @@ void score_model(EvalOptions& options, OptionList& list) {
       const int sample_rate = model->features().options().sample_rate;
       if (options.job == Job::diarization) {
         const std::optional<data::Uem> uem = given_uem(options);
-        conversations =
-            data::Conversations::read(options.manifests, sample_rate, compute.threads(), tell, uem ? &*uem : nullptr);
+        conversations = data::Conversations::read(options.manifests, sample_rate, compute.threads(), tell,
+                                                  uem ? &*uem : nullptr, &options.pipes);
       } else {
         options.evaluation.decoding = decode_options(*model, options.given, tell);  // the ranks share a language model
-        data::Corpus all = data::read_corpus_for(model->features(), options.manifests, compute.threads(), tell);
+        data::Corpus all =
+            data::read_corpus_for(model->features(), options.manifests, compute.threads(), tell, &options.pipes);
         corpus = options.only_ids.empty() ? std::move(all) : rows_with_ids(all, options.only_ids);
       }
     }

@@ -22,6 +22,7 @@ void EvalOptions::describe(OptionList& list) {
     list.add("model-path", model_path, "The model file");
     list.add("test-manifest", manifests,
              "CSV files, Kaldi directories or data.json; for a diarizer, with speaker turns");
+    pipes.describe(list);
     compute.describe(list);
   });
   only_with(

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "data/diarization/der.h"
+#include "data/kaldi/pipes.h"
 #include "engine/infer/evaluate.h"
 #include "engine/infer/options/diarize_options.h"
 #include "tools/cli/compute.h"
@@ -15,6 +16,7 @@ struct EvalOptions {
   std::string model_path;
   std::vector<std::string> manifests, references, hypotheses;
   bool json = false, verbose = false, strict = false;
+  data::Pipes pipes;
   ComputeOptions compute;
   EvaluationOptions evaluation;
   DiarizeOptions diarizing;

@@ -1,0 +1,42 @@
+// The shell commands that a wav.scp or a lhotse recording may give in place of an audio file.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace ds {
+class Option;
+class OptionList;
+}  // namespace ds
+
+namespace ds::data {
+
+// Holds the user's leave to run commands, and what they wrote. Copies share the files, which last as long as any does.
+class Pipes {
+ public:
+  explicit Pipes(bool allowed = false);
+
+  // Adds --allow-pipes. It counts only if it is given, so the defaults that a model file brings cannot turn it on. The
+  // list must last as long as commands are run.
+  void describe(OptionList& list);
+
+  // The path of a file with the audio that `command`, which has no closing |, writes. A command runs once, however
+  // often and from however many threads it is asked for. Throws if that is not allowed, or if it fails or writes no
+  // audio, with the end of its standard error.
+  std::string audio_of(std::string_view command, const std::filesystem::path& manifest_folder) const;
+
+ private:
+  class Spool;
+
+  bool allowed_;
+  const Option* option_ = nullptr;
+  std::shared_ptr<Spool> spool_;
+};
+
+// Pipes::audio_of(), where null allows nothing.
+std::string audio_of_command(const Pipes* pipes, std::string_view command,
+                             const std::filesystem::path& manifest_folder);
+
+}  // namespace ds::data
