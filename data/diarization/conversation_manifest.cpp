@@ -10,6 +10,7 @@
 #include "data/diarization/rttm.h"
 #include "data/kaldi/directory.h"
 #include "data/manifests/csv_manifest.h"
+#include "data/manifests/json_manifest.h"
 #include "data/manifests/paths.h"
 #include "data/text/text_file.h"
 
@@ -134,7 +135,7 @@ Rows read_kaldi(const fs::path& index, const Uem* uem, const Warn& warn, const P
 
 bool has_audio_extension(const fs::path& path) {
   static const std::set<std::string> kExtensions = {".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".aiff", ".aif"};
-  return kExtensions.contains(extension_of(path));
+  return kExtensions.contains(ascii_lower(path.extension().string()));
 }
 
 // Every RTTM file under the folder, or `only_rttm` if it is given.
@@ -189,7 +190,7 @@ Rows read_folder(const fs::path& folder, const fs::path& only_rttm, const Uem* u
 }
 
 Rows read_csv(const fs::path& path, const Warn& warn) {
-  const std::vector<AnnotatedRow> lines = read_annotated_csv(path.string(), read_text_file(path));
+  const std::vector<AnnotatedRow> lines = read_annotated_csv(path);
   if (lines.empty()) {
     fail(
         "{} lists no conversations: a CSV file needs the columns audio and rttm. To mix conversations from utterances "
@@ -256,8 +257,7 @@ bool comes_with_rttm(const fs::path& path) {
   if (extension_of(path) == ".scp") return is_file(neighbour_of(path, "rttm"));
   if (is_rttm(path)) return true;
   // A pipe can be read only once.
-  return is_file(path) && extension_of(path) != ".json" &&
-         !read_annotated_csv(path.string(), read_text_file(path)).empty();
+  return is_file(path) && !looks_like_json(TextStream(path).peek(4096)) && !read_annotated_csv(path).empty();
 }
 
 }  // namespace ds::data

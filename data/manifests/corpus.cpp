@@ -104,6 +104,7 @@ uint64_t Corpus::fingerprint() const {
     hash = XXH64(utterance.text.data(), utterance.text.size(), hash);
     hash = XXH64(&utterance.samples, sizeof utterance.samples, hash);
     if (utterance.segment) hash = XXH64(&*utterance.segment, sizeof(Segment), hash);
+    if (utterance.channel >= 0) hash = XXH64(&utterance.channel, sizeof utterance.channel, hash);
     if (utterance.token_ids) hash = XXH64(utterance.token_ids->data(), utterance.token_ids->size(), hash);
   }
   return hash;

@@ -1,6 +1,8 @@
 // Corpus::read: from manifests to probed utterances.
+#include <algorithm>
 #include <cmath>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "data/audio/resample.h"
 #include "data/manifests/row_probe.h"
@@ -15,7 +17,6 @@ namespace fs = std::filesystem;
 // Rows are probed this many at a time, so that only their compact form accumulates.
 constexpr size_t kRowsPerRound = 4096;
 constexpr double kDurationTolerance = 0.1;
-constexpr double kTimeRounding = 0.01;  // segments are usually written to the hundredth of a second
 
 // Something that many rows may have in common, and that is worth one warning.
 class Notice {
@@ -37,12 +38,14 @@ class CorpusReader {
  public:
   CorpusReader(StringArena& strings, const CorpusOptions& options) : strings_(strings), options_(options) {}
 
-  void add_manifest(const std::string& path, const Warn& warn) {
+  void add_manifest(const std::string& path, int32_t set, const Warn& warn) {
+    set_ = set;
     const size_t rows_before = rows.size();
     std::vector<ProbedRow> pending;
+    RowProber prober(folder_of_manifest(path), options_);
     const auto flush = [&] {
-      probe_rows(pending, folder_of_manifest(path), options_);
-      for (const ProbedRow& item : pending) add_row(keep_file_name(item.row.file.empty() ? path : item.row.file), item);
+      prober.probe(pending);
+      for (const ProbedRow& item : pending) add_row(keep_once(item.row.file.empty() ? path : item.row.file), item);
       pending.clear();
     };
     const auto take = [&](ManifestRow row) {
@@ -57,30 +60,15 @@ class CorpusReader {
                    .threads = options_.threads});
     flush();
     if (rows.size() == rows_before) fail("{} has a header but no rows", path);
-    ++manifests_read_;
   }
 
   // An id that the manifest does not give is the audio file's stem, or its path where stems repeat.
   void settle_ids() {
-    std::unordered_map<std::string_view, int> uses(rows.size());
-    for (size_t i = 0; i < rows.size(); ++i) ++uses[short_id(i)];
-    if (uses.size() == rows.size()) {
-      for (size_t i = 0; i < rows.size(); ++i) rows[i].id = short_id(i);
-      return;
-    }
+    const std::unordered_set<std::string_view> shared = repeated([&](size_t i) { return short_id(i); });
     for (size_t i = 0; i < rows.size(); ++i) {
-      if (uses[short_id(i)] == 1) rows[i].id = short_id(i);
+      if (!shared.contains(short_id(i))) rows[i].id = short_id(i);
     }
-    uses.clear();
-    for (Utterance& row : rows) {
-      const std::string_view wanted = row.id;
-      int& number = uses[wanted];
-      if (number++ == 0) continue;
-      while (uses.contains(fmt::format("{}#{}", wanted, number))) ++number;
-      row.id = strings_.keep(fmt::format("{}#{}", wanted, number));
-      uses[row.id] = 1;
-      if (row.samples > 0) repeated_.count([&] { return row.where(); });
-    }
+    if (!shared.empty()) number_repeated_ids();
   }
 
   void report(const Warn& warn) const {
@@ -95,8 +83,47 @@ class CorpusReader {
   std::vector<std::pair<int64_t, std::string>> problems;  // by position
 
  private:
-  std::string_view keep_file_name(const std::string& name) {
-    return !rows.empty() && rows.back().manifest == name ? rows.back().manifest : strings_.keep(name);
+  // The names that several rows have. Sorting their hashes takes a sixth of the memory of a set of them all.
+  template <class NameOf>
+  std::unordered_set<std::string_view> repeated(const NameOf& name_of) const {
+    const std::hash<std::string_view> hash;
+    std::vector<size_t> hashes(rows.size());
+    for (size_t i = 0; i < rows.size(); ++i) hashes[i] = hash(name_of(i));
+    std::sort(hashes.begin(), hashes.end());
+    std::unordered_set<size_t> suspects;
+    for (size_t i = 1; i < hashes.size(); ++i) {
+      if (hashes[i] == hashes[i - 1]) suspects.insert(hashes[i]);
+    }
+    std::unordered_set<std::string_view> seen, again;
+    for (size_t i = 0; !suspects.empty() && i < rows.size(); ++i) {
+      const std::string_view name = name_of(i);
+      if (suspects.contains(hash(name)) && !seen.insert(name).second) again.insert(name);
+    }
+    return again;
+  }
+
+  void number_repeated_ids() {
+    const std::unordered_set<std::string_view> shared = repeated([&](size_t i) { return rows[i].id; });
+    // Only an id that came with a # can be one that we would make.
+    const auto is_numbered = [](const Utterance& row) { return row.id.find('#') != std::string_view::npos; };
+    const bool may_clash = std::any_of(rows.begin(), rows.end(), is_numbered);
+    std::unordered_map<std::string_view, int> uses;
+    for (Utterance& row : rows) {
+      const std::string_view wanted = row.id;
+      if (!is_numbered(row) && !shared.contains(wanted)) continue;
+      int& number = uses[wanted];
+      if (number++ == 0) continue;
+      while (may_clash && uses.contains(fmt::format("{}#{}", wanted, number))) ++number;
+      row.id = strings_.keep(fmt::format("{}#{}", wanted, number));
+      if (may_clash) uses[row.id] = 1;
+      if (row.samples > 0) repeated_.count([&] { return row.where(); });
+    }
+  }
+
+  // For what many rows are likely to share.
+  std::string_view keep_once(const std::string& text) {
+    const auto found = shared_texts_.find(text);
+    return found != shared_texts_.end() ? *found : *shared_texts_.insert(strings_.keep(text)).first;
   }
 
   std::string_view short_id(size_t index) const {
@@ -104,23 +131,28 @@ class CorpusReader {
     return id_is_path_[index] ? id.substr(id.find_last_of("/\\") + 1) : id;
   }
 
-  static std::string long_id(const ManifestRow& row) {
-    const std::string id = row.id.empty() ? fs::path(row.audio).replace_extension().string() : row.id;
-    const bool usable = !id.empty() && !id.ends_with('/') && is_utf8(id);
-    return usable ? id : fmt::format("line-{}", row.line);
+  static std::string long_id(const ProbedRow& item) {
+    const ManifestRow& row = item.row;
+    std::string id = row.id.empty() ? fs::path(row.audio).replace_extension().string() : row.id;
+    if (id.empty() || id.ends_with('/') || !is_utf8(id)) return fmt::format("line-{}", row.line);
+    return row.id.empty() && item.segment ? fmt::format("{}@{}", id, row.start) : id;
   }
 
   void add_row(std::string_view manifest, const ProbedRow& item) {
     const ManifestRow& row = item.row;
-    Utterance& utterance = rows.emplace_back(Utterance{.id = strings_.keep(long_id(row)),
-                                                       .audio = strings_.keep(item.audio),
-                                                       .text = strings_.keep(row.text),
-                                                       .speaker = strings_.keep(row.speaker),
-                                                       .manifest = manifest,
-                                                       .line = row.line,
-                                                       .position = std::ssize(rows)});
+    const std::string_view audio = item.segment ? keep_once(item.audio) : strings_.keep(item.audio);
+    const std::string id = long_id(item);
+    const size_t id_in_path = audio.rfind(id);
+    Utterance& utterance = rows.emplace_back(
+        Utterance{.id = id_in_path == std::string_view::npos ? strings_.keep(id) : audio.substr(id_in_path, id.size()),
+                  .audio = audio,
+                  .text = strings_.keep(row.text),
+                  .speaker = keep_once(row.speaker),
+                  .manifest = manifest,
+                  .line = row.line,
+                  .position = std::ssize(rows)});
     id_is_path_.push_back(row.id.empty());
-    utterance.set = manifests_read_;
+    utterance.set = set_;
     if (row.token_ids) {
       utterance.token_ids = strings_.keep(*row.token_ids);
       utterance.tokens = strings_.keep(row.tokens);
@@ -143,15 +175,19 @@ class CorpusReader {
     const AudioInfo& info = item.info;
     utterance.segment = item.segment;
     utterance.file_rate = info.sample_rate;
-    utterance.file_channels = info.channels;
+    utterance.file_channels = static_cast<int16_t>(info.channels);
+    utterance.channel = static_cast<int16_t>(row.channel.value_or(-1));
     utterance.samples =
         resampled_length(item.segment ? item.segment->count : info.samples, info.sample_rate, options_.sample_rate);
-    const auto place = [&] { return fmt::format("{} line {}", utterance.manifest, row.line); };
+    const auto place = [&] {
+      return row.line > 0 ? fmt::format("{} line {}", utterance.manifest, row.line) : item.audio;
+    };
     if (info.sample_rate != options_.sample_rate) {
       resampled_.count([&] { return fmt::format("{} ({} Hz)", place(), info.sample_rate); });
     }
     if (row.end && *row.end > info.seconds() + kTimeRounding) cut_.count(place);
-    if (info.channels > 1) mixed_down_.count([&] { return fmt::format("{} ({} channels)", place(), info.channels); });
+    if (info.channels > 1 && !row.channel)
+      mixed_down_.count([&] { return fmt::format("{} ({} channels)", place(), info.channels); });
     if (row.seconds && std::abs(*row.seconds - info.seconds()) > kDurationTolerance) {
       wrong_duration_.count(
           [&] { return fmt::format("{} ({} against {:.2f} s)", place(), *row.seconds, info.seconds()); });
@@ -160,8 +196,9 @@ class CorpusReader {
 
   StringArena& strings_;
   CorpusOptions options_;
-  int32_t manifests_read_ = 0;
+  int32_t set_ = 0;
   std::vector<bool> id_is_path_;
+  std::unordered_set<std::string_view> shared_texts_;
   Notice resampled_, mixed_down_, wrong_duration_, cut_, repeated_;
 };
 
@@ -170,7 +207,9 @@ class CorpusReader {
 Corpus Corpus::read(const std::vector<std::string>& manifests, const CorpusOptions& options, const Warn& warn) {
   const auto strings = std::make_shared<StringArena>();
   CorpusReader reader(*strings, options);
-  for (const std::string& manifest : manifests) reader.add_manifest(manifest, warn);
+  for (int32_t set = 0; set < std::ssize(manifests); ++set) {
+    if (!is_read_with_another(manifests[set], manifests)) reader.add_manifest(manifests[set], set, warn);
+  }
   reader.settle_ids();
   reader.report(warn);
 

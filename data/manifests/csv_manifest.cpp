@@ -1,11 +1,13 @@
 #include "data/manifests/csv_manifest.h"
 
 #include <algorithm>
+#include <map>
 
 #include "common/error.h"
 #include "common/strings.h"
 #include "data/kaldi/table.h"
 #include "data/manifests/csv_reader.h"
+#include "data/manifests/paths.h"
 #include "data/text/unicode.h"
 
 namespace ds::data {
@@ -17,26 +19,50 @@ constexpr int kOpeningRecords = 20;
 
 enum class Column { other, audio, text, text_file, speaker, id, duration, segment, rttm };
 
-Column column_named(std::string_view field) {
-  static constexpr std::pair<std::string_view, Column> kNames[] = {
-      {"audio", Column::audio},   {"text", Column::text},         {"speaker", Column::speaker},
-      {"id", Column::id},         {"duration", Column::duration}, {"offset", Column::segment},
-      {"start", Column::segment}, {"end", Column::segment},       {"rttm", Column::rttm},
-  };
-  const std::string name = ascii_lower(is_utf8(field) ? normalize_text(field) : field);
-  for (const auto& [known, column] : kNames) {
-    if (name == known) return column;
-  }
-  return Column::other;
-}
+struct ColumnName {
+  std::string_view name;
+  Column column;
+};
+
+constexpr ColumnName kOwnNames[] = {
+    {"audio", Column::audio},   {"text", Column::text},         {"speaker", Column::speaker},
+    {"id", Column::id},         {"duration", Column::duration}, {"offset", Column::segment},
+    {"start", Column::segment}, {"end", Column::segment},       {"rttm", Column::rttm},
+};
+
+// Those of Common Voice, Mozilla's DeepSpeech, SpeechBrain, NeMo and Hugging Face; the earlier are preferred. They
+// count only in a header that our own names leave incomplete, since any other column may have such a name.
+constexpr ColumnName kOtherNames[] = {
+    {"audio_filepath", Column::audio},
+    {"audio_path", Column::audio},
+    {"audio_file", Column::audio},
+    {"wav_filename", Column::audio},
+    {"wav_path", Column::audio},
+    {"wav", Column::audio},
+    {"path", Column::audio},
+    {"file_name", Column::audio},
+    {"filename", Column::audio},
+    {"file", Column::audio},
+    {"sentence", Column::text},
+    {"transcript", Column::text},
+    {"transcription", Column::text},
+    {"wrd", Column::text},
+    {"transcript_path", Column::text_file},
+    {"text_filepath", Column::text_file},
+    {"client_id", Column::speaker},
+    {"speaker_id", Column::speaker},
+    {"spk_id", Column::speaker},
+};
 
 struct Table {
-  char delimiter = ',';
+  CsvDialect dialect;
+  bool is_common_voice = false;
   std::vector<Column> columns;
   CsvRecord header;  // where there is none, it has no fields, and its line is that of any title
 
   size_t index_of(Column column) const { return std::find(columns.begin(), columns.end(), column) - columns.begin(); }
   bool has(Column column) const { return index_of(column) < columns.size(); }
+  bool has_words() const { return has(Column::text) || has(Column::text_file); }
 };
 
 // Every row names a file, and transcripts seldom do: a dot or a slash inside a word, followed by a letter.
@@ -52,7 +78,7 @@ bool names_a_file(std::string_view line) {
 
 std::vector<CsvRecord> opening_records(std::string_view text, char delimiter) {
   std::vector<CsvRecord> records;
-  CsvReader reader(text, delimiter, names_a_file);
+  CsvReader reader(text, {delimiter}, names_a_file);
   for (CsvRecord record; records.size() < kOpeningRecords && reader.next(record);) records.push_back(record);
   return records;
 }
@@ -70,7 +96,7 @@ void check_header(std::string_view name, const Table& table) {
     if (column == Column::segment) {
       fail(
           "{} line {}: the column \"{}\" marks parts of recordings, but each row must be a whole file; "
-          "for parts, use a Kaldi directory with segments",
+          "for parts, use NeMo's JSON lines or a Kaldi directory with segments",
           name, table.header.line, table.header.fields[i]);
     }
     if (column != Column::other && table.index_of(column) != i) {
@@ -79,45 +105,109 @@ void check_header(std::string_view name, const Table& table) {
   }
 }
 
-std::optional<Table> find_header(std::string_view name, std::string_view text, bool needs_text) {
-  std::optional<Table> partial;
-  for (const char delimiter : kDelimiters) {
-    for (const CsvRecord& record : opening_records(text, delimiter)) {
-      Table table{.delimiter = delimiter, .header = record};
-      for (size_t i = 0; i < filled_width(record); ++i) table.columns.push_back(column_named(record.fields[i]));
-      if (table.has(Column::audio) && (table.has(Column::text) || !needs_text)) {
-        check_header(name, table);
-        return table;
-      }
-      if (!partial && (table.has(Column::audio) || table.has(Column::text))) partial = table;
+Table table_with_header(char delimiter, const CsvRecord& record, bool other_names) {
+  Table table{.dialect = {delimiter}, .columns = std::vector(filled_width(record), Column::other), .header = record};
+  std::vector<std::string> names;
+  for (size_t i = 0; i < table.columns.size(); ++i) {
+    const std::string& field = record.fields[i];
+    names.push_back(ascii_lower(is_utf8(field) ? normalize_text(field) : field));
+    std::replace(names[i].begin(), names[i].end(), ' ', '_');
+    for (const ColumnName& own : kOwnNames) {
+      if (names[i] == own.name) table.columns[i] = own.column;
     }
   }
-  if (!partial) return std::nullopt;
-  fail("{} line {}: the header has no column named \"{}\"", name, partial->header.line,
-       partial->has(Column::audio) ? "text" : "audio");
+  if (!other_names) return table;
+  const auto place_of = [&](std::string_view name) -> size_t {
+    return std::find(names.begin(), names.end(), name) - names.begin();
+  };
+  for (const ColumnName& other : kOtherNames) {
+    const bool is_wanted = other.column == Column::text_file ? !table.has_words() : !table.has(other.column);
+    if (const size_t i = place_of(other.name); is_wanted && i < names.size()) table.columns[i] = other.column;
+  }
+  table.is_common_voice = place_of("path") < names.size() && place_of("sentence") < names.size();
+  table.dialect.stray_quotes = table.is_common_voice && delimiter == '\t';
+  return table;
 }
 
-// The second file of the first pair says whether the rows have transcripts or turns.
-std::optional<Table> find_pairs_of_files(std::string_view text) {
+std::optional<Table> find_header(std::string_view name, std::string_view text, bool needs_text, bool other_names) {
   for (const char delimiter : kDelimiters) {
-    Table table{.delimiter = delimiter, .columns = {Column::audio, Column::text_file}};
-    bool in_title = true;
     for (const CsvRecord& record : opening_records(text, delimiter)) {
-      const std::vector<std::string>& fields = record.fields;
-      if (filled_width(record) == 2 && names_a_file(fields[0]) && names_a_file(fields[1])) {
-        if (ascii_lower(fields[1]).ends_with(".rttm")) table.columns[1] = Column::rttm;
-        return table;
-      }
-      in_title = in_title && std::none_of(fields.begin(), fields.end(), names_a_file);
-      if (in_title) table.header.line = record.line;
+      Table table = table_with_header(delimiter, record, other_names);
+      if (!table.has(Column::audio) || (needs_text && !table.has_words())) continue;
+      check_header(name, table);
+      return table;
     }
   }
   return std::nullopt;
 }
 
-std::optional<Table> find_table(std::string_view name, std::string_view text, bool needs_text) {
-  const std::optional<Table> table = find_header(name, text, needs_text);
-  return table ? table : find_pairs_of_files(text);
+void refuse_partial_header(std::string_view name, std::string_view text, bool other_names) {
+  for (const char delimiter : kDelimiters) {
+    for (const CsvRecord& record : opening_records(text, delimiter)) {
+      const Table table = table_with_header(delimiter, record, other_names);
+      const bool is_a_row = std::any_of(record.fields.begin(), record.fields.end(), names_a_file);
+      if (is_a_row || (!table.has(Column::audio) && !table.has_words())) continue;
+      fail("{} line {}: the header has no column named \"{}\"", name, record.line,
+           table.has_words() ? "audio" : "text");
+    }
+  }
+}
+
+// What the two fields of a row with no header are; none if it is no such row.
+std::vector<Column> columns_of_pair(const CsvRecord& record) {
+  if (filled_width(record) != 2) return {};
+  const std::string &first = record.fields[0], &second = record.fields[1];
+  const auto is_file = [](const std::string& field) { return names_a_file(field) || names_audio(field); };
+  const auto kind_of = [](const std::string& field) {
+    const std::string lower = ascii_lower(field);
+    if (lower.ends_with(".rttm")) return Column::rttm;
+    const bool ends_as_a_file =
+        lower.size() > 4 && lower.end()[-4] == '.' && names_a_file(lower.substr(lower.size() - 5));
+    const bool is_file_name = lower.ends_with(".txt") ||
+                              (names_a_file(lower) && lower.find(' ') == std::string::npos) ||
+                              (ends_as_a_file && lower.find('/') != std::string::npos);
+    return is_file_name ? Column::text_file : Column::text;
+  };
+  if (names_audio(second) && !names_audio(first) && !parse_seconds(first)) return {kind_of(first), Column::audio};
+  // A column of numbers is more likely to be durations than words.
+  if (is_file(first) && !(second.find('.') != std::string::npos && parse_seconds(second)))
+    return {Column::audio, kind_of(second)};
+  return {};
+}
+
+// The reading that most of the opening rows agree on.
+std::optional<Table> find_pairs(std::string_view text) {
+  std::optional<Table> best;
+  int most_votes = 0;
+  for (const char delimiter : kDelimiters) {
+    std::map<std::vector<Column>, int> votes;
+    int64_t title_line = 0;
+    bool in_title = true, may_have_header = false;
+    for (const CsvRecord& record : opening_records(text, delimiter)) {
+      in_title = in_title && std::none_of(record.fields.begin(), record.fields.end(), names_a_file);
+      if (in_title) title_line = record.line;
+      if (in_title) may_have_header = filled_width(record) == 2;
+      const std::vector<Column> columns = columns_of_pair(record);
+      // Under names that we do not know, the words could be anything, such as speakers.
+      if (may_have_header && std::count(columns.begin(), columns.end(), Column::text) > 0) continue;
+      if (columns.empty() || ++votes[columns] <= most_votes) continue;
+      most_votes = votes[columns];
+      best = Table{.dialect = {delimiter}, .columns = columns, .header = {.line = title_line}};
+    }
+  }
+  return best;
+}
+
+std::optional<Table> find_table(TextStream& stream, bool needs_text) {
+  constexpr size_t kOpeningBytes = 1 << 20;
+  const std::string_view name = stream.name(), text = stream.peek(kOpeningBytes);
+  for (const bool other_names : {false, true}) {
+    if (std::optional<Table> table = find_header(name, text, needs_text, other_names)) return table;
+  }
+  refuse_partial_header(name, text, /*other_names=*/false);
+  if (std::optional<Table> table = find_pairs(text)) return table;
+  refuse_partial_header(name, text, /*other_names=*/true);
+  return std::nullopt;
 }
 
 std::string problem_of(const Table& table, const CsvRecord& record) {
@@ -156,27 +246,54 @@ ManifestRow row_of(const Table& table, CsvRecord& record) {
   return row;
 }
 
+// Reads a stretch of lines at a time. A stretch ends before a line that no quoted field can run on to.
 template <class Visit>
-void for_each_record(const Table& table, std::string_view text, const Visit& visit) {
-  CsvReader reader(text, table.delimiter, names_a_file);
-  for (CsvRecord record; reader.next(record);) {
-    // The header comes again where files were joined.
-    if (record.line > table.header.line && record.fields != table.header.fields) visit(record);
+void for_each_record(const Table& table, TextStream& text, const Visit& visit) {
+  constexpr size_t kStretchBytes = 1 << 16;
+  std::string stretch;
+  int64_t first_line = 1;
+  const auto flush = [&] {
+    CsvReader reader(stretch, table.dialect, names_a_file, first_line);
+    for (CsvRecord record; reader.next(record);) {
+      // The header comes again where files were joined.
+      if (record.line > table.header.line && record.fields != table.header.fields) visit(record);
+    }
+    stretch.clear();
+    first_line = text.line_number();
+  };
+  for (std::string_view line; text.next_line(line);) {
+    if (stretch.size() > kMostLineBytes || (stretch.size() > kStretchBytes && names_a_file(line))) flush();
+    stretch.append(line).push_back('\n');
   }
+  flush();
 }
 
 }  // namespace
 
-void read_csv_manifest(std::string_view name, std::string_view text, bool needs_text, const RowSink& sink) {
-  const std::optional<Table> table = find_table(name, text, needs_text);
-  if (!table || (needs_text && !table->has(Column::text) && !table->has(Column::text_file)))
-    fail("{} has no header, and its lines are not audio-file,transcript-file; start it with the line audio,text", name);
-  for_each_record(*table, text, [&](CsvRecord& record) { sink(row_of(*table, record)); });
+void read_csv_manifest(TextStream& text, bool needs_text, const RowSink& sink) {
+  const std::optional<Table> table = find_table(text, needs_text);
+  if (!table || (needs_text && !table->has_words())) {
+    for (std::string_view line; text.line_number() < kOpeningRecords && text.next_line(line);) {
+    }  // a line that is too long is the likelier cause
+    fail(
+        "{} has no header, and its lines are not an audio file and a transcript; start it with a line that names its "
+        "columns, such as audio,text",
+        text.name());
+  }
+  std::error_code unreachable;
+  const bool in_clips =
+      table->is_common_voice && std::filesystem::is_directory(folder_of_manifest(text.name()) / "clips", unreachable);
+  for_each_record(*table, text, [&](CsvRecord& record) {
+    ManifestRow row = row_of(*table, record);
+    if (in_clips && !row.audio.empty() && row.audio.find('/') == std::string::npos) row.audio.insert(0, "clips/");
+    sink(std::move(row));
+  });
 }
 
-std::vector<AnnotatedRow> read_annotated_csv(std::string_view name, std::string_view text) {
+std::vector<AnnotatedRow> read_annotated_csv(const std::filesystem::path& path) {
   std::vector<AnnotatedRow> rows;
-  const std::optional<Table> table = find_table(name, text, /*needs_text=*/false);
+  TextStream text(path);
+  const std::optional<Table> table = find_table(text, /*needs_text=*/false);
   if (!table || !table->has(Column::rttm)) return rows;
   for_each_record(*table, text, [&](CsvRecord& record) {
     std::string problem = problem_of(*table, record);

@@ -1,16 +1,16 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "data/manifests/manifest.h"
+#include "data/text/text_file.h"
 
 namespace ds::data {
 
-// A table with a header that names its columns, or deepspeech.pytorch's `audio,transcript-file` lines with none.
-// `name` is for messages, and `text` is as read_text_file() gives it.
-void read_csv_manifest(std::string_view name, std::string_view text, bool needs_text, const RowSink& sink);
+// A table with a header that names its columns, Common Voice's among them, or one with no header whose rows are
+// `audio,transcript-file`, as in deepspeech.pytorch, or `audio,text`.
+void read_csv_manifest(TextStream& text, bool needs_text, const RowSink& sink);
 
 struct AnnotatedRow {
   int64_t line = 0;
@@ -19,6 +19,6 @@ struct AnnotatedRow {
 };
 
 // The rows of such a table with the columns audio and rttm, or of `audio,rttm` lines with no header. None for another.
-std::vector<AnnotatedRow> read_annotated_csv(std::string_view name, std::string_view text);
+std::vector<AnnotatedRow> read_annotated_csv(const std::filesystem::path& path);
 
 }  // namespace ds::data

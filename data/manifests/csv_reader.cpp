@@ -13,6 +13,10 @@ bool CsvReader::next(CsvRecord& record) {
     record.unclosed_quote = false;
     for (bool more = true; more;) {
       read_field(record);
+      if (std::vector<std::string>& fields = record.fields; fields.size() > CsvRecord::kMostFields) {
+        if (!fields.back().empty()) fields.end()[-2] = std::move(fields.back());
+        fields.pop_back();
+      }
       more = rest_.starts_with(delimiter_);
       if (!rest_.empty()) rest_.remove_prefix(1);
     }
@@ -36,7 +40,7 @@ void CsvReader::read_field(CsvRecord& record) {
 bool CsvReader::read_quoted_field(CsvRecord& record) {
   const size_t close = closing_quote(rest_);
   if (close == std::string_view::npos) {
-    record.unclosed_quote = true;
+    record.unclosed_quote = !stray_quotes_;
     return false;
   }
   const std::string_view after = without_padding(rest_.substr(close + 1));
@@ -58,6 +62,8 @@ size_t CsvReader::closing_quote(std::string_view text) const {
     if (text[i] == '"') {
       if (!text.substr(i + 1).starts_with('"')) return i;
       ++i;
+    } else if (stray_quotes_ && (text[i] == delimiter_ || text[i] == '\n')) {
+      break;
     } else if (text[i] == '\n') {
       if (starts_record_(text.substr(i + 1, text.find('\n', i + 1) - (i + 1)))) break;
     }

@@ -1,44 +1,16 @@
 #include "data/manifests/espnet_manifest.h"
 
-#include <algorithm>
 #include <istream>
 #include <nlohmann/json.hpp>
 #include <vector>
+
+#include "data/manifests/json_manifest.h"
+#include "data/manifests/json_source.h"
 
 namespace ds::data {
 namespace {
 
 using nlohmann::json;
-
-// Passes the bytes on a line at a time, or less, so that it knows which line the parser is in.
-class LineCounter final : public std::streambuf {
- public:
-  explicit LineCounter(std::streambuf& source) : source_(source) {}
-
-  int64_t line() const { return line_; }
-
- private:
-  int_type underflow() override {
-    char* start = egptr();
-    if (start != nullptr && start[-1] == '\n') ++line_;
-    if (start == filled_) {
-      start = block_.data();
-      filled_ = start + source_.sgetn(start, std::ssize(block_));
-    }
-    if (start == filled_) {
-      filled_ = nullptr;
-      setg(nullptr, nullptr, nullptr);
-      return traits_type::eof();
-    }
-    setg(start, start, std::find(start, filled_ - 1, '\n') + 1);
-    return traits_type::to_int_type(*start);
-  }
-
-  std::streambuf& source_;
-  std::vector<char> block_ = std::vector<char>(1 << 16);
-  char* filled_ = nullptr;
-  int64_t line_ = 1;
-};
 
 // What one utterance's entry says.
 struct Entry {
@@ -86,12 +58,11 @@ struct Entry {
 // Follows the parser through {"utts": {KEY: ENTRY}}.
 class Handler final : public nlohmann::json_sax<json> {
  public:
-  Handler(std::string_view name, const LineCounter& lines, const ManifestOptions& options, const RowSink& sink)
-      : name_(name), lines_(lines), options_(options), sink_(sink) {}
+  Handler(std::string_view name, JsonSource& source, const ManifestOptions& options, const RowSink& sink)
+      : name_(name), source_(source), options_(options), sink_(sink) {}
 
   void require_utterances() const {
-    if (has_utterances_) return;
-    fail("{} is JSON with no \"utts\", so it is not ESPnet's data.json; other manifests are CSV or Kaldi's", name_);
+    if (!has_utterances_) refuse_unknown_json(name_);
   }
 
   bool null() override { return after_value(); }
@@ -116,14 +87,13 @@ class Handler final : public nlohmann::json_sax<json> {
   bool end_array() override { return leave(); }
   bool key(string_t& text) override {
     levels_.back().key = std::move(text);
-    if (at_entry()) entry_ = {.row = {.line = lines_.line(), .id = levels_.back().key}};
+    if (at_entry()) entry_ = {.row = {.line = source_.line(), .id = levels_.back().key}};
     return true;
   }
 
   bool parse_error(size_t /*position*/, const std::string& /*token*/, const json::exception& error) override {
     if (levels_.empty()) require_utterances();  // JSON lines, most likely
-    const std::string_view message = error.what();
-    fail("{} is not valid JSON: {:.200}", name_, message.substr(message.find("] ") + 2));  // after the error's code
+    source_.refuse(error.what());
   }
 
  private:
@@ -132,7 +102,7 @@ class Handler final : public nlohmann::json_sax<json> {
     std::string key;
     int64_t index = 0;
   };
-  static constexpr size_t kEntryDepth = 2, kMostDepth = 32;
+  static constexpr size_t kEntryDepth = 2;
 
   bool in_utterances() const {
     return levels_.size() >= kEntryDepth && levels_[0].key == "utts" && !levels_[1].is_array;
@@ -150,8 +120,7 @@ class Handler final : public nlohmann::json_sax<json> {
   }
 
   bool enter(Level level) {
-    if (levels_.size() == kMostDepth)
-      fail("{} line {}: the JSON is over {} levels deep", name_, lines_.line(), kMostDepth);
+    source_.check_depth(std::ssize(levels_));
     levels_.push_back(std::move(level));
     has_utterances_ = has_utterances_ || at_entry();
     return true;
@@ -162,12 +131,14 @@ class Handler final : public nlohmann::json_sax<json> {
   }
   bool after_value() {
     if (!levels_.empty()) ++levels_.back().index;
-    if (at_entry()) sink_(entry_.finish(options_));
+    if (!at_entry()) return true;
+    sink_(entry_.finish(options_));
+    source_.end_entry();
     return true;
   }
 
   std::string_view name_;
-  const LineCounter& lines_;
+  JsonSource& source_;
   const ManifestOptions& options_;
   const RowSink& sink_;
   std::vector<Level> levels_;
@@ -177,11 +148,10 @@ class Handler final : public nlohmann::json_sax<json> {
 
 }  // namespace
 
-void read_espnet_manifest(std::string_view name, std::streambuf& json_text, const ManifestOptions& options,
-                          const RowSink& sink) {
-  LineCounter lines(json_text);
-  std::istream stream(&lines);
-  Handler handler(name, lines, options, sink);
+void read_espnet_manifest(TextStream& text, const ManifestOptions& options, const RowSink& sink) {
+  JsonSource source(text);
+  std::istream stream(&source);
+  Handler handler(text.name(), source, options, sink);
   json::sax_parse(stream, &handler, json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
   handler.require_utterances();
 }

@@ -53,10 +53,12 @@ void report_stray_lines(const KaldiDirectory& directory, const Warn& warn, const
 
 }  // namespace
 
+bool is_kaldi_directory(const fs::path& folder, const ManifestOptions& options) {
+  return holds(folder, "wav.scp") || holds(folder, "feats.scp") || (!options.needs_speech && holds(folder, "text"));
+}
+
 void read_kaldi_directory(const fs::path& folder, const ManifestOptions& options, const RowSink& sink) {
   const bool has_audio = holds(folder, "wav.scp"), has_features = holds(folder, "feats.scp");
-  if (!has_audio && !has_features && options.needs_speech)
-    fail("{} is a directory, but not one of Kaldi's: it has no wav.scp and no feats.scp", folder.string());
   if (has_features && (options.prefers_features || !has_audio))
     return read_kaldi_index(plain_or_gz(folder / "feats.scp"), Source::features, options, sink);
   read_kaldi_index(plain_or_gz(folder / "wav.scp"), Source::audio, options, sink);

@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "common/error.h"
 #include "data/kaldi/archive.h"
@@ -21,9 +22,12 @@ struct ManifestRow {
   std::string id;
   std::string audio;
   bool audio_is_resolved = false;
-  double start = 0;           // of a segment, in seconds
-  std::optional<double> end;  // absent for the end of the file
-  std::string features;       // in place of audio: a MatrixPlace
+  std::string command;             // in place of audio: it writes the audio
+  std::optional<int64_t> channel;  // absent for the mean of all
+  double start = 0;                // of a segment, in seconds
+  std::optional<double> end;       // absent for the end of the file
+  bool end_is_rounded = false;     // so a segment from 0 to about the end of the file is the whole file
+  std::string features;            // in place of audio: a MatrixPlace
   std::optional<MatrixSize> features_size;
   std::string text;
   std::string text_file;  // holds the text, if it is given
@@ -33,6 +37,9 @@ struct ManifestRow {
   std::string speaker;
   std::optional<double> seconds;
   std::string problem;  // why the row is malformed; the other fields are then a best guess
+
+  // For the formats that give even a whole file as an offset and a duration. Throws if they make no segment.
+  void set_span(double from, std::optional<double> duration);
 };
 
 using RowSink = std::function<void(ManifestRow)>;
@@ -46,9 +53,12 @@ struct ManifestOptions {
   int threads = 1;
 };
 
-// Reads CSV, ESPnet's data.json, a Kaldi directory or one of its scp files. Recognises the format by content, and hands
-// over the rows in order. Throws only if the manifest as a whole is unusable.
+// Reads any file or folder that docs/manifests.md lists. Recognises the format by content, and hands over the rows in
+// order. Throws only if the manifest as a whole is unusable.
 void read_manifest(const std::filesystem::path& path, const RowSink& sink, const ManifestOptions& options = {});
+
+// Whether it is lhotse's recordings, and their supervisions, which give the same rows, are among `all`.
+bool is_read_with_another(const std::string& manifest, const std::vector<std::string>& all);
 
 // Where the manifest's relative paths are tried first.
 std::filesystem::path folder_of_manifest(const std::filesystem::path& path);

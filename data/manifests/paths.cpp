@@ -1,6 +1,9 @@
 #include "data/manifests/paths.h"
 
 #include <algorithm>
+#include <cstdlib>
+
+#include "common/strings.h"
 
 namespace ds::data {
 
@@ -14,7 +17,17 @@ fs::path resolve_path(const std::string& written, const fs::path& manifest_folde
     if (fs::exists(folder / written, unreachable)) return folder / written;
     if (with_slashes != written && fs::exists(folder / with_slashes, unreachable)) return folder / with_slashes;
   }
-  return manifest_folder / written;
+  const char* home = written.starts_with("~/") ? std::getenv("HOME") : nullptr;
+  return home != nullptr ? fs::path(home + written.substr(1)) : manifest_folder / written;
+}
+
+bool names_audio(std::string_view path) {
+  static constexpr std::string_view kEndings[] = {"wav",  "flac", "mp3", "ogg", "oga", "opus", "sph",
+                                                  "aiff", "aif",  "au",  "caf", "w64", "m4a",  "aac",
+                                                  "mp4",  "webm", "wma", "amr", "shn", "wv",   "ape"};
+  const size_t dot = path.rfind('.');
+  return dot != std::string_view::npos &&
+         std::find(std::begin(kEndings), std::end(kEndings), ascii_lower(path.substr(dot + 1))) != std::end(kEndings);
 }
 
 }  // namespace ds::data

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <mutex>
-#include <unordered_map>
 
+#include "common/strings.h"
+#include "data/kaldi/pipes.h"
 #include "data/manifests/parallel_for.h"
 #include "data/manifests/paths.h"
 
@@ -14,30 +14,10 @@ namespace {
 // As in Kaldi, a segment may end this long after its recording, and is then cut.
 constexpr double kMostOvershootSeconds = 0.5;
 
-// Many segments share a recording, and learning its length may mean decoding it.
-class Recordings {
- public:
-  AudioInfo probe(const std::string& path) {
-    Known& known = find(path);
-    const std::lock_guard lock(known.mutex);
-    if (!known.info) known.info = probe_audio(path);
-    return *known.info;
-  }
-
- private:
-  struct Known {
-    std::mutex mutex;
-    std::optional<AudioInfo> info;
-  };
-
-  Known& find(const std::string& path) {
-    const std::lock_guard lock(mutex_);
-    return known_[path];
-  }
-
-  std::mutex mutex_;
-  std::unordered_map<std::string, Known> known_;
-};
+bool is_whole_file(const ManifestRow& row, const AudioInfo& info) {
+  if (row.start > 0 || row.channel) return false;
+  return !row.end || (row.end_is_rounded && std::abs(*row.end - info.seconds()) <= kTimeRounding);
+}
 
 Segment segment_of(const ManifestRow& row, const std::string& audio, const AudioInfo& info) {
   const double length = info.seconds(), end = row.end.value_or(length);
@@ -49,17 +29,6 @@ Segment segment_of(const ManifestRow& row, const std::string& audio, const Audio
   const int64_t last = std::min<int64_t>(std::llround(end * info.sample_rate), info.samples);
   if (last <= first) fail("the segment from {} to {} s holds no sample", row.start, end);
   return {first, last - first};
-}
-
-void probe_sound(ProbedRow& item, const std::filesystem::path& folder, Recordings& recordings) {
-  const ManifestRow& row = item.row;
-  item.audio = row.audio_is_resolved ? row.audio : resolve_path(row.audio, folder).string();
-  item.info = recordings.probe(item.audio);
-  if (row.start > 0 || row.end) {
-    item.segment = segment_of(row, item.audio, item.info);
-  } else {
-    require_clip_length(item.audio, item.info);
-  }
 }
 
 void probe_features(ProbedRow& item, const std::filesystem::path& folder, double frame_seconds) {
@@ -77,17 +46,48 @@ void probe_features(ProbedRow& item, const std::filesystem::path& folder, double
 
 }  // namespace
 
-void probe_rows(std::span<ProbedRow> rows, const std::filesystem::path& manifest_folder, const CorpusOptions& options) {
-  Recordings recordings;
-  parallel_for(std::ssize(rows), options.threads, [&](int64_t index) {
+RowProber::Recording& RowProber::recording_named(const std::string& written) {
+  const std::lock_guard lock(mutex_);
+  return recordings_[written];
+}
+
+void RowProber::probe_sound(ProbedRow& item) {
+  ManifestRow& row = item.row;
+  if (!row.command.empty()) {
+    row.audio = audio_of_command(options_.pipes, row.command, folder_);
+    row.audio_is_resolved = true;
+  }
+  Recording& recording = recording_named(row.audio);
+  {
+    const std::lock_guard lock(recording.mutex);
+    if (recording.path.empty())
+      recording.path = row.audio_is_resolved ? row.audio : resolve_path(row.audio, folder_).string();
+    item.audio = recording.path;
+    if (!recording.info) recording.info = probe_audio(item.audio);
+    item.info = *recording.info;
+  }
+  if (row.channel && *row.channel >= item.info.channels)
+    fail("it is of channel {}, counted from 0, but {} has {}", *row.channel, item.audio,
+         counted(item.info.channels, "channel"));
+  if (is_whole_file(row, item.info)) {
+    require_clip_length(item.audio, item.info);
+  } else {
+    item.segment = segment_of(row, item.audio, item.info);
+  }
+}
+
+void RowProber::probe(std::span<ProbedRow> rows) {
+  constexpr size_t kMostRemembered = 1 << 14;
+  if (recordings_.size() > kMostRemembered) recordings_.clear();
+  parallel_for(std::ssize(rows), options_.threads, [&](int64_t index) {
     ProbedRow& item = rows[index];
     ManifestRow& row = item.row;
     std::string text;
     try {
       // The text comes first, because it is reported even for a row whose audio is bad.
-      if (options.needs_text) text = transcript_of(row, manifest_folder);
-      if (row.problem.empty() && row.features.empty()) probe_sound(item, manifest_folder, recordings);
-      if (row.problem.empty() && !row.features.empty()) probe_features(item, manifest_folder, options.frame_seconds);
+      if (options_.needs_text) text = transcript_of(row, folder_);
+      if (row.problem.empty() && row.features.empty()) probe_sound(item);
+      if (row.problem.empty() && !row.features.empty()) probe_features(item, folder_, options_.frame_seconds);
     } catch (const Error& error) {
       if (row.problem.empty()) row.problem = error.what();
     }

@@ -1,13 +1,18 @@
 // Opens the files that the rows of a manifest name, to learn their sizes and what is wrong with them.
 #pragma once
 
+#include <mutex>
 #include <span>
+#include <unordered_map>
 
 #include "data/audio/audio_file.h"
 #include "data/manifests/corpus.h"
 #include "data/manifests/manifest.h"
 
 namespace ds::data {
+
+// In seconds. Times are usually written to the hundredth.
+constexpr double kTimeRounding = 0.01;
 
 struct ProbedRow {
   ManifestRow row;              // with its text normalised, and its first problem
@@ -17,6 +22,29 @@ struct ProbedRow {
   MatrixSize size;
 };
 
-void probe_rows(std::span<ProbedRow> rows, const std::filesystem::path& manifest_folder, const CorpusOptions& options);
+// For the rows of one manifest.
+class RowProber {
+ public:
+  RowProber(std::filesystem::path manifest_folder, const CorpusOptions& options)
+      : folder_(std::move(manifest_folder)), options_(options) {}
+
+  void probe(std::span<ProbedRow> rows);
+
+ private:
+  // Many segments share a recording, and learning its length may mean decoding it.
+  struct Recording {
+    std::mutex mutex;
+    std::string path;
+    std::optional<AudioInfo> info;
+  };
+
+  Recording& recording_named(const std::string& written);
+  void probe_sound(ProbedRow& item);
+
+  std::filesystem::path folder_;
+  const CorpusOptions& options_;
+  std::mutex mutex_;
+  std::unordered_map<std::string, Recording> recordings_;
+};
 
 }  // namespace ds::data

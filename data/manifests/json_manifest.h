@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+#include "data/manifests/manifest.h"
+#include "data/text/text_file.h"
+
+namespace ds::data {
+
+// `opening` is the start of a file's text.
+bool looks_like_json(std::string_view opening);
+
+// NeMo's, lhotse's, deepspeech.pytorch's or ESPnet's, told apart by their keys.
+void read_json_manifest(TextStream& text, std::string_view opening, const ManifestOptions& options,
+                        const RowSink& sink);
+
+[[noreturn]] void refuse_unknown_json(std::string_view name);
+
+}  // namespace ds::data
