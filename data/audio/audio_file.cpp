@@ -53,9 +53,10 @@ std::vector<float> read_audio(const AudioSource& source, int sample_rate) {
   return at_rate(std::move(samples), info.sample_rate, sample_rate);
 }
 
-std::vector<float> read_audio_segment(const std::filesystem::path& path, int sample_rate, int64_t first,
-                                      int64_t count) {
+std::vector<float> read_audio_segment(const std::filesystem::path& path, int sample_rate, int64_t first, int64_t count,
+                                      int channel) {
   Decoder decoder(path);
+  decoder.select_channel(channel);
   decoder.skip(first);
   std::vector<float> samples = read_mono(decoder, count);
   if (std::ssize(samples) < count) fail("{} ends before sample {}", path.string(), first + count);

@@ -33,7 +33,9 @@ void require_clip_length(const std::filesystem::path& path, const AudioInfo& inf
 std::vector<float> read_audio(const AudioSource& source, int sample_rate);
 
 // The same for `count` samples from `first`, both counted at the file's own rate. The file may be of any length.
-std::vector<float> read_audio_segment(const std::filesystem::path& path, int sample_rate, int64_t first, int64_t count);
+// A `channel` from 0 is taken in place of the mean.
+std::vector<float> read_audio_segment(const std::filesystem::path& path, int sample_rate, int64_t first, int64_t count,
+                                      int channel = -1);
 
 // Samples `first` to `first + count` of what read_audio() gives, both counted at `sample_rate`; fewer or none where the
 // file ends sooner. Little else is decoded. The file may be of any length, and the range up to kMaxClipSeconds.

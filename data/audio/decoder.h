@@ -28,6 +28,12 @@ class Decoder {
   bool length_is_known() const { return file_.length_is_known(); }
   int64_t position() const { return decoded_; }
 
+  // From 0, or -1 for the mean of all.
+  void select_channel(int channel) {
+    if (channel >= format_.channels) fail("{} has no channel {}, counted from 0", name_, channel);
+    channel_ = channel;
+  }
+
   bool reaches_declared_end() {
     std::vector<float> last(format_.channels);
     return file_.seek(format_.frames - 1) && file_.read(last.data(), 1) == 1;
@@ -103,7 +109,7 @@ class Decoder {
     for (int64_t i = 0; channels > 1 && i < count; ++i) {
       float sum = 0;
       for (int channel = 0; channel < channels; ++channel) sum += interleaved[i * channels + channel];
-      interleaved[i] = sum / static_cast<float>(channels);
+      interleaved[i] = channel_ >= 0 ? interleaved[i * channels + channel_] : sum / static_cast<float>(channels);
     }
     return {interleaved.data(), static_cast<size_t>(count)};
   }
@@ -128,6 +134,7 @@ class Decoder {
   SoundFile file_;
   SF_INFO format_;
   int64_t decoded_ = 0;
+  int channel_ = -1;
 };
 
 }  // namespace ds::data

@@ -4,6 +4,8 @@
 #include <mutex>
 #include <shared_mutex>
 
+#include "data/audio/conversion.h"
+
 namespace ds::data {
 
 SoundFile::SoundFile(const AudioSource& source)
@@ -11,7 +13,8 @@ SoundFile::SoundFile(const AudioSource& source)
   const std::string name = source.name();
   if (file_.size() == 0) fail("{} is empty", name);
   if (!container_.unsupported.empty()) {
-    fail("{0} is {1}, which is not supported; convert it with: ffmpeg -i '{0}' OUT.flac", name, container_.unsupported);
+    fail("{} is {}, which is not supported; convert it with: {}", name, container_.unsupported,
+         conversion_command(name));
   }
   if (container_.cut_short) fail("{} is cut short: it holds less audio than it declares", name);
 

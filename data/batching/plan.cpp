@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
+#include <utility>
 
 #include "data/batching/plan_rules.h"
 
@@ -107,21 +107,22 @@ void BatchOptions::keep_chosen_rules(const std::function<bool(const std::string&
 Plan plan_by_length(const ItemSizes& sizes, const BatchOptions& options) {
   if (is_espnet_rule(rule_of(options))) return plan_as_espnet(sizes, options);
   const std::vector<double>& durations = sizes.seconds;
-  std::vector<int64_t> order(durations.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return durations[a] < durations[b]; });
+  // Sorting the indices alone would miss the cache at every comparison of a large corpus.
+  std::vector<std::pair<double, int64_t>> order(durations.size());
+  for (int64_t i = 0; i < std::ssize(order); ++i) order[i] = {durations[i], i};
+  std::sort(order.begin(), order.end());
 
   Plan plan;
   double seconds = 0;
-  for (const int64_t index : order) {
-    const bool is_full = plan.empty() || (options.batch_seconds > 0 ? seconds + durations[index] > options.batch_seconds
+  for (const auto& [duration, index] : order) {
+    const bool is_full = plan.empty() || (options.batch_seconds > 0 ? seconds + duration > options.batch_seconds
                                                                     : std::ssize(plan.back()) >= options.batch_size);
     if (is_full) {
       plan.emplace_back();
       seconds = 0;
     }
     plan.back().push_back(index);
-    seconds += durations[index];
+    seconds += duration;
   }
   return plan;
 }

@@ -45,7 +45,8 @@ std::optional<std::pair<Utterance, Utterance>> find_crosstalk(const Corpus& corp
       const double seconds = static_cast<double>(earlier.samples) / corpus.sample_rate();
       const auto length = static_cast<int64_t>(static_cast<double>(earlier.segment->count) * (1 - kRounding / seconds));
       for (auto other = std::next(one); other != segments.end() && other->first < one->first + length; ++other) {
-        if (other->second->speaker != earlier.speaker) return std::pair(earlier, *other->second);
+        if (other->second->speaker != earlier.speaker && other->second->channel == earlier.channel)
+          return std::pair(earlier, *other->second);
       }
     }
   }

@@ -64,6 +64,7 @@ class DiarizationTask final : public Task {
     report_set("training set", train_->items(), simulates_ ? "new mixture" : "chunk", options.strict, observer);
     for (const auto& [name, chunks] : validation_)
       report_set(validation_role(name, validation_.size()), chunks->items(), "chunk", options.strict, observer);
+    report_shared_audio(*this, "chunk", observer);
   }
 
   std::unique_ptr<Model> make_model(Architecture& architecture) const override {

@@ -47,6 +47,7 @@ class RecognitionTask final : public Task {
     report("training set", train_, observer);
     report_training_manifests(observer);
     for (const auto& [name, corpus] : validation_) report(validation_role(name, validation_.size()), corpus, observer);
+    report_shared_audio(*this, "utterance", observer);
   }
 
   std::unique_ptr<Model> make_model(Architecture& architecture) const override {

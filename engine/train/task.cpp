@@ -1,6 +1,7 @@
 #include "engine/train/task.h"
 
 #include "common/strings.h"
+#include "data/manifests/shared_audio.h"
 #include "engine/infer/skip_report.h"
 #include "engine/train/diarization_task.h"
 #include "engine/train/recognition_task.h"
@@ -18,6 +19,20 @@ void report_set(std::string_view role, const data::Corpus& corpus, std::string_v
   std::string text = fmt::format("{}: {}, {}", role, counted(corpus.size(), item), spoken_duration(corpus.seconds()));
   if (!corpus.skipped().empty()) text += fmt::format("; {} skipped", counted(std::ssize(corpus.skipped()), "row"));
   observer.note(text);
+}
+
+void report_shared_audio(const Task& task, std::string_view item, TrainingObserver& observer) {
+  const data::Corpus& training_set = task.training_set();
+  const std::vector<ValidationSet> sets = task.validation_sets();
+  for (const ValidationSet& set : sets) {
+    const std::vector<data::SharedAudio> shared = data::find_shared_audio(*set.corpus, training_set);
+    if (shared.empty()) continue;
+    observer.warn(
+        fmt::format("the {} shares audio with the training set, so its scores will flatter the model: {}, such as {}, "
+                    "which is also {}",
+                    validation_role(set.name, sets.size()), counted(std::ssize(shared), item),
+                    (*set.corpus)[shared[0].index].where(), training_set[shared[0].other_index].where()));
+  }
 }
 
 }  // namespace ds

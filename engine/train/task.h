@@ -63,6 +63,8 @@ std::unique_ptr<Task> make_task(Job job);
 // For read(): names the skipped rows of a set, throws if it is empty, and says how large it is, counted in `item`s.
 void report_set(std::string_view role, const data::Corpus& corpus, std::string_view item, bool strict,
                 TrainingObserver& observer);
+// Warns of each validation set that has audio of the training set.
+void report_shared_audio(const Task& task, std::string_view item, TrainingObserver& observer);
 // "validation set", with its name if there are several.
 inline std::string validation_role(const std::string& name, size_t sets) {
   return sets > 1 ? "validation set " + name : "validation set";

@@ -5,6 +5,7 @@
 
 #include "common/stopwatch.h"
 #include "engine/train/step.h"
+#include "tools/bench/indexing.h"
 #include "tools/bench/inference.h"
 #include "tools/bench/workload.h"
 #include "tools/cli/compute.h"
@@ -14,7 +15,7 @@
 namespace ds::cli {
 namespace {
 
-enum class Work { train, infer };
+enum class Work { train, infer, index };
 
 struct Options {
   size_t workload = 0;
@@ -22,14 +23,18 @@ struct Options {
   std::vector<int> lengths = {600, 529, 457, 386, 314, 243, 171, 100};
   int steps = 3, warmup = 1;
   double dropout = 0;
-  int64_t seed = 0;
+  int64_t seed = 0, rows = 300000;
   ComputeOptions compute{.devices = "cpu"};
 
   void describe(OptionList& list) {
     list.add_choice("model", workload, workload_names(),
                     "DeepSpeech2 with 5 bi-GRU of 800, 5 bi-LSTM of 800 or 3 bi-GRU of 256; a Transformer with 4 + 4 "
                     "layers of 512; or EEND with 4 layers of 256");
-    list.add_choice("mode", job, {"train", "infer"}, "A whole training step, or the forward pass and greedy decoding");
+    list.add_choice("mode", job, {"train", "infer", "index"},
+                    "A whole training step, the forward pass and greedy decoding, or reading and planning a manifest");
+    list.add("rows", rows, "Of the manifest").within(1, 1e9).only_with("--mode index", [this] {
+      return job == Work::index;
+    });
     list.add("lengths", lengths,
              "The batch's utterances, in 10 ms frames; eend's are of 100 ms, and its default is 8 of 500")
         .within(4, 360000);
@@ -40,6 +45,8 @@ struct Options {
         .only_with("--mode train", [this] { return job == Work::train; });
     list.add("seed", seed, "Decides the weights and the batch").at_least(0);
     compute.describe(list);
+    for (const char* name : {"model", "lengths", "steps", "warmup", "seed", "devices"})
+      list.at(name).only_with("--mode train or infer", [this] { return job != Work::index; });
   }
 };
 
@@ -103,6 +110,20 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
   print_result(report.dump() + '\n');
 }
 
+void benchmark_indexing(int64_t rows, int threads) {
+  const IndexingTimes times = time_indexing(rows, threads);
+  const nlohmann::ordered_json report = {{"mode", "index"},
+                                         {"threads", threads},
+                                         {"rows", times.rows},
+                                         {"hours", times.hours},
+                                         {"batches", times.batches},
+                                         {"index_s", times.index_seconds},
+                                         {"plan_s", times.plan_seconds},
+                                         {"total_s", times.index_seconds + times.plan_seconds},
+                                         {"peak_rss_mib", peak_rss_mib()}};
+  print_result(report.dump() + '\n');
+}
+
 void run(const CommandLine& command_line) {
   Options options;
   OptionList list;
@@ -114,6 +135,7 @@ void run(const CommandLine& command_line) {
   if (options.lengths.empty()) fail<UsageError>("--lengths needs at least one utterance");
   list.warn_about_unused(warn);
   const Compute compute(options.compute);
+  if (options.job == Work::index) return benchmark_indexing(options.rows, compute.threads());
   compute.run([&](Communicator& ranks) { benchmark(ranks, options, compute.threads()); });
 }
 

@@ -1,0 +1,77 @@
+#include "tools/bench/indexing.h"
+
+#include <utility>
+
+#include "common/file.h"
+#include "common/stopwatch.h"
+#include "data/kaldi/shell.h"
+#include "engine/train/task.h"
+#include "models/registry.h"
+
+namespace ds::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kIndexedClips = 1000, kIndexedRate = 16000;
+
+int64_t samples_of_clip(int64_t clip) { return kIndexedRate + Random(RandomKey(clip)).below(14 * kIndexedRate); }
+
+// The samples are a hole in the file, and take no room.
+void write_silent_wav(const fs::path& path, int64_t samples) {
+  const auto word = [](int64_t value) {
+    const auto bits = static_cast<uint32_t>(value);
+    return std::string(reinterpret_cast<const char*>(&bits), sizeof bits);
+  };
+  const std::string mono_pcm = word(1 | 1 << 16) + word(kIndexedRate) + word(2 * kIndexedRate) + word(2 | 16 << 16);
+  const std::string header =
+      "RIFF" + word(36 + 2 * samples) + "WAVEfmt " + word(16) + mono_pcm + "data" + word(2 * samples);
+  File file = File::create(path);
+  file.write(header);
+  file.truncate(header.size() + 2 * samples);
+}
+
+fs::path write_large_manifest(const fs::path& folder, int64_t rows) {
+  fs::create_directory(folder / "clips");
+  for (int64_t clip = 0; clip < kIndexedClips; ++clip)
+    write_silent_wav(folder / fmt::format("clips/utterance-{:04}.wav", clip), samples_of_clip(clip));
+  Random random(RandomKey(0) / "words");
+  std::string words(1 << 16, ' ');
+  for (size_t i = 0; i < words.size(); ++i) words[i] = i % 6 == 5 ? ' ' : static_cast<char>('a' + random.below(26));
+
+  File file = File::create(folder / "train.csv");
+  std::string lines = "id,audio,duration,speaker,text\n";
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t clip = row % kIndexedClips, samples = samples_of_clip(clip);
+    const std::string speaker = fmt::format("speaker-{:06}", row / kIndexedClips);
+    if (clip == 0) {
+      fs::create_directory_symlink("clips", folder / speaker);
+      file.write(std::exchange(lines, {}));
+    }
+    lines += fmt::format("{0}-{1:04},{0}/utterance-{1:04}.wav,{2:.3f},{0},{3}\n", speaker, clip,
+                         static_cast<double>(samples) / kIndexedRate,
+                         std::string_view(words).substr(random.below(60000), 12 * samples / kIndexedRate));
+  }
+  file.write(lines);
+  return file.path();
+}
+
+}  // namespace
+
+IndexingTimes time_indexing(int64_t rows, int threads) {
+  const data::ScratchFolder folder;
+  const TrainOptions options{.train_manifests = {write_large_manifest(folder.path(), rows)}, .strict = true};
+  const std::unique_ptr<Architecture> architecture = make_architecture("deepspeech2");
+  const std::unique_ptr<Task> task = make_task(architecture->job());
+  TrainingObserver nobody;
+
+  Stopwatch clock;
+  task->read(options, *architecture, /*origin=*/nullptr, threads, nobody);
+  const double index_seconds = clock.lap();
+  const data::Corpus& corpus = task->training_set();
+  const data::Plan plan = data::plan_epoch(task->sizes(corpus), options.settings.batches, RandomKey(0), /*epoch=*/1);
+  const double plan_seconds = clock.lap();
+  return {corpus.size(), std::ssize(plan), corpus.seconds() / 3600, index_seconds, plan_seconds};
+}
+
+}  // namespace ds::cli
