@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-ds_library(ds_test_support SOURCES support/*.cpp PUBLIC ds_common GTest::gtest GTest::gmock)
+ds_library(ds_test_support SOURCES support/*.cpp PUBLIC ds_common GTest::gtest GTest::gmock PRIVATE ZLIB::ZLIB)
 target_compile_definitions(ds_test_support PRIVATE DS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(ds_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O1>)  # GoogleTest is slow to optimise
 

@@ -16,7 +16,8 @@ namespace ds::data {
 // Holds the user's leave to run commands, and what they wrote. Copies share the files, which last as long as any does.
 class Pipes {
  public:
-  explicit Pipes(bool allowed = false);
+  Pipes() : Pipes(false) {}
+  explicit Pipes(bool allowed);
 
   // Adds --allow-pipes. It counts only if it is given, so the defaults that a model file brings cannot turn it on. The
   // list must last as long as commands are run.
