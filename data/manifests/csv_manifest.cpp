@@ -76,6 +76,8 @@ bool names_a_file(std::string_view line) {
   return false;
 }
 
+bool is_a_row(const CsvRecord& record) { return std::any_of(record.fields.begin(), record.fields.end(), names_a_file); }
+
 std::vector<CsvRecord> opening_records(std::string_view text, char delimiter) {
   std::vector<CsvRecord> records;
   CsvReader reader(text, {delimiter}, names_a_file);
@@ -132,6 +134,7 @@ Table table_with_header(char delimiter, const CsvRecord& record, bool other_name
 std::optional<Table> find_header(std::string_view name, std::string_view text, bool needs_text, bool other_names) {
   for (const char delimiter : kDelimiters) {
     for (const CsvRecord& record : opening_records(text, delimiter)) {
+      if (other_names && is_a_row(record)) continue;
       Table table = table_with_header(delimiter, record, other_names);
       if (!table.has(Column::audio) || (needs_text && !table.has_words())) continue;
       check_header(name, table);
@@ -145,8 +148,7 @@ void refuse_partial_header(std::string_view name, std::string_view text, bool ot
   for (const char delimiter : kDelimiters) {
     for (const CsvRecord& record : opening_records(text, delimiter)) {
       const Table table = table_with_header(delimiter, record, other_names);
-      const bool is_a_row = std::any_of(record.fields.begin(), record.fields.end(), names_a_file);
-      if (is_a_row || (!table.has(Column::audio) && !table.has_words())) continue;
+      if (is_a_row(record) || (!table.has(Column::audio) && !table.has_words())) continue;
       fail("{} line {}: the header has no column named \"{}\"", name, record.line,
            table.has_words() ? "audio" : "text");
     }
@@ -175,22 +177,25 @@ std::vector<Column> columns_of_pair(const CsvRecord& record) {
   return {};
 }
 
-// The reading that most of the opening rows agree on.
+// The reading that most of the opening rows agree on. A tie goes to the delimiter that is rarer in sentences.
 std::optional<Table> find_pairs(std::string_view text) {
   std::optional<Table> best;
   int most_votes = 0;
-  for (const char delimiter : kDelimiters) {
+  for (const char delimiter : {'\t', '|', ';', ','}) {
     std::map<std::vector<Column>, int> votes;
     int64_t title_line = 0;
     bool in_title = true, may_have_header = false;
     for (const CsvRecord& record : opening_records(text, delimiter)) {
-      in_title = in_title && std::none_of(record.fields.begin(), record.fields.end(), names_a_file);
+      in_title = in_title && !is_a_row(record);
       if (in_title) title_line = record.line;
       if (in_title) may_have_header = filled_width(record) == 2;
       const std::vector<Column> columns = columns_of_pair(record);
       // Under names that we do not know, the words could be anything, such as speakers.
       if (may_have_header && std::count(columns.begin(), columns.end(), Column::text) > 0) continue;
-      if (columns.empty() || ++votes[columns] <= most_votes) continue;
+      if (columns.empty()) continue;
+      // A wrong delimiter leaves words on the end of the audio's name.
+      votes[columns] += names_audio(record.fields[columns[0] == Column::audio ? 0 : 1]) ? 2 : 1;
+      if (votes[columns] <= most_votes) continue;
       most_votes = votes[columns];
       best = Table{.dialect = {delimiter}, .columns = columns, .header = {.line = title_line}};
     }

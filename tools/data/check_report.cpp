@@ -34,8 +34,8 @@ class CheckLines {
 void add_figures(const CheckedManifest& manifest, CheckLines& lines) {
   const data::Survey& survey = manifest.survey;
   const data::Corpus& corpus = survey.corpus;
-  lines.add("rows",
-            fmt::format("{} usable, {} bad, {} silent", corpus.size(), corpus.skipped().size(), survey.silent.size()));
+  const std::string silent = survey.silent.empty() ? "" : fmt::format(", {} silent", survey.silent.size());
+  lines.add("rows", fmt::format("{} usable, {} bad{}", corpus.size(), corpus.skipped().size(), silent));
   if (corpus.empty()) return;
   const data::Survey::Durations& spread = survey.durations;
   lines.add("hours", fmt::format("{:.3f} ({})", corpus.seconds() / 3600, spoken_duration(corpus.seconds())));
