@@ -40,3 +40,12 @@ function(ds_library name)
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()
+
+# ds_embed_text(target dir/NAME): the target's sources can include "NAME.inc", which is that file as a string literal.
+function(ds_embed_text target path)
+  get_filename_component(name ${path} NAME)
+  file(READ ${path} text)
+  file(CONFIGURE OUTPUT generated/${name}.inc CONTENT "R\"text(@text@)text\"" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+endfunction()

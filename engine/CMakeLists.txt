@@ -15,16 +15,14 @@ if(DS_WITH_MPI)
   target_link_libraries(ds_comm PRIVATE ${CMAKE_DL_LIBS})
 endif()
 
+ds_library(ds_report SOURCES report/*.cpp PUBLIC ds_common)
+ds_embed_text(ds_report report/style.css)
+
 ds_library(ds_infer_options SOURCES infer/options/*.cpp PUBLIC ds_common)
 
 # Only these two know the input pipeline, and inference does not know training.
 ds_library(ds_infer SOURCES runner/*.cpp infer/*.cpp PUBLIC ds_comm ds_data ds_infer_options
            PRIVATE nlohmann_json::nlohmann_json PkgConfig::XxHash)
-ds_library(ds_train SOURCES train/*.cpp train/report/*.cpp PUBLIC ds_infer
+ds_library(ds_train SOURCES train/*.cpp train/report/*.cpp PUBLIC ds_infer ds_report
            PRIVATE nlohmann_json::nlohmann_json PkgConfig::XxHash)
-
-# The report's page is compiled in, as a string literal.
-file(READ train/report/page.html report_page)
-file(CONFIGURE OUTPUT generated/page.html.inc CONTENT "R\"html(@report_page@)html\"" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS train/report/page.html)
-set_source_files_properties(train/report/page.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
+ds_embed_text(ds_train train/report/page.html)

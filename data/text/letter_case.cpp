@@ -13,7 +13,7 @@ constexpr char32_t kCapitalDottedI = U'İ', kSmallDotlessI = U'ı';
 char32_t simple_lower(char32_t c) { return static_cast<char32_t>(utf8proc_tolower(static_cast<utf8proc_int32_t>(c))); }
 char32_t simple_upper(char32_t c) { return static_cast<char32_t>(utf8proc_toupper(static_cast<utf8proc_int32_t>(c))); }
 
-std::u32string folded(char32_t c) {
+std::u32string case_folded(char32_t c) {
   std::array<utf8proc_int32_t, 4> parts{};  // a folding has at most three
   const utf8proc_ssize_t count =
       utf8proc_decompose_char(static_cast<utf8proc_int32_t>(c), parts.data(), parts.size(), UTF8PROC_CASEFOLD, nullptr);
@@ -39,14 +39,14 @@ std::u32string lowered(std::u32string_view text, size_t at, TextCase wanted, boo
   const char32_t c = text[at];
   if (c == kCapitalDottedI) return U"i";
   if (c == U'I' && turkish_i) return {kSmallDotlessI};
-  if (wanted == TextCase::fold) return folded(c);
+  if (wanted == TextCase::fold) return case_folded(c);
   return {c == U'Σ' && ends_word(text, at) ? U'ς' : simple_lower(c)};
 }
 
 // Folding spells out the letters that have no capital of their own, such as ß and ﬁ.
 std::u32string raised(char32_t c, bool turkish_i) {
   if (c == U'i' && turkish_i) return {kCapitalDottedI};
-  std::u32string parts = folded(c);
+  std::u32string parts = case_folded(c);
   std::transform(parts.begin(), parts.end(), parts.begin(), simple_upper);
   return parts;
 }

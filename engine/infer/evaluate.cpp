@@ -10,12 +10,14 @@
 namespace ds {
 namespace {
 
-ScoredUtterance scored(const data::Utterance& utterance, const Recognition& result, bool spelt) {
+ScoredUtterance scored(const data::Utterance& utterance, const Recognition& result, bool spelt,
+                       const data::TextRules& rules) {
   ScoredUtterance scored{.id = std::string(utterance.id),
-                         .reference = std::string(utterance.text),
-                         .hypothesis = result.text(),
+                         .reference = rules.apply(utterance.text),
+                         .hypothesis = rules.apply(result.text()),
                          .capped = result.facts.capped,
-                         .set = utterance.set};
+                         .set = utterance.set,
+                         .speaker = std::string(utterance.speaker)};
   if (spelt && std::isfinite(result.facts.loss)) scored.loss = result.facts.loss;
   return scored;
 }
@@ -27,6 +29,11 @@ std::vector<Alternative> alternatives_of(const Recognition& result, const data::
     for (const int32_t id : result.symbols[n]) list[n].tokens.push_back(labels.symbols()[id]);
   }
   return list;
+}
+
+data::Plan plan_of(const data::Corpus& corpus, const Model& model, const EvaluationOptions& options) {
+  if (options.sizes != nullptr) return data::plan_by_length(*options.sizes, options.batches);
+  return data::plan_by_length(data::sizes_of(corpus, model.features(), model.labels()), options.batches);
 }
 
 // This rank's share of the whole batch's targets.
@@ -47,7 +54,9 @@ Targets own_targets(const SharedBatch& batch, int rank) {
 std::vector<bool> spell_references(const data::Corpus& corpus, const data::Labels& labels, data::Batch& batch) {
   std::vector<bool> spelt;
   for (const int64_t index : batch.indices) {
-    const data::Utterance& utterance = corpus[index];
+    data::Utterance utterance = corpus[index];
+    const std::string text = labels.normalize(utterance.text);
+    utterance.text = text;
     std::optional<std::vector<int>> target;
     try {
       target = data::target_of(utterance, labels);
@@ -63,7 +72,8 @@ std::vector<bool> spell_references(const data::Corpus& corpus, const data::Label
 }
 
 void Evaluation::add(ScoredUtterance utterance) {
-  errors += count_errors(utterance.reference, utterance.hypothesis);
+  utterance.errors = count_errors(utterance.reference, utterance.hypothesis);
+  errors += utterance.errors;
   utterances.push_back(std::move(utterance));
 }
 
@@ -90,11 +100,11 @@ Scores Evaluation::scores() const {
 
 Evaluation evaluate(Communicator& ranks, const Model& model, const data::Corpus& corpus,
                     const EvaluationOptions& options, const std::function<void(const data::Batch&)>& on_batch) {
+  const data::TextRules rules = options.text.value_or(model.labels().spec().text);
   Evaluation evaluation;
   std::vector<std::optional<ScoredUtterance>> in_order(corpus.size());
   SharedLoader loader(ranks, corpus, data::BatchSource{.corpus = corpus, .features = model.features()},
-                      data::plan_by_length(data::sizes_of(corpus, model.features(), model.labels()), options.batches),
-                      options.loader);
+                      plan_of(corpus, model, options), options.loader);
   while (std::optional<SharedBatch> batch = loader.next()) {
     // A reference that cannot be spelt is scored all the same, but has no loss.
     const std::vector<bool> spelt = spell_references(corpus, model.labels(), batch->whole);
@@ -105,7 +115,7 @@ Evaluation evaluate(Communicator& ranks, const Model& model, const data::Corpus&
     for (size_t i = 0; i < results.size(); ++i) {
       const Recognition::Facts& facts = results[i].facts;
       const int64_t index = batch->whole.indices[i];
-      ScoredUtterance& utterance = in_order[index].emplace(scored(corpus[index], results[i], spelt[i]));
+      ScoredUtterance& utterance = in_order[index].emplace(scored(corpus[index], results[i], spelt[i], rules));
       if (options.lists_nbest) utterance.nbest = alternatives_of(results[i], model.labels());
       evaluation.nonfinite += facts.finite ? 0 : 1;
       evaluation.frames += facts.frames;

@@ -31,6 +31,8 @@ struct ScoredUtterance {
   bool capped = false;             // the search cut the hypothesis off at its length limit
   std::vector<Alternative> nbest;  // only with EvaluationOptions::lists_nbest
   int32_t set = 0;                 // as data::Utterance has it
+  std::string speaker;             // empty if unknown
+  ErrorCounts errors;              // Evaluation::add() counts them
 };
 
 struct Evaluation {
@@ -50,6 +52,8 @@ struct EvaluationOptions {
   data::LoaderOptions loader;
   DecodeOptions decoding;
   bool lists_nbest = false;
+  std::optional<data::TextRules> text;     // in place of the model's, for the texts but not for the loss
+  const data::ItemSizes* sizes = nullptr;  // the corpus's, if they are at hand
 };
 
 // Gives the batch the targets of its utterances, and says which could be spelt. The others get empty ones.

@@ -12,7 +12,8 @@ namespace ds {
 namespace {
 
 void try_on_batch(Stream& stream, const Model& model, const data::Corpus& corpus, const data::Batch& batch,
-                  std::span<const DecodeOptions> decodings, std::vector<ErrorCounts>& errors) {
+                  std::span<const DecodeOptions> decodings, const data::TextRules& rules,
+                  std::vector<ErrorCounts>& errors) {
   Context ctx(stream, Mode::inference);
   const NetworkOutput output = model.forward(ctx, batch, nullptr);
   const HostOutput host = download_output(stream, model.network(), output, nullptr);
@@ -22,7 +23,10 @@ void try_on_batch(Stream& stream, const Model& model, const data::Corpus& corpus
     const auto hypotheses = search_output(ctx, model, output, host.frames, decodings[trial]);
     for (size_t i = 0; i < hypotheses.size(); ++i) {
       const auto [entry, is_new] = known[i].try_emplace(hypotheses[i].front().symbols);
-      if (is_new) entry->second = count_errors(corpus[batch.indices[i]].text, spell(model.labels(), entry->first));
+      if (is_new) {
+        entry->second =
+            count_errors(rules.apply(corpus[batch.indices[i]].text), rules.apply(spell(model.labels(), entry->first)));
+      }
       errors[trial] += entry->second;
     }
   }
@@ -33,14 +37,16 @@ void try_on_batch(Stream& stream, const Model& model, const data::Corpus& corpus
 Trials try_decodings(Communicator& ranks, const Model& model, const data::Corpus& corpus,
                      const EvaluationOptions& options, std::span<const DecodeOptions> decodings,
                      const std::function<void(const data::Batch&)>& on_batch) {
+  const data::TextRules rules = options.text.value_or(model.labels().spec().text);
   Trials trials{.errors = std::vector<ErrorCounts>(decodings.size())};
   SharedLoader loader(ranks, corpus, data::BatchSource{.corpus = corpus, .features = model.features()},
                       data::plan_by_length(data::sizes_of(corpus, model.features(), model.labels()), options.batches),
                       options.loader);
   while (const std::optional<SharedBatch> batch = loader.next()) {
     std::vector<ErrorCounts> mine(decodings.size());
-    naming_clips_if_out_of_memory(corpus, batch->mine.indices,
-                                  [&] { try_on_batch(ranks.stream(), model, corpus, batch->mine, decodings, mine); });
+    naming_clips_if_out_of_memory(corpus, batch->mine.indices, [&] {
+      try_on_batch(ranks.stream(), model, corpus, batch->mine, decodings, rules, mine);
+    });
     for (const std::vector<ErrorCounts>& of_rank : from_each_rank(ranks, mine)) {
       for (size_t trial = 0; trial < decodings.size(); ++trial) trials.errors[trial] += of_rank[trial];
     }

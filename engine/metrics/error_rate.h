@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 namespace ds {
 
@@ -32,5 +33,22 @@ struct ErrorCounts {
 // Both texts are UTF-8 in one normal form; ASCII white space separates words. Of the alignments with the fewest errors,
 // the one with the most matches is counted. Memory is linear in the length of the texts.
 ErrorCounts count_errors(std::string_view reference, std::string_view hypothesis);
+
+enum class ErrorUnit { word, character };
+enum class Edit { match, substitution, deletion, insertion };
+
+// Parts of the two texts. One is empty where the other has no partner.
+struct AlignedPair {
+  std::string_view reference, hypothesis;
+
+  Edit edit() const {
+    if (reference.empty()) return Edit::insertion;
+    if (hypothesis.empty()) return Edit::deletion;
+    return reference == hypothesis ? Edit::match : Edit::substitution;
+  }
+};
+
+// An alignment with the counts of count_errors(): of words, or of characters without spaces. Memory is linear here too.
+std::vector<AlignedPair> align_texts(std::string_view reference, std::string_view hypothesis, ErrorUnit unit);
 
 }  // namespace ds

@@ -3,8 +3,8 @@
 #include "data/manifests/manifest.h"
 #include "data/text/speller.h"
 #include "data/text/text_file.h"
+#include "data/text/text_rules.h"
 #include "data/text/tokenizer_training.h"
-#include "data/text/unicode.h"
 #include "tools/cli/console.h"
 #include "tools/data/commands.h"
 
@@ -16,6 +16,7 @@ struct TokenizerArguments {
   std::string out;
   bool strict = false;
   data::TokenizerOptions tokenizer;
+  data::TextRules text;
 
   void describe(OptionList& list) {
     list.add("manifest", manifests, "Manifests whose transcripts to learn from; their audio is not opened");
@@ -23,14 +24,15 @@ struct TokenizerArguments {
     list.add("out", out, "The model file to write, for dsengine-train --tokenizer (required)");
     list.add("strict", strict, "Stop at a bad line instead of skipping it");
     tokenizer.describe(list);
+    text.describe(list);
   }
 };
 
 std::vector<std::string> read_sentences(const TokenizerArguments& options) {
   std::vector<std::string> sentences;
-  const auto add = [&](std::string_view file, int64_t line, const std::function<std::string()>& normalized) {
+  const auto add = [&](std::string_view file, int64_t line, const std::function<std::string()>& read) {
     try {
-      std::string text = normalized();
+      std::string text = options.text.apply(read());
       data::require_learnable(text);
       if (!text.empty()) sentences.push_back(std::move(text));
     } catch (const Error& error) {
@@ -51,8 +53,7 @@ std::vector<std::string> read_sentences(const TokenizerArguments& options) {
   for (const std::string& file : options.text_files) {
     const std::string text = data::read_text_file(file);
     int64_t number = 0;
-    for (const std::string_view line : split(text, '\n'))
-      add(file, ++number, [&] { return data::normalize_text(line); });
+    for (const std::string_view line : split(text, '\n')) add(file, ++number, [&] { return std::string(line); });
   }
   return sentences;
 }

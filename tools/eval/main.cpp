@@ -12,6 +12,7 @@
 #include "tools/cli/console.h"
 #include "tools/cli/program.h"
 #include "tools/eval/only_ids.h"
+#include "tools/eval/outputs.h"
 #include "tools/eval/score_recognizer.h"
 #include "tools/eval/score_texts.h"
 #include "tools/eval/score_turns.h"
@@ -64,7 +65,9 @@ void score_files(EvalOptions& options, const OptionList& list) {
   }
   if (references.size() > 1 || hypotheses.size() > 1)
     fail<UsageError>("--ref and --hyp take one file of transcripts each; only RTTM may come in several");
-  print_report({.evaluation = score_texts(references.front(), hypotheses.front(), options.strict, warn)}, options);
+  check_outputs(options);
+  print_report({.evaluation = score_texts(references.front(), hypotheses.front(), options, warn), .text = options.text},
+               options);
 }
 
 void score_model(EvalOptions& options, OptionList& list) {
@@ -80,6 +83,7 @@ void score_model(EvalOptions& options, OptionList& list) {
     if (const std::lock_guard lock(reading); !corpus && !conversations) {
       options.job = model->job();
       list.apply_defaults(model->decoding());  // whether an option has an effect may depend on these
+      if (model->has_labels()) list.apply_defaults(settings_of(model->labels().spec().text));
       list.warn_about_unused(tell);
       const int sample_rate = model->features().options().sample_rate;
       if (options.job == Job::diarization) {

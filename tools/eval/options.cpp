@@ -46,8 +46,28 @@ void EvalOptions::describe(OptionList& list) {
     list.at(name).only_with("--no-chunk-by-chunk", [this] { return !chunk_by_chunk; });
 
   list.group("Scoring two files");
-  list.add("ref", references, "References: a file of `id text` lines, or RTTM files and folders");
+  list.add("ref", references, "References: a file of `id text` lines, sclite's trn, or RTTM files and folders");
   list.add("hyp", hypotheses, "Hypotheses, likewise");
+  list.add("utt2spk", utt2spk, "Lines of `id speaker`, for each speaker's scores")
+      .only_with("--ref and --hyp of text", [=] { return !has_model() && recognises(); });
+  only_with("text or a recogniser", recognises, [&] {
+    text.describe(list);
+    list.group("Finding errors");
+    list.add("details", details, "Also print the worst utterances, the commonest errors and each speaker's scores")
+        .only_with("--no-json, since the JSON always has them", [this] { return !json; });
+    list.add("alignments", alignments, "Also give every utterance's alignment");
+    list.add("report", page, "Write the scores, errors and alignments to this HTML file");
+    list.add("trn", trn_folder, "Write ref.trn and hyp.trn, for sclite, into this folder");
+    analysis.describe(list);
+  });
+  for (const char* name :
+       {"details", "alignments", "report", "trn", "top", "align-by", "bootstrap", "bootstrap-by", "seed"})
+    list.at(name).only_with("no --tune-lm", [this] { return !tuning.wanted; });
+  const auto lists_errors = [this] { return details || json || !page.empty(); };
+  list.at("top").only_with("--details, --json or --report", lists_errors);
+  list.at("align-by").only_with("--alignments, --details, --json or --report", [this, lists_errors] {
+    return alignments || lists_errors();
+  });
   only_with("RTTM files or a diarizer", diarizes, [&] {
     list.group("Diarization error rate");
     der.describe(list);

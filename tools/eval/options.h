@@ -8,6 +8,7 @@
 #include "engine/infer/evaluate.h"
 #include "engine/infer/options/diarize_options.h"
 #include "tools/cli/compute.h"
+#include "tools/eval/analysis.h"
 #include "tools/eval/tune_lm_options.h"
 
 namespace ds::cli {
@@ -19,6 +20,10 @@ struct EvalOptions {
   data::Pipes pipes;
   ComputeOptions compute;
   EvaluationOptions evaluation;
+  data::TextRules text;
+  AnalysisOptions analysis;
+  bool details = false, alignments = false;
+  std::string utt2spk, page, trn_folder;
   DiarizeOptions diarizing;
   bool chunk_by_chunk = false;
   data::DerOptions der;

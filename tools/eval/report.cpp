@@ -6,6 +6,7 @@
 
 #include "common/strings.h"
 #include "tools/cli/console.h"
+#include "tools/eval/details.h"
 #include "tools/eval/json.h"
 
 namespace ds::cli {
@@ -24,14 +25,6 @@ constexpr std::string_view kRow = "{:<24}{:>10}{:>13}{:>9}{:>10}{:>9.2f}%\n";
 std::string row(std::string_view unit, const EditCounts& counts) {
   return fmt::format(kRow, unit, counts.reference_length, counts.substitutions, counts.deletions, counts.insertions,
                      counts.percent());
-}
-
-// What each test manifest would have scored alone.
-std::vector<Evaluation> evaluations_by_set(const Report& report) {
-  if (report.sets.size() < 2) return std::vector<Evaluation>(report.sets.size(), report.evaluation);
-  std::vector<Evaluation> parts(report.sets.size());
-  for (const ScoredUtterance& utterance : report.evaluation.utterances) parts[utterance.set].add(utterance);
-  return parts;
 }
 
 Json set_as_json(const std::string& manifest, const Evaluation& part) {
@@ -59,10 +52,79 @@ std::string transcripts_of(const ScoredUtterance& u) {
   return text;
 }
 
+Json rates_as_json(const ErrorCounts& errors) {
+  return {{"wer", errors.words.percent()},
+          {"cer", errors.characters.percent()},
+          {"words", to_json(errors.words)},
+          {"characters", to_json(errors.characters)}};
+}
+
+Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
+
+Json to_json(const std::vector<Confusion>& confusions) {
+  Json all = Json::array();
+  for (const auto& [pair, count] : confusions) {
+    all.push_back(
+        {{"reference", text_or_null(pair.reference)}, {"hypothesis", text_or_null(pair.hypothesis)}, {"count", count}});
+  }
+  return all;
+}
+
+Json to_json(const std::vector<AlignedPair>& alignment) {
+  Json all = Json::array();
+  for (const AlignedPair& pair : alignment)
+    all.push_back(Json::array({text_or_null(pair.reference), text_or_null(pair.hypothesis)}));
+  return all;
+}
+
+Json intervals_as_json(const Analysis& analysis) {
+  const std::optional<ConfidenceIntervals>& intervals = analysis.intervals();
+  if (!intervals) return nullptr;
+  return {{"level", 95},
+          {"wer", {intervals->wer.low, intervals->wer.high}},
+          {"cer", {intervals->cer.low, intervals->cer.high}},
+          {"resampled", analysis.resampled()},
+          {"resamples", analysis.options().resamples},
+          {"seed", analysis.options().seed}};
+}
+
+Json analysis_as_json(const Analysis& analysis) {
+  const Confusions confusions = analysis.confusions();
+  Json all = {{"confidence_interval", intervals_as_json(analysis)},
+              {"speakers", Json::array()},
+              {"aligned_by", fmt::format("{}s", analysis.unit())},
+              {"confusions",
+               {{"substitutions", to_json(confusions.substitutions)},
+                {"deletions", to_json(confusions.deletions)},
+                {"insertions", to_json(confusions.insertions)}}},
+              {"worst", Json::array()}};
+  for (const auto& [name, utterances, errors] : analysis.speakers()) {
+    all["speakers"].push_back({{"speaker", text_or_null(name)}, {"utterances", utterances}});
+    all["speakers"].back().update(rates_as_json(errors));
+  }
+  for (const ScoredUtterance* utterance : analysis.worst(analysis.options().top)) all["worst"].push_back(utterance->id);
+  return all;
+}
+
+std::string interval_line(const Analysis& analysis) {
+  const std::optional<ConfidenceIntervals>& intervals = analysis.intervals();
+  if (!intervals) return "";
+  return fmt::format("95% interval, resampling {}: words {:.1f}% to {:.1f}%, characters {:.1f}% to {:.1f}%\n",
+                     analysis.resampled(), intervals->wer.low, intervals->wer.high, intervals->cer.low,
+                     intervals->cer.high);
+}
+
 }  // namespace
 
+std::vector<Evaluation> evaluations_by_set(const Report& report) {
+  if (report.sets.size() < 2) return std::vector<Evaluation>(report.sets.size(), report.evaluation);
+  std::vector<Evaluation> parts(report.sets.size());
+  for (const ScoredUtterance& utterance : report.evaluation.utterances) parts[utterance.set].add(utterance);
+  return parts;
+}
+
 // A loss that does not exist is NaN here, which the library writes as null.
-std::string as_json(const Report& report) {
+std::string as_json(const Report& report, const Analysis& analysis, const EvalOptions& options) {
   const ErrorCounts& errors = report.evaluation.errors;
   const Scores scores = report.evaluation.scores();
   Json all = {{"wer", errors.words.percent()},
@@ -74,13 +136,19 @@ std::string as_json(const Report& report) {
               {"characters", to_json(errors.characters)},
               {"characters_with_spaces", to_json(errors.characters_with_spaces)},
               {"skipped", skipped_as_json(report.skipped)},
+              {"text", settings_of(report.text)},
               {"utterances", Json::array()}};
+  all.update(analysis_as_json(analysis));
   if (const Figure* accuracy = scores.other(kTeacherForcedAccuracy)) all[accuracy->name] = accuracy->value();
   const std::vector<Evaluation> parts = evaluations_by_set(report);
   for (size_t i = 0; i < parts.size(); ++i) all["sets"].push_back(set_as_json(report.sets[i], parts[i]));
   for (const ScoredUtterance& u : report.evaluation.utterances) {
     Json& entry = all["utterances"].emplace_back(
         Json{{"id", u.id}, {"reference", u.reference}, {"hypothesis", u.hypothesis}, {"loss", u.loss.value_or(NAN)}});
+    entry["words"] = to_json(u.errors.words);
+    entry["characters"] = to_json(u.errors.characters);
+    if (!u.speaker.empty()) entry["speaker"] = u.speaker;
+    if (options.alignments) entry["alignment"] = to_json(analysis.alignment(u));
     if (u.capped) entry["capped"] = true;
     for (const auto& [text, score, tokens] : u.nbest)
       entry["nbest"].push_back({{"text", text}, {"score", score}, {"tokens", tokens}});
@@ -88,13 +156,18 @@ std::string as_json(const Report& report) {
   return as_line(all);
 }
 
-std::string as_table(const Report& report, bool verbose) {
+std::string as_table(const Report& report, const Analysis& analysis, const EvalOptions& options) {
   const Evaluation& evaluation = report.evaluation;
   std::string text;
-  if (verbose) {
+  if (options.verbose) {
     for (const ScoredUtterance& u : evaluation.utterances) text += transcripts_of(u);
     text += '\n';
   }
+  if (options.alignments) {
+    for (const ScoredUtterance& u : evaluation.utterances) text += draw_alignment(u, analysis);
+    text += '\n';
+  }
+  if (options.details) text += draw_details(analysis);
   const int64_t scored = std::ssize(evaluation.utterances);
   text += fmt::format("{:<24}{:>10}{:>13}{:>9}{:>10}{:>10}\n", counted(scored, "utterance"), "reference", "substituted",
                       "deleted", "inserted", "rate");
@@ -107,7 +180,7 @@ std::string as_table(const Report& report, bool verbose) {
     text += fmt::format("{}: {}{}\n", printable(report.sets[i]), counted(size, "utterance"),
                         size > 0 ? "  " + error_rates(parts[i]) : "");
   }
-  text += error_rates(evaluation);
+  text += fmt::format("text: {}\n{}{}", report.text.summary(), interval_line(analysis), error_rates(evaluation));
   return text + incomplete_remark(report.skipped, scored) + '\n';
 }
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/infer/evaluate.h"
+#include "tools/eval/options.h"
 #include "tools/eval/skipped_rows.h"
 
 namespace ds::cli {
@@ -12,10 +12,14 @@ struct Report {
   Evaluation evaluation;
   std::vector<SkippedRow> skipped;  // in none of the scores
   std::vector<std::string> sets;    // the test manifests, if a model was scored
+  data::TextRules text;             // the form that the texts were compared in
 };
 
-std::string as_json(const Report& report);
-// With `verbose`, each utterance's texts come first.
-std::string as_table(const Report& report, bool verbose);
+// What each test manifest would have scored alone.
+std::vector<Evaluation> evaluations_by_set(const Report& report);
+
+std::string as_json(const Report& report, const Analysis& analysis, const EvalOptions& options);
+// Its last line is the headline, whatever else is asked for.
+std::string as_table(const Report& report, const Analysis& analysis, const EvalOptions& options);
 
 }  // namespace ds::cli

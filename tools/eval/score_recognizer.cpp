@@ -1,20 +1,24 @@
 #include "tools/eval/score_recognizer.h"
 
 #include "common/strings.h"
-#include "data/batching/screening.h"
+#include "data/batching/unknown_report.h"
 #include "engine/infer/model_file.h"
 #include "engine/runner/agreement.h"
 #include "tools/cli/console.h"
 #include "tools/cli/progress.h"
+#include "tools/eval/outputs.h"
 #include "tools/eval/tune_lm.h"
 
 namespace ds::cli {
+namespace {
 
-void print_report(const Report& report, const EvalOptions& options) {
-  if (report.evaluation.errors.words.reference_length == 0)
-    warn("the references hold no words, so each rate is 100 times its errors");
-  print_result(options.json ? as_json(report) : as_table(report, options.verbose));
+void name_unknown_characters(data::Corpus corpus, data::Labels labels, const data::TextRules& rules) {
+  corpus.apply(rules);
+  labels.set_text_rules(rules);
+  data::report_unknown_characters(corpus, labels, "", warn);
 }
+
+}  // namespace
 
 void score_recognizer(Communicator& ranks, Model& model, const data::Corpus& corpus, const EvalOptions& options) {
   const bool first = ranks.rank() == 0;
@@ -23,11 +27,16 @@ void score_recognizer(Communicator& ranks, Model& model, const data::Corpus& cor
                             {"test set", describe_contents(corpus)},
                             {"batches", fmt::format("{} or {} s", options.evaluation.batches.batch_size,
                                                     options.evaluation.batches.batch_seconds)}});
-  for (const auto& unknown : data::unknown_characters(corpus, model.labels())) tell(unknown.message());
+  const auto rules = overlay<data::TextRules>(settings_of(model.labels().spec().text), options.given);
+  if (first) {
+    check_outputs(options);
+    name_unknown_characters(corpus, model.labels(), rules);
+  }
   SkipReport skips(options.strict, tell);
   skips.add(corpus.skipped());
 
   EvaluationOptions evaluation = options.evaluation;
+  evaluation.text = rules;
   evaluation.lists_nbest = options.given.contains("nbest") || evaluation.decoding.nbest > 1;
   if (!model.network().has_decoder()) warn_about_lone_ctc(options.given, tell);
   if (options.tuning.wanted) return tune_lm(ranks, model, corpus, evaluation, skips, options);
@@ -45,6 +54,7 @@ void score_recognizer(Communicator& ranks, Model& model, const data::Corpus& cor
     if (utterance.capped)
       tell(fmt::format("the search for \"{}\" reached its length limit, so its text may be cut off", utterance.id));
   }
+  report.text = rules;
   report.sets = options.manifests;
   report.skipped = skipped_rows(skips);
   if (first) print_report(report, options);

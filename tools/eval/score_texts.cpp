@@ -1,70 +1,59 @@
 #include "tools/eval/score_texts.h"
 
-#include <map>
+#include <algorithm>
 
-#include "common/strings.h"
-#include "data/text/unicode.h"
+#include "data/text/text_file.h"
+#include "data/text/transcript_file.h"
 
 namespace ds::cli {
 namespace {
 
-struct Line {
-  std::string id, text;
-  int64_t number = 0;
-};
-
-struct Transcripts {
-  std::vector<Line> lines;
-  std::map<std::string, size_t> by_id;
-};
-
-Transcripts read_transcripts(const TextFile& file) {
-  const std::string& path = file.path;
-  Transcripts all;
-  int64_t number = 0;
-  for (const std::string_view raw : split(file.text, '\n')) {
-    ++number;
-    if (!data::is_utf8(raw)) fail("{} line {}: the text is not UTF-8; save the file in that encoding", path, number);
-    const std::string line = data::normalize_text(raw);
-    if (line.empty()) continue;
-    const size_t space = line.find(' ');
-    Line parsed{.id = line.substr(0, space),
-                .text = space == std::string::npos ? "" : line.substr(space + 1),
-                .number = number};
-    const auto [earlier, is_new] = all.by_id.emplace(parsed.id, all.lines.size());
-    if (!is_new) {
-      fail("{} line {}: the id \"{}\" is also on line {}. Each line must be `id text`.", path, number, parsed.id,
-           all.lines[earlier->second].number);
-    }
-    all.lines.push_back(std::move(parsed));
+void assign_speakers(const std::string& utt2spk, data::TranscriptFile& references) {
+  const data::TranscriptFile speakers = data::parse_transcripts(utt2spk, data::read_text_file(utt2spk));
+  for (data::TranscriptLine& reference : references.transcripts) {
+    const data::TranscriptLine* entry = speakers.find(reference.id);
+    if (entry == nullptr || entry->text.empty())
+      fail("{} has no speaker for \"{}\". Each line must be `id speaker`.", utt2spk, reference.id);
+    reference.speaker = entry->text;
   }
-  return all;
+}
+
+void warn_about_alternatives(const std::string& path, const data::TranscriptFile& references, const Warn& warn) {
+  const auto& all = references.transcripts;
+  const auto first = std::find_if(all.begin(), all.end(), [](const data::TranscriptLine& reference) {
+    return reference.text.find('{') != std::string::npos;
+  });
+  if (references.is_trn && first != all.end())
+    warn(fmt::format("{} line {}: sclite's alternatives, {{ a / b }}, are scored as plain words", path, first->line));
 }
 
 }  // namespace
 
-Evaluation score_texts(const TextFile& reference, const TextFile& hypothesis, bool strict, const Warn& warn) {
-  const Transcripts references = read_transcripts(reference);
-  const Transcripts hypotheses = read_transcripts(hypothesis);
-  if (references.lines.empty()) fail("{} holds no references", reference.path);
-  for (const Line& line : hypotheses.lines) {
-    if (!references.by_id.contains(line.id)) {
-      fail("{} line {}: the id \"{}\" is not in {}", hypothesis.path, line.number, line.id, reference.path);
-    }
+Evaluation score_texts(const TextFile& reference, const TextFile& hypothesis, const EvalOptions& options,
+                       const Warn& warn) {
+  data::TranscriptFile references = data::parse_transcripts(reference.path, reference.text);
+  const data::TranscriptFile hypotheses = data::parse_transcripts(hypothesis.path, hypothesis.text);
+  if (references.transcripts.empty()) fail("{} holds no references", reference.path);
+  for (const data::TranscriptLine& heard : hypotheses.transcripts) {
+    if (references.find(heard.id) == nullptr)
+      fail("{} line {}: the id \"{}\" is not in {}", hypothesis.path, heard.line, heard.id, reference.path);
   }
+  if (!options.utt2spk.empty()) assign_speakers(options.utt2spk, references);
+  warn_about_alternatives(reference.path, references, warn);
 
   Evaluation evaluation;
-  for (const Line& line : references.lines) {
-    const auto found = hypotheses.by_id.find(line.id);
-    const bool missing = found == hypotheses.by_id.end();
-    if (missing) {
+  for (const data::TranscriptLine& said : references.transcripts) {
+    const data::TranscriptLine* heard = hypotheses.find(said.id);
+    if (heard == nullptr) {
       const std::string problem =
-          fmt::format("{} line {}: the id \"{}\" is not in {}", reference.path, line.number, line.id, hypothesis.path);
-      if (strict) throw Error(problem);
+          fmt::format("{} line {}: the id \"{}\" is not in {}", reference.path, said.line, said.id, hypothesis.path);
+      if (options.strict) throw Error(problem);
       warn(problem + ", so its words count as deleted");
     }
-    evaluation.add(
-        {.id = line.id, .reference = line.text, .hypothesis = missing ? "" : hypotheses.lines[found->second].text});
+    evaluation.add({.id = said.id,
+                    .reference = options.text.apply(said.text),
+                    .hypothesis = heard != nullptr ? options.text.apply(heard->text) : "",
+                    .speaker = said.speaker});
   }
   return evaluation;
 }

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "common/strings.h"
+#include "engine/report/html.h"
 #include "engine/train/report/axis.h"
-#include "engine/train/report/html.h"
 
 namespace ds::report {
 namespace {

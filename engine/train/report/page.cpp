@@ -5,12 +5,11 @@
 #include <algorithm>
 #include <cmath>
 #include <ctime>
-#include <map>
 
 #include "common/strings.h"
+#include "engine/report/html.h"
 #include "engine/train/report/axis.h"
 #include "engine/train/report/chart.h"
-#include "engine/train/report/html.h"
 #include "engine/train/report/timelines.h"
 
 namespace ds::report {
@@ -20,22 +19,10 @@ constexpr std::string_view kPage =
 #include "page.html.inc"
     ;
 
-// Replaces each {{name}} of the page. What is put in is not searched again.
-std::string fill_page(const std::map<std::string_view, std::string>& parts) {
-  std::string html;
-  std::string_view rest = kPage;
-  for (size_t open = rest.find("{{"); open != std::string_view::npos; open = rest.find("{{")) {
-    const size_t close = rest.find("}}", open);
-    html.append(rest.substr(0, open)).append(parts.at(rest.substr(open + 2, close - open - 2)));
-    rest.remove_prefix(close + 2);
-  }
-  return html.append(rest);
-}
-
 std::string draw_facts(const RunDescription& run, const History& history, bool live) {
   std::string html;
   const auto add = [&html](std::string_view name, const std::string& value, const std::string& detail) {
-    html += fmt::format("<div><dt>{}</dt><dd>{}<small>{}</small></dd></div>\n", name, value, detail);
+    html += fact(name, value, detail);
   };
   add("Progress", fmt::format("{}%", 100 * history.step / std::max<int64_t>(run.size.steps, 1)),
       fmt::format("step {} of {}\nepoch {} of {}", history.step, run.size.steps, history.epoch, run.size.epochs));
@@ -123,21 +110,21 @@ std::string draw_settings(const Settings& settings) {
 }  // namespace
 
 std::string draw_page(const RunDescription& run, const History& history, const PageState& state) {
-  return fill_page({
-      {"name", escaped(state.name)},
-      {"status", escaped(state.status)},
-      {"state", state.live ? "live" : "ended"},
-      {"refresh", state.live ? R"(<meta http-equiv="refresh" content="10">)" : ""},
-      {"model", escaped(run.model)},
-      {"devices", escaped(run.devices)},
-      {"written", fmt::format("{:%Y-%m-%d %H:%M:%S} UTC", fmt::gmtime(std::time(nullptr)))},
-      {"step", std::to_string(history.step)},
-      {"steps", std::to_string(run.size.steps)},
-      {"facts", draw_facts(run, history, state.live)},
-      {"charts", draw_charts(history)},
-      {"samples", draw_samples(history)},
-      {"settings", draw_settings(run.settings)},
-  });
+  return fill_page(kPage, {
+                              {"name", escaped(state.name)},
+                              {"status", escaped(state.status)},
+                              {"state", state.live ? "live" : "ended"},
+                              {"refresh", state.live ? R"(<meta http-equiv="refresh" content="10">)" : ""},
+                              {"model", escaped(run.model)},
+                              {"devices", escaped(run.devices)},
+                              {"written", fmt::format("{:%Y-%m-%d %H:%M:%S} UTC", fmt::gmtime(std::time(nullptr)))},
+                              {"step", std::to_string(history.step)},
+                              {"steps", std::to_string(run.size.steps)},
+                              {"facts", draw_facts(run, history, state.live)},
+                              {"charts", draw_charts(history)},
+                              {"samples", draw_samples(history)},
+                              {"settings", draw_settings(run.settings)},
+                          });
 }
 
 }  // namespace ds::report

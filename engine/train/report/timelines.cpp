@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/report/html.h"
 #include "engine/train/report/axis.h"
-#include "engine/train/report/html.h"
 
 namespace ds::report {
 namespace {

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "data/manifests/corpus.h"
+#include "data/text/labels.h"
+
+namespace ds::data {
+
+// Names each character of the transcripts that is not a label, followed by `outcome`, and then the text options that
+// would turn some of them into labels or remove them. The labels' own rules must have been applied to the corpus.
+void report_unknown_characters(const Corpus& corpus, const Labels& labels, std::string_view outcome, const Warn& warn);
+
+}  // namespace ds::data

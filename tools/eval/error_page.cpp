@@ -1,0 +1,157 @@
+#include "tools/eval/error_page.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "common/strings.h"
+#include "engine/report/html.h"
+
+namespace ds::cli {
+namespace {
+
+using report::escaped;
+
+constexpr std::string_view kErrorPage =
+#include "error_page.html.inc"
+    ;
+
+// A browser slows down beyond these. The JSON has everything.
+constexpr int64_t kMostUtterances = 1000, kMostPairs = 100'000, kMostRows = 1000;
+
+std::string isolated(std::string_view text) { return fmt::format("<bdi>{}</bdi>", escaped(text)); }
+
+std::string remark_on_rest(int64_t shown, int64_t all) {
+  return shown < all
+             ? fmt::format("<p class=\"note\">The first {} of {}. <code>--json</code> has all.</p>\n", shown, all)
+             : "";
+}
+
+std::string draw_facts(const Report& scored, const Analysis& analysis, int64_t wrong) {
+  const ErrorCounts& errors = scored.evaluation.errors;
+  const auto rate = [&](std::string_view name, const EditCounts& counts, RateInterval ConfidenceIntervals::*which) {
+    std::string detail;
+    if (const auto& intervals = analysis.intervals()) {
+      const RateInterval& interval = (*intervals).*which;
+      detail = fmt::format("95% interval {:.2f}% to {:.2f}%,\nresampling {}", interval.low, interval.high,
+                           analysis.resampled());
+    }
+    return report::fact(name, fmt::format("{:.2f}%", counts.percent()), detail);
+  };
+  const EditCounts& counts = analysis.in_unit(errors);
+  return rate("Word error rate", errors.words, &ConfidenceIntervals::wer) +
+         rate("Character error rate, no spaces", errors.characters, &ConfidenceIntervals::cer) +
+         report::fact("Errors in " + counted(counts.reference_length, analysis.unit()), std::to_string(counts.errors()),
+                      fmt::format("{} substituted\n{} deleted, {} inserted", counts.substitutions, counts.deletions,
+                                  counts.insertions)) +
+         report::fact("Utterances with an error", std::to_string(wrong),
+                      fmt::format("of {}", scored.evaluation.utterances.size()));
+}
+
+// Of speakers, or of test manifests.
+std::string draw_groups(std::string_view heading, const std::vector<SpeakerScore>& groups, const Analysis& analysis) {
+  if (groups.empty()) return "";
+  double highest = 1e-9;
+  for (const SpeakerScore& group : groups) highest = std::max(highest, analysis.in_unit(group.errors).percent());
+  const int64_t shown = std::min<int64_t>(std::ssize(groups), kMostRows);
+  std::string rows;
+  for (const auto& [name, utterances, errors] : std::span(groups).first(shown)) {
+    const EditCounts& counts = analysis.in_unit(errors);
+    const auto bar = [&](std::string_view kind, int64_t part) {
+      return fmt::format(R"(<i class="{}" style="width:{:.2f}%"></i>)", kind,
+                         100 * counts.percent() / highest * part / std::max<int64_t>(counts.errors(), 1));
+    };
+    rows += fmt::format("<tr><th>{}</th><td>{}</td><td>{}</td><td>{:.2f}%</td><td>{:.2f}%</td>",
+                        name.empty() ? "(unknown)" : isolated(name), utterances, errors.words.reference_length,
+                        errors.words.percent(), errors.characters.percent());
+    rows += fmt::format("<td class=\"bar\">{}{}{}</td></tr>\n", bar("s", counts.substitutions),
+                        bar("d", counts.deletions), bar("i", counts.insertions));
+  }
+  return fmt::format(
+      "<h2>{}</h2>\n<div class=\"card scrolls\"><table>\n<thead><tr><th>Name</th><td>Utterances</td><td>Words</td>"
+      "<td>WER</td><td>CER</td><td class=\"bar\"></td></tr></thead>\n{}</table></div>\n{}",
+      heading, rows, remark_on_rest(shown, std::ssize(groups)));
+}
+
+std::string draw_sets(const Report& scored, const Analysis& analysis) {
+  if (scored.sets.size() < 2) return "";
+  const std::vector<Evaluation> parts = evaluations_by_set(scored);
+  std::vector<SpeakerScore> sets;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (!parts[i].utterances.empty())
+      sets.push_back({scored.sets[i], std::ssize(parts[i].utterances), parts[i].errors});
+  }
+  return draw_groups("Test manifests", sets, analysis);
+}
+
+std::string draw_confusion_table(const std::vector<Confusion>& confusions) {
+  if (confusions.empty()) return R"(<p class="empty">None</p>)";
+  std::string rows;
+  for (const auto& [pair, count] : confusions) {
+    rows += fmt::format("<tr><th>{}{}{}</th><td>{}</td></tr>\n", isolated(pair.reference),
+                        pair.edit() == Edit::substitution ? " &rarr; " : "", isolated(pair.hypothesis), count);
+  }
+  return "<table>" + rows + "</table>";
+}
+
+std::string draw_pair(const AlignedPair& pair) {
+  constexpr std::array kClasses = {"", "s", "d", "i"};
+  if (pair.edit() == Edit::match) return fmt::format("<span>{}</span>", escaped(pair.reference));
+  return fmt::format(R"(<span class="{}"><del>{}</del><ins>{}</ins></span>)",
+                     kClasses.at(static_cast<size_t>(pair.edit())), escaped(pair.reference), escaped(pair.hypothesis));
+}
+
+std::string draw_utterances(const std::vector<const ScoredUtterance*>& wrong, const Analysis& analysis) {
+  if (wrong.empty()) return R"(<p class="card empty">No errors</p>)";
+  std::string html;
+  int64_t shown = 0, pairs = 0;
+  for (; shown < std::min<int64_t>(std::ssize(wrong), kMostUtterances) && pairs < kMostPairs; ++shown) {
+    const ScoredUtterance& utterance = *wrong[shown];
+    const EditCounts& counts = analysis.in_unit(utterance.errors);
+    html += fmt::format("<article><p><b>{}</b>{}<span>{} in {}</span></p><div dir=\"auto\">", isolated(utterance.id),
+                        utterance.speaker.empty() ? "" : isolated(utterance.speaker), counted(counts.errors(), "error"),
+                        counted(counts.reference_length, analysis.unit()));
+    for (const AlignedPair& pair : analysis.alignment(utterance)) {
+      html += draw_pair(pair) + ' ';
+      ++pairs;
+    }
+    html += "</div></article>\n";
+  }
+  return fmt::format("<section class=\"card\">\n{}</section>\n{}", html, remark_on_rest(shown, std::ssize(wrong)));
+}
+
+std::string draw_skipped(const std::vector<SkippedRow>& skipped) {
+  if (skipped.empty()) return "";
+  const int64_t shown = std::min<int64_t>(std::ssize(skipped), kMostRows);
+  std::string rows;
+  for (const SkippedRow& row : std::span(skipped).first(shown)) {
+    rows += fmt::format("<tr><th>{}</th><th>{} line {}</th><th>{}</th></tr>\n", isolated(row.id), isolated(row.file),
+                        row.line, isolated(row.reason));
+  }
+  return fmt::format("<h2>Rows that were not scored</h2>\n<div class=\"card scrolls\"><table>\n{}</table></div>\n{}",
+                     rows, remark_on_rest(shown, std::ssize(skipped)));
+}
+
+}  // namespace
+
+std::string as_page(const Report& scored, const Analysis& analysis, const EvalOptions& options) {
+  const std::vector<const ScoredUtterance*> wrong = analysis.worst(std::ssize(scored.evaluation.utterances));
+  const Confusions confusions = analysis.confusions();
+  const std::string incomplete = incomplete_remark(scored.skipped, std::ssize(scored.evaluation.utterances));
+  const std::vector<std::string>& references = options.from_files() ? options.references : options.manifests;
+  return report::fill_page(
+      kErrorPage, {{"name", escaped(options.from_files() ? options.hypotheses.front() : options.model_path)},
+                   {"references", escaped(fmt::format("{}", fmt::join(references, ", ")))},
+                   {"incomplete", std::string(trim(incomplete))},
+                   {"text", scored.text.summary()},
+                   {"facts", draw_facts(scored, analysis, std::ssize(wrong))},
+                   {"skipped", draw_skipped(scored.skipped)},
+                   {"groups", draw_sets(scored, analysis) + draw_groups("Speakers", analysis.speakers(), analysis)},
+                   {"substitutions", draw_confusion_table(confusions.substitutions)},
+                   {"deletions", draw_confusion_table(confusions.deletions)},
+                   {"insertions", draw_confusion_table(confusions.insertions)},
+                   {"utterances", draw_utterances(wrong, analysis)}});
+}
+
+}  // namespace ds::cli
