@@ -26,6 +26,8 @@ Var Context::record(Tensor value, LayoutPtr layout, const std::vector<Var>& inpu
     int64_t end = flat_end();
     for (const Var& input : inputs) end = std::max(end, input.gradient().flat_end());
     tape_.push_back({gradient, in_first_run_ ? nullptr : std::move(backward), end});
+  } else if (training()) {
+    gradient = Gradient::discarded(value.shape());  // it may be a weight made from frozen ones
   }
   return Var(std::move(value), std::move(layout), std::move(gradient));
 }

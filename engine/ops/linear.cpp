@@ -18,16 +18,16 @@ Var linear(Context& ctx, const Var& x, const Var& weight, const Var& bias) {
   const Tensor y = ctx.empty({x.rows(), weight.rows()});
   ctx.launch(kernels::LinearForward{
       .x = x.value(), .weight = weight.value(), .bias = bias.value(), .y = y, .cache = ctx.cache_for(weight)});
-  return ctx.record(y, x.layout(), {x, weight, bias}, [x, weight, bias](Context& c, const Tensor& dy) {
+  const Tensor input = weight.gradient().wanted() ? x.value() : Tensor();  // a frozen layer need not keep it
+  return ctx.record(y, x.layout(), {x, weight, bias}, [=, sink = x.gradient()](Context& c, const Tensor& dy) {
     Stream& stream = c.stream();
-    const Tensor dx = x.gradient().blank(stream);
-    c.launch(kernels::LinearBackward{.x = x.value(),
-                                     .weight = weight.value(),
-                                     .dy = dy,
-                                     .dx = dx,
-                                     .dweight = weight.gradient().accumulator(stream),
-                                     .dbias = bias.defined() ? bias.gradient().accumulator(stream) : Tensor()});
-    x.gradient().add(stream, dx);
+    const auto sum_of = [&](const Var& v) {
+      return v.gradient().wanted() ? v.gradient().accumulator(stream) : Tensor();
+    };
+    const Tensor dx = sink.blank(stream);
+    c.launch(kernels::LinearBackward{
+        .x = input, .weight = weight.value(), .dy = dy, .dx = dx, .dweight = sum_of(weight), .dbias = sum_of(bias)});
+    sink.add(stream, dx);
   });
 }
 

@@ -67,15 +67,17 @@ Var LoopLinear::operator()(Context& ctx, const Var& x, const Var& addend) const 
   if (!ctx.tracks({before_calls_, x, addend})) return Var(y, x.layout());
 
   const int64_t first_row = calls_->rows;
-  calls_->inputs.push_back(x.value());
+  if (before_calls_.gradient().wanted()) calls_->inputs.push_back(x.value());
   calls_->rows += x.rows();
   return ctx.record(
       y, x.layout(), {before_calls_, x, addend},
       [self = *this, first_row, to_x = x.gradient(), to_addend = addend.gradient()](Context& c, const Tensor& dy) {
         Stream& stream = c.stream();
         Calls& calls = *self.calls_;
-        calls.keep_dy(stream, dy, first_row);
-        self.before_calls_.gradient().accumulator(stream);  // the tape passes over what has no gradient
+        if (const Gradient& parameters = self.before_calls_.gradient(); parameters.wanted()) {
+          calls.keep_dy(stream, dy, first_row);
+          parameters.accumulator(stream);  // the tape passes over what has no gradient
+        }
         if (to_x.wanted()) {
           const Tensor dx = to_x.blank(stream);
           c.launch(kernels::LinearInputGradient{

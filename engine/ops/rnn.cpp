@@ -1,5 +1,7 @@
 #include "engine/ops/rnn.h"
 
+#include <algorithm>
+
 #include "common/error.h"
 #include "engine/ops/checks.h"
 
@@ -46,7 +48,12 @@ auto values(const std::vector<RnnDirection>& directions) {
 }
 
 auto gradients(Stream& stream, const std::vector<RnnDirection>& directions) {
-  return views<kernels::InOut>(directions, [&](const Var& v) { return v.gradient().accumulator(stream); });
+  const bool trained = std::any_of(directions.begin(), directions.end(), [](const RnnDirection& d) {
+    return d.weight_ih.gradient().wanted() || d.weight_hh.gradient().wanted() || d.bias_ih.gradient().wanted() ||
+           d.bias_hh.gradient().wanted();
+  });
+  return views<kernels::InOut>(directions,
+                               [&](const Var& v) { return trained ? v.gradient().accumulator(stream) : Tensor(); });
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ Archivist::Archivist(const TrainOptions& options, RunDescription description, St
       description_(std::move(description)),
       stream_(stream),
       model_(model),
-      folder_(options.save_folder, description_.settings, observer.warner()) {
+      folder_(options.save_folder, description_.settings, observer.warner(), description_.former_wordings) {
   folder_.check_models(model, stream);
 }
 

@@ -65,6 +65,7 @@ class DiarizationTask final : public Task {
     for (const auto& [name, chunks] : validation_)
       report_set(validation_role(name, validation_.size()), chunks->items(), "chunk", options.strict, observer);
     report_shared_audio(*this, "chunk", observer);
+    measure_sets([this](const data::Corpus& corpus) { return chunks_of(corpus).sizes(); });
   }
 
   std::unique_ptr<Model> make_model(Architecture& architecture) const override {
@@ -84,7 +85,6 @@ class DiarizationTask final : public Task {
   }
 
   const data::Corpus& training_set() const override { return train_->items(); }
-  data::ItemSizes sizes(const data::Corpus& corpus) const override { return chunks_of(corpus).sizes(); }
 
   Feed feed(const Model& /*model*/, const Warn& /*warn*/) const override {
     return [this](std::span<const int64_t> indices, RandomKey epoch) { return train_->load(indices, epoch); };

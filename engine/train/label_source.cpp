@@ -19,7 +19,7 @@ std::optional<data::Labels> LabelSource::read(LabelScheme scheme, const Model* o
   if (!labels_path_.empty()) return data::Labels::read(labels_path_, scheme);
   if (!dictionary_.empty()) return data::Labels::read_dictionary(dictionary_, scheme);
   if (!tokenizer_.empty()) return data::Labels::read_tokenizer(tokenizer_, scheme);
-  if (origin != nullptr) return origin->labels();
+  if (origin != nullptr && origin->has_labels()) return origin->labels();
   return std::nullopt;
 }
 

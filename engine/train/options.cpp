@@ -19,6 +19,8 @@ void TrainSettings::describe(OptionList& list) {
   list.add("patience", patience, "Stop early after this many validations with no new best; 0 never does").at_least(0);
   list.add("average-last", average_last, "Also write averaged.safetensors, the mean of this many last epochs' models")
       .within(0, 1000);
+  list.add("freeze", freeze,
+           "Leave these layers as they are: names such as conv or rnns.0, or patterns with *, ? and [0-3]");
   batches.describe(list);
   list.add("micro-batches", micro_batches, "Accumulate each batch's gradient over this many passes, to save memory")
       .within(1, 4096);

@@ -27,6 +27,7 @@ struct TrainSettings {
   bool reload_best = true;
   int average_last = 0;
   int micro_batches = 1;
+  std::vector<std::string> freeze;
   data::FeatureOptions features;
   data::BatchOptions batches;
   ScheduleOptions schedule;

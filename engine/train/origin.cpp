@@ -1,10 +1,14 @@
 #include "engine/train/origin.h"
 
 #include <fmt/format.h>
+#include <xxhash.h>
 
 #include <algorithm>
+#include <set>
 
 #include "common/strings.h"
+#include "engine/infer/model_file.h"
+#include "engine/train/freezing.h"
 
 namespace ds {
 namespace {
@@ -15,9 +19,9 @@ std::pair<int, std::string> meaning_of(const data::Labels& labels, int id) {
   return {role, labels.decode({&id, 1})};
 }
 
-// For each label of `model`, its id in `origin`, or -1. A diarizer has none.
+// For each label of `model`, its id in `origin`, or -1. Empty unless both have labels.
 std::vector<int> former_ids(const Model& model, const Model& origin) {
-  if (model.job() != Job::recognition) return {};
+  if (!model.has_labels() || !origin.has_labels()) return {};
   std::map<std::pair<int, std::string>, int> known;
   for (int id = 0; id < origin.labels().size(); ++id) known.emplace(meaning_of(origin.labels(), id), id);
   std::vector<int> ids(model.labels().size(), -1);
@@ -29,33 +33,59 @@ std::vector<int> former_ids(const Model& model, const Model& origin) {
 
 }  // namespace
 
-Origin::Origin(const std::string& path, const ArchitectureFactory& make_architecture)
-    : path_(path),
+Origin::Origin(std::string location, Open open)
+    : location_(std::move(location)),
+      open_(std::move(open)),
       stream_(kernels::open_stream(Device::cpu(), {})),
-      model_(load_model(path, *stream_, make_architecture)),
-      checksum_(model_checksum(path)) {
-  for (const Parameter& parameter : model_->parameters().all())
-    tensors_[parameter.name()] = {parameter.shape(), parameter.var().value().to_host(*stream_)};
+      model_(open_(*stream_)) {
+  uint64_t hash = 0;
+  const auto add = [&hash](const auto& items) {
+    hash = XXH3_64bits_withSeed(items.data(), items.size() * sizeof(items[0]), hash);
+  };
+  for (const Parameter& parameter : model_->parameters().all()) by_name_[parameter.name()] = &parameter;
+  for (const auto& [name, parameter] : by_name_) {
+    add(name);
+    add(values_of(*parameter));
+  }
+  if (model_->has_labels()) std::for_each(model_->labels().symbols().begin(), model_->labels().symbols().end(), add);
+  fingerprint_ = fmt::format("{:016x}", hash);
 }
 
-auto Origin::match(const Parameter& parameter) const -> const Stored* {
-  const auto found = tensors_.find(parameter.name());
-  if (found == tensors_.end()) return nullptr;
-  Shape stored = found->second.shape;
-  if (parameter.rows_are_labels()) stored.at(0) = parameter.shape().at(0);
-  return stored == parameter.shape() ? &found->second : nullptr;
+const Model& Origin::model() const {
+  if (!model_) fail("the model of {} was used after its release", location_);
+  return *model_;
+}
+
+std::string Origin::file_checksum() const { return is_model_file(location_) ? model_checksum(location_) : ""; }
+
+const Parameter* Origin::match(const Parameter& parameter) const {
+  const auto found = by_name_.find(parameter.name());
+  if (found == by_name_.end()) return nullptr;
+  Shape stored = found->second->shape();
+  if (parameter.rows_are_labels()) {
+    if (!model().has_labels()) return nullptr;
+    stored.at(0) = parameter.shape().at(0);
+  }
+  return stored == parameter.shape() ? found->second : nullptr;
+}
+
+std::vector<float> Origin::values_of(const Parameter& own) const {
+  const std::lock_guard lock(using_stream_);
+  return own.var().value().to_host(*stream_);
 }
 
 void Origin::transfer(Stream& stream, Model& model, RandomKey seed) const {
+  if (!model_) return Origin(location_, open_).transfer(stream, model, seed);
   const std::vector<int> former = former_ids(model, *model_);
   model.parameters().load(stream, [&](const Parameter& parameter) -> std::vector<float> {
-    const Stored* stored = match(parameter);
-    if (stored == nullptr) return parameter.initial_values(seed);
-    if (!parameter.rows_are_labels()) return stored->values;
+    const Parameter* own = match(parameter);
+    if (own == nullptr) return parameter.initial_values(seed);
+    std::vector<float> stored = values_of(*own);
+    if (!parameter.rows_are_labels()) return stored;
     std::vector<float> values = parameter.initial_values(seed);
     const int64_t width = std::ssize(values) / std::ssize(former);
     for (int64_t id = 0; id < std::ssize(former); ++id) {
-      if (former[id] >= 0) std::copy_n(stored->values.begin() + former[id] * width, width, values.begin() + id * width);
+      if (former[id] >= 0) std::copy_n(stored.begin() + former[id] * width, width, values.begin() + id * width);
     }
     return values;
   });
@@ -63,20 +93,28 @@ void Origin::transfer(Stream& stream, Model& model, RandomKey seed) const {
 
 std::string Origin::describe_transfer(const Model& model) const {
   const ParameterStore& parameters = model.parameters();
-  std::vector<std::string> fresh;
-  for (const Parameter& parameter : parameters.all()) {
-    if (match(parameter) == nullptr) fresh.push_back(parameter.name());
-  }
-  const int64_t kept = std::ssize(parameters.all()) - std::ssize(fresh);
-  std::string text = fmt::format("starting from {}: {} kept", path_, counted(kept, "tensor"));
-  if (const int64_t unused = std::ssize(tensors_) - kept; unused > 0) text += fmt::format(", {} not used", unused);
-  if (!fresh.empty()) text += fmt::format("; new are {}", fmt::join(fresh, ", "));
-  if (model.job() == Job::recognition && model.labels().symbols() != model_->labels().symbols()) {
-    const std::vector<int> former = former_ids(model, *model_);
+  std::set<const Parameter*> kept;
+  for (const Parameter& parameter : parameters.all()) kept.insert(match(parameter));
+  kept.erase(nullptr);
+  std::string text = fmt::format("starting from {}: {} kept", location_, counted(std::ssize(kept), "tensor"));
+  const std::string unused =
+      name_tensors(this->model().parameters(), [&](const Parameter& own) { return !kept.contains(&own); });
+  if (!unused.empty()) text += fmt::format(", {} not used ({})", by_name_.size() - kept.size(), unused);
+  const std::string fresh = name_tensors(parameters, [this](const Parameter& p) { return !provides(p); });
+  if (!fresh.empty()) text += "; new are " + fresh;
+  const std::vector<int> former = former_ids(model, *model_);
+  if (!former.empty() && model.labels().symbols() != model_->labels().symbols()) {
     text += fmt::format("; the labels differ, and {} of {} keep their weights",
                         std::ssize(former) - std::count(former.begin(), former.end(), -1), former.size());
   }
   return text;
+}
+
+void Origin::release() {
+  const std::lock_guard lock(using_stream_);
+  by_name_.clear();
+  model_.reset();
+  stream_.reset();
 }
 
 }  // namespace ds

@@ -1,41 +1,50 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
-#include <vector>
 
-#include "engine/infer/model_file.h"
+#include "engine/infer/model.h"
 
 namespace ds {
 
 // The model that --finetune-from names, on the host. The ranks of a process share it.
 class Origin {
  public:
-  Origin(const std::string& path, const ArchitectureFactory& make_architecture);
+  using Open = std::function<std::unique_ptr<Model>(Stream&)>;
 
-  const Model& model() const { return *model_; }
-  const std::string& checksum() const { return checksum_; }
-  // Loads `model` with what it can take over: each tensor of the same name and shape or, where the rows are the labels,
-  // the row of each symbol that both have. The rest starts from `seed`.
+  // `open` is given a stream whose memory goes back to the system on release().
+  Origin(std::string location, Open open);
+
+  const Model& model() const;
+  // Of its tensors and labels, so that the same model in another file gives the same run.
+  const std::string& fingerprint() const { return fingerprint_; }
+  // What earlier releases knew it by. Empty unless it is a file of ours.
+  std::string file_checksum() const;
+
+  // Whether it has a tensor of that name and shape or, where the rows are the labels, of that width.
+  bool provides(const Parameter& parameter) const { return match(parameter) != nullptr; }
+  // Loads `model` with what it provides: whole tensors, or the row of each symbol that both have. The rest starts from
+  // `seed`. After release() it opens the model again, for this call only.
   void transfer(Stream& stream, Model& model, RandomKey seed) const;
   // What a model takes over from it, and what starts anew.
   std::string describe_transfer(const Model& model) const;
 
+  // Frees the model. Any rank may call it, once all have had their transfer().
+  void release();
+
  private:
-  struct Stored {
-    Shape shape;
-    std::vector<float> values;
-  };
+  const Parameter* match(const Parameter& parameter) const;
+  std::vector<float> values_of(const Parameter& own) const;
 
-  // Null if it has nothing that suits this parameter.
-  const Stored* match(const Parameter& parameter) const;
-
-  std::string path_;
+  std::string location_, fingerprint_;
+  Open open_;
+  mutable std::mutex using_stream_;
   std::unique_ptr<Stream> stream_;
   std::unique_ptr<Model> model_;
-  std::string checksum_;
-  std::map<std::string, Stored> tensors_;
+  std::map<std::string, const Parameter*> by_name_;
 };
 
 }  // namespace ds

@@ -9,6 +9,7 @@
 #include "data/augmentation/augmenter.h"
 #include "data/batching/front_end.h"
 #include "data/batching/label_counts.h"
+#include "data/batching/unknown_report.h"
 #include "engine/infer/evaluate.h"
 #include "engine/infer/recognize.h"
 #include "engine/infer/skip_report.h"
@@ -27,6 +28,7 @@ class RecognitionTask final : public Task {
   void describe(OptionList& list) override {
     feature_source_.describe(list);
     label_source_.describe(list);
+    text_.describe(list);
     augmentation_.describe(list);
     list.group("Decoding, in validation and as the model's defaults");
     decoding_.describe_search(list);
@@ -48,6 +50,7 @@ class RecognitionTask final : public Task {
     report_training_manifests(observer);
     for (const auto& [name, corpus] : validation_) report(validation_role(name, validation_.size()), corpus, observer);
     report_shared_audio(*this, "utterance", observer);
+    measure_sets([&](const data::Corpus& corpus) { return data::sizes_of(corpus, outline->features(), *labels_); });
   }
 
   std::unique_ptr<Model> make_model(Architecture& architecture) const override {
@@ -63,13 +66,11 @@ class RecognitionTask final : public Task {
     identity.merge(decoding_.search_settings());
     identity.merge(identity_of(features_));
     identity.merge(identity_of(*labels_));
+    identity.merge(settings_of(text_));
     return identity;
   }
 
   const data::Corpus& training_set() const override { return train_; }
-  data::ItemSizes sizes(const data::Corpus& corpus) const override {
-    return data::sizes_of(corpus, data::FeatureExtractor(features_), *labels_);
-  }
 
   Feed feed(const Model& model, const Warn& warn) const override {
     const data::FeatureExtractor features = training_features(model);
@@ -111,8 +112,11 @@ class RecognitionTask final : public Task {
 
   Scores validate(Communicator& ranks, const Model& model, const ValidationSet& set,
                   const std::function<void(const data::Batch&)>& on_batch) const override {
-    return evaluate(ranks, model, *set.corpus, {options_->settings.batches, options_->loader, decoding_}, on_batch)
-        .scores();
+    const EvaluationOptions options{.batches = options_->settings.batches,
+                                    .loader = options_->loader,
+                                    .decoding = decoding_,
+                                    .sizes = &sizes(*set.corpus)};
+    return evaluate(ranks, model, *set.corpus, options, on_batch).scores();
   }
 
   std::optional<Sample> sample(Stream& stream, const Model& model, RandomKey key) const override {
@@ -123,7 +127,8 @@ class RecognitionTask final : public Task {
     const data::Batch batch = data::load_batch({.corpus = corpus, .features = model.features()}, {&index, 1});
     if (batch.indices.empty()) return std::nullopt;
     const Recognition result = recognize(stream, model, batch, decoding_).front();
-    Sample sample{.reference = std::string(corpus[index].text), .hypothesis = result.text(), .held_out = held_out};
+    Sample sample{
+        .reference = std::string(corpus[index].text), .hypothesis = text_.apply(result.text()), .held_out = held_out};
     if (result.facts.frames > 0) sample.blank_percent = 100.0 * result.facts.blank_frames / result.facts.frames;
     return sample;
   }
@@ -143,10 +148,14 @@ class RecognitionTask final : public Task {
     features_ = feature_source_.choose(settings.features, train_, origin, observer);
     const data::FeatureExtractor features(features_);
     data::skip_unreadable(train_, features);
+    train_.apply(text_);
+    if (text_ != data::TextRules()) observer.note("text: " + text_.summary());
     if (!labels_) labels_ = data::Labels::from_texts(train_.texts(), scheme);
+    labels_->set_text_rules(text_);
 
     for (const std::string& manifest : options_->val_manifests)
-      validation_.emplace_back(manifest, data::read_corpus_for(features, {manifest}, threads, warn, &options_->pipes));
+      validation_.emplace_back(manifest, data::read_corpus_for(features, {manifest}, threads, warn, &options_->pipes))
+          .second.apply(text_);
     if (validation_.empty() && settings.val_fraction > 0)
       validation_.emplace_back("held out",
                                train_.hold_out(settings.val_fraction, RandomKey(settings.seed) / "hold out"));
@@ -172,7 +181,7 @@ class RecognitionTask final : public Task {
 
   void report(std::string_view role, const data::Corpus& corpus, TrainingObserver& observer) const {
     const char* outcome = labels_->unknown() >= 0 ? ", and counts as <unk>" : "";
-    for (const auto& unknown : data::unknown_characters(corpus, *labels_)) observer.warn(unknown.message() + outcome);
+    data::report_unknown_characters(corpus, *labels_, outcome, observer.warner());
     report_set(role, corpus, "utterance", options_->strict, observer);
   }
 
@@ -192,6 +201,7 @@ class RecognitionTask final : public Task {
 
   FeatureSource feature_source_;
   LabelSource label_source_;
+  data::TextRules text_;
   data::AugmentOptions augmentation_;
   DecodeOptions decoding_;
 

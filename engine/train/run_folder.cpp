@@ -33,22 +33,23 @@ File claim(const fs::path& folder, const Warn& warn) {
 // A setting that the record lacks was added by a later release, and does not count.
 std::vector<std::string> differences(const Settings& before, const Settings& now) {
   std::vector<std::string> found;
+  const auto shown = [](const std::string& value) { return value.empty() ? "not given" : value; };
   for (const auto& [name, value] : now) {
     const auto old = before.find(name);
     if (old != before.end() && old->second != value)
-      found.push_back(fmt::format("{} was {:.60} and is now {:.60}", name, old->second, value));
+      found.push_back(fmt::format("{} was {:.60} and is now {:.60}", name, shown(old->second), shown(value)));
   }
   return found;
 }
 
 }  // namespace
 
-RunFolder::RunFolder(fs::path path, Settings identity, const Warn& warn)
+RunFolder::RunFolder(fs::path path, Settings identity, const Warn& warn, const Settings& former_wordings)
     : path_(std::move(path)), identity_(std::move(identity)), lock_(claim(path_, warn)), checkpoints_(path_, warn) {
   const auto holds = [this](const char* name) { return fs::exists(path_ / name); };
   const bool has_weights = fs::exists(model_path()) || fs::exists(averaged_path()) || !checkpoints_.steps().empty();
   if (has_weights || holds("run.json") || holds("metrics.jsonl") || holds("progress.jsonl") || holds("report.html"))
-    read_record(has_weights);
+    read_record(has_weights, former_wordings);
   if (!has_weights) {
     model_step_ = 0;
     results_.clear();
@@ -58,7 +59,7 @@ RunFolder::RunFolder(fs::path path, Settings identity, const Warn& warn)
 }
 
 // A run that saved no weights leaves nothing worth keeping, so any other may follow it.
-void RunFolder::read_record(bool must_be_this_run) {
+void RunFolder::read_record(bool must_be_this_run, const Settings& former_wordings) {
   Settings before;
   try {
     const json record = json::parse(read_small_file(record_path(), kLargestRecord));
@@ -71,6 +72,10 @@ void RunFolder::read_record(bool must_be_this_run) {
   } catch (const std::exception&) {
     fail("{} holds a model or logs, and no readable run.json says that this run made them. {}", path_.string(),
          kAdvice);
+  }
+  before.emplace("freeze", "");  // a release that did not record it froze nothing
+  for (const auto& [name, value] : former_wordings) {
+    if (before.contains(name) && before.at(name) == value) before.erase(name);
   }
   const std::vector<std::string> changed = differences(before, identity_);
   if (changed.empty() || !must_be_this_run) return;

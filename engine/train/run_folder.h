@@ -19,7 +19,8 @@ struct SavedModel {
 class RunFolder {
  public:
   // `identity` is all that decides the run's result. Throws if the folder is in use or holds another run's work.
-  RunFolder(std::filesystem::path path, Settings identity, const Warn& warn);
+  // A recorded setting also agrees if it is as `former_wordings` has it.
+  RunFolder(std::filesystem::path path, Settings identity, const Warn& warn, const Settings& former_wordings = {});
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path model_path() const { return path_ / "model.safetensors"; }
@@ -37,7 +38,7 @@ class RunFolder {
 
  private:
   std::filesystem::path record_path() const { return path_ / "run.json"; }
-  void read_record(bool must_be_this_run);
+  void read_record(bool must_be_this_run, const Settings& former_wordings);
   void write_record() const;
 
   std::filesystem::path path_;

@@ -15,6 +15,7 @@ struct RunDescription {
   std::string devices;  // "cuda:0, cuda:1"
   RunSize size;
   Settings settings;
+  Settings former_wordings;  // of some settings, as an earlier release would have recorded them
 };
 
 // The records of a run in its save folder: metrics.jsonl, which holds no times, so that equal runs give equal files;

@@ -8,6 +8,11 @@
 
 namespace ds {
 
+void Task::measure_sets(const std::function<data::ItemSizes(const data::Corpus&)>& measure) {
+  sizes_[&training_set()] = measure(training_set());
+  for (const ValidationSet& set : validation_sets()) sizes_[set.corpus] = measure(*set.corpus);
+}
+
 std::unique_ptr<Task> make_task(Job job) {
   return job == Job::diarization ? make_diarization_task() : make_recognition_task();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -43,7 +44,7 @@ class Task {
   // The items that an epoch uses once each: utterances, or chunks of conversations.
   virtual const data::Corpus& training_set() const = 0;
   // Of the training set, or of a validation set.
-  virtual data::ItemSizes sizes(const data::Corpus& corpus) const = 0;
+  const data::ItemSizes& sizes(const data::Corpus& corpus) const { return sizes_.at(&corpus); }
   // Gives features and targets. It refers to the model and the task.
   virtual Feed feed(const Model& model, const Warn& warn) const = 0;
   // As large as these items of the training set, or else of a validation set, can ever get, with no audio read.
@@ -56,6 +57,13 @@ class Task {
                           const std::function<void(const data::Batch&)>& on_batch) const = 0;
   // The model's output for an item that `key` picks, on one rank alone. Nothing if that item cannot be read.
   virtual std::optional<Sample> sample(Stream& stream, const Model& model, RandomKey key) const = 0;
+
+ protected:
+  // For the end of read(): measures the training set and the validation sets, once.
+  void measure_sets(const std::function<data::ItemSizes(const data::Corpus&)>& measure);
+
+ private:
+  std::map<const data::Corpus*, data::ItemSizes> sizes_;
 };
 
 std::unique_ptr<Task> make_task(Job job);

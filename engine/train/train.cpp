@@ -6,6 +6,7 @@
 #include "common/strings.h"
 #include "engine/runner/agreement.h"
 #include "engine/runner/message.h"
+#include "engine/train/freezing.h"
 #include "engine/train/memory_check.h"
 #include "engine/train/split_files.h"
 #include "engine/train/trainer.h"
@@ -18,7 +19,7 @@ Settings identity_of(const TrainingJob& job, const Model& model) {
   identity.merge(Settings(model.architecture_settings()));
   identity["arch"] = model.architecture_name();
   identity.merge(job.task.identity());
-  identity["first weights"] = job.origin != nullptr ? "the model with checksum " + job.origin->checksum() : "random";
+  identity["first weights"] = job.origin != nullptr ? "those with hash " + job.origin->fingerprint() : "random";
   identity["training set"] = describe_contents(job.task.training_set());
   std::vector<std::string> sets;
   for (const ValidationSet& set : job.task.validation_sets()) sets.push_back(describe_contents(*set.corpus));
@@ -37,7 +38,13 @@ RunSize size_of(const TrainSettings& settings, const Task& task) {
           .steps_per_epoch = per_epoch};
 }
 
-RunDescription agree_on_run(Communicator& ranks, const TrainingJob& job, const Model& model) {
+Settings former_wordings(const TrainingJob& job) {
+  const std::string checksum = job.origin != nullptr ? job.origin->file_checksum() : "";
+  return checksum.empty() ? Settings() : Settings{{"first weights", "the model with checksum " + checksum}};
+}
+
+RunDescription agree_on_run(Communicator& ranks, const TrainingJob& job, const Model& model,
+                            const std::string& devices) {
   const Settings identity = identity_of(job, model);
   Settings shared = settings_of(job.options.checkpoints);
   shared.insert(identity.begin(), identity.end());
@@ -47,9 +54,19 @@ RunDescription agree_on_run(Communicator& ranks, const TrainingJob& job, const M
       fmt::format("{}, {}", model.architecture_name(), counted(model.parameters().weight_count(), "parameter"));
   if (model.job() == Job::recognition) summary += ", " + counted(model.labels().size(), "label");
   return {.model = summary,
-          .devices = describe_devices(ranks),
+          .devices = devices,
           .size = size_of(job.options.settings, job.task),
-          .settings = identity};
+          .settings = identity,
+          .former_wordings = former_wordings(job)};
+}
+
+void introduce(const Model& model, const Origin* origin, TrainingObserver& observer) {
+  if (origin != nullptr) observer.note(origin->describe_transfer(model));
+  if (const std::string frozen = describe_frozen(model.parameters()); !frozen.empty()) observer.note(frozen);
+  const std::string stuck = name_tensors(model.parameters(), [&](const Parameter& parameter) {
+    return parameter.frozen() && (origin == nullptr || !origin->provides(parameter));
+  });
+  if (!stuck.empty()) observer.warn("frozen at their first values, which no --finetune-from gave: " + stuck);
 }
 
 void load_first_weights(Stream& stream, const TrainingJob& job, Model& model) {
@@ -121,15 +138,17 @@ void report_failure(Archivist* archivist, const std::exception& cause) {
 
 }  // namespace
 
-std::vector<SavedModel> train(Communicator& ranks, const TrainingJob& job, TrainingObserver& observer) {
+std::vector<SavedModel> train(Communicator& ranks, const TrainingJob& job, const std::string& devices,
+                              TrainingObserver& observer) {
   const TrainSettings& settings = job.options.settings;
   TrainingObserver nobody;
   TrainingObserver& audience = ranks.rank() == 0 ? observer : nobody;
   const std::unique_ptr<Model> owned = job.task.make_model(job.architecture);
   Model& model = *owned;
-  const RunDescription run = agree_on_run(ranks, job, model);
+  freeze(model.parameters(), settings.freeze);
+  const RunDescription run = agree_on_run(ranks, job, model, devices);
   audience.note("model: " + run.model);
-  if (job.origin != nullptr) audience.note(job.origin->describe_transfer(model));
+  introduce(model, job.origin, audience);
 
   const auto archivist =
       ranks.rank() == 0 ? std::make_unique<Archivist>(job.options, run, ranks.stream(), model, audience) : nullptr;
@@ -142,6 +161,10 @@ std::vector<SavedModel> train(Communicator& ranks, const TrainingJob& job, Train
   }
 
   const std::unique_ptr<TrainStep> step = prepare_step(ranks, job, model);
+  if (job.origin != nullptr) {
+    ranks.all_gather("");  // every rank has taken its weights
+    job.origin->release();
+  }
   check_memory(ranks, model, *step, job.task, settings);
   const TrainState state = restore(ranks, job, archivist.get(), model, step->optimizer());
   try {

@@ -49,7 +49,7 @@ class Trainer {
   const RandomKey seed_;
   const Schedule schedule_;
   const data::Corpus& corpus_;
-  const data::ItemSizes sizes_;
+  const data::ItemSizes& sizes_;
   const std::vector<ValidationSet> validation_sets_;
   const Feed feed_;
 
@@ -65,7 +65,7 @@ class Trainer {
   Stopwatch since_sample_;
 };
 
-// Gives every rank the first one's weights and statistics.
+// Gives every rank the first one's trained weights and statistics.
 void broadcast_weights(Communicator& ranks, ParameterStore& parameters);
 
 }  // namespace ds

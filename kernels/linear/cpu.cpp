@@ -21,7 +21,7 @@ void run(CpuStream& stream, const LinearForward& a) {
 void run(CpuStream& stream, const LinearBackward& a) {
   const ConstMatrix dy = matrix_of(a.dy);
   if (a.dx.given()) multiply(stream, dy, matrix_of(a.weight), {}, matrix_of(a.dx));
-  add_transposed_product(stream, dy, matrix_of(a.x), matrix_of(a.dweight));
+  if (a.dweight.given()) add_transposed_product(stream, dy, matrix_of(a.x), matrix_of(a.dweight));
   if (a.dbias.given()) add_column_sums(stream, dy, {a.dbias.as<float>()});
 }
 

@@ -22,7 +22,7 @@ void run(CudaStream& stream, const LinearForward& a) {
 
 void run(CudaStream& stream, const LinearBackward& a) {
   if (a.dx.given()) set_product(stream, matrix(a.dy), matrix(a.weight), a.dx.as<float>());
-  add_product(stream, matrix(a.dy).t(), matrix(a.x), a.dweight.as<float>());
+  if (a.dweight.given()) add_product(stream, matrix(a.dy).t(), matrix(a.x), a.dweight.as<float>());
   if (a.dbias.given()) add_column_sums(stream, matrix(a.dy), a.dbias.as<float>());
 }
 

@@ -16,10 +16,10 @@ struct LinearForward {
 DS_KERNEL(LinearForward);
 
 struct LinearBackward {
-  In x, weight, dy;
-  Out dx;         // optional
-  InOut dweight;  // added into
-  InOut dbias;    // added into, optional
+  In x, weight, dy;  // x only with dweight
+  Out dx;            // optional
+  InOut dweight;     // added into, optional
+  InOut dbias;       // added into, optional
 };
 DS_KERNEL(LinearBackward);
 

@@ -247,7 +247,8 @@ void run(CpuStream& stream, const RnnBackward& a) {
   const std::array<Frames, 2>& frames = static_cast<const RnnHistory&>(*a.saved).frames;
   backpropagate_through_time(stream, a, frames);
   for (int d = 0; d < a.shape.directions; ++d) {
-    add_parameter_gradients(stream, a.shape, matrix_of(a.x), frames[d], a.dweights[d]);
+    if (a.dweights[d].weight_ih.given())
+      add_parameter_gradients(stream, a.shape, matrix_of(a.x), frames[d], a.dweights[d]);
     if (!a.dx.given()) continue;
     const Matrix dx = matrix_of(a.dx);
     multiply(stream, frames[d].gates, matrix_of(a.weights[d].weight_ih), d == 0 ? Addend{} : Addend::of(dx), dx);

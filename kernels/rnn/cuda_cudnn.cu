@@ -187,6 +187,7 @@ void rnn_by_cudnn(CudaStream& stream, const RnnBackward& a) {
            nullptr, dlast.c.data(), nullptr, weights.bytes(), weights.data(), work.bytes(), work.data(),
            state.reserve.bytes(), state.reserve.data());
   if (a.dx.given()) unpack(stream, batch, dx, 1, a.dx);
+  if (!a.dweights[0].weight_ih.given()) return;
 
   const Buffer dweights = zeroed(stream, plan.weight_bytes);
   DS_CUDNN(cudnnRNNBackwardWeights_v8, cudnn_handle(stream), plan.rnn, CUDNN_WGRAD_MODE_ADD,

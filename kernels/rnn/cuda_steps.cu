@@ -182,6 +182,7 @@ void rnn_by_steps(CudaStream& stream, const RnnBackward& a) {
     const Matrix du{track.gates, frames, gates * hidden};
     if (a.dx.given())
       (d == 0 ? set_product : add_product)(stream, du, matrix(a.weights[d].weight_ih), a.dx.as<float>());
+    if (!out.weight_ih.given()) continue;
     add_product(stream, du.t(), matrix(a.x), out.weight_ih.as<float>());
     add_column_sums(stream, du, out.bias_ih.as<float>());
     const auto add_from_dv = [&](const Matrix& dv, int64_t first_row) {

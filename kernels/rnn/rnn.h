@@ -70,7 +70,7 @@ struct RnnBackward {
   Saved& saved;
   In dy;
   Out dx;                                     // optional
-  std::array<RnnTensors<InOut>, 2> dweights;  // added into
+  std::array<RnnTensors<InOut>, 2> dweights;  // added into; all or none are given
 };
 DS_KERNEL(RnnBackward);
 

@@ -44,6 +44,10 @@ Compute::Compute(const ComputeOptions& options)
 }
 
 void Compute::run(const std::function<void(Communicator&)>& body) const {
+  run([&](Communicator& ranks, const std::string& /*devices*/) { body(ranks); });
+}
+
+void Compute::run(const std::function<void(Communicator&, const std::string& devices)>& body) const {
   const auto cpu_ranks = static_cast<int>(
       std::count_if(choice_.devices.begin(), choice_.devices.end(), [](Device d) { return !d.is_cuda(); }));
   const int threads_each = threads_for_each(choice_.devices, threads_);
@@ -70,7 +74,7 @@ void Compute::run(const std::function<void(Communicator&)>& body) const {
                   on_cpu ? fmt::format(", {}{}", counted(threads_each, "thread"), several ? " each" : "") : "";
               if (ranks.rank() == 0)
                 note(fmt::format("device{}: {}{}{}", several ? "s" : "", devices, thread_count, choice_.remark));
-              body(ranks);
+              body(ranks, devices);
             });
 }
 

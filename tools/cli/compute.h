@@ -29,6 +29,8 @@ class Compute {
   int threads() const { return threads_; }
   // Says on standard error which devices were chosen, and runs `body` for each.
   void run(const std::function<void(Communicator&)>& body) const;
+  // The same, for a body that also wants describe_devices().
+  void run(const std::function<void(Communicator&, const std::string& devices)>& body) const;
 
  private:
   ComputeOptions options_;

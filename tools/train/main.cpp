@@ -4,6 +4,7 @@
 
 #include "engine/decode/decode.h"
 #include "engine/train/train.h"
+#include "models/import/open_model.h"
 #include "models/registry.h"
 #include "tools/cli/compute.h"
 #include "tools/cli/console.h"
@@ -33,7 +34,8 @@ class Preamble {
       return command_line.peek(name) ? command_line.peek(name) : value;
     };
     finetune_from_ = peek("finetune-from").value_or("");
-    if (!finetune_from_.empty()) origin_ = std::make_unique<Origin>(finetune_from_, make_architecture);
+    const auto open = [this](Stream& stream) { return open_model(finetune_from_, stream, {.warn = warn}); };
+    if (!finetune_from_.empty()) origin_ = std::make_unique<Origin>(finetune_from_, open);
     const std::string implied = origin_ ? origin_->model().architecture_name() : architecture_names().front();
     arch_ = peek("arch").value_or(implied);
     if (origin_ && arch_ != implied)
@@ -41,7 +43,7 @@ class Preamble {
   }
 
   const std::string& arch() const { return arch_; }
-  const Origin* origin() const { return origin_.get(); }
+  Origin* origin() const { return origin_.get(); }
 
   void describe(OptionList& list) {
     list.add("config", config_,
@@ -50,7 +52,7 @@ class Preamble {
         "arch", arch_,
         fmt::format("The kind of model, which decides the other options: {}", fmt::join(architecture_names(), ", ")));
     list.add("finetune-from", finetune_from_,
-             "Start from this model's weights, sizes, features and labels, with a fresh optimiser");
+             "Start from this model's weights, sizes, features, labels and text rules, with a fresh optimiser");
   }
 
   void apply_recipes(OptionList& list) const {
@@ -74,6 +76,7 @@ class Preamble {
  private:
   static void inherit(const Model& model, const Architecture& architecture, OptionList& list) {
     list.apply_defaults(settings_of(model.features().options()));
+    if (model.has_labels()) list.apply_defaults(settings_of(model.labels().spec().text));
     if (model.network().has_ctc() == architecture.trains_ctc() &&
         model.network().has_decoder() == architecture.trains_decoder())
       list.apply_defaults(model.decoding());
@@ -118,14 +121,15 @@ void run(const CommandLine& command_line) {
   const auto observer = compute.leads() ? std::make_unique<ConsoleObserver>() : std::make_unique<TrainingObserver>();
   list.warn_about_unused(observer->warner());
   if (!architecture->trains_decoder()) warn_about_lone_ctc(list.given_settings(), observer->warner());
-  const Origin* origin = preamble.origin();
+  Origin* origin = preamble.origin();
   task->read(options, *architecture, origin != nullptr ? &origin->model() : nullptr, compute.threads(), *observer);
   const TrainingJob job{.architecture = *architecture,
                         .options = options,
                         .task = *task,
                         .origin = origin,
                         .stop_requested = stop_signalled};
-  compute.run([&](Communicator& ranks) { print_models(train(ranks, job, *observer)); });
+  compute.run(
+      [&](Communicator& ranks, const std::string& devices) { print_models(train(ranks, job, devices, *observer)); });
 }
 
 }  // namespace
