@@ -5,6 +5,7 @@
 #include "engine/io/safetensors.h"
 #include "tests/models/import/pickling.h"
 #include "tests/support/archive.h"
+#include "tests/support/audio.h"
 #include "tests/tools/support/program_test.h"
 
 namespace ds::test::convert_test {
@@ -93,6 +94,49 @@ TEST_F(Convert, P7ATransformerGivesItsPeersOutputs) {
 
 TEST_F(Convert, P7AnEspnetModelGivesItsPeersResults) {
   expect_espnet_results(fixture("golden/hybrid_checkpoint/model.acc.best"));
+}
+
+// The reference model with its first layer widened to the 83 columns of ESPnet's recipes.
+py::StateDict wide_espnet_model() {
+  const SafetensorsFile golden(fixture("golden/hybrid_blstmp_eval.safetensors"));
+  py::StateDict state;
+  for (const auto& [name, entry] : golden.entries()) {
+    if (name.starts_with("w.enc.enc.0.birnn0.weight_ih")) {
+      state.add(name.substr(2), {entry.shape[0], 83}, hiss(entry.shape[0] * 83, 1));
+    } else if (name.starts_with("w.")) {
+      state.add(name.substr(2), entry.shape, golden.read(name));
+    }
+  }
+  return state;
+}
+
+TEST_F(Convert, P7AnEspnetModelGivesForAudioWhatItGivesForKaldisDump) {
+  const py::StateDict state = wide_espnet_model();
+  const std::string checkpoint = dir.write("model.acc.best", py::zip_file(state.object(), state.storages()));
+  std::string conf = read_file(fixture("golden/hybrid_checkpoint/model.json"));
+  dir.write("model.json", conf.replace(conf.find("11"), 2, "83"));
+  // The bands have mean 10 and deviation 4, and the pitch features 0 and 0.5.
+  dir.write("cmvn.ark",
+            "[\n" + py::repeated("10 ", 80) + "0 0 0 1\n" + py::repeated("116 ", 80) + "0.25 0.25 0.25 0 ]\n");
+
+  const SafetensorsFile kaldi(fixture("golden/kaldi_features.safetensors"));
+  const std::vector<float> bands = kaldi.read("fbank80.utt1"), pitch = kaldi.read("pitch3.utt1");
+  std::vector<float> dump, samples;
+  for (size_t t = 0; t < pitch.size() / 3; ++t) {
+    for (size_t i = 0; i < 83; ++i) dump.push_back(i < 80 ? (bands[80 * t + i] - 10) / 4 : 2 * pitch[3 * t + i - 80]);
+  }
+  for (const int16_t sample : kaldi.read<int16_t>("pcm.utt1")) samples.push_back(static_cast<float>(sample) / 32768);
+  std::string archive;
+  const size_t offset = append_matrix(archive, "a", dump, 83);
+  dir.write("dump/feats.scp", fmt::format("a {}:{}\n", dir.write("feats.ark", archive).string(), offset));
+  dir.write("dump/text", "a FACE BAD\n");
+  dir.write("a.wav", wav_bytes(samples));
+
+  EXPECT_THAT(convert({checkpoint, out}), EndedWith(0, "assumed --mel-bands 80 --pitch --sample-rate 16000"));
+  const Json expected = utterances(checkpoint, dir / "dump").at(0);
+  const Json found = utterances(out, dir.write("audio.csv", "audio,text\na.wav,FACE BAD\n")).at(0);
+  EXPECT_EQ(found.at("hypothesis"), expected.at("hypothesis"));
+  EXPECT_NEAR(found.at("loss").get<double>(), expected.at("loss").get<double>(), 0.01);
 }
 
 TEST_F(Convert, P7TheOtherReferenceRecognisersGiveTheirPeersOutputs) {
