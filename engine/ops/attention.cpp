@@ -3,6 +3,7 @@
 #include "common/error.h"
 #include "engine/ops/checks.h"
 #include "kernels/attention/attention.h"
+#include "kernels/rearrange/rearrange.h"
 
 namespace ds {
 namespace {
@@ -49,7 +50,7 @@ class Pass {
   const Tensor& y() const { return y_; }
 
   void backward(Context& ctx, const Tensor& dy, kernels::Heads<float> dq, kernels::Heads<float> dk,
-                kernels::Heads<float> dv) const {
+                kernels::Heads<float> dv, kernels::Heads<float> dp = {}, kernels::Heads<float> dr = {}) const {
     ctx.launch(kernels::AttentionBackward{.operands = operands_,
                                           .pattern = pattern(),
                                           .log_sums = log_sums_,
@@ -57,7 +58,9 @@ class Pass {
                                           .dy = heads_of(dy, operands_.heads),
                                           .dq = dq,
                                           .dk = dk,
-                                          .dv = dv});
+                                          .dv = dv,
+                                          .dp = dp,
+                                          .dr = dr});
   }
 
  private:
@@ -81,6 +84,16 @@ class Pass {
   std::vector<uint64_t> mask_keys_;
   Tensor y_, log_sums_;
 };
+
+// For each of the sequences' own rows of dr, its row among all distances, or -1.
+std::vector<int32_t> distance_rows(const Layout& layout, int32_t centre) {
+  std::vector<int32_t> rows(2 * static_cast<size_t>(layout.total()), -1);
+  for (int32_t s = 0; s < layout.count(); ++s) {
+    const int32_t length = layout.length(s);
+    for (int32_t d = 1 - length; d < length; ++d) rows[kernels::own_centre(layout.offset(s), length) + d] = centre + d;
+  }
+  return rows;
+}
 
 }  // namespace
 
@@ -115,6 +128,38 @@ Var self_attention(Context& ctx, const Var& qkv, const AttentionOptions& options
     const auto gradient = [&](int32_t part) { return heads_of<float>(dqkv, heads, part, 3); };
     pass.backward(c, dy, gradient(0), gradient(1), gradient(2));
     qkv.gradient().add(c.stream(), dqkv);
+  });
+}
+
+Var relative_attention(Context& ctx, const Var& q, const Var& k, const Var& v, const Var& p, const Var& r,
+                       const AttentionOptions& options) {
+  constexpr std::string_view kOp = "relative_attention";
+  ctx.require_local(kOp, q, k, v, p, r);
+  require_sequences(kOp, q);
+  const int32_t heads = options.heads, longest = q.layout()->longest();
+  kernels::AttentionOperands operands = separate_operands(kOp, q.value(), k.value(), v.value(), heads);
+  require_shape(kOp, "k", k.value(), q.shape());
+  require_shape(kOp, "p", p.value(), q.shape());
+  require_shape(kOp, "r", r.value(), {r.rows(), q.cols()});
+  if (r.rows() % 2 == 0 || r.rows() < 2 * longest - 1) {
+    fail("{}: {} frames need an odd number of distances, at least {}, not {}", kOp, longest, 2 * longest - 1, r.rows());
+  }
+  const auto centre = static_cast<int32_t>(r.rows() / 2);
+  operands.relative = {heads_of(p.value(), heads), heads_of(r.value(), heads), centre};
+  const Pass pass(ctx, kOp, operands, q, q, options);
+  return ctx.record(pass.y(), q.layout(), {q, k, v, p, r}, [=](Context& c, const Tensor& dy) {
+    Stream& stream = c.stream();
+    const Tensor dq = c.empty(q.shape()), dk = c.empty(k.shape()), dv = c.empty(v.shape()), dp = c.empty(p.shape());
+    const Tensor own_dr = Tensor::zeros(stream, {2 * q.rows(), q.cols()});
+    const auto out = [&](const Tensor& x) { return heads_of<float>(x, heads); };
+    pass.backward(c, dy, out(dq), out(dk), out(dv), out(dp), out(own_dr));
+    q.gradient().add(stream, dq);
+    k.gradient().add(stream, dk);
+    v.gradient().add(stream, dv);
+    p.gradient().add(stream, dp);
+    if (!r.gradient().wanted()) return;
+    const std::vector<int32_t> rows = distance_rows(*q.layout(), centre);
+    c.launch(kernels::AddToRows{.rows = rows, .x = own_dr, .y = r.gradient().accumulator(stream)});
   });
 }
 

@@ -26,6 +26,12 @@ Var attention(Context& ctx, const Var& q, const Var& k, const Var& v, const Atte
 // The same for rows that hold q, k and v side by side, all of one width.
 Var self_attention(Context& ctx, const Var& qkv, const AttentionOptions& options);
 
+// Self-attention whose scores also depend on how far key j lies from query i, as in Transformer-XL: they are
+// (q[i] . k[j] + p[i] . r[j - i]) / sqrt(key width). q, k, v and p have a row for each frame of q's layout. r has an
+// odd number of rows, enough for the longest sequence, and its middle one is distance 0.
+Var relative_attention(Context& ctx, const Var& q, const Var& k, const Var& v, const Var& p, const Var& r,
+                       const AttentionOptions& options);
+
 // For decoding, in inference only. Query i attends to the rows of k and v that
 // sequence i of `lists` names in `rows`. Hypotheses thus share their common
 // past in one key/value cache, which is never reordered.

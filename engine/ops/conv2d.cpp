@@ -2,28 +2,17 @@
 
 #include "common/error.h"
 #include "engine/ops/checks.h"
+#include "engine/ops/conv_axis.h"
 
 namespace ds {
 namespace {
 
 void require_valid(const ConvShape& shape) {
-  for (const ConvAxis& axis : {shape.freq, shape.time}) {
-    if (axis.kernel < 1 || axis.stride < 1 || axis.padding < 0 || axis.padding >= axis.kernel) {
-      fail("conv2d: a kernel of {} with stride {} and padding {} is not possible", axis.kernel, axis.stride,
-           axis.padding);
-    }
-  }
+  for (const ConvAxis& axis : {shape.freq, shape.time}) require_possible("conv2d", axis);
   if (shape.out_bins() < 1 || shape.out_channels < 1) {
     fail("conv2d: {} kernels of {} bins leave nothing of {} bins", shape.out_channels, shape.freq.kernel,
          shape.in_bins);
   }
-}
-
-LayoutPtr output_layout(const Layout& input, ConvAxis time) {
-  std::vector<int32_t> lengths;
-  lengths.reserve(input.count());
-  for (const int32_t length : input.lengths()) lengths.push_back(time.output_size(length));
-  return make_layout(std::move(lengths));
 }
 
 }  // namespace
@@ -37,7 +26,7 @@ Var conv2d(Context& ctx, const Var& x, const Var& weight, const Var& bias, const
                 {shape.out_channels, shape.in_channels, shape.freq.kernel, shape.time.kernel});
   require_shape("conv2d", "the bias", bias.value(), {shape.out_channels});
 
-  const LayoutPtr layout = output_layout(*x.layout(), shape.time);
+  const LayoutPtr layout = convolved_layout(*x.layout(), shape.time);
   const Tensor y = ctx.empty({layout->total(), int64_t{shape.out_bins()} * shape.out_channels});
   ctx.launch(kernels::Conv2dForward{.shape = shape,
                                     .x_layout = *x.layout(),

@@ -10,8 +10,8 @@ namespace ds {
 
 Var linear(Context& ctx, const Var& x, const Var& weight, const Var& bias) {
   ctx.require_local("linear", x, weight, bias);
-  const bool one_tap = weight.shape().size() == 3 && weight.shape()[2] == 1;
-  require_rank("linear", "the weight", weight.value(), one_tap ? 3 : 2);
+  const bool one_tap = weight.shape().size() > 2 && weight.cols() == weight.shape()[1];
+  if (!one_tap) require_rank("linear", "the weight", weight.value(), 2);
   require_shape("linear", "the input", x.value(), {x.rows(), weight.cols()});
   if (bias.defined()) require_shape("linear", "the bias", bias.value(), {weight.rows()});
 

@@ -2,6 +2,10 @@
 //   P = softmax(scale q k')    y = (P * M) v
 //   dS = scale P * ((dy v') * M - rowsum(dy * y))    dq = dS k    dk = dS' q    dv = (P * M)' dy
 // P is never stored: the backward pass recomputes it, a tile at a time, from each row's log-sum-exp.
+//
+// Relative attention (Dai et al., 2019) has second queries p, and a key r for each distance within a sequence:
+//   P[i, j] = softmax(scale (q[i] . k[j] + p[i] . r[j - i]))
+//   dp[i] = sum over j of dS[i, j] r[j - i]    dr[d] = sum over i of dS[i, i + d] p[i]
 #pragma once
 
 #include <cmath>
@@ -24,9 +28,18 @@ struct Heads {
   DS_HOST_DEVICE T* at(int64_t row, int32_t head) const { return data + row * stride + head * width; }
 };
 
+// Row `centre` of r is distance 0. Both are as wide as the keys, and there are as many queries as keys.
+struct RelativeOperands {
+  Heads<const float> p, r;
+  int32_t centre;
+
+  DS_HOST_DEVICE bool given() const { return r.width != 0; }
+};
+
 struct AttentionOperands {
   int32_t heads;
   Heads<const float> q, k, v;
+  RelativeOperands relative = {};
 
   float scale() const { return 1 / std::sqrt(static_cast<float>(k.width)); }
 };
@@ -53,8 +66,13 @@ struct AttentionBackward {
   In log_sums;
   Heads<const float> y, dy;
   Heads<float> dq, dk, dv;  // set
+  // Of relative attention. dp is set. So that each has one writer, dr has rows for each sequence, and is added into.
+  Heads<float> dp = {}, dr = {};
 };
 DS_KERNEL(AttentionBackward);
+
+// A sequence has two rows of dr for each frame. This one is its distance 0.
+DS_HOST_DEVICE inline int64_t own_centre(int32_t offset, int32_t length) { return 2 * int64_t{offset} + length; }
 
 // Query i sees the rows of k and v that sequence i of `lists` names.
 struct AttentionOverRows {

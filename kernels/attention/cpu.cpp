@@ -26,10 +26,14 @@ class TileScratch {
  public:
   explicit TileScratch(float* memory) : next_(memory) {}
 
-  // Enough for either pass: three tiles, a block of k or v, and three forms each of a tile's q and dy.
+  // Enough for either pass: three tiles, a block of k or v, and three forms each of a tile's q and dy. Relative
+  // attention adds three forms of p, two of a band, and the band's block of r.
   static int64_t size(const AttentionOperands& a) {
     const int64_t width = spread_stride(round_up(std::max(a.k.width, a.v.width), micro_kernel().cols));
-    return (3 * kTileKeys + 6 * width) * spread_stride(kTileQueries) + kTileKeys * width;
+    const int64_t plain = (3 * kTileKeys + 6 * width) * spread_stride(kTileQueries) + kTileKeys * width;
+    if (!a.relative.given()) return plain;
+    const int64_t panel = micro_kernel().cols;
+    return plain + 3 * width * spread_stride(kTileQueries) + (kTileKeys + panel) * (2 * spread_stride(panel) + width);
   }
 
   Matrix matrix(int64_t rows, int64_t cols) {
@@ -58,6 +62,32 @@ class TileScratch {
   float* take(int64_t floats) { return std::exchange(next_, next_ + floats); }
 
   float* next_;
+};
+
+// One panel of a tile's queries against the distances that it has to the tile's keys: a product with distances as rows,
+// in which each query's keys start one row higher than the last one's. A panel wastes far less of it than a whole tile.
+struct Band {
+  Range columns, distances;
+
+  Band(Range keys, Range queries, int64_t first_column)
+      : columns((Range{0, micro_kernel().cols} + first_column) & Range{0, queries.size()}),
+        distances(Range{keys.begin - columns.end + 1, keys.end - columns.begin} + -queries.begin) {}
+
+  // Calls visit(element of the tile, element of the band) for each of the panel's scores.
+  template <class Visit>
+  void pair_up(Matrix tile, Matrix band, const Visit& visit) const {
+    const int64_t count = columns.size(), diagonal = 1 - band.stride;
+    for (int64_t key = 0; key < tile.rows; ++key) {
+      float* __restrict scores = tile.row(key) + columns.begin;
+      float* __restrict terms = band.row(key + count - 1);
+      for (int64_t c = 0; c < count; ++c) visit(scores[c], terms[c * diagonal]);
+    }
+  }
+};
+
+// A tile's queries as right operands, times the scale.
+struct ScaledQueries {
+  Packed q, p;
 };
 
 // One head of one sequence. Ranges count from the sequence's start.
@@ -89,16 +119,26 @@ class Head {
     return int64_t{head_} * pattern_.queries.total() + pattern_.queries.offset(sequence_) + query;
   }
 
-  Packed scaled_queries(Range queries, TileScratch& scratch) const {
-    const Packed q = scratch.packed(of_queries(operands_.q, queries), Order::transposed);
-    const float scale = operands_.scale();
-    std::for_each_n(q.panel(0, 0), Packed::size(q.depth(), q.cols()), [scale](float& value) { value *= scale; });
-    return q;
+  ConstMatrix distance_keys(Range distances) const {
+    return part(operands_.relative.r, distances + operands_.relative.centre);
+  }
+  Matrix of_distances(Heads<float> dr, Range distances) const {
+    return part(dr, distances + own_centre(pattern_.keys.offset(sequence_), pattern_.keys.length(sequence_)));
   }
 
-  ScoreTile score(Range keys, Range queries, const Packed& q, TileScratch& scratch) const {
+  ScaledQueries scaled_queries(Range queries, TileScratch& scratch) const {
+    const auto scaled = [&, scale = operands_.scale()](Heads<const float> x) {
+      const Packed q = scratch.packed(of_queries(x, queries), Order::transposed);
+      std::for_each_n(q.panel(0, 0), Packed::size(q.depth(), q.cols()), [scale](float& value) { value *= scale; });
+      return q;
+    };
+    return {scaled(operands_.q), operands_.relative.given() ? scaled(operands_.relative.p) : Packed()};
+  }
+
+  ScoreTile score(Range keys, Range queries, const ScaledQueries& scaled, TileScratch& scratch) const {
     const Matrix scores = scratch.matrix(keys.size(), round_up(queries.size(), micro_kernel().cols));
-    multiply(of_keys(operands_.k, keys), Order::as_is, q, {}, {}, scores);
+    multiply(of_keys(operands_.k, keys), Order::as_is, scaled.q, {}, {}, scores);
+    if (operands_.relative.given()) add_distance_scores(keys, queries, scaled.p, scratch, scores);
     for (int64_t key = std::max(keys.begin, queries.begin); pattern_.causal && key < keys.end; ++key) {
       std::fill_n(scores.row(key - keys.begin), key - queries.begin, kMaskedScore);
     }
@@ -106,6 +146,17 @@ class Head {
   }
 
  private:
+  void add_distance_scores(Range keys, Range queries, const Packed& p, TileScratch scratch, Matrix scores) const {
+    const int64_t panel = micro_kernel().cols;
+    const Matrix terms = scratch.matrix(keys.size() + panel, panel);
+    for (int64_t column = 0; column < queries.size(); column += panel) {
+      const Band band(keys, queries, column);
+      multiply(distance_keys(band.distances), Order::as_is, p, {.col = column}, {},
+               terms.row_range({0, band.distances.size()}));
+      band.pair_up(scores, terms, [](float& score, float term) { score += term; });
+    }
+  }
+
   template <class T>
   Strided<T> part(Heads<T> x, Range rows) const {
     return {x.at(rows.begin, head_), rows.size(), x.width, x.stride};
@@ -122,7 +173,7 @@ Split query_tiles(int64_t queries) { return Split::at_most({0, queries}, kTileQu
 void add_product(ConstMatrix a, Order order, const Packed& b, Matrix c) { multiply(a, order, b, {}, Addend::of(c), c); }
 
 void forward_tile(const AttentionForward& a, const Head& head, Range queries, TileScratch scratch) {
-  const Packed q = head.scaled_queries(queries, scratch);
+  const ScaledQueries q = head.scaled_queries(queries, scratch);
   const Matrix outputs = scratch.zeros(a.y.width, round_up(queries.size(), micro_kernel().cols));
   float largest[kTileQueries], sums[kTileQueries] = {};
   std::fill_n(largest, kTileQueries, kMaskedScore);
@@ -144,16 +195,59 @@ void forward_tile(const AttentionForward& a, const Head& head, Range queries, Ti
   }
 }
 
-// Sets the tile's dq, and adds its terms to dk and dv.
+void copy_transposed(ConstMatrix columns, Matrix to) {
+  for (int64_t i = 0; i < to.rows; ++i) {
+    for (int64_t c = 0; c < to.cols; ++c) to.row(i)[c] = columns.row(c)[i];
+  }
+}
+
+// Collects dp for a tile of queries, and adds their terms to dr.
+class RelativeGradient {
+ public:
+  RelativeGradient(const AttentionBackward& a, const Head& head, Range queries, TileScratch& scratch)
+      : a_(a),
+        head_(head),
+        queries_(queries),
+        p_rows_(scratch.packed(head.of_queries(a.operands.relative.p, queries), Order::as_is)),
+        dp_columns_(scratch.zeros(a.dp.width, round_up(queries.size(), micro_kernel().cols))) {}
+
+  void add(Range keys, Matrix slopes, TileScratch scratch) const {
+    const int64_t panel = micro_kernel().cols;
+    for (int64_t column = 0; column < queries_.size(); column += panel) {
+      TileScratch rest = scratch;
+      const Band band(keys, queries_, column);
+      const Matrix terms = rest.zeros(band.distances.size(), panel), dr = head_.of_distances(a_.dr, band.distances);
+      band.pair_up(slopes, terms, [](float slope, float& term) { term = slope; });
+      multiply(terms.col_range({0, band.columns.size()}), Order::as_is, p_rows_, {.row = column}, Addend::of(dr), dr);
+      const Packed packed_terms = rest.packed(terms, Order::as_is);
+      add_product(rest.copy(head_.distance_keys(band.distances)), Order::transposed, packed_terms,
+                  dp_columns_.col_range({column, column + panel}));
+    }
+  }
+
+  void store() const { copy_transposed(dp_columns_, head_.of_queries(a_.dp, queries_)); }
+
+ private:
+  const AttentionBackward& a_;
+  const Head& head_;
+  Range queries_;
+  Packed p_rows_;
+  Matrix dp_columns_;
+};
+
+// Sets the tile's dq and dp, and adds its terms to dk, dv and dr.
 void backward_tile(const AttentionBackward& a, const Head& head, Range queries, TileScratch scratch) {
   const ConstMatrix y = head.of_queries(a.y, queries), dy = head.of_queries(a.dy, queries);
   float log_sums[kTileQueries] = {}, deltas[kTileQueries] = {};
   std::copy_n(a.log_sums.as<float>() + head.log_sum_index(queries.begin), queries.size(), log_sums);
   for (int64_t i = 0; i < y.rows; ++i) deltas[i] = std::inner_product(y.row(i), y.row(i) + y.cols, dy.row(i), 0.0F);
-  const Packed q_columns = head.scaled_queries(queries, scratch), dy_columns = scratch.packed(dy, Order::transposed);
+  const ScaledQueries q_columns = head.scaled_queries(queries, scratch);
+  const Packed dy_columns = scratch.packed(dy, Order::transposed);
   const Packed q_rows = scratch.packed(head.of_queries(a.operands.q, queries), Order::as_is);
   const Packed dy_rows = scratch.packed(dy, Order::as_is);
   const Matrix dq_columns = scratch.zeros(a.dq.width, round_up(queries.size(), micro_kernel().cols));
+  std::optional<RelativeGradient> relative;
+  if (a.operands.relative.given()) relative.emplace(a, head, queries, scratch);
   const Range unpadded{0, queries.size()};
   const Split blocks = head.key_blocks(queries);
   for (int64_t b = 0; b < blocks.count(); ++b) {
@@ -165,13 +259,12 @@ void backward_tile(const AttentionBackward& a, const Head& head, Range queries, 
     softmax_gradient(tile, log_sums, deltas, a.operands.scale(), slopes);
     add_product(tile.scores.col_range(unpadded), Order::as_is, dy_rows, head.of_keys(a.dv, keys));
     add_product(slopes.col_range(unpadded), Order::as_is, q_rows, head.of_keys(a.dk, keys));
+    if (relative) relative->add(keys, slopes, rest);
     const Packed packed_slopes = rest.packed(slopes, Order::as_is);
     add_product(rest.copy(head.of_keys(a.operands.k, keys)), Order::transposed, packed_slopes, dq_columns);
   }
-  const Matrix dq = head.of_queries(a.dq, queries);
-  for (int64_t i = 0; i < dq.rows; ++i) {
-    for (int64_t c = 0; c < dq.cols; ++c) dq.row(i)[c] = dq_columns.row(c)[i];
-  }
+  copy_transposed(dq_columns, head.of_queries(a.dq, queries));
+  if (relative) relative->store();
 }
 
 }  // namespace
@@ -183,7 +276,7 @@ void run(CpuStream& stream, const AttentionForward& a) {
     Range queries;
   };
   const AttentionPattern& p = a.pattern;
-  const bool dots_suffice = !a.log_sums.given() && p.dropout == 0 && !p.causal;
+  const bool dots_suffice = !a.log_sums.given() && p.dropout == 0 && !p.causal && !a.operands.relative.given();
   std::vector<Task> tasks;
   int64_t scratch_size = TileScratch::size(a.operands);
   for (const int32_t s : p.queries.longest_first()) {

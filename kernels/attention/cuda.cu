@@ -2,6 +2,7 @@
 // builds) of one head (y) and 64 columns of its result (z), and sweeps the other side. Each result has one writer.
 #include <vector>
 
+#include "kernels/attention/cuda_band.cuh"
 #include "kernels/attention/cuda_tile.cuh"
 
 namespace ds::kernels {
@@ -12,7 +13,7 @@ using namespace cuda;
 struct Tile {
   int32_t sequence;
   int32_t query_offset, queries, key_offset, keys;  // of the sequence
-  int32_t first;                                    // owned row, in the sequence
+  int32_t first;                                    // owned row in the sequence, or a diagonal's key less its query
 };
 
 struct AttentionProblem {
@@ -48,12 +49,30 @@ struct Head {
   __device__ TileRows<T> of_keys(Heads<T> x, int first) const {
     return tile_rows(x, index, tile.key_offset + first, tile.keys - first);
   }
+  // The keys of the distances between a tile of queries and a tile of keys.
+  __device__ BandRows band(const RelativeOperands& x, int query, int key) const {
+    const int queries = min(tile.queries - query, kTile), keys = min(tile.keys - key, kTile);
+    return {x.r.at(x.centre + key - query - (queries - 1), index), x.r.stride, queries + keys - 1, x.r.width};
+  }
   // For a block that owns queries.
   __device__ int keys_seen() const { return causal ? min(tile.keys, tile.first + kTile) : tile.keys; }
   __device__ bool sees(int query, int key) const { return key < tile.keys && (!causal || key <= query); }
   __device__ float factor(int query, int key) const { return drops ? mask(query, key) : 1.0F; }
 };
 
+// scores += the tile of scores, before the scale, that starts at this query and key; or its transpose.
+template <bool kRelative, bool kRowsAreKeys>
+__device__ void add_tile_scores(const AttentionOperands& a, const Head& head, int query, int key, TileBuffers& shared,
+                                Patch& scores) {
+  const auto q = head.of_queries(a.q, query), k = head.of_keys(a.k, key);
+  add_scores(kRowsAreKeys ? k : q, kRowsAreKeys ? q : k, shared, scores);
+  if constexpr (kRelative) {
+    add_band_scores<kRowsAreKeys>(head.of_queries(a.relative.p, query), head.band(a.relative, query, key), shared,
+                                  scores);
+  }
+}
+
+template <bool kRelative>
 __global__ void __launch_bounds__(kBlock, 2) attend(AttentionProblem p, Heads<float> y, float* log_sums) {
   __shared__ TileBuffers shared;
   const Head head(p);
@@ -63,7 +82,7 @@ __global__ void __launch_bounds__(kBlock, 2) attend(AttentionProblem p, Heads<fl
   float largest[kPatch] = {-INFINITY, -INFINITY, -INFINITY, -INFINITY}, sums[kPatch] = {};
   for (int key = 0; key < head.keys_seen(); key += kTile) {
     Patch scores = {};
-    add_scores(q, head.of_keys(p.a.k, key), shared, scores);
+    add_tile_scores<kRelative, false>(p.a, head, first, key, shared, scores);
 #pragma unroll
     for (int i = 0; i < kPatch; ++i) {
       const int query = first + patch_row(i);
@@ -116,52 +135,56 @@ struct Upstream {
   const float *log_sums, *deltas;
 };
 
-// Turns `weights` from q k' into P * M, and `slopes` from dy v' into dS, or the same for their transposes.
-template <bool kRowsAreKeys>
-__device__ void differentiate_softmax(const Head& head, float scale, const Upstream& up, int first_column,
-                                      Patch& weights, Patch& slopes) {
+// Turns zeros into P * M and dS for the tile that starts at this query and key, or into their transposes.
+template <bool kRelative, bool kRowsAreKeys>
+__device__ void differentiate_tile(const AttentionProblem& p, const Head& head, const Upstream& up, int first_query,
+                                   int first_key, TileBuffers& shared, Patch& weights, Patch& slopes) {
+  const auto dy = head.of_queries(up.dy, first_query), v = head.of_keys(p.a.v, first_key);
+  add_tile_scores<kRelative, kRowsAreKeys>(p.a, head, first_query, first_key, shared, weights);
+  add_scores(kRowsAreKeys ? v : dy, kRowsAreKeys ? dy : v, shared, slopes);
 #pragma unroll
   for (int i = 0; i < kPatch; ++i) {
 #pragma unroll
     for (int j = 0; j < kPatch; ++j) {
-      const int row = head.tile.first + patch_row(i), column = first_column + score_column(j);
-      const int query = kRowsAreKeys ? column : row, key = kRowsAreKeys ? row : column;
+      const int query = first_query + (kRowsAreKeys ? score_column(j) : patch_row(i));
+      const int key = first_key + (kRowsAreKeys ? patch_row(i) : score_column(j));
       const int64_t at = head.first_statistic + min(query, head.tile.queries - 1);
       const bool seen = query < head.tile.queries && head.sees(query, key);
-      const float weight = seen ? __expf(weights[i][j] * scale - __ldg(up.log_sums + at)) : 0.0F;
+      const float weight = seen ? __expf(weights[i][j] * p.scale - __ldg(up.log_sums + at)) : 0.0F;
       const float factor = head.factor(query, key);
-      slopes[i][j] = scale * weight * (slopes[i][j] * factor - __ldg(up.deltas + at));
+      slopes[i][j] = p.scale * weight * (slopes[i][j] * factor - __ldg(up.deltas + at));
       weights[i][j] = weight * factor;
     }
   }
 }
 
-__global__ void __launch_bounds__(kBlock, 2) query_gradient(AttentionProblem p, Upstream up, Heads<float> dq) {
+template <bool kRelative>
+__global__ void __launch_bounds__(kBlock, kRelative ? 1 : 2)
+    query_gradients(AttentionProblem p, Upstream up, Heads<float> dq, Heads<float> dp) {
   __shared__ TileBuffers shared;
   const Head head(p);
-  const auto q = head.of_queries(p.a.q, head.tile.first), dy = head.of_queries(up.dy, head.tile.first);
-  Patch sums = {};
+  const int query = head.tile.first, rows = head.of_queries(dq, query).rows;
+  Patch dq_sums = {}, dp_sums = {};
   for (int key = 0; key < head.keys_seen(); key += kTile) {
     Patch weights = {}, slopes = {};
-    add_scores(q, head.of_keys(p.a.k, key), shared, weights);
-    add_scores(dy, head.of_keys(p.a.v, key), shared, slopes);
-    differentiate_softmax<false>(head, p.scale, up, key, weights, slopes);
-    add_weighted(slopes, q.rows, head.of_keys(p.a.k, key), shared, sums);
+    differentiate_tile<kRelative, false>(p, head, up, query, key, shared, weights, slopes);
+    add_weighted(slopes, rows, head.of_keys(p.a.k, key), shared, dq_sums);
+    if constexpr (kRelative) add_band_weighted(slopes, rows, head.band(p.a.relative, query, key), shared, dp_sums);
   }
-  store_outputs(sums, head.of_queries(dq, head.tile.first));
+  store_outputs(dq_sums, head.of_queries(dq, query));
+  if constexpr (kRelative) store_outputs(dp_sums, head.of_queries(dp, query));
 }
 
+template <bool kRelative>
 __global__ void __launch_bounds__(kBlock)
     key_gradients(AttentionProblem p, Upstream up, Heads<float> dk, Heads<float> dv) {
   __shared__ TileBuffers shared;
   const Head head(p);
-  const auto k = head.of_keys(p.a.k, head.tile.first), v = head.of_keys(p.a.v, head.tile.first);
+  const auto k = head.of_keys(p.a.k, head.tile.first);
   Patch dk_sums = {}, dv_sums = {};
   for (int query = p.causal ? head.tile.first : 0; query < head.tile.queries; query += kTile) {
     Patch weights = {}, slopes = {};
-    add_scores(k, head.of_queries(p.a.q, query), shared, weights);
-    add_scores(v, head.of_queries(up.dy, query), shared, slopes);
-    differentiate_softmax<true>(head, p.scale, up, query, weights, slopes);
+    differentiate_tile<kRelative, true>(p, head, up, query, head.tile.first, shared, weights, slopes);
     add_weighted(weights, k.rows, head.of_queries(up.dy, query), shared, dv_sums);
     add_weighted(slopes, k.rows, head.of_queries(p.a.q, query), shared, dk_sums);
   }
@@ -169,22 +192,68 @@ __global__ void __launch_bounds__(kBlock)
   store_outputs(dv_sums, head.of_keys(dv, head.tile.first));
 }
 
-// Launches `kernel` on the tiles of `owned`, which is the pattern's queries or its keys.
-template <class Kernel, class... Rest>
-void launch_on_tiles(CudaStream& stream, Kernel kernel, const AttentionOperands& a, const AttentionPattern& pattern,
-                     const Layout& owned, int result_width, const Rest&... rest) {
-  const Layout &queries = pattern.queries, &keys = pattern.keys;
-  std::vector<Tile> tiles;
-  for (const int32_t s : owned.longest_first()) {
-    for (int32_t first = 0; first < owned.length(s); first += kTile) {
-      tiles.push_back({s, queries.offset(s), queries.length(s), keys.offset(s), keys.length(s), first});
+// A block owns a diagonal of tiles, which all have the same band of distances.
+__global__ void __launch_bounds__(kBlock) distance_gradient(AttentionProblem p, Upstream up, Heads<float> dr) {
+  __shared__ TileBuffers shared;
+  const Head head(p);
+  const int diagonal = head.tile.first, length = head.tile.keys;
+  Patch sums[kBandTiles] = {};
+  for (int query = max(-diagonal, 0); query < min(length, length - diagonal); query += kTile) {
+    Patch weights = {}, slopes = {}, band[kBandTiles];
+    differentiate_tile<true, false>(p, head, up, query, query + diagonal, shared, weights, slopes);
+    spread_over_band<true>(slopes, kTile, shared, band);
+#pragma unroll
+    for (int half = 0; half < kBandTiles; ++half) {
+      add_weighted(band[half], kTile, head.of_queries(p.a.relative.p, query), shared, sums[half]);
     }
   }
+  float* centre = dr.at(own_centre(head.tile.key_offset, length), head.index);
+#pragma unroll
+  for (int i = 0; i < kBandTiles * kPatch; ++i) {
+    const int half = i / kPatch, distance = diagonal - (kTile - 1) + half * kTile + patch_row(i % kPatch);
+#pragma unroll
+    for (int j = 0; j < kPatch; ++j) {
+      const int column = first_output_column() + output_column(j);
+      if (-length < distance && distance < length && column < dr.width) {
+        centre[distance * dr.stride + column] += sums[half][i % kPatch][j];
+      }
+    }
+  }
+}
+
+Tile tile_at(const AttentionPattern& p, int32_t s, int32_t first) {
+  return {s, p.queries.offset(s), p.queries.length(s), p.keys.offset(s), p.keys.length(s), first};
+}
+
+// `owned` is the pattern's queries or its keys.
+std::vector<Tile> tiles_of(const AttentionPattern& pattern, const Layout& owned) {
+  std::vector<Tile> tiles;
+  for (const int32_t s : owned.longest_first()) {
+    for (int32_t first = 0; first < owned.length(s); first += kTile) tiles.push_back(tile_at(pattern, s, first));
+  }
+  return tiles;
+}
+
+// Neighbouring diagonals share distances, so the even and the odd ones take turns.
+std::vector<Tile> diagonals_of(const AttentionPattern& pattern, int32_t parity) {
+  std::vector<Tile> diagonals;
+  for (const int32_t s : pattern.keys.longest_first()) {
+    for (int32_t first = parity * kTile; first < pattern.keys.length(s); first += 2 * kTile) {
+      diagonals.push_back(tile_at(pattern, s, first));
+      if (first > 0) diagonals.push_back(tile_at(pattern, s, -first));
+    }
+  }
+  return diagonals;
+}
+
+template <class Kernel, class... Rest>
+void launch_on_tiles(CudaStream& stream, Kernel kernel, const AttentionOperands& a, const AttentionPattern& pattern,
+                     const std::vector<Tile>& tiles, int result_width, const Rest&... rest) {
   const Buffer tile_list = stream.upload_array<Tile>(tiles), mask_keys = stream.upload_array(pattern.mask_keys);
   const AttentionProblem problem{.a = a,
                                  .tiles = tile_list.as<Tile>(),
                                  .mask_keys = mask_keys.as<uint64_t>(),
-                                 .total_queries = queries.total(),
+                                 .total_queries = pattern.queries.total(),
                                  .scale = a.scale(),
                                  .dropout = pattern.dropout,
                                  .causal = pattern.causal};
@@ -195,7 +264,8 @@ void launch_on_tiles(CudaStream& stream, Kernel kernel, const AttentionOperands&
 }  // namespace
 
 void run(CudaStream& stream, const AttentionForward& a) {
-  launch_on_tiles(stream, attend, a.operands, a.pattern, a.pattern.queries, a.y.width, a.y, a.log_sums.as<float>());
+  launch_on_tiles(stream, a.operands.relative.given() ? attend<true> : attend<false>, a.operands, a.pattern,
+                  tiles_of(a.pattern, a.pattern.queries), a.y.width, a.y, a.log_sums.as<float>());
 }
 
 void run(CudaStream& stream, const AttentionBackward& a) {
@@ -205,8 +275,15 @@ void run(CudaStream& stream, const AttentionBackward& a) {
   launch(stream, find_deltas, warp_per_row(statistics), p.queries.total(), a.operands.heads, a.y, a.dy,
          deltas.as<float>());
   const Upstream up{a.dy, a.log_sums.as<float>(), deltas.as<float>()};
-  launch_on_tiles(stream, query_gradient, a.operands, p, p.queries, a.dq.width, up, a.dq);
-  launch_on_tiles(stream, key_gradients, a.operands, p, p.keys, std::max(a.dk.width, a.dv.width), up, a.dk, a.dv);
+  const bool relative = a.operands.relative.given();
+  launch_on_tiles(stream, relative ? query_gradients<true> : query_gradients<false>, a.operands, p,
+                  tiles_of(p, p.queries), a.dq.width, up, a.dq, a.dp);
+  launch_on_tiles(stream, relative ? key_gradients<true> : key_gradients<false>, a.operands, p, tiles_of(p, p.keys),
+                  std::max(a.dk.width, a.dv.width), up, a.dk, a.dv);
+  if (!relative) return;
+  for (const int32_t parity : {0, 1}) {
+    launch_on_tiles(stream, distance_gradient, a.operands, p, diagonals_of(p, parity), a.dr.width, up, a.dr);
+  }
 }
 
 }  // namespace ds::kernels

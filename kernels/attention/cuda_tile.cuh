@@ -60,6 +60,14 @@ __device__ inline void stage(TileRows<const float> from, int first_column, float
   }
 }
 
+__device__ inline void stage_patch(const Patch& scores, float (&to)[kTile][kTileStride]) {
+#pragma unroll
+  for (int i = 0; i < kPatch; ++i) {
+#pragma unroll
+    for (int j = 0; j < kPatch; ++j) to[patch_row(i)][score_column(j)] = scores[i][j];
+  }
+}
+
 // scores += a b'. Every thread must call this.
 __device__ inline void add_scores(TileRows<const float> a, TileRows<const float> b, TileBuffers& shared,
                                   Patch& scores) {
@@ -92,11 +100,7 @@ __device__ inline int first_output_column() { return static_cast<int>(blockIdx.z
 // outputs += weights b, for the first `rows` rows. Every thread must call this.
 __device__ inline void add_weighted(const Patch& weights, int rows, TileRows<const float> b, TileBuffers& shared,
                                     Patch& outputs) {
-#pragma unroll
-  for (int i = 0; i < kPatch; ++i) {
-#pragma unroll
-    for (int j = 0; j < kPatch; ++j) shared.left[patch_row(i)][score_column(j)] = weights[i][j];
-  }
+  stage_patch(weights, shared.left);
   stage(b, first_output_column(), shared.right);
   __syncthreads();
   const int depth = patch_row(0) < rows && first_output_column() + output_column(0) < b.width ? b.rows : 0;

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 #include <numeric>
 
 #include "common/error.h"
+#include "engine/ops/rearrange.h"
 #include "kernels/attention/attention.h"
 #include "tests/support/device/op_harness.h"
 
@@ -102,6 +104,61 @@ OpCase cross_case(const Lengths& queries, const Lengths& key_lengths, int64_t ke
           .reference = reference};
 }
 
+// A row of x holds q, k, v and p. Each query gets plain attention with [q, p] against keys [k[j], r[j - i]].
+Doubles relative_definition(const ReferenceCall& a, int64_t width, const AttentionOptions& options) {
+  const int64_t all = options.heads * width, centre = std::ssize(a.parameters[0]) / all / 2;
+  const Rows x{a.x.data(), 4 * all}, r{a.parameters[0].data(), all};
+  Doubles y, query(2 * width), keys;
+  for (int32_t s = 0; s < a.layout.count(); ++s) {
+    const int32_t length = a.layout.length(s), first = a.layout.offset(s);
+    std::vector<int32_t> rows(length);
+    std::iota(rows.begin(), rows.end(), 0);
+    for (int32_t i = 0; i < length * options.heads; ++i) {
+      const int32_t t = i / options.heads, h = i % options.heads;
+      for (int64_t c = 0; c < 2 * width; ++c) {  // attend() scales for the doubled width
+        query[c] = std::numbers::sqrt2 * *x.at(first + t, c / width * 3 * all + h * width + c % width);
+      }
+      keys.clear();
+      for (const int32_t j : rows) {
+        for (const double* half : {x.at(first + j, all + h * width), r.at(centre + j - t, h * width)}) {
+          keys.insert(keys.end(), half, half + width);
+        }
+      }
+      const kernels::AttentionMask mask((sequence_key(s) / options.layer_name / h).bits(), length,
+                                        a.mode == Mode::training ? options.dropout : 0);
+      const auto factor = [&](size_t j) { return mask(t, j); };
+      attend(query.data(), {keys.data(), 2 * width}, {x.at(first, 2 * all + h * width), x.stride},
+             std::span(rows).first(options.causal ? t + 1 : length), 2 * width, width, factor, y);
+    }
+  }
+  return y;
+}
+
+OpCase relative_case(const Lengths& lengths, int64_t width, AttentionOptions options, int64_t spare_distances = 0) {
+  options.layer_name = "relative";
+  const int64_t all = options.heads * width, reach = std::max(Layout(lengths).longest() - 1, 0) + spare_distances;
+  const auto run = [=](const OpCall& a) {
+    a.ctx.require_local("relative_attention", a.x);
+    const auto part = [&](int64_t index) { return slice_columns(a.ctx, a.x, index * all, all); };
+    return relative_attention(a.ctx, part(0), part(1), part(2), part(3), a.parameters[0], options);
+  };
+  return {.op = "relative_attention",
+          .note = note_on(options),
+          .x = random_sequences(kKey, lengths, 4 * all, -2, 2),
+          .parameters = {{"r", random_array(kKey / "r", {2 * reach + 1, all})}},
+          .run = run,
+          .reference = [=](const ReferenceCall& a) { return relative_definition(a, width, options); }};
+}
+
+OpCases relative_cases() {
+  OpCases cases;
+  for (const Lengths& lengths : awkward_batches()) cases.push_back(relative_case(lengths, 3, {}));
+  cases.push_back(relative_case({9, 0, 34}, 4, {.heads = 2, .dropout = 0.3F}, 2));
+  cases.push_back(relative_case({5}, 67, {.causal = true}));
+  cases.push_back(relative_case({131}, 2, {}));
+  return cases;
+}
+
 OpCases self_cases() {
   OpCases cases;
   for (const Lengths& lengths : awkward_batches()) cases.push_back(self_case(lengths, 4, {.heads = 2}));
@@ -124,6 +181,9 @@ OpCases cross_cases() {
 
 DS_OP_TESTS(SelfAttention, self_cases())
 DS_OP_TESTS(CrossAttention, cross_cases())
+DS_OP_TESTS(RelativeAttention, relative_cases())
+DS_OP_TESTS(LargeRelativeAttention,
+            (OpCases{relative_case({260, 64}, 16, {.heads = 2, .dropout = 0.1F}), relative_case({128}, 128, {})}))
 DS_OP_TESTS(LargeAttention,
             (OpCases{self_case({300, 129}, 64, {.heads = 2, .dropout = 0.1F}), self_case({257}, 128, {.causal = true}),
                      cross_case({140, 10}, {50, 400}, 24, 300, {.causal = true})}))
@@ -199,6 +259,12 @@ TEST_P(OnEachDevice, AttentionRefusesOperandsThatDoNotFit) {
   EXPECT_THROW(self_attention(ctx, x, {.heads = 0}), Error);
   EXPECT_THROW(self_attention(ctx, x, {.dropout = 1}), Error);
   EXPECT_THROW(self_attention(training, x, {.dropout = 0.1F}), Error);  // no random keys
+  const auto with_distances = [&](int64_t count) {
+    relative_attention(ctx, x, x, x, x, Var(Tensor::zeros(stream(), {count, 6})), {});
+  };
+  EXPECT_NO_THROW(with_distances(3));
+  EXPECT_THROW(with_distances(1), Error);
+  EXPECT_THROW(with_distances(4), Error);
   const auto over = [&](Context& c, const std::vector<int32_t>& rows) {
     attention_over_rows(c, x, x.value(), x.value(), Layout({1, 1}), rows, 2);
   };

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "engine/core/context.h"
+
+namespace ds {
+
+// x sigmoid(x), which is also called Swish.
+Var silu(Context& ctx, const Var& x);
+// [rows, 2 * width] -> [rows, width]: the first half of each row times the sigmoid of the second.
+Var glu(Context& ctx, const Var& x);
+
+}  // namespace ds
