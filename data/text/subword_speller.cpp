@@ -27,8 +27,10 @@ class SubwordSpeller final : public Speller {
     ids_.assign(processor_.GetPieceSize(), -1);
     for (const Unit& unit : units) {
       const int piece = processor_.PieceToId(unit.symbol);
-      if (!stands_for_text(processor_, piece)) fail("the tokenizer has no piece \"{:.40}\"", unit.symbol);
-      ids_[piece] = unit.id;
+      if (processor_.IdToPiece(piece) != unit.symbol || processor_.IsByte(piece)) {
+        fail("the tokenizer has no piece \"{:.40}\"", unit.symbol);
+      }
+      if (stands_for_text(processor_, piece)) ids_[piece] = unit.id;
     }
   }
 
@@ -47,7 +49,9 @@ class SubwordSpeller final : public Speller {
     return spelling;
   }
 
-  std::string text_of(const std::string& symbol) const override { return with_spaces_for_word_marks(symbol); }
+  std::string text_of(const std::string& symbol) const override {
+    return processor_.IsControl(processor_.PieceToId(symbol)) ? "" : with_spaces_for_word_marks(symbol);
+  }
 
  private:
   SentencePieceProcessor processor_;
