@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "models/conformer/architecture.h"
 #include "models/deepspeech2/architecture.h"
 #include "models/eend/architecture.h"
 #include "models/hybrid/architecture.h"
@@ -18,6 +19,7 @@ std::vector<std::unique_ptr<Architecture>> all_architectures() {
   all.push_back(std::make_unique<Transformer>());
   all.push_back(std::make_unique<Hybrid>());
   all.push_back(std::make_unique<Wav2Vec2>());
+  all.push_back(std::make_unique<Conformer>());
   return all;
 }
 

@@ -1,0 +1,120 @@
+#include "models/conformer/block.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "engine/ops/attention.h"
+#include "engine/ops/bias.h"
+#include "engine/ops/elementwise.h"
+#include "engine/ops/gating.h"
+#include "engine/ops/positions.h"
+#include "engine/ops/rearrange.h"
+
+namespace ds::conformer {
+namespace {
+
+Bias bias_if(bool wanted) { return wanted ? Bias::yes : Bias::no; }
+
+Shape filter_shape(const DepthwiseShape& shape) {
+  Shape filters = {shape.channels, 1, shape.time.kernel};
+  if (shape.freq.kernel > 1) filters.push_back(shape.freq.kernel);
+  return filters;
+}
+
+Linear projection(const Scope& scope, const Conformer& options) {
+  return {scope, options.hidden_size, options.hidden_size, bias_if(options.attention_bias)};
+}
+
+const Parameter& head_bias(const Scope& scope, const std::string& name, const Conformer& options) {
+  const int heads = options.num_attention_heads;
+  return scope.weight(name, {heads, options.hidden_size / heads}, Init::constant(0));
+}
+
+Linear pointwise(const Scope& scope, const Conformer& options, int64_t outputs) {
+  return {scope, options.hidden_size, outputs, bias_if(options.convolution_bias), Linear::Stored::conv1d};
+}
+
+}  // namespace
+
+DepthwiseConv::DepthwiseConv(const Scope& scope, const DepthwiseShape& shape, Bias bias)
+    : shape_(shape),
+      weight_(scope.weight("weight", filter_shape(shape), Init::uniform_for(shape.taps()))),
+      bias_(bias == Bias::yes ? &scope.weight("bias", {shape.channels}, Init::uniform_for(shape.taps())) : nullptr) {}
+
+Var DepthwiseConv::operator()(Context& ctx, const Var& x) const {
+  return depthwise_conv(ctx, x, weight_.var(), bias_ != nullptr ? bias_->var() : Var(), shape_);
+}
+
+FeedForward::FeedForward(const Scope& scope, const Scope& norm, const Conformer& options)
+    : norm_(norm, options.hidden_size),
+      widen_(scope / "linear1", options.hidden_size, options.intermediate_size, bias_if(options.attention_bias)),
+      narrow_(scope / "linear2", options.intermediate_size, options.hidden_size, bias_if(options.attention_bias)),
+      inner_dropout_(scope / "activation_dropout", static_cast<float>(options.activation_dropout)),
+      dropout_(scope / "dropout", static_cast<float>(options.dropout)) {}
+
+Var FeedForward::operator()(Context& ctx, const Var& x) const {
+  return dropout_(ctx, narrow_(ctx, inner_dropout_(ctx, silu(ctx, widen_(ctx, norm_(ctx, x))))));
+}
+
+RelativeAttention::RelativeAttention(const Scope& scope, const Scope& norm, const Conformer& options)
+    : heads_(options.num_attention_heads),
+      norm_(norm, options.hidden_size),
+      query_(projection(scope / "q_proj", options)),
+      key_(projection(scope / "k_proj", options)),
+      value_(projection(scope / "v_proj", options)),
+      distance_key_(scope / "relative_k_proj", options.hidden_size, options.hidden_size, Bias::no),
+      content_bias_(head_bias(scope, "bias_u", options)),
+      distance_bias_(head_bias(scope, "bias_v", options)),
+      output_(projection(scope / "o_proj", options)),
+      weight_dropout_(scope / "attention_dropout", static_cast<float>(options.attention_dropout)),
+      dropout_(scope / "dropout", static_cast<float>(options.dropout)) {}
+
+Var RelativeAttention::operator()(Context& ctx, const Var& x, const Var& distance_codes) const {
+  const Var normalised = norm_(ctx, x);
+  const Var queries = query_(ctx, normalised), k = key_(ctx, normalised), v = value_(ctx, normalised);
+  const Var r = distance_key_(ctx, distance_codes);
+  const Var q = add_bias(ctx, queries, content_bias_.var()), p = add_bias(ctx, queries, distance_bias_.var());
+  const AttentionOptions options{
+      .heads = heads_, .dropout = weight_dropout_.rate(), .layer_name = weight_dropout_.name()};
+  return dropout_(ctx, output_(ctx, relative_attention(ctx, q, k, v, p, r, options)));
+}
+
+Convolution::Convolution(const Scope& scope, const Scope& norm, const Conformer& options)
+    : norm_(norm, options.hidden_size),
+      widen_(pointwise(scope / "pointwise_conv1", options, int64_t{2} * options.hidden_size)),
+      depthwise_(scope / "depthwise_conv",
+                 {.channels = options.hidden_size, .time = {options.conv_kernel_size, 1, options.conv_kernel_size / 2}},
+                 bias_if(options.convolution_bias)),
+      batch_norm_(scope / "norm", options.hidden_size),
+      output_(pointwise(scope / "pointwise_conv2", options, options.hidden_size)),
+      dropout_(scope / "dropout", static_cast<float>(options.dropout)) {}
+
+Var Convolution::operator()(Context& ctx, const Var& x) const {
+  const Var gated = glu(ctx, widen_(ctx, norm_(ctx, x)));
+  return dropout_(ctx, output_(ctx, silu(ctx, batch_norm_(ctx, depthwise_(ctx, gated)))));
+}
+
+Block::Block(const Scope& scope, const Conformer& options)
+    : first_half_step_(scope / "feed_forward1", scope / "norm_feed_forward1", options),
+      attention_(scope / "self_attn", scope / "norm_self_att", options),
+      convolution_(scope / "conv", scope / "norm_conv", options),
+      second_half_step_(scope / "feed_forward2", scope / "norm_feed_forward2", options),
+      norm_(scope / "norm_out", options.hidden_size) {}
+
+Var Block::operator()(Context& ctx, const Var& x, const Var& distance_codes) const {
+  Var y = add(ctx, x, affine(ctx, first_half_step_(ctx, x), 0.5F));
+  y = add(ctx, y, attention_(ctx, y, distance_codes));
+  y = add(ctx, y, convolution_(ctx, y));
+  return norm_(ctx, y, affine(ctx, second_half_step_(ctx, y), 0.5F));
+}
+
+// A code is that of the query's position less the key's, so they fall from row to row.
+Var distance_codes(Context& ctx, int32_t longest, int64_t width) {
+  const int32_t reach = std::max(longest - 1, 0), count = 2 * reach + 1;
+  const Var zeros(Tensor::zeros(ctx.stream(), {count, width}), make_layout({count}));
+  std::vector<int32_t> falling(count);
+  std::iota(falling.rbegin(), falling.rend(), 0);
+  return take_rows(ctx, add_positions(ctx, zeros, 1, -reach), falling);
+}
+
+}  // namespace ds::conformer

@@ -1,0 +1,77 @@
+// A Conformer block (Gulati et al., 2020) and its modules. Each maps [frames, hidden size] to the same, and starts with
+// a LayerNorm whose name is the block's.
+#pragma once
+
+#include "engine/nn/layers.h"
+#include "engine/ops/depthwise_conv.h"
+#include "models/conformer/architecture.h"
+
+namespace ds::conformer {
+
+class DepthwiseConv {
+ public:
+  DepthwiseConv(const Scope& scope, const DepthwiseShape& shape, Bias bias);
+  Var operator()(Context& ctx, const Var& x) const;
+
+ private:
+  DepthwiseShape shape_;
+  const Parameter& weight_;
+  const Parameter* bias_;
+};
+
+class FeedForward {
+ public:
+  FeedForward(const Scope& scope, const Scope& norm, const Conformer& options);
+  Var operator()(Context& ctx, const Var& x) const;
+
+ private:
+  LayerNorm norm_;
+  Linear widen_, narrow_;
+  Dropout inner_dropout_, dropout_;
+};
+
+class RelativeAttention {
+ public:
+  RelativeAttention(const Scope& scope, const Scope& norm, const Conformer& options);
+  Var operator()(Context& ctx, const Var& x, const Var& distance_codes) const;
+
+ private:
+  int32_t heads_;
+  LayerNorm norm_;
+  Linear query_, key_, value_, distance_key_;
+  const Parameter &content_bias_, &distance_bias_;
+  Linear output_;
+  Dropout weight_dropout_, dropout_;
+};
+
+class Convolution {
+ public:
+  Convolution(const Scope& scope, const Scope& norm, const Conformer& options);
+  Var operator()(Context& ctx, const Var& x) const;
+
+ private:
+  LayerNorm norm_;
+  Linear widen_;
+  DepthwiseConv depthwise_;
+  BatchNorm batch_norm_;
+  Linear output_;
+  Dropout dropout_;
+};
+
+class Block {
+ public:
+  Block(const Scope& scope, const Conformer& options);
+  Var operator()(Context& ctx, const Var& x, const Var& distance_codes) const;
+
+ private:
+  FeedForward first_half_step_;
+  RelativeAttention attention_;
+  Convolution convolution_;
+  FeedForward second_half_step_;
+  LayerNorm norm_;
+};
+
+// The sinusoidal codes of all distances in sequences of up to `longest` frames, in relative_attention()'s order.
+Var distance_codes(Context& ctx, int32_t longest, int64_t width);
+
+}  // namespace ds::conformer

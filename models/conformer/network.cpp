@@ -1,0 +1,48 @@
+#include "models/conformer/network.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/ops/ctc_loss.h"
+#include "engine/ops/elementwise.h"
+#include "engine/ops/log_softmax.h"
+
+namespace ds {
+
+auto ConformerNetwork::make_layers(const Scope& scope, const Conformer& options) -> std::vector<Layer> {
+  std::vector<Layer> layers;
+  layers.reserve(options.num_hidden_layers);
+  for (int i = 0; i < options.num_hidden_layers; ++i) {
+    layers.push_back({conformer::Block(scope / i, options), LayerDrop(scope / i, options.layerdrop)});
+  }
+  return layers;
+}
+
+ConformerNetwork::ConformerNetwork(const Scope& scope, const Conformer& options, const NetworkEnds& ends)
+    : subsampling_(scope / "encoder.subsampling", options, ends.feature_width),
+      input_scale_(options.scale_input ? std::sqrt(static_cast<float>(options.hidden_size)) : 1),
+      input_dropout_(scope / "encoder.dropout", static_cast<float>(options.dropout)),
+      layers_(make_layers(scope / "encoder.layers", options)),
+      output_(scope.per_label() / "ctc_head", options.hidden_size, ends.classes, Bias::yes, Linear::Stored::conv1d),
+      blank_(ends.blank) {}
+
+std::string ConformerNetwork::why_unfit(int32_t input_frames, std::span<const int32_t> target) const {
+  return why_unfit_for_ctc(output_frames(input_frames), target, "use subwords or --subsampling-factor 4");
+}
+
+std::vector<LossTerm> ConformerNetwork::loss_terms(const Targets& global_batch) const {
+  return {{"ctc", 1.0 / std::max(global_batch.layout->count(), 1)}};
+}
+
+NetworkOutput ConformerNetwork::forward(Context& ctx, const Var& features, const Targets* targets) const {
+  Var x = input_dropout_(ctx, affine(ctx, ctx.recomputable(features, std::cref(subsampling_)), input_scale_));
+  const Var codes = conformer::distance_codes(ctx, x.layout()->longest(), x.cols());
+  for (const Layer& layer : layers_) {
+    x = layer.skip(ctx, x, [&layer, codes](Context& c, const Var& input) { return layer.block(c, input, codes); });
+  }
+  NetworkOutput output{.frames = log_softmax(ctx, output_(ctx, x))};
+  if (targets != nullptr) output.losses = {ctc_loss(ctx, output.frames, *targets, blank_)};
+  return output;
+}
+
+}  // namespace ds
