@@ -54,7 +54,7 @@ add_dependencies(import_tests dsengine-convert dsengine-eval dsengine-diarize)
 # Through libdsengine.so. The engine is linked too, to make models and to say what the answers must be.
 ds_tests(library_tests SOURCES tools/library/*.cpp
          LIBRARIES dsengine ds_client ds_program_support ds_device_support ds_cuda)
-add_dependencies(library_tests dsengine-transcribe)
+add_dependencies(library_tests dsengine-bench dsengine-transcribe)
 
 if(DS_WITH_CUDA)
   add_subdirectory(kernels/cuda)

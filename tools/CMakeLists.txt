@@ -37,4 +37,4 @@ function(ds_client_program name)
   set_target_properties(dsengine-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endfunction()
 
-ds_client_program(transcribe ds_data)  # for folders and text files
+ds_client_program(transcribe ds_data PkgConfig::SndFile)  # for folders, text files and live audio

@@ -8,6 +8,7 @@
 
 #include "common/error.h"
 #include "data/audio/audio_file.h"
+#include "data/audio/limits.h"
 #include "data/audio/sound_file.h"
 
 namespace ds::data {
@@ -82,11 +83,6 @@ class Decoder {
   }
 
  private:
-  static constexpr int kMinSampleRate = 1000;
-  static constexpr int kMaxSampleRate = 768000;
-  // Above 32-bit integers stored as floats, and far below what would overflow a power spectrum.
-  static constexpr float kMaxAmplitude = 1e10F;
-
   // The latest place from which decoding reaches `first` as it would from the start.
   int64_t seek_target(int64_t first) const {
     // A page has at most 255 packets, of 1024 samples in the usual encoders.

@@ -141,6 +141,8 @@ std::vector<int32_t> PrefixSearch::best() const {
   return beam_.empty() ? std::vector<int32_t>() : tree_.labels(beam_.front().node);
 }
 
+double PrefixSearch::best_score() const { return beam_.empty() ? kImpossible : beam_.front().score; }
+
 std::vector<Hypothesis> PrefixSearch::results() {
   if (beam_.empty()) return {{.score = kImpossible}};  // after a frame that allows nothing, such as one of NaNs
   std::vector<std::pair<double, Node>> ended;

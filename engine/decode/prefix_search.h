@@ -26,6 +26,7 @@ class PrefixSearch {
 
   // The labels of the best hypothesis so far, whose last word may be unfinished.
   std::vector<int32_t> best() const;
+  double best_score() const;
   // The n-best list if the audio ends here: at least one, the best first. More frames may follow.
   std::vector<Hypothesis> results();
   // Decides for good on all but the last `open` labels of best(), and returns them. Hypotheses that disagree are

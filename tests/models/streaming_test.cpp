@@ -1,5 +1,10 @@
+#include "data/audio/resample.h"
+#include "engine/infer/live.h"
+#include "engine/infer/recognize.h"
+#include "tests/support/audio.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/device/specimens.h"
+#include "tests/support/errors.h"
 
 namespace ds::test::streaming_test {
 namespace {
@@ -7,7 +12,8 @@ namespace {
 constexpr RandomKey kKey(24);
 
 std::unique_ptr<Model> one_directional(Stream& stream, Settings settings) {
-  settings.insert({{"bidirectional", "false"},
+  settings.insert({{"normalize", "none"},
+                   {"bidirectional", "false"},
                    {"lookahead-context", "3"},
                    {"hidden-size", "8"},
                    {"hidden-layers", "2"},
@@ -81,6 +87,79 @@ TEST_P(OnEachDevice, EveryNetworkStreamsOrSaysWhyNot) {
     const auto model = specimen.make_model(stream());
     EXPECT_EQ(model->network().start_streaming() != nullptr, model->network().why_not_streaming().empty());
   });
+}
+
+// Bursts of tones, which make an untrained network change its mind.
+Floats chirps(int64_t samples, int sample_rate) {
+  Random random(kKey);
+  Floats all;
+  while (std::ssize(all) < samples) {
+    const Floats burst =
+        tone(random.uniform(100, 3500), sample_rate / 25, sample_rate, std::exp(random.uniform(-9, 0)));
+    all.insert(all.end(), burst.begin(), burst.end());
+  }
+  all.resize(samples);
+  return all;
+}
+
+TEST_P(OnEachDevice, F24DeepSpeech2StreamsTheTextOfTheWholeClip) {
+  const auto model = one_directional(stream(), {});
+  for (const auto& [sample_rate, decoder] : {std::pair{8000, Decoder::greedy}, {22050, Decoder::beam}}) {
+    const Floats samples = chirps(sample_rate * 4 / 5 + 7, sample_rate);
+    const Floats resampled = data::resample(samples, sample_rate, 8000);
+    const data::Batch batch{.frames = {model->features().frames(std::ssize(resampled))},
+                            .features = model->features()(resampled)};
+    const DecodeOptions options{.decoder = decoder, .nbest = decoder == Decoder::beam ? 3 : 1};
+    const Recognition expected = recognize(stream(), *model, batch, options)[0];
+    ASSERT_GE(expected.text().size(), 4);
+    for (const size_t piece : {1, 333, 16000}) {
+      LiveRecognizer live(stream(), *model, options, sample_rate);
+      for (size_t at = 0; at < samples.size(); at += piece)
+        live.feed(std::span(samples).subspan(at, std::min(piece, samples.size() - at)));
+      const Transcript found = live.finish();
+      ASSERT_EQ(found.readings.size(), expected.texts.size());
+      for (size_t i = 0; i < expected.texts.size(); ++i) {
+        EXPECT_EQ(found.readings[i].text, expected.texts[i]) << piece;
+        EXPECT_NEAR(found.readings[i].score, expected.scores[i], device().is_cuda() ? 1e-3 : 0);
+      }
+      EXPECT_LE(found.words.back().end, static_cast<double>(samples.size()) / sample_rate);
+    }
+  }
+}
+
+TEST_P(OnEachDevice, LargeStreamsNeedNoMoreMemoryThanShortOnes) {
+  const auto model = one_directional(stream(), {});
+  LiveRecognizer live(stream(), *model, {}, 8000);
+  const Floats chunk = chirps(800, 8000);
+  const auto peak_after = [&](int chunks) {
+    for (int i = 0; i < chunks; ++i) live.feed(chunk);
+    return stream().memory_use().peak_in_use;
+  };
+  const size_t early = peak_after(20);
+  EXPECT_EQ(peak_after(600), early);
+}
+
+TEST_P(OnEachDevice, P6ADeepSpeech2StreamRefusesBadSamplesAndGoesOn) {
+  const auto model = one_directional(stream(), {});
+  LiveRecognizer live(stream(), *model, {}, 8000), undisturbed(stream(), *model, {}, 8000);
+  EXPECT_EQ(live.partial().text(), "");
+  EXPECT_THAT(error_of<UsageError>([&] { live.feed(Floats{0.5, 0.5, NAN}); }), Mentions("sample 2", "nan"));
+  for (LiveRecognizer* each : {&live, &undisturbed}) each->feed(chirps(2000, 8000));
+  const double score = undisturbed.finish().readings[0].score;
+  EXPECT_EQ(live.finish().readings[0].score, score);
+  EXPECT_THAT(error_of<UsageError>([&] { live.feed(Floats{0}); }), Mentions("finished", "reset"));
+  EXPECT_EQ(live.finish().readings[0].score, score);
+}
+
+TEST_P(OnEachDevice, AModelThatCannotStreamSaysWhyAndWhatToTrain) {
+  const auto refusal = [&](const std::unique_ptr<Model>& model) {
+    return error_of([&] { LiveRecognizer(stream(), *model, {}, 8000); });
+  };
+  EXPECT_THAT(refusal(first_specimen("deepspeech2").make_model(stream())),
+              Mentions("backwards", "--normalize utterance", "--no-bidirectional --normalize causal"));
+  EXPECT_THAT(refusal(one_directional(stream(), {{"normalize", "band"}})), Mentions("--normalize band"));
+  EXPECT_THAT(refusal(first_specimen("transformer").make_model(stream())), Mentions("transformer", "whole utterance"));
+  EXPECT_THAT(refusal(first_specimen("eend").make_model(stream())), Mentions("diarizer"));
 }
 
 }  // namespace

@@ -1,5 +1,3 @@
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -7,6 +5,7 @@
 #include "engine/train/step.h"
 #include "tools/bench/indexing.h"
 #include "tools/bench/inference.h"
+#include "tools/bench/streaming.h"
 #include "tools/bench/workload.h"
 #include "tools/cli/compute.h"
 #include "tools/cli/console.h"
@@ -44,6 +43,9 @@ struct Options {
         .within(0, 0.99)
         .only_with("--mode train", [this] { return job == Work::train; });
     list.add("seed", seed, "Decides the weights and the batch").at_least(0);
+    for (const char* name : {"model", "lengths", "steps", "warmup", "seed"})
+      list.at(name).only_with("--mode train or infer", [this] { return job != Work::stream; });
+    streaming.describe(list, [this] { return job == Work::stream; });
     compute.describe(list);
     for (const char* name : {"model", "lengths", "steps", "warmup", "seed", "devices"})
       list.at(name).only_with("--mode train or infer", [this] { return job != Work::index; });
@@ -59,12 +61,6 @@ std::vector<double> time_steps(const Options& options, Communicator& ranks, cons
     if (i >= options.warmup) seconds.push_back(clock.seconds());
   }
   return seconds;
-}
-
-int64_t peak_rss_mib() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss >> 10;
 }
 
 void benchmark(Communicator& ranks, const Options& options, int threads) {

@@ -1,4 +1,5 @@
 #include "engine/infer/diarize.h"
+#include "engine/infer/live.h"
 #include "engine/infer/recognize.h"
 #include "kernels/base/device_name.h"
 #include "models/import/open_model.h"
@@ -32,7 +33,10 @@ ReadingRules rules_of(const Model& model, const Settings& given, const Warn& war
 
 uint32_t abilities_of(const Model& model) {
   if (model.job() == Job::diarization) return DS_CAN_DIARIZE;
-  return model.network().has_ctc() ? DS_CAN_TRANSCRIBE | DS_HAS_LOG_PROBS : uint32_t{DS_CAN_TRANSCRIBE};
+  uint32_t abilities = DS_CAN_TRANSCRIBE;
+  if (model.network().has_ctc()) abilities |= DS_HAS_LOG_PROBS;
+  if (why_cannot_stream(model).empty()) abilities |= DS_CAN_STREAM;
+  return abilities;
 }
 
 void fill_info(LoadedModel& loaded) {
@@ -89,6 +93,7 @@ ReadingRules LoadedModel::rules_with(const Settings& more) const {
 
 void LoadedModel::require(uint32_t ability) const {
   if ((info.abilities & ability) != 0) return;
+  if (ability == DS_CAN_STREAM) throw Refusal(DS_UNSUPPORTED, why_cannot_stream(*model));
   const char* why = ability == DS_CAN_DIARIZE ? "transcribes speech, and cannot tell speakers apart"
                     : model->job() == Job::diarization
                         ? "tells speakers apart, and cannot transcribe"

@@ -122,4 +122,8 @@ std::string formatted(Format format, const Transcript& transcript, const Recorde
   return as_subtitles(format, transcript, recording);
 }
 
+std::string partial_json_line(const std::string& text, double seconds) {
+  return fmt::format(R"({{"seconds":{:.3f},"partial":{}}})", seconds, json_string(text)) + '\n';
+}
+
 }  // namespace ds::cli

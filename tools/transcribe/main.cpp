@@ -9,6 +9,7 @@
 #include "tools/cli/console.h"
 #include "tools/cli/program.h"
 #include "tools/client/formats.h"
+#include "tools/transcribe/listen.h"
 #include "tools/transcribe/workers.h"
 
 namespace ds::cli {
@@ -21,12 +22,18 @@ struct TranscribeOptions {
   EngineOptions engine;
   Format format = Format::text;
   std::string output_dir, align;
+  bool stream = false;
+  int raw_rate = 0;
 
   void describe(OptionList& list) {
     list.group("Output");
     list.add_choice("format", format, format_names(), "All but text give the words' times");
     list.add("output-dir", output_dir, "Write a file for each recording here, and nothing to standard output");
     list.add("align", align, "Time the words of this text file; for several recordings, a folder of NAME.txt");
+    list.group("Live audio");
+    list.add("stream", stream, "Transcribe one WAV as it arrives, with a model that can stream");
+    list.add("raw-rate", raw_rate, "The audio is bare 16-bit little-endian samples of one channel, at this rate in Hz")
+        .within(0, 768000);
     engine.describe(list);
   }
 
@@ -121,6 +128,14 @@ void require_able(const dsengine::Model& model, const TranscribeOptions& options
     warn(fmt::format("{} has no CTC output, so the times of its words are estimates", path));
 }
 
+void transcribe_live(const TranscribeOptions& options, OptionList& list, const std::vector<std::string>& audio) {
+  if (audio.size() > 1) fail<UsageError>("--stream takes one source of audio, not {}", audio.size());
+  for (const char* name : {"output-dir", "align", "diarizer-path", "piece-seconds", "pause-seconds"}) {
+    if (list.at(name).given()) fail<UsageError>("--stream takes no --{}", name);
+  }
+  listen_to(audio[0], options.raw_rate, options.engine.load(list, /*most=*/1)[0], options.format);
+}
+
 void transcribe(const CommandLine& command_line) {
   TranscribeOptions options;
   OptionList list;
@@ -131,6 +146,8 @@ void transcribe(const CommandLine& command_line) {
     return;
   if (options.engine.model_path.empty() || audio.words.empty())
     fail<UsageError>("give --model-path and at least one audio file, or - for standard input");
+  if (options.stream) return transcribe_live(options, list, audio.words);
+  if (options.raw_rate > 0) fail<UsageError>("--raw-rate needs --stream");
 
   std::vector<Input> inputs = open_inputs(audio.words);
   const bool to_files = !options.output_dir.empty();
