@@ -26,7 +26,7 @@ std::string why_cannot_stream(const Model& model) {
   return fmt::format(
       "this {} model cannot stream: {}. Train one with --arch deepspeech2 --no-bidirectional --normalize causal, as "
       "the "
-      "recipe an4-streaming does",
+      "recipe an4-streaming.yaml does",
       model.architecture_name(), fmt::join(reasons, ", and "));
 }
 

@@ -14,7 +14,7 @@
 namespace ds::cli {
 namespace {
 
-enum class Work { train, infer, index };
+enum class Work { train, infer, index, stream };
 
 struct Options {
   size_t workload = 0;
@@ -23,14 +23,16 @@ struct Options {
   int steps = 3, warmup = 1;
   double dropout = 0;
   int64_t seed = 0, rows = 300000;
+  StreamingOptions streaming;
   ComputeOptions compute{.devices = "cpu"};
 
   void describe(OptionList& list) {
     list.add_choice("model", workload, workload_names(),
                     "DeepSpeech2 with 5 bi-GRU of 800, 5 bi-LSTM of 800 or 3 bi-GRU of 256; a Transformer with 4 + 4 "
                     "layers of 512; or EEND with 4 layers of 256");
-    list.add_choice("mode", job, {"train", "infer", "index"},
-                    "A whole training step, the forward pass and greedy decoding, or reading and planning a manifest");
+    list.add_choice("mode", job, {"train", "infer", "index", "stream"},
+                    "A whole training step, the forward pass and greedy decoding, reading and planning a manifest, or "
+                    "chunks of live audio");
     list.add("rows", rows, "Of the manifest").within(1, 1e9).only_with("--mode index", [this] {
       return job == Work::index;
     });
@@ -44,11 +46,10 @@ struct Options {
         .only_with("--mode train", [this] { return job == Work::train; });
     list.add("seed", seed, "Decides the weights and the batch").at_least(0);
     for (const char* name : {"model", "lengths", "steps", "warmup", "seed"})
-      list.at(name).only_with("--mode train or infer", [this] { return job != Work::stream; });
+      list.at(name).only_with("--mode train or infer", [this] { return job == Work::train || job == Work::infer; });
     streaming.describe(list, [this] { return job == Work::stream; });
     compute.describe(list);
-    for (const char* name : {"model", "lengths", "steps", "warmup", "seed", "devices"})
-      list.at(name).only_with("--mode train or infer", [this] { return job != Work::index; });
+    list.at("devices").only_with("--mode train, infer or stream", [this] { return job != Work::index; });
   }
 };
 
@@ -132,7 +133,11 @@ void run(const CommandLine& command_line) {
   list.warn_about_unused(warn);
   const Compute compute(options.compute);
   if (options.job == Work::index) return benchmark_indexing(options.rows, compute.threads());
-  compute.run([&](Communicator& ranks) { benchmark(ranks, options, compute.threads()); });
+  compute.run([&](Communicator& ranks) {
+    if (options.job != Work::stream) return benchmark(ranks, options, compute.threads());
+    if (ranks.size() > 1) fail<UsageError>("--mode stream runs on one device, not on {}", ranks.size());
+    print_result(time_streaming(ranks.stream(), compute.threads(), options.streaming) + '\n');
+  });
 }
 
 }  // namespace
