@@ -27,7 +27,7 @@ ds_library(ds_device_support SOURCES support/device/*.cpp PUBLIC ds_infer ds_mod
 file(GLOB device_test_sources CONFIGURE_DEPENDS engine/comm/*.cpp engine/ops/*.cpp engine/optim/*.cpp
      engine/runner/*.cpp models/*.cpp support/golden/*.cpp)
 add_library(ds_device_tests OBJECT ${device_test_sources})
-target_link_libraries(ds_device_tests PUBLIC ds_models ds_train ds_device_support PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(ds_device_tests PUBLIC ds_import ds_train ds_device_support PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(device_tests)
 target_link_libraries(device_tests PRIVATE ds_device_tests ds_cuda GTest::gtest_main)

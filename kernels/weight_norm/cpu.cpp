@@ -24,13 +24,15 @@ Buffer column_dots(CpuStream& stream, ConstMatrix a, ConstMatrix b) {
 void run(CpuStream& stream, const WeightNormForward& a) {
   const ConstMatrix v = matrix_of(a.v);
   const Matrix w = matrix_of(a.w);
-  const Buffer squares = column_dots(stream, v, v);
-  const float* g = a.g.as<float>();
-  float* norms = a.norms.as<float>();
-  for (int64_t k = 0; k < v.cols; ++k) norms[k] = static_cast<float>(std::sqrt(squares.as<double>()[k]));
+  const Buffer squares = column_dots(stream, v, v), memory = stream.allocate_array<float>(v.cols);
+  float *norms = a.norms.as<float>(), *scales = memory.as<float>();
+  for (int64_t k = 0; k < v.cols; ++k) {
+    norms[k] = static_cast<float>(std::sqrt(squares.as<double>()[k]));
+    scales[k] = a.g.as<float>()[k] / norms[k];
+  }
   stream.parallel_ranges(v.rows, v.cols, [&](Range rows) {
     for (int64_t r = rows.begin; r < rows.end; ++r) {
-      for (int64_t k = 0; k < v.cols; ++k) w.row(r)[k] = v.row(r)[k] * (g[k] / norms[k]);
+      for (int64_t k = 0; k < v.cols; ++k) w.row(r)[k] = v.row(r)[k] * scales[k];
     }
   });
 }

@@ -103,7 +103,7 @@ void expect_gradients_match_finite_differences(Stream& stream, Model& model) {
     return sum;
   };
   for (const Parameter& parameter : model.parameters().all()) {
-    if (parameter.role() != Parameter::Role::weight) continue;
+    if (!parameter.is_trained()) continue;
     const Tensor& tensor = parameter.var().value();
     const Floats start = tensor.to_host(stream);
     const Doubles gradient = widen(parameter.var().gradient().sum().to_host(stream));
