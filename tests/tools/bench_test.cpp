@@ -20,6 +20,12 @@ TEST(Bench, AttentionModelsHaveTheSizesOfTheirPyTorchTwins) {
   }
 }
 
+TEST(Bench, Wav2Vec2HasTheSizeOfTransformersAndTakesLengthsInFramesOf10Ms) {
+  const Json report = bench({"--model", "wav2vec2-base", "--mode", "infer"});
+  EXPECT_EQ(report["parameters"], 94'396'320);
+  EXPECT_NEAR(report["audio_s"].get<double>(), 0.29, 1e-9);
+}
+
 TEST(Bench, DropoutHasTheModelsDefaultUnlessGiven) {
   const Json loss = bench({"--model", "eend"})["loss"];
   EXPECT_EQ(bench({"--model", "eend", "--dropout", "0.1"})["loss"], loss);

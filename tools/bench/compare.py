@@ -5,7 +5,7 @@ PyTorch's speed depends on its set-up, so the first round tries each one and lat
 a layout of DeepSpeech2's recurrent layers (packed or padded) and, on the CPU, either the stock libraries or tuned ones:
 tcmalloc and OpenBLAS, preloaded from PyTorch's own environment if it has them. Each side's time is its fastest step.
 Some releases of OpenBLAS crash on attention's small batched products, so the other models also try tcmalloc alone, and
-a set-up that fails is reported and left out.
+a set-up that fails is reported and left out. wav2vec2-base runs only when it is named, and needs transformers.
 
   compare.py --python /opt/env/bin/python --threads 2
   compare.py --device cuda --models ds2-gru --modes train infer --batch 32 --min-seconds 2 --max-seconds 15
@@ -26,6 +26,7 @@ from batch_options import add_batch_options, choose_lengths, frames_per_second, 
 HERE = Path(__file__).resolve().parent
 RECURRENT_MODELS = ["ds2-gru", "ds2-lstm", "ds2-small"]
 MODELS = [*RECURRENT_MODELS, "transformer", "eend"]
+MODELS_OF_TRANSFORMERS = ["wav2vec2-base"]
 SETUPS = ["stock-packed", "stock-padded", "tuned-packed", "tuned-padded"]
 TUNED_LIBRARIES = ["libtcmalloc_minimal.so.4", "libopenblas.so.0"]
 
@@ -157,7 +158,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--python", default=sys.executable, help="an interpreter that has PyTorch (default: this one)")
     add("--device", choices=["cpu", "cuda"], default="cpu")
     add("--threads", type=positive_int, default=len(os.sched_getaffinity(0)), help="default: every core")
-    add("--models", choices=MODELS, nargs="+", default=MODELS)
+    add("--models", choices=MODELS + MODELS_OF_TRANSFORMERS, nargs="+", default=MODELS)
     add("--modes", choices=["train", "infer"], nargs="+", default=["train"], help="default: train")
     add_batch_options(parser)
     add("--rounds", type=positive_int, default=2, help="turns that each side takes (default: 2)")

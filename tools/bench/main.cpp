@@ -22,6 +22,7 @@ struct Options {
   std::vector<int> lengths = {600, 529, 457, 386, 314, 243, 171, 100};
   int steps = 3, warmup = 1;
   double dropout = 0;
+  bool recompute = false;
   int64_t seed = 0, rows = 300000;
   StreamingOptions streaming;
   ComputeOptions compute{.devices = "cpu"};
@@ -29,7 +30,7 @@ struct Options {
   void describe(OptionList& list) {
     list.add_choice("model", workload, workload_names(),
                     "DeepSpeech2 with 5 bi-GRU of 800, 5 bi-LSTM of 800 or 3 bi-GRU of 256; a Transformer with 4 + 4 "
-                    "layers of 512; or EEND with 4 layers of 256");
+                    "layers of 512; EEND with 4 layers of 256; or wav2vec 2.0 base, with its feature encoder frozen");
     list.add_choice("mode", job, {"train", "infer", "index", "stream"},
                     "A whole training step, the forward pass and greedy decoding, reading and planning a manifest, or "
                     "chunks of live audio");
@@ -41,8 +42,10 @@ struct Options {
         .within(4, 360000);
     list.add("steps", steps, "Timed steps").at_least(1);
     list.add("warmup", warmup, "Untimed steps that come first").at_least(0);
-    list.add("dropout", dropout, "Dropout rate; the default is 0.1 for transformer and eend")
+    list.add("dropout", dropout, "Dropout rate; the default is 0.1 for all but DeepSpeech2")
         .within(0, 0.99)
+        .only_with("--mode train", [this] { return job == Work::train; });
+    list.add("recompute", recompute, "Run each encoder layer again in the backward pass, to save memory")
         .only_with("--mode train", [this] { return job == Work::train; });
     list.add("seed", seed, "Decides the weights and the batch").at_least(0);
     for (const char* name : {"model", "lengths", "steps", "warmup", "seed"})
@@ -74,7 +77,7 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
 
   std::vector<double> seconds, losses;
   if (options.job == Work::train) {
-    TrainStep train_step(ranks, *model, {.optimizer = workload.optimizer});
+    TrainStep train_step(ranks, *model, {.optimizer = workload.optimizer, .recompute = options.recompute});
     seconds = time_steps(options, ranks, [&](int step) {
       const StepResult result = train_step({&batch, 1}, workload.lr, seed / step);
       if (!result.applied) fail("step {} was not finite, so its time would leave out the update", step + 1);

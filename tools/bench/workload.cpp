@@ -39,7 +39,21 @@ Workload eend() {
           .features = {{"features", "eend"}, {"sample-rate", "8000"}, {"context-size", "7"}, {"subsampling", "10"}},
           .optimizer = {.kind = OptimizerKind::adam, .max_norm = 5},
           .lr = 1e-4,
-          .defaults = {{"dropout", "0.1"}, {"lengths", "500,500,500,500,500,500,500,500"}}};
+          .defaults = {{"dropout", "0.1"}, {"lengths", "500,500,500,500,500,500,500,500"}},
+          .dropout_options = {"transformer-encoder-dropout"}};
+}
+
+// Layer drop is off, so that every step does the same work.
+Workload wav2vec2_base() {
+  return {.name = "wav2vec2-base",
+          .architecture = "wav2vec2",
+          .settings = {{"freeze-feature-encoder", "true"}, {"layerdrop", "0"}},
+          .features = {{"features", "waveform"}},
+          .alphabet = "ABCDEFGHIJKLM NOPQRSTUVWXYZ'-.,",
+          .optimizer = {.kind = OptimizerKind::adamw, .max_norm = 1},
+          .lr = 1e-5,
+          .defaults = {{"dropout", "0.1"}},
+          .dropout_options = {"hidden-dropout", "attention-dropout", "activation-dropout", "final-dropout"}};
 }
 
 int frames_per_second(const Model& model) {
@@ -55,7 +69,7 @@ std::vector<int> random_target(const Model& model, int frames, Random& random) {
   // The special symbols come first.
   const data::Labels& labels = model.labels();
   const int first = std::max({labels.blank(), labels.start(), labels.end()}) + 1;
-  std::vector<int> target(std::max(1, frames * kLabelsPerSecond / frames_per_second(model)));
+  std::vector<int> target(std::max<int64_t>(1, int64_t{frames} * kLabelsPerSecond / frames_per_second(model)));
   for (int& label : target) label = first + static_cast<int>(random.below(labels.size() - first));
   return target;
 }
@@ -63,8 +77,12 @@ std::vector<int> random_target(const Model& model, int frames, Random& random) {
 }  // namespace
 
 std::vector<Workload> workloads() {
-  return {deepspeech2("ds2-gru", {}), deepspeech2("ds2-lstm", {{"rnn-type", "lstm"}}),
-          deepspeech2("ds2-small", {{"hidden-layers", "3"}, {"hidden-size", "256"}}), transformer(), eend()};
+  return {deepspeech2("ds2-gru", {}),
+          deepspeech2("ds2-lstm", {{"rnn-type", "lstm"}}),
+          deepspeech2("ds2-small", {{"hidden-layers", "3"}, {"hidden-size", "256"}}),
+          transformer(),
+          eend(),
+          wav2vec2_base()};
 }
 
 std::vector<std::string> workload_names() {
@@ -77,7 +95,7 @@ std::unique_ptr<Model> make_model(const Workload& workload, double dropout) {
   const std::unique_ptr<Architecture> architecture = make_architecture(workload.architecture);
   const bool diarizes = architecture->job() == Job::diarization;
   Settings settings = workload.settings;
-  settings[diarizes ? "transformer-encoder-dropout" : "dropout"] = fmt::format("{}", dropout);
+  for (const std::string& name : workload.dropout_options) settings[name] = fmt::format("{}", dropout);
   apply_settings(*architecture, settings);
   data::FeatureOptions features;
   apply_settings(features, workload.features);
@@ -89,8 +107,10 @@ std::unique_ptr<Model> make_model(const Workload& workload, double dropout) {
 
 data::Batch synthetic_batch(const Model& model, const std::vector<int>& lengths, RandomKey key) {
   Random random(key);
-  data::Batch batch{.frames = lengths};
-  for (const int frames : lengths) {
+  const bool takes_samples = model.features().options().kind == data::FeatureKind::waveform;
+  data::Batch batch;
+  for (const int length : lengths) {
+    const int frames = batch.frames.emplace_back(takes_samples ? length * (frames_per_second(model) / 100) : length);
     batch.indices.push_back(std::ssize(batch.indices));
     batch.audio_seconds += static_cast<double>(frames) / frames_per_second(model);
     for (int64_t i = 0; i < int64_t{frames} * model.features().width(); ++i) {

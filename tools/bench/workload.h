@@ -18,6 +18,7 @@ struct Workload {
   OptimizerOptions optimizer;
   double lr = 0;
   Settings defaults;  // for the benchmark's own options
+  std::vector<std::string> dropout_options = {"dropout"};
 };
 
 std::vector<Workload> workloads();
@@ -26,8 +27,8 @@ std::vector<std::string> workload_names();
 // Not yet initialised.
 std::unique_ptr<Model> make_model(const Workload& workload, double dropout);
 
-// Random features for utterances of so many frames. A recogniser gets 12 random labels a second, and a diarizer two
-// speakers who each talk in half of the frames.
+// Random features for utterances of so many frames, or for a waveform so many times 10 ms. A recogniser gets 12 random
+// labels a second, and a diarizer two speakers who each talk in half of the frames.
 data::Batch synthetic_batch(const Model& model, const std::vector<int>& lengths, RandomKey key);
 
 int64_t peak_rss_mib();
