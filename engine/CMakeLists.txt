@@ -1,4 +1,4 @@
-ds_library(ds_lm SOURCES lm/*.cpp PUBLIC ds_common PRIVATE ZLIB::ZLIB)
+ds_library(ds_lm SOURCES lm/*.cpp PUBLIC ds_common)
 ds_library(ds_decode_options SOURCES decode/options/*.cpp PUBLIC ds_common)
 
 ds_library(ds_engine SOURCES core/*.cpp ops/*.cpp nn/*.cpp optim/*.cpp io/*.cpp decode/*.cpp metrics/*.cpp

@@ -17,7 +17,7 @@ endfunction()
 
 ds_tests(common_tests SOURCES common/*.cpp LIBRARIES ds_common)
 ds_tests(cpu_kernel_tests SOURCES kernels/cpu/*.cpp LIBRARIES ds_kernels ds_cuda ds_highway)
-ds_tests(decode_tests SOURCES engine/decode/*.cpp engine/lm/*.cpp LIBRARIES ds_engine ds_cuda)
+ds_tests(decode_tests SOURCES engine/decode/*.cpp engine/lm/*.cpp LIBRARIES ds_infer ds_cuda)
 ds_tests(data_tests SOURCES data/*.cpp engine/metrics/*.cpp
          LIBRARIES ds_data ds_engine ds_cuda nlohmann_json::nlohmann_json)
 

@@ -4,7 +4,7 @@
 #include "data/text/text_file.h"
 #include "data/text/unicode.h"
 #include "engine/decode/guide.h"
-#include "engine/lm/arpa.h"
+#include "engine/infer/arpa_file.h"
 
 namespace ds {
 namespace {
@@ -85,7 +85,7 @@ std::shared_ptr<const Guidance> load_guidance(const DecodeOptions& options, cons
     guidance.language_model = earlier->guidance->language_model;
   } else if (!options.lm_path.empty()) {
     const auto normalize = [&](std::string_view word) { return data::is_utf8(word) ? labels.normalize(word) : ""; };
-    guidance.language_model = std::make_shared<lm::LanguageModel>(options.lm_path, lm::read_arpa(options.lm_path, warn),
+    guidance.language_model = std::make_shared<lm::LanguageModel>(options.lm_path, read_arpa(options.lm_path, warn),
                                                                   guidance.alphabet, normalize, warn);
   }
   return std::make_shared<Guidance>(std::move(guidance));

@@ -9,14 +9,12 @@
 #include <unordered_map>
 
 #include "common/strings.h"
-#include "engine/lm/gzip.h"
 
 namespace ds::lm {
 namespace {
 
 using namespace std::string_view_literals;
 
-constexpr size_t kLongestArpaLine = 1 << 18;
 constexpr int64_t kLongestArpaPreamble = 10000;  // in lines
 constexpr float kLog10OfZero = -99;
 
@@ -26,7 +24,6 @@ struct OtherFormat {
 
 constexpr std::string_view kIrstlmFormat =
     "one of IRSTLM's own formats. Convert it with `compile-lm --text=yes IN OUT.arpa`";
-constexpr std::string_view kUtf16Format = "UTF-16. Save it as UTF-8";
 constexpr OtherFormat kOtherFormats[] = {
     {"mmap lm http://kheafield.com/code",
      "a KenLM binary. Give the ARPA file that build_binary made it from, which may be gzipped, or build a model from "
@@ -36,66 +33,9 @@ constexpr OtherFormat kOtherFormats[] = {
     {"qARPA", kIrstlmFormat},
     {"blmt", kIrstlmFormat},
     {"Qblmt", kIrstlmFormat},
-    {"BZh", "compressed with bzip2. Unpack it, or compress it with gzip"},
-    {"\3757zXZ", "compressed with xz. Unpack it, or compress it with gzip"},
-    {"\x28\xB5\x2F\xFD", "compressed with zstd. Unpack it, or compress it with gzip"},
-    {"PK\x03\x04", "a zip archive. Unpack it"},
-    {"\xFF\xFE", kUtf16Format},
-    {"\xFE\xFF", kUtf16Format},
 };
 
 bool separates_fields(char c) { return c == ' ' || c == '\t'; }
-
-// The lines that are not blank, trimmed, whatever ends them.
-class ArpaLines {
- public:
-  ArpaLines(const std::string& name, const ReadBytes& read) : name_(name), read_(read), buffer_(kLongestArpaLine) {
-    refill();
-    if (rest_.starts_with("\xEF\xBB\xBF")) rest_.remove_prefix(3);
-  }
-
-  std::string_view upcoming() const { return rest_; }
-  int64_t number() const { return number_; }
-
-  // Empty at the end. It lasts until the next call.
-  std::string_view next() {
-    for (;;) {
-      const auto length = static_cast<size_t>(
-          std::find_if(rest_.begin(), rest_.end(), [](char c) { return c == '\n' || c == '\r'; }) - rest_.begin());
-      // One byte more tells "\r" from "\r\n".
-      if (length + 1 >= rest_.size() && !ended_) {
-        refill();
-        continue;
-      }
-      if (rest_.empty()) return {};
-      const std::string_view line = trim(rest_.substr(0, length));
-      rest_.remove_prefix(std::min(rest_.size(), length + (rest_.substr(length).starts_with("\r\n") ? 2 : 1)));
-      ++number_;
-      if (!line.empty()) return line;
-    }
-  }
-
- private:
-  void refill() {
-    if (rest_.size() == buffer_.size())
-      fail("{} is not an ARPA file: line {} has more than {} bytes", name_, number_ + 1, kLongestArpaLine);
-    size_t size = rest_.size();
-    std::copy(rest_.begin(), rest_.end(), buffer_.begin());
-    while (size < buffer_.size() && !ended_) {
-      const size_t count = read_(std::span(buffer_).subspan(size));
-      ended_ = count == 0;
-      size += count;
-    }
-    rest_ = {buffer_.data(), size};
-  }
-
-  const std::string& name_;
-  const ReadBytes& read_;
-  std::vector<char> buffer_;
-  std::string_view rest_;
-  int64_t number_ = 0;
-  bool ended_ = false;
-};
 
 template <class Number>
 std::optional<Number> whole_field_as(std::string_view field) {
@@ -107,7 +47,7 @@ std::optional<Number> whole_field_as(std::string_view field) {
 
 class ArpaParser {
  public:
-  ArpaParser(const std::string& name, const ReadBytes& read) : name_(name), lines_(name, read) {}
+  ArpaParser(const std::string& name, const NextLine& next_line) : name_(name), next_line_(next_line) {}
 
   NgramModel parse(const Warn& warn) {
     skip_preamble();
@@ -117,7 +57,7 @@ class ArpaParser {
     NgramModel model(order, {words_.begin(), words_.end()}, std::move(unigrams));
     for (int n = 2; n <= order; ++n) repeats_ += model.add_order(read_section(n, &model));
     expect("\\end\\");
-    lines_.next();  // so that a damaged gzip file's checksum is reached
+    try_advance();  // on to a gzip file's checksum
     if (repeats_ > 0) warn(fmt::format("{}: left out {} that it lists twice", name_, counted(repeats_, "n-gram")));
     if (orphans_ > 0) {
       warn(fmt::format("{}: left out {} whose words or history it does not list, the first on line {}", name_,
@@ -129,11 +69,20 @@ class ArpaParser {
  private:
   using Ngram = NgramModel::Ngram;
 
-  [[noreturn]] void refuse(const std::string& cause) const { fail("{} line {}: {}", name_, lines_.number(), cause); }
+  [[noreturn]] void refuse(const std::string& cause) const { fail("{} line {}: {}", name_, line_number_, cause); }
+
+  // To the next line that is not blank.
+  bool try_advance() {
+    while (next_line_(line_)) {
+      ++line_number_;
+      line_ = trim(line_);
+      if (!line_.empty()) return true;
+    }
+    return false;
+  }
 
   void advance() {
-    line_ = lines_.next();
-    if (line_.empty()) fail("{} is cut short: it ends on line {}, with no \\end\\", name_, lines_.number());
+    if (!try_advance()) fail("{} is cut short: it ends on line {}, with no \\end\\", name_, line_number_);
   }
 
   void expect(std::string_view heading) const {
@@ -141,13 +90,11 @@ class ArpaParser {
   }
 
   void skip_preamble() {
-    for (const OtherFormat& format : kOtherFormats) {
-      if (trim(lines_.upcoming()).starts_with(format.start)) fail("{} is {}", name_, format.what);
+    while (line_number_ < kLongestArpaPreamble && try_advance()) {
+      if (line_ == "\\data\\") return;
+      refuse_other_formats(name_, line_);
     }
-    for (line_ = lines_.next(); line_ != "\\data\\"; line_ = lines_.next()) {
-      if (line_.empty() || lines_.number() > kLongestArpaPreamble)
-        fail("{} is not an ARPA file: it has no \\data\\ line. `dsengine-data lm` builds one from text", name_);
-    }
+    fail("{} is not an ARPA file: it has no \\data\\ line. `dsengine-data lm` builds one from text", name_);
   }
 
   void read_counts() {
@@ -227,12 +174,13 @@ class ArpaParser {
     ngram.context = known ? model.context_of(std::span(latest_).first(n - 1)) : NgramModel::kNoContext;
     ngram.word = latest_.back();
     if (ngram.context != NgramModel::kNoContext) return true;
-    if (orphans_++ == 0) first_orphan_ = lines_.number();
+    if (orphans_++ == 0) first_orphan_ = line_number_;
     return false;
   }
 
   const std::string& name_;
-  ArpaLines lines_;
+  const NextLine& next_line_;
+  int64_t line_number_ = 0;
   std::string_view line_;
   std::vector<std::string_view> fields_;
   std::vector<int64_t> counts_;
@@ -244,14 +192,14 @@ class ArpaParser {
 
 }  // namespace
 
-NgramModel parse_arpa(const std::string& name, const ReadBytes& read, const Warn& warn) {
-  return ArpaParser(name, read).parse(warn);
+NgramModel parse_arpa(const std::string& name, const NextLine& next_line, const Warn& warn) {
+  return ArpaParser(name, next_line).parse(warn);
 }
 
-NgramModel read_arpa(const std::filesystem::path& path, const Warn& warn) {
-  GzipReader file(path);
-  return parse_arpa(
-      path.string(), [&file](std::span<char> buffer) { return file.read(buffer); }, warn);
+void refuse_other_formats(const std::string& name, std::string_view start) {
+  for (const OtherFormat& format : kOtherFormats) {
+    if (start.starts_with(format.start)) fail("{} is {}", name, format.what);
+  }
 }
 
 }  // namespace ds::lm

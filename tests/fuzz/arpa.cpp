@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
@@ -7,16 +8,17 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using ds::lm::NgramModel;
-  std::string_view rest(reinterpret_cast<const char*>(data), size);
-  const auto read = [&rest](std::span<char> buffer) {
-    const size_t count = rest.copy(buffer.data(), buffer.size());
-    rest.remove_prefix(count);
-    return count;
+  std::string_view text(reinterpret_cast<const char*>(data), size);
+  const auto next_line = [&text](std::string_view& line) {
+    if (text.empty()) return false;
+    line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    return true;
   };
   const ds::Warn quiet = [](const std::string& /*text*/) {};
   try {
     const ds::lm::LanguageModel model(
-        "input", ds::lm::parse_arpa("input", read, quiet), ds::lm::Alphabet({"", "a", "b", " "}),
+        "input", ds::lm::parse_arpa("input", next_line, quiet), ds::lm::Alphabet({"", "a", "b", " "}),
         [](std::string_view word) { return std::string(word); }, quiet);
     const NgramModel& ngrams = model.ngrams();
     NgramModel::Context context = ngrams.start();

@@ -2,8 +2,8 @@
 
 #include "common/file.h"
 #include "common/strings.h"
+#include "data/text/gzip.h"
 #include "data/text/text_rules.h"
-#include "engine/lm/gzip.h"
 #include "engine/lm/kneser_ney.h"
 #include "engine/lm/language_model.h"
 #include "tools/cli/console.h"
@@ -104,7 +104,7 @@ void lm_command(const CommandLine& command_line) {
   const bool packed = ascii_lower(options.out).ends_with(".gz");
   const std::vector<lm::OrderSummary> orders = lm::write_kneser_ney(
       sentences, options.model,
-      [&](std::string_view text) { file.write(packed ? std::string_view(lm::gzip_member(text)) : text); });
+      [&](std::string_view text) { file.write(packed ? std::string_view(data::gzip_member(text)) : text); });
   file.commit();
   report_lm(options, sentences, orders);
 }

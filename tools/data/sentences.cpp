@@ -1,6 +1,5 @@
 #include "tools/data/sentences.h"
 
-#include "common/strings.h"
 #include "data/manifests/manifest.h"
 #include "data/text/text_file.h"
 #include "data/text/unicode.h"
@@ -28,6 +27,7 @@ void SentenceSources::read(const std::function<void(const std::string&)>& take) 
     }
   };
   for (const std::string& manifest : manifests) {
+    if (data::is_read_with_another(manifest, manifests)) continue;
     const std::filesystem::path folder = data::folder_of_manifest(manifest);
     const auto take_row = [&](const data::ManifestRow& row) {
       add(row.file.empty() ? manifest : row.file, row.line, [&] {
@@ -38,10 +38,9 @@ void SentenceSources::read(const std::function<void(const std::string&)>& take) 
     data::read_manifest(manifest, take_row, {.needs_speech = false, .warn = warn});
   }
   for (const std::string& file : text_files) {
-    const std::string text = data::read_text_file(file);
-    int64_t number = 0;
-    for (const std::string_view line : split(text, '\n'))
-      add(file, ++number, [&] { return data::normalize_text(line); });
+    data::TextStream text(file);
+    for (std::string_view line; text.next_line(line);)
+      add(file, text.line_number(), [&] { return data::normalize_text(line); });
   }
 }
 

@@ -1,28 +1,24 @@
 #include "common/file.h"
 #include "common/strings.h"
-#include "data/manifests/manifest.h"
 #include "data/text/speller.h"
-#include "data/text/text_file.h"
 #include "data/text/text_rules.h"
 #include "data/text/tokenizer_training.h"
 #include "tools/cli/console.h"
 #include "tools/data/commands.h"
+#include "tools/data/sentences.h"
 
 namespace ds::cli {
 namespace {
 
 struct TokenizerArguments {
-  std::vector<std::string> manifests, text_files;
+  SentenceSources sources;
   std::string out;
-  bool strict = false;
   data::TokenizerOptions tokenizer;
   data::TextRules text;
 
   void describe(OptionList& list) {
-    list.add("manifest", manifests, "Manifests whose transcripts to learn from; their audio is not opened");
-    list.add("text", text_files, "Text files with a sentence on each line");
+    sources.describe(list);
     list.add("out", out, "The model file to write, for dsengine-train --tokenizer (required)");
-    list.add("strict", strict, "Stop at a bad line instead of skipping it");
     tokenizer.describe(list);
     text.describe(list);
   }
@@ -30,31 +26,11 @@ struct TokenizerArguments {
 
 std::vector<std::string> read_sentences(const TokenizerArguments& options) {
   std::vector<std::string> sentences;
-  const auto add = [&](std::string_view file, int64_t line, const std::function<std::string()>& read) {
-    try {
-      std::string text = options.text.apply(read());
-      data::require_learnable(text);
-      if (!text.empty()) sentences.push_back(std::move(text));
-    } catch (const Error& error) {
-      if (options.strict) fail("{} line {}: {}", file, line, error.what());
-      warn(fmt::format("skipped {} line {}: {}", file, line, error.what()));
-    }
-  };
-  for (const std::string& manifest : options.manifests) {
-    const std::filesystem::path folder = data::folder_of_manifest(manifest);
-    const auto take = [&](const data::ManifestRow& row) {
-      add(row.file.empty() ? manifest : row.file, row.line, [&] {
-        if (!row.problem.empty()) throw Error(row.problem);
-        return data::transcript_of(row, folder);
-      });
-    };
-    data::read_manifest(manifest, take, {.needs_speech = false, .warn = warn});
-  }
-  for (const std::string& file : options.text_files) {
-    const std::string text = data::read_text_file(file);
-    int64_t number = 0;
-    for (const std::string_view line : split(text, '\n')) add(file, ++number, [&] { return std::string(line); });
-  }
+  options.sources.read([&](const std::string& sentence) {
+    std::string text = options.text.apply(sentence);
+    data::require_learnable(text);
+    if (!text.empty()) sentences.push_back(std::move(text));
+  });
   return sentences;
 }
 
@@ -65,7 +41,7 @@ void tokenizer_command(const CommandLine& command_line) {
   OptionList list;
   options.describe(list);
   if (!command_line.parse(list, "Learns a SentencePiece model, whose pieces a recogniser can have as labels.")) return;
-  if (options.manifests.empty() && options.text_files.empty()) fail<UsageError>("give --manifest or --text");
+  options.sources.require_some();
   if (options.out.empty()) fail<UsageError>("--out is required");
   list.warn_about_unused(warn);
 

@@ -62,7 +62,7 @@ void EvalOptions::describe(OptionList& list) {
   });
   for (const char* name :
        {"details", "alignments", "report", "trn", "top", "align-by", "bootstrap", "bootstrap-by", "seed"})
-    list.at(name).only_with("no --tune-lm", [this] { return !tuning.wanted; });
+    list.at(name).only_with("--no-tune-lm", [this] { return !tuning.wanted; });
   const auto lists_errors = [this] { return details || json || !page.empty(); };
   list.at("top").only_with("--details, --json or --report", lists_errors);
   list.at("align-by").only_with("--alignments, --details, --json or --report", [this, lists_errors] {

@@ -1,6 +1,7 @@
 #include "tools/eval/tune_lm.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <optional>
 #include <tuple>
@@ -30,21 +31,28 @@ struct WeightGrid {
     return (by_characters ? errors[point].characters : errors[point].words).percent();
   }
 
-  double rate_around(int64_t point) const {
+  // How much worse its neighbours are, on average.
+  double rise_around(int64_t point) const {
     double sum = 0, count = 0;
     for (int64_t other = 0; other < size(); ++other) {
       if (std::abs(row(other) - row(point)) > 1 || std::abs(column(other) - column(point)) > 1) continue;
-      sum += rate(other);
+      sum += rate(other) - rate(point);
       ++count;
     }
     return sum / count;
   }
 
-  // A small set has many ties. The middle of a plateau is the safest of them.
+  // A small set has many ties. The middle of a plateau is the safest of them, and then the nearest to the defaults.
   int64_t best() const {
-    std::vector<std::tuple<double, double, int64_t>> standings(size());
-    for (int64_t point = 0; point < size(); ++point) standings[point] = {rate(point), rate_around(point), point};
-    return std::get<2>(*std::min_element(standings.begin(), standings.end()));
+    const DecodeOptions usual;
+    const auto standing = [&](int64_t point) {
+      return std::tuple(rise_around(point), std::hypot(alpha(point) - usual.alpha, beta(point) - usual.beta));
+    };
+    int64_t found = 0;
+    for (int64_t point = 1; point < size(); ++point) {
+      if (rate(point) < rate(found) || (rate(point) == rate(found) && standing(point) < standing(found))) found = point;
+    }
+    return found;
   }
 };
 

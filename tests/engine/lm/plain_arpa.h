@@ -23,12 +23,13 @@ inline std::vector<std::string> words_in(const std::string& text) {
 inline void fail_on_warning(const std::string& text) { ADD_FAILURE() << text; }
 
 inline lm::NgramModel parsed(std::string_view text, const Warn& warn = fail_on_warning) {
-  const auto read = [&text](std::span<char> buffer) {
-    const size_t count = text.copy(buffer.data(), buffer.size());
-    text.remove_prefix(count);
-    return count;
+  const auto next_line = [&text](std::string_view& line) {
+    if (text.empty()) return false;
+    line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    return true;
   };
-  return lm::parse_arpa("lm.arpa", read, warn);
+  return lm::parse_arpa("lm.arpa", next_line, warn);
 }
 
 inline std::string kneser_ney_text(const std::vector<std::string>& lines, const lm::KneserNeyOptions& options) {
