@@ -1,7 +1,5 @@
 #include "engine/train/split_files.h"
 
-#include <utility>
-
 #include "common/file.h"
 
 namespace ds {
@@ -14,7 +12,9 @@ void write_field_lines(const std::filesystem::path& path, const data::Corpus& co
   std::string block;
   for (const data::Utterance& utterance : corpus) {
     (block += utterance.*field) += '\n';
-    if (block.size() >= kBlockBytes) file.write(std::exchange(block, {}));
+    if (block.size() < kBlockBytes) continue;
+    file.write(block);
+    block.clear();
   }
   file.write(block);
   file.commit();
