@@ -58,7 +58,9 @@ void add_alphabet(const CheckedManifest& manifest, const CheckedManifest& first,
   std::string line;
   for (const auto& [character, uses] : survey.alphabet) {
     line += fmt::format("{}{:>21} {:<7}", line.empty() ? "" : " ", data::describe_character(character), uses.count);
-    if (line.size() > kLineBytes) lines.add(std::exchange(line, {}));
+    if (line.size() <= kLineBytes) continue;
+    lines.add(line);
+    line.clear();
   }
   if (!line.empty()) lines.add(line);
   for (const auto& [character, uses] : survey.alphabet) {
