@@ -120,6 +120,11 @@ std::vector<float> inverse_deviations(const Cmvn& cmvn) {
   return scales;
 }
 
+// Every band then has the logarithm's floor, which lies so far down that it would spoil the means for seconds.
+bool is_digital_silence(std::span<const float> frame) {
+  return frame.size() > 1 && std::adjacent_find(frame.begin(), frame.end(), std::not_equal_to<>()) == frame.end();
+}
+
 }  // namespace
 
 bool needs_replay(const FeatureOptions& options) {
@@ -156,7 +161,7 @@ Scaling::Scaling(const FeatureOptions& options, int width, const Replay& replay)
 void Scaling::apply(std::span<float> features) {
   const size_t width = means_.size();
   for (size_t row = 0; width > 0 && row < features.size(); row += width) {
-    if (pace_ > 0) {
+    if (pace_ > 0 && !is_digital_silence(features.subspan(row, width))) {
       for (size_t band = 0; band < width; ++band) means_[band] += pace_ * (features[row + band] - means_[band]);
     }
     for (size_t band = 0; band < width; ++band)

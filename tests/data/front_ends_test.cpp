@@ -158,6 +158,15 @@ TEST(CausalNormalisation, StartsAsGlobalAndForgetsAnOffsetAtItsTimeConstant) {
   }
 }
 
+TEST(CausalNormalisation, F3DigitalSilenceLeavesTheMeansAlone) {
+  const FeatureExtractor causal(with_statistics(ready(2, {{"normalize", "causal"}})));
+  std::vector<float> raw(1000, -18);
+  raw.insert(raw.end(), {10, 15});  // the means
+  const std::vector<float> result = causal.finish(raw);
+  EXPECT_EQ(result[1000], 0);
+  EXPECT_EQ(result[1001], 0);
+}
+
 TEST(Golden, GlobalNormalisationIsThatOfKaldi) {
   const Reference golden("kaldi_features");
   const std::vector<float> matrix = golden["cmvn_stats"];
