@@ -9,16 +9,20 @@ namespace ds::data {
 namespace {
 
 // Lengths are in hops of 10 ms, and levels in dB of full scale.
-constexpr int kHopsPerSecond = 100;
+constexpr int64_t kHopsPerSecond = 100;
 constexpr int64_t kMedianReach = 3;   // a click of up to this length is no sound
 constexpr int64_t kSteadyHops = 150;  // speech dips to its background at least this often
 constexpr int64_t kContextHops = kSteadyHops + kMedianReach;
-constexpr int64_t kEdgeHops = 30;       // of silence, kept at each end of a piece
-constexpr int64_t kShortestHops = 100;  // less sound than this waits for more, unless a long silence follows
+// Of silence, kept before and after a piece. Recorded utterances have about as much.
+constexpr int64_t kLeadHops = 38, kTailHops = 22;
+constexpr int64_t kBlipHops = 25;  // so brief a sound waits for more, unless a second's pause follows
 constexpr int64_t kLongSilenceHops = 300;
 constexpr float kNothing = -120, kFaint = -50;
 // How far sound rises above its background. Speech stands out less from a loud one.
 constexpr float kAboveFaint = 10, kAboveLoud = 6;
+// Next to speech this much louder, a sound must rise further, or it is taken for a breath.
+constexpr float kFarLouder = 15, kFurther = 5;
+constexpr int64_t kBreathReach = 50;
 
 std::vector<float> without_clicks(const std::vector<float>& levels) {
   std::vector<float> medians(levels.size());
@@ -71,8 +75,8 @@ float Cutter::SpeechBand::level(std::span<const float> samples) {
 Cutter::Cutter(const AudioSource& source, int sample_rate, const CutRules& rules)
     : audio_(source, sample_rate),
       sample_rate_(sample_rate),
-      hop_(std::max(sample_rate / kHopsPerSecond, 1)),
-      longest_(std::max(hops_in(rules.longest_piece), kShortestHops)),
+      hop_(std::max<int64_t>(sample_rate / kHopsPerSecond, 1)),
+      longest_(hops_in(std::max(rules.longest_piece, 1.0))),
       pause_(hops_in(rules.pause)),
       band_(sample_rate) {}
 
@@ -93,23 +97,29 @@ void Cutter::fill() {
 std::vector<float> Cutter::heights_above_silence() const {
   const std::vector<float> levels = without_clicks(levels_), background = background_of(levels);
   std::vector<float> heights;
-  for (int64_t t = past_; t < std::ssize(levels) - (ended_ ? 0 : kContextHops); ++t)
-    heights.push_back(levels[t] - background[t] - (background[t] > kFaint ? kAboveLoud : kAboveFaint));
+  for (int64_t t = past_; t < std::ssize(levels) - (ended_ ? 0 : kContextHops); ++t) {
+    const float loudest = *std::max_element(levels.begin() + std::max<int64_t>(t - kBreathReach, 0),
+                                            levels.begin() + std::min(t + kBreathReach, std::ssize(levels)));
+    const float rise =
+        (background[t] > kFaint ? kAboveLoud : kAboveFaint) + (loudest > levels[t] + kFarLouder ? kFurther : 0);
+    heights.push_back(levels[t] - background[t] - rise);
+  }
   return heights;
 }
 
 int64_t Cutter::end_of_piece(const std::vector<float>& heights, const std::vector<Hops>& pauses) const {
   const auto cut_in = [&](Hops pause) {
-    return std::min(pause.begin + std::min(kEdgeHops, pause.size() / 2), longest_);
+    return std::min(pause.begin + std::min(pause.size(), kTailHops + kLeadHops) * kTailHops / (kTailHops + kLeadHops),
+                    longest_);
   };
   const int64_t held = std::ssize(heights), sound = !pauses.empty() && pauses[0].begin == 0 ? pauses[0].end : 0;
   std::optional<Hops> widest;
   for (const Hops pause : pauses) {
     if (pause.begin == 0 || pause.begin > longest_) continue;
-    if (ended_ && pause.end == held) return std::min({pause.begin + kEdgeHops, held, longest_});
-    const bool enough_before = pause.begin - sound >= kShortestHops;
-    if (pause.size() >= (enough_before ? pause_ : std::max(pause_, kShortestHops))) return cut_in(pause);
-    if (enough_before && (!widest || pause.size() >= widest->size())) widest = pause;
+    if (ended_ && pause.end == held) return std::min({pause.begin + kTailHops, held, longest_});
+    const int64_t heard = pause.begin - sound;
+    if (pause.size() >= (heard >= kBlipHops ? pause_ : std::max(pause_, kHopsPerSecond))) return cut_in(pause);
+    if (heard >= kHopsPerSecond && (!widest || pause.size() >= widest->size())) widest = pause;
   }
   if (held <= longest_) return held;
   if (widest) return cut_in(*widest);
@@ -140,8 +150,8 @@ std::optional<Piece> Cutter::next() {
   const bool stays_whole = first_ == 0 && held <= longest_ && std::none_of(pauses.begin(), pauses.end(), [](Hops p) {
                              return p.size() >= kLongSilenceHops;
                            });
-  if (const bool all_silent = ended_ && sound == held; all_silent || (!stays_whole && sound > kEdgeHops)) {
-    drop(all_silent ? held : sound - kEdgeHops);
+  if (const bool all_silent = ended_ && sound == held; all_silent || (!stays_whole && sound > kLeadHops)) {
+    drop(all_silent ? held : sound - kLeadHops);
     return std::nullopt;
   }
 

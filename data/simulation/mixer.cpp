@@ -13,13 +13,13 @@ namespace ds::data {
 namespace {
 
 // In frames of a clip. The speech lies inside the audio.
-struct Piece {
+struct MixturePiece {
   int64_t audio_first, speech_first, speech_end, audio_end;
 };
 
 // Some of the quiet around the speech comes with it, so that a model cannot find a turn by where the digital silence
 // stops.
-Piece draw_piece(const Clip& clip, const SimulateOptions& options, Random& random) {
+MixturePiece draw_piece(const Clip& clip, const SimulateOptions& options, Random& random) {
   constexpr int64_t kFramesPerSecond = 100, kMargin = 20;
   int64_t first = clip.first, end = clip.end;
   if (options.max_turn > 0 && static_cast<double>(end - first) > options.max_turn * kFramesPerSecond) {
@@ -29,7 +29,7 @@ Piece draw_piece(const Clip& clip, const SimulateOptions& options, Random& rando
     end = std::min(end, first + length);
     while (!clip.speech[end - 1]) --end;
   }
-  Piece piece{first, first, end, end};
+  MixturePiece piece{first, first, end, end};
   while (piece.audio_first > std::max<int64_t>(first - kMargin, 0) && !clip.speech[piece.audio_first - 1])
     --piece.audio_first;
   while (piece.audio_end < std::min<int64_t>(end + kMargin, std::ssize(clip.speech)) && !clip.speech[piece.audio_end])
@@ -182,7 +182,7 @@ void Mixer::add_track(Speech& speech, int speakers, Random& random, Mixture& mix
 
     const std::shared_ptr<const Clip> clip = speech.current();
     if (!clip) fail("the audio of {} has changed since it was read", speech.name());
-    const Piece piece = draw_piece(*clip, options_, random);
+    const MixturePiece piece = draw_piece(*clip, options_, random);
     const int64_t frame = clip->frame_samples;
     std::vector<float> audio = played_at(
         std::span(clip->samples).subspan(piece.audio_first * frame, (piece.audio_end - piece.audio_first) * frame),

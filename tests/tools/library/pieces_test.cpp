@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "common/random.h"
+#include "data/audio/level.h"
 #include "engine/infer/transcribe.h"
 #include "tests/tools/library/library_test.h"
 
@@ -48,6 +49,18 @@ TEST(Cutter, KeepsAShortClipWholeAndCutsALongOneAtEachPause) {
   for (size_t i = 0; i < pieces.size(); ++i) {
     EXPECT_NEAR(pieces[i].sound_start, talk.phrases[i].start, 0.06);
     EXPECT_NEAR(pieces[i].sound_end, talk.phrases[i].end, 0.06);
+  }
+}
+
+TEST(Cutter, SpeechJustAboveItsNoiseIsKept) {
+  const ToneTalk talk(8, 2);
+  for (const float noise : {1e-4F, 0.1F}) {
+    std::vector<float> samples = hiss(std::ssize(talk.samples), 4);
+    const double rms = std::sqrt(data::energy(samples) / static_cast<double>(samples.size()));
+    // The tones' amplitude is 0.4, so they are 10 dB over the noise.
+    for (size_t i = 0; i < samples.size(); ++i)
+      samples[i] = noise * static_cast<float>(samples[i] / rms + talk.samples[i] / 0.4 * std::sqrt(20.0));
+    EXPECT_EQ(pieces_of(samples, {10, 0.4}).size(), 8) << noise;
   }
 }
 
