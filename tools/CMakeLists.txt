@@ -26,7 +26,7 @@ ds_program(data ds_data)
 ds_program(convert)
 
 add_subdirectory(capi)
-ds_library(ds_client SOURCES client/*.cpp PUBLIC ds_capi_headers ds_console ds_engine ds_cuda ds_infer_options
+ds_library(ds_client SOURCES client/*.cpp PUBLIC ds_capi_headers ds_console ds_decode_options ds_infer_options
            PRIVATE nlohmann_json::nlohmann_json)
 
 # A program that leaves the work to libdsengine.so, as any other user of it does.

@@ -1,6 +1,6 @@
+#include "engine/infer/decode_options.h"
 #include "engine/infer/diarize.h"
 #include "engine/infer/live.h"
-#include "engine/infer/recognize.h"
 #include "kernels/base/device_name.h"
 #include "models/import/open_model.h"
 #include "tools/capi/handles.h"

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "common/options.h"
-#include "engine/decode/decode.h"
+#include "engine/decode/options/decode_options.h"
 #include "engine/infer/options/cut_options.h"
 #include "engine/infer/options/diarize_options.h"
 
