@@ -66,9 +66,10 @@ def main() -> None:
         clip = Path(folder, "clip.wav")
         write_clip(clip)
         model = make_model(args.programs, clip)
+        transcribe = [args.programs / "dsengine-transcribe", "--model-path", model, "--devices", "cpu", *threads, clip]
         for _ in range(args.rounds):
             start = time.perf_counter()
-            output_of([args.programs / "dsengine-transcribe", "--model-path", model, "--devices", "cpu", *threads, clip])
+            output_of(transcribe)
             ours.append(time.perf_counter() - start)
             report = json.loads(output_of([args.python, HERE / "torch_baseline.py", *workload, *threads]))
             theirs.append(report["first_result_s"])
