@@ -218,13 +218,17 @@ std::optional<Table> find_table(TextStream& stream, bool needs_text) {
 std::string problem_of(const Table& table, const CsvRecord& record) {
   if (record.unclosed_quote) return "a field opens with a quote that is never closed";
   const size_t expected = table.columns.size();
+  if (filled_width(record) > expected && table.dialect.stray_quotes)
+    return fmt::format("the row has {} fields instead of {}; one may hold a tab", filled_width(record), expected);
   if (filled_width(record) > expected) {
     return fmt::format("the row has {} fields instead of {}; put quotes around a field that holds the separator",
                        filled_width(record), expected);
   }
   const size_t audio = table.index_of(Column::audio);
   const size_t text = table.index_of(table.has(Column::text) ? Column::text : Column::text_file);
-  if (record.fields.size() <= std::max(audio, text < expected ? text : 0)) {
+  // With no quotes to hold it together, a row that ends in its sentence has been broken there.
+  const bool is_broken = table.dialect.stray_quotes && record.fields.size() == text + 1 && text + 1 < expected;
+  if (is_broken || record.fields.size() <= std::max(audio, text < expected ? text : 0)) {
     return fmt::format("the row has only {} of {} fields", record.fields.size(), expected);
   }
   if (record.fields[audio].empty()) return "the row names no audio file";
@@ -279,7 +283,10 @@ void read_csv_manifest(TextStream& text, bool needs_text, const RowSink& sink) {
   const std::optional<Table> table = find_table(text, needs_text);
   if (!table || (needs_text && !table->has_words())) {
     for (std::string_view line; text.line_number() < kOpeningRecords && text.next_line(line);) {
-    }  // a line that is too long is the likelier cause
+      if (trim(line).starts_with('{'))
+        fail("{} line {} looks like JSON, which must start the file; remove what is above it", text.name(),
+             text.line_number());
+    }
     fail(
         "{} has no header, and its lines are not an audio file and a transcript; start it with a line that names its "
         "columns, such as audio,text",

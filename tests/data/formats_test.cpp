@@ -45,6 +45,7 @@ TEST_F(Formats, F9TablesWithOtherNamesOrNoHeaderGiveTheSameRow) {
   }
   EXPECT_THAT(error_of([&] { read("file,voice\na.wav,anna\n"); }), Mentions("no column named \"text\""));
   EXPECT_THAT(error_of([&] { read("a.wav,1.5\n"); }), Mentions("no header"));
+  EXPECT_THAT(error_of([&] { read("# notes\n{}\n"); }), Mentions("line 2", "JSON"));
 }
 
 TEST_F(Formats, CommonVoiceHasItsClipsInAFolderAndItsQuotesAsTheyCome) {
@@ -53,6 +54,8 @@ TEST_F(Formats, CommonVoiceHasItsClipsInAFolderAndItsQuotesAsTheyCome) {
                 "client_id\tpath\tsentence_id\tsentence\taccents\n"
                 "x\t1.mp3\t7\t\"Open\tsays \"\ny\t2.mp3\t8\t\"\"\"Go,\"\" he said.\"\t\nx\t3.mp3\t9\t\"Go\" on\t\n");
   EXPECT_THAT(rows(at("cv/dev.tsv")), ElementsAre("1|\"Open|x|800", "2|\"Go,\" he said.|y|800", "3|\"Go\" on|x|800"));
+  folder_.write("cv/broken.tsv", "client_id\tpath\tsentence\tup_votes\nx\t1.mp3\tFirst half\nsecond half\t2\n");
+  EXPECT_THAT(rows(at("cv/broken.tsv")), ElementsAre(Mentions("line 2", "only 3 of 4"), Mentions("line 3")));
   EXPECT_THAT(refusal("cv"), Mentions("Name a manifest", "dev.tsv"));
 }
 
