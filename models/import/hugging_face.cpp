@@ -8,6 +8,7 @@
 #include "common/file.h"
 #include "engine/io/pytorch/torch_file.h"
 #include "engine/io/safetensors.h"
+#include "models/conformer/import.h"
 #include "models/wav2vec2/import.h"
 
 namespace ds {
@@ -24,6 +25,7 @@ struct HuggingFaceType {
 
 constexpr std::array kHuggingFaceTypes = {
     HuggingFaceType{"wav2vec2", "wav2vec2", import_wav2vec2, wav2vec2_side_files},
+    HuggingFaceType{"parakeet_ctc", "conformer", import_parakeet, parakeet_side_files},
 };
 
 constexpr const char* kHuggingFaceConfig = "config.json";

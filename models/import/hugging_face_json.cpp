@@ -1,8 +1,10 @@
 #include "models/import/hugging_face_json.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "common/error.h"
+#include "common/options.h"
 #include "data/text/text_file.h"
 
 namespace ds {
@@ -48,6 +50,8 @@ void JsonSettings::fail_as_not(const std::string& key, const char* kind) const {
   fail("{}: \"{:.60}\" must be {}, not {:.60}", place_, key, kind, object_->at(key).dump());
 }
 
+bool JsonSettings::is_null(const std::string& key) const { return object_->contains(key) && !has(key); }
+
 bool JsonSettings::has_section(const std::string& key) const { return has(key) && find(key)->is_object(); }
 
 JsonSettings JsonSettings::section(const std::string& key) const {
@@ -89,6 +93,23 @@ void JsonSettings::require(const std::string& key, const std::string& supported)
   const std::string found = text(key).value_or(supported);
   if (found == supported) return;
   fail("{}: \"{}\" is {:.60}, but only {} is supported", place_, key, found, supported.empty() ? "null" : supported);
+}
+
+std::string config_key(std::string option) {
+  std::replace(option.begin(), option.end(), '-', '_');
+  return option;
+}
+
+void apply_config(const JsonSettings& config, OptionList& list) {
+  for (Option& option : list) {
+    const std::string key = config_key(option.name());
+    const std::optional<std::string> text = config.text(key);
+    try {
+      if (text) option.set(*text);
+    } catch (const UsageError& error) {
+      fail("{}: \"{}\" is not supported: {:.300}", config.place(), key, error.what());
+    }
+  }
 }
 
 }  // namespace ds

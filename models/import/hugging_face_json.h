@@ -10,6 +10,8 @@
 
 namespace ds {
 
+class OptionList;
+
 // An object in one of a Hugging Face folder's JSON files. Errors name the file and the key. A key whose value is null
 // counts as absent.
 class JsonSettings {
@@ -22,6 +24,7 @@ class JsonSettings {
   const std::string& place() const { return place_; }
   std::vector<std::string> keys() const;
   bool has(const std::string& key) const { return find(key) != nullptr; }
+  bool is_null(const std::string& key) const;
   bool has_section(const std::string& key) const;
   // The object under a key. It has no keys if there is none.
   JsonSettings section(const std::string& key) const;
@@ -42,5 +45,10 @@ class JsonSettings {
   std::shared_ptr<const nlohmann::json> object_;
   std::string place_;
 };
+
+// The key of config.json that an option stands for: hidden_size for hidden-size.
+std::string config_key(std::string option);
+// Sets each option whose key `config` has.
+void apply_config(const JsonSettings& config, OptionList& list);
 
 }  // namespace ds

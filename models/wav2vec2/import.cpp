@@ -1,6 +1,5 @@
 #include "models/wav2vec2/import.h"
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "models/import/hugging_face_vocabulary.h"
@@ -12,11 +11,6 @@ namespace {
 // Every other option is a key of config.json, with the same default.
 constexpr const char* kFreezeFeatureEncoder = "freeze-feature-encoder";
 
-std::string wav2vec2_config_key(std::string option) {
-  std::replace(option.begin(), option.end(), '-', '_');
-  return option;
-}
-
 Wav2Vec2 read_wav2vec2_config(const JsonSettings& config, std::vector<std::string>& warnings) {
   config.require("add_adapter", "false");
   config.require("adapter_attn_dim", "");
@@ -27,15 +21,7 @@ Wav2Vec2 read_wav2vec2_config(const JsonSettings& config, std::vector<std::strin
   Wav2Vec2 options;
   OptionList list;
   options.describe(list);
-  for (Option& option : list) {
-    const std::string key = wav2vec2_config_key(option.name());
-    const std::optional<std::string> text = config.text(key);
-    try {
-      if (text) option.set(*text);
-    } catch (const UsageError& error) {
-      fail("{}: \"{}\" is not supported: {:.300}", config.place(), key, error.what());
-    }
-  }
+  apply_config(config, list);
   options.freeze_feature_encoder = true;
   if (!config.flag("apply_spec_augment").value_or(true)) {
     options.mask_time_prob = 0;
@@ -108,7 +94,7 @@ HuggingFaceFiles wav2vec2_side_files(const Model& model) {
     if (name == kFreezeFeatureEncoder) continue;
     const bool is_list = name == "conv-dim" || name == "conv-kernel" || name == "conv-stride";
     const Json value = name == "feat-extract-norm" ? Json(text) : Json::parse(is_list ? '[' + text + ']' : text);
-    config[wav2vec2_config_key(name)] = is_rate(name) ? Json(value.get<double>()) : value;
+    config[config_key(name)] = is_rate(name) ? Json(value.get<double>()) : value;
   }
   const Json preprocessor = {{"feature_extractor_type", "Wav2Vec2FeatureExtractor"},
                              {"processor_class", "Wav2Vec2Processor"},
