@@ -15,7 +15,7 @@ namespace ds::data {
 namespace {
 
 using TokenizerJson = nlohmann::json;
-using Piece = PieceModel::Piece;
+using TokenPiece = PieceModel::Piece;
 using PieceRole = PieceModel::Role;
 
 constexpr size_t kLargestTokenizerMiB = 64;
@@ -54,11 +54,11 @@ void read_preparation(const TokenizerJson& file, PieceModel& model) {
       steps[0]->value("prepend_scheme", "") != "never" && steps[0]->value("add_prefix_space", true);
 }
 
-Piece& piece_at(std::vector<Piece>& pieces, const TokenizerJson& id, const std::string& text) {
+Piece& piece_at(std::vector<TokenPiece>& pieces, const TokenizerJson& id, const std::string& text) {
   if (!id.is_number_unsigned() || id >= pieces.size()) {
     fail("the token \"{:.40}\" has the id {:.40}, but the model has {} outputs", text, id.dump(), pieces.size());
   }
-  Piece& piece = pieces[id.get<size_t>()];
+  TokenPiece& piece = pieces[id.get<size_t>()];
   if (!piece.text.empty() && piece.text != text) fail("\"{:.40}\" and \"{:.40}\" have one id", piece.text, text);
   if (text.size() > kLongestPiece) fail("the token \"{:.40}\" has more than {} bytes", text, kLongestPiece);
   piece.text = text;
@@ -66,7 +66,7 @@ Piece& piece_at(std::vector<Piece>& pieces, const TokenizerJson& id, const std::
 }
 
 // SentencePiece joins the pair whose result scores best, so a piece scores by the first merge that gives it.
-void read_bpe(const TokenizerJson& bpe, std::vector<Piece>& pieces) {
+void read_bpe(const TokenizerJson& bpe, std::vector<TokenPiece>& pieces) {
   std::map<std::string, float> ranks;
   for (const TokenizerJson& merge : bpe.at("merges")) {
     std::string joined =
@@ -75,20 +75,20 @@ void read_bpe(const TokenizerJson& bpe, std::vector<Piece>& pieces) {
     ranks.emplace(joined, static_cast<float>(ranks.size()));
   }
   for (const auto& token : bpe.at("vocab").items()) {
-    Piece& piece = piece_at(pieces, token.value(), token.key());
+    TokenPiece& piece = piece_at(pieces, token.value(), token.key());
     const auto found = ranks.find(piece.text);
     piece.score = -(found != ranks.end() ? found->second : static_cast<float>(ranks.size()));
   }
 }
 
-void read_unigram(const TokenizerJson& unigram, std::vector<Piece>& pieces) {
+void read_unigram(const TokenizerJson& unigram, std::vector<TokenPiece>& pieces) {
   size_t id = 0;
   for (const TokenizerJson& token : unigram.at("vocab")) piece_at(pieces, id++, token.at(0)).score = token.at(1);
 }
 
 // A piece for each label.
 PieceModel read_pieces(const TokenizerJson& file, int64_t classes) {
-  PieceModel model{.pieces = std::vector<Piece>(classes)};
+  PieceModel model{.pieces = std::vector<TokenPiece>(classes)};
   read_preparation(file, model);
   const TokenizerJson& listed = file.at("model");
   const std::string type = listed.at("type");
@@ -103,22 +103,22 @@ PieceModel read_pieces(const TokenizerJson& file, int64_t classes) {
   const TokenizerJson unknown_id = listed.value("unk_id", TokenizerJson());
   const TokenizerJson unknown = listed.value("unk_token", TokenizerJson());
   for (size_t id = 0; id < model.pieces.size(); ++id) {
-    Piece& piece = model.pieces[id];
+    TokenPiece& piece = model.pieces[id];
     if (unknown_id == id || unknown == piece.text) piece.role = PieceRole::unknown;
     if (piece.text == "<0x80>") fail("it has tokens for single bytes, which are not supported");
   }
   return model;
 }
 
-bool is_one_character(const Piece& piece) {
+bool is_one_character(const TokenPiece& piece) {
   return piece.role == PieceRole::normal && code_points(piece.text).size() == 1;
 }
 
-LabelSpec labels_of(PieceModel model, int blank) {
-  std::vector<Piece>& pieces = model.pieces;
+LabelSpec labels_of_pieces(PieceModel model, int blank) {
+  std::vector<TokenPiece>& pieces = model.pieces;
   if (pieces[blank].text.empty()) pieces[blank].text = kPadToken;
   LabelSpec spec{.blank = blank};
-  for (const Piece& piece : pieces) {
+  for (const TokenPiece& piece : pieces) {
     if (piece.text.empty()) fail("it has no token for output {} of the model's {}", spec.symbols.size(), pieces.size());
     spec.symbols.push_back(piece.text);
   }
@@ -128,7 +128,8 @@ LabelSpec labels_of(PieceModel model, int blank) {
     return spec;
   }
   // SentencePiece needs a piece for the unknown, even if the model has no output for it.
-  if (std::none_of(pieces.begin(), pieces.end(), [](const Piece& piece) { return piece.role == PieceRole::unknown; })) {
+  if (std::none_of(pieces.begin(), pieces.end(),
+                   [](const TokenPiece& piece) { return piece.role == PieceRole::unknown; })) {
     pieces.push_back({std::string(Labels::kUnknown), 0, PieceRole::unknown});
   }
   spec.units = Units::subwords;
@@ -142,26 +143,26 @@ PieceModel pieces_of(const LabelSpec& labels) {
   PieceModel model{.method = PieceModel::Method::characters, .marks_first_word = false};
   if (labels.units == Units::subwords) model = PieceModel::parse(labels.tokenizer);
   if (model.method == PieceModel::Method::word) fail("a SentencePiece model of whole words cannot be written");
-  std::map<std::string, Piece> known;
-  for (const Piece& piece : model.pieces) known[piece.text] = piece;
+  std::map<std::string, TokenPiece> known;
+  for (const TokenPiece& piece : model.pieces) known[piece.text] = piece;
   model.pieces.clear();
   for (const std::string& symbol : labels.symbols) {
     const auto found = known.find(symbol);
     model.pieces.push_back(found != known.end() ? found->second
-                                                : Piece{symbol == " " ? std::string(kWordMark) : symbol});
+                                                : TokenPiece{symbol == " " ? std::string(kWordMark) : symbol});
   }
   model.pieces.at(labels.blank) = {std::string(kPadToken), 0, PieceRole::control};
   return model;
 }
 
-TokenizerJson bpe_of(const std::vector<Piece>& pieces) {
+TokenizerJson bpe_of(const std::vector<TokenPiece>& pieces) {
   TokenizerJson bpe = {{"type", "BPE"}, {"fuse_unk", true}, {"merges", TokenizerJson::array()}};
   for (size_t id = 0; id < pieces.size(); ++id) {
     bpe["vocab"][pieces[id].text] = id;
     if (pieces[id].role == PieceRole::unknown) bpe["unk_token"] = pieces[id].text;
   }
   std::vector<std::tuple<float, std::string, std::string>> merges;
-  for (const Piece& piece : pieces) {
+  for (const TokenPiece& piece : pieces) {
     for (size_t cut = 1; piece.role == PieceRole::normal && cut < piece.text.size(); ++cut) {
       const std::string left = piece.text.substr(0, cut), right = piece.text.substr(cut);
       if (bpe["vocab"].contains(left) && bpe["vocab"].contains(right)) merges.emplace_back(-piece.score, left, right);
@@ -172,7 +173,7 @@ TokenizerJson bpe_of(const std::vector<Piece>& pieces) {
   return bpe;
 }
 
-TokenizerJson unigram_of(const std::vector<Piece>& pieces) {
+TokenizerJson unigram_of(const std::vector<TokenPiece>& pieces) {
   TokenizerJson unigram = {{"type", "Unigram"}, {"unk_id", nullptr}};
   for (size_t id = 0; id < pieces.size(); ++id) {
     unigram["vocab"].push_back(TokenizerJson::array({pieces[id].text, pieces[id].score}));
@@ -192,7 +193,7 @@ LabelSpec parse_tokenizer_json(std::string_view text, int64_t classes, int64_t b
     return true;
   };
   try {
-    return labels_of(read_pieces(TokenizerJson::parse(text, limit_depth), classes), static_cast<int>(blank));
+    return labels_of_pieces(read_pieces(TokenizerJson::parse(text, limit_depth), classes), static_cast<int>(blank));
   } catch (const TokenizerJson::exception& error) {
     fail("it is not a tokenizer's JSON: {:.200}", error.what());
   }
@@ -213,7 +214,7 @@ std::string to_tokenizer_json(const LabelSpec& labels) {
     file["normalizer"] = {{"type", "Precompiled"}, {"precompiled_charsmap", to_base64(model.character_map)}};
   }
   for (size_t id = 0; id < model.pieces.size(); ++id) {
-    const Piece& piece = model.pieces[id];
+    const TokenPiece& piece = model.pieces[id];
     if (piece.role == PieceRole::normal) continue;
     file["added_tokens"].push_back({{"id", id},
                                     {"content", piece.text},
