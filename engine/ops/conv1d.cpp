@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "engine/ops/checks.h"
+#include "engine/ops/conv_gradient.h"
 #include "kernels/weight_norm/weight_norm.h"
 
 namespace ds {
@@ -35,20 +36,7 @@ Var conv1d(Context& ctx, const Var& x, const Var& weight, const Var& bias, const
                                     .bias = bias.value(),
                                     .y = y,
                                     .cache = cache});
-  return ctx.record(y, layout, {x, weight, bias}, [x, weight, bias, shape, layout](Context& c, const Tensor& dy) {
-    Stream& stream = c.stream();
-    const Tensor dx = x.gradient().blank(stream);
-    c.launch(kernels::Conv1dBackward{.shape = shape,
-                                     .x_layout = *x.layout(),
-                                     .y_layout = *layout,
-                                     .x = x.value(),
-                                     .weight = weight.value(),
-                                     .dy = dy,
-                                     .dx = dx,
-                                     .dweight = weight.gradient().accumulator(stream),
-                                     .dbias = bias.defined() ? bias.gradient().accumulator(stream) : Tensor()});
-    x.gradient().add(stream, dx);
-  });
+  return record_convolution<kernels::Conv1dBackward>(ctx, y, layout, x, weight, bias, shape);
 }
 
 Var weight_norm(Context& ctx, const Var& direction, const Var& lengths) {

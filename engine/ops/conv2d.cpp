@@ -3,6 +3,7 @@
 #include "common/error.h"
 #include "engine/ops/checks.h"
 #include "engine/ops/conv_axis.h"
+#include "engine/ops/conv_gradient.h"
 
 namespace ds {
 namespace {
@@ -36,20 +37,7 @@ Var conv2d(Context& ctx, const Var& x, const Var& weight, const Var& bias, const
                                     .bias = bias.value(),
                                     .y = y,
                                     .cache = ctx.cache_for(weight)});
-  return ctx.record(y, layout, {x, weight, bias}, [=](Context& c, const Tensor& dy) {
-    Stream& stream = c.stream();
-    const Tensor dx = x.gradient().blank(stream);
-    c.launch(kernels::Conv2dBackward{.shape = shape,
-                                     .x_layout = *x.layout(),
-                                     .y_layout = *layout,
-                                     .x = x.value(),
-                                     .weight = weight.value(),
-                                     .dy = dy,
-                                     .dx = dx,
-                                     .dweight = weight.gradient().accumulator(stream),
-                                     .dbias = bias.gradient().accumulator(stream)});
-    x.gradient().add(stream, dx);
-  });
+  return record_convolution<kernels::Conv2dBackward>(ctx, y, layout, x, weight, bias, shape);
 }
 
 }  // namespace ds

@@ -3,6 +3,7 @@
 #include "common/error.h"
 #include "engine/ops/checks.h"
 #include "engine/ops/conv_axis.h"
+#include "engine/ops/conv_gradient.h"
 
 namespace ds {
 
@@ -30,20 +31,7 @@ Var depthwise_conv(Context& ctx, const Var& x, const Var& weight, const Var& bia
                                            .weight = weight.value(),
                                            .bias = bias.value(),
                                            .y = y});
-  return ctx.record(y, layout, {x, weight, bias}, [=](Context& c, const Tensor& dy) {
-    Stream& stream = c.stream();
-    const Tensor dx = x.gradient().blank(stream);
-    c.launch(kernels::DepthwiseConvBackward{.shape = shape,
-                                            .x_layout = *x.layout(),
-                                            .y_layout = *layout,
-                                            .x = x.value(),
-                                            .weight = weight.value(),
-                                            .dy = dy,
-                                            .dx = dx,
-                                            .dweight = weight.gradient().accumulator(stream),
-                                            .dbias = bias.defined() ? bias.gradient().accumulator(stream) : Tensor()});
-    x.gradient().add(stream, dx);
-  });
+  return record_convolution<kernels::DepthwiseConvBackward>(ctx, y, layout, x, weight, bias, shape);
 }
 
 }  // namespace ds

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "engine/core/context.h"
+
+namespace ds {
+
+// Makes `y` the result of a convolution whose gradients the kernel `Backward` gives. The bias may be undefined.
+template <class Backward, class Geometry>
+Var record_convolution(Context& ctx, const Tensor& y, const LayoutPtr& layout, const Var& x, const Var& weight,
+                       const Var& bias, const Geometry& shape) {
+  return ctx.record(y, layout, {x, weight, bias}, [=](Context& c, const Tensor& dy) {
+    Stream& stream = c.stream();
+    const Tensor dx = x.gradient().blank(stream);
+    c.launch(Backward{.shape = shape,
+                      .x_layout = *x.layout(),
+                      .y_layout = *layout,
+                      .x = x.value(),
+                      .weight = weight.value(),
+                      .dy = dy,
+                      .dx = dx,
+                      .dweight = weight.gradient().accumulator(stream),
+                      .dbias = bias.defined() ? bias.gradient().accumulator(stream) : Tensor()});
+    x.gradient().add(stream, dx);
+  });
+}
+
+}  // namespace ds
