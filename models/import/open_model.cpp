@@ -2,6 +2,7 @@
 
 #include "engine/infer/model_file.h"
 #include "models/import/foreign_model.h"
+#include "models/import/hub/hub.h"
 #include "models/import/hugging_face.h"
 #include "models/import/peers.h"
 #include "models/registry.h"
@@ -13,8 +14,9 @@ ForeignModel import_model(const std::string& location, const Settings& given) {
 }
 
 std::unique_ptr<Model> open_model(const std::string& location, Stream& stream, const OpenOptions& options) {
-  if (is_model_file(location)) return load_model(location, stream, make_architecture);
-  return build_model(import_model(location, options.given), location, stream, options);
+  const std::string path = hub::fetch(location, options.warn);
+  if (is_model_file(path)) return load_model(path, stream, make_architecture);
+  return build_model(import_model(path, options.given), location, stream, options);
 }
 
 }  // namespace ds

@@ -15,7 +15,13 @@ struct OpenOptions {
   Warn warn;
 };
 
-// Anything that --model-path or --finetune-from takes: a model file, one of our checkpoints, or another system's.
+// As OpenOptions::given, for a --model-conf that may be empty.
+inline Settings side_files(const std::string& model_conf) {
+  return model_conf.empty() ? Settings() : Settings{{"model-conf", model_conf}};
+}
+
+// Anything that --model-path or --finetune-from takes: a model file, one of our checkpoints, another system's, or
+// an hf: location.
 // Throws, naming the file and the cause.
 std::unique_ptr<Model> open_model(const std::string& location, Stream& stream, const OpenOptions& options = {});
 

@@ -10,6 +10,7 @@
 #include "models/import/hugging_face.h"
 #include "models/registry.h"
 #include "tools/cli/console.h"
+#include "tools/cli/download.h"
 #include "tools/cli/program.h"
 
 namespace ds::cli {
@@ -138,7 +139,7 @@ void run(const CommandLine& command_line) {
     return;
   if (files.words.size() != 2 || files.words[0].empty() || files.words[1].empty())
     fail<UsageError>("give two files: IN and OUT.safetensors");
-  const std::string &in = files.words[0], &out = files.words[1];
+  const std::string in = fetch_model(files.words[0]), &out = files.words[1];
   require_harmless_output(in, out);
 
   const Settings given = list.given_settings();

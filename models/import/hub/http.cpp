@@ -1,0 +1,119 @@
+#include "models/import/hub/http.h"
+
+#include <curl/curl.h>
+#include <dlfcn.h>
+
+#include <array>
+#include <cstdlib>
+#include <exception>
+#include <memory>
+
+#include "common/strings.h"
+
+namespace ds::hub {
+namespace {
+
+// Linking it would add some thirty libraries to the start of every program.
+struct Curl {
+  decltype(&curl_easy_init) init;
+  decltype(&curl_easy_cleanup) cleanup;
+  CURLcode (*set)(CURL*, CURLoption, ...);
+  decltype(&curl_easy_perform) perform;
+  decltype(&curl_easy_strerror) describe;
+};
+
+Curl load_curl() {
+  void* library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) library = dlopen("libcurl-gnutls.so.4", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr)
+    fail("downloading needs libcurl (Debian: libcurl4), which could not be loaded: {}", dlerror());
+  const auto bind = [library]<class Pointer>(Pointer& entry, const char* name) {
+    entry = reinterpret_cast<Pointer>(dlsym(library, name));
+    if (entry == nullptr) fail("libcurl has no {}", name);
+  };
+  Curl curl{};
+  bind(curl.init, "curl_easy_init");
+  bind(curl.cleanup, "curl_easy_cleanup");
+  bind(curl.set, "curl_easy_setopt");
+  bind(curl.perform, "curl_easy_perform");
+  bind(curl.describe, "curl_easy_strerror");
+  return curl;
+}
+
+struct Transfer {
+  const std::function<void(int, std::string_view)>* sink = nullptr;
+  HttpReply reply;
+  std::exception_ptr thrown;
+
+  // Nothing may be thrown through libcurl.
+  template <void (Transfer::*Take)(std::string_view)>
+  static size_t callback(char* bytes, size_t /*one*/, size_t count, void* data) {
+    auto& self = *static_cast<Transfer*>(data);
+    try {
+      (self.*Take)({bytes, count});
+      return count;
+    } catch (...) {
+      self.thrown = std::current_exception();
+      return 0;
+    }
+  }
+
+  void take_header(std::string_view line) {
+    if (line.starts_with("HTTP/")) {
+      reply.status = static_cast<int>(std::strtol(std::string(line.substr(line.find(' ') + 1)).c_str(), nullptr, 10));
+    } else if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
+      reply.headers[ascii_lower(line.substr(0, colon))] = trim(line.substr(colon + 1));
+    }
+  }
+
+  void take_body(std::string_view bytes) {
+    if (sink != nullptr && (reply.status == 200 || reply.status == 206)) (*sink)(reply.status, bytes);
+  }
+};
+
+HttpReply perform(const HttpRequest& request, uint64_t first, Transfer transfer) {
+  static const Curl curl = load_curl();
+  const std::unique_ptr<CURL, decltype(curl.cleanup)> handle(curl.init(), curl.cleanup);
+  if (!handle) fail("libcurl could not start");
+  const auto set = [&](CURLoption option, auto value) { curl.set(handle.get(), option, value); };
+  std::array<char, CURL_ERROR_SIZE> detail{};
+  set(CURLOPT_URL, request.url.c_str());
+  set(CURLOPT_ERRORBUFFER, detail.data());
+  set(CURLOPT_USERAGENT, "dsengine");
+  set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_FOLLOWLOCATION, 1L);
+  set(CURLOPT_MAXREDIRS, 10L);
+  set(CURLOPT_CONNECTTIMEOUT, long{request.timeout_seconds});
+  set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+  set(CURLOPT_LOW_SPEED_TIME, long{request.timeout_seconds});
+  set(CURLOPT_NOBODY, transfer.sink == nullptr ? 1L : 0L);
+  set(CURLOPT_HEADERFUNCTION, &Transfer::callback<&Transfer::take_header>);
+  set(CURLOPT_HEADERDATA, &transfer);
+  set(CURLOPT_WRITEFUNCTION, &Transfer::callback<&Transfer::take_body>);
+  set(CURLOPT_WRITEDATA, &transfer);
+  if (first > 0) set(CURLOPT_RANGE, fmt::format("{}-", first).c_str());
+  if (!request.token.empty()) {
+    set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    set(CURLOPT_XOAUTH2_BEARER, request.token.c_str());
+  }
+  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
+    if (const char* bundle = std::getenv(name); bundle != nullptr && *bundle != '\0') set(CURLOPT_CAINFO, bundle);
+  }
+
+  const CURLcode result = curl.perform(handle.get());
+  if (transfer.thrown) std::rethrow_exception(transfer.thrown);
+  if (result != CURLE_OK)
+    fail<NetworkError>("{}: {}", request.url, detail[0] != '\0' ? detail.data() : curl.describe(result));
+  return std::move(transfer.reply);
+}
+
+}  // namespace
+
+HttpReply http_head(const HttpRequest& request) { return perform(request, 0, {}); }
+
+HttpReply http_get(const HttpRequest& request, uint64_t first,
+                   const std::function<void(int status, std::string_view bytes)>& sink) {
+  return perform(request, first, {.sink = &sink});
+}
+
+}  // namespace ds::hub

@@ -1,0 +1,25 @@
+#include "tools/cli/download.h"
+
+#include <cstdlib>
+
+#include "models/import/hub/hub.h"
+#include "tools/cli/console.h"
+
+namespace ds::cli {
+
+std::string fetch_model(const std::string& location) {
+  const bool shows_bar = std::getenv("HF_HUB_DISABLE_PROGRESS_BARS") == nullptr;
+  std::string current;
+  const auto show = [&](const std::string& file, uint64_t done, uint64_t size) {
+    constexpr uint64_t kCells = 30;
+    const double megabytes = static_cast<double>(size) / 1e6;
+    if (file != current) note(fmt::format("downloading {} of {} ({:.1f} MB)", current = file, location, megabytes));
+    if (!shows_bar) return;
+    show_status(done == size
+                    ? ""
+                    : fmt::format("[{:<{}}] {}%", std::string(kCells * done / size, '='), kCells, 100 * done / size));
+  };
+  return hub::fetch(location, warn, show);
+}
+
+}  // namespace ds::cli
