@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <numeric>
 #include <type_traits>
 
+#include "common/spelling.h"
 #include "common/strings.h"
 
 namespace ds {
@@ -28,18 +28,6 @@ Number parse_number(const std::string& name, std::string_view text, double low, 
   if (number >= low && number <= high) return value;
   if (high == std::numeric_limits<double>::max()) fail<UsageError>("--{} must be at least {}, not {}", name, low, text);
   fail<UsageError>("--{} must be from {} to {}, not {}", name, low, high, text);
-}
-
-size_t spelling_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j < row.size(); ++j) {
-      diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter != b[j - 1])}));
-    }
-  }
-  return row.back();
 }
 
 }  // namespace
@@ -157,16 +145,9 @@ bool OptionList::contains(const std::string& name) const {
 }
 
 std::string OptionList::nearest(const std::string& name) const {
-  std::string best;
-  size_t limit = 2 + name.size() / 4;
-  for (const Option& option : options_) {
-    const size_t distance = spelling_distance(name, option.name_);
-    if (distance < limit) {
-      limit = distance;
-      best = option.name_;
-    }
-  }
-  return best;
+  std::vector<std::string> names(options_.size());
+  std::transform(options_.begin(), options_.end(), names.begin(), [](const Option& option) { return option.name_; });
+  return nearest_spelling(name, names);
 }
 
 Option& OptionList::at(const std::string& name) {

@@ -144,7 +144,7 @@ TEST_F(Eval, AnNbestListIsGivenWheneverItIsAskedFor) {
   EXPECT_FALSE(scores(trained_model, csv, {"--decoder", "beam"})["utterances"][0].contains("nbest"));
   const Words table = Words{"--model-path", trained_model, "--test-manifest", csv} + search;
   EXPECT_THAT(eval(table + Words{"--verbose"}).out, Mentions("  1. ", "ab c  [a|b| |c]", "  3. "));
-  EXPECT_THAT(eval(table), EndedWith(0, "--nbest has no effect", "--json or --verbose"));
+  EXPECT_THAT(eval(table), EndedWith(0, "--nbest has no effect", "--json, --verbose"));
 }
 
 TEST_F(Eval, EachTestManifestIsAlsoScoredOnItsOwn) {

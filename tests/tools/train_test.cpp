@@ -226,7 +226,7 @@ TEST_F(Train, RecipeErrorsNameTheLine) {
   EXPECT_THAT(with_recipe("lr: 0.1\nepoch: 3\n"), EndedWith(2, "r.yaml line 2", "did you mean --epochs"));
   EXPECT_THAT(with_recipe("# nothing\n"), EndedWith(2, "r.yaml", "no option"));
   EXPECT_THAT(with_recipe("lr: 0.1\n\nlr: 0.2\n"), EndedWith(2, "line 3", "twice"));
-  EXPECT_THAT(with_recipe("model:\n  hidden-size: 3\n"), EndedWith(2, "line 1", "no sections"));
+  EXPECT_THAT(with_recipe("network:\n  hidden-size: 3\n"), EndedWith(2, "line 2", "no sections"));
   EXPECT_THAT(with_recipe("lr: 0.1\nepochs: [1\n"), EndedWith(2, "r.yaml line", "YAML"));
   EXPECT_THAT(with_recipe("lr: " + std::string(100000, '[')), EndedWith(2, "r.yaml"));
 }
@@ -234,8 +234,10 @@ TEST_F(Train, RecipeErrorsNameTheLine) {
 TEST_F(Train, HelpShowsDefaultsAndEveryShippedRecipeIsValid) {
   EXPECT_THAT(run({built("bin/dsengine-train"), "--help"}).out,
               Mentions("--hidden-size INT", "[800]", "--[no-]bidirectional", "[0.0003]"));
-  // Saving these two at full size would take gigabytes.
+  const std::string labels = dir.write("labels.json", R"(["_", "a", "b", "c", "d", "e", " "])");
+  // Saving these at full size would take gigabytes.
   const std::map<std::string, Words> narrower = {
+      {"an4-wav2vec2", {"--finetune-from", fixture("hugging_face/wav2vec2-base"), "--labels-path", labels}},
       {"librispeech-hybrid", {"--eunits", "16", "--eprojs", "16", "--dunits", "16", "--adim", "16"}},
       {"librispeech-deepspeech2", {"--hidden-size", "16"}}};
   int recipes = 0;

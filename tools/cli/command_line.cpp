@@ -19,13 +19,11 @@ CLI::Option* declare(CLI::App& app, const Option& option) {
 }
 
 std::string help_entry(const Option& option) {
-  constexpr size_t kColumn = 34;
   const bool is_flag = option.kind() == Option::Kind::flag;
-  std::string usage = fmt::format("  --{}{}", is_flag ? "[no-]" : "", option.name());
+  std::string usage = fmt::format("--{}{}", is_flag ? "[no-]" : "", option.name());
   if (!is_flag) usage += fmt::format(" {}{}", option.placeholder(), option.kind() == Option::Kind::list ? "..." : "");
-  usage += usage.size() < kColumn ? std::string(kColumn - usage.size(), ' ') : '\n' + std::string(kColumn, ' ');
   const std::string value = option.text();
-  return fmt::format("{}{}{}\n", usage, option.help(), value.empty() ? "" : fmt::format(" [{}]", value));
+  return help_row(usage, option.help() + (value.empty() ? "" : fmt::format(" [{}]", value)));
 }
 
 std::string help_text(const std::string& usage, const std::string& description, OptionList& options) {
@@ -50,22 +48,24 @@ std::string help_text(const std::string& usage, const std::string& description, 
 
 }  // namespace
 
-std::vector<std::string> CommandLine::peek_all(const std::string& name) const {
-  const std::string flag = "--" + name;
-  std::vector<std::string> values;
-  for (size_t i = 0; i < words_.size(); ++i) {
-    if (words_[i] == flag && i + 1 < words_.size()) values.push_back(words_[i + 1]);
-    if (words_[i].starts_with(flag + '=')) values.push_back(words_[i].substr(flag.size() + 1));
-  }
-  return values;
+std::string help_row(const std::string& usage, const std::string& meaning) {
+  constexpr size_t kColumn = 32;
+  if (usage.size() < kColumn) return fmt::format("  {:<{}}{}\n", usage, kColumn, meaning);
+  return fmt::format("  {}\n  {:<{}}{}\n", usage, "", kColumn, meaning);
 }
 
 std::optional<std::string> CommandLine::peek(const std::string& name) const {
-  const std::vector<std::string> values = peek_all(name);
-  return values.empty() ? std::nullopt : std::optional(values.back());
+  const std::string flag = "--" + name;
+  std::optional<std::string> value;
+  for (size_t i = 0; i < words_.size(); ++i) {
+    if (words_[i] == flag && i + 1 < words_.size()) value = words_[i + 1];
+    if (words_[i].starts_with(flag + '=')) value = words_[i].substr(flag.size() + 1);
+  }
+  return value;
 }
 
-bool CommandLine::parse(OptionList& options, const std::string& description, Operands* operands) const {
+bool CommandLine::parse(OptionList& options, const std::string& description, Operands* operands,
+                        const std::string& more_help) const {
   CLI::App app;
   app.allow_extras();
   app.set_version_flag("--version", program_ + " " DS_VERSION);
@@ -76,7 +76,7 @@ bool CommandLine::parse(OptionList& options, const std::string& description, Ope
     app.parse(std::vector<std::string>(std::make_reverse_iterator(options_end), words_.rend()));
   } catch (const CLI::CallForHelp&) {
     const std::string usage = program_ + " [OPTION...]" + (operands != nullptr ? ' ' + operands->usage : "");
-    print_result(help_text(usage, description, options));
+    print_result(help_text(usage, description, options) + more_help);
     return false;
   } catch (const CLI::CallForVersion& version) {
     print_result(std::string(version.what()) + '\n');

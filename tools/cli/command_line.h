@@ -19,16 +19,22 @@ class CommandLine {
   CommandLine(std::string program, std::vector<std::string> words)
       : program_(std::move(program)), words_(std::move(words)) {}
 
-  // The values of --name, or the last of them, for the options that decide which others exist.
-  std::vector<std::string> peek_all(const std::string& name) const;
+  const std::vector<std::string>& words() const { return words_; }
+  CommandLine with_words(std::vector<std::string> words) const { return {program_, std::move(words)}; }
+
+  // The last value of --name, for the options that decide which others exist.
   std::optional<std::string> peek(const std::string& name) const;
   // Sets each option that was given; of a repeated one the last counts. Returns false if it printed the help or the
   // version instead.
-  bool parse(OptionList& options, const std::string& description, Operands* operands = nullptr) const;
+  bool parse(OptionList& options, const std::string& description, Operands* operands = nullptr,
+             const std::string& more_help = "") const;
 
  private:
   std::string program_;
   std::vector<std::string> words_;
 };
+
+// An entry of --help.
+std::string help_row(const std::string& usage, const std::string& meaning);
 
 }  // namespace ds::cli

@@ -4,40 +4,36 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "data/text/text_file.h"
+#include "tools/cli/invocation.h"
 
 namespace ds::cli {
 namespace {
 
+namespace fs = std::filesystem;
+
 constexpr size_t kLargestRecipe = size_t{1} << 20;
-constexpr std::string_view kSection = "simulate";
+// YAML's aliases can make a small file stand for a vast or an endless tree.
+constexpr size_t kMostKeys = 1000;
+constexpr int kDeepestSection = 4;
+constexpr std::string_view kSimulateSection = "simulate";
 
-// People also write hidden_size and --hidden-size.
-std::string option_name(std::string key) {
-  key.erase(0, key.find_first_not_of('-'));
-  std::replace(key.begin(), key.end(), '_', '-');
-  return key;
-}
-
-// A few options keep the underscores of the toolkit that they come from.
-Option& option_for(const std::string& key, OptionList& options) {
-  for (Option& option : options) {
-    if (option_name(option.name()) == key) return option;
+std::string locate_recipe(const std::string& name) {
+  std::error_code unreachable;
+  if (name.empty() || name.find('/') != std::string::npos ||
+      (fs::exists(name, unreachable) && !fs::is_directory(name, unreachable)))
+    return name;
+  const fs::path folder = fs::read_symlink("/proc/self/exe", unreachable).parent_path() / DS_RECIPES_FROM_PROGRAMS;
+  std::vector<std::string> known;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder.lexically_normal(), unreachable)) {
+    if (entry.path().stem() == name || entry.path().filename() == name) return entry.path().string();
+    known.push_back(entry.path().stem().string());
   }
-  return options.at(key);
-}
-
-std::vector<std::string> values_of(const std::string& name, const YAML::Node& node) {
-  if (node.IsScalar()) return {node.Scalar()};
-  if (node.IsNull()) fail<UsageError>("{} has no value", name);
-  std::vector<std::string> values;
-  for (const auto& item : node) {
-    if (!node.IsSequence() || !item.IsScalar())
-      fail<UsageError>("{} must be a value or a list of values; recipes have no sections but {}", name, kSection);
-    values.push_back(item.Scalar());
-  }
-  return values;
+  if (known.empty() || fs::path(name).has_extension()) return name;
+  std::sort(known.begin(), known.end());
+  fail<UsageError>("--config: there is no file \"{}\", and the recipes are {}", name, fmt::join(known, ", "));
 }
 
 std::vector<YAML::Node> load_documents(const std::string& path) {
@@ -52,55 +48,71 @@ std::vector<YAML::Node> load_documents(const std::string& path) {
   }
 }
 
+class RecipeReader {
+ public:
+  explicit RecipeReader(std::string path) : path_(std::move(path)) {}
+
+  std::vector<Argument> read() {
+    for (const YAML::Node& document : load_documents(path_)) {
+      if (!document.IsNull() && !document.IsMap())
+        fail<UsageError>("{} line {}: a recipe is lines of `option-name: value`", path_, document.Mark().line + 1);
+      add_section("", document, 0);
+    }
+    if (arguments_.empty()) fail<UsageError>("{} sets no option", path_);
+    return std::move(arguments_);
+  }
+
+ private:
+  void add_section(const std::string& prefix, const YAML::Node& section, int depth) {
+    for (const auto& pair : section) {
+      Argument argument{.spelling = prefix + pair.first.Scalar(), .file = path_, .line = pair.first.Mark().line + 1};
+      if (++keys_ > kMostKeys || depth > kDeepestSection) {
+        fail<UsageError>("{}a recipe may have {} keys, and sections {} deep", argument.where(), kMostKeys,
+                         kDeepestSection);
+      }
+      if (!pair.second.IsMap()) {
+        add(std::move(argument), pair.second);
+      } else if (argument.name() == kSimulateSection) {
+        add(argument, YAML::Node("true"));
+        add_section(argument.name() + '-', pair.second, depth + 1);
+      } else {
+        add_section(argument.spelling + '.', pair.second, depth + 1);
+      }
+    }
+  }
+
+  void add(Argument argument, const YAML::Node& value) {
+    const std::string name = argument.name();
+    if (name == "config") fail<UsageError>("{}a recipe cannot include another", argument.where());
+    if (std::any_of(arguments_.begin(), arguments_.end(), [&](const Argument& a) { return a.name() == name; }))
+      fail<UsageError>("{}{} is set twice", argument.where(), name);
+    if (value.IsScalar()) argument.values = {value.Scalar()};
+    for (const auto& item : value) {
+      if (!item.IsScalar()) fail<UsageError>("{}{} must be a value or a list of values", argument.where(), name);
+      argument.values.push_back(item.Scalar());
+    }
+    arguments_.push_back(std::move(argument));
+  }
+
+  std::string path_;
+  std::vector<Argument> arguments_;
+  size_t keys_ = 0;
+};
+
 }  // namespace
 
-Recipe Recipe::read(const std::string& path) {
-  Recipe recipe;
-  recipe.path_ = path;
-  const auto add = [&](const std::string& prefix, const YAML::Node& key, const YAML::Node& value) {
-    Entry entry{.name = prefix + option_name(key.Scalar()), .line = key.Mark().line + 1};
-    try {
-      if (entry.name == "config") fail<UsageError>("a recipe cannot include another");
-      if (recipe.peek(entry.name)) fail<UsageError>("{} is set twice", entry.name);
-      entry.values = values_of(entry.name, value);
-    } catch (const UsageError& error) {
-      fail<UsageError>("{} line {}: {}", path, entry.line, error.what());
-    }
-    recipe.entries_.push_back(std::move(entry));
-  };
-  for (const YAML::Node& document : load_documents(path)) {
-    if (!document.IsNull() && !document.IsMap()) {
-      fail<UsageError>("{} line {}: a recipe is lines of `option-name: value`", path, document.Mark().line + 1);
-    }
-    for (const auto& pair : document) {
-      if (option_name(pair.first.Scalar()) != kSection || !pair.second.IsMap()) {
-        add("", pair.first, pair.second);
-        continue;
-      }
-      add("", pair.first, YAML::Node("true"));
-      for (const auto& inner : pair.second) add(fmt::format("{}-", kSection), inner.first, inner.second);
-    }
+std::vector<Argument> read_recipes(const CommandLine& command_line) {
+  std::vector<Argument> all;
+  for (const std::string& name : configuration_paths(command_line)) {
+    const std::vector<Argument> of_file = RecipeReader(locate_recipe(name)).read();
+    all.insert(all.end(), of_file.begin(), of_file.end());
   }
-  if (recipe.entries_.empty()) fail<UsageError>("{} sets no option", path);
-  return recipe;
+  return all;
 }
 
-std::optional<std::string> Recipe::peek(const std::string& name) const {
-  for (const Entry& entry : entries_) {
-    if (entry.name == name) return fmt::format("{}", fmt::join(entry.values, ","));
-  }
-  return std::nullopt;
-}
-
-void Recipe::apply(OptionList& options) const {
-  for (const Entry& entry : entries_) {
-    try {
-      Option& option = option_for(entry.name, options);
-      option.set(fmt::format("{}", fmt::join(entry.values, option.kind() == Option::Kind::list ? "\n" : ",")));
-    } catch (const UsageError& error) {
-      fail<UsageError>("{} line {}: {}", path_, entry.line, error.what());
-    }
-  }
+void describe_recipes(OptionList& list, std::string& field) {
+  list.add("config", field,
+           "A YAML file whose keys are option names, or a recipe's name; later ones and the command line override it");
 }
 
 }  // namespace ds::cli

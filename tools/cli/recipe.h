@@ -1,31 +1,18 @@
 #pragma once
 
-#include <optional>
-#include <string>
 #include <vector>
 
-#include "common/options.h"
+#include "tools/cli/argument.h"
+#include "tools/cli/command_line.h"
 
 namespace ds::cli {
 
-// A YAML file of `option-name: value` lines. A section `simulate:` sets --simulate, and its keys are the
-// --simulate-* options. Its errors are UsageErrors that name the file and the line.
-class Recipe {
- public:
-  static Recipe read(const std::string& path);
+// The contents of the YAML files that the command line names, in the order that they apply. A name that is no file is
+// looked for among the installed recipes. A section `simulate:` sets --simulate, and its keys are the --simulate-*
+// options; the keys of any other section are `section.key`. Errors are UsageErrors that name the file and the line.
+std::vector<Argument> read_recipes(const CommandLine& command_line);
 
-  std::optional<std::string> peek(const std::string& name) const;
-  void apply(OptionList& options) const;
-
- private:
-  struct Entry {
-    std::string name;
-    std::vector<std::string> values;
-    int line = 0;
-  };
-
-  std::string path_;
-  std::vector<Entry> entries_;
-};
+// Adds --config, so that --help shows it.
+void describe_recipes(OptionList& list, std::string& field);
 
 }  // namespace ds::cli

@@ -9,6 +9,7 @@
 #include "common/strings.h"
 #include "tools/cli/console.h"
 #include "tools/cli/devices.h"
+#include "tools/cli/download.h"
 #include "tools/cli/host.h"
 
 namespace ds::cli {
@@ -48,7 +49,7 @@ dsengine::Model load_on(Device device, const std::string& path, const Settings& 
 
 void EngineOptions::describe(OptionList& list) {
   list.group("Model");
-  list.add("model-path", model_path, "The model file (required)");
+  list.add("model-path", model_path, "A model file, another system's checkpoint, or hf:OWNER/NAME (required)");
   list.add("diarizer-path", diarizer_path, "A diarization model, which gives the words their speakers");
   list.group("Decoding; what is not given here is as the model file has it");
   decoding_.describe(list);
@@ -76,13 +77,15 @@ std::vector<Replica> EngineOptions::load(const OptionList& list, size_t most) co
   const int threads_each = threads_for_each(choice.devices, threads > 0 ? threads : available_cores(1));
   const bool several = choice.devices.size() > 1;
   std::vector<std::string> names;
+  names.reserve(choice.devices.size());
   for (const Device device : choice.devices) names.push_back(device.name());
   note(fmt::format("device{}: {}, {}{}{}", several ? "s" : "", fmt::join(names, ", "), counted(threads_each, "thread"),
                    several ? " each" : "", choice.remark));
 
+  const std::string local_path = fetch_model(model_path);
   std::vector<Replica> replicas;
   for (const Device device : choice.devices) {
-    Replica replica{device.name(), load_on(device, model_path, for_model), {.threads = threads_each}};
+    Replica replica{device.name(), load_on(device, local_path, for_model), {.threads = threads_each}};
     // Linux grants more memory than it has and then kills the process, so the CPU always has a limit.
     const int64_t share = device.is_cuda() ? 0 : available_memory_mib() / std::ssize(choice.devices);
     replica.session.memory_limit_mib = memory_limit_mib > 0 ? memory_limit_mib : share;

@@ -1,5 +1,7 @@
 #include <map>
+#include <optional>
 
+#include "common/file.h"
 #include "common/strings.h"
 #include "data/kaldi/directory.h"
 #include "data/kaldi/pipes.h"
@@ -11,21 +13,26 @@
 #include "models/import/open_model.h"
 #include "tools/cli/compute.h"
 #include "tools/cli/console.h"
+#include "tools/cli/invocation.h"
 #include "tools/cli/program.h"
+#include "tools/cli/recipe.h"
 
 namespace ds::cli {
 namespace {
 
 struct Options {
-  std::string model_path;
+  std::string config, model_path, model_conf, output;
   DiarizeOptions decoding;  // only to take and show them; see `given`
   data::Pipes pipes;
   ComputeOptions compute;
   Settings given;
 
   void describe(OptionList& list) {
+    describe_recipes(list, config);
+    list.add("output", output, "Write the RTTM to this file, and not to standard output");
     list.group("Model");
     list.add("model-path", model_path, "The model file (required)");
+    list.add("model-conf", model_conf, "The YAML file of an EEND_PyTorch checkpoint, if it is not beside it");
     pipes.describe(list);
     list.group("Decoding; what is not given here is as the model file has it");
     decoding.describe(list);
@@ -52,6 +59,7 @@ std::vector<Recording> recordings_in(const std::filesystem::path& path, const da
       data::KaldiDirectory::read(index.parent_path(), data::KaldiDirectory::Source::audio, index, &pipes);
   const auto place = [&](int64_t line) { return fmt::format("{} line {}", index.string(), line); };
   std::vector<Recording> recordings;
+  recordings.reserve(directory.recordings.size());
   for (const data::KaldiRecording& r : directory.recordings)
     recordings.push_back({r.problem.empty() ? r.audio : place(r.line), data::as_field(r.id), r.problem});
   for (const data::KaldiStrayLine& stray : directory.stray_lines) {
@@ -77,15 +85,26 @@ std::vector<Recording> recordings_of(const std::vector<std::string>& operands, c
   return recordings;
 }
 
+// A slip of the shell must not cost a recording or a model.
+std::filesystem::path prepare_output(const std::filesystem::path& path) {
+  std::error_code reported_on_writing;
+  if (std::filesystem::exists(path, reported_on_writing) && path.filename() != "rttm" && path.extension() != ".rttm")
+    fail<UsageError>("--output {} exists, and is not named as an RTTM file is", path.string());
+  std::filesystem::create_directories(path.parent_path(), reported_on_writing);
+  return path;
+}
+
 // The ranks take a recording each, and the first prints what all found before they take more. Returns how many failed.
 int64_t diarize_on_rank(Communicator& ranks, const std::vector<Recording>& recordings, const Options& options) {
   const bool prints = ranks.rank() == 0;
   const std::unique_ptr<Model> model =
-      open_model(options.model_path, ranks.stream(), {.warn = prints ? Warn(warn) : nullptr});
+      open_model(options.model_path, ranks.stream(), {side_files(options.model_conf), prints ? Warn(warn) : nullptr});
   const DiarizeOptions decoding = diarize_options(*model, options.given, prints ? Warn(warn) : nullptr);
   require_agreement(ranks, {{"model", model_checksum(options.model_path, *model, ranks.stream())},
                             {"recordings", std::to_string(recordings.size())}});
 
+  std::optional<AtomicFile> file;
+  if (prints && !options.output.empty()) file.emplace(prepare_output(options.output));
   int64_t failed = 0;
   const auto rttm_of = [&](int64_t index) {
     const Recording& recording = recordings[index];
@@ -95,7 +114,7 @@ int64_t diarize_on_rank(Communicator& ranks, const std::vector<Recording>& recor
   const auto print = [&](int64_t index, const std::string& rttm) {
     if (!prints) return;
     if (rttm.empty()) warn("found no speech in " + recordings[index].path);
-    print_result(rttm);
+    file ? file->write(rttm) : print_result(rttm);
   };
   const auto skip = [&](int64_t index, const std::string& cause) {
     ++failed;
@@ -103,6 +122,7 @@ int64_t diarize_on_rank(Communicator& ranks, const std::vector<Recording>& recor
     if (prints) warn("skipped " + (cause.find(path) == std::string::npos ? path + ": " + cause : cause));
   };
   in_rounds(ranks, std::ssize(recordings), rttm_of, print, skip);
+  if (file) file->commit();
   return failed;
 }
 
@@ -111,9 +131,11 @@ void run(const CommandLine& command_line) {
   OptionList list;
   options.describe(list);
   Operands audio{.usage = "AUDIO..."};
-  if (!command_line.parse(list, "Prints who spoke when, as RTTM. AUDIO is a recording, a wav.scp or a Kaldi directory.",
-                          &audio))
+  Invocation invocation(command_line, kDiarize, read_recipes(command_line));
+  if (!invocation.read(list, "Prints who spoke when, as RTTM. AUDIO is a recording, a wav.scp or a Kaldi directory.",
+                       &audio))
     return;
+  invocation.print_notices();
   if (options.model_path.empty() || audio.words.empty())
     fail<UsageError>("give --model-path and at least one audio file");
   options.decoding.validate();

@@ -10,7 +10,10 @@
 #include "engine/infer/decode_options.h"
 #include "models/import/open_model.h"
 #include "tools/cli/console.h"
+#include "tools/cli/download.h"
+#include "tools/cli/invocation.h"
 #include "tools/cli/program.h"
+#include "tools/cli/recipe.h"
 #include "tools/eval/only_ids.h"
 #include "tools/eval/outputs.h"
 #include "tools/eval/score_recognizer.h"
@@ -79,7 +82,7 @@ void score_model(EvalOptions& options, OptionList& list) {
   std::optional<data::Conversations> conversations;
   compute.run([&](Communicator& ranks) {
     const std::unique_ptr<Model> model =
-        open_model(options.model_path, ranks.stream(), {.warn = warn_if(ranks.rank() == 0)});
+        open_model(options.model_path, ranks.stream(), {side_files(options.model_conf), warn_if(ranks.rank() == 0)});
     if (const std::lock_guard lock(reading); !corpus && !conversations) {
       options.job = model->job();
       list.apply_defaults(model->decoding());  // whether an option has an effect may depend on these
@@ -108,9 +111,14 @@ void score_model(EvalOptions& options, OptionList& list) {
 void run(const CommandLine& command_line) {
   EvalOptions options;
   OptionList list;
+  std::string config;
+  describe_recipes(list, config);
   options.describe(list);
-  if (!command_line.parse(list, "Reports word and character error rates, or the diarization error rate.")) return;
+  Invocation invocation(command_line, kEval, read_recipes(command_line));
+  if (!invocation.read(list, "Reports word and character error rates, or the diarization error rate.")) return;
+  invocation.print_notices();
   options.require_one_source();
+  options.model_path = fetch_model(options.model_path);
   options.given = list.given_settings();
   options.tuning.validate(options.given);
   if (options.from_files()) {

@@ -19,7 +19,9 @@ void EvalOptions::describe(OptionList& list) {
 
   only_with("--model-path", has_model, [&] {
     list.group("Scoring a model");
-    list.add("model-path", model_path, "The model file");
+    list.add("model-path", model_path, "A model file, another system's checkpoint, or hf:OWNER/NAME");
+    list.add("model-conf", model_conf,
+             "ESPnet's model.json or EEND_PyTorch's YAML, if it is not beside the checkpoint");
     list.add("test-manifest", manifests,
              "CSV files, Kaldi directories or data.json; for a diarizer, with speaker turns");
     pipes.describe(list);
@@ -33,6 +35,8 @@ void EvalOptions::describe(OptionList& list) {
         evaluation.decoding.describe(list);
         evaluation.batches.describe_size(list);
         evaluation.loader.describe(list);
+        list.group("Output");
+        list.add("result-label", espnet_result, "Also write the results to this file, as ESPnet does");
         tuning.describe(list);
       });
   only_with(
@@ -78,7 +82,8 @@ void EvalOptions::describe(OptionList& list) {
   list.add("verbose", verbose, "Print every reference and hypothesis before the table")
       .only_with("--no-json", [this] { return !json; })
       .only_with("text or a recogniser", recognises);
-  list.at("nbest").only_with("--json or --verbose", [this] { return json || verbose; });
+  list.at("nbest").only_with("--json, --verbose or --result-label",
+                             [this] { return json || verbose || !espnet_result.empty(); });
   list.add("strict", strict, "Stop at a bad row instead of skipping it");
   for (const char* name : {"nbest", "verbose"})
     list.at(name).only_with("--no-tune-lm", [this] { return !tuning.wanted; });

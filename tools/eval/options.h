@@ -14,7 +14,7 @@
 namespace ds::cli {
 
 struct EvalOptions {
-  std::string model_path;
+  std::string model_path, model_conf;
   std::vector<std::string> manifests, references, hypotheses;
   bool json = false, verbose = false, strict = false;
   data::Pipes pipes;
@@ -23,7 +23,7 @@ struct EvalOptions {
   data::TextRules text;
   AnalysisOptions analysis;
   bool details = false, alignments = false;
-  std::string utt2spk, page, trn_folder;
+  std::string utt2spk, page, trn_folder, espnet_result;
   DiarizeOptions diarizing;
   bool chunk_by_chunk = false;
   data::DerOptions der;

@@ -49,6 +49,7 @@ void write_trn(const fs::path& path, const Evaluation& evaluation, std::string S
 }  // namespace
 
 void check_outputs(const EvalOptions& options) {
+  if (!options.espnet_result.empty()) check_output(options.espnet_result, options);
   if (!options.page.empty()) check_output(options.page, options);
   if (options.trn_folder.empty()) return;
   for (const char* name : {kReferenceTrn, kHypothesisTrn}) check_output(fs::path(options.trn_folder) / name, options);

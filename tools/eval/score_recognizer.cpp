@@ -6,6 +6,7 @@
 #include "engine/runner/agreement.h"
 #include "tools/cli/console.h"
 #include "tools/cli/progress.h"
+#include "tools/eval/espnet_result.h"
 #include "tools/eval/outputs.h"
 #include "tools/eval/tune_lm.h"
 
@@ -37,7 +38,8 @@ void score_recognizer(Communicator& ranks, Model& model, const data::Corpus& cor
 
   EvaluationOptions evaluation = options.evaluation;
   evaluation.text = rules;
-  evaluation.lists_nbest = options.given.contains("nbest") || evaluation.decoding.nbest > 1;
+  evaluation.lists_nbest =
+      options.given.contains("nbest") || evaluation.decoding.nbest > 1 || !options.espnet_result.empty();
   if (!model.network().has_decoder()) warn_about_lone_ctc(options.given, tell);
   if (options.tuning.wanted) return tune_lm(ranks, model, corpus, evaluation, skips, options);
   std::optional<Progress> progress;
@@ -57,6 +59,8 @@ void score_recognizer(Communicator& ranks, Model& model, const data::Corpus& cor
   report.text = rules;
   report.sets = options.manifests;
   report.skipped = skipped_rows(skips);
+  if (first && !options.espnet_result.empty())
+    write_espnet_result(options.espnet_result, report.evaluation, corpus, model.labels());
   if (first) print_report(report, options);
 }
 

@@ -7,6 +7,7 @@
 #include "data/text/text_file.h"
 #include "data/text/unicode.h"
 #include "tools/cli/console.h"
+#include "tools/cli/invocation.h"
 #include "tools/cli/program.h"
 #include "tools/client/formats.h"
 #include "tools/transcribe/listen.h"
@@ -141,9 +142,11 @@ void transcribe(const CommandLine& command_line) {
   OptionList list;
   options.describe(list);
   Operands audio{.usage = "AUDIO..."};
-  if (!command_line.parse(
+  Invocation invocation(command_line, kTranscribe);
+  if (!invocation.read(
           list, "Turns speech of any length into text. AUDIO is a file, a folder, or - for standard input.", &audio))
     return;
+  invocation.print_notices();
   if (options.engine.model_path.empty() || audio.words.empty())
     fail<UsageError>("give --model-path and at least one audio file, or - for standard input");
   if (options.stream) return transcribe_live(options, list, audio.words);

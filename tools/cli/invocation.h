@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/cli/argument.h"
+#include "tools/cli/command_line.h"
+#include "tools/cli/peers/peer.h"
+#include "tools/cli/peers/use.h"
+
+namespace ds::cli {
+
+// All that a program was asked: its configuration files, then its command line, in our words or in a peer's.
+class Invocation {
+ public:
+  Invocation(CommandLine command_line, Program program, std::vector<Argument> from_files = {});
+
+  // The last value of one of our options, for those that decide which others exist.
+  std::optional<std::string> peek(const std::string& name) const;
+  // The architecture of the peer that it was written for, if that shows.
+  std::optional<std::string> implied_architecture() const;
+
+  // Sets the options from the files and from the peers' flags; with an architecture, only from its own peer's.
+  void translate(OptionList& options, const std::string& architecture = "");
+  // Those of the peer that it was written for.
+  const Settings& defaults() const { return consequences_.defaults; }
+  // Then sets them from the rest of the command line. Returns false if it printed the help or the version instead.
+  bool parse(OptionList& options, const std::string& description, Operands* operands = nullptr) const;
+  // Makes the changes that depend on other options' final values.
+  void adjust() const;
+  // All three steps, for a program whose options need no defaults between them. The peer's defaults count as given.
+  bool read(OptionList& options, const std::string& description, Operands* operands = nullptr);
+
+  // Whether the command line, and not a file, set the option.
+  bool typed(const std::string& name) const;
+  // A line for each of the peer's flags that has another meaning here, or none.
+  void print_notices() const;
+
+ private:
+  struct Step {
+    Argument argument;
+    const PeerFlag* flag = nullptr;  // null for an option of ours
+  };
+
+  const Style* style_of(const Peer& peer) const;
+  const PeerFlag* peer_flag(const std::string& spelling, bool is_ours, bool in_file) const;
+  [[noreturn]] void refuse_unknown(const Argument& argument, OptionList& options) const;
+  void read_words(OptionList& options, std::vector<Step>& steps);
+  void apply(const Step& step, std::span<const Argument> command, OptionList& options);
+
+  CommandLine command_line_;
+  Program program_;
+  std::vector<Argument> from_files_;
+  std::vector<const Peer*> peers_;      // those in whose style it is written come first
+  std::vector<std::string> own_words_;  // what is left for parse()
+  std::vector<std::string> typed_;
+  Consequences consequences_;
+};
+
+// The files that the command line names with --config, or with a peer's flag for it, in the order that they apply.
+std::vector<std::string> configuration_paths(const CommandLine& command_line);
+
+}  // namespace ds::cli

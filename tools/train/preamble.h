@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "engine/train/options.h"
+#include "engine/train/origin.h"
+#include "tools/cli/invocation.h"
+
+namespace ds::cli {
+
+// The options that decide which other options there are, and their defaults.
+class Preamble {
+ public:
+  explicit Preamble(const Invocation& invocation);
+
+  const std::string& arch() const { return arch_; }
+  Origin* origin() const { return origin_.get(); }
+
+  void describe(OptionList& list);
+  // For a --finetune-from that a peer's flag has set since.
+  void open_late_origin();
+  // Some defaults depend on other options, so this runs before and after the command line is read.
+  void apply_defaults(const Architecture& architecture, const TrainSettings& settings, OptionList& list) const;
+
+ private:
+  void open_origin();
+  void require_same_architecture() const;
+
+  const Invocation& invocation_;
+  std::string config_, arch_, finetune_from_;
+  std::unique_ptr<Origin> origin_;
+};
+
+}  // namespace ds::cli
