@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
-# Runs several CPU ranks under ThreadSanitizer. The build has no CUDA and no MPI, so it checks that configuration too.
+# Runs several CPU ranks, the library and the server under ThreadSanitizer. The build has no CUDA and no MPI, so it
+# checks that configuration too.
 # Usage: tests/thread_sanitizer.sh [JOBS]
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build=build/tsan
 cmake --preset release -B "$build" --log-level=WARNING -DDS_WERROR=ON -DDS_CUDA=OFF -DDS_MPI=OFF \
-  -DCMAKE_UNITY_BUILD=ON -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_CXX_FLAGS="-O1 -fsanitize=thread"
-cmake --build "$build" --parallel "${1:-$(nproc)}" --target rank_tests dsengine-train dsengine-eval
+  -DCMAKE_UNITY_BUILD=ON -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_CXX_FLAGS=-fsanitize=thread
+cmake --build "$build" --parallel "${1:-$(nproc)}" --target rank_tests library_thread_tests dsengine-{train,eval,transcribe,serve}
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -23,3 +24,5 @@ sanitized "$build/bin/dsengine-train" --config tests/fixtures/tones.yaml --train
   --save-folder "$scratch/run" "${ranks[@]}"
 sanitized "$build/bin/dsengine-eval" --model-path "$scratch/run/model.safetensors" \
   --test-manifest "$scratch/test.csv" "${ranks[@]}"
+sanitized "$build/tests/library_thread_tests" --gtest_brief=1
+DSENGINE_PROGRAMS=$PWD/$build/bin sanitized env -C tests/tools/python python3 -B -m unittest serve_test.{Load,Guards}

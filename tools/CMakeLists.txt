@@ -1,10 +1,22 @@
 # What every program has knows nothing of the engine. Those that run the engine's ranks themselves add ds_cli.
-file(GLOB console_sources CONFIGURE_DEPENDS cli/*.cpp)
-list(FILTER console_sources EXCLUDE REGEX "/compute\\.cpp$")
+file(GLOB console_sources CONFIGURE_DEPENDS cli/*.cpp cli/peers/*.cpp)
+list(FILTER console_sources EXCLUDE REGEX "/(compute|recipe)\\.cpp$")
 add_library(ds_console STATIC ${console_sources})
-target_link_libraries(ds_console PUBLIC ds_common PRIVATE CLI11::CLI11 yaml-cpp)
+target_link_libraries(ds_console PUBLIC ds_common PRIVATE CLI11::CLI11 ds_hub)
 target_compile_definitions(ds_console PRIVATE DS_VERSION="${PROJECT_VERSION}")
-ds_library(ds_cli SOURCES cli/compute.cpp PUBLIC ds_console ds_infer)
+ds_library(ds_cli SOURCES cli/compute.cpp cli/recipe.cpp PUBLIC ds_console ds_infer PRIVATE yaml-cpp)
+
+# The build folder is laid out as an installation is, so recipes are found by name there too.
+target_compile_definitions(ds_cli PRIVATE DS_RECIPES_FROM_PROGRAMS="${DS_RECIPES_FROM_PROGRAMS}")
+get_filename_component(recipes ${PROJECT_BINARY_DIR}/bin/${DS_RECIPES_FROM_PROGRAMS} ABSOLUTE)
+get_filename_component(shared_files ${recipes} DIRECTORY)
+file(MAKE_DIRECTORY ${shared_files})
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/data/recipes ${recipes} SYMBOLIC)
+
+function(ds_install_program name)
+  set_target_properties(dsengine-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set_property(GLOBAL APPEND PROPERTY DS_PROGRAMS dsengine-${name})
+endfunction()
 
 # A program's code is an object library, ds_<name>_program, so that tests can also link it against the simulator.
 function(ds_program name)
@@ -13,8 +25,7 @@ function(ds_program name)
   target_link_libraries(ds_${name}_program PUBLIC ds_cli ds_import ${ARGN} PRIVATE nlohmann_json::nlohmann_json)
   add_executable(dsengine-${name})
   target_link_libraries(dsengine-${name} PRIVATE ds_${name}_program ds_cuda)
-  set_target_properties(dsengine-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-  install(TARGETS dsengine-${name})
+  ds_install_program(${name})
 endfunction()
 
 ds_program(train ds_train)
@@ -34,7 +45,9 @@ function(ds_client_program name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(dsengine-${name} ${sources})
   target_link_libraries(dsengine-${name} PRIVATE ds_client dsengine ${ARGN})
-  set_target_properties(dsengine-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  ds_install_program(${name})
 endfunction()
 
 ds_client_program(transcribe ds_data PkgConfig::SndFile)  # for folders, text files and live audio
+ds_client_program(serve ds_data PkgConfig::HttpLib nlohmann_json::nlohmann_json)
+ds_embed_text(dsengine-serve serve/serve_page.html)

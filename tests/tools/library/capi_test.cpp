@@ -1,6 +1,5 @@
 #include <cfenv>
 #include <cmath>
-#include <future>
 
 #include "common/strings.h"
 #include "engine/infer/diarize.h"
@@ -29,14 +28,6 @@ std::pair<ds_status, std::string> refusal_of(const Action& action) {
 template <class... Parts>
 auto Refused(ds_status status, const Parts&... parts) {
   return ::testing::Pair(status, Mentions("", parts...));
-}
-
-// Every bit of it.
-std::string all_of(const dsengine::Transcript& transcript) {
-  std::string text = fmt::format("{} {}", transcript.text, transcript.hypotheses.at(0).score);
-  for (const dsengine::Word& w : transcript.words)
-    text += fmt::format(" {} {} {} {}", w.text, w.start, w.end, w.confidence);
-  return text;
 }
 
 void expect_orderly_words(const dsengine::Transcript& transcript, double seconds) {
@@ -69,22 +60,6 @@ TEST_F(Library, F25HalfAModelFileIsAStatusAndAWholeOneThenLoads) {
   EXPECT_THAT(ds_last_error(), Mentions("half.safetensors", "cut short"));
   EXPECT_EQ(model, nullptr);
   EXPECT_EQ(Session(dsengine::Model(tone_model)).transcribe(audio_of(tones_for("ab cd"))).text, "ab cd");
-}
-
-TEST_F(Library, F26EightThreadsShareAModelAndEachGetsItsOwnAnswer) {
-  const dsengine::Model model(tone_model);
-  std::vector<std::future<int>> threads;
-  for (const char* text : {"a", "b c", "cd", "de a", "e", "ab", "c e", "da"}) {
-    const Audio clip = audio_of(tones_for(text));
-    const std::string expected = all_of(Session(dsengine::Model(tone_model)).transcribe(clip));
-    threads.push_back(std::async(std::launch::async, [&model, clip, expected] {
-      Session session(model);
-      int same = 0;
-      for (int i = 0; i < 100; ++i) same += all_of(session.transcribe(clip)) == expected ? 1 : 0;
-      return same;
-    }));
-  }
-  for (std::future<int>& thread : threads) EXPECT_EQ(thread.get(), 100);
 }
 
 TEST_F(Library, EveryRecogniserGivesAShortClipTheTextThatEvaluationGives) {

@@ -36,6 +36,14 @@ struct ToneTalk {
   }
 };
 
+// Every bit of it.
+inline std::string all_of(const dsengine::Transcript& transcript) {
+  std::string text = fmt::format("{} {}", transcript.text, transcript.hypotheses.at(0).score);
+  for (const dsengine::Word& w : transcript.words)
+    text += fmt::format(" {} {} {} {}", w.text, w.start, w.end, w.confidence);
+  return text;
+}
+
 class LibraryTest : public ::testing::Test {
  protected:
   static dsengine::Audio audio_of(std::vector<float> samples) {

@@ -101,6 +101,7 @@ TEST(Transcript, JoinedReadingsAreTheBestOfAllCombinations) {
   whole.append({.readings = {{"你", -1}, {"", -1.5}, {"z", -5}}}, 3);
   whole.append({.readings = {{"好", 0}}}, 3);
   std::vector<std::string> found;
+  found.reserve(whole.readings.size());
   for (const auto& reading : whole.readings) found.push_back(fmt::format("{} {}", reading.text, reading.score));
   EXPECT_THAT(found, ElementsAre("a 你好 -2", "a 好 -2.5", "b 你好 -3"));
 }
@@ -109,6 +110,7 @@ TEST(Transcript, AWordGoesToWhoeverTalksMostOrNearest) {
   Transcript transcript{.words = {{"a", 0, 1}, {"b", 2.5, 5.5}, {"c", 7.2, 7.4}, {"d", 20, 21}}};
   transcript.set_speakers(std::vector{0, 0, 1, 3, 2, 2, 0, 0, 0, 0, 4}, 1);
   std::vector<int32_t> speakers;
+  speakers.reserve(transcript.words.size());
   for (const TimedWord& word : transcript.words) speakers.push_back(word.speaker);
   EXPECT_THAT(speakers, ElementsAre(0, 1, 1, 2));
 }

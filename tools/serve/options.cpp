@@ -1,0 +1,37 @@
+#include "tools/serve/options.h"
+
+#include <cstdlib>
+
+#include "common/strings.h"
+#include "data/text/text_file.h"
+
+namespace ds::serve {
+
+void ServeOptions::describe(OptionList& list) {
+  list.group("Server");
+  list.add("host", host, "The address to listen on; 0.0.0.0 lets other machines in");
+  list.add("port", port, "0 takes a free one").within(0, 65535);
+  list.add("token-file", token_file, "Demand the bearer token in this file; by default that of DSENGINE_TOKEN, if set");
+  list.group("Batches");
+  list.add("batch-size", batch_size, "Most requests that a device works on at once").within(1, 1024);
+  list.add("batch-seconds", batch_seconds, "Most seconds of audio in them; a longer recording goes alone").at_least(0);
+  list.group("Limits");
+  list.add("max-queue", max_queue, "Most requests being uploaded, waiting or running; more get status 429")
+      .within(1, 4096);
+  list.add("max-upload-mib", max_upload_mib, "Largest request body").within(0.001, 4096);
+  list.add("max-seconds", max_seconds, "Longest recording").at_least(0.001);
+  list.add("upload-timeout", upload_timeout, "Seconds in which a request must have arrived").within(0.1, 1e6);
+}
+
+std::string ServeOptions::read_token() const {
+  const char* variable = std::getenv("DSENGINE_TOKEN");
+  if (token_file.empty() && variable == nullptr) return "";
+  const std::string text = token_file.empty() ? variable : data::read_text_file(token_file);
+  const std::string_view token = trim(text);
+  // An empty one must not leave the server open.
+  if (token.empty() || token.find_first_of(" \t\r\n") != std::string_view::npos)
+    fail<UsageError>("{} must hold one word, the token", token_file.empty() ? "DSENGINE_TOKEN" : token_file);
+  return std::string(token);
+}
+
+}  // namespace ds::serve
