@@ -1,12 +1,16 @@
 cmake_minimum_required(VERSION 3.25)
-project(dsengine VERSION 0.1.0 LANGUAGES CXX)
+project(dsengine VERSION 0.1.0 DESCRIPTION "Trains, evaluates and serves speech models" LANGUAGES CXX)
 
 option(DS_BUILD_TESTS "Build the tests" ON)
+option(DS_FUZZ "Build the libFuzzer targets, as tests/fuzz.sh does" OFF)
 option(DS_WERROR "Treat compiler warnings as errors" OFF)
 
+include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
+
+set(DS_RECIPES_FROM_PROGRAMS ../share/dsengine/recipes)
 
 # Each folder may use only those above it.
 add_subdirectory(common)
@@ -15,6 +19,7 @@ add_subdirectory(data)
 add_subdirectory(engine)
 add_subdirectory(models)
 add_subdirectory(tools)
+include(cmake/Package.cmake)
 
 if(DS_BUILD_TESTS)
   enable_testing()

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs what is needed, builds dsengine, trains a small recogniser and scores it on sentences it has not seen.
+# Installs what is needed, builds dsengine, trains a small recogniser, scores it on sentences it has not seen, and
+# transcribes a file.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -16,10 +17,18 @@ TEXT
 
 step() { printf '\n== %s\n' "$1" >&2; }
 
+show_command() {
+  local words=("${@:2}")
+  printf '\n%s\n ' "$1"
+  printf ' %q' "${words[@]#"$PWD/"}"
+  echo
+}
+
 build() {
   "$root/tools/install_packages.sh" build
   (cd "$root" && cmake --preset release --log-level=WARNING &&
-    cmake --build --preset release --parallel "$(nproc)" --target dsengine-train dsengine-eval dsengine-bench) >&2
+    cmake --build --preset release --parallel "$(nproc)" \
+      --target dsengine-{train,eval,transcribe,serve,data,convert,diarize,bench}) >&2
 }
 
 # The packages are unpacked and not installed, because slim systems strip the doc folder that holds the transcripts.
@@ -51,12 +60,14 @@ if [[ ${1:-} == -h || ${1:-} == --help ]]; then usage; exit 0; fi
 step "Building"
 build
 
-training=(--config "$root/data/recipes/quickstart.yaml")
+training=(--config quickstart)
+recording=
 if ((${#manifests[@]} == 0)); then
   step "Fetching the recordings"
   prompts=$root/runs/asterisk-prompts
   fetch_prompts "$prompts"
   manifests=("$prompts/train.csv" "$prompts/test.csv")
+  recording=$prompts/$(sed -n '2s/,.*//p' "$prompts/test.csv")
   save_folder=$root/runs/quickstart
   training+=(--sample-rate 8000)
 else
@@ -79,6 +90,7 @@ for ((i = 0; i < ${#words[@]}; i++)); do
 done
 
 step "Training"
+model=$save_folder/model.safetensors
 "$root/build/bin/dsengine-train" "${training[@]}" --train-manifest "${manifests[0]}" --save-folder "$save_folder" "$@"
 if ! grep -qs '"finished": true' "$save_folder/run.json"; then
   echo "quickstart: training did not finish. Run the same command to go on." >&2
@@ -86,7 +98,14 @@ if ! grep -qs '"finished": true' "$save_folder/run.json"; then
 fi
 
 if ((${#manifests[@]} == 2)); then
-  step "Transcribing held-out recordings"
-  "$root/build/bin/dsengine-eval" --model-path "$save_folder/model.safetensors" --test-manifest "${manifests[1]}" \
-    --verbose "${scoring[@]}"
+  step "Scoring held-out recordings"
+  "$root/build/bin/dsengine-eval" --model-path "$model" --test-manifest "${manifests[1]}" --verbose "${scoring[@]}"
 fi
+
+transcribe=("$root/build/bin/dsengine-transcribe" --model-path "$model")
+if [[ -n $recording ]]; then
+  step "Transcribing ${recording#"$PWD/"}"
+  "${transcribe[@]}" "${scoring[@]}" "$recording"
+fi
+show_command "To transcribe a recording:" "${transcribe[@]}" FILE
+show_command "To serve the model, with a page to drop files on:" "$root/build/bin/dsengine-serve" --model-path "$model"
