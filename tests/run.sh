@@ -53,8 +53,10 @@ status=0
 ctest --preset release --parallel "$jobs" --timeout 600 --no-tests=error "$@" || status=$?
 
 if in_ci; then
-  step "Running ranks under ThreadSanitizer, in a build without CUDA or MPI"
+  step "Running ranks, the library and the server under ThreadSanitizer, in a build without CUDA or MPI"
   tests/thread_sanitizer.sh "$jobs" || status=$?
+  step "Fuzzing the parsers"
+  tests/fuzz.sh 3 || status=$?
 fi
 
 step "Finished"
