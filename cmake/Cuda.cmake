@@ -23,7 +23,11 @@ endif()
 # The everyday build compiles for the oldest supported GPU and keeps its PTX, which the driver of any later one compiles
 # on first use. Our kernels use nothing newer, and cuDNN and cuBLAS bring their own code for each chip.
 if(DS_CUDA_ALL_ARCHITECTURES)
-  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 89-real 90-real 100)
+  set(CMAKE_CUDA_ARCHITECTURES 75)
+  # All from that one PTX, so that the sources are parsed and optimised once.
+  foreach(chip 80 86 89 90 100)
+    add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--generate-code=arch=compute_75$<COMMA>code=sm_${chip}>")
+  endforeach()
 elseif(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   set(CMAKE_CUDA_ARCHITECTURES 75 CACHE STRING "GPU architectures to compile for")
 endif()

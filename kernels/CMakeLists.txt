@@ -10,16 +10,25 @@ ds_library(ds_kernels SOURCES base/*.cpp base/cpu/*.cpp */cpu*.cpp PUBLIC ds_com
 target_compile_definitions(ds_kernels PUBLIC DS_WITH_CUDA=$<BOOL:${DS_WITH_CUDA}>)
 set_source_files_properties(base/gpu_link.cpp PROPERTIES COMPILE_DEFINITIONS DS_WITH_NCCL=$<BOOL:${DS_WITH_NCCL}>)
 # Plain loops rely on the vectoriser.
-target_compile_options(ds_kernels PRIVATE $<$<CONFIG:Release>:-O3> -fno-trapping-math)
+target_compile_options(ds_kernels PRIVATE $<$<CONFIG:Release>:-O3> $<$<CONFIG:Sanitized>:-O1> -fno-trapping-math)
 
-# A Highway source includes itself once for each instruction set, so a unity build cannot join it with others.
-get_target_property(cpu_sources ds_kernels SOURCES)
-foreach(source ${cpu_sources})
-  file(STRINGS ${source} includes_itself REGEX "hwy/foreach_target.h")
-  if(includes_itself)
-    set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  endif()
-endforeach()
+if(CMAKE_UNITY_BUILD)
+  # A Highway source includes itself once for each instruction set, so those are joined in a file that does the same.
+  get_target_property(cpu_sources ds_kernels SOURCES)
+  set(includes)
+  foreach(source ${cpu_sources})
+    file(STRINGS ${source} includes_itself REGEX "hwy/foreach_target.h")
+    if(includes_itself)
+      list(REMOVE_ITEM cpu_sources ${source})
+      string(APPEND includes "#include \"${source}\"  // NOLINT\n")
+    endif()
+  endforeach()
+  set(joined ${CMAKE_CURRENT_BINARY_DIR}/highway_unity.cpp)
+  set(name_itself "#undef HWY_TARGET_INCLUDE\n#define HWY_TARGET_INCLUDE \"${joined}\"\n")
+  file(CONFIGURE OUTPUT ${joined} CONTENT "${name_itself}#include <hwy/foreach_target.h>\n${includes}${name_itself}" @ONLY)
+  set_target_properties(ds_kernels PROPERTIES SOURCES "${cpu_sources};${joined}")
+  set_source_files_properties(${joined} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
 
 # Every program links ds_cuda; simulator tests link the simulator's build of the same sources instead.
 add_library(ds_cuda INTERFACE)

@@ -3,7 +3,9 @@ include(GoogleTest)
 
 ds_library(ds_test_support SOURCES support/*.cpp PUBLIC ds_common GTest::gtest GTest::gmock PRIVATE ZLIB::ZLIB)
 target_compile_definitions(ds_test_support PRIVATE DS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_compile_options(ds_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O1>)  # GoogleTest is slow to optimise
+# GoogleTest is slow to optimise, and only tests with arithmetic of their own gain from it.
+set(optimised $<AND:$<CONFIG:Release>,$<BOOL:$<TARGET_PROPERTY:DS_DOES_ARITHMETIC>>>)
+target_compile_options(ds_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:$<IF:${optimised},-O1,-O0>>)
 
 # ds_tests(name SOURCES glob... LIBRARIES target...): a program of tests that need no GPU.
 function(ds_tests name)
@@ -28,6 +30,7 @@ file(GLOB device_test_sources CONFIGURE_DEPENDS engine/comm/*.cpp engine/ops/*.c
      engine/runner/*.cpp models/*.cpp support/golden/*.cpp)
 add_library(ds_device_tests OBJECT ${device_test_sources})
 target_link_libraries(ds_device_tests PUBLIC ds_import ds_train ds_device_support PRIVATE nlohmann_json::nlohmann_json)
+set_target_properties(ds_test_support ds_device_support ds_device_tests cpu_kernel_tests PROPERTIES DS_DOES_ARITHMETIC ON)
 
 add_executable(device_tests)
 target_link_libraries(device_tests PRIVATE ds_device_tests ds_cuda GTest::gtest_main)
@@ -45,8 +48,9 @@ ds_tests(engine_tests SOURCES kernels/base/*.cpp engine/core/*.cpp engine/infer/
 
 ds_library(ds_program_support SOURCES tools/support/*.cpp PUBLIC ds_test_support nlohmann_json::nlohmann_json)
 target_compile_definitions(ds_program_support PRIVATE DS_BINARY_DIR="${PROJECT_BINARY_DIR}")
-ds_tests(program_tests SOURCES tools/*.cpp LIBRARIES ds_program_support ds_infer ds_models ds_cuda)
-add_dependencies(program_tests dsengine-train dsengine-eval dsengine-bench dsengine-data dsengine-diarize)
+ds_tests(program_tests SOURCES tools/*.cpp LIBRARIES ds_program_support ds_console ds_infer ds_models ds_cuda)
+get_property(programs GLOBAL PROPERTY DS_PROGRAMS)
+add_dependencies(program_tests ${programs})
 
 ds_tests(import_tests SOURCES models/import/*.cpp LIBRARIES ds_program_support ds_import ds_cuda PkgConfig::Zip)
 add_dependencies(import_tests dsengine-convert dsengine-eval dsengine-diarize)
@@ -55,6 +59,24 @@ add_dependencies(import_tests dsengine-convert dsengine-eval dsengine-diarize)
 ds_tests(library_tests SOURCES tools/library/*.cpp
          LIBRARIES dsengine ds_client ds_program_support ds_device_support ds_cuda)
 add_dependencies(library_tests dsengine-bench dsengine-transcribe)
+
+add_executable(library_thread_tests EXCLUDE_FROM_ALL tools/library/threads_test.cpp)
+target_link_libraries(library_thread_tests PRIVATE dsengine ds_program_support ds_device_support ds_cuda GTest::gtest_main)
+set_target_properties(library_thread_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+# These play a program's peer on the network, which Python's standard library does in few words.
+foreach(suite serve_test.Routes serve_test.Guards serve_test.Load serve_test.Page hub_test.Downloads)
+  add_test(NAME ${suite} COMMAND python3 -B -m unittest ${suite} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tools/python)
+  set_tests_properties(${suite} PROPERTIES ENVIRONMENT DSENGINE_PROGRAMS=${PROJECT_BINARY_DIR}/bin)
+endforeach()
+
+add_test(NAME Package.WorksWhereItIsUnpacked COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/package_test.sh ${PROJECT_BINARY_DIR})
+set_tests_properties(Package.WorksWhereItIsUnpacked PROPERTIES COST 10)
+# Only so that the lint sees it.
+add_library(ds_example OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/transcribe.cpp)
+target_link_libraries(ds_example PRIVATE ds_capi_headers)
+
+add_subdirectory(fuzz)
 
 if(DS_WITH_CUDA)
   add_subdirectory(kernels/cuda)

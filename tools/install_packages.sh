@@ -4,7 +4,7 @@ set -euo pipefail
 
 usage() {
   cat <<'TEXT'
-Usage: tools/install_packages.sh build|tests|kit|lint...
+Usage: tools/install_packages.sh build|tests|kit|fuzz|lint...
        tools/install_packages.sh --download FOLDER PACKAGE...
 
 The second form puts the packages' .deb files in FOLDER and installs nothing.
@@ -14,10 +14,11 @@ TEXT
 
 build=(g++ cmake ninja-build pkg-config libfmt-dev libeigen3-dev nlohmann-json3-dev libyaml-cpp-dev libcli11-dev
   libhwy-dev libsndfile1-dev libsoxr-dev libutf8proc-dev libxxhash-dev libgtest-dev libgmock-dev libopenmpi-dev
-  libsentencepiece-dev zlib1g-dev libzip-dev)
+  libsentencepiece-dev zlib1g-dev libzip-dev libcpp-httplib-dev libcurl4-openssl-dev libmd-dev dpkg-dev file)
 kit=(patchelf python3 xz-utils)
-tests=(ccache libboost-context-dev sctk openmpi-bin iproute2 irstlm)
-lint=(git clang-format clang-tidy shellcheck python3 python3-venv)
+tests=(ccache libboost-context-dev sctk openmpi-bin iproute2 chromium-driver irstlm)
+fuzz=(clang libclang-rt-dev)
+lint=(git clang-format clang-tidy-22 shellcheck python3 python3-venv)
 
 die() {
   echo "install_packages: $1" >&2
@@ -71,6 +72,7 @@ for job in "${@:-}"; do
     build) packages+=("${build[@]}") ;;
     kit) packages+=("${build[@]}" "${kit[@]}") ;;
     tests) packages+=("${build[@]}" "${kit[@]}" "${tests[@]}") ;;
+    fuzz) packages+=("${build[@]}" "${fuzz[@]}") ;;
     lint) packages+=("${build[@]}" "${lint[@]}") ;;
     *) usage >&2 && exit 2 ;;
   esac

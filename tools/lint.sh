@@ -33,7 +33,7 @@ fi
 build=build/lint # only configured: it tells clang-tidy which sources to join, and their flags
 cmake --preset release -B "$build" -DCMAKE_UNITY_BUILD=ON --log-level=WARNING >/dev/null
 
-mapfile -t cpp < <(files '*.h' '*.hpp' '*.cuh' '*.cpp' '*.cu')
+mapfile -t cpp < <(files '*.c' '*.h' '*.hpp' '*.cuh' '*.cpp' '*.cu')
 mapfile -t shell < <(files '*.sh' .ci/run)
 mapfile -t python < <(files '*.py')
 
@@ -46,7 +46,8 @@ check clang-format clang-format --dry-run --Werror "${cpp[@]}"
 check shellcheck shellcheck "${shell[@]}"
 check "ruff format" "$venv/bin/ruff" format --check "${python[@]}"
 check "ruff check" "$venv/bin/ruff" check "${python[@]}"
-check mypy "$venv/bin/mypy" "${python[@]}"
+mapfile -t typed < <(files '*.py' ':!tests/tools/python')
+check mypy "$venv/bin/mypy" "${typed[@]}"
 check clang-tidy "$venv/bin/python" tools/lint/clang_tidy.py --build "$build" --cache "$cache/clang-tidy" "${cpp[@]}"
 
 if ((${#failed[@]} > 0)); then

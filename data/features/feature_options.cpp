@@ -21,6 +21,7 @@ class OnlyFor {
   // `instead` says what serves the other kinds.
   void operator()(Option& option, std::string_view instead = "") const {
     std::vector<std::string> names;
+    names.reserve(kinds_.size());
     for (const FeatureKind kind : kinds_) names.push_back(kind_names()[static_cast<size_t>(kind)]);
     option.only_with(
         fmt::format("--features {}{}", fmt::join(names, " or "), instead),

@@ -54,7 +54,7 @@ void read_preparation(const TokenizerJson& file, PieceModel& model) {
       steps[0]->value("prepend_scheme", "") != "never" && steps[0]->value("add_prefix_space", true);
 }
 
-Piece& piece_at(std::vector<TokenPiece>& pieces, const TokenizerJson& id, const std::string& text) {
+TokenPiece& piece_at(std::vector<TokenPiece>& pieces, const TokenizerJson& id, const std::string& text) {
   if (!id.is_number_unsigned() || id >= pieces.size()) {
     fail("the token \"{:.40}\" has the id {:.40}, but the model has {} outputs", text, id.dump(), pieces.size());
   }

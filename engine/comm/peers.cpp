@@ -51,6 +51,7 @@ std::vector<std::string> await_devices(ProcessLink& link, int process, double ti
 
 Roster introduce(Cluster& cluster, const RankOptions& options) {
   std::vector<std::string> own;
+  own.reserve(options.devices.size());
   for (const Device device : options.devices) own.push_back(device.name());
   ProcessLink* link = cluster.link();
   if (link == nullptr) return {{{"", own}}, 0};

@@ -65,9 +65,8 @@ std::vector<Call> Team::take_calls_for_next_process() {
 std::optional<std::string> Team::record(int member, const Call& call) {
   const std::optional<CallLedger::Entry> other = ledger_.record(member, call, now_);
   if (!other) return std::nullopt;
-  const std::string text =
-      fmt::format("the ranks are out of step at their call {}: {} {}, but {} {}", other->number + 1,
-                  member_name(other->member), other->call.text(), member_name(member), call.text());
+  std::string text = fmt::format("the ranks are out of step at their call {}: {} {}, but {} {}", other->number + 1,
+                                 member_name(other->member), other->call.text(), member_name(member), call.text());
   keep_first({.text = text});
   return text;
 }

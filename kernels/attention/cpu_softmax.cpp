@@ -1,7 +1,6 @@
 #include "kernels/attention/cpu_softmax.h"
 
 #include <algorithm>
-#include <limits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/attention/cpu_softmax.cpp"
@@ -13,8 +12,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace ds::kernels::cpu::HWY_NAMESPACE {
 namespace {
-
-constexpr float kImpossible = -std::numeric_limits<float>::infinity();
 
 HWY_INLINE Vec read(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void write(Vec value, float* to) { hn::StoreU(value, kFloats, to); }

@@ -1,5 +1,4 @@
 #include <cmath>
-#include <limits>
 #include <numeric>
 
 #include "kernels/base/cpu/cpu_stream.h"
@@ -19,7 +18,6 @@ namespace {
 HWY_INLINE float sum_of(Vec lanes) { return hn::GetLane(hn::SumOfLanes(kFloats, lanes)); }
 
 void loss_of_row(const CrossEntropyForward& a, int64_t row) {
-  constexpr float kImpossible = -std::numeric_limits<float>::infinity();
   const SoftTargets& targets = a.targets;
   const float *x = matrix_of(a.x).row(row), *spread = targets.spread.as<float>();
   Vec largest = splat(kImpossible), sum = splat(0), weighted = splat(0);

@@ -27,9 +27,6 @@ void tanh_range(Range part, const float* x, float* y) {
   for (Cursor at(part.begin, part.end); at.more(); at.advance()) at.store(tanh(at.load(x)), y);
 }
 
-HWY_INLINE Vec tanh_slope(Vec y) { return hn::NegMulAdd(y, y, splat(1)); }
-HWY_INLINE Vec sigmoid_slope(Vec y) { return hn::NegMulAdd(y, y, y); }
-
 void tanh_gradient_range(Range part, const float* y, const float* dy, float* dx) {
   for (Cursor at(part.begin, part.end); at.more(); at.advance()) at.store(at.load(dy) * tanh_slope(at.load(y)), dx);
 }

@@ -1,5 +1,4 @@
 #include <cmath>
-#include <limits>
 
 #include "kernels/base/cpu/cpu_stream.h"
 #include "kernels/log_softmax/log_softmax.h"
@@ -16,7 +15,6 @@ namespace ds::kernels::cpu::HWY_NAMESPACE {
 namespace {
 
 void log_softmax_row(int64_t size, const float* x, float* y) {
-  constexpr float kImpossible = -std::numeric_limits<float>::infinity();
   Vec largest = splat(kImpossible);
   for (Cursor at(0, size); at.more(); at.advance()) largest = hn::Max(largest, at.load(x, kImpossible));
   largest = hn::MaxOfLanes(kFloats, largest);

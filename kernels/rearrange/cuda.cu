@@ -66,6 +66,7 @@ struct Winner {
   int place;
 };
 
+// NOLINTNEXTLINE(misc-redundant-expression): a NaN wins
 __device__ Winner better(Winner a, Winner b) { return b.value <= a.value || a.value != a.value ? a : b; }
 
 // A block that lacks a frame or a bin repeats the one that it has, and the repeat never wins.

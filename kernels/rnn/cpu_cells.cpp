@@ -11,10 +11,6 @@ HWY_BEFORE_NAMESPACE();
 namespace ds::kernels::cpu::HWY_NAMESPACE {
 namespace {
 
-// Slopes, from the functions' values.
-HWY_INLINE Vec sigmoid_slope(Vec y) { return hn::NegMulAdd(y, y, y); }
-HWY_INLINE Vec tanh_slope(Vec y) { return hn::NegMulAdd(y, y, splat(1)); }
-
 // Activations get loops of their own: short iterations overlap in the processor, and long ones do not.
 template <Vec (*Activation)(Vec)>
 void activate_gate(const CellForward& f, int gate) {

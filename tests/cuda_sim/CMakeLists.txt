@@ -99,6 +99,11 @@ target_sources(sim_tests PRIVATE engine/library_test.cpp)
 target_link_libraries(sim_tests PRIVATE ds_capi_objects ds_program_support)
 ds_simulator_test(library sim_tests "EmbeddedLibrary.*")
 
+# dsengine-train on simulated GPUs, for the program tests.
+add_executable(sim_train)
+target_link_libraries(sim_train PRIVATE ds_train_program ds_cuda_sim)
+set_target_properties(sim_train PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
 # A skip for want of a device would hide a broken simulator.
 set(required DSENGINE_REQUIRE_GPU=1)
 foreach(policy awaited-only others-first)

@@ -31,8 +31,9 @@ TEST_F(LanguageModels, AModelOrABoostAloneChangesTheText) {
             "ab ce");
   const Words letters{"--unit", "characters", "--order", "5"};
   EXPECT_EQ(heard({"--lm-path", lm_of("ab ce\nab ce\nab ce\nab ce\n", letters), "--alpha", "3"}), "ab ce");
-  EXPECT_THAT(heard({"--boost", "CE", "--boost-weight", "6"}), Mentions("ab ce"));
-  EXPECT_THAT(heard({"--boost-file", dir.write("b.txt", "\r\nab  ce \r\n"), "--boost-weight", "3"}), Mentions("ab ce"));
+  // The network scores "ab ce" 20.5 below what it hears, and each of these boosts adds 24.
+  EXPECT_THAT(heard({"--boost", "CE", "--boost-weight", "12"}), Mentions("ab ce"));
+  EXPECT_THAT(heard({"--boost-file", dir.write("b.txt", "\r\nab  ce \r\n"), "--boost-weight", "6"}), Mentions("ab ce"));
 }
 
 TEST_F(LanguageModels, F22AModelThatDoesNotFitIsReportedOrRefused) {

@@ -19,7 +19,8 @@ TEST_F(Manifests, F9EveryFormatGivesTheSameScores) {
   Json espnet, deepspeech = {{"root_path", "ds"}};
   std::vector<float> whole;
   for (size_t i = 0; i < texts.size(); ++i) {
-    const std::string id = fmt::format("1-2-{}", i), wav = id + ".wav", text = texts[i];
+    const std::string id = fmt::format("1-2-{}", i), wav = id + ".wav";
+    const std::string& text = texts[i];
     const std::vector<float> samples = tones_for(text);
     const double start = static_cast<double>(whole.size()) / kToneRate,
                  seconds = static_cast<double>(samples.size()) / kToneRate;

@@ -20,6 +20,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+CLANG_TIDY = "clang-tidy-22"  # several times faster than Debian's default, since it skips the system's headers
 CONFIG = Path(__file__).resolve().parents[2] / ".clang-tidy"
 CLASH_HINT = """\
 These sources were joined into one translation unit, as CI compiles them. If each compiles alone, then two of them use
@@ -32,6 +33,11 @@ class Unit:
     name: str
     sources: list[Path]
     command: list[str]  # the compiler and its flags, without the input, the output and -Werror
+    main_file: Path | None = None  # where joining the sources takes more than including them
+
+
+def joined_in(file: Path) -> list[Path]:
+    return [Path(source).resolve() for source in re.findall(r'^#include "(.+)"', file.read_text(), re.MULTILINE)]
 
 
 def host_units(build: Path) -> list[Unit]:
@@ -42,8 +48,9 @@ def host_units(build: Path) -> list[Unit]:
             continue
         command = [word for word in words[: words.index("-o")] if word != "-Werror"]
         if file.parent.name == "Unity":
-            sources = re.findall(r'^#include "(.+)"', file.read_text(), re.MULTILINE)
-            units.append(Unit(file.parents[1].stem, [Path(source).resolve() for source in sources], command))
+            units.append(Unit(file.parents[1].stem, joined_in(file), command))
+        elif file.stem == "highway_unity":
+            units.append(Unit(file.stem, joined_in(file), command, file.resolve()))
         else:
             units.append(Unit(os.path.relpath(file), [file.resolve()], command))
     return units
@@ -52,6 +59,8 @@ def host_units(build: Path) -> list[Unit]:
 def check(unit: Unit, cache: Path, settings: bytes) -> bool:
     started = time.monotonic()
     joined = "".join(f'#include "{source}"  // NOLINT\n' for source in unit.sources)
+    if unit.main_file:
+        joined = unit.main_file.read_text()
     # Comments and macro definitions stay in the text, because both can change the verdict.
     preprocess = [*unit.command, "-E", "-C", "-dD", "-x", "c++", "-"]
     text = subprocess.run(preprocess, input=joined.encode(), capture_output=True, check=False)
@@ -62,10 +71,8 @@ def check(unit: Unit, cache: Path, settings: bytes) -> bool:
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as file:
         file.write(joined)
         file.flush()
-        # Highway's sources must be the main file. A .cu file must not, or it would be parsed as CUDA.
-        alone = len(unit.sources) == 1 and unit.sources[0].suffix == ".cpp"
-        main_file = unit.sources[0] if alone else file.name
-        command = ["clang-tidy", "--quiet", f"--config-file={CONFIG}", main_file, "--", *unit.command[1:]]
+        main_file = unit.main_file or file.name  # never a .cu file, which would be parsed as CUDA
+        command = [CLANG_TIDY, "--quiet", f"--config-file={CONFIG}", main_file, "--", *unit.command[1:]]
         tidy = subprocess.run(command, capture_output=True, text=True, check=False)
 
     report = f"{time.monotonic() - started:5.1f} s  {unit.name}\n"
@@ -99,7 +106,7 @@ def main() -> int:
     units.sort(key=lambda unit: len(unit.sources), reverse=True)  # so that the cores finish together
 
     args.cache.mkdir(parents=True, exist_ok=True)
-    settings = subprocess.check_output(["clang-tidy", "--version"]) + CONFIG.read_bytes()
+    settings = subprocess.check_output([CLANG_TIDY, "--version"]) + CONFIG.read_bytes()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         verdicts = list(pool.map(lambda unit: check(unit, args.cache, settings), units))
     return 0 if all(verdicts) and complete else 1

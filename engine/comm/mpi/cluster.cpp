@@ -46,6 +46,7 @@ class MpiCluster final : public Cluster, private ProcessLink {
   }
 
   // Finalising waits for every process. One that fails alone just exits, and the launcher then ends the others.
+  // NOLINTNEXTLINE(bugprone-exception-escape): the library is loaded by now
   ~MpiCluster() override {
     const bool all_leave =
         ending_ == Ending::success ? std::uncaught_exceptions() == 0 : ending_ != Ending::process_lost;

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 
 HWY_BEFORE_NAMESPACE();
 namespace ds::kernels::cpu::HWY_NAMESPACE {
@@ -103,6 +104,12 @@ HWY_INLINE Vec tanh(Vec x) {
   const Vec less_one = hn::MulAdd(e.scale, e.excess, e.scale - splat(1));
   return less_one / (less_one + splat(2));
 }
+
+// Slopes, from the functions' values.
+HWY_INLINE Vec sigmoid_slope(Vec y) { return hn::NegMulAdd(y, y, y); }
+HWY_INLINE Vec tanh_slope(Vec y) { return hn::NegMulAdd(y, y, splat(1)); }
+
+constexpr float kImpossible = -std::numeric_limits<float>::infinity();  // as a log-probability
 
 }  // namespace ds::kernels::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -24,6 +24,7 @@ class CudnnObject {
   CudnnObject() { check((cudnn().*kCreate)(&raw_), "creating a cuDNN object"); }
   CudnnObject(const CudnnObject&) = delete;
   CudnnObject& operator=(const CudnnObject&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): the library is loaded by now
   ~CudnnObject() { (cudnn().*kDestroy)(raw_); }
 
   operator Raw() const { return raw_; }

@@ -81,6 +81,7 @@ class NcclLink final : public GpuLink {
     call("ncclCommDestroy", [&] { return nccl().ncclCommDestroy(std::exchange(comm_, nullptr)); });
   }
 
+  // NOLINTNEXTLINE(bugprone-exception-escape): the library is loaded by now
   void abort() noexcept override {
     const std::lock_guard lock(mutex_);
     aborted_ = true;

@@ -28,7 +28,8 @@ template <class T>
 void add(const std::string& part, void* result) {
   const auto* values = reinterpret_cast<const T*>(part.data());
   auto* total = static_cast<T*>(result);
-  std::transform(values, values + part.size() / sizeof(T), total, total, std::plus<T>());
+  const size_t count = part.size() / sizeof(T);
+  std::transform(values, values + count, total, total, std::plus<T>());
 }
 
 // NCCL promises no order for a sum, so this takes another than the host's.

@@ -42,6 +42,7 @@ Labels random_masks(RandomKey key, int32_t frames, int32_t speakers) {
 
 OpCase pit_case(RandomKey key, const Lengths& lengths, int32_t width, const Lengths& speakers, int32_t delay) {
   std::vector<Labels> masks;
+  masks.reserve(lengths.size());
   for (size_t s = 0; s < lengths.size(); ++s) masks.push_back(random_masks(key / s, lengths[s], speakers[s]));
   const auto run = [=](const OpCall& a) {
     const int32_t count = a.x.layout()->count();

@@ -20,5 +20,6 @@ void OnEachDevice::SetUp() {
 
 INSTANTIATE_TEST_SUITE_P(, OnEachDevice, ::testing::Values(BackEnd::cpu, BackEnd::cuda),
                          ::testing::PrintToStringParamName());
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(OnEachDevice);  // the library's tests use only the specimens
 
 }  // namespace ds::test
