@@ -14,6 +14,7 @@ pkg_check_modules(Curl REQUIRED libcurl)  # only its headers: it is loaded on fi
 pkg_check_modules(HttpLib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(Md REQUIRED IMPORTED_TARGET libmd)
 pkg_check_modules(SentencePiece REQUIRED IMPORTED_TARGET sentencepiece)
+pkg_check_modules(Mpg123 REQUIRED IMPORTED_TARGET libmpg123)
 pkg_check_modules(SndFile REQUIRED IMPORTED_TARGET sndfile)
 pkg_check_modules(Soxr REQUIRED IMPORTED_TARGET soxr)
 pkg_check_modules(Utf8Proc REQUIRED IMPORTED_TARGET libutf8proc)

@@ -1,5 +1,5 @@
 ds_library(ds_data SOURCES */*.cpp PUBLIC ds_common
-           PRIVATE PkgConfig::SentencePiece PkgConfig::SndFile PkgConfig::Soxr PkgConfig::Utf8Proc PkgConfig::XxHash
+           PRIVATE PkgConfig::SentencePiece PkgConfig::SndFile PkgConfig::Mpg123 PkgConfig::Soxr PkgConfig::Utf8Proc PkgConfig::XxHash
                    nlohmann_json::nlohmann_json Eigen3::Eigen ZLIB::ZLIB)
 # GCC vectorises loops of unknown length only at this level, and features are computed anew in every epoch.
 target_compile_options(ds_data PRIVATE $<$<CONFIG:Release>:-O3>)

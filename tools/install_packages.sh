@@ -13,7 +13,7 @@ TEXT
 }
 
 build=(g++ cmake ninja-build pkg-config libfmt-dev libeigen3-dev nlohmann-json3-dev libyaml-cpp-dev libcli11-dev
-  libhwy-dev libsndfile1-dev libsoxr-dev libutf8proc-dev libxxhash-dev libgtest-dev libgmock-dev libopenmpi-dev
+  libhwy-dev libsndfile1-dev libmpg123-dev libsoxr-dev libutf8proc-dev libxxhash-dev libgtest-dev libgmock-dev libopenmpi-dev
   libsentencepiece-dev zlib1g-dev libzip-dev libcpp-httplib-dev libcurl4-openssl-dev libmd-dev dpkg-dev file)
 kit=(patchelf python3 xz-utils)
 tests=(ccache libboost-context-dev sctk openmpi-bin iproute2 chromium-driver irstlm)

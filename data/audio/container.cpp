@@ -126,13 +126,14 @@ Container inspect_mpeg(const ByteSource& file, std::string_view head) {
   const std::string frame = file.read(start, 64);
   const uint64_t sync = integer_at(frame, 0, 2, /*big_endian=*/true);
   if ((sync & 0xFFF6) == 0xFFF0) return {.unsupported = "AAC"};
-  if ((sync & 0xFFE0) != 0xFFE0) return {};
+  constexpr uint64_t kUtf16Mark = 0xFFFE;
+  if ((sync & 0xFFE0) != 0xFFE0 || sync == kUtf16Mark) return {};
   const size_t xing = std::min(frame.find("Xing"), frame.find("Info"));
-  if (xing == std::string::npos) return {.length_is_estimate = true};
+  if (xing == std::string::npos) return {.is_mp3 = true, .length_is_estimate = true};
   constexpr uint64_t kHasFramesAndBytes = 3;
   const bool has_size = (integer_at(frame, xing + 4, 4, true) & kHasFramesAndBytes) == kHasFramesAndBytes;
   const auto promised = static_cast<int64_t>(integer_at(frame, xing + 12, 4, true));
-  return {.cut_short = has_size && promised > file.size()};
+  return {.cut_short = has_size && promised > file.size(), .is_mp3 = true};
 }
 
 }  // namespace

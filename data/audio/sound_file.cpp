@@ -23,13 +23,14 @@ SoundFile::SoundFile(const AudioSource& source)
   if (const std::shared_lock together(opening); try_open()) return;
   const std::unique_lock alone(opening);
   if (try_open()) return;
-  if (sf_error(nullptr) == SF_ERR_UNRECOGNISED_FORMAT) fail("{} is not audio in any known format", name);
+  if (container_.is_mp3 || sf_error(nullptr) == SF_ERR_UNRECOGNISED_FORMAT)
+    fail("{} is not audio in any known format", name);
   fail("{} cannot be read as audio ({})", name, sf_strerror(nullptr));
 }
 
 bool SoundFile::try_open() {
   static SF_VIRTUAL_IO callbacks{
-      .get_filelen = [](void* self) -> sf_count_t { return static_cast<SoundFile*>(self)->shown_size(); },
+      .get_filelen = [](void* self) -> sf_count_t { return static_cast<SoundFile*>(self)->file_.size(); },
       .seek = [](sf_count_t offset, int whence, void* self) -> sf_count_t {
         return static_cast<SoundFile*>(self)->seek_bytes(offset, whence);
       },
@@ -40,40 +41,36 @@ bool SoundFile::try_open() {
   offset_ = 0;
   format_ = {};
   if (bare_rate_) format_ = {.samplerate = *bare_rate_, .channels = 1, .format = SF_FORMAT_RAW | SF_FORMAT_FLOAT};
-  sound_.reset(sf_open_virtual(&callbacks, SFM_READ, &format_, this));
+  if (container_.is_mp3) {
+    mp3_ = Mp3Stream::open(callbacks, this, format_);
+  } else {
+    sound_.reset(sf_open_virtual(&callbacks, SFM_READ, &format_, this));
+  }
   if (read_failure_) std::rethrow_exception(read_failure_);
-  return sound_ != nullptr;
+  return sound_ != nullptr || mp3_ != nullptr;
 }
 
 int64_t SoundFile::read(float* frames, int64_t count) {
-  const int64_t got = sf_readf_float(sound_.get(), frames, count);
+  const int64_t got = mp3_ ? mp3_->read(frames, count) : sf_readf_float(sound_.get(), frames, count);
   if (read_failure_) std::rethrow_exception(read_failure_);
   return got;
 }
 
 const char* SoundFile::damage() const {
+  if (mp3_) return mp3_->damage();
   return sf_error(sound_.get()) == SF_ERR_NO_ERROR ? nullptr : sf_strerror(sound_.get());
 }
 
-// libsndfile stops at the length that it estimates from an MP3's size and first frame, which can be a fraction of the
-// true one if the bit rate varies. A size beyond the ratio of any two bit rates makes it decode to the real end.
-int64_t SoundFile::shown_size() const {
-  constexpr int64_t kAboveAnyBitRateRatio = 32;
-  return file_.size() * (container_.length_is_estimate ? kAboveAnyBitRateRatio : 1);
-}
-
 int64_t SoundFile::seek_bytes(int64_t offset, int whence) {
-  const int64_t origin = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? offset_ : shown_size();
+  const int64_t origin = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? offset_ : file_.size();
   if (offset < -origin || offset > std::numeric_limits<int64_t>::max() / 2 - origin) return -1;
   return offset_ = origin + offset;
 }
 
 int64_t SoundFile::read_bytes(char* bytes, int64_t count) noexcept {
-  // The real bytes also end the shown size, where the MP3 decoder looks for a tag.
-  const int64_t copy_start = shown_size() - file_.size();
   int64_t got = 0;
   try {
-    got = file_.read(offset_ >= copy_start ? offset_ - copy_start : offset_, bytes, count);
+    got = file_.read(offset_, bytes, count);
   } catch (...) {
     read_failure_ = std::current_exception();
   }

@@ -8,6 +8,7 @@
 
 #include "data/audio/byte_source.h"
 #include "data/audio/container.h"
+#include "data/audio/mp3_stream.h"
 
 namespace ds::data {
 
@@ -23,7 +24,7 @@ class SoundFile {
   // Whether format().frames can be believed.
   bool length_is_known() const { return format_.frames != SF_COUNT_MAX && !container_.length_is_estimate; }
 
-  bool seek(int64_t frame) { return sf_seek(sound_.get(), frame, SEEK_SET) == frame; }
+  bool seek(int64_t frame) { return mp3_ ? mp3_->seek(frame) : sf_seek(sound_.get(), frame, SEEK_SET) == frame; }
   // Returns the number of interleaved frames read. Throws if the system fails to read; see damage() for the rest.
   int64_t read(float* frames, int64_t count);
   // What the decoder found wrong in the last read, or null.
@@ -35,7 +36,6 @@ class SoundFile {
   };
 
   bool try_open();
-  int64_t shown_size() const;
   int64_t seek_bytes(int64_t offset, int whence);
   int64_t read_bytes(char* bytes, int64_t count) noexcept;
 
@@ -46,6 +46,7 @@ class SoundFile {
   std::exception_ptr read_failure_;  // it must not unwind through the library
   SF_INFO format_{};
   std::unique_ptr<SNDFILE, Close> sound_;
+  std::unique_ptr<Mp3Stream> mp3_;  // in place of sound_
 };
 
 }  // namespace ds::data

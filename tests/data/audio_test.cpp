@@ -176,6 +176,15 @@ TEST_F(RecordedFormats, AVariableRateMp3WithNoLengthIsReadToItsEnd) {
   EXPECT_EQ(std::ssize(read_audio(path, 44100)), probe_audio(path).samples);
 }
 
+TEST_F(RecordedFormats, AnMp3IsProbedAndReadWithoutPrinting) {
+  std::string bytes = test::read_file(samples_ / "ffmpeg_48k.mp3");
+  const fs::path damaged = folder_.write("damaged.mp3", bytes.replace(bytes.size() / 2, 300, 300, 'x'));
+  ::testing::internal::CaptureStderr();
+  EXPECT_NEAR(probe_audio(samples_ / "lame_vbr_stereo_44k_id3.mp3").seconds(), 4.1, 0.05);
+  EXPECT_THAT(error_of([&] { read_audio(damaged, 16000); }), Mentions("damaged.mp3", "damaged or cut short"));
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
+}
+
 TEST_F(RecordedFormats, F6AacIsRefusedByName) {
   EXPECT_THAT(error_of([&] { probe_audio(samples_ / "ffmpeg_aac.m4a"); }), Mentions("AAC", "ffmpeg -i"));
 }
