@@ -240,6 +240,7 @@ Transcript Transcriber::align(const data::AudioSource& recording, std::string_vi
   warn_about_unspelt(spelt.words, warn);
 
   CtcAligner aligner(spelt.ids, labels.size(), labels.blank());
+  aligner.allow_speech_around();
   const std::vector<float> seam = seam_frame(labels);
   std::map<int64_t, data::Interval> piece_from_frame;
   int64_t frames = 0;
