@@ -48,7 +48,9 @@ Settings settings_from(const ds_setting* settings, size_t count) {
   Settings all;
   for (size_t i = 0; i < count; ++i) {
     const ds_setting& setting = required(settings, "settings")[i];
-    all[required(setting.name, "a setting's name")] = required(setting.value, "a setting's value");
+    const std::string value = required(setting.value, "a setting's value");
+    const auto [entry, is_new] = all.emplace(required(setting.name, "a setting's name"), value);
+    if (!is_new) entry->second = entry->first == "boost" ? entry->second + '\n' + value : value;
   }
   return all;
 }

@@ -19,7 +19,7 @@ constexpr const char* kPage =
 #include "serve_page.html.inc"
     ;
 constexpr std::array<std::string_view, 3> kLookUps = {"/", "/health", "/metrics"};
-constexpr int kClientLeft = 499;  // nginx's; only the metrics see it
+constexpr int kClientLeft = 499;  // nginx's, which also takes a half-closed connection for that
 
 bool is_look_up(const std::string& path) { return std::count(kLookUps.begin(), kLookUps.end(), path) > 0; }
 

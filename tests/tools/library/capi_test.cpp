@@ -138,6 +138,18 @@ TEST_F(Library, AlignmentDoubtsAWrongWordAndNamesWhatItCannotSpell) {
   EXPECT_THAT(refusal_of([&] { session.align(clip, ToneTalk(9, 0).text()); }), Refused(DS_FAILED, "does not fit"));
 }
 
+TEST_F(Library, AlignmentPassesOverSpeechBeforeAndAfterItsText) {
+  Session session{dsengine::Model(tone_model)};
+  const Audio clip = audio_of(tones_for("ad eb da ab cd ce be ed"));
+  const auto heard = session.transcribe(clip).words, aligned = session.align(clip, "ab cd").words;
+  ASSERT_EQ(heard.size(), 8);
+  ASSERT_EQ(aligned.size(), 2);
+  for (size_t i = 0; i < aligned.size(); ++i) {
+    EXPECT_EQ(aligned[i].start, heard[3 + i].start);
+    EXPECT_EQ(aligned[i].end, heard[3 + i].end);
+  }
+}
+
 TEST_F(Library, SilenceYieldsNoWordsButQuietSpeechDoes) {
   const auto scaled = [](std::vector<float> samples, float gain) {
     for (float& sample : samples) sample *= gain;
@@ -246,6 +258,9 @@ TEST_F(Library, SettingsAreCheckedAndASessionsLieOverItsModels) {
   ASSERT_EQ(transcript.hypotheses.size(), 3);
   EXPECT_EQ(transcript.hypotheses[0].text, transcript.text);
   EXPECT_GE(transcript.hypotheses[1].score, transcript.hypotheses[2].score);
+
+  Session boosted(model, {.settings = {{"boost", "ce"}, {"boost", "ab"}, {"boost-weight", "12"}}});
+  EXPECT_THAT(boosted.transcribe(audio_of(tones_for("ab cd"))).text, Mentions("ce"));
 }
 
 TEST_F(Library, OptionStructsOfOtherSizesAndHandlesFreedInAnyOrderWork) {

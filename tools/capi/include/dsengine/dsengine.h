@@ -42,7 +42,8 @@ int32_t ds_gpu_count(void);
  *   ds_model_options options = {sizeof options};
  */
 
-/* An option of dsengine-transcribe for decoding, cutting or diarizing, without its dashes: {"beam-width", "32"}. */
+/* An option of dsengine-transcribe for decoding, cutting or diarizing, without its dashes: {"decoder", "beam"}.
+ * Each "boost" adds a phrase. Of any other name, the last counts. */
 typedef struct ds_setting {
   const char* name;
   const char* value;
@@ -85,6 +86,7 @@ void ds_model_free(ds_model* model);
 /* A recording of any length. Opening checks its header; it is decoded a block at a time when it is used. */
 typedef struct ds_audio ds_audio;
 
+/* The file is opened again, by this path, whenever it is used. */
 ds_status ds_audio_from_file(const char* path, ds_audio** audio);
 /* The bytes of an audio file. They are not copied, and must outlive the handle. */
 ds_status ds_audio_from_bytes(const void* bytes, size_t count, ds_audio** audio);
@@ -98,6 +100,7 @@ void ds_audio_free(ds_audio* audio);
 /* Owns all that its accessors return. */
 typedef struct ds_result ds_result;
 
+/* The next three come in arrays, so they never change. A later release adds to ds_item instead. */
 typedef struct ds_word {
   const char* text;
   double start, end;
@@ -156,7 +159,7 @@ typedef struct ds_session_options {
   size_t setting_count;
   const ds_model* diarizer; /* gives the words of a transcript their speakers */
   /* Called on the calling thread as work goes on, with the share of the call that is done. An answer other than 0 ends
-   * the call with DS_CANCELLED. */
+   * the call with DS_CANCELLED. A stream's calls do not use it. */
   int (*progress)(void* progress_data, double done);
   void* progress_data;
 } ds_session_options;
