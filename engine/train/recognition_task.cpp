@@ -9,7 +9,9 @@
 #include "data/augmentation/augmenter.h"
 #include "data/batching/front_end.h"
 #include "data/batching/label_counts.h"
+#include "data/batching/screening.h"
 #include "data/batching/unknown_report.h"
+#include "data/text/unicode.h"
 #include "engine/infer/evaluate.h"
 #include "engine/infer/recognize.h"
 #include "engine/infer/skip_report.h"
@@ -47,6 +49,7 @@ class RecognitionTask final : public Task {
     labels_->set_counts(data::count_labels(train_, *labels_));
     fit_augmentation(observer.warner());
     report("training set", train_, observer);
+    require_mostly_spelt();
     report_training_manifests(observer);
     for (const auto& [name, corpus] : validation_) report(validation_role(name, validation_.size()), corpus, observer);
     report_shared_audio(*this, "utterance", observer);
@@ -183,6 +186,18 @@ class RecognitionTask final : public Task {
     const char* outcome = labels_->unknown() >= 0 ? ", and counts as <unk>" : "";
     data::report_unknown_characters(corpus, *labels_, outcome, observer.warner());
     report_set(role, corpus, "utterance", options_->strict, observer);
+  }
+
+  // Such a run would only learn to say <unk>.
+  void require_mostly_spelt() const {
+    if (labels_->unknown() < 0) return;
+    int64_t unknown = 0, all = 0;
+    for (const data::UnknownCharacter& character : data::unknown_characters(train_, *labels_))
+      unknown += character.count;
+    if (unknown == 0) return;
+    for (const data::Utterance& utterance : train_) all += std::ssize(data::code_points(utterance.text));
+    if (2 * unknown > all && !train_.empty())
+      fail("most characters of the training text are not labels; use --text-case, or --labels-path for other labels");
   }
 
   void report_training_manifests(TrainingObserver& observer) const {

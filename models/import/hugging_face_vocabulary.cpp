@@ -98,12 +98,15 @@ data::LabelSpec read_ctc_vocabulary(const HuggingFaceFolder& folder, int64_t cla
 
   const std::string delimiter = files.special_token("word_delimiter_token", "|");
   const bool has_delimiter = std::count(spec.symbols.begin(), spec.symbols.end(), delimiter) > 0;
+  const std::string unknown = files.special_token("unk_token", "<unk>");
   const data::TextRules lower{.letter_case = data::TextCase::lower};
   std::set<std::string> seen;
   for (int id = 0; id < classes; ++id) {
     std::string& symbol = spec.symbols[id];
     if (symbol == (has_delimiter ? delimiter : " ")) {
       symbol = data::kSpaceToken;
+    } else if (symbol == unknown && id != spec.blank) {
+      symbol = data::Labels::kUnknown;
     } else if (files.lowers_case()) {
       symbol = lower.apply(symbol);
     }
@@ -129,7 +132,7 @@ HuggingFaceFiles ctc_vocabulary_files(const data::Labels& labels) {
   const nlohmann::ordered_json config = {{"tokenizer_class", "Wav2Vec2CTCTokenizer"},
                                          {"pad_token", padding},
                                          {"word_delimiter_token", delimiter},
-                                         {"unk_token", vocabulary.contains("[UNK]") ? "[UNK]" : "<unk>"},
+                                         {"unk_token", data::Labels::kUnknown},
                                          {"bos_token", if_present("<s>")},
                                          {"eos_token", if_present("</s>")},
                                          {"do_lower_case", false},

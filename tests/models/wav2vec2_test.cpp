@@ -183,7 +183,7 @@ class HuggingFace : public ::testing::Test {
 
 TEST_F(HuggingFace, TheVocabularyKeepsItsIdsWithTheDelimiterAsTheSpace) {
   const data::Labels labels = open(saved("large"))->labels();
-  EXPECT_THAT(labels.symbols(), ElementsAre("'", "A", "B", "C", "<space>", "[UNK]", "[PAD]", "<s>", "</s>"));
+  EXPECT_THAT(labels.symbols(), ElementsAre("'", "A", "B", "C", "<space>", "<unk>", "[PAD]", "<s>", "</s>"));
   EXPECT_EQ(labels.blank(), 6);
   EXPECT_EQ(open(saved("base") / "pytorch_model.bin")->labels().unknown(), 3);
   EXPECT_THAT(warnings, ElementsAre());

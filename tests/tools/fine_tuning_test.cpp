@@ -73,6 +73,9 @@ TEST_F(FineTuning, F7TextThatTheLabelsCannotSpellEarnsAdvice) {
   EXPECT_THAT(tune("run", {"--train-manifest", written_csv()}),
               EndedWith(1, "'B' (U+0042) is not a label", "--text-case lower would deal with 4",
                         "--remove-punctuation would deal with 5"));
+  const Words lower_case = {"--train-manifest", train_csv, "--max-steps", "1"};
+  EXPECT_THAT(tune("unknown", lower_case, fixture("hugging_face/wav2vec2-base")),
+              EndedWith(1, "--text-case upper would deal with 3", "most characters"));
 }
 
 TEST_F(FineTuning, F19TextRulesAreStoredAndUsedAlikeEverywhere) {
