@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "common/error.h"
+
 namespace ds {
 namespace {
 
@@ -110,6 +112,19 @@ std::vector<uint32_t> characters_of(const std::vector<std::string_view>& words, 
   return characters;
 }
 
+// The work grows with the product of the lengths, and takes about a minute at the limit.
+void require_comparable(std::string_view reference, std::string_view hypothesis) {
+  constexpr int64_t kLongest = 250'000;
+  const auto length = [](std::string_view text) {
+    return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xC0) != 0x80; });
+  };
+  if (length(reference) * length(hypothesis) <= kLongest * kLongest) return;
+  fail(
+      "the reference \"{:.40}...\" and its hypothesis have {} and {} characters, and the limit is about {} each; cut "
+      "them into utterances",
+      reference, length(reference), length(hypothesis), kLongest);
+}
+
 }  // namespace
 
 double EditCounts::percent() const {
@@ -132,6 +147,7 @@ ErrorCounts& ErrorCounts::operator+=(const ErrorCounts& other) {
 }
 
 ErrorCounts count_errors(std::string_view reference, std::string_view hypothesis) {
+  require_comparable(reference, hypothesis);
   const std::vector<std::string_view> said = words_of(reference);
   const std::vector<std::string_view> heard = words_of(hypothesis);
   return {.words = align(said, heard),

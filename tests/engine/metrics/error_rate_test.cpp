@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <string>
 
+#include "common/error.h"
 #include "common/random.h"
 #include "tests/support/sclite.h"
 
@@ -76,6 +77,12 @@ TEST(ErrorRate, MatchesTheBestOfAllAlignments) {
     ASSERT_EQ(count_errors(reference, hypothesis).characters, expected) << reference << " / " << hypothesis;
     ASSERT_EQ(count_errors(as_words(reference), as_words(hypothesis)).words, expected);
   }
+}
+
+TEST(ErrorRate, TextsThatWouldTakeHoursAreRefused) {
+  const std::string endless(300'000, 'a');
+  EXPECT_EQ(count_errors(endless, "a").characters.deletions, 299'999);
+  EXPECT_THROW(count_errors(endless, endless), Error);
 }
 
 TEST(ErrorRate, ScliteNeverCountsFewerErrors) {
