@@ -1,5 +1,7 @@
 #include "models/import/open_model.h"
 
+#include <filesystem>
+
 #include "engine/infer/model_file.h"
 #include "models/import/foreign_model.h"
 #include "models/import/hub/hub.h"
@@ -8,6 +10,19 @@
 #include "models/registry.h"
 
 namespace ds {
+namespace {
+
+// A script that was written for another system looks for that system's file name in a run of ours.
+void suggest_our_model(const std::filesystem::path& path) {
+  const std::filesystem::path ours = path.parent_path() / "model.safetensors";
+  std::error_code unreachable;
+  if (!std::filesystem::exists(path, unreachable) &&
+      std::filesystem::exists(path.parent_path() / "run.json", unreachable) &&
+      std::filesystem::exists(ours, unreachable))
+    fail("{} does not exist; that run's best model is {}", path.string(), ours.string());
+}
+
+}  // namespace
 
 ForeignModel import_model(const std::string& location, const Settings& given) {
   return is_hugging_face(location) ? import_hugging_face(location) : import_peer(location, given);
@@ -15,8 +30,13 @@ ForeignModel import_model(const std::string& location, const Settings& given) {
 
 std::unique_ptr<Model> open_model(const std::string& location, Stream& stream, const OpenOptions& options) {
   const std::string path = hub::fetch(location, options.warn);
-  if (is_model_file(path)) return load_model(path, stream, make_architecture);
-  return build_model(import_model(path, options.given), location, stream, options);
+  suggest_our_model(path);
+  if (!is_model_file(path)) return build_model(import_model(path, options.given), location, stream, options);
+  if (options.given.contains("model-conf") && options.warn) {
+    options.warn(fmt::format("{} describes itself, so the sizes and features in {} are not used", location,
+                             options.given.at("model-conf")));
+  }
+  return load_model(path, stream, make_architecture);
 }
 
 }  // namespace ds

@@ -180,7 +180,8 @@ TEST_F(Peers, HydrasKeysAndFilesGetThatReleasesDefaults) {
                                       "trainer.num_nodes=1 trainer.accumulate_grad_batches=2 checkpoint.dirpath=out "
                                       "optim.learning_anneal=0.5 model.rnn_type=RNNType.gru") +
                           kTinyDeepSpeech),
-              EndedWith(0, "configs/mine.yaml line 10: trainer.precision has no effect"));
+              EndedWith(0, "configs/mine.yaml line 10: trainer.precision has no effect", "its defaults apply",
+                        "--optimizer=adamw"));
   EXPECT_THAT(settings_in("out"), IsSupersetOf(Settings{{"optimizer", "adamw"},
                                                         {"batch-size", "16"},
                                                         {"micro-batches", "2"},
@@ -218,6 +219,8 @@ TEST_F(Peers, WhatCannotBeDoneIsRefusedByName) {
   EXPECT_THAT(train_typed("--train-manifest-list train --dim-emb 256"), EndedWith(2, "--dim-emb 256", "--dim-model"));
   EXPECT_THAT(train_typed("--train-json a.json --grad-clp 5"), EndedWith(2, "did you mean --grad-clip?"));
   EXPECT_THAT(train_typed("data.trian_path=a.csv"), EndedWith(2, "did you mean data.train_path?"));
+  EXPECT_THAT(train_typed("--train-manifest train.csv --batchsize 8"), EndedWith(2, "did you mean --batch-size?"));
+  EXPECT_THAT(typed("bin/dsengine-transcribe", "x.wav lm.beam_widht=5"), EndedWith(2, "did you mean lm.beam_width?"));
   EXPECT_THAT(train_typed("data.batch_size=many"), EndedWith(2, "data.batch_size", "whole number"));
   dir.write("bad.yaml", "opt: adadelta\ndtype: gru\n");
   EXPECT_THAT(train_typed("--config bad.yaml"), EndedWith(2, "bad.yaml line 2: dtype gru is not supported"));
@@ -235,6 +238,20 @@ TEST_F(Peers, P6ModelPathNeverReplacesAnotherModel) {
   EXPECT_THAT(train_typed(command + " --save-folder other"), EndedWith(2, "best.pth exists", "--finetune-from"));
   EXPECT_THAT(train_typed("--train-manifest train.csv --continue-from best.pth --max-steps 1 --devices cpu"),
               EndedWith(0, "gives only the weights", "starting from best.pth"));
+}
+
+TEST_F(Peers, P6ContinuingARunOfOursNeverStartsFromRandomWeights) {
+  const std::string command =
+      fmt::format("--train-manifest-list train {} --devices cpu --max-steps 1 ", kSmallTransformer);
+  const std::string again = command + "--continue-from models/run/model.safetensors ";
+  ASSERT_THAT(train_typed(command + "--name run"), EndedWith(0));
+  EXPECT_THAT(train_typed(command + "--name run --continue-from models/run/model.safetensors"),
+              EndedWith(0, "already finished"));
+  EXPECT_THAT(train_typed(again + "--name run"), EndedWith(0, "already finished"));
+  EXPECT_THAT(train_typed(again + "--name other"), EndedWith(2, "models/run", "--finetune-from"));
+  EXPECT_THAT(train_typed(again + "--save-folder other"), EndedWith(2, "models/run", "--finetune-from"));
+  EXPECT_THAT(typed("bin/dsengine-eval", "--test-manifest-list test --continue-from models/run/best_model.th"),
+              EndedWith(1, "best_model.th", "models/run/model.safetensors"));
 }
 
 TEST_F(Peers, P7TheirDecodingCommandsGiveTheirResults) {

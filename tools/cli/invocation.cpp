@@ -100,6 +100,7 @@ const Style* Invocation::style_of(const Peer& peer) const {
 }
 
 std::optional<std::string> Invocation::implied_architecture() const {
+  if (peek("train-manifest")) return std::nullopt;  // beside that, another peer's flag is likelier a slip
   for (const Peer& peer : all_peers()) {
     if (style_of(peer) != nullptr) return peer.architecture;
   }
@@ -134,7 +135,8 @@ void Invocation::refuse_unknown(const Argument& argument, OptionList& options) c
     }
   }
   const std::string suggestion = nearest_spelling(word, known);
-  const std::string hint = is_keyed && !argument.file.empty() ? "; recipes have no sections but simulate" : "";
+  const std::string hint =
+      is_keyed && !argument.file.empty() && suggestion.empty() ? "; recipes have no sections but simulate" : "";
   fail<UsageError>("{}unknown option {}{}{}", argument.where(), word, hint,
                    suggestion.empty() ? "" : "; did you mean " + suggestion + '?');
 }
@@ -196,7 +198,7 @@ void Invocation::read_words(OptionList& options, std::vector<Step>& steps) {
   }
   for (const std::string& operand : operands) {
     const std::string key = key_of(operand);
-    if (program_ != kTranscribe && program_ != kDiarize && key != operand && key.find('.') != std::string::npos)
+    if (key != operand && key.find('/') == std::string::npos && !std::filesystem::exists(operand, absent))
       refuse_unknown({.spelling = key}, options);
   }
   // First, so that an option that takes a list cannot swallow them.
@@ -252,10 +254,25 @@ void Invocation::translate(OptionList& options, const std::string& architecture)
   }
 }
 
-bool Invocation::parse(OptionList& options, const std::string& description, Operands* operands) const {
+void Invocation::note_defaults(const OptionList& options) {
+  const Style* style = peers_.empty() ? nullptr : style_of(*peers_.front());
+  if (style == nullptr) return;
+  const Settings given = options.given_settings();
+  std::string taken;
+  for (const auto& setting : style->defaults) {
+    if (!given.contains(setting.first)) taken += fmt::format(" --{}={}", setting.first, defaults().at(setting.first));
+  }
+  if (taken.empty()) return;
+  consequences_.notices.insert(
+      consequences_.notices.begin(),
+      fmt::format("this is a command of {}, so its defaults apply:{}", peers_.front()->name, taken));
+}
+
+bool Invocation::parse(OptionList& options, const std::string& description, Operands* operands) {
   std::string peers_help;
   for (const Peer* peer : peers_) peers_help += peer_help(*peer, program_);
   if (!command_line_.with_words(own_words_).parse(options, description, operands, peers_help)) return false;
+  note_defaults(options);
   if (operands != nullptr)
     operands->words.insert(operands->words.end(), consequences_.operands.begin(), consequences_.operands.end());
   return true;
@@ -263,6 +280,7 @@ bool Invocation::parse(OptionList& options, const std::string& description, Oper
 
 void Invocation::adjust() const {
   for (const auto& adjustment : consequences_.adjustments) adjustment();
+  for (const auto& check : consequences_.checks) check();
 }
 
 bool Invocation::read(OptionList& options, const std::string& description, Operands* operands) {

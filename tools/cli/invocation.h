@@ -26,7 +26,7 @@ class Invocation {
   // Those of the peer that it was written for.
   const Settings& defaults() const { return consequences_.defaults; }
   // Then sets them from the rest of the command line. Returns false if it printed the help or the version instead.
-  bool parse(OptionList& options, const std::string& description, Operands* operands = nullptr) const;
+  bool parse(OptionList& options, const std::string& description, Operands* operands = nullptr);
   // Makes the changes that depend on other options' final values.
   void adjust() const;
   // All three steps, for a program whose options need no defaults between them. The peer's defaults count as given.
@@ -46,6 +46,7 @@ class Invocation {
   const Style* style_of(const Peer& peer) const;
   const PeerFlag* peer_flag(const std::string& spelling, bool is_ours, bool in_file) const;
   [[noreturn]] void refuse_unknown(const Argument& argument, OptionList& options) const;
+  void note_defaults(const OptionList& options);
   void read_words(OptionList& options, std::vector<Step>& steps);
   void apply(const Step& step, std::span<const Argument> command, OptionList& options);
 

@@ -113,7 +113,13 @@ std::vector<PeerFlag> deepspeech_learning_flags() {
       {kTrain, "model.hidden_layers", value, same_as("hidden-layers")},
       {kTrain, "model.lookahead_context", value, same_as("lookahead-context")},
       {kTrain, "trainer.max_epochs training.epochs", value, same_as("epochs")},
-      {kTrain, "trainer.max_steps", value, same_as("max-steps")},
+      {kTrain,
+       "trainer.max_steps",
+       value,
+       {"`--max-steps`; -1 is no limit",
+        [](Use& use) {
+          if (use.count() >= 0) use.set("max-steps", use.text());
+        }}},
       {kTrain, "seed training.seed", value, same_as("seed")},
       {kTrain,
        "optim",
@@ -149,8 +155,8 @@ std::vector<PeerFlag> deepspeech_saving_flags() {
   const std::string finetune_flags = "--finetune training.finetune";
   return {
       {kTrain, "checkpoint.dirpath checkpointing.save_folder trainer.default_root_dir", value, same_as("save-folder")},
-      {kTrain, "--checkpoint checkpointing.checkpoint trainer.enable_checkpointing", nothing,
-       no_effect("each epoch ends with a checkpoint, unless --checkpoint-every-epochs says otherwise")},
+      {kTrain, "--checkpoint checkpointing.checkpoint trainer.enable_checkpointing trainer.checkpoint_callback",
+       nothing, no_effect("each epoch ends with a checkpoint, unless --checkpoint-every-epochs says otherwise")},
       {kTrain, "checkpoint.every_n_train_steps checkpointing.checkpoint_per_iteration", value,
        same_as("checkpoint-per-batch")},
       {kTrain, "checkpoint.every_n_epochs", value, same_as("checkpoint-every-epochs")},
@@ -199,7 +205,7 @@ std::vector<PeerFlag> deepspeech_device_flags() {
       {kTrain, "trainer.num_nodes", value, only("1", "start `mpirun dsengine-train ...` or `srun dsengine-train ...`")},
       {kTrain,
        "--rank --gpu-rank --dist-url --dist-backend training.dist_backend trainer.strategy "
-       "trainer.replace_sampler_ddp data.prepare_data_per_node",
+       "trainer.plugins trainer.replace_sampler_ddp data.prepare_data_per_node",
        value, no_effect("no launcher is needed")},
       {kTrain, "trainer.sync_batchnorm", value, no_effect("BatchNorm always spans all devices")},
       {kTrain, "--opt-level --loss-scale --keep-batchnorm-fp32 apex.opt_level apex.loss_scale trainer.precision", value,
@@ -221,12 +227,15 @@ std::vector<PeerFlag> deepspeech_decoding_flags() {
       {kDecoders, "lm.cutoff_top_n", value, same_as("cutoff-top-n")},
       {kDecoders, "lm.cutoff_prob", value, same_as("cutoff-prob")},
       {kDecoders, "--lm-workers lm.lm_workers", value, no_effect("the search uses all --threads")},
-      {kEval, "test_path test_manifest", value, same_as("test-manifest")},
+      {kEval, "test_path test_manifest data.test_path", value, same_as("test-manifest")},
       {kEval, "batch_size", value, same_as("batch-size")},
       {kEval, "num_workers", value, same_as("num-workers")},
       {kEval, "verbose", value, same_as("verbose")},
       {kEval, "--output-path --save-output save_output", value,
        refused("--tune-lm searches the language model's weights with no file between")},
+      {kEval, "--lm-alpha-from --lm-alpha-to --lm-beta-from --lm-beta-to --lm-num-alphas --lm-num-betas", value,
+       refused("give --tune-lm with --alpha-grid and --beta-grid")},
+      {kTrain | kDecoders, "hydra.run.dir", value, no_effect("paths start at the working directory")},
       {kTranscribe, "--audio-path audio_path", value, {"`AUDIO`", [](Use& use) { use.add_operand(use.text()); }}},
       {kTranscribe, "--offsets offsets", nothing, sets("format", "json")},
       {kTranscribe, "chunk_size_seconds", value, no_effect("long audio is cut at its pauses")},
@@ -253,7 +262,8 @@ Peer deepspeech_pytorch() {
   Peer peer{.name = "deepspeech.pytorch",
             .architecture = "deepspeech2",
             .styles = {{kTrain, "data.train_manifest training. checkpointing.", hydra},
-                       {kTrain, "data. trainer. optim. model.", lightning}}};
+                       {kTrain, "data. trainer. optim. model.", lightning},
+                       {kDecoders, "lm.lm_path", {{"alpha", "0"}, {"beta", "0"}}}}};
   for (const auto& part : {deepspeech_data_flags(), deepspeech_learning_flags(), deepspeech_saving_flags(),
                            deepspeech_device_flags(), deepspeech_decoding_flags()})
     peer.flags.insert(peer.flags.end(), part.begin(), part.end());

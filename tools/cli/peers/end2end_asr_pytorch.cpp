@@ -8,7 +8,10 @@ namespace {
 
 void use_run_name(Use& use) {
   use.set_default("save-folder", "models");
-  use.adjust("save-folder", [name = use.text()](const std::string& folder) {
+  // --continue-from may have chosen the run's own folder.
+  const bool may_be_chosen = use.other("--continue-from") && !use.other("--save-folder");
+  use.adjust("save-folder", [name = use.text(), may_be_chosen](const std::string& folder) {
+    if (may_be_chosen && std::filesystem::path(folder).filename() == name) return folder;
     return (std::filesystem::path(folder) / name).string();
   });
 }

@@ -71,6 +71,8 @@ Peer espnet() {
           {kBoth, "--backend", value, only("pytorch", "Chainer's models differ")},
           {kTrain, "--model-module", value,
            only("espnet.nets.pytorch_backend.e2e_asr:E2E", "--arch chooses among the other models")},
+          {kBoth, "--num-encs", value, only("1", "a model has one encoder")},
+          {kTrain, "--lm-weight", value, no_effect("validation uses no language model")},
           {kTrain, "--train-dtype", value, only("float32", "arithmetic is 32-bit")},
           {kTrain, "--dtype", value, only("lstm", "there is no GRU decoder")},
           {kEval, "--dtype", value, only("float32", "arithmetic is 32-bit")},

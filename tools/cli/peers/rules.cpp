@@ -103,7 +103,15 @@ Rule continues_from(const std::string& finetune_flags) {
             });
             if (const auto folder = run_folder_of(use.text()); folder && !only_weights) {
               use.set_default("save-folder", folder->string());
-              use.notice("has no effect: a run resumes from the latest checkpoint in its save folder");
+              const auto is_that_folder = [folder](const std::string& chosen) {
+                std::error_code absent;
+                return std::filesystem::equivalent(*folder, chosen, absent);
+              };
+              use.require("save-folder", is_that_folder,
+                          fmt::format("is of a run that resumes only in its own folder, {}. To start another run from "
+                                      "its weights, give --finetune-from instead",
+                                      folder->string()));
+              use.notice("resumes that run from its latest checkpoint");
               return;
             }
             use.set("finetune-from", use.text());

@@ -62,13 +62,23 @@ void Use::adjust(const std::string& option, std::function<std::string(const std:
   });
 }
 
+void Use::require(const std::string& option, std::function<bool(const std::string&)> passes,
+                  const std::string& reason) {
+  consequences_.checks.emplace_back(
+      [&target = options_.at(option), passes = std::move(passes), message = refusal(reason)] {
+        if (!passes(target.text())) throw UsageError(message);
+      });
+}
+
 void Use::notice(const std::string& remark) {
   consequences_.notices.push_back(fmt::format("{}{} {}", argument_.where(), argument_.spelling, remark));
 }
 
-void Use::refuse(const std::string& reason) const {
+void Use::refuse(const std::string& reason) const { throw UsageError(refusal(reason)); }
+
+std::string Use::refusal(const std::string& reason) const {
   const std::string value = text() == "true" || text().empty() ? "" : ' ' + text();
-  fail<UsageError>("{}{}{} {}", argument_.where(), argument_.spelling, value, reason);
+  return fmt::format("{}{}{} {}", argument_.where(), argument_.spelling, value, reason);
 }
 
 }  // namespace ds::cli

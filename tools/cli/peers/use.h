@@ -16,6 +16,7 @@ struct Consequences {
   Settings defaults;
   std::vector<std::string> operands, notices;
   std::vector<std::function<void()>> adjustments;  // to be made once every option has its value
+  std::vector<std::function<void()>> checks;       // and after those
 };
 
 // One use of a peer's flag, as its rule sees it.
@@ -44,6 +45,8 @@ class Use {
   void set_default(const std::string& option, const std::string& value) { consequences_.defaults[option] = value; }
   // Replaces the option's final value with a function of it.
   void adjust(const std::string& option, std::function<std::string(const std::string&)> change);
+  // Refuses the flag unless the option's final value passes.
+  void require(const std::string& option, std::function<bool(const std::string&)> passes, const std::string& reason);
   void add_operand(const std::string& word) { consequences_.operands.push_back(word); }
 
   // Each goes on from the flag's name: "has no effect: ...".
@@ -51,6 +54,7 @@ class Use {
   [[noreturn]] void refuse(const std::string& reason) const;
 
  private:
+  std::string refusal(const std::string& reason) const;
   template <class Value>
   Value parsed() const;
 
