@@ -9,17 +9,16 @@ endif()
 
 # The parsers and what they call, without the rest of their libraries, which would take minutes to instrument.
 add_compile_options(-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
-set(root ${PROJECT_SOURCE_DIR})
-file(GLOB text_parsers CONFIGURE_DEPENDS ${root}/common/*.cpp ${root}/data/kaldi/*.cpp ${root}/data/manifests/*manifest.cpp
-     ${root}/data/manifests/json_*.cpp ${root}/data/manifests/csv_reader.cpp ${root}/data/manifests/paths.cpp
-     ${root}/data/text/text_*.cpp ${root}/data/text/unicode.cpp ${root}/data/text/transcript_file.cpp ${root}/data/text/letter_case.cpp
-     ${root}/data/text/punctuation.cpp ${root}/data/diarization/rttm.cpp
-     ${root}/data/diarization/turns.cpp ${root}/data/audio/folder.cpp)
-file(GLOB model_parsers CONFIGURE_DEPENDS ${root}/engine/io/*.cpp ${root}/engine/io/pytorch/*.cpp ${root}/engine/lm/*.cpp
-     ${root}/engine/core/shape.cpp)
+set(text_parsers common/* data/kaldi/* data/diarization/rttm data/diarization/turns
+    data/audio/audio_file data/audio/container data/audio/folder data/audio/mp3_stream data/audio/resample
+    data/audio/sound_file data/manifests/*manifest data/manifests/json_* data/manifests/csv_reader data/manifests/paths
+    data/text/*)
+set(model_parsers engine/core/shape engine/io/* engine/io/pytorch/* engine/lm/*)
 
 foreach(group text_parsers model_parsers)
-  add_library(ds_fuzzed_${group} STATIC ${${group}})
+  list(TRANSFORM ${group} REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
+  ds_library(ds_fuzzed_${group} SOURCES ${${group}}
+             PRIVATE PkgConfig::SentencePiece PkgConfig::Mpg123 PkgConfig::SndFile PkgConfig::Soxr)
   target_link_libraries(ds_fuzzed_${group} PUBLIC fmt::fmt PkgConfig::Utf8Proc PkgConfig::XxHash PkgConfig::Zip ZLIB::ZLIB)
   target_compile_definitions(ds_fuzzed_${group} PUBLIC DS_WITH_CUDA=0)
 endforeach()
