@@ -4,7 +4,7 @@ include(GoogleTest)
 ds_library(ds_test_support SOURCES support/*.cpp PUBLIC ds_common GTest::gtest GTest::gmock PRIVATE ZLIB::ZLIB)
 target_compile_definitions(ds_test_support PRIVATE DS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # GoogleTest is slow to optimise, and only tests with arithmetic of their own gain from it.
-set(optimised $<AND:$<CONFIG:Release>,$<BOOL:$<TARGET_PROPERTY:DS_DOES_ARITHMETIC>>>)
+set(optimised $<BOOL:$<TARGET_PROPERTY:DS_DOES_ARITHMETIC>>)
 target_compile_options(ds_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:$<IF:${optimised},-O1,-O0>>)
 
 # ds_tests(name SOURCES glob... LIBRARIES target...): a program of tests that need no GPU.
@@ -42,6 +42,10 @@ file(GLOB rank_test_sources CONFIGURE_DEPENDS engine/comm/*.cpp engine/runner/*.
 add_executable(rank_tests EXCLUDE_FROM_ALL ${rank_test_sources})
 target_link_libraries(rank_tests PRIVATE ds_models ds_train ds_device_support ds_cuda GTest::gtest_main)
 set_target_properties(rank_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+# That build optimises only what a step spends its time in.
+foreach(target ds_common ds_kernels ds_data ds_engine ds_comm ds_models)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Sanitized>:-O1>)
+endforeach()
 
 ds_tests(engine_tests SOURCES kernels/base/*.cpp engine/core/*.cpp engine/infer/*.cpp engine/train/*.cpp
          LIBRARIES ds_train ds_models ds_cuda)

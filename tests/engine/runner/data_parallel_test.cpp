@@ -166,10 +166,17 @@ size_t empty_shares(const std::vector<RankState>& ranks) {
                          [](size_t sum, const RankState& r) { return sum + r.empty_shares; });
 }
 
+// ThreadSanitizer's run looks for races, which a few trials on each number of ranks show as well as many.
+#ifdef __SANITIZE_THREAD__
+constexpr int kTrialsOnCpu = 3;
+#else
+constexpr int kTrialsOnCpu = 24;
+#endif
+
 TEST_P(OnEachDevice, P1EveryNetworkOnAnyBatchAndAnyRanksGivesTheOneRankStep) {
   int trial = 0;
   for_each_specimen([&](const Specimen& specimen) {
-    for (int left = device().is_cuda() ? 3 : 24; left > 0; --left, ++trial) {
+    for (int left = device().is_cuda() ? 3 : kTrialsOnCpu; left > 0; --left, ++trial) {
       Random random(kKey / trial);
       Lengths frames(1 + random.below(12));
       for (int32_t& length : frames) length = 8 + static_cast<int32_t>(random.below(50));
