@@ -14,8 +14,12 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 python3 tools/gpu_kit/tone_corpus.py "$scratch"
 
+# Debian's cpp-httplib is not instrumented, so the guards of its static tables are unseen and their use looks like a race.
+echo called_from_lib:libcpp-httplib.so >"$scratch/suppressions"
+export TSAN_OPTIONS="halt_on_error=1 suppressions=$scratch/suppressions"
+
 # GCC 12's runtime cannot start under the wide address randomisation of recent kernels.
-sanitized() { TSAN_OPTIONS=halt_on_error=1 setarch "$(uname -m)" -R "$@"; }
+sanitized() { setarch "$(uname -m)" -R "$@"; }
 ranks=(--devices "cpu:0,cpu:1,cpu:2" --threads 6)
 
 sanitized "$build/tests/rank_tests" --gtest_filter='-*/cuda' --gtest_brief=1
