@@ -1,9 +1,6 @@
 #include "tools/train/model_copy.h"
 
-#include <algorithm>
-#include <string>
-
-#include "common/file.h"
+#include "common/file_blocks.h"
 #include "engine/infer/model_file.h"
 #include "tools/cli/console.h"
 
@@ -28,12 +25,7 @@ void ModelCopy::update() const {
   if (std::error_code absent; !fs::exists(source_, absent) || fs::equivalent(source_, path_, absent)) return;
   const File source = File::open(source_);
   AtomicFile copy(path_);
-  std::string block;
-  for (uint64_t offset = 0, size = source.size(); offset < size; offset += block.size()) {
-    block.resize(std::min<uint64_t>(size - offset, 1 << 22));
-    source.read_at(offset, block.data(), block.size());
-    copy.write(block);
-  }
+  for_each_block(source, [&](std::string_view block) { copy.write(block); });
   copy.commit();
   note(fmt::format("copied the model to {}, in safetensors format", path_.string()));
 }

@@ -8,9 +8,8 @@
 #include <chrono>
 #include <thread>
 #include <utility>
-#include <vector>
 
-#include "common/file.h"
+#include "common/file_blocks.h"
 
 namespace ds::hub {
 namespace {
@@ -19,28 +18,21 @@ namespace fs = std::filesystem;
 
 constexpr int kMostFruitlessTries = 3;
 
-void for_each_block(const File& file, const std::function<void(const uint8_t*, size_t)>& take) {
-  std::vector<uint8_t> block(size_t{1} << 20);
-  for (uint64_t offset = 0, size = file.size(); offset < size; offset += block.size()) {
-    const size_t count = std::min<uint64_t>(block.size(), size - offset);
-    file.read_at(offset, block.data(), count);
-    take(block.data(), count);
-  }
-}
+const uint8_t* bytes_of(std::string_view text) { return reinterpret_cast<const uint8_t*>(text.data()); }
 
 bool has_hash(const File& file, const std::string& hash) {
   std::array<char, SHA256_DIGEST_STRING_LENGTH> hex{};
   if (hash.size() == SHA256_DIGEST_STRING_LENGTH - 1) {
     SHA2_CTX state;
     SHA256Init(&state);
-    for_each_block(file, [&](const uint8_t* bytes, size_t count) { SHA256Update(&state, bytes, count); });
+    for_each_block(file, [&](std::string_view block) { SHA256Update(&state, bytes_of(block), block.size()); });
     return hash == SHA256End(&state, hex.data());
   }
   SHA1_CTX state;
   SHA1Init(&state);
   const std::string git_header = fmt::format("blob {}", file.size());
-  SHA1Update(&state, reinterpret_cast<const uint8_t*>(git_header.c_str()), git_header.size() + 1);
-  for_each_block(file, [&](const uint8_t* bytes, size_t count) { SHA1Update(&state, bytes, count); });
+  SHA1Update(&state, bytes_of(git_header), git_header.size() + 1);
+  for_each_block(file, [&](std::string_view block) { SHA1Update(&state, bytes_of(block), block.size()); });
   return hash == SHA1End(&state, hex.data());
 }
 
