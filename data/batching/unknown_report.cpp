@@ -27,10 +27,16 @@ void suggest_text_options(const std::vector<UnknownCharacter>& unknown, const La
 
 }  // namespace
 
-void report_unknown_characters(const Corpus& corpus, const Labels& labels, std::string_view outcome, const Warn& warn) {
+int64_t report_unknown_characters(const Corpus& corpus, const Labels& labels, std::string_view outcome,
+                                  const Warn& warn) {
   const std::vector<UnknownCharacter> unknown = unknown_characters(corpus, labels);
-  for (const UnknownCharacter& character : unknown) warn(character.message().append(outcome));
+  int64_t occurrences = 0;
+  for (const UnknownCharacter& character : unknown) {
+    warn(character.message().append(outcome));
+    occurrences += character.count;
+  }
   suggest_text_options(unknown, labels, warn);
+  return occurrences;
 }
 
 }  // namespace ds::data

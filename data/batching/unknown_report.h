@@ -9,6 +9,8 @@ namespace ds::data {
 
 // Names each character of the transcripts that is not a label, followed by `outcome`, and then the text options that
 // would turn some of them into labels or remove them. The labels' own rules must have been applied to the corpus.
-void report_unknown_characters(const Corpus& corpus, const Labels& labels, std::string_view outcome, const Warn& warn);
+// Returns how often such characters occur.
+int64_t report_unknown_characters(const Corpus& corpus, const Labels& labels, std::string_view outcome,
+                                  const Warn& warn);
 
 }  // namespace ds::data

@@ -9,7 +9,6 @@
 #include "data/augmentation/augmenter.h"
 #include "data/batching/front_end.h"
 #include "data/batching/label_counts.h"
-#include "data/batching/screening.h"
 #include "data/batching/unknown_report.h"
 #include "data/text/unicode.h"
 #include "engine/infer/evaluate.h"
@@ -48,8 +47,8 @@ class RecognitionTask final : public Task {
       features_.cmvn = feature_source_.statistics(features_, train_, origin, threads, observer);
     labels_->set_counts(data::count_labels(train_, *labels_));
     fit_augmentation(observer.warner());
-    report("training set", train_, observer);
-    require_mostly_spelt();
+    const int64_t unknown_characters = report("training set", train_, observer);
+    require_mostly_spelt(unknown_characters);
     report_training_manifests(observer);
     for (const auto& [name, corpus] : validation_) report(validation_role(name, validation_.size()), corpus, observer);
     report_shared_audio(*this, "utterance", observer);
@@ -182,19 +181,18 @@ class RecognitionTask final : public Task {
                                    .feature_width = model.features().width()});
   }
 
-  void report(std::string_view role, const data::Corpus& corpus, TrainingObserver& observer) const {
+  // Returns how many of its characters are not labels.
+  int64_t report(std::string_view role, const data::Corpus& corpus, TrainingObserver& observer) const {
     const char* outcome = labels_->unknown() >= 0 ? ", and counts as <unk>" : "";
-    data::report_unknown_characters(corpus, *labels_, outcome, observer.warner());
+    const int64_t unknown = data::report_unknown_characters(corpus, *labels_, outcome, observer.warner());
     report_set(role, corpus, "utterance", options_->strict, observer);
+    return unknown;
   }
 
   // Such a run would only learn to say <unk>.
-  void require_mostly_spelt() const {
-    if (labels_->unknown() < 0) return;
-    int64_t unknown = 0, all = 0;
-    for (const data::UnknownCharacter& character : data::unknown_characters(train_, *labels_))
-      unknown += character.count;
-    if (unknown == 0) return;
+  void require_mostly_spelt(int64_t unknown) const {
+    if (labels_->unknown() < 0 || unknown == 0) return;
+    int64_t all = 0;
     for (const data::Utterance& utterance : train_) all += std::ssize(data::code_points(utterance.text));
     if (2 * unknown > all && !train_.empty())
       fail("most characters of the training text are not labels; use --text-case, or --labels-path for other labels");
