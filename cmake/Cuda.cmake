@@ -45,8 +45,9 @@ set(DS_WITH_CUDA ON)
 
 list(JOIN DS_WARNINGS "," host_warnings)
 add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xcompiler=${host_warnings}>")
+add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills>)
 if(DS_WERROR)
-  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>")
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings;-Xptxas=--warning-as-error>")
 endif()
 
 # What the back end's sources need in order to compile, with nvcc or for the simulator. It links nothing of NVIDIA's.

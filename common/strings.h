@@ -14,6 +14,9 @@ std::string_view trim(std::string_view text);
 // The pieces between separators, empty ones included. An empty text has no pieces.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+// False for the bytes that continue a character in UTF-8.
+constexpr bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }
+
 std::string ascii_upper(std::string_view text);
 std::string ascii_lower(std::string_view text);
 

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "common/error.h"
+#include "common/profile.h"
 #include "data/audio/decoder.h"
 #include "data/audio/resample.h"
 
@@ -44,6 +45,7 @@ void require_clip_length(const std::filesystem::path& path, const AudioInfo& inf
 }
 
 std::vector<float> read_audio(const AudioSource& source, int sample_rate) {
+  const profile::Span span("read audio");
   Decoder decoder(source);
   AudioInfo info = decoder.info();
   if (decoder.length_is_known()) require_clip_length(source.path(), info);

@@ -1,6 +1,7 @@
 #include <numeric>
 #include <optional>
 
+#include "common/profile.h"
 #include "data/audio/audio_file.h"
 #include "data/audio/decoder.h"
 #include "data/audio/resample.h"
@@ -74,7 +75,10 @@ AudioStream::AudioStream(const AudioSource& source, int sample_rate, int64_t fir
 
 AudioStream::~AudioStream() = default;
 
-std::vector<float> AudioStream::read(int64_t count) try { return state_->read(count); } catch (const Error& error) {
+std::vector<float> AudioStream::read(int64_t count) try {
+  const profile::Span span("read audio");
+  return state_->read(count);
+} catch (const Error& error) {
   throw BadAudio(error.what());
 }
 

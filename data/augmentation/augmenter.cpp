@@ -44,9 +44,7 @@ Augmenter::Augmenter(const AugmentOptions& options, FeatureExtractor features, c
   require_ordered("speed", options.speed_min, options.speed_max);
   require_ordered("gain", options.gain_min, options.gain_max);
   require_ordered("noise", options.noise_min, options.noise_max);
-  const bool changes_samples = options.changes_gain() || !options.noise_dir.empty() ||
-                               (options.changes_speed() && options.speed_method != SpeedMethod::stretch);
-  if (changes_samples && features_.options().kind == FeatureKind::ready) {
+  if (changes_samples() && features_.options().kind == FeatureKind::ready) {
     fail<UsageError>(
         "--features ready has no audio to change the gain, noise or tempo of; use --spec-augment, or --speed-perturb "
         "with --speed-method stretch");
@@ -54,6 +52,11 @@ Augmenter::Augmenter(const AugmentOptions& options, FeatureExtractor features, c
   if (options.spec_augment && features_.options().kind == FeatureKind::waveform)
     fail<UsageError>("--spec-augment masks bands and frames, and --features waveform has neither");
   if (!options.noise_dir.empty()) noise_.emplace(options.noise_dir, warn);
+}
+
+bool Augmenter::changes_samples() const {
+  return options_.changes_gain() || !options_.noise_dir.empty() ||
+         (options_.changes_speed() && options_.speed_method != SpeedMethod::stretch);
 }
 
 double Augmenter::draw_speed(RandomKey key) const {

@@ -18,6 +18,9 @@ class Augmenter {
   // for a change to the samples when the features are ready ones.
   Augmenter(const AugmentOptions& options, FeatureExtractor features, const Warn& warn);
 
+  // If it does not, it gives the same from finish() on the raw features as from the samples.
+  bool changes_samples() const;
+
   // The speed is drawn apart from the rest, so that a caller can first see whether the transcript still fits.
   double draw_speed(RandomKey key) const;
   int frames(int64_t samples, double speed) const;

@@ -8,6 +8,7 @@
 
 #include "common/random.h"
 #include "data/augmentation/augmenter.h"
+#include "data/batching/feature_cache.h"
 #include "data/batching/screening.h"
 
 namespace ds::data {
@@ -44,7 +45,8 @@ struct BatchSource {
   const Labels* labels = nullptr;
   Fits fits;  // needs labels
   const Augmenter* augmenter = nullptr;
-  RandomKey key{0};  // such as seed / "augment" / epoch; each utterance's index is added to it
+  RandomKey key{0};               // such as seed / "augment" / epoch; each utterance's index is added to it
+  FeatureCache* cache = nullptr;  // for this corpus, these features and this augmenter alone
 
   Batch operator()(std::span<const int64_t> indices) const;
 };

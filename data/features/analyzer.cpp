@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "common/profile.h"
+
 namespace ds::data {
 namespace {
 
@@ -158,6 +160,7 @@ void Analyzer::compress(std::span<Lanes> energies) const {
 }
 
 std::vector<float> Analyzer::operator()(const Excerpt& excerpt, IndexRange frames) const {
+  const profile::Span span("compute features");
   if (options_.kind == FeatureKind::waveform) {
     const auto samples = excerpt.samples.subspan(frames.begin - excerpt.first, frames.end - frames.begin);
     return {samples.begin(), samples.end()};

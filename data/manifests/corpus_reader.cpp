@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "common/profile.h"
 #include "data/audio/resample.h"
 #include "data/manifests/row_probe.h"
 #include "data/manifests/string_arena.h"
@@ -205,6 +206,7 @@ class CorpusReader {
 }  // namespace
 
 Corpus Corpus::read(const std::vector<std::string>& manifests, const CorpusOptions& options, const Warn& warn) {
+  const profile::Span span("read manifests");
   const auto strings = std::make_shared<StringArena>();
   CorpusReader reader(*strings, options);
   for (int32_t set = 0; set < std::ssize(manifests); ++set) {

@@ -6,6 +6,7 @@
 #include <limits>
 #include <set>
 
+#include "common/profile.h"
 #include "common/strings.h"
 #include "data/audio/level.h"
 
@@ -138,6 +139,7 @@ void Mixer::require_enough(const Voices& voices) const {
 }
 
 Mixture Mixer::mix(const Voices& voices, RandomKey key) const {
+  const profile::Span span("mix a conversation");
   const int sample_rate = voices.corpus().sample_rate();
   Random casting(key / "speakers");
   const int speakers = speaker_counts_[casting.below(std::ssize(speaker_counts_))];

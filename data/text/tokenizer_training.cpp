@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "common/profile.h"
+
 namespace ds::data {
 namespace {
 
@@ -58,6 +60,7 @@ void require_learnable(std::string_view text) {
 }
 
 std::string train_tokenizer(std::span<const std::string> texts, const TokenizerOptions& options) {
+  const profile::Span span("learn a tokenizer");
   size_t bytes = 0;
   for (const std::string& text : texts) {
     require_learnable(text);

@@ -34,13 +34,13 @@ bool leans_back(char32_t c) {
 
 char32_t first_character(std::string_view text) {
   size_t end = 1;
-  while (end < text.size() && (text[end] & 0xC0) == 0x80) ++end;
+  while (end < text.size() && !starts_character(text[end])) ++end;
   return code_points(text.substr(0, end)).front();
 }
 
 char32_t last_character(std::string_view text) {
   size_t start = text.size() - 1;
-  while (start > 0 && (text[start] & 0xC0) == 0x80) --start;
+  while (start > 0 && !starts_character(text[start])) --start;
   return first_character(text.substr(start));
 }
 

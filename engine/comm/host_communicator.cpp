@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/profile.h"
 #include "common/stopwatch.h"
 #include "engine/comm/sum.h"
 
@@ -21,6 +22,7 @@ SharedMemory::SharedMemory(Team& team, ProcessLink* link) : tensors(team.seats()
 }
 
 void HostCommunicator::all_reduce(const Tensor& tensor) {
+  const profile::Span span("sum over ranks");
   announce(Call::Kind::all_reduce, tensor);
   lend(tensor);
   const Stopwatch watch;
@@ -62,6 +64,7 @@ void HostCommunicator::broadcast(const Tensor& tensor) {
 }
 
 std::vector<std::string> HostCommunicator::all_gather(std::string_view bytes) {
+  const profile::Span span("meet the other ranks");
   return gather(Call::Kind::all_gather, bytes);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/profile.h"
 #include "engine/decode/attention_scorer.h"
 #include "engine/decode/beam_search.h"
 #include "engine/decode/ctc_prefix_scorer.h"
@@ -94,6 +95,7 @@ void search(DecodeOptions options, const DecodeInput& input, const std::vector<i
 }  // namespace
 
 Results decode(const DecodeOptions& options, const DecodeInput& input) {
+  const profile::Span span("decode");
   options.require_suited_to(input.has_ctc, input.start_decoder != nullptr);
   Results results(input.layout.count());
   std::vector<int32_t> open;

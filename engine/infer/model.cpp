@@ -41,10 +41,16 @@ double Model::frame_seconds() const {
   return features_.frame_seconds() * std::round(double{kMany} / std::max(network_->output_frames(kMany), 1));
 }
 
-NetworkOutput Model::forward(Context& ctx, const data::Batch& batch, const Targets* targets) const {
+NetworkOutput Model::forward(Context& ctx, const data::Batch& batch, const Targets* targets,
+                             const kernels::Prefetched* prefetched) const {
   const LayoutPtr layout = make_layout(batch.frames);
-  const Var features(Tensor::from_host(ctx.stream(), {layout->total(), features_.width()}, batch.features), layout);
-  NetworkOutput output = network_->forward(ctx, features, targets);
+  const Tensor features = ctx.empty({layout->total(), features_.width()});
+  if (prefetched != nullptr) {
+    prefetched->copy_to(kernels::Out(features).data);
+  } else {
+    features.upload(ctx.stream(), batch.features);
+  }
+  NetworkOutput output = network_->forward(ctx, Var(features, layout), targets);
   for (int32_t i = 0; i < layout->count(); ++i) {
     const int32_t promised = network_->output_frames(layout->length(i));
     const int32_t given = output.frames.layout()->length(i);

@@ -39,8 +39,9 @@ class Model {
   const ParameterStore& parameters() const { return parameters_; }
   ParameterStore& parameters() { return parameters_; }
 
-  // Uploads the batch's features and runs the network. `targets` may be null.
-  NetworkOutput forward(Context& ctx, const data::Batch& batch, const Targets* targets) const;
+  // Uploads the batch's features, unless they are `prefetched`, and runs the network. `targets` may be null.
+  NetworkOutput forward(Context& ctx, const data::Batch& batch, const Targets* targets,
+                        const kernels::Prefetched* prefetched = nullptr) const;
 
  private:
   Job job_;

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "common/base64.h"
+#include "common/profile.h"
 #include "engine/io/file_kind.h"
 #include "engine/io/json.h"
 
@@ -149,6 +150,7 @@ Metadata metadata_of(const Model& model) {
 }  // namespace
 
 void save_model(const std::filesystem::path& path, const Model& model, Stream& stream, const TrainingExtras& extras) {
+  const profile::Span span("save a model");
   Metadata metadata = metadata_of(model);
   metadata.insert(extras.metadata.begin(), extras.metadata.end());
 

@@ -8,6 +8,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "common/profile.h"
 #include "common/strings.h"
 
 namespace ds::lm {
@@ -193,6 +194,7 @@ class ArpaParser {
 }  // namespace
 
 NgramModel parse_arpa(const std::string& name, const NextLine& next_line, const Warn& warn) {
+  const profile::Span span("read a language model");
   return ArpaParser(name, next_line).parse(warn);
 }
 

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/strings.h"
+
 namespace ds::lm {
 
 // The beginnings of some texts, as a tree of bytes. Nodes are numbered by depth, so a parent precedes its children.
@@ -33,8 +35,6 @@ class Trie {
   std::vector<Node> first_children_;
   std::vector<int32_t> texts_;
 };
-
-inline bool starts_character(char utf8_byte) { return (utf8_byte & 0xC0) != 0x80; }
 
 // Removes and returns the first character of a UTF-8 text that is not empty.
 inline std::string_view take_character(std::string_view& text) {

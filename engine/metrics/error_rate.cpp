@@ -4,6 +4,7 @@
 #include <span>
 
 #include "common/error.h"
+#include "common/strings.h"
 
 namespace ds {
 namespace {
@@ -86,7 +87,7 @@ std::vector<std::string_view> words_of(std::string_view text) {
 template <class Visit>
 void for_each_character(std::string_view word, const Visit& visit) {
   for (size_t start = 0, end = 1; start < word.size(); start = end++) {
-    while (end < word.size() && (word[end] & 0xC0) == 0x80) ++end;
+    while (end < word.size() && !starts_character(word[end])) ++end;
     visit(word.substr(start, end - start));
   }
 }
@@ -115,9 +116,7 @@ std::vector<uint32_t> characters_of(const std::vector<std::string_view>& words, 
 // The work grows with the product of the lengths, and takes about a minute at the limit.
 void require_comparable(std::string_view reference, std::string_view hypothesis) {
   constexpr int64_t kLongest = 250'000;
-  const auto length = [](std::string_view text) {
-    return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xC0) != 0x80; });
-  };
+  const auto length = [](std::string_view text) { return std::count_if(text.begin(), text.end(), starts_character); };
   if (length(reference) * length(hypothesis) <= kLongest * kLongest) return;
   fail(
       "the reference \"{:.40}...\" and its hypothesis have {} and {} characters, and the limit is about {} each; cut "

@@ -1,7 +1,6 @@
 #include "engine/nn/layers.h"
 
 #include "engine/ops/batch_norm.h"
-#include "engine/ops/dropout.h"
 #include "engine/ops/layer_norm.h"
 #include "engine/ops/linear.h"
 #include "engine/ops/lookahead.h"
@@ -23,12 +22,8 @@ Linear::Linear(const Scope& scope, int64_t inputs, int64_t outputs, Bias bias, S
                            Init::uniform_for(inputs))),
       bias_(bias == Bias::yes ? &scope.weight("bias", {outputs}, Init::uniform_for(inputs)) : nullptr) {}
 
-Var Linear::operator()(Context& ctx, const Var& x) const { return linear(ctx, x, weight_.var(), var_of(bias_)); }
-
-Var Linear::rectified(Context& ctx, const Var& x) const { return linear_relu(ctx, x, weight_.var(), var_of(bias_)); }
-
-Var Linear::rectified(Context& ctx, const Var& x, const Dropout& dropout) const {
-  return linear_relu(ctx, x, weight_.var(), var_of(bias_), dropout.rate(), dropout.name());
+Var Linear::operator()(Context& ctx, const Var& x, const Epilogue& then) const {
+  return linear(ctx, x, weight_.var(), var_of(bias_), then);
 }
 
 LayerNorm::LayerNorm(const Scope& scope, int64_t width)

@@ -8,6 +8,7 @@
 
 #include "engine/nn/parameters.h"
 #include "engine/ops/conv2d.h"
+#include "engine/ops/epilogue.h"
 
 namespace ds {
 
@@ -18,6 +19,7 @@ class Dropout {
   Dropout(const Scope& scope, float rate) : name_(scope.path()), rate_(rate) {}
   const std::string& name() const { return name_; }
   float rate() const { return rate_; }
+  operator DropoutRule() const { return {rate_, name_}; }
   Var operator()(Context& ctx, const Var& x) const;
 
  private:
@@ -31,10 +33,7 @@ class Linear {
   enum class Stored { matrix, conv1d };
 
   Linear(const Scope& scope, int64_t inputs, int64_t outputs, Bias bias, Stored stored = Stored::matrix);
-  Var operator()(Context& ctx, const Var& x) const;
-  // relu(layer(x)) and dropout(relu(layer(x))), each as one op that keeps one tensor.
-  Var rectified(Context& ctx, const Var& x) const;
-  Var rectified(Context& ctx, const Var& x, const Dropout& dropout) const;
+  Var operator()(Context& ctx, const Var& x, const Epilogue& then = {}) const;
 
  private:
   const Parameter& weight_;

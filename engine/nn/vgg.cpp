@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "engine/ops/elementwise.h"
+#include "engine/ops/epilogue.h"
 #include "engine/ops/rearrange.h"
 #include "engine/ops/transpose.h"
 

@@ -37,16 +37,6 @@ Var affine(Context& ctx, const Var& x, float scale, float shift) {
   });
 }
 
-Var relu(Context& ctx, const Var& x) {
-  ctx.require_local("relu", x);
-  const Tensor y = ctx.empty(x.shape());
-  ctx.launch(kernels::ReluForward{.x = x.value(), .y = y});
-  return ctx.record(y, x.layout(), {x}, [y, sink = x.gradient()](Context& c, const Tensor& dy) {
-    c.launch(kernels::ReluBackward{.scale = 1, .y = y, .gradient = dy});
-    sink.add(c.stream(), dy);
-  });
-}
-
 Var tanh(Context& ctx, const Var& x) {
   ctx.require_local("tanh", x);
   const Tensor y = ctx.empty(x.shape());

@@ -8,7 +8,6 @@ namespace ds {
 Var add(Context& ctx, const Var& a, const Var& b);
 // scale * x + shift
 Var affine(Context& ctx, const Var& x, float scale, float shift = 0);
-Var relu(Context& ctx, const Var& x);
 Var tanh(Context& ctx, const Var& x);
 
 // The backward pass of a sum. A gradient may adopt its term and later write to it, so two must never share one.

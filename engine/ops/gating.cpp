@@ -6,16 +6,6 @@
 
 namespace ds {
 
-Var silu(Context& ctx, const Var& x) {
-  ctx.require_local("silu", x);
-  const Tensor y = ctx.empty(x.shape());
-  ctx.launch(kernels::SiluForward{.x = x.value(), .y = y});
-  return ctx.record(y, x.layout(), {x}, [x](Context& c, const Tensor& dy) {
-    c.launch(kernels::SiluBackward{.x = x.value(), .gradient = dy});
-    x.gradient().add(c.stream(), dy);
-  });
-}
-
 Var glu(Context& ctx, const Var& x) {
   ctx.require_local("glu", x);
   require_rank("glu", "the input", x.value(), 2);

@@ -4,8 +4,6 @@
 
 namespace ds {
 
-// x sigmoid(x), which is also called Swish.
-Var silu(Context& ctx, const Var& x);
 // [rows, 2 * width] -> [rows, width]: the first half of each row times the sigmoid of the second.
 Var glu(Context& ctx, const Var& x);
 

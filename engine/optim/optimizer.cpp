@@ -34,16 +34,18 @@ Optimizer::Optimizer(Stream& stream, ParameterStore& parameters, const Optimizer
   for (Tensor& moment : moments_) moment = Tensor::zeros(stream, parameters.weights().shape());
 }
 
-Tensor Optimizer::squared_gradient_norm() const {
-  Tensor sum = Tensor::empty(stream_, {1}, DType::f64);
-  kernels::launch(stream_, kernels::SumOfSquares{.x = parameters_.gradients(), .sum = sum});
-  return sum;
+Tensor Optimizer::squared_norm_parts() const {
+  constexpr int64_t kLeastInPart = 4096, kMostParts = 1024;
+  const int64_t count = std::clamp<int64_t>(parameters_.gradients().size() / kLeastInPart, 1, kMostParts);
+  Tensor parts = Tensor::empty(stream_, {count}, DType::f64);
+  kernels::launch(stream_, kernels::SumOfSquares{.x = parameters_.gradients(), .parts = parts});
+  return parts;
 }
 
-void Optimizer::update(double lr, double gradient_norm) {
+void Optimizer::update(double lr, double gradient_norm, double loss_scale) {
   const auto f32 = [](double value) { return static_cast<float>(value); };
   const OptimizerOptions& o = options_;
-  const float clip = o.max_norm > 0 ? f32(std::min(1.0, o.max_norm / (gradient_norm + 1e-6))) : 1.0F;
+  const float clip = f32((o.max_norm > 0 ? std::min(1.0, o.max_norm / (gradient_norm + 1e-6)) : 1.0) / loss_scale);
   const float epsilon = f32(std::max(o.epsilon * epsilon_scale_, 1e-30));
   const auto step = static_cast<double>(++updates_);
   if (o.kind == OptimizerKind::sgd) {

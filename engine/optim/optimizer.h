@@ -24,9 +24,11 @@ class Optimizer {
   // Enables the store's gradients.
   Optimizer(Stream& stream, ParameterStore& parameters, const OptimizerOptions& options);
 
-  // f64 [1], on the device. The caller reads it along with the loss, and so waits only once in a step.
-  Tensor squared_gradient_norm() const;
-  void update(double lr, double gradient_norm);
+  // f64 on the device, adding up to the gradient's squared norm. The caller reads them along with the loss, and so
+  // waits only once in a step.
+  Tensor squared_norm_parts() const;
+  // The gradient in the store is `loss_scale` times the true one, whose norm is given.
+  void update(double lr, double gradient_norm, double loss_scale = 1);
   // Epsilon becomes this share of the options' one.
   void scale_epsilon(double factor) { epsilon_scale_ = factor; }
 

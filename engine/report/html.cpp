@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "common/strings.h"
+
 namespace ds::report {
 namespace {
 
@@ -16,7 +18,7 @@ constexpr std::string_view kStyle =
 std::string escaped(std::string_view text) {
   constexpr size_t kMostBytes = 4000;
   size_t length = std::min(text.size(), kMostBytes);
-  while (length > 0 && length < text.size() && (text[length] & 0xC0) == 0x80) --length;
+  while (length > 0 && length < text.size() && !starts_character(text[length])) --length;
 
   std::string html;
   for (const char byte : text.substr(0, length)) {

@@ -12,6 +12,7 @@ struct SharedBatch {
   data::Batch whole;        // the same on every rank: all utterances in input order, without features
   std::vector<int> owners;  // the rank that holds each of them
   data::Batch mine;         // this rank's, in the same order; there may be none
+  std::shared_ptr<const kernels::Prefetched> prefetched;  // its features, if they are on their way to the device
 };
 
 // Deals out a batch that every rank already holds whole.

@@ -1,7 +1,9 @@
 #include "engine/runner/shared_loader.h"
 
 #include <map>
+#include <utility>
 
+#include "common/profile.h"
 #include "common/stopwatch.h"
 #include "engine/runner/deal.h"
 #include "engine/runner/message.h"
@@ -44,10 +46,25 @@ SharedLoader::SharedLoader(Communicator& ranks, const data::Corpus& corpus, data
       plan_(std::move(plan)),
       loader_(std::move(load), my_shares(ranks, corpus_, plan_), options) {}
 
-std::optional<SharedBatch> SharedLoader::next() {
+std::optional<SharedBatch> SharedLoader::load_mine() {
+  const profile::Span span("wait for data");
   const Stopwatch clock;
   std::optional<data::Batch> mine = loader_.next();
   seconds_waited_ += clock.seconds();
+  if (!mine) return std::nullopt;
+  return SharedBatch{.mine = std::move(*mine)};
+}
+
+void SharedLoader::look_ahead() {
+  if (ahead_ || !ranks_.stream().device().is_cuda()) return;
+  ahead_ = load_mine();
+  if (!ahead_) return;
+  const std::span<const float> features = ahead_->mine.features;
+  ahead_->prefetched = ranks_.stream().prefetch(features.data(), features.size_bytes());
+}
+
+std::optional<SharedBatch> SharedLoader::next() {
+  std::optional<SharedBatch> mine = ahead_ ? std::exchange(ahead_, std::nullopt) : load_mine();
   if (!mine) return std::nullopt;
 
   struct Loaded {
@@ -56,7 +73,7 @@ std::optional<SharedBatch> SharedLoader::next() {
   };
   std::map<int64_t, Loaded> loaded;        // by index
   std::map<int64_t, std::string> reasons;  // by position
-  SharedBatch batch{.mine = std::move(*mine)};
+  SharedBatch batch = std::move(*mine);
   data::Batch& whole = batch.whole;
   int rank = 0;
   for (Message& message : summary_of(batch.mine).exchange(ranks_)) {

@@ -16,14 +16,19 @@ class SharedLoader {
 
   // Every rank calls this together.
   std::optional<SharedBatch> next();
+  // Starts the next batch on its way to a GPU. This is for while the GPU is busy, and needs no other rank.
+  void look_ahead();
   // For this rank's own audio.
   double seconds_waited() const { return seconds_waited_; }
 
  private:
+  std::optional<SharedBatch> load_mine();
+
   Communicator& ranks_;
   const data::Corpus& corpus_;
   const data::Plan plan_;
   data::Loader loader_;
+  std::optional<SharedBatch> ahead_;  // with only this rank's part
   size_t taken_ = 0;
   double seconds_waited_ = 0;
 };

@@ -31,6 +31,9 @@ class RecognitionTask final : public Task {
     label_source_.describe(list);
     text_.describe(list);
     augmentation_.describe(list);
+    list.group("Memory");
+    list.add("feature-cache", cache_mib_, "MiB in which to keep training clips' features between epochs; same results")
+        .within(0, 1e9);
     list.group("Decoding, in validation and as the model's defaults");
     decoding_.describe_search(list);
   }
@@ -38,6 +41,7 @@ class RecognitionTask final : public Task {
   void read(const TrainOptions& options, Architecture& architecture, const Model* origin, int threads,
             TrainingObserver& observer) override {
     options_ = &options;
+    if (cache_mib_ > 0) cache_ = std::make_unique<data::FeatureCache>(cache_mib_ << 20);
     labels_ = label_source_.read(architecture.label_scheme(), origin);
     read_corpora(architecture.label_scheme(), origin, threads, observer);
     const std::unique_ptr<Model> outline = make_model(architecture);
@@ -83,7 +87,8 @@ class RecognitionTask final : public Task {
                                .labels = &model.labels(),
                                .fits = fits_network(model.network()),
                                .augmenter = augmenter.get(),
-                               .key = epoch},
+                               .key = epoch,
+                               .cache = cache_.get()},
                               indices);
     };
   }
@@ -194,6 +199,7 @@ class RecognitionTask final : public Task {
     if (labels_->unknown() < 0 || unknown == 0) return;
     int64_t all = 0;
     for (const data::Utterance& utterance : train_) all += std::ssize(data::code_points(utterance.text));
+    for (const data::Skipped& row : train_.skipped()) all += std::ssize(data::code_points(row.utterance.text));
     if (2 * unknown > all && !train_.empty())
       fail("most characters of the training text are not labels; use --text-case, or --labels-path for other labels");
   }
@@ -217,11 +223,13 @@ class RecognitionTask final : public Task {
   data::TextRules text_;
   data::AugmentOptions augmentation_;
   DecodeOptions decoding_;
+  int64_t cache_mib_ = 0;
 
   const TrainOptions* options_ = nullptr;
   data::FeatureOptions features_;
   std::optional<data::Labels> labels_;
   data::Corpus train_;
+  std::unique_ptr<data::FeatureCache> cache_;
   std::vector<std::pair<std::string, data::Corpus>> validation_;
 };
 

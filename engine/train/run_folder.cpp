@@ -73,7 +73,9 @@ void RunFolder::read_record(bool must_be_this_run, const Settings& former_wordin
     fail("{} holds a model or logs, and no readable run.json says that this run made them. {}", path_.string(),
          kAdvice);
   }
-  before.emplace("freeze", "");  // a release that did not record it froze nothing
+  // What a release that did not record these did.
+  before.emplace("freeze", "");
+  before.emplace("precision", "fp32");
   for (const auto& [name, value] : former_wordings) {
     if (before.contains(name) && before.at(name) == value) before.erase(name);
   }

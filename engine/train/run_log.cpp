@@ -169,6 +169,7 @@ void RunLog::add_step(const StepReport& report) {
                {"utterances", report.utterances},
                {"audio_s", report.audio_seconds}};
   for (const auto& [name, value] : report.result.terms) line["loss_" + name] = value;
+  if (report.result.loss_scale != 1) line["loss_scale"] = report.result.loss_scale;
   if (!report.result.applied) line["skipped"] = true;
   state_->metrics.append(line);
 

@@ -7,11 +7,19 @@ namespace ds {
 // These names are part of the checkpoint format.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainState, step, updates, nonfinite_steps, loss_sum, loss_count, best_step,
                                    best_standing, best_summary, validations_since_best, epsilon_decays)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LossScale, factor, steps_at_factor)
 
 std::string TrainState::to_json() const {
-  return nlohmann::json(*this).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  nlohmann::json json = *this;
+  if (loss_scale) json["loss_scale"] = *loss_scale;
+  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-TrainState TrainState::from_json(const std::string& text) { return nlohmann::json::parse(text).get<TrainState>(); }
+TrainState TrainState::from_json(const std::string& text) {
+  const auto json = nlohmann::json::parse(text);
+  auto state = json.get<TrainState>();
+  if (json.contains("loss_scale")) state.loss_scale = json.at("loss_scale").get<LossScale>();
+  return state;
+}
 
 }  // namespace ds

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "engine/train/loss_scale.h"
 
 namespace ds {
 
@@ -21,6 +24,7 @@ struct TrainState {
   std::vector<std::string> best_summary;
   int64_t validations_since_best = 0;
   int64_t epsilon_decays = 0;
+  std::optional<LossScale> loss_scale;  // of fp16
 
   std::string to_json() const;
   static TrainState from_json(const std::string& text);

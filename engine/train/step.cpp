@@ -63,7 +63,12 @@ TrainStep::TrainStep(Communicator& ranks, Model& model, const StepOptions& optio
       model_(model),
       options_(options),
       optimizer_(ranks.stream(), model.parameters(), options.optimizer),
-      statistics_before_(Tensor::empty(ranks.stream(), model.parameters().statistics().shape())) {}
+      statistics_before_(Tensor::empty(ranks.stream(), model.parameters().statistics().shape())) {
+  const Precision precision = ranks.stream().precision();
+  if (!ranks.stream().device().is_cuda() && (precision == Precision::fp16 || precision == Precision::int8))
+    fail<UsageError>("on the CPU, --precision {} is for inference; train with fp32 or bf16", name_of(precision));
+  if (precision == Precision::fp16) loss_scale_.emplace();
+}
 
 std::vector<LossTerm> TrainStep::loss_terms(std::span<const SharedBatch> passes) const {
   data::Batch all;
@@ -78,24 +83,25 @@ std::vector<LossTerm> TrainStep::loss_terms(std::span<const SharedBatch> passes)
   return terms;
 }
 
-std::vector<Var> TrainStep::accumulate(Context& ctx, const data::Batch& share, const std::vector<LossTerm>& terms,
-                                       const Context::GradientsFinal& on_final) {
-  const Targets targets = targets_of(share);
+std::vector<Var> TrainStep::accumulate(Context& ctx, const SharedBatch& pass, const std::vector<LossTerm>& terms,
+                                       double loss_scale, const Context::GradientsFinal& on_final) {
+  const Targets targets = targets_of(pass.mine);
   ctx.recompute_blocks(options_.recompute);
-  std::vector<Var> losses = model_.forward(ctx, share, &targets).losses;
+  std::vector<Var> losses = model_.forward(ctx, pass.mine, &targets, pass.prefetched.get()).losses;
   std::vector<Var> trained;  // a term may come from frozen layers alone
   std::vector<double> weights;
   for (size_t k = 0; k < terms.size(); ++k) {
     if (!losses.at(k).gradient().wanted()) continue;
     trained.push_back(losses[k]);
-    weights.push_back(terms[k].weight);
+    weights.push_back(terms[k].weight * loss_scale);
   }
   if (trained.empty()) fail("the loss depends on no weight that is trained; freeze less");
   ctx.backward(trained, weights, on_final);
   return losses;
 }
 
-StepResult TrainStep::measure(std::span<const SharedBatch> passes, RandomKey key) {
+StepResult TrainStep::measure(std::span<const SharedBatch> passes, RandomKey key, double loss_scale,
+                              const std::function<void()>& meanwhile) {
   Stream& stream = ranks_.stream();
   const ParameterStore& parameters = model_.parameters();
   parameters.gradients().zero(stream);
@@ -110,7 +116,7 @@ StepResult TrainStep::measure(std::span<const SharedBatch> passes, RandomKey key
   size_t done = 0;
   for (const SharedBatch& pass : passes) {
     Context ctx(ranks_, Mode::training, keys_for(pass.mine, key));
-    const std::vector<Var> of_pass = accumulate(ctx, pass.mine, terms, [&](int64_t first) {
+    const std::vector<Var> of_pass = accumulate(ctx, pass, terms, loss_scale, [&](int64_t first) {
       if (&pass == &passes.back()) reduction.final_from(first);
     });
     for (size_t k = 0; k < terms.size(); ++k)
@@ -119,14 +125,18 @@ StepResult TrainStep::measure(std::span<const SharedBatch> passes, RandomKey key
   }
   reduction.finish();
 
-  std::vector<double> mine(terms.size() + 1);  // each term's sum, then the squared norm
-  optimizer_.squared_gradient_norm().download<double>(stream, {&mine.back(), 1});
+  const Tensor norm_parts = optimizer_.squared_norm_parts();
+  std::vector<double> squares(norm_parts.size());
+  norm_parts.download<double>(stream, squares);
+  if (meanwhile) meanwhile();
   ranks_.wait();
+  std::vector<double> mine(terms.size() + 1);  // each term's sum, then the squared norm
+  mine.back() = std::accumulate(squares.begin(), squares.end(), 0.0);
   for (size_t k = 0; k < terms.size(); ++k) mine[k] = std::accumulate(losses[k].begin(), losses[k].end(), 0.0);
 
   // All take the first rank's norm: another kind of processor could round it differently, and would then drift away.
   const std::vector<std::vector<double>> totals = from_each_rank(ranks_, mine);
-  StepResult result{.gradient_norm = std::sqrt(totals.front().back())};
+  StepResult result{.gradient_norm = std::sqrt(totals.front().back()) / loss_scale, .loss_scale = loss_scale};
   for (size_t k = 0; k < terms.size(); ++k) {
     double term = 0;
     for (const std::vector<double>& rank : totals) term += terms[k].weight * rank[k];
@@ -137,14 +147,29 @@ StepResult TrainStep::measure(std::span<const SharedBatch> passes, RandomKey key
   return result;
 }
 
+// Every rank has the same result, so all go round as often.
+StepResult TrainStep::measure_in_range(std::span<const SharedBatch> passes, RandomKey key,
+                                       std::optional<LossScale>& scale, const std::function<void()>& meanwhile) {
+  StepResult result = measure(passes, key, scale ? scale->factor : 1, meanwhile);
+  while (scale && std::isfinite(result.loss) && !result.applied && scale->halve()) {
+    restore_statistics();
+    result = measure(passes, key, scale->factor, nullptr);
+  }
+  return result;
+}
+
 void TrainStep::restore_statistics() {
   model_.parameters().statistics().copy_from(ranks_.stream(), statistics_before_);
 }
 
-StepResult TrainStep::operator()(std::span<const SharedBatch> passes, double lr, RandomKey key) {
-  StepResult result = measure(passes, key);
+StepResult TrainStep::operator()(std::span<const SharedBatch> passes, double lr, RandomKey key,
+                                 const std::function<void()>& meanwhile) {
+  std::optional<LossScale> scale = loss_scale_;
+  StepResult result = measure_in_range(passes, key, scale, meanwhile);
   if (result.applied) {
-    optimizer_.update(lr, result.gradient_norm);
+    optimizer_.update(lr, result.gradient_norm, result.loss_scale);
+    if (scale) scale->count_step();
+    loss_scale_ = scale;
   } else {
     restore_statistics();
   }
@@ -152,7 +177,8 @@ StepResult TrainStep::operator()(std::span<const SharedBatch> passes, double lr,
 }
 
 bool TrainStep::would_be_finite(std::span<const SharedBatch> passes, RandomKey key) {
-  const bool finite = measure(passes, key).applied;
+  std::optional<LossScale> scale = loss_scale_;
+  const bool finite = measure_in_range(passes, key, scale, nullptr).applied;
   restore_statistics();
   return finite;
 }
@@ -166,7 +192,7 @@ void TrainStep::rehearse(const data::Batch& share) {
   Stream& stream = ranks_.stream();
   statistics_before_.copy_from(stream, model_.parameters().statistics());
   Context ctx(stream, Mode::training, keys_for(share, RandomKey(0)));
-  accumulate(ctx, share, model_.network().loss_terms(targets_of(share)), nullptr);
+  accumulate(ctx, {.mine = share}, model_.network().loss_terms(targets_of(share)), 1, nullptr);
   restore_statistics();
   ranks_.wait();
 }

@@ -45,7 +45,8 @@ Settings former_wordings(const TrainingJob& job) {
 
 RunDescription agree_on_run(Communicator& ranks, const TrainingJob& job, const Model& model,
                             const std::string& devices) {
-  const Settings identity = identity_of(job, model);
+  Settings identity = identity_of(job, model);
+  identity["precision"] = name_of(ranks.stream().precision());
   Settings shared = settings_of(job.options.checkpoints);
   shared.insert(identity.begin(), identity.end());
   shared["strict"] = job.options.strict ? "true" : "false";

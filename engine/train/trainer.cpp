@@ -46,6 +46,7 @@ Trainer::Trainer(Communicator& ranks, const TrainingJob& job, Model& model, Trai
       feed_(job.task.feed(model, observer.warner())),
       state_(std::move(state)),
       train_skips_(job.options.strict, observer.warner(), corpus_.skipped()) {
+  if (state_.loss_scale) step_.loss_scale() = state_.loss_scale;
   for (const ValidationSet& set : validation_sets_)
     validation_skips_.emplace_back(job.options.strict, observer.warner(), set.corpus->skipped());
 }
@@ -108,7 +109,7 @@ void Trainer::run_step(SharedLoader& loader, size_t passes, int epoch) {
   if (report.utterances == 0) return;
 
   step_.optimizer().scale_epsilon(std::pow(settings_.epsilon_decay, state_.epsilon_decays));
-  report.result = step_(batches_, report.lr, seed_ / "dropout" / epoch);
+  report.result = step_(batches_, report.lr, seed_ / "dropout" / epoch, [&] { loader.look_ahead(); });
   report.seconds = clock.seconds();
   report.data_wait_seconds = loader.seconds_waited() - data_wait_before;
   report.rank_wait_seconds = ranks_.seconds_waited() - rank_wait_before;
@@ -131,6 +132,7 @@ void Trainer::note_problems(const data::Batch& batch) {
 void Trainer::count_step(const StepReport& report) {
   const StepResult& result = report.result;
   state_.updates = step_.optimizer().updates();
+  state_.loss_scale = step_.loss_scale();
   if (result.applied) {
     nonfinite_in_a_row_ = 0;
     state_.loss_sum += result.loss;

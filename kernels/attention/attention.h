@@ -12,9 +12,9 @@
 #include <cstdint>
 #include <span>
 
+#include "kernels/base/dropout_mask.h"
 #include "kernels/base/kernel.h"
 #include "kernels/base/layout.h"
-#include "kernels/dropout/dropout.h"
 
 namespace ds::kernels {
 

@@ -73,7 +73,8 @@ __device__ void add_tile_scores(const AttentionOperands& a, const Head& head, in
 }
 
 template <bool kRelative>
-__global__ void __launch_bounds__(kBlock, 2) attend(AttentionProblem p, Heads<float> y, float* log_sums) {
+__global__ void __launch_bounds__(kBlock, kRelative ? 1 : 2)
+    attend(AttentionProblem p, Heads<float> y, float* log_sums) {
   __shared__ TileBuffers shared;
   const Head head(p);
   const int first = head.tile.first;
@@ -159,7 +160,7 @@ __device__ void differentiate_tile(const AttentionProblem& p, const Head& head, 
 }
 
 template <bool kRelative>
-__global__ void __launch_bounds__(kBlock, kRelative ? 1 : 2)
+__global__ void __launch_bounds__(kBlock, 1)
     query_gradients(AttentionProblem p, Upstream up, Heads<float> dq, Heads<float> dp) {
   __shared__ TileBuffers shared;
   const Head head(p);
@@ -176,7 +177,7 @@ __global__ void __launch_bounds__(kBlock, kRelative ? 1 : 2)
 }
 
 template <bool kRelative>
-__global__ void __launch_bounds__(kBlock)
+__global__ void __launch_bounds__(kBlock, 1)
     key_gradients(AttentionProblem p, Upstream up, Heads<float> dk, Heads<float> dv) {
   __shared__ TileBuffers shared;
   const Head head(p);
@@ -193,7 +194,7 @@ __global__ void __launch_bounds__(kBlock)
 }
 
 // A block owns a diagonal of tiles, which all have the same band of distances.
-__global__ void __launch_bounds__(kBlock) distance_gradient(AttentionProblem p, Upstream up, Heads<float> dr) {
+__global__ void __launch_bounds__(kBlock, 1) distance_gradient(AttentionProblem p, Upstream up, Heads<float> dr) {
   __shared__ TileBuffers shared;
   const Head head(p);
   const int diagonal = head.tile.first, length = head.tile.keys;

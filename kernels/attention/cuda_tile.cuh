@@ -53,10 +53,13 @@ __device__ inline float4 quad_at(const float& first) { return reinterpret_cast<c
 __device__ inline void stage(TileRows<const float> from, int first_column, float (&to)[kTile][kTileStride]) {
   const int column = static_cast<int>(threadIdx.x) % kTile;
   const bool inside = first_column + column < from.width;
-#pragma unroll
-  for (int i = 0; i < kTile * kTile / kBlock; ++i) {
-    const int row = i * (kBlock / kTile) + static_cast<int>(threadIdx.x) / kTile;
-    to[row][column] = inside && row < from.rows ? __ldg(from.data + row * from.stride + first_column + column) : 0.0F;
+  constexpr int kRowsAtOnce = kBlock / kTile;
+  int row = static_cast<int>(threadIdx.x) / kTile;
+  const float* source = from.data + row * from.stride + first_column + column;
+  // Unrolled whole, the loop would keep an address for each row in registers, and they would spill.
+#pragma unroll 4
+  for (int i = 0; i < kTile / kRowsAtOnce; ++i, row += kRowsAtOnce, source += kRowsAtOnce * from.stride) {
+    to[row][column] = inside && row < from.rows ? __ldg(source) : 0.0F;
   }
 }
 

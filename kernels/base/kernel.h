@@ -5,12 +5,14 @@
 
 #include <memory>
 
+#include "common/profile.h"
 #include "kernels/base/back_ends.h"
 #include "kernels/base/view.h"
 
 // A forgotten back end is a link error.
-#define DS_KERNEL(Args)                       \
-  void run(CpuStream& stream, const Args& a); \
+#define DS_KERNEL(Args)                                            \
+  constexpr const char* kernel_name(const Args&) { return #Args; } \
+  void run(CpuStream& stream, const Args& a);                      \
   void run(CudaStream& stream, const Args& a)
 
 // For arithmetic that the back ends share.
@@ -28,8 +30,24 @@ struct SavedState {
 };
 using Saved = std::unique_ptr<SavedState>;
 
+// A kernel's entry in the profile, if that is on.
+class KernelSpan {
+ public:
+  KernelSpan(Stream& stream, const char* name) : on_host_(name), timed_(profile::is_on() ? &stream : nullptr) {
+    if (timed_ != nullptr) timed_->begin_timing(name);
+  }
+  ~KernelSpan() {
+    if (timed_ != nullptr) timed_->end_timing();
+  }
+
+ private:
+  profile::Span on_host_;
+  Stream* timed_;
+};
+
 template <class Args>
 void launch(Stream& stream, const Args& args) {
+  const KernelSpan span(stream, kernel_name(args));
 #if DS_WITH_CUDA
   if (stream.device().is_cuda()) return run(as_cuda(stream), args);
 #endif

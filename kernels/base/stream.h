@@ -6,12 +6,22 @@
 
 #include "kernels/base/device.h"
 #include "kernels/base/memory_pool.h"
+#include "kernels/base/precision.h"
 
 namespace ds::kernels {
 
 struct StreamOptions {
   int threads = 1;           // of a CPU stream, counting the caller; results never depend on it
   bool reuse_memory = true;  // see MemoryPool
+  Precision precision = Precision::fp32;
+};
+
+// Host data that travels to a device beside the work of its stream. It must not outlive that stream.
+class Prefetched {
+ public:
+  virtual ~Prefetched() = default;
+  // Queues a copy of the data on the stream.
+  virtual void copy_to(void* to) const = 0;
 };
 
 // An ordered queue of work on one device, with its memory pool. One thread uses it at a time.
@@ -20,6 +30,9 @@ class Stream {
   virtual ~Stream() = default;
 
   Device device() const { return device_; }
+  Precision precision() const { return precision_; }
+  // A warning if that precision is slower here than fp32, or "".
+  virtual std::string precision_warning() const { return ""; }
   // The processor's or the GPU's product name.
   virtual std::string hardware() const = 0;
 
@@ -39,17 +52,26 @@ class Stream {
   virtual void zero(void* to, size_t bytes) = 0;
   // Returns when all queued work is done.
   virtual void wait() = 0;
+  // An upload that need not wait for the queued work. Null where there is nothing to gain.
+  virtual std::unique_ptr<Prefetched> prefetch(const void* /*host*/, size_t /*bytes*/) { return nullptr; }
+
+  // While the profile is on, these come around each kernel, for a device that must time its own work.
+  virtual void begin_timing(const char* /*kernel*/) {}
+  virtual void end_timing() noexcept {}
 
  protected:
-  Stream(Device device, std::unique_ptr<MemorySource> source, bool reuse_memory)
-      : device_(device), pool_(std::make_shared<MemoryPool>(device.name(), std::move(source), reuse_memory)) {}
+  Stream(Device device, std::unique_ptr<MemorySource> source, const StreamOptions& options)
+      : device_(device),
+        precision_(options.precision),
+        pool_(std::make_shared<MemoryPool>(device.name(), std::move(source), options.reuse_memory)) {}
 
  private:
   Device device_;
+  Precision precision_;
   std::shared_ptr<MemoryPool> pool_;
 };
 
-// Throws, with the reason, if the device cannot be used.
+// Throws, with the reason, if the device cannot be used, or not at that precision.
 std::unique_ptr<Stream> open_stream(Device device, const StreamOptions& options);
 
 struct GpuSurvey {

@@ -85,18 +85,19 @@ void for_each_tap(CpuStream& stream, const Conv1dShape& shape, const Visit& visi
 // Each group's [group_outputs, window_size] of weights as a right operand, one after another.
 class GroupFilters {
  public:
-  GroupFilters(const Conv1dShape& shape, Order order)
+  GroupFilters(const Conv1dShape& shape, Order order, Precision precision)
       : shape_(shape),
         order_(order),
+        precision_(precision),
         depth_(order == Order::transposed ? shape.window_size() : shape.group_outputs()),
         cols_(order == Order::transposed ? shape.group_outputs() : shape.window_size()) {}
 
   Packed of(const Buffer& memory, int64_t group) const {
-    return {memory.as<float>() + group * Packed::size(depth_, cols_), depth_, cols_};
+    return {memory.as<float>() + group * Packed::size(depth_, cols_, precision_), depth_, cols_, precision_};
   }
 
   Buffer packed(CpuStream& stream, In weight) const {
-    Buffer memory = stream.allocate_array<float>(shape_.groups * Packed::size(depth_, cols_));
+    Buffer memory = stream.allocate_array<float>(shape_.groups * Packed::size(depth_, cols_, precision_));
     const Buffer reordered = stream.allocate_array<float>(weight.size());
     const Matrix taps{reordered.as<float>(), weight.rows, weight.cols};
     const float* stored = weight.as<float>();
@@ -109,6 +110,7 @@ class GroupFilters {
  private:
   const Conv1dShape& shape_;
   Order order_;
+  Precision precision_;
   int64_t depth_, cols_;
 };
 
@@ -117,7 +119,7 @@ void set_conv1d_input_gradient(CpuStream& stream, const Conv1dBackward& a) {
   constexpr int64_t kWindowsAtOnce = 24, kFewestWindows = 192;
   const Conv1dShape& shape = a.shape;
   const int64_t width = shape.group_inputs(), row_stride = spread_stride(shape.window_size());
-  const GroupFilters filters(shape, Order::as_is);
+  const GroupFilters filters(shape, Order::as_is, stream.precision());
   const Buffer packed = filters.packed(stream, a.weight);
   // Windows on the border of two tasks are computed twice, so a task is many kernels long.
   const auto tasks =
@@ -156,9 +158,9 @@ void add_conv1d_weight_gradient(CpuStream& stream, const Conv1dBackward& a) {
   stream.zero(memory.data(), a.weight.size() * sizeof(float));
   const Matrix taps{memory.as<float>(), a.weight.rows, a.weight.cols};
   for (const Conv1dTask& task : conv1d_tasks(a.y_layout, shape.groups, kFramesAtOnce, 1)) {
-    add_transposed_product(stream, task_part(matrix_of(a.dy), a.y_layout, shape.groups, task),
-                           windows.of(task, scratch.as<float>()),
-                           taps.row_range(Range{task.group, task.group + 1} * shape.group_outputs()));
+    add_transposed_product(
+        stream, task_part(matrix_of(a.dy), a.y_layout, shape.groups, task), windows.of(task, scratch.as<float>()),
+        taps.row_range(Range{task.group, task.group + 1} * shape.group_outputs()), stream.precision());
   }
   float* dweight = a.dweight.as<float>();
   for_each_tap(stream, shape, [&](int64_t to, int64_t from) { dweight[to] += taps.data[from]; });
@@ -169,8 +171,8 @@ void add_conv1d_weight_gradient(CpuStream& stream, const Conv1dBackward& a) {
 void run(CpuStream& stream, const Conv1dForward& a) {
   constexpr int64_t kTaskFrames = 120;  // whole strips of every micro-kernel
   const Conv1dShape& shape = a.shape;
-  const GroupFilters filters(shape, Order::transposed);
-  const auto packed = WeightCache::packed(a.cache, [&] { return filters.packed(stream, a.weight); });
+  const GroupFilters filters(shape, Order::transposed, stream.precision());
+  const auto packed = WeightCache::packed(stream, a.cache, [&] { return filters.packed(stream, a.weight); });
   const InputWindows windows(shape, a.x_layout, a.x);
   const Addend bias = a.bias.given() ? Addend::bias(a.bias.as<float>()) : Addend{};
   const auto tasks = conv1d_tasks(a.y_layout, shape.groups, kTaskFrames, micro_kernel().rows);

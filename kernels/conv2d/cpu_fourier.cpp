@@ -179,7 +179,7 @@ Buffer transform_weights(CpuStream& stream, const ConvShape& shape, In weight, c
 void fourier_conv(CpuStream& stream, const Conv2dForward& a) {
   const Transform transform(a.shape.time.kernel);
   const BinConv conv = plane_conv(a.shape);
-  const auto packed = WeightCache::packed(a.cache, [&] {
+  const auto packed = WeightCache::packed(stream, a.cache, [&] {
     Buffer memory = stream.allocate_array<float>(transform.planes() * conv.forward_size());
     const Buffer weights =
         transform_weights(stream, a.shape, a.weight, transform,

@@ -169,7 +169,7 @@ bool suits_winograd(const ConvShape& shape) {
 void winograd_conv(CpuStream& stream, const Conv2dForward& a) {
   const int64_t bins = a.shape.in_bins;
   const auto filters =
-      WeightCache::packed(a.cache, [&] { return pack_filters(stream, a.shape, a.weight, Filters::as_is); });
+      WeightCache::packed(stream, a.cache, [&] { return pack_filters(stream, a.shape, a.weight, Filters::as_is); });
   convolve(stream, cut_into_tiles(a.x_layout, bins), image_of(a.x, bins), filters->as<float>(), a.bias.as<float>(),
            image_of(a.y, bins));
 }

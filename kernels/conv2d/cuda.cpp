@@ -1,4 +1,4 @@
-// Chooses how to convolve. The choice depends on the layer alone, never on a timing, so that runs repeat.
+// Chooses how to convolve. The choice depends on the layer and the precision, never on a timing, so that runs repeat.
 #include "kernels/base/cuda/matrix.h"
 #include "kernels/conv2d/cuda_methods.h"
 
@@ -8,17 +8,19 @@ namespace {
 using namespace cuda;
 
 // cuDNN wins where unfolding costs as much as the product: with one input channel, or a small filter at stride 1. Its
-// deterministic backward algorithms lost on every shape measured, by up to 70 times on a strided one.
-bool suits_cudnn(const ConvShape& shape) {
+// deterministic backward algorithms lost on every shape measured, by up to 70 times on a strided one. Below fp32 the
+// product takes the small filters too: it has its channels last, and runs on tensor cores.
+bool suits_cudnn(const ConvShape& shape, Precision precision) {
   const auto small = [](const ConvAxis& axis) { return axis.kernel <= 3 && axis.stride == 1; };
-  return shape.in_channels == 1 || (shape.in_channels <= 64 && small(shape.freq) && small(shape.time));
+  return shape.in_channels == 1 ||
+         (precision == Precision::fp32 && shape.in_channels <= 64 && small(shape.freq) && small(shape.time));
 }
 
 }  // namespace
 
 void run(CudaStream& stream, const Conv2dForward& a) {
   if (a.y.size() == 0) return;
-  suits_cudnn(a.shape) ? conv_by_cudnn(stream, a) : conv_by_products(stream, a);
+  suits_cudnn(a.shape, stream.precision()) ? conv_by_cudnn(stream, a) : conv_by_products(stream, a);
 }
 
 void run(CudaStream& stream, const Conv2dBackward& a) {

@@ -13,16 +13,6 @@ HWY_BEFORE_NAMESPACE();
 namespace ds::kernels::cpu::HWY_NAMESPACE {
 namespace {
 
-void relu_range(Range part, const float* x, float* y) {
-  for (Cursor at(part.begin, part.end); at.more(); at.advance()) at.store(relu(at.load(x)), y);
-}
-
-void relu_gradient_range(Range part, float scale, const float* y, float* gradient) {
-  for (Cursor at(part.begin, part.end); at.more(); at.advance()) {
-    at.store(hn::IfThenElseZero(at.load(y) > splat(0), at.load(gradient) * splat(scale)), gradient);
-  }
-}
-
 void tanh_range(Range part, const float* x, float* y) {
   for (Cursor at(part.begin, part.end); at.more(); at.advance()) at.store(tanh(at.load(x)), y);
 }
@@ -71,8 +61,6 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ds::kernels {
 namespace cpu {
-HWY_EXPORT(relu_range);
-HWY_EXPORT(relu_gradient_range);
 HWY_EXPORT(tanh_range);
 HWY_EXPORT(tanh_gradient_range);
 HWY_EXPORT(lstm_row);
@@ -80,18 +68,6 @@ HWY_EXPORT(lstm_gradient_row);
 }  // namespace cpu
 
 using namespace cpu;
-
-void run(CpuStream& stream, const ReluForward& a) {
-  stream.parallel_ranges(a.y.size(), 1, [&](Range part) {
-    HWY_DYNAMIC_DISPATCH(relu_range)(part, a.x.as<float>(), a.y.as<float>());
-  });
-}
-
-void run(CpuStream& stream, const ReluBackward& a) {
-  stream.parallel_ranges(a.y.size(), 1, [&](Range part) {
-    HWY_DYNAMIC_DISPATCH(relu_gradient_range)(part, a.scale, a.y.as<float>(), a.gradient.as<float>());
-  });
-}
 
 void run(CpuStream& stream, const TanhForward& a) {
   stream.parallel_ranges(a.y.size(), 1, [&](Range part) {

@@ -38,14 +38,6 @@ __global__ void affine(int64_t count, float scale, float shift, const float* __r
   for (const int64_t i : grid_stride(count)) y[i] = scale * x[i] + shift;
 }
 
-__global__ void relu(int64_t count, const float* x, float* y) {
-  for (const int64_t i : grid_stride(count)) y[i] = x[i] < 0 ? 0.0F : x[i];
-}
-
-__global__ void relu_gradient(int64_t count, float scale, const float* __restrict__ y, float* gradient) {
-  for (const int64_t i : grid_stride(count)) gradient[i] = y[i] > 0 ? gradient[i] * scale : 0.0F;
-}
-
 __global__ void squash(int64_t count, const float* __restrict__ x, float* y) {
   for (const int64_t i : grid_stride(count)) y[i] = tanhf(x[i]);
 }
@@ -127,14 +119,6 @@ void run(CudaStream& stream, const Add& a) {
 
 void run(CudaStream& stream, const Affine& a) {
   launch(stream, affine, grid_for(a.y.size()), a.y.size(), a.scale, a.shift, a.x.as<float>(), a.y.as<float>());
-}
-
-void run(CudaStream& stream, const ReluForward& a) {
-  launch(stream, relu, grid_for(a.y.size()), a.y.size(), a.x.as<float>(), a.y.as<float>());
-}
-
-void run(CudaStream& stream, const ReluBackward& a) {
-  launch(stream, relu_gradient, grid_for(a.y.size()), a.y.size(), a.scale, a.y.as<float>(), a.gradient.as<float>());
 }
 
 void run(CudaStream& stream, const TanhForward& a) {

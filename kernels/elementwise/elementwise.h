@@ -48,21 +48,6 @@ struct Affine {
 };
 DS_KERNEL(Affine);
 
-// y = max(x, 0), and NaN stays NaN. y may be x.
-struct ReluForward {
-  In x;
-  Out y;
-};
-DS_KERNEL(ReluForward);
-
-// gradient *= scale where y > 0, else 0. With dropout's scale, this also undoes a dropout that followed the ReLU.
-struct ReluBackward {
-  float scale;
-  In y;
-  InOut gradient;
-};
-DS_KERNEL(ReluBackward);
-
 struct TanhForward {
   In x;
   Out y;

@@ -16,13 +16,6 @@ void gate_range(Range part, const float* values, const float* gates, float* y) {
   for (Cursor at(part.begin, part.end); at.more(); at.advance()) at.store(at.load(values) * sigmoid(at.load(gates)), y);
 }
 
-void silu_gradient_range(Range part, const float* x, float* gradient) {
-  for (Cursor at(part.begin, part.end); at.more(); at.advance()) {
-    const Vec value = at.load(x), gate = sigmoid(value);
-    at.store(at.load(gradient) * gate * hn::MulAdd(value, splat(1) - gate, splat(1)), gradient);
-  }
-}
-
 void glu_gradient_row(int64_t width, const float* x, const float* dy, float* dx) {
   for (Cursor at(0, width); at.more(); at.advance()) {
     const Vec gate = sigmoid(at.load(x + width)), passed = at.load(dy) * gate;
@@ -39,23 +32,10 @@ HWY_AFTER_NAMESPACE();
 namespace ds::kernels {
 namespace cpu {
 HWY_EXPORT(gate_range);
-HWY_EXPORT(silu_gradient_range);
 HWY_EXPORT(glu_gradient_row);
 }  // namespace cpu
 
 using namespace cpu;
-
-void run(CpuStream& stream, const SiluForward& a) {
-  stream.parallel_ranges(a.y.size(), 1, [&](Range part) {
-    HWY_DYNAMIC_DISPATCH(gate_range)(part, a.x.as<float>(), a.x.as<float>(), a.y.as<float>());
-  });
-}
-
-void run(CpuStream& stream, const SiluBackward& a) {
-  stream.parallel_ranges(a.x.size(), 1, [&](Range part) {
-    HWY_DYNAMIC_DISPATCH(silu_gradient_range)(part, a.x.as<float>(), a.gradient.as<float>());
-  });
-}
 
 void run(CpuStream& stream, const GluForward& a) {
   const ConstMatrix x = matrix_of(a.x);

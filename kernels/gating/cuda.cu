@@ -1,4 +1,4 @@
-// SiLU and GLU, bound by memory bandwidth.
+// GLU with one block to a row. Bound by memory bandwidth.
 #include <cmath>
 
 #include "kernels/base/cuda/launch.cuh"
@@ -10,17 +10,6 @@ namespace {
 using namespace cuda;
 
 __device__ float gate_of(float x) { return 1 / (1 + expf(-x)); }
-
-__global__ void silu(int64_t count, const float* __restrict__ x, float* y) {
-  for (const int64_t i : grid_stride(count)) y[i] = x[i] * gate_of(x[i]);
-}
-
-__global__ void silu_gradient(int64_t count, const float* __restrict__ x, float* gradient) {
-  for (const int64_t i : grid_stride(count)) {
-    const float gate = gate_of(x[i]);
-    gradient[i] *= gate * (1 + x[i] * (1 - gate));
-  }
-}
 
 __global__ void glu(int width, const float* __restrict__ x, float* y) {
   const int64_t first = int64_t{blockIdx.x} * width;
@@ -38,14 +27,6 @@ __global__ void glu_gradient(int width, const float* __restrict__ x, const float
 }
 
 }  // namespace
-
-void run(CudaStream& stream, const SiluForward& a) {
-  launch(stream, silu, grid_for(a.y.size()), a.y.size(), a.x.as<float>(), a.y.as<float>());
-}
-
-void run(CudaStream& stream, const SiluBackward& a) {
-  launch(stream, silu_gradient, grid_for(a.x.size()), a.x.size(), a.x.as<float>(), a.gradient.as<float>());
-}
 
 void run(CudaStream& stream, const GluForward& a) {
   launch(stream, glu, block_per_row(a.y.rows, a.y.cols), a.y.cols, a.x.as<float>(), a.y.as<float>());

@@ -3,6 +3,7 @@
 
 #include "kernels/base/kernel.h"
 #include "kernels/base/weight_cache.h"
+#include "kernels/epilogue/epilogue.h"
 
 namespace ds::kernels {
 
@@ -12,11 +13,13 @@ struct LinearForward {
   In bias;             // [outputs], optional
   Out y;               // [rows, outputs]
   WeightCache* cache;  // optional
+  // Optional. It has this y for its x, and no bias or u. A GPU adds the bias in the same pass.
+  const EpilogueForward* epilogue = nullptr;
 };
 DS_KERNEL(LinearForward);
 
 struct LinearBackward {
-  In x, weight, dy;  // x only with dweight
+  In x, weight, dy;  // x only with dweight, and weight only with dx
   Out dx;            // optional
   InOut dweight;     // added into, optional
   InOut dbias;       // added into, optional

@@ -11,7 +11,8 @@ using namespace cpu;
 
 void run(CpuStream& stream, const SumOfSquares& a) {
   const float* x = a.x.as<float>();
-  sum_rows(stream, a.x.size(), 1, a.sum.as<double>(), 1, [x](Range part, double* sum) {
+  stream.zero(a.parts.data, a.parts.size() * sizeof(double));
+  sum_rows(stream, a.x.size(), 1, a.parts.as<double>(), 1, [x](Range part, double* sum) {
     constexpr int64_t kChains = 16;  // independent sums, which the compiler may put in vectors
     std::array<double, kChains> chains = {};
     int64_t i = part.begin;

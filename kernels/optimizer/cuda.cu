@@ -14,13 +14,6 @@ __global__ void sum_squares_by_block(int64_t count, const float* __restrict__ x,
   if (threadIdx.x == 0) of_block[blockIdx.x] = sum;
 }
 
-__global__ void sum_blocks(int blocks, const double* __restrict__ of_block, double* total) {
-  double sum = 0;
-  for (const int i : block_stride(blocks)) sum += of_block[i];
-  sum = block_sum(sum);
-  if (threadIdx.x == 0) *total = sum;
-}
-
 __global__ void nesterov(int64_t count, NesterovRule r, const float* __restrict__ gradients, float* weights,
                          float* velocity) {
   for (const int64_t i : grid_stride(count)) {
@@ -53,11 +46,8 @@ __global__ void adadelta(int64_t count, AdadeltaRule rule, const float* __restri
 }  // namespace
 
 void run(CudaStream& stream, const SumOfSquares& a) {
-  constexpr int64_t kPerThread = 16;  // at least, so that the block's reduction is a small part of its work
-  const Grid grid = grid_for(ceil_div(a.x.size(), kPerThread));
-  const Buffer of_block = stream.allocate_array<double>(grid.blocks.x);
-  launch(stream, sum_squares_by_block, grid, a.x.size(), a.x.as<float>(), of_block.as<double>());
-  launch(stream, sum_blocks, {.blocks = 1}, grid.blocks.x, of_block.as<double>(), a.sum.as<double>());
+  launch(stream, sum_squares_by_block, {.blocks = dim3(a.parts.size())}, a.x.size(), a.x.as<float>(),
+         a.parts.as<double>());
 }
 
 void run(CudaStream& stream, const NesterovUpdate& a) {

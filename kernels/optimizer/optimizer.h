@@ -10,7 +10,7 @@ namespace ds::kernels {
 // Accumulated in f64, so that it overflows only if an element is infinite.
 struct SumOfSquares {
   In x;
-  Out sum;  // f64 [1]
+  Out parts;  // f64 [1 or more], which add up to it. Leaving that to the host saves a GPU a launch
 };
 DS_KERNEL(SumOfSquares);
 

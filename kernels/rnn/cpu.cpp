@@ -50,20 +50,21 @@ struct RnnHistory : SavedState {
 // a range of units starts on a panel in all of them.
 class ForwardWeights {
  public:
-  explicit ForwardWeights(const RnnShape& shape)
+  ForwardWeights(const RnnShape& shape, Precision precision)
       : shape_(shape),
+        precision_(precision),
         width_(int64_t{shape.gates()} * shape.hidden),
-        input_size_(Packed::size(shape.inputs, width_)),
-        gate_size_(Packed::size(shape.hidden, shape.hidden)),
+        input_size_(Packed::size(shape.inputs, width_, precision)),
+        gate_size_(Packed::size(shape.hidden, shape.hidden, precision)),
         direction_size_(input_size_ + shape.gates() * gate_size_) {}
 
   Packed input(const Buffer& memory, int direction) const {
-    return {memory.as<float>() + direction * direction_size_, shape_.inputs, width_};
+    return {memory.as<float>() + direction * direction_size_, shape_.inputs, width_, precision_};
   }
 
   Packed gate(const Buffer& memory, int direction, int64_t gate) const {
     float* data = memory.as<float>() + direction * direction_size_ + input_size_ + gate * gate_size_;
-    return {data, shape_.hidden, shape_.hidden};
+    return {data, shape_.hidden, shape_.hidden, precision_};
   }
 
   Buffer pack_all(CpuStream& stream, const std::array<RnnTensors<In>, 2>& weights) const {
@@ -80,6 +81,7 @@ class ForwardWeights {
 
  private:
   RnnShape shape_;
+  Precision precision_;
   int64_t width_, input_size_, gate_size_, direction_size_;
 };
 
@@ -119,7 +121,7 @@ void load_final_gradient(const Layout& layout, ConstMatrix dy, const BackwardSta
 // Turns the saved gates into du, and a GRU's saved v_n into dv_n.
 void backpropagate_through_time(CpuStream& stream, const RnnBackward& a, const std::array<Frames, 2>& frames) {
   const int64_t hidden = a.shape.hidden, width = a.shape.gates() * hidden, sequences = a.layout.count();
-  const int64_t packed_size = Packed::size(width, hidden);
+  const int64_t packed_size = Packed::size(width, hidden, stream.precision());
   const Buffer packed = stream.allocate_array<float>(a.shape.directions * packed_size);
   Workspace scratch;
   std::array<BackwardState, 2> states;
@@ -127,7 +129,7 @@ void backpropagate_through_time(CpuStream& stream, const RnnBackward& a, const s
     states[d] = {.dv = {scratch.make(stream, sequences, width), scratch.make(stream, sequences, width)},
                  .dh = scratch.zeros(stream, sequences, hidden),
                  .dc = scratch.zeros(stream, sequences, hidden),
-                 .weight_hh = Packed(packed.as<float>() + d * packed_size, width, hidden)};
+                 .weight_hh = Packed(packed.as<float>() + d * packed_size, width, hidden, stream.precision())};
     pack(stream, matrix_of(a.weights[d].weight_hh), Order::as_is, states[d].weight_hh);
   }
 
@@ -165,14 +167,14 @@ void add_parameter_gradients(CpuStream& stream, const RnnShape& shape, ConstMatr
   const Matrix dweight_hh = matrix_of(gradients.weight_hh);
   float* dbias_ih = gradients.bias_ih.as<float>();
   float* dbias_hh = gradients.bias_hh.as<float>();
-  add_transposed_product(stream, du, x, matrix_of(gradients.weight_ih));
+  add_transposed_product(stream, du, x, matrix_of(gradients.weight_ih), stream.precision());
 
   // dv is du, but for a GRU's last gate.
   const Range shared = {0, shape.cell == RnnCell::gru ? du.cols - shape.hidden : du.cols}, last = {shared.end, du.cols};
-  add_transposed_product(stream, du.col_range(shared), frames.h, dweight_hh.row_range(shared));
+  add_transposed_product(stream, du.col_range(shared), frames.h, dweight_hh.row_range(shared), stream.precision());
   add_column_sums(stream, du.col_range(shared), {dbias_ih, dbias_hh});
   if (last.size() == 0) return;
-  add_transposed_product(stream, frames.extra, frames.h, dweight_hh.row_range(last));
+  add_transposed_product(stream, frames.extra, frames.h, dweight_hh.row_range(last), stream.precision());
   add_column_sums(stream, du.col_range(last), {dbias_ih + last.begin});
   add_column_sums(stream, frames.extra, {dbias_hh + last.begin});
 }
@@ -183,14 +185,14 @@ void run(CpuStream& stream, const RnnForward& a) {
   const int64_t hidden = a.shape.hidden, width = a.shape.gates() * hidden;
   const int64_t sequences = a.layout.count(), total = a.layout.total();
   const bool training = a.saved != nullptr;
-  const ForwardWeights weights(a.shape);
+  const ForwardWeights weights(a.shape, stream.precision());
   auto history = std::make_unique<RnnHistory>();
   for (int d = 0; d < a.shape.directions; ++d) {
     history->frames[d] = {.gates = history->memory.make(stream, total, width),
                           .extra = history->memory.make(stream, training ? total : sequences, hidden),
                           .h = history->memory.make(stream, training ? total : 0, hidden)};
   }
-  const auto packed = WeightCache::packed(a.cache, [&] { return weights.pack_all(stream, a.weights); });
+  const auto packed = WeightCache::packed(stream, a.cache, [&] { return weights.pack_all(stream, a.weights); });
 
   Workspace scratch;
   std::array<ForwardState, 2> states;
@@ -251,7 +253,8 @@ void run(CpuStream& stream, const RnnBackward& a) {
       add_parameter_gradients(stream, a.shape, matrix_of(a.x), frames[d], a.dweights[d]);
     if (!a.dx.given()) continue;
     const Matrix dx = matrix_of(a.dx);
-    multiply(stream, frames[d].gates, matrix_of(a.weights[d].weight_ih), d == 0 ? Addend{} : Addend::of(dx), dx);
+    multiply(stream, frames[d].gates, matrix_of(a.weights[d].weight_ih), d == 0 ? Addend{} : Addend::of(dx), dx,
+             stream.precision());
   }
 }
 

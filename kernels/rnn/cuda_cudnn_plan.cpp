@@ -44,10 +44,12 @@ const RnnPlan& RnnPlan::find(CudaStream& stream, const RnnShape& shape) {
 RnnPlan::RnnPlan(CudaStream& stream, const RnnShape& shape) {
   cudnnHandle_t handle = cudnn_handle(stream);
   DS_CUDNN(cudnnSetDropoutDescriptor, no_dropout, handle, 0.0F, nullptr, 0, 0);
-  // The default math type would allow TF32. A projection of the hidden size means none.
+  // The default math type allows TF32.
+  const cudnnMathType_t math = stream.precision() == Precision::fp32 ? CUDNN_FMA_MATH : CUDNN_DEFAULT_MATH;
+  // A projection of the hidden size means none.
   DS_CUDNN(cudnnSetRNNDescriptor_v8, rnn, CUDNN_RNN_ALGO_STANDARD, mode_of(shape.cell), CUDNN_RNN_DOUBLE_BIAS,
            shape.directions == 2 ? CUDNN_BIDIRECTIONAL : CUDNN_UNIDIRECTIONAL, CUDNN_LINEAR_INPUT, CUDNN_DATA_FLOAT,
-           CUDNN_DATA_FLOAT, CUDNN_FMA_MATH, shape.inputs, shape.hidden, shape.hidden, 1, no_dropout,
+           CUDNN_DATA_FLOAT, math, shape.inputs, shape.hidden, shape.hidden, 1, no_dropout,
            CUDNN_RNN_PADDED_IO_DISABLED);
   DS_CUDNN(cudnnGetRNNWeightSpaceSize, handle, rnn, &weight_bytes);
 

@@ -4,8 +4,7 @@
 #include <numeric>
 
 #include "engine/ops/attention.h"
-#include "engine/ops/bias.h"
-#include "engine/ops/elementwise.h"
+#include "engine/ops/epilogue.h"
 #include "engine/ops/gating.h"
 #include "engine/ops/positions.h"
 #include "engine/ops/rearrange.h"
@@ -53,7 +52,8 @@ FeedForward::FeedForward(const Scope& scope, const Scope& norm, const Conformer&
       dropout_(scope / "dropout", static_cast<float>(options.dropout)) {}
 
 Var FeedForward::operator()(Context& ctx, const Var& x) const {
-  return dropout_(ctx, narrow_(ctx, inner_dropout_(ctx, silu(ctx, widen_(ctx, norm_(ctx, x))))));
+  const Var hidden = widen_(ctx, norm_(ctx, x), {.activation = Activation::silu, .dropout = inner_dropout_});
+  return narrow_(ctx, hidden, {.dropout = dropout_, .scale = 0.5F, .residual = x});
 }
 
 RelativeAttention::RelativeAttention(const Scope& scope, const Scope& norm, const Conformer& options)
@@ -76,7 +76,7 @@ Var RelativeAttention::operator()(Context& ctx, const Var& x, const Var& distanc
   const Var q = add_bias(ctx, queries, content_bias_.var()), p = add_bias(ctx, queries, distance_bias_.var());
   const AttentionOptions options{
       .heads = heads_, .dropout = weight_dropout_.rate(), .layer_name = weight_dropout_.name()};
-  return dropout_(ctx, output_(ctx, relative_attention(ctx, q, k, v, p, r, options)));
+  return output_(ctx, relative_attention(ctx, q, k, v, p, r, options), {.dropout = dropout_, .residual = x});
 }
 
 Convolution::Convolution(const Scope& scope, const Scope& norm, const Conformer& options)
@@ -91,7 +91,7 @@ Convolution::Convolution(const Scope& scope, const Scope& norm, const Conformer&
 
 Var Convolution::operator()(Context& ctx, const Var& x) const {
   const Var gated = glu(ctx, widen_(ctx, norm_(ctx, x)));
-  return dropout_(ctx, output_(ctx, silu(ctx, batch_norm_(ctx, depthwise_(ctx, gated)))));
+  return output_(ctx, silu(ctx, batch_norm_(ctx, depthwise_(ctx, gated))), {.dropout = dropout_, .residual = x});
 }
 
 Block::Block(const Scope& scope, const Conformer& options)
@@ -102,10 +102,8 @@ Block::Block(const Scope& scope, const Conformer& options)
       norm_(scope / "norm_out", options.hidden_size) {}
 
 Var Block::operator()(Context& ctx, const Var& x, const Var& distance_codes) const {
-  Var y = add(ctx, x, affine(ctx, first_half_step_(ctx, x), 0.5F));
-  y = add(ctx, y, attention_(ctx, y, distance_codes));
-  y = add(ctx, y, convolution_(ctx, y));
-  return norm_(ctx, y, affine(ctx, second_half_step_(ctx, y), 0.5F));
+  const Var attended = attention_(ctx, first_half_step_(ctx, x), distance_codes);
+  return norm_(ctx, second_half_step_(ctx, convolution_(ctx, attended)));
 }
 
 // A code is that of the query's position less the key's, so they fall from row to row.

@@ -19,6 +19,7 @@ class DepthwiseConv {
   const Parameter* bias_;
 };
 
+// These three return their input plus what they make of it. This one adds only half.
 class FeedForward {
  public:
   FeedForward(const Scope& scope, const Scope& norm, const Conformer& options);

@@ -1,6 +1,7 @@
 #include "models/conformer/subsampling.h"
 
 #include "engine/ops/elementwise.h"
+#include "engine/ops/epilogue.h"
 #include "engine/ops/linear.h"
 #include "engine/ops/rearrange.h"
 #include "engine/ops/transpose.h"
@@ -57,7 +58,9 @@ Var Subsampling::operator()(Context& ctx, const Var& features) const {
   for (const Separable& separable : separables_) {
     x = separable.depthwise(ctx, x);
     const Var places = reshape(ctx, x, {x.value().size() / channels, channels});
-    x = reshape(ctx, linear_relu(ctx, places, separable.weight.var(), separable.bias.var()), x.shape(), x.layout());
+    x = reshape(ctx,
+                linear(ctx, places, separable.weight.var(), separable.bias.var(), {.activation = Activation::relu}),
+                x.shape(), x.layout());
   }
   // Convolutions keep channels last, but the output's weights expect them first.
   return output_(ctx, transpose_rows(ctx, x, x.cols() / channels, channels));

@@ -20,10 +20,10 @@ class SelfAttention {
         in_bias_(scope.weight("in_proj_bias", {3 * o.hidden_size}, Init::constant(0))),
         out_(scope / "out_proj", o.hidden_size, o.hidden_size, Bias::yes) {}
 
-  Var operator()(Context& ctx, const Var& x) const {
+  Var operator()(Context& ctx, const Var& x, const Epilogue& then) const {
     const Var heads = self_attention(ctx, linear(ctx, x, in_weight_.var(), in_bias_.var()),
                                      {.heads = heads_, .dropout = dropout_, .layer_name = name_});
-    return out_(ctx, heads);
+    return out_(ctx, heads, then);
   }
 
  private:
@@ -48,9 +48,9 @@ class AttentionLayer {
         drop2_(scope / "dropout2", static_cast<float>(o.dropout)) {}
 
   Var operator()(Context& ctx, const Var& input) const {
-    const Var x = norm1_(ctx, drop1_(ctx, attend_(ctx, input)), input);
-    const Var fed = linear2_(ctx, linear1_.rectified(ctx, x, drop_inner_));
-    return norm2_(ctx, drop2_(ctx, fed), x);
+    const Var x = norm1_(ctx, attend_(ctx, input, {.dropout = drop1_}), input);
+    const Var hidden = linear1_(ctx, x, {.activation = Activation::relu, .dropout = drop_inner_});
+    return norm2_(ctx, linear2_(ctx, hidden, {.dropout = drop2_}), x);
   }
 
  private:

@@ -1,7 +1,7 @@
 #include "models/hybrid/steps.h"
 
-#include "engine/ops/dropout.h"
 #include "engine/ops/elementwise.h"
+#include "engine/ops/epilogue.h"
 #include "engine/ops/lstm_cell.h"
 #include "engine/ops/rearrange.h"
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "common/profile.h"
 #include "engine/infer/model_file.h"
 #include "models/import/foreign_model.h"
 #include "models/import/hub/hub.h"
@@ -25,10 +26,12 @@ void suggest_our_model(const std::filesystem::path& path) {
 }  // namespace
 
 ForeignModel import_model(const std::string& location, const Settings& given) {
+  const profile::Span span("import a model");
   return is_hugging_face(location) ? import_hugging_face(location) : import_peer(location, given);
 }
 
 std::unique_ptr<Model> open_model(const std::string& location, Stream& stream, const OpenOptions& options) {
+  const profile::Span span("load a model");
   const std::string path = hub::fetch(location, options.warn);
   suggest_our_model(path);
   if (!is_model_file(path)) return build_model(import_model(path, options.given), location, stream, options);

@@ -33,7 +33,7 @@ Var AttentionBlock::over_rows(Context& ctx, const Var& x, const KeysAndValues& c
 }
 
 Var AttentionBlock::merge(Context& ctx, const Var& x, const Var& attended) const {
-  return norm_(ctx, dropout_(ctx, output_(ctx, attended)), x);
+  return norm_(ctx, output_(ctx, attended, {.dropout = dropout_}), x);
 }
 
 FeedForwardBlock::FeedForwardBlock(const Scope& scope, const Transformer& options)
@@ -43,7 +43,8 @@ FeedForwardBlock::FeedForwardBlock(const Scope& scope, const Transformer& option
       dropout_(scope / "dropout", static_cast<float>(options.dropout)) {}
 
 Var FeedForwardBlock::operator()(Context& ctx, const Var& x) const {
-  return norm_(ctx, dropout_(ctx, narrow_(ctx, widen_.rectified(ctx, x))), x);
+  const Var hidden = widen_(ctx, x, {.activation = Activation::relu});
+  return norm_(ctx, narrow_(ctx, hidden, {.dropout = dropout_}), x);
 }
 
 }  // namespace ds::transformer

@@ -3,8 +3,7 @@
 #include <cmath>
 
 #include "engine/ops/attention.h"
-#include "engine/ops/elementwise.h"
-#include "engine/ops/gelu.h"
+#include "engine/ops/epilogue.h"
 
 namespace ds::wav2vec2 {
 namespace {
@@ -39,7 +38,8 @@ PositionalConvolution::PositionalConvolution(const Scope& scope, const Wav2Vec2&
 
 Var PositionalConvolution::operator()(Context& ctx, const Var& x) const {
   const Var weight = weight_norm(ctx, direction_.var(), lengths_.var());
-  return add(ctx, x, gelu(ctx, conv1d(ctx, x, weight, bias_.var(), shape_), Overwrite::allowed));
+  return epilogue(ctx, conv1d(ctx, x, weight, bias_.var(), shape_), {.activation = Activation::gelu, .residual = x},
+                  Overwrite::allowed);
 }
 
 EncoderLayer::EncoderLayer(const Scope& scope, const Wav2Vec2& o)
@@ -59,22 +59,22 @@ EncoderLayer::EncoderLayer(const Scope& scope, const Wav2Vec2& o)
       output_dropout_(scope / "feed_forward.output_dropout", static_cast<float>(o.hidden_dropout)),
       layer_drop_(scope, o.layerdrop) {}
 
-Var EncoderLayer::attend(Context& ctx, const Var& x) const {
+Var EncoderLayer::attend(Context& ctx, const Var& x, const Var& residual) const {
   const Var q = query_(ctx, x), k = key_(ctx, x), v = value_(ctx, x);
   const AttentionOptions options{
       .heads = heads_, .dropout = weight_dropout_.rate(), .layer_name = weight_dropout_.name()};
-  return attention_dropout_(ctx, merge_(ctx, attention(ctx, q, k, v, options)));
+  return merge_(ctx, attention(ctx, q, k, v, options), {.dropout = attention_dropout_, .residual = residual});
 }
 
-Var EncoderLayer::feed_forward(Context& ctx, const Var& x) const {
-  const Var hidden = gelu(ctx, widen_(ctx, x), Overwrite::allowed, inner_dropout_.rate(), inner_dropout_.name());
-  return output_dropout_(ctx, narrow_(ctx, hidden));
+Var EncoderLayer::feed_forward(Context& ctx, const Var& x, const Var& residual) const {
+  const Var hidden = widen_(ctx, x, {.activation = Activation::gelu, .dropout = inner_dropout_});
+  return narrow_(ctx, hidden, {.dropout = output_dropout_, .residual = residual});
 }
 
 Var EncoderLayer::both_blocks(Context& ctx, const Var& input) const {
   if (norm_first_) {
-    const Var x = add(ctx, input, attend(ctx, attention_norm_(ctx, input)));
-    return add(ctx, x, feed_forward(ctx, feed_forward_norm_(ctx, x)));
+    const Var x = attend(ctx, attention_norm_(ctx, input), input);
+    return feed_forward(ctx, feed_forward_norm_(ctx, x), x);
   }
   const Var x = attention_norm_(ctx, attend(ctx, input), input);
   return feed_forward_norm_(ctx, feed_forward(ctx, x), x);

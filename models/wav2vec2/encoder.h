@@ -30,8 +30,8 @@ class EncoderLayer {
   Var operator()(Context& ctx, const Var& x) const;
 
  private:
-  Var attend(Context& ctx, const Var& x) const;
-  Var feed_forward(Context& ctx, const Var& x) const;
+  Var attend(Context& ctx, const Var& x, const Var& residual = {}) const;
+  Var feed_forward(Context& ctx, const Var& x, const Var& residual = {}) const;
   Var both_blocks(Context& ctx, const Var& input) const;
 
   int32_t heads_;

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <functional>
 
-#include "engine/ops/gelu.h"
+#include "engine/ops/epilogue.h"
 #include "engine/ops/group_norm.h"
 #include "engine/ops/layer_norm.h"
 #include "engine/ops/rearrange.h"

@@ -16,6 +16,7 @@ struct Settings {
   int devices = 4;                                   // $DS_SIM_DEVICES
   StreamPolicy policy = StreamPolicy::awaited_only;  // $DS_SIM_STREAMS: awaited-only or others-first
   uint64_t seed = 0;                                 // $DS_SIM_SEED: the order of blocks and threads
+  int generation = 8;                                // the major compute capability
   std::chrono::milliseconds patience{30'000};        // how long a wait may go with nothing queued by any thread
 };
 
@@ -28,12 +29,18 @@ struct Counters {
   int64_t device_allocations = 0;
   int64_t pinned_allocations = 0;
   int64_t pageable_copies = 0;
-  int64_t host_waits = 0;  // synchronisations of a stream, of a device, or of an event that was still pending
+  int64_t host_waits = 0;     // synchronisations of a stream, of a device, or of an event that was still pending
+  int64_t library_calls = 0;  // that queue work
+  int64_t bytes_copied = 0;   // by copies that have run
 
   friend Counters operator-(const Counters& a, const Counters& b) {
-    return {a.launches - b.launches, a.device_allocations - b.device_allocations,
-            a.pinned_allocations - b.pinned_allocations, a.pageable_copies - b.pageable_copies,
-            a.host_waits - b.host_waits};
+    return {a.launches - b.launches,
+            a.device_allocations - b.device_allocations,
+            a.pinned_allocations - b.pinned_allocations,
+            a.pageable_copies - b.pageable_copies,
+            a.host_waits - b.host_waits,
+            a.library_calls - b.library_calls,
+            a.bytes_copied - b.bytes_copied};
   }
 };
 

@@ -177,7 +177,8 @@ void expect_updates_match(Stream& stream, const std::string& stem) {
   Optimizer optimizer(stream, c.parameters, settings.step.optimizer);
   for (int step = 0; step < 3; ++step) {
     const Floats losses = c.losses_and_gradients();
-    const double norm = std::sqrt(optimizer.squared_gradient_norm().to_host<double>(stream)[0]);
+    const Doubles parts = optimizer.squared_norm_parts().to_host<double>(stream);
+    const double norm = std::sqrt(std::accumulate(parts.begin(), parts.end(), 0.0));
     EXPECT_TRUE(c.matches({losses[0]}, {c.golden.values("step_losses")[step]}, "loss_tol")) << "in step " << step;
     if (step == 0) {
       c.expect_losses(losses, "", "loss_tol");

@@ -32,5 +32,19 @@ TEST(Bench, DropoutHasTheModelsDefaultUnlessGiven) {
   EXPECT_NE(bench({"--model", "eend", "--dropout", "0"})["loss"], loss);
 }
 
+TEST(Bench, ReportsThePrecisionThatItRanAt) {
+  const Json report = bench({"--model", "ds2-small", "--precision", "bf16"});
+  EXPECT_EQ(report["precision"], "bf16");
+  EXPECT_NE(report["loss"], bench({"--model", "ds2-small"})["loss"]);
+}
+
+TEST(Bench, CountsTheFeaturesOfAManifest) {
+  const TempDir dir;
+  dir.write("a.wav", wav_bytes(std::vector<float>(16000, 0.5F), {.sample_rate = 16000}));
+  const Words features = {"--mode", "features", "--manifest", dir.write("one.csv", "audio,text\na.wav,a\n")};
+  EXPECT_EQ(bench(features)["values"], 101 * 161);
+  EXPECT_EQ(bench(features + Words{"--log-mel"})["values"], 101 * 80);
+}
+
 }  // namespace
 }  // namespace ds::test::bench_test

@@ -1,10 +1,13 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "common/stopwatch.h"
 #include "engine/train/step.h"
+#include "tools/bench/front_end.h"
 #include "tools/bench/indexing.h"
 #include "tools/bench/inference.h"
+#include "tools/bench/peak.h"
 #include "tools/bench/streaming.h"
 #include "tools/bench/workload.h"
 #include "tools/cli/compute.h"
@@ -14,7 +17,7 @@
 namespace ds::cli {
 namespace {
 
-enum class Work { train, infer, index, stream };
+enum class Work { train, infer, index, stream, peak, features };
 
 struct Options {
   size_t workload = 0;
@@ -24,6 +27,8 @@ struct Options {
   double dropout = 0;
   bool recompute = false;
   int64_t seed = 0, rows = 300000;
+  std::string manifest;
+  bool log_mel = false;
   StreamingOptions streaming;
   ComputeOptions compute{.devices = "cpu"};
 
@@ -31,9 +36,9 @@ struct Options {
     list.add_choice("model", workload, workload_names(),
                     "DeepSpeech2 with 5 bi-GRU of 800, 5 bi-LSTM of 800 or 3 bi-GRU of 256; a Transformer with 4 + 4 "
                     "layers of 512; EEND with 4 layers of 256; or wav2vec 2.0 base, with its feature encoder frozen");
-    list.add_choice("mode", job, {"train", "infer", "index", "stream"},
-                    "A whole training step, the forward pass and greedy decoding, reading and planning a manifest, or "
-                    "chunks of live audio");
+    list.add_choice("mode", job, {"train", "infer", "index", "stream", "peak", "features"},
+                    "A whole training step; the forward pass and greedy decoding; reading and planning a manifest; "
+                    "chunks of live audio; the device's best rate of multiply-adds; or audio files to features");
     list.add("rows", rows, "Of the manifest").within(1, 1e9).only_with("--mode index", [this] {
       return job == Work::index;
     });
@@ -48,11 +53,20 @@ struct Options {
     list.add("recompute", recompute, "Run each encoder layer again in the backward pass, to save memory")
         .only_with("--mode train", [this] { return job == Work::train; });
     list.add("seed", seed, "Decides the weights and the batch").at_least(0);
-    for (const char* name : {"model", "lengths", "steps", "warmup", "seed"})
-      list.at(name).only_with("--mode train or infer", [this] { return job == Work::train || job == Work::infer; });
+    list.add("manifest", manifest, "The audio files; a step is one pass over them");
+    list.add("log-mel", log_mel, "80 log-mel bands in place of DeepSpeech2's spectrogram");
+    const auto only_in = [&](std::initializer_list<const char*> names, const char* modes, std::set<Work> jobs) {
+      for (const char* name : names)
+        list.at(name).only_with(fmt::format("--mode {}", modes), [this, jobs] { return jobs.contains(job); });
+    };
+    only_in({"model", "lengths", "seed"}, "train or infer", {Work::train, Work::infer});
+    only_in({"steps", "warmup"}, "train, infer or features", {Work::train, Work::infer, Work::features});
+    only_in({"manifest", "log-mel"}, "features", {Work::features});
     streaming.describe(list, [this] { return job == Work::stream; });
     compute.describe(list);
-    list.at("devices").only_with("--mode train, infer or stream", [this] { return job != Work::index; });
+    only_in({"devices"}, "train, infer, stream or peak", {Work::train, Work::infer, Work::stream, Work::peak});
+    only_in({"precision"}, "train, infer or stream", {Work::train, Work::infer, Work::stream});
+    list.at("threads").only_with("a mode other than features", [this] { return job != Work::features; });
   }
 };
 
@@ -95,6 +109,7 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
                                    {"mode", settings.at("mode")},
                                    {"device", stream.device().name()},
                                    {"hardware", stream.hardware()},
+                                   {"precision", name_of(stream.precision())},
                                    {"ranks", ranks.size()},
                                    {"threads", threads},
                                    {"parameters", model->parameters().weight_count()},
@@ -124,6 +139,32 @@ void benchmark_indexing(int64_t rows, int threads) {
   print_result(report.dump() + '\n');
 }
 
+void benchmark_front_end(const Options& options) {
+  if (options.manifest.empty()) fail<UsageError>("--mode features needs --manifest");
+  data::FeatureOptions features;
+  if (options.log_mel) features = {.kind = data::FeatureKind::log_mel, .window_size = 0.025};
+  FrontEndTimes times = time_front_end(options.manifest, features, options.warmup + options.steps);
+  times.seconds.erase(times.seconds.begin(), times.seconds.begin() + options.warmup);
+  const double best = *std::min_element(times.seconds.begin(), times.seconds.end());
+  const nlohmann::ordered_json report = {{"mode", "features"},
+                                         {"values", times.values},
+                                         {"audio_s", times.audio_seconds},
+                                         {"step_s", times.seconds},
+                                         {"step_s_min", best},
+                                         {"audio_s_per_s", times.audio_seconds / best},
+                                         {"peak_rss_mib", peak_rss_mib()}};
+  print_result(report.dump() + '\n');
+}
+
+std::string peak_report(Stream& stream, int threads) {
+  return nlohmann::ordered_json{{"mode", "peak"},
+                                {"device", stream.device().name()},
+                                {"hardware", stream.hardware()},
+                                {"threads", threads},
+                                {"peak_gflop_per_s", peak_gflop_per_second(stream, threads)}}
+      .dump();
+}
+
 void run(const CommandLine& command_line) {
   Options options;
   OptionList list;
@@ -134,12 +175,16 @@ void run(const CommandLine& command_line) {
   list.apply_defaults(workloads().at(options.workload).defaults);
   if (options.lengths.empty()) fail<UsageError>("--lengths needs at least one utterance");
   list.warn_about_unused(warn);
+  if (options.job == Work::features) return benchmark_front_end(options);
   const Compute compute(options.compute);
   if (options.job == Work::index) return benchmark_indexing(options.rows, compute.threads());
   compute.run([&](Communicator& ranks) {
-    if (options.job != Work::stream) return benchmark(ranks, options, compute.threads());
-    if (ranks.size() > 1) fail<UsageError>("--mode stream runs on one device, not on {}", ranks.size());
-    print_result(time_streaming(ranks.stream(), compute.threads(), options.streaming) + '\n');
+    if (options.job == Work::train || options.job == Work::infer) return benchmark(ranks, options, compute.threads());
+    if (ranks.size() > 1)
+      fail<UsageError>("--mode {} runs on one device, not on {}", list.at("mode").text(), ranks.size());
+    print_result((options.job == Work::peak ? peak_report(ranks.stream(), compute.threads())
+                                            : time_streaming(ranks.stream(), compute.threads(), options.streaming)) +
+                 '\n');
   });
 }
 

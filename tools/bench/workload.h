@@ -1,4 +1,4 @@
-// The models, optimisers and synthetic batches that torch_baseline.py also runs.
+// The models, optimisers and synthetic batches that torch_models.py also runs.
 #pragma once
 
 #include <memory>

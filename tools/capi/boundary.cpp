@@ -2,6 +2,7 @@
 
 #include <new>
 
+#include "common/strings.h"
 #include "data/audio/audio_source.h"
 #include "kernels/base/stream.h"
 
@@ -39,7 +40,7 @@ Failure failure_of(const std::exception_ptr& thrown) noexcept {
 
 void set_last_error(const char* message) noexcept {
   size_t length = strnlen(message, sizeof last_error - 1);
-  while (length > 0 && (message[length] & 0xC0) == 0x80) --length;  // a cut must leave whole characters
+  while (length > 0 && !starts_character(message[length])) --length;  // a cut must leave whole characters
   std::memcpy(last_error, message, length);
   last_error[length] = '\0';
 }

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "engine/infer/decode_options.h"
 #include "engine/infer/diarize.h"
 #include "engine/infer/live.h"
@@ -64,12 +66,17 @@ std::unique_ptr<Model> read_model(const std::string& path, const LoadedModel& lo
 std::unique_ptr<ds_model> load(const std::string& path, const ds_model_options& options) {
   const std::optional<Device> device = device_named(options.device != nullptr ? options.device : "cpu");
   if (!device) fail<UsageError>("the device must be cpu or cuda:N, not \"{}\"", options.device);
+  const std::optional<Precision> precision = precision_named(options.precision != nullptr ? options.precision : "fp32");
+  if (!precision)
+    fail<UsageError>("the precision must be one of {}, not \"{}\"", fmt::join(kPrecisionNames, ", "),
+                     options.precision);
   const auto loaded = std::make_shared<LoadedModel>();
   loaded->warn = [log = options.log, data = options.log_data](const std::string& message) {
     if (log != nullptr) log(data, message.c_str());
   };
   loaded->given = settings_from(options.settings, options.setting_count);
-  loaded->stream = kernels::open_stream(*device, {});
+  loaded->stream = kernels::open_stream(*device, {.precision = *precision});
+  if (const std::string warning = loaded->stream->precision_warning(); !warning.empty()) loaded->warn(warning);
   loaded->model = read_model(path, *loaded);
   const Model& model = *loaded->model;
   if (model.features().options().kind == data::FeatureKind::ready)

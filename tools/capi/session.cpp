@@ -14,6 +14,7 @@ std::unique_ptr<ds_session> open_session(const ds_model& model, ds_session_optio
     fail<UsageError>("memory_limit_mib must be from 0 to {}, not {}", kMostMib, options.memory_limit_mib);
   options.threads = std::max(options.threads, 1);
   const Device device = model.loaded->stream->device();
+  const Precision precision = model.loaded->stream->precision();
   const auto session = std::make_shared<SessionState>();
   session->loaded = model.loaded;
   session->options = options;
@@ -22,9 +23,11 @@ std::unique_ptr<ds_session> open_session(const ds_model& model, ds_session_optio
     session->diarizer->require(DS_CAN_DIARIZE);
     if (const Device other = session->diarizer->stream->device(); other != device)
       fail<UsageError>("the model is on {}, but the diarizer is on {}", device.name(), other.name());
+    if (const Precision other = session->diarizer->stream->precision(); other != precision)
+      fail<UsageError>("the model is in {}, but the diarizer is in {}", name_of(precision), name_of(other));
   }
   session->rules = model.loaded->rules_with(settings_from(options.settings, options.setting_count));
-  session->stream = kernels::open_stream(device, {.threads = options.threads});
+  session->stream = kernels::open_stream(device, {.threads = options.threads, .precision = precision});
   if (options.memory_limit_mib > 0) session->stream->limit_memory(static_cast<size_t>(options.memory_limit_mib) << 20);
   return std::make_unique<ds_session>(ds_session{session});
 }

@@ -7,6 +7,7 @@
 #include <CLI/Formatter.hpp>
 
 #include "tools/cli/console.h"
+#include "tools/cli/profiling.h"
 
 namespace ds::cli {
 namespace {
@@ -76,7 +77,7 @@ bool CommandLine::parse(OptionList& options, const std::string& description, Ope
     app.parse(std::vector<std::string>(std::make_reverse_iterator(options_end), words_.rend()));
   } catch (const CLI::CallForHelp&) {
     const std::string usage = program_ + " [OPTION...]" + (operands != nullptr ? ' ' + operands->usage : "");
-    print_result(help_text(usage, description, options) + more_help);
+    print_result(help_text(usage, description, options) + profile_help() + more_help);
     return false;
   } catch (const CLI::CallForVersion& version) {
     print_result(std::string(version.what()) + '\n');

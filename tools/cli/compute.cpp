@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "common/profile.h"
 #include "common/strings.h"
 #include "engine/runner/agreement.h"
 #include "tools/cli/console.h"
 #include "tools/cli/host.h"
+#include "tools/cli/precision_option.h"
 
 namespace ds::cli {
 namespace {
@@ -27,6 +29,7 @@ void ComputeOptions::describe(OptionList& list) {
   list.add("devices", devices, "The ranks, such as cuda:0,cuda:2 or cpu:0,cpu:1; auto is every GPU, else the CPU");
   list.add("threads", threads, "CPU threads, divided among CPU ranks; 0 takes all cores. Results do not depend on it")
       .within(0, 1024);
+  describe_precision(list, precision);
   list.add("memory-limit", memory_limit_mib, "MiB of tensors that each rank may hold; 0 is its share of what there is")
       .within(0, 1e9);
   list.add("rank-timeout", rank_timeout, "Seconds to wait for a rank before the run ends").within(0.1, 1e6);
@@ -36,6 +39,7 @@ Compute::Compute(const ComputeOptions& options)
     : options_(options),
       cluster_(join_cluster()),
       threads_(options.threads > 0 ? options.threads : available_cores(cluster_->local_processes())) {
+  profile::set_process(cluster_->process());
   choice_ = choose_devices(options.devices, [this](std::string& why_none) {
     const kernels::GpuSurvey gpus = kernels::survey_gpus();
     why_none = gpus.why_none;
@@ -57,7 +61,7 @@ void Compute::run(const std::function<void(Communicator&, const std::string& dev
   };
   run_ranks(*cluster_,
             {.devices = choice_.devices,
-             .stream = {.threads = threads_each},
+             .stream = {.threads = threads_each, .precision = options_.precision},
              .timeout_seconds = options_.rank_timeout,
              .on_stuck = abandon},
             [&](Communicator& ranks) {
@@ -72,8 +76,11 @@ void Compute::run(const std::function<void(Communicator&, const std::string& dev
               const std::string devices = describe_devices(ranks);
               const std::string thread_count =
                   on_cpu ? fmt::format(", {}{}", counted(threads_each, "thread"), several ? " each" : "") : "";
-              if (ranks.rank() == 0)
-                note(fmt::format("device{}: {}{}{}", several ? "s" : "", devices, thread_count, choice_.remark));
+              if (ranks.rank() == 0) {
+                note(fmt::format("device{}: {}{}{}{}", several ? "s" : "", devices, thread_count,
+                                 precision_remark(options_.precision), choice_.remark));
+                if (const std::string warning = ranks.stream().precision_warning(); !warning.empty()) warn(warning);
+              }
               body(ranks, devices);
             });
 }

@@ -13,6 +13,7 @@ namespace ds::cli {
 struct ComputeOptions {
   std::string devices = "auto";
   int threads = 0;
+  Precision precision = Precision::fp32;
   int64_t memory_limit_mib = 0;
   double rank_timeout = 600;
 

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "common/echo.h"
+#include "common/strings.h"
 #include "tools/cli/console.h"
 
 namespace ds::cli {
@@ -15,9 +16,19 @@ int report(const char* name, std::string_view message, int status) {
   return status;
 }
 
-int run_and_report(const char* name, int argc, char** argv, void (*body)(const CommandLine&)) {
+void run_with_profile(const char* name, std::vector<std::string> words, void (*body)(const CommandLine&),
+                      Profiler profiler) {
+  const std::optional<std::string> trace = take_profile_option(words);
+  if (trace) profiler.start(*trace);
+  body(CommandLine(name, std::move(words)));
+  if (!trace) return;
+  const std::string table = profiler.finish();
+  for (const std::string_view line : split(table, '\n')) note(line);
+}
+
+int run_and_report(const char* name, int argc, char** argv, void (*body)(const CommandLine&), Profiler profiler) {
   try {
-    body(CommandLine(name, {argv + 1, argv + argc}));
+    run_with_profile(name, {argv + 1, argv + argc}, body, profiler);
     return 0;
   } catch (const UsageError& error) {
     return is_echo(error) ? 2 : report(name, error.what(), 2);
@@ -30,12 +41,12 @@ int run_and_report(const char* name, int argc, char** argv, void (*body)(const C
 
 }  // namespace
 
-int run_program(const char* name, int argc, char** argv, void (*body)(const CommandLine&)) noexcept {
+int run_program(const char* name, int argc, char** argv, void (*body)(const CommandLine&), Profiler profiler) noexcept {
   // A file-size limit or a closed pipe then fails the write, which is reported, instead of killing the process.
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
   try {
-    return run_and_report(name, argc, argv, body);
+    return run_and_report(name, argc, argv, body, profiler);
   } catch (...) {
     return 1;  // even the message could not be written
   }

@@ -1,10 +1,12 @@
 #pragma once
 
 #include "tools/cli/command_line.h"
+#include "tools/cli/profiling.h"
 
 namespace ds::cli {
 
 // The body of every main(): turns an exception into a message, and returns 0, 1 for a failure or 2 for wrong usage.
-int run_program(const char* name, int argc, char** argv, void (*body)(const CommandLine&)) noexcept;
+int run_program(const char* name, int argc, char** argv, void (*body)(const CommandLine&),
+                Profiler profiler = own_profiler()) noexcept;
 
 }  // namespace ds::cli

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/strings.h"
+
 namespace ds::cli {
 namespace {
 
@@ -16,7 +18,8 @@ constexpr int64_t kLingerMs = 300, kShortestCueMs = 1000;
 // Characters from U+3000 on, such as Chinese ones, are twice as wide.
 int64_t columns_of(WordSpan words) {
   int64_t columns = 0;
-  for (const unsigned char byte : text_of(words)) columns += (byte & 0xC0) == 0x80 ? 0 : byte >= 0xE3 ? 2 : 1;
+  for (const unsigned char byte : text_of(words))
+    columns += !starts_character(static_cast<char>(byte)) ? 0 : byte >= 0xE3 ? 2 : 1;
   return columns;
 }
 

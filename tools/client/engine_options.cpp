@@ -11,6 +11,7 @@
 #include "tools/cli/devices.h"
 #include "tools/cli/download.h"
 #include "tools/cli/host.h"
+#include "tools/cli/precision_option.h"
 
 namespace ds::cli {
 namespace {
@@ -38,8 +39,10 @@ void warn_once(const char* message) {
   if (const std::lock_guard lock(mutex); said.insert(message).second) warn(message);
 }
 
-dsengine::Model load_on(Device device, const std::string& path, const Settings& settings) try {
-  return dsengine::Model(path, {.device = device.name(), .settings = settings, .log = warn_once});
+dsengine::Model load_on(Device device, Precision precision, const std::string& path, const Settings& settings) try {
+  return dsengine::Model(
+      path,
+      {.device = device.name(), .settings = settings, .log = warn_once, .precision = std::string(name_of(precision))});
 } catch (const dsengine::Error& error) {
   if (error.status() == DS_INVALID_ARGUMENT) throw UsageError(error.what());
   throw;
@@ -61,6 +64,7 @@ void EngineOptions::describe(OptionList& list) {
   list.add("devices", devices, "Such as cpu or cuda:0,cuda:2; auto is every GPU, else the CPU");
   list.add("threads", threads, "CPU threads, divided among CPU devices; 0 takes all cores. Results do not depend on it")
       .within(0, 1024);
+  describe_precision(list, precision);
   list.add("memory-limit", memory_limit_mib, "MiB of working tensors on each device; 0 is its share of what there is")
       .within(0, 1e9);
 }
@@ -79,18 +83,19 @@ std::vector<Replica> EngineOptions::load(const OptionList& list, size_t most) co
   std::vector<std::string> names;
   names.reserve(choice.devices.size());
   for (const Device device : choice.devices) names.push_back(device.name());
-  note(fmt::format("device{}: {}, {}{}{}", several ? "s" : "", fmt::join(names, ", "), counted(threads_each, "thread"),
-                   several ? " each" : "", choice.remark));
+  note(fmt::format("device{}: {}, {}{}{}{}", several ? "s" : "", fmt::join(names, ", "),
+                   counted(threads_each, "thread"), several ? " each" : "", precision_remark(precision),
+                   choice.remark));
 
-  const std::string local_path = fetch_model(model_path);
+  const std::string local_path = fetch_model(model_path), local_diarizer = fetch_model(diarizer_path);
   std::vector<Replica> replicas;
   for (const Device device : choice.devices) {
-    Replica replica{device.name(), load_on(device, local_path, for_model), {.threads = threads_each}};
+    Replica replica{device.name(), load_on(device, precision, local_path, for_model), {.threads = threads_each}};
     // Linux grants more memory than it has and then kills the process, so the CPU always has a limit.
     const int64_t share = device.is_cuda() ? 0 : available_memory_mib() / std::ssize(choice.devices);
     replica.session.memory_limit_mib = memory_limit_mib > 0 ? memory_limit_mib : share;
     if (!diarizer_path.empty()) {
-      replica.session.diarizer = load_on(device, diarizer_path, for_diarizer);
+      replica.session.diarizer = load_on(device, precision, local_diarizer, for_diarizer);
       if (!replica.session.diarizer->can(DS_CAN_DIARIZE))
         fail("--diarizer-path {} transcribes speech, and cannot tell speakers apart", diarizer_path);
     }
@@ -98,5 +103,7 @@ std::vector<Replica> EngineOptions::load(const OptionList& list, size_t most) co
   }
   return replicas;
 }
+
+Profiler library_profiler() { return {dsengine::start_profile, dsengine::finish_profile}; }
 
 }  // namespace ds::cli

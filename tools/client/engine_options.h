@@ -10,6 +10,8 @@
 #include "engine/decode/options/decode_options.h"
 #include "engine/infer/options/cut_options.h"
 #include "engine/infer/options/diarize_options.h"
+#include "kernels/base/precision.h"
+#include "tools/cli/profiling.h"
 
 namespace ds::cli {
 
@@ -25,6 +27,7 @@ class EngineOptions {
   std::string model_path, diarizer_path;
   std::string devices = "auto";
   int threads = 0;
+  Precision precision = Precision::fp32;
   int64_t memory_limit_mib = 0;
 
   void describe(OptionList& list);
@@ -38,5 +41,8 @@ class EngineOptions {
   CutOptions cutting_;
   DiarizeOptions diarizing_;
 };
+
+// Times the work of libdsengine.so.
+Profiler library_profiler();
 
 }  // namespace ds::cli

@@ -13,6 +13,7 @@
 #include "models/import/open_model.h"
 #include "tools/cli/compute.h"
 #include "tools/cli/console.h"
+#include "tools/cli/download.h"
 #include "tools/cli/invocation.h"
 #include "tools/cli/program.h"
 #include "tools/cli/recipe.h"
@@ -143,6 +144,7 @@ void run(const CommandLine& command_line) {
   list.warn_about_unused(warn);
 
   const std::vector<Recording> recordings = recordings_of(audio.words, options.pipes);
+  options.model_path = fetch_model(options.model_path);
   Compute(options.compute).run([&](Communicator& ranks) {
     if (const int64_t failed = diarize_on_rank(ranks, recordings, options); failed > 0)
       fail("{} of {} could not be diarized", failed, counted(std::ssize(recordings), "recording"));

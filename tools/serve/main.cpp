@@ -83,4 +83,6 @@ void serve(const cli::CommandLine& command_line) {
 }  // namespace
 }  // namespace ds::serve
 
-int main(int argc, char** argv) { return ds::cli::run_program("dsengine-serve", argc, argv, ds::serve::serve); }
+int main(int argc, char** argv) {
+  return ds::cli::run_program("dsengine-serve", argc, argv, ds::serve::serve, ds::cli::library_profiler());
+}

@@ -11,6 +11,7 @@
 #include <numeric>
 #include <system_error>
 
+#include "common/strings.h"
 #include "data/diarization/turns.h"
 #include "tools/cli/console.h"
 
@@ -75,7 +76,7 @@ class LiveInput {
 // In whole characters.
 std::string_view last_of(std::string_view text) {
   size_t first = text.size() - std::min(text.size(), kStatusBytes);
-  while (first < text.size() && (text[first] & 0xC0) == 0x80) ++first;
+  while (first < text.size() && !starts_character(text[first])) ++first;
   return text.substr(first);
 }
 

@@ -185,4 +185,6 @@ void transcribe(const CommandLine& command_line) {
 }  // namespace
 }  // namespace ds::cli
 
-int main(int argc, char** argv) { return ds::cli::run_program("dsengine-transcribe", argc, argv, ds::cli::transcribe); }
+int main(int argc, char** argv) {
+  return ds::cli::run_program("dsengine-transcribe", argc, argv, ds::cli::transcribe, ds::cli::library_profiler());
+}

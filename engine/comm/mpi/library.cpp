@@ -5,6 +5,7 @@
 #include <array>
 
 #include "common/error.h"
+#include "common/shared_library.h"
 
 namespace ds::comm {
 namespace {
@@ -12,25 +13,16 @@ namespace {
 constexpr const char* kFile = "libmpi.so.40";  // Open MPI 3 to 5
 
 MpiTable load() {
-  void* library = dlopen(kFile, RTLD_NOW | RTLD_GLOBAL);  // its plug-ins look for its symbols
-  if (library == nullptr) {
-    fail(
-        "several processes need Open MPI, which could not be loaded ({}). Install it (Debian: openmpi-bin), or add "
-        "the folder that holds {} to LD_LIBRARY_PATH.",
-        dlerror(), kFile);
-  }
-  const auto bind = [library]<class Pointer>(Pointer& entry, const char* name) {
-    entry = reinterpret_cast<Pointer>(dlsym(library, name));
-    if (entry == nullptr) fail("{} has no {}. Install Open MPI 3 or later.", kFile, name);
-  };
+  const SharedLibrary library("several processes need Open MPI, which", {kFile}, "Install it (Debian: openmpi-bin)",
+                              SharedLibrary::Symbols::shared);
   MpiTable table;
-#define DS_BIND(name) bind(table.name, #name);
+#define DS_BIND(name) library.bind(table.name, #name);
   DS_MPI_FUNCTIONS(DS_BIND)
 #undef DS_BIND
-  bind(table.world, "ompi_mpi_comm_world");
-  bind(table.byte, "ompi_mpi_byte");
-  bind(table.errors_return, "ompi_mpi_errors_return");
-  bind(table.no_info, "ompi_mpi_info_null");
+  library.bind(table.world, "ompi_mpi_comm_world");
+  library.bind(table.byte, "ompi_mpi_byte");
+  library.bind(table.errors_return, "ompi_mpi_errors_return");
+  library.bind(table.no_info, "ompi_mpi_info_null");
   return table;
 }
 

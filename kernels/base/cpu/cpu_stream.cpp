@@ -7,8 +7,10 @@
 #include <cstring>
 #include <fstream>
 
+#include "common/error.h"
 #include "common/strings.h"
 #include "kernels/base/back_ends.h"
+#include "kernels/base/cpu/narrow_kernel.h"
 
 namespace ds::kernels {
 namespace {
@@ -65,7 +67,15 @@ cpu::Split byte_pieces(size_t bytes) {
 }  // namespace
 
 CpuStream::CpuStream(Device device, const StreamOptions& options)
-    : Stream(device, memory_source(options), options.reuse_memory), workers_(options.threads) {}
+    : Stream(device, memory_source(options), options), workers_(options.threads) {
+  if (precision() == Precision::tf32)
+    fail<UsageError>("the precision tf32 needs a GPU, and {} is not one", device.name());
+}
+
+std::string CpuStream::precision_warning() const {
+  if (precision() != Precision::bf16 || cpu::has_bf16_instructions()) return "";
+  return "this processor has no bf16 instructions, so bf16 is imitated, which is slower than fp32";
+}
 
 std::string CpuStream::hardware() const {
   std::ifstream info("/proc/cpuinfo");

@@ -15,6 +15,7 @@ class CpuStream final : public Stream {
  public:
   CpuStream(Device device, const StreamOptions& options);
 
+  std::string precision_warning() const override;
   std::string hardware() const override;
   void upload(void* to, const void* host, size_t bytes) override { copy(to, host, bytes); }
   void download(void* host, const void* from, size_t bytes) override { copy(host, from, bytes); }

@@ -1,6 +1,7 @@
 #include "kernels/base/cpu/gemm.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "kernels/base/cpu/micro_kernel.h"
 
@@ -12,13 +13,18 @@ namespace {
 constexpr int64_t kBlockDepth = 256;
 constexpr int64_t kBlockCols = 256;
 
+constexpr int64_t block_depth(Precision precision) { return precision == Precision::fp32 ? kBlockDepth : kNarrowDepth; }
+constexpr int64_t block_cols(Precision precision) { return precision == Precision::int8 ? 2 * kBlockCols : kBlockCols; }
+
 // The result cut into tasks. Any cut gives the same bits.
 class Grid {
  public:
-  Grid(const CpuStream& stream, Matrix c, int64_t depth)
-      : cols_(Split::at_most({0, c.cols}, kBlockCols, micro_kernel().cols)), rows_(Split::into({0, c.rows}, 1)) {
+  Grid(const CpuStream& stream, Matrix c, const Packed& b)
+      : cols_(Split::at_most({0, c.cols}, block_cols(b.precision()), micro_kernel().cols)),
+        rows_(Split::into({0, c.rows}, 1)) {
     constexpr int64_t kTasksPerThread = 8, kTaskMultiplyAdds = 1 << 20, kMostRows = 512;
-    const int64_t wanted = std::min(kTasksPerThread * stream.threads(), c.rows * c.cols * depth / kTaskMultiplyAdds);
+    const int64_t wanted =
+        std::min(kTasksPerThread * stream.threads(), c.rows * c.cols * b.depth() / kTaskMultiplyAdds);
     const int64_t row_parts =
         std::max(ceil_div(wanted, std::max<int64_t>(cols_.count(), 1)), ceil_div(c.rows, kMostRows));
     rows_ = Split::into({0, c.rows}, round_up(row_parts, wanted > 1 ? 2 : 1), micro_kernel().rows);
@@ -32,12 +38,46 @@ class Grid {
   Split cols_, rows_;
 };
 
-void pack_block(ConstMatrix from, Order order, const Packed& to, int64_t block, Range cols) {
-  float* panels = to.panel(block, cols.begin);
+void pack_floats(ConstMatrix from, Order order, Range rows, Range cols, float* panels) {
   if (order == Order::as_is) {
-    micro_kernel().pack(from.row_range(to.rows_of(block)).col_range(cols), panels);
+    micro_kernel().pack(from.row_range(rows).col_range(cols), panels);
   } else {
-    micro_kernel().pack_transposed(from.row_range(cols).col_range(to.rows_of(block)), panels);
+    micro_kernel().pack_transposed(from.row_range(cols).col_range(rows), panels);
+  }
+}
+
+void pack_block(ConstMatrix from, Order order, const Packed& to, int64_t block, Range cols) {
+  const Range rows = to.rows_of(block);
+  if (to.precision() == Precision::fp32) return pack_floats(from, order, rows, cols, to.panel(block, cols.begin));
+  const int64_t width = micro_kernel().cols;
+  std::vector<float> panel(round_up(rows.size(), 2) * width);
+  for (int64_t col = cols.begin; col < cols.end; col += width) {
+    pack_floats(from, order, rows, Range{col, col + width} & cols, panel.data());
+    narrow_kernel(to.precision()).narrow(panel.data(), rows.size(), to.panel(block, col));
+  }
+}
+
+// to = from^T
+void transpose(CpuStream& stream, ConstMatrix from, Matrix to) {
+  const Split cols = Split::at_most({0, from.cols}, kLineFloats, kLineFloats);
+  stream.parallel_for(cols.count(), [&](int64_t task) {
+    const Range mine = cols[task];
+    for (int64_t r = 0; r < from.rows; ++r) {
+      for (int64_t c = mine.begin; c < mine.end; ++c) to.row(c)[r] = from.row(r)[c];
+    }
+  });
+}
+
+// A narrow kernel reads its left operand along the depth.
+void add_narrow_transposed_product(CpuStream& stream, ConstMatrix a, ConstMatrix b, Matrix c, Precision precision) {
+  constexpr int64_t kSlabRows = 2 * kNarrowDepth;
+  const Split slabs = Split::at_most({0, a.rows}, kSlabRows);
+  const int64_t stride = spread_stride(std::min(a.rows, kSlabRows));
+  const Buffer memory = stream.allocate_array<float>(a.cols * stride);
+  for (int64_t slab = 0; slab < slabs.count(); ++slab) {
+    const Matrix left{memory.as<float>(), a.cols, slabs[slab].size(), stride};
+    transpose(stream, a.row_range(slabs[slab]), left);
+    multiply(stream, left, b.row_range(slabs[slab]), Addend::of(c), c, precision);
   }
 }
 
@@ -49,14 +89,18 @@ void assign(Addend addend, Matrix c) {
 
 }  // namespace
 
-Packed::Packed(float* data, int64_t depth, int64_t cols)
+Packed::Packed(float* data, int64_t depth, int64_t cols, Precision precision)
     : data_(data),
       depth_(depth),
       cols_(cols),
       padded_cols_(round_up(cols, micro_kernel().cols)),
-      block_depth_(depth == 0 ? 1 : ceil_div(depth, ceil_div(depth, kBlockDepth))) {}
+      block_depth_(depth == 0 ? 1 : ceil_div(depth, ceil_div(depth, block_depth(precision)))),
+      precision_(precision) {}
 
-int64_t Packed::size(int64_t depth, int64_t cols) { return depth * round_up(cols, micro_kernel().cols); }
+int64_t Packed::size(int64_t depth, int64_t cols, Precision precision) {
+  const Packed layout(nullptr, depth, cols, precision);
+  return depth == 0 ? 0 : layout.offset(layout.blocks() - 1, layout.padded_cols_);
+}
 
 void pack(ConstMatrix from, Order order, const Packed& to) {
   for (int64_t block = 0; block < to.blocks(); ++block) pack_block(from, order, to, block, {0, to.cols()});
@@ -71,6 +115,9 @@ void pack(CpuStream& stream, ConstMatrix from, Order order, const Packed& to) {
 
 void multiply(ConstMatrix a, Order order, const Packed& b, Corner corner, Addend addend, Matrix c) {
   const MicroKernel& kernel = micro_kernel();
+  const auto multiply_strip =
+      b.precision() == Precision::fp32 ? kernel.multiply : narrow_kernel(b.precision()).multiply;
+  const int64_t most_cols = block_cols(b.precision());
   const bool transposed = order == Order::transposed;
   const Range depth = Range{0, transposed ? a.rows : a.cols} + corner.row;
   if (depth.size() == 0) return assign(addend, c);
@@ -81,17 +128,17 @@ void multiply(ConstMatrix a, Order order, const Packed& b, Corner corner, Addend
   for (int64_t block = b.block_of(depth.begin); block <= b.block_of(depth.end - 1); ++block) {
     const Range stored = b.rows_of(block), used = stored & depth;
     strip.depth = used.size();
-    strip.panel_stride = stored.size() * kernel.cols;
+    strip.panel_stride = b.words(block) * kernel.cols;
     strip.addend_stride = addend.stride;
-    for (int64_t col = 0; col < c.cols; col += kBlockCols) {
-      strip.cols = std::min(kBlockCols, c.cols - col);
+    for (int64_t col = 0; col < c.cols; col += most_cols) {
+      strip.cols = std::min(most_cols, c.cols - col);
       strip.b = b.panel(block, corner.col + col) + (used.begin - stored.begin) * kernel.cols;
       for (int64_t index = 0, row = 0; index < strips; ++index, row += strip.rows) {
         strip.rows = short_rows + (index < long_strips ? 1 : 0);
         strip.a = a.data + row * strip.a_stride + (used.begin - depth.begin) * strip.a_step;
         strip.addend = addend.from(row, col).data;
         strip.c = c.row(row) + col;
-        kernel.multiply(strip);
+        multiply_strip(strip);
       }
     }
     addend = Addend::of(c);
@@ -99,7 +146,7 @@ void multiply(ConstMatrix a, Order order, const Packed& b, Corner corner, Addend
 }
 
 void multiply(CpuStream& stream, ConstMatrix a, const Packed& b, Addend addend, Matrix c) {
-  const Grid grid(stream, c, b.depth());
+  const Grid grid(stream, c, b);
   stream.parallel_for(grid.count(), [&](int64_t task) {
     const Range rows = grid.rows(task), cols = grid.cols(task);
     multiply(a.row_range(rows), Order::as_is, b, {.col = cols.begin}, addend.from(rows.begin, cols.begin),
@@ -107,16 +154,17 @@ void multiply(CpuStream& stream, ConstMatrix a, const Packed& b, Addend addend, 
   });
 }
 
-void multiply(CpuStream& stream, ConstMatrix a, ConstMatrix b, Addend addend, Matrix c) {
-  const Buffer memory = stream.allocate_array<float>(Packed::size(b.rows, b.cols));
-  const Packed packed(memory.as<float>(), b.rows, b.cols);
+void multiply(CpuStream& stream, ConstMatrix a, ConstMatrix b, Addend addend, Matrix c, Precision precision) {
+  const Buffer memory = stream.allocate_array<float>(Packed::size(b.rows, b.cols, precision));
+  const Packed packed(memory.as<float>(), b.rows, b.cols, precision);
   pack(stream, b, Order::as_is, packed);
   multiply(stream, a, packed, addend, c);
 }
 
 // Reading down the columns of `a` would use a few floats of each cache line, so both operands are packed, a slab of
 // rows at a time.
-void add_transposed_product(CpuStream& stream, ConstMatrix a, ConstMatrix b, Matrix c) {
+void add_transposed_product(CpuStream& stream, ConstMatrix a, ConstMatrix b, Matrix c, Precision precision) {
+  if (precision != Precision::fp32) return add_narrow_transposed_product(stream, a, b, c, precision);
   constexpr int64_t kSlabRows = 3 * kBlockDepth;
   const MicroKernel& kernel = micro_kernel();
   const Split slabs = Split::at_most({0, a.rows}, kSlabRows);
@@ -135,7 +183,7 @@ void add_transposed_product(CpuStream& stream, ConstMatrix a, ConstMatrix b, Mat
       const Range depth = right.rows_of(task / a_cols.count()), cols = a_cols[task % a_cols.count()];
       kernel.pack_left(left.row_range(depth).col_range(cols), left_strip(depth, cols.begin));
     });
-    const Grid grid(stream, c, left.rows);
+    const Grid grid(stream, c, right);
     stream.parallel_for(grid.count(), [&](int64_t task) {
       const Range rows = grid.rows(task), cols = grid.cols(task);
       for (int64_t block = 0; block < right.blocks(); ++block) {

@@ -19,6 +19,7 @@ struct Strip {
   int64_t addend_stride;
   float* c;
   int64_t c_stride;
+  const float* row_scales;  // of a left operand that a NarrowKernel has turned into integers
 };
 
 struct MicroKernel {

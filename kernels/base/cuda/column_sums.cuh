@@ -10,7 +10,7 @@ constexpr int kRowsAtOnce = kBlock / kWarp;
 
 // A block sums kWarp columns of every gridDim.y-th group of rows.
 template <int kSums, class Terms, class Store>
-__global__ __launch_bounds__(kBlock) void sum_slab(int64_t rows, int64_t columns, Terms terms, Store store) {
+__global__ __launch_bounds__(kBlock, 4) void sum_slab(int64_t rows, int64_t columns, Terms terms, Store store) {
   __shared__ double of_warp[kSums][kRowsAtOnce][kWarp];
   const int warp = static_cast<int>(threadIdx.x / kWarp);
   const int64_t column = int64_t{blockIdx.x} * kWarp + lane();

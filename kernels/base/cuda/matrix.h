@@ -19,7 +19,7 @@ struct Matrix {
 
 inline Matrix matrix(const In& view) { return {view.as<float>(), view.rows, view.cols}; }
 
-// c = a b, and c += a b, in strict f32. c is dense.
+// c = a b, and c += a b, with factors of the stream's precision and sums in f32. c is dense.
 void set_product(CudaStream& stream, const Matrix& a, const Matrix& b, float* c);
 void add_product(CudaStream& stream, const Matrix& a, const Matrix& b, float* c);
 

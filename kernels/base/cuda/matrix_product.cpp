@@ -2,12 +2,12 @@
 
 #include "common/error.h"
 #include "kernels/base/cuda/libraries.h"
-#include "kernels/base/cuda/matrix.h"
+#include "kernels/base/cuda/narrow.h"
 
 namespace ds::kernels::cuda {
 namespace {
 
-int narrow(int64_t size) {
+int as_int(int64_t size) {
   if (size > std::numeric_limits<int>::max()) fail("cuBLAS cannot take a matrix {} long. Use a smaller batch.", size);
   return static_cast<int>(size);
 }
@@ -18,8 +18,24 @@ cublasOperation_t operation(const Matrix& m) { return m.transposed ? CUBLAS_OP_T
 void multiply(CudaStream& stream, const Matrix& a, const Matrix& b, float beta, float* c) {
   if (a.rows == 0 || b.cols == 0) return;
   const float alpha = 1;
-  DS_CUBLAS(cublasSgemm_v2, cublas_handle(stream), operation(b), operation(a), narrow(b.cols), narrow(a.rows),
-            narrow(a.cols), &alpha, b.data, narrow(b.stride), a.data, narrow(a.stride), &beta, c, narrow(b.cols));
+  const int m = as_int(b.cols), n = as_int(a.rows);
+  const auto gemm_ex = [&](int64_t depth, cudaDataType type, cublasComputeType_t compute, const void* left,
+                           int64_t left_stride, const void* right, int64_t right_stride) {
+    DS_CUBLAS(cublasGemmEx, cublas_handle(stream), operation(b), operation(a), m, n, as_int(depth), &alpha, right, type,
+              as_int(right_stride), left, type, as_int(left_stride), &beta, c, CUDA_R_32F, m, compute,
+              CUBLAS_GEMM_DEFAULT);
+  };
+  if (stream.precision() == Precision::fp32) {
+    DS_CUBLAS(cublasSgemm_v2, cublas_handle(stream), operation(b), operation(a), m, n, as_int(a.cols), &alpha, b.data,
+              as_int(b.stride), a.data, as_int(a.stride), &beta, c, m);
+  } else if (stream.precision() == Precision::tf32) {
+    gemm_ex(a.cols, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32, a.data, a.stride, b.data, b.stride);
+  } else {
+    const auto [left, right] = narrow_factors(stream, a, b);
+    const int64_t depth = (a.cols + kTensorCoreUnit - 1) / kTensorCoreUnit * kTensorCoreUnit;
+    gemm_ex(depth, stream.precision() == Precision::bf16 ? CUDA_R_16BF : CUDA_R_16F, CUBLAS_COMPUTE_32F,
+            left.values.data(), left.stride, right.values.data(), right.stride);
+  }
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/error.h"
+#include "kernels/base/cuda/event.h"
 #include "kernels/base/cuda/nccl_table.h"
 #include "kernels/base/cuda/status.h"
 #include "kernels/base/cuda/stream.h"
@@ -13,6 +14,8 @@
 namespace ds::kernels {
 namespace {
 
+using cuda::Event;
+using cuda::is_done;
 using cuda::nccl;
 
 // Whether the call has ended.
@@ -24,29 +27,7 @@ bool check(ncclResult_t status, const char* call) {
   return status == ncclSuccess;
 }
 
-bool is_done(cudaError_t status) {
-  if (status == cudaErrorNotReady) return false;
-  cuda::check(status, "queued work");
-  return true;
-}
-
 ncclDataType_t type_of(const InOut& values) { return values.dtype == DType::f64 ? ncclFloat64 : ncclFloat32; }
-
-// Of the current device.
-class Event {
- public:
-  Event() { DS_CUDA(cudaEventCreateWithFlags, &event_, cudaEventDisableTiming); }
-  Event(const Event&) = delete;
-  Event& operator=(const Event&) = delete;
-  ~Event() { cudaEventDestroy(event_); }
-
-  void record(cudaStream_t stream) { DS_CUDA(cudaEventRecord, event_, stream); }
-  void hold_back(cudaStream_t stream) const { DS_CUDA(cudaStreamWaitEvent, stream, event_, 0); }
-  bool happened() const { return is_done(cudaEventQuery(event_)); }
-
- private:
-  cudaEvent_t event_ = nullptr;
-};
 
 class NcclLink final : public GpuLink {
  public:

@@ -1,11 +1,11 @@
 #include "kernels/base/cuda/nccl_table.h"
-#include "kernels/base/cuda/shared_library.h"
+#include "kernels/base/cuda/nvidia_library.h"
 
 namespace ds::kernels::cuda {
 namespace {
 
 NcclTable load_nccl() {
-  const SharedLibrary library("several GPUs need NCCL, but NCCL", "libnccl.so", NCCL_MAJOR);
+  const SharedLibrary library = nvidia_library("several GPUs need NCCL, but NCCL", "libnccl.so", NCCL_MAJOR);
   NcclTable table;
 #define DS_BIND(name) library.bind(table.name, #name);
   DS_NCCL_FUNCTIONS(DS_BIND)

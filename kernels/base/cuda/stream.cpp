@@ -3,7 +3,9 @@
 #include <cstring>
 #include <utility>
 
-#include "kernels/base/cuda/status.h"
+#include "common/error.h"
+#include "common/profile.h"
+#include "kernels/base/cuda/kernel_timer.h"
 
 namespace ds::kernels {
 namespace {
@@ -39,16 +41,75 @@ class CudaMemory final : public MemorySource {
   Kind kind_;
 };
 
+void require_precision(Device device, const cudaDeviceProp& gpu, Precision precision) {
+  constexpr int kAmpere = 8;
+  if (precision == Precision::int8)
+    fail<UsageError>("the precision int8 is for the CPU; on {} use fp16", device.name());
+  if ((precision == Precision::tf32 || precision == Precision::bf16) && gpu.major < kAmpere) {
+    fail<UsageError>("the precision {} needs an Ampere or later GPU, and {} is a {}; use fp16", name_of(precision),
+                     device.name(), gpu.name);
+  }
+}
+
 }  // namespace
 
+// A second stream, and device memory of its own: the first stream's pool hands out memory that queued work still uses.
+class CudaStream::UploadLane final : public Attachment {
+ public:
+  explicit UploadLane(CudaStream& owner)
+      : memory(std::make_shared<MemoryPool>(owner.device().name(),
+                                            std::make_unique<CudaMemory>(owner.device(), CudaMemory::Kind::device),
+                                            /*reuse=*/true)) {
+    DS_CUDA(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);
+  }
+  ~UploadLane() override {
+    cudaStreamSynchronize(stream);
+    cudaStreamDestroy(stream);
+  }
+
+  std::shared_ptr<MemoryPool> memory;
+  cudaStream_t stream = nullptr;
+};
+
+// Its buffers go back to their pools only after a wait() that follows its end, so two uploads take turns with them.
+class CudaStream::Upload final : public Prefetched {
+ public:
+  Upload(CudaStream& owner, UploadLane& lane, const void* host, size_t bytes)
+      : owner_(owner), pinned_(owner.staging_->allocate(bytes)), on_device_(lane.memory->allocate(bytes)) {
+    std::memcpy(pinned_.data(), host, bytes);
+    DS_CUDA(cudaMemcpyAsync, on_device_.data(), pinned_.data(), bytes, cudaMemcpyHostToDevice, lane.stream);
+    arrived_.record(lane.stream);
+  }
+  ~Upload() override {
+    try {
+      arrived_.hold_back(owner_.native());
+      owner_.transfers_.push_back({std::move(pinned_)});
+      owner_.transfers_.push_back({std::move(on_device_)});
+    } catch (const std::exception&) {
+      return;  // the device has failed, and every later call says so
+    }
+  }
+
+  void copy_to(void* to) const override {
+    arrived_.hold_back(owner_.native());
+    owner_.copy(to, on_device_.data(), on_device_.bytes());
+  }
+
+ private:
+  CudaStream& owner_;
+  Buffer pinned_, on_device_;
+  cuda::Event arrived_;
+};
+
 CudaStream::CudaStream(Device device, const StreamOptions& options)
-    : Stream(device, std::make_unique<CudaMemory>(device, CudaMemory::Kind::device), options.reuse_memory),
+    : Stream(device, std::make_unique<CudaMemory>(device, CudaMemory::Kind::device), options),
       staging_(std::make_shared<MemoryPool>("the pinned host memory of " + device.name(),
                                             std::make_unique<CudaMemory>(device, CudaMemory::Kind::pinned_host),
                                             /*reuse=*/true)) {
   DS_CUDA(cudaSetDevice, device.index());
   cudaDeviceProp properties{};
   DS_CUDA(cudaGetDeviceProperties, &properties, device.index());
+  require_precision(device, properties, precision());
   hardware_ = properties.name;
   DS_CUDA(cudaStreamCreateWithFlags, &stream_, cudaStreamNonBlocking);
 }
@@ -90,10 +151,24 @@ void CudaStream::zero(void* to, size_t bytes) {
 void CudaStream::wait() {
   // Taken first, so that after a failure no later wait() writes to a destination that is gone.
   const std::vector<Transfer> transfers = std::exchange(transfers_, {});
+  const profile::Span span("wait for the GPU");
+  cuda::KernelTimer* timer = profile::is_on() ? &attached<cuda::KernelTimer>() : nullptr;
+  if (timer != nullptr) timer->before_wait();
   DS_CUDA(cudaStreamSynchronize, native());
+  if (timer != nullptr) timer->after_wait();
   for (const auto& [staged, destination] : transfers) {
     if (destination != nullptr) std::memcpy(destination, staged.data(), staged.bytes());
   }
+}
+
+std::unique_ptr<Prefetched> CudaStream::prefetch(const void* host, size_t bytes) {
+  return bytes == 0 ? nullptr : std::make_unique<Upload>(*this, attached<UploadLane>(), host, bytes);
+}
+
+void CudaStream::begin_timing(const char* kernel) { attached<cuda::KernelTimer>().begin(kernel); }
+
+void CudaStream::end_timing() noexcept try { attached<cuda::KernelTimer>().end(); } catch (const std::exception&) {
+  return;  // the device has failed, and every later call says so
 }
 
 std::unique_ptr<Stream> open_cuda_stream(Device device, const StreamOptions& options) {

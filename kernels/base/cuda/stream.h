@@ -26,6 +26,9 @@ class CudaStream final : public Stream {
   void copy(void* to, const void* from, size_t bytes) override;
   void zero(void* to, size_t bytes) override;
   void wait() override;
+  std::unique_ptr<Prefetched> prefetch(const void* host, size_t bytes) override;
+  void begin_timing(const char* kernel) override;
+  void end_timing() noexcept override;
 
   // Selects the device and returns the stream, for one call into CUDA.
   cudaStream_t native() const;
@@ -53,7 +56,10 @@ class CudaStream final : public Stream {
   }
 
  private:
-  // Pinned memory that a queued copy uses, held until the next wait().
+  class UploadLane;
+  class Upload;
+
+  // Memory that a queued copy uses, held until the next wait().
   struct Transfer {
     Buffer staged;
     void* destination = nullptr;  // of a download

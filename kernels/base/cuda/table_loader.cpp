@@ -1,5 +1,5 @@
 // Fills the tables from the real libraries.
-#include "kernels/base/cuda/shared_library.h"
+#include "kernels/base/cuda/nvidia_library.h"
 #include "kernels/base/cuda/tables.h"
 
 namespace ds::kernels::cuda {
@@ -9,7 +9,7 @@ namespace {
 
 CudnnTable load_cudnn() {
   cublas();  // cuDNN opens cuBLAS by name, and so finds the copy that is already loaded
-  const SharedLibrary library("cuDNN", "libcudnn.so", CUDNN_MAJOR);
+  const SharedLibrary library = nvidia_library("cuDNN", "libcudnn.so", CUDNN_MAJOR);
   CudnnTable table;
   DS_CUDNN_HOST_FUNCTIONS(DS_BIND)
   DS_CUDNN_DEVICE_FUNCTIONS(DS_BIND)
@@ -17,9 +17,10 @@ CudnnTable load_cudnn() {
 }
 
 CublasTable load_cublas() {
-  const SharedLibrary library("cuBLAS", "libcublas.so", CUBLAS_VER_MAJOR);
+  const SharedLibrary library = nvidia_library("cuBLAS", "libcublas.so", CUBLAS_VER_MAJOR);
   CublasTable table;
   DS_CUBLAS_FUNCTIONS(DS_BIND)
+  DS_BIND(cublasGemmEx)
   return table;
 }
 

@@ -66,8 +66,15 @@ struct CudnnTable {
 };
 #pragma GCC diagnostic pop
 
+// The header overloads this one.
+using GemmEx = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*,
+                              const void*, cudaDataType, int, const void*, cudaDataType, int, const void*, void*,
+                              cudaDataType, int, cublasComputeType_t, cublasGemmAlgo_t);
+static_assert(requires { static_cast<GemmEx*>(&::cublasGemmEx); });
+
 struct CublasTable {
   DS_CUBLAS_FUNCTIONS(DS_TABLE_ENTRY)
+  GemmEx* cublasGemmEx = nullptr;
 };
 
 #undef DS_TABLE_ENTRY

@@ -1,13 +1,13 @@
 #include "models/import/hub/http.h"
 
 #include <curl/curl.h>
-#include <dlfcn.h>
 
 #include <array>
 #include <cstdlib>
 #include <exception>
 #include <memory>
 
+#include "common/shared_library.h"
 #include "common/strings.h"
 
 namespace ds::hub {
@@ -23,20 +23,14 @@ struct Curl {
 };
 
 Curl load_curl() {
-  void* library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) library = dlopen("libcurl-gnutls.so.4", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr)
-    fail("downloading needs libcurl (Debian: libcurl4), which could not be loaded: {}", dlerror());
-  const auto bind = [library]<class Pointer>(Pointer& entry, const char* name) {
-    entry = reinterpret_cast<Pointer>(dlsym(library, name));
-    if (entry == nullptr) fail("libcurl has no {}", name);
-  };
+  const SharedLibrary library("downloading needs libcurl, which", {"libcurl.so.4", "libcurl-gnutls.so.4"},
+                              "Install it (Debian: libcurl4)");
   Curl curl{};
-  bind(curl.init, "curl_easy_init");
-  bind(curl.cleanup, "curl_easy_cleanup");
-  bind(curl.set, "curl_easy_setopt");
-  bind(curl.perform, "curl_easy_perform");
-  bind(curl.describe, "curl_easy_strerror");
+  library.bind(curl.init, "curl_easy_init");
+  library.bind(curl.cleanup, "curl_easy_cleanup");
+  library.bind(curl.set, "curl_easy_setopt");
+  library.bind(curl.perform, "curl_easy_perform");
+  library.bind(curl.describe, "curl_easy_strerror");
   return curl;
 }
 

@@ -4,23 +4,35 @@
 #include "engine/train/step.h"
 #include "tests/cuda_sim/simulator.h"
 #include "tests/support/device/specimens.h"
+#include "tests/support/errors.h"
+#include "tests/support/files.h"
 
 namespace ds::test::steady_step_test {
 namespace {
 
 constexpr RandomKey kKey(5);
 
-void expect_steady_steps(const Specimen& specimen, const StepOptions& options) {
-  const auto stream = kernels::open_stream(Device::cuda(1), {});
+void expect_steady_steps(const Specimen& specimen, const StepOptions& options, Precision precision = Precision::fp32) {
+  const auto stream = kernels::open_stream(Device::cuda(1), {.precision = precision});
   const auto model = specimen.make_model(*stream);
   SoloCommunicator alone(*stream);
   TrainStep step(alone, *model, options);
-  step(made_up_batch(*model, {40, 33, 36}), 1e-3, kKey);
+  if (step.loss_scale()) step.loss_scale()->factor = 64;
+  // As in the trainer, each batch starts to travel during the step before its own.
+  SharedBatch batch = share_batch(alone, made_up_batch(*model, {40, 33, 36}));
+  const auto step_and_fetch = [&](const Lengths& lengths) {
+    SharedBatch next = share_batch(alone, made_up_batch(*model, lengths));
+    const std::span<const float> features = next.mine.features;
+    const auto prefetch = [&] { next.prefetched = stream->prefetch(features.data(), features.size_bytes()); };
+    EXPECT_TRUE(step({&batch, 1}, 1e-3, kKey, prefetch).applied);
+    batch = std::move(next);
+  };
+  step_and_fetch({25, 38, 31});
 
   // Shapes that the first step did not see, as in real training.
-  for (const Lengths& lengths : {Lengths{25, 38, 31}, Lengths{39, 27}}) {
+  for (const Lengths& lengths : {Lengths{39, 27}, Lengths{30}}) {
     const sim::Counters before = sim::counters();
-    EXPECT_TRUE(step(made_up_batch(*model, lengths), 1e-3, kKey).applied);
+    step_and_fetch(lengths);
     const sim::Counters made = sim::counters() - before;
     EXPECT_GT(made.launches, 0);
     EXPECT_EQ(made.device_allocations, 0);
@@ -37,6 +49,70 @@ TEST(SteadyStep, AllocatesNothingCopiesNoPageableMemoryAndWaitsOnce) {
   expect_steady_steps({"deepspeech2", "", {{"hidden-size", "12"}, {"hidden-layers", "2"}, {"mel-bands", "40"}}}, {});
   for_each_specimen(
       [](const Specimen& specimen) { expect_steady_steps(specimen, {.optimizer = {.kind = OptimizerKind::adamw}}); });
+}
+
+TEST(SteadyStep, IsAsSteadyInFp16) {
+  for_each_specimen([](const Specimen& specimen) {
+    if (specimen.first) expect_steady_steps(specimen, {}, Precision::fp16);
+  });
+}
+
+int64_t launches_in_a_step(const Specimen& specimen, const Lengths& lengths, Precision precision = Precision::fp32) {
+  const auto stream = kernels::open_stream(Device::cuda(0), {.precision = precision});
+  const auto model = specimen.make_model(*stream);
+  SoloCommunicator alone(*stream);
+  TrainStep step(alone, *model, {});
+  const sim::Counters before = sim::counters();
+  step(made_up_batch(*model, lengths), 1e-3, kKey);
+  const sim::Counters made = sim::counters() - before;
+  return made.launches + made.library_calls;
+}
+
+TEST(SteadyStep, LaunchesAsTheManualSaysAndHardlyMoreForMoreUtterances) {
+  const std::string manual = read_file(fixture("../../docs/cuda.md"));
+  for_each_specimen([&](const Specimen& specimen) {
+    if (!specimen.first) return;
+    const int64_t launches = launches_in_a_step(specimen, {32, 25});
+    EXPECT_THAT(manual, ::testing::HasSubstr(fmt::format("| `{}` | {} | {} |", specimen.architecture, launches,
+                                                         launches_in_a_step(specimen, {32, 25}, Precision::bf16))));
+    // A long sum over rows takes a second launch, so there may be a few more.
+    const int64_t of_group_norm = specimen.architecture == "wav2vec2" ? 4 * 6 : 0;
+    EXPECT_LE(launches_in_a_step(specimen, {32, 25, 31, 30, 29, 28}) - of_group_norm, launches * 11 / 10);
+  });
+}
+
+TEST(SteadyStep, ClippingAndTheUpdateAreOneLaunchEach) {
+  const auto stream = kernels::open_stream(Device::cuda(0), {});
+  const auto model = first_specimen("transformer").make_model(*stream);
+  Optimizer optimizer(*stream, model->parameters(), {.kind = OptimizerKind::adamw});
+  const sim::Counters before = sim::counters();
+  optimizer.squared_norm_parts();
+  EXPECT_EQ((sim::counters() - before).launches, 1);
+  optimizer.update(1e-3, 1);
+  EXPECT_EQ((sim::counters() - before).launches, 2);
+}
+
+TEST(SteadyStep, APrefetchDoesNotQueueBehindTheStreamsWork) {
+  const auto stream = kernels::open_stream(Device::cuda(2), {});
+  const Floats values = {1, 2, 3};
+  const Tensor target = Tensor::zeros(*stream, {3});
+  stream->wait();
+  const sim::Counters before = sim::counters();
+  const auto prefetched = stream->prefetch(values.data(), target.bytes());
+  stream->wait();
+  EXPECT_EQ((sim::counters() - before).bytes_copied, 0);  // the simulator runs only what a wait depends on
+  prefetched->copy_to(kernels::Out(target).data);
+  EXPECT_EQ(target.to_host(*stream), values);
+}
+
+TEST(SteadyStep, TuringRefusesThePrecisionsThatItLacks) {
+  const int usual = std::exchange(sim::settings().generation, 7);
+  for (const Precision precision : {Precision::tf32, Precision::bf16}) {
+    EXPECT_THAT(error_of<UsageError>([&] { kernels::open_stream(Device::cuda(0), {.precision = precision}); }),
+                Mentions(name_of(precision), "Ampere", "cuda:0"));
+  }
+  EXPECT_NO_THROW(kernels::open_stream(Device::cuda(0), {.precision = Precision::fp16}));
+  sim::settings().generation = usual;
 }
 
 }  // namespace

@@ -56,6 +56,7 @@ float LibraryCall::host_scalar(const char* argument, const void* value) const {
 }
 
 void LibraryCall::enqueue(std::function<void()> run) {
+  ++tally().library_calls;
   Work work{name_, {}, [run = std::move(run), scratch = scratch_] {
               run();
               if (scratch.bytes != 0) std::memset(const_cast<void*>(scratch.data), kPoison, scratch.bytes);

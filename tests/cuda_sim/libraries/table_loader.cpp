@@ -1,14 +1,15 @@
 // Takes the place of kernels/base/cuda/table_loader.cpp. Descriptors stay real, so NVIDIA's code validates them.
 #include "kernels/base/cuda/tables.h"
 
-// Stand-ins for the calls that need a GPU, under NVIDIA's names and signatures. They take only f32, queue their work
-// on the handle's stream, and use the freedom that the real libraries' contracts leave.
+// Stand-ins for the calls that need a GPU, under NVIDIA's names and signatures. They queue their work on the handle's
+// stream, and use the freedom that the real libraries' contracts leave.
 namespace ds::sim {
 
 #define DS_STAND_IN(name) decltype(::name) name;  // NOLINT(bugprone-macro-parentheses)
 DS_CUDNN_DEVICE_FUNCTIONS(DS_STAND_IN)
 DS_CUBLAS_FUNCTIONS(DS_STAND_IN)
 #undef DS_STAND_IN
+kernels::cuda::GemmEx cublasGemmEx;
 
 }  // namespace ds::sim
 
@@ -23,7 +24,7 @@ const CudnnTable& cudnn() {
 }
 
 const CublasTable& cublas() {
-  static constexpr CublasTable kTable{DS_CUBLAS_FUNCTIONS(DS_IMITATED)};
+  static constexpr CublasTable kTable{DS_CUBLAS_FUNCTIONS(DS_IMITATED) & sim::cublasGemmEx};
   return kTable;
 }
 

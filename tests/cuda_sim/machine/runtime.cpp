@@ -13,6 +13,7 @@
 
 struct CUevent_st {
   int device;
+  bool timed;
   ds::sim::Fence recorded;
 };
 
@@ -117,8 +118,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   if (!exists(device)) return failed(cudaErrorInvalidDevice);
   *properties = {.name = "CUDA simulator (not a GPU)"};
   properties->uuid.bytes[0] = static_cast<char>(device);
-  properties->major = 7;
-  properties->minor = 5;
+  properties->major = settings().generation;
   properties->multiProcessorCount = 2;
   properties->totalGlobalMem = kDeviceBytes;
   properties->warpSize = kWarpSize;
@@ -189,6 +189,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
                   fault("pinned memory was freed before the copy that uses it had run");
                 }
                 std::memcpy(to, from, bytes);
+                tally().bytes_copied += static_cast<int64_t>(bytes);
               }});
   return cudaSuccess;
 }
@@ -233,8 +234,8 @@ cudaError_t cudaDeviceSynchronize() {
   return cudaSuccess;
 }
 
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags: nothing here is timed*/) {
-  *event = new CUevent_st{current_device(), {}};
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+  *event = new CUevent_st{current_device(), (flags & cudaEventDisableTiming) == 0, {}};
   return cudaSuccess;
 }
 
@@ -272,6 +273,18 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   const Lock lock = lock_machine();
   return poll(event->recorded) ? cudaSuccess : cudaErrorNotReady;
+}
+
+// Nothing here is timed, so the answer is always zero.
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  const Lock lock = lock_machine();
+  for (cudaEvent_t event : {start, end}) {
+    if (!event->timed || !event->recorded.queue)
+      fault("cudaEventElapsedTime needs events that were recorded with timing");
+    if (!event->recorded.reached()) return failed(cudaErrorNotReady);
+  }
+  *milliseconds = 0;
+  return cudaSuccess;
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "common/error.h"
-#include "engine/ops/bias.h"
 #include "engine/ops/depthwise_conv.h"
+#include "engine/ops/epilogue.h"
 #include "engine/ops/gating.h"
 #include "tests/support/device/op_harness.h"
 

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "engine/ops/gelu.h"
+#include "engine/ops/epilogue.h"
 #include "engine/ops/group_norm.h"
-#include "kernels/dropout/dropout.h"
+#include "kernels/base/dropout_mask.h"
 #include "tests/support/device/op_harness.h"
 
 namespace ds::test::conv1d_test {
@@ -151,7 +151,7 @@ OpCase gelu_case(const Lengths& lengths, int64_t width, double reach, float rate
   };
   return {.op = "gelu",
           .x = random_sequences(kKey, lengths, width, -reach, reach),
-          .run = [=](const OpCall& a) { return gelu(a.ctx, a.x, Overwrite::no, rate, "drop"); },
+          .run = [=](const OpCall& a) { return dropout(a.ctx, gelu(a.ctx, a.x), rate, "drop"); },
           .reference = reference,
           .tolerance = 1e-5};
 }

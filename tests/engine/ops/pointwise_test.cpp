@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "engine/ops/cross_entropy.h"
-#include "engine/ops/dropout.h"
 #include "engine/ops/elementwise.h"
+#include "engine/ops/epilogue.h"
 #include "engine/ops/layer_norm.h"
 #include "engine/ops/linear.h"
 #include "engine/ops/lstm_cell.h"
@@ -52,23 +52,39 @@ TEST_P(OnEachDevice, ReluAndTanhKeepNan) {
   EXPECT_TRUE(within(tanh(ctx, x).value().to_host(stream()), {kNan, -1, 1}, 1e-7));
 }
 
-TEST_P(OnEachDevice, LinearReluEqualsItsThreeOps) {
-  const Sequences x = random_sequences(kKey, {7, 0, 12}, 9);
-  const Array weight = random_array(kKey / "weight", {37, 9, 1}), bias = random_array(kKey / "bias", {37});
-  for (const float rate : {0.0F, 0.3F}) {
-    const auto results = [&](bool fused) {
-      Context ctx(stream(), Mode::training, {sequence_key(0), sequence_key(1), sequence_key(2)});
-      const Var in = x.on(stream(), Gradient::lazy(x.frames.shape));
-      const Var w(weight.on(stream()), nullptr, Gradient::lazy(weight.shape));
-      const Var b(bias.on(stream()), nullptr, Gradient::lazy(bias.shape));
-      const Var y = fused ? linear_relu(ctx, in, w, b, rate, "hidden")
-                          : dropout(ctx, relu(ctx, linear(ctx, in, w, b)), rate, "hidden");
-      ctx.backward(y, random_array(kKey / "dy", y.shape()).on(stream()));
-      return std::vector{y.value(), in.gradient().sum(), w.gradient().sum(), b.gradient().sum()};
+TEST_P(OnEachDevice, ALinearLayersEpilogueEqualsItsSeparateOps) {
+  const Sequences x = random_sequences(kKey, {3, 0, 4}, 9);
+  const auto results = [&](int64_t width, Epilogue steps, bool has_residual, bool fused) {
+    Context ctx(stream(), Mode::training, {sequence_key(0), sequence_key(1), sequence_key(2)});
+    const auto trained = [&](const char* name, const Shape& shape) {
+      return Var(random_array(kKey / name, shape).on(stream()), nullptr, Gradient::lazy(shape));
     };
-    const std::vector<Tensor> fused = results(true), apart = results(false);
-    for (size_t i = 0; i < fused.size(); ++i) {
-      EXPECT_TRUE(within(fused[i].to_host(stream()), widen(apart[i].to_host(stream())), 0)) << "result " << i;
+    const Var in = x.on(stream(), Gradient::lazy(x.frames.shape));
+    const Var w = trained("weight", {width, 9, 1}), b = trained("bias", {width});
+    if (has_residual) steps.residual = trained("residual", {7, width});
+    Var y = linear(ctx, in, w, b, fused ? steps : Epilogue());
+    if (!fused) {
+      y = dropout(ctx, epilogue(ctx, y, {.activation = steps.activation}), steps.dropout.rate, "hidden");
+      y = affine(ctx, y, steps.scale);
+      if (has_residual) y = add(ctx, y, steps.residual);
+    }
+    ctx.backward(y, random_array(kKey / "dy", y.shape()).on(stream()));
+    std::vector<Floats> all = {y.value().to_host(stream())};
+    for (const Var& operand : {in, w, b, steps.residual}) {
+      if (operand.defined()) all.push_back(operand.gradient().sum().to_host(stream()));
+    }
+    return all;
+  };
+  for (const Activation activation : {Activation::none, Activation::relu, Activation::gelu, Activation::silu}) {
+    for (int variant = 0; variant < 4; ++variant) {
+      const bool has_residual = variant / 2 == 1;
+      const Epilogue steps{activation, {variant % 2 == 1 ? 0.3F : 0.0F, "hidden"}, variant == 0 ? 1 : 0.5F};
+      const int64_t width = variant == 3 ? 531 : 37;
+      const auto fused = results(width, steps, has_residual, true), apart = results(width, steps, has_residual, false);
+      for (size_t i = 0; i < fused.size(); ++i) {
+        EXPECT_TRUE(same_result(device(), fused[i], apart[i]))
+            << "result " << i << " of activation " << static_cast<int>(activation) << ", variant " << variant;
+      }
     }
   }
 }

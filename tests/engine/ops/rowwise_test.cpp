@@ -3,11 +3,11 @@
 #include <cmath>
 #include <limits>
 
-#include "engine/ops/dropout.h"
+#include "engine/ops/epilogue.h"
 #include "engine/ops/hardtanh.h"
 #include "engine/ops/log_softmax.h"
 #include "engine/ops/transpose.h"
-#include "kernels/dropout/dropout.h"
+#include "kernels/base/dropout_mask.h"
 #include "tests/support/device/op_harness.h"
 
 namespace ds::test::rowwise_test {

@@ -2,7 +2,7 @@
 #include "engine/ops/batch_norm.h"
 #include "engine/ops/conv2d.h"
 #include "engine/ops/ctc_loss.h"
-#include "engine/ops/dropout.h"
+#include "engine/ops/epilogue.h"
 #include "engine/ops/hardtanh.h"
 #include "engine/ops/linear.h"
 #include "engine/ops/log_softmax.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "tests/support/device/arrays.h"
 #include "tests/support/device/on_each_device.h"
@@ -63,7 +64,8 @@ class OneVector {
 
   double set_gradient(const Floats& gradient) {
     vector_.var().gradient().sum().upload(stream_, gradient);
-    return std::sqrt(optimizer_.squared_gradient_norm().to_host<double>(stream_)[0]);
+    const Doubles parts = optimizer_.squared_norm_parts().to_host<double>(stream_);
+    return std::sqrt(std::accumulate(parts.begin(), parts.end(), 0.0));
   }
 
   Floats train() {

@@ -24,6 +24,21 @@ TEST_F(CudaStreams, UploadHasReadItsSourceWhenItReturns) {
   EXPECT_EQ(get(rows), expected);
 }
 
+TEST_F(CudaStreams, PrefetchesThatComeAndGoKeepTheirOwnData) {
+  const GpuMatrix rows = filled(4, 100, kNan);
+  Floats source(100), expected;
+  for (int row = 0; row < 4; ++row) {
+    std::iota(source.begin(), source.end(), static_cast<float>(row));
+    expected.insert(expected.end(), source.begin(), source.end());
+    stream().prefetch(expected.data(), 400);  // never used
+    const auto prefetched = stream().prefetch(source.data(), 400);
+    std::fill(source.begin(), source.end(), kNan);
+    prefetched->copy_to(rows.data + row * 100);
+    if (row == 1) stream().wait();
+  }
+  EXPECT_EQ(get(rows), expected);
+}
+
 TEST_F(CudaStreams, WorkRunsInTheOrderItWasQueued) {
   const GpuMatrix x = put({1, 2, 3, 4}, 1);
   Floats before(4), after(4);

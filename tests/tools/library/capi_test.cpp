@@ -194,6 +194,35 @@ TEST_F(Library, P2LogProbsArePaddedToTheLongestClipInInputOrder) {
   }
 }
 
+TEST_F(Library, AModelsPrecisionHoldsInItsSessionsAndForItsDiarizer) {
+  const Audio clip = audio_of(tones_for("abc de"));
+  const dsengine::Model narrow(tone_model, {.precision = "int8"});
+  const auto exact = Session(dsengine::Model(tone_model)).transcribe(clip), rounded = Session(narrow).transcribe(clip);
+  EXPECT_EQ(rounded.text, exact.text);
+  EXPECT_NE(all_of(rounded), all_of(exact));
+  EXPECT_THAT(refusal_of([&] { dsengine::Model(tone_model, {.precision = "int4"}); }),
+              Refused(DS_INVALID_ARGUMENT, "int4", "bf16"));
+  EXPECT_THAT(refusal_of([&] { Session(narrow, {.diarizer = dsengine::Model(saved(first_specimen("eend")))}); }),
+              Refused(DS_INVALID_ARGUMENT, "int8", "fp32"));
+}
+
+TEST_F(Library, OptionsThatEndBeforeThePrecisionStillLoad) {
+  const ds_model_options options = {.size = offsetof(ds_model_options, precision), .precision = "past the end"};
+  ds_model* model = nullptr;
+  EXPECT_EQ(ds_model_load(tone_model.c_str(), &options, &model), DS_OK) << ds_last_error();
+  ds_model_free(model);
+}
+
+TEST_F(Library, ThereIsOneProfileAtATime) {
+  EXPECT_THAT(refusal_of(dsengine::finish_profile), Refused(DS_INVALID_ARGUMENT, "no profile"));
+  dsengine::start_profile(dir / "trace.json");
+  EXPECT_THAT(refusal_of([&] { dsengine::start_profile(dir / "other.json"); }),
+              Refused(DS_INVALID_ARGUMENT, "already"));
+  Session(dsengine::Model(tone_model)).transcribe(audio_of(tones_for("ab")));
+  EXPECT_THAT(dsengine::finish_profile(), Mentions("RnnForward"));
+  EXPECT_THAT(read_file(dir / "trace.json"), Mentions("RnnForward"));
+}
+
 TEST_F(Library, ADiarizerGivesItsOwnTurnsAndEveryWordASpeaker) {
   const std::string path = saved(first_specimen("eend")), file = wav_file("talk.wav", ToneTalk(4, 0.5).samples);
   const auto stream = kernels::open_stream(Device::cpu(), {});

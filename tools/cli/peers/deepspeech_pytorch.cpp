@@ -209,8 +209,8 @@ std::vector<PeerFlag> deepspeech_device_flags() {
        value, no_effect("no launcher is needed")},
       {kTrain, "trainer.sync_batchnorm", value, no_effect("BatchNorm always spans all devices")},
       {kTrain, "--opt-level --loss-scale --keep-batchnorm-fp32 apex.opt_level apex.loss_scale trainer.precision", value,
-       no_effect("arithmetic is 32-bit")},
-      {kDecoders, "--half model.use_half model.precision", nothing, no_effect("arithmetic is 32-bit")},
+       no_effect("--precision chooses the arithmetic")},
+      {kDecoders, "--half model.use_half model.precision", nothing, no_effect("--precision chooses the arithmetic")},
   };
 }
 

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "kernels/base/back_ends.h"
-#include "kernels/base/cuda/shared_library.h"
+#include "kernels/base/cuda/nvidia_library.h"
 #include "kernels/base/cuda/tables.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
@@ -12,7 +12,7 @@
 namespace ds::test::loading_test {
 namespace {
 
-using kernels::cuda::SharedLibrary;
+using kernels::cuda::nvidia_library;
 
 TEST(CudaLibraries, EveryFunctionOfBothTablesIsFound) {
   EXPECT_EQ(kernels::cuda::cudnn().cudnnGetVersion() / 10000, CUDNN_MAJOR);
@@ -20,12 +20,12 @@ TEST(CudaLibraries, EveryFunctionOfBothTablesIsFound) {
 }
 
 TEST(CudaLibraries, AMissingLibraryIsNamedWithAdvice) {
-  EXPECT_THAT(error_of([] { SharedLibrary("cuNothing", "libcunothing.so", 3); }),
+  EXPECT_THAT(error_of([] { nvidia_library("cuNothing", "libcunothing.so", 3); }),
               Mentions("cuNothing 3", "libcunothing.so.3", "LD_LIBRARY_PATH"));
 }
 
 TEST(CudaLibraries, AMissingFunctionIsNamed) {
-  const SharedLibrary library("cuDNN", "libcudnn.so", CUDNN_MAJOR);
+  const SharedLibrary library = nvidia_library("cuDNN", "libcudnn.so", CUDNN_MAJOR);
   void (*function)() = nullptr;
   EXPECT_THAT(error_of([&] { library.bind(function, "cudnnDoNothing"); }), Mentions("libcudnn.so", "cudnnDoNothing"));
 }
@@ -36,7 +36,7 @@ TEST(CudaLibraries, OnePipFolderLeadsToTheOthers) {
   Dl_info any_library{};
   ASSERT_NE(dladdr(reinterpret_cast<void*>(&dlopen), &any_library), 0);
   std::filesystem::create_symlink(any_library.dli_fname, site / "nvidia/stand_in/lib/libstand_in.so.1");
-  const auto open = [] { SharedLibrary("a stand-in", "libstand_in.so", 1); };
+  const auto open = [] { nvidia_library("a stand-in", "libstand_in.so", 1); };
   EXPECT_THAT(error_of(open), Mentions("could not be loaded"));
 
   const char* search_path = std::getenv("LD_LIBRARY_PATH");

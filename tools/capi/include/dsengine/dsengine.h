@@ -61,6 +61,7 @@ typedef struct ds_model_options {
   /* Gets warnings, from any thread that uses the model, until its last handle is freed. */
   void (*log)(void* log_data, const char* message);
   void* log_data;
+  const char* precision; /* of matrix products in all its sessions: "fp32", the default, or another of --precision */
 } ds_model_options;
 
 enum { DS_CAN_TRANSCRIBE = 1, DS_CAN_DIARIZE = 2, DS_CAN_STREAM = 4, DS_HAS_LOG_PROBS = 8 };
@@ -157,7 +158,7 @@ typedef struct ds_session_options {
   int64_t memory_limit_mib;   /* of working tensors; by default there is none */
   const ds_setting* settings; /* over those of the model */
   size_t setting_count;
-  const ds_model* diarizer; /* gives the words of a transcript their speakers */
+  const ds_model* diarizer; /* gives the words their speakers; of the same device and precision */
   /* Called on the calling thread as work goes on, with the share of the call that is done. An answer other than 0 ends
    * the call with DS_CANCELLED. A stream's calls do not use it. */
   int (*progress)(void* progress_data, double done);
@@ -192,6 +193,14 @@ ds_status ds_stream_finish(ds_stream* stream, ds_result** result);
 /* Forgets all audio, for the next utterance. */
 ds_status ds_stream_reset(ds_stream* stream);
 void ds_stream_free(ds_stream* stream);
+
+/* ---- Profiling ---- */
+
+/* Starts to time each op of the library, on all threads. There is one profile at a time. */
+ds_status ds_profile_start(const char* trace_path);
+/* Writes the Chrome trace. `table`, unless it is NULL, gets the times as text for people to read, which lasts until the
+ * next call. */
+ds_status ds_profile_finish(const char** table);
 
 #ifdef __cplusplus
 }

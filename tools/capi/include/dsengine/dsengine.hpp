@@ -112,6 +112,7 @@ struct ModelOptions {
   std::string device = "cpu";
   Settings settings;
   std::function<void(const char* warning)> log;  // from any thread; what it throws is dropped
+  std::string precision = "fp32";
 };
 
 // Copies share the weights.
@@ -119,7 +120,8 @@ class Model {
  public:
   explicit Model(const std::string& path, const ModelOptions& options = {}) : log_(std::make_shared<Log>(options.log)) {
     const std::vector<ds_setting> settings = detail::view_of(options.settings);
-    const ds_model_options raw{sizeof raw, options.device.c_str(), settings.data(), settings.size(), log, log_.get()};
+    const ds_model_options raw{sizeof raw, options.device.c_str(),   settings.data(), settings.size(), log,
+                               log_.get(), options.precision.c_str()};
     ds_model* model = nullptr;
     detail::check(ds_model_load(path.c_str(), &raw, &model));
     handle_.reset(model, ds_model_free);
@@ -304,6 +306,14 @@ class Stream {
   std::shared_ptr<const void> callbacks_;
   std::unique_ptr<ds_stream, detail::Deleter<ds_stream_free>> handle_;
 };
+
+inline void start_profile(const std::string& trace_path) { detail::check(ds_profile_start(trace_path.c_str())); }
+// Returns the table of times.
+inline std::string finish_profile() {
+  const char* table = nullptr;
+  detail::check(ds_profile_finish(&table));
+  return table;
+}
 
 }  // namespace dsengine
 

@@ -1,23 +1,19 @@
 // A linear layer is cuBLAS's work, but for the bias.
-#include "kernels/base/cuda/launch.cuh"
 #include "kernels/base/cuda/matrix.h"
 #include "kernels/linear/linear.h"
 
 namespace ds::kernels {
-namespace {
 
 using namespace cuda;
 
-__global__ void add_bias(int64_t count, int64_t width, const float* __restrict__ bias, float* y) {
-  for (const int64_t i : grid_stride(count)) y[i] += bias[i % width];
-}
-
-}  // namespace
-
 void run(CudaStream& stream, const LinearForward& a) {
   set_product(stream, matrix(a.x), matrix(a.weight).t(), a.y.as<float>());
-  if (!a.bias.given()) return;
-  launch(stream, add_bias, grid_for(a.y.size()), a.y.size(), a.y.cols, a.bias.as<float>(), a.y.as<float>());
+  if (a.epilogue == nullptr && !a.bias.given()) return;
+  EpilogueForward rest =
+      a.epilogue != nullptr ? *a.epilogue : EpilogueForward{.x = {a.y.data, a.y.dtype, a.y.rows, a.y.cols}, .y = a.y};
+  rest.bias = a.bias;
+  if (a.bias.given() && rest.y.data != a.y.data) rest.u = a.y;
+  run(stream, rest);
 }
 
 void run(CudaStream& stream, const LinearBackward& a) {

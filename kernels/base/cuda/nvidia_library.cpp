@@ -1,6 +1,4 @@
-#include "kernels/base/cuda/shared_library.h"
-
-#include <dlfcn.h>
+#include "kernels/base/cuda/nvidia_library.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -31,28 +29,14 @@ std::vector<fs::path> pip_folders() {
   return folders;
 }
 
-void* open(const fs::path& path) { return dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL); }
-
 }  // namespace
 
-SharedLibrary::SharedLibrary(const std::string& product, const std::string& stem, int major_version)
-    : file_(fmt::format("{}.{}", stem, major_version)), handle_(open(file_)) {
-  if (handle_ != nullptr) return;
-  const std::string reason = dlerror();
-  std::vector<fs::path> folders = pip_folders();
-  folders.emplace_back(DS_CUDA_LIBRARY_DIR);
-  for (const fs::path& folder : folders) {
-    handle_ = open(folder / file_);
-    if (handle_ != nullptr) return;
-  }
-  fail("{} {} could not be loaded ({}). Install it, or add the folder that holds {} to LD_LIBRARY_PATH.", product,
-       major_version, reason, file_);
-}
-
-void* SharedLibrary::symbol(const char* name) const {
-  void* address = dlsym(handle_, name);
-  if (address == nullptr) fail("{} has no function {}. Install a newer release of it.", file_, name);
-  return address;
+SharedLibrary nvidia_library(const std::string& product, const std::string& stem, int major_version) {
+  const fs::path file = fmt::format("{}.{}", stem, major_version);
+  std::vector<fs::path> files = {file};
+  for (const fs::path& folder : pip_folders()) files.push_back(folder / file);
+  files.push_back(DS_CUDA_LIBRARY_DIR / file);
+  return {fmt::format("{} {}", product, major_version), files, "Install it"};
 }
 
 }  // namespace ds::kernels::cuda

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <array>
+
+#include "kernels/base/cuda/matrix.h"
+
+namespace ds::kernels::cuda {
+
+// Tensor cores want 16 bytes in a pointer, a stride and a product's depth.
+constexpr int64_t kTensorCoreUnit = 8;
+
+// A copy of a Matrix in bf16 or fp16, stored the same way round. Zeros pad both dimensions to kTensorCoreUnit.
+struct NarrowMatrix {
+  Buffer values;
+  int64_t stride;
+};
+
+// Both factors of a product at the stream's precision, in one launch. A value too large for fp16 becomes infinite.
+std::array<NarrowMatrix, 2> narrow_factors(CudaStream& stream, const Matrix& a, const Matrix& b);
+
+}  // namespace ds::kernels::cuda

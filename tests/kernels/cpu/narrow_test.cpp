@@ -1,0 +1,127 @@
+// Products at fp16, bf16 and int8, against double precision on factors that the test rounds by itself.
+#include <limits>
+
+#include "kernels/base/cpu/gemm.h"
+#include "tests/kernels/cpu/on_each_target.h"
+
+namespace ds::kernels::cpu::narrow_test {
+namespace {
+
+using NarrowGemm = OnEachTarget;
+DS_ON_EACH_TARGET(NarrowGemm);
+
+constexpr std::array kNarrow = {Precision::fp16, Precision::bf16, Precision::int8};
+
+// Every strip height, odd depths, and sizes on both sides of a panel and a block.
+std::vector<std::array<int64_t, 3>> sizes() {
+  std::vector<std::array<int64_t, 3>> all = {{0, 3, 5},     {3, 0, 5},    {1, 1, 1},    {2, 513, 15},
+                                             {25, 512, 33}, {7, 14, 530}, {5, 1031, 40}};
+  for (int64_t rows = 1; rows <= 13; ++rows) all.push_back({rows, 19, 147});
+  return all;
+}
+
+HostMatrix with_significant_bits(HostMatrix x, int bits) {
+  for (float& value : x.values) {
+    int exponent = 0;
+    const float fraction = std::frexp(value, &exponent);
+    value = std::ldexp(std::nearbyint(std::ldexp(fraction, bits)), exponent - bits);
+  }
+  return x;
+}
+
+std::vector<float> exact(const HostMatrix& a, const HostMatrix& b, const HostMatrix& bias) {
+  std::vector<float> c;
+  for (int64_t r = 0; r < a.rows; ++r) {
+    for (int64_t n = 0; n < b.cols; ++n) {
+      double sum = bias.values[n];
+      for (int64_t k = 0; k < b.rows; ++k) sum += static_cast<double>(a.at(r, k)) * b.at(k, n);
+      c.push_back(static_cast<float>(sum));
+    }
+  }
+  return c;
+}
+
+std::vector<float> product(Precision precision, const HostMatrix& a, const HostMatrix& b, const HostMatrix& bias,
+                           int threads = 3) {
+  CpuStream stream = stream_with(threads);
+  std::vector<float> c(a.rows * b.cols);
+  multiply(stream, matrix_of(a.in()), matrix_of(b.in()), Addend::bias(bias.values.data()), {c.data(), a.rows, b.cols},
+           precision);
+  return c;
+}
+
+TEST_P(NarrowGemm, Bf16IsTheProductOfRoundedFactors) {
+  Random random(RandomKey(1));
+  for (const auto [rows, depth, cols] : sizes()) {
+    const HostMatrix a(rows, depth, random), b(depth, cols, random), bias(1, cols, random);
+    EXPECT_TRUE(near(product(Precision::bf16, a, b, bias),
+                     exact(with_significant_bits(a, 8), with_significant_bits(b, 8), bias), 2e-5F))
+        << rows << " x " << depth << " x " << cols;
+  }
+}
+
+TEST_P(NarrowGemm, Fp16RoundsOnlyTheRightFactor) {
+  Random random(RandomKey(2));
+  for (const auto [rows, depth, cols] : sizes()) {
+    const HostMatrix a(rows, depth, random), b(depth, cols, random), bias(1, cols, random);
+    const HostMatrix storable = with_significant_bits(b, 11);
+    EXPECT_TRUE(near(product(Precision::fp16, a, storable, bias), exact(a, storable, bias), 2e-6F)) << rows;
+    EXPECT_TRUE(near(product(Precision::fp16, a, b, bias), exact(a, b, bias), 1e-3F)) << rows;
+  }
+}
+
+TEST_P(NarrowGemm, Int8KeepsWeightsThatAreWholeStepsOfTheirColumn) {
+  Random random(RandomKey(3));
+  for (const auto [rows, depth, cols] : sizes()) {
+    HostMatrix a(rows, depth, random), b(depth, cols, random);
+    const HostMatrix bias(1, cols, random);
+    EXPECT_TRUE(near(product(Precision::int8, a, b, bias), exact(a, b, bias), 1e-2F)) << rows;
+    // Each block of each column reaches 127 steps, whose size differs from column to column.
+    for (int64_t i = 0; i < depth * cols; ++i) {
+      const float steps = i / cols % 100 == 0 ? -127 : std::round(127 * b.values[i]);
+      b.values[i] = steps * 0.001F * static_cast<float>(1 + i % cols % 7);
+    }
+    EXPECT_TRUE(near(product(Precision::int8, a, b, bias), exact(a, b, bias), 5e-5F)) << rows << " x " << depth;
+  }
+}
+
+TEST_P(NarrowGemm, Int8SumsTheLargestValuesWithoutOverflow) {
+  Random random(RandomKey(4));
+  HostMatrix a(2, 2 * kNarrowDepth, random), b(2 * kNarrowDepth, 3, random);
+  const HostMatrix bias(1, 3, random, 0);
+  std::fill(a.values.begin(), a.values.end(), -3.0F);
+  std::fill(b.values.begin(), b.values.end(), 2.0F);
+  EXPECT_TRUE(near(product(Precision::int8, a, b, bias), std::vector<float>(6, -12.0F * kNarrowDepth), 1e-6F));
+}
+
+TEST_P(NarrowGemm, ARowDependsOnNeitherOtherRowsNorThreadsAndKeepsItsNan) {
+  Random random(RandomKey(5));
+  HostMatrix a(27, 601, random), alone(1, 601, random);
+  const HostMatrix b(601, 75, random), bias(1, 75, random);
+  std::copy(alone.values.begin(), alone.values.end(), a.values.end() - a.cols);
+  std::fill_n(a.values.begin(), a.cols, 0.0F);
+  a.values[25 * a.cols + 7] = std::numeric_limits<float>::quiet_NaN();
+  a.values[24 * a.cols] = 1e6;
+  for (const Precision precision : kNarrow) {
+    SCOPED_TRACE(name_of(precision));
+    const std::vector<float> c = product(precision, a, b, bias);
+    EXPECT_TRUE(same_bits({c.end() - b.cols, c.end()}, product(precision, alone, b, bias, 1)));
+    EXPECT_TRUE(same_bits({c.begin(), c.begin() + b.cols}, bias.values));
+    EXPECT_TRUE(std::all_of(&c[25 * b.cols], &c[26 * b.cols], [](float value) { return std::isnan(value); }));
+  }
+}
+
+TEST_P(NarrowGemm, Bf16TransposedProductIsThatOfRoundedFactors) {
+  CpuStream stream = stream_with(3);
+  Random random(RandomKey(6));
+  for (const auto [rows, depth, cols] : sizes()) {
+    const HostMatrix a(rows, depth, random), b(depth, cols, random), zeros(1, cols, random, 0);
+    HostMatrix turned(depth, rows, random), c(rows, cols, random, 0);
+    for (int64_t i = 0; i < rows * depth; ++i) turned.values[i] = a.at(i % rows, i / rows);
+    add_transposed_product(stream, matrix_of(turned.in()), matrix_of(b.in()), matrix_of(c.out()), Precision::bf16);
+    EXPECT_TRUE(near(c.values, exact(with_significant_bits(a, 8), with_significant_bits(b, 8), zeros), 2e-5F)) << rows;
+  }
+}
+
+}  // namespace
+}  // namespace ds::kernels::cpu::narrow_test

@@ -1,0 +1,120 @@
+// --profile, --precision and --feature-cache, through the programs.
+#include "tests/tools/support/program_test.h"
+
+namespace ds::test::speed_options_test {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::HasSubstr;
+
+class SpeedOptions : public ProgramTest {
+ protected:
+  std::string profile_option() const { return "--profile=" + (dir / "trace.json").string(); }
+
+  // How often each name is in the trace, after its track's name if that is a GPU's.
+  std::map<std::string, int> traced() const {
+    std::map<int, std::string> tracks;
+    std::map<std::string, int> counts;
+    const Json trace = Json::parse(read_file(dir / "trace.json"));
+    for (const Json& event : trace.at("traceEvents")) {
+      if (event["name"] == "thread_name") tracks[event["tid"]] = event["args"]["name"];
+      if (event["ph"] != "X") continue;
+      EXPECT_GE(event["dur"].get<double>(), 0);
+      const std::string& track = tracks.at(event["tid"]);
+      ++counts[(track.starts_with("cuda") ? track + ' ' : "") + event["name"].get<std::string>()];
+    }
+    return counts;
+  }
+
+  Finished train_on_simulator(const std::string& folder, const Words& options) const {
+    Words command = train_command(folder, options + Words{"--devices", "cuda:0,cuda:1"});
+    command[0] = built("tests/sim_train");
+    return run(command);
+  }
+
+  const std::string one_clip = dir.write("one.wav", wav_bytes(tones_for("abc de"), {.sample_rate = kToneRate}));
+  const Words transcribe = {built("bin/dsengine-transcribe"), "--model-path", trained_model, "--devices", "cpu"};
+};
+
+TEST_F(SpeedOptions, AProfileCountsEachOpAndChangesNoResult) {
+  ASSERT_THAT(train("plain", {"--max-steps", "3"}), EndedWith(0));
+  EXPECT_THAT(train("timed", {"--max-steps", "3", profile_option()}), EndedWith(0, "profile of", "RnnBackward"));
+  EXPECT_EQ(read_file(model("timed")), read_file(model("plain")));
+  std::map<std::string, int> counts = traced();
+  EXPECT_EQ(counts["AdamUpdate"] + counts["NesterovUpdate"], 3);
+  EXPECT_EQ(counts["read manifests"], 1);
+  EXPECT_GT(counts["compute features"], 0);
+}
+
+TEST_F(SpeedOptions, AProfileCoversTheLibraryAndProgramsWithNoModel) {
+  const Finished finished = run(transcribe + Words{profile_option(), one_clip});
+  EXPECT_THAT(finished, EndedWith(0, "RnnForward"));
+  EXPECT_THAT(finished.out, HasSubstr("abc de"));
+  EXPECT_EQ(traced()["load a model"], 1);
+  EXPECT_THAT(run({built("bin/dsengine-data"), "check", val_csv, profile_option()}), EndedWith(0, "read manifests"));
+}
+
+TEST_F(SpeedOptions, ATraceThatCannotBeWrittenIsRefusedBeforeAnyWork) {
+  EXPECT_THAT(train("run", {"--profile=" + (dir / "missing/trace.json").string()}), EndedWith(1, "missing/trace.json"));
+  EXPECT_THAT(train("run", {"--profile="}), EndedWith(2, "--profile was given an empty value"));
+  EXPECT_FALSE(fs::exists(dir / "run"));
+}
+
+TEST_F(SpeedOptions, InferenceGivesTheSameWordsAtEveryPrecisionOfTheCpu) {
+  const Json exact = scores(trained_model, val_csv);
+  for (const std::string precision : {"bf16", "fp16", "int8"}) {
+    const Json narrow = scores(trained_model, val_csv, {"--precision", precision});
+    EXPECT_EQ(narrow["wer"], exact["wer"]);
+    EXPECT_NE(narrow["utterances"][0]["loss"], exact["utterances"][0]["loss"]);
+    const Finished finished = run(transcribe + Words{"--format", "json", "--precision", precision, one_clip});
+    EXPECT_THAT(finished, EndedWith(0, "in " + precision));
+    EXPECT_EQ(Json::parse(finished.out)["text"], "abc de");
+  }
+  EXPECT_THAT(run(transcribe + Words{"--precision", "tf32", one_clip}), EndedWith(2, "tf32 needs a GPU"));
+}
+
+TEST_F(SpeedOptions, ThePrecisionIsPartOfARun) {
+  EXPECT_THAT(train("run", {"--max-steps", "2", "--precision", "int8"}), EndedWith(2, "int8 is for inference"));
+  ASSERT_THAT(train("run", {"--max-steps", "2", "--precision", "bf16"}), EndedWith(0));
+  EXPECT_THAT(train("run", {"--max-steps", "2"}), EndedWith(1, "precision was bf16 and is now fp32"));
+}
+
+TEST_F(SpeedOptions, P5Fp16ResumesWithItsLossScaleOnSimulatedGpus) {
+  if (!fs::exists(built("tests/sim_train"))) GTEST_SKIP() << "this build has no simulator";
+  const std::string few =
+      manifest("few.csv", clip("a.wav", tones_for("ab"), "ab") + clip("b.wav", tones_for("c"), "c"));
+  const Words options = {"--train-manifest",   few,    "--epochs",         "2",   "--batch-size",           "1",
+                         "--precision",        "fp16", "--loss-reduction", "sum", "--checkpoint-per-batch", "1",
+                         "--keep-checkpoints", "9"};
+  ASSERT_THAT(train_on_simulator("whole", options + Words{profile_option()}), EndedWith(0, "in fp16"));
+  EXPECT_EQ(traced()["cuda:1 SumOfSquares"], traced()["cuda:0 SumOfSquares"]);
+  EXPECT_GT(traced()["cuda:1 RnnForward"], 0);
+  EXPECT_EQ(metrics("whole").back()["loss_scale"], 65536);
+  EXPECT_THAT(read_file(dir / "whole/checkpoint-00000004.safetensors"), HasSubstr(R"(steps_at_factor\":4)"));
+
+  fs::create_directory(dir / "cut");
+  for (const char* name : {"run.json", "metrics.jsonl", "checkpoint-00000003.safetensors"})
+    fs::copy(dir / "whole" / name, dir / "cut" / name);
+  ASSERT_THAT(train_on_simulator("cut", options), EndedWith(0, "resuming after step 3"));
+  for (const char* name : {"checkpoint-00000004.safetensors", "metrics.jsonl"})
+    EXPECT_TRUE(read_file(dir / "cut" / name) == read_file(dir / "whole" / name)) << name;
+}
+
+TEST_F(SpeedOptions, AFeatureCacheSparesTheAudioAndChangesNoResult) {
+  int run_number = 0;
+  for (const Words& augment : {Words{"--spec-augment"}, Words{"--augment"}}) {
+    const auto reads_and_model = [&](const std::string& mib) {
+      const std::string folder = fmt::format("run{}", ++run_number);
+      EXPECT_THAT(train(folder, augment + Words{"--epochs", "3", "--feature-cache", mib, profile_option()}),
+                  EndedWith(0));
+      return std::pair(traced()["read audio"], read_file(model(folder)));
+    };
+    const auto [plain_reads, plain_model] = reads_and_model("0");
+    const auto [cached_reads, cached_model] = reads_and_model("64");
+    EXPECT_EQ(plain_reads - cached_reads, 2 * 40);
+    EXPECT_TRUE(cached_model == plain_model);
+  }
+}
+
+}  // namespace
+}  // namespace ds::test::speed_options_test
