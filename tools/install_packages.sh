@@ -4,17 +4,21 @@ set -euo pipefail
 
 usage() {
   cat <<'TEXT'
-Usage: tools/install_packages.sh build|tests|kit|fuzz|lint...
+Usage: tools/install_packages.sh build|tests|kit|fuzz|lint|arm...
+       tools/install_packages.sh --libraries
        tools/install_packages.sh --download FOLDER PACKAGE...
 
-The second form puts the packages' .deb files in FOLDER and installs nothing.
+--libraries names the libraries that a build needs. --download puts the packages' .deb files in FOLDER.
+Neither installs anything.
 DSENGINE_SKIP_PACKAGES=1 skips installing, for a system whose libraries come from elsewhere.
 TEXT
 }
 
-build=(g++ cmake ninja-build pkg-config libfmt-dev libeigen3-dev nlohmann-json3-dev libyaml-cpp-dev libcli11-dev
-  libhwy-dev libsndfile1-dev libmpg123-dev libsoxr-dev libutf8proc-dev libxxhash-dev libgtest-dev libgmock-dev libopenmpi-dev
-  libsentencepiece-dev zlib1g-dev libzip-dev libcpp-httplib-dev libcurl4-openssl-dev libmd-dev dpkg-dev file)
+libraries=(libfmt-dev libeigen3-dev nlohmann-json3-dev libyaml-cpp-dev libcli11-dev libhwy-dev libsndfile1-dev
+  libmpg123-dev libsoxr-dev libutf8proc-dev libxxhash-dev libgtest-dev libgmock-dev libsentencepiece-dev zlib1g-dev
+  libzip-dev libcpp-httplib-dev libcurl4-openssl-dev libmd-dev)
+build=(g++ cmake ninja-build pkg-config dpkg-dev file libopenmpi-dev "${libraries[@]}")
+arm=(g++-aarch64-linux-gnu qemu-user cmake ninja-build pkg-config)
 kit=(patchelf python3 xz-utils)
 tests=(ccache libboost-context-dev sctk openmpi-bin iproute2 chromium-driver irstlm)
 fuzz=(clang libclang-rt-dev)
@@ -63,6 +67,7 @@ DSENGINE_SKIP_PACKAGES=1: $*"
 
 case ${1:-} in
   -h | --help) usage && exit 0 ;;
+  --libraries) printf '%s\n' "${libraries[@]}" && exit 0 ;;
   --download) (($# >= 3)) && { download "${@:2}"; exit; } ;;
 esac
 
@@ -74,6 +79,7 @@ for job in "${@:-}"; do
     tests) packages+=("${build[@]}" "${kit[@]}" "${tests[@]}") ;;
     fuzz) packages+=("${build[@]}" "${fuzz[@]}") ;;
     lint) packages+=("${build[@]}" "${lint[@]}") ;;
+    arm) packages+=("${arm[@]}") ;;
     *) usage >&2 && exit 2 ;;
   esac
 done
