@@ -1,6 +1,10 @@
-"""The command-line options that choose a benchmark's batch, for torch_baseline.py and compare.py."""
+"""The command-line options that choose a benchmark's model and batch, for compare.py and the baselines."""
 
 import argparse
+
+RECURRENT_MODELS = ["ds2-gru", "ds2-lstm", "ds2-small"]
+MODELS = [*RECURRENT_MODELS, "transformer", "eend"]
+ALL_MODELS = [*MODELS, "wav2vec2-base"]  # the last needs transformers
 
 
 def positive_int(text: str) -> int:

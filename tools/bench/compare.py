@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times dsengine and PyTorch in turn on the same batch, in float32, and prints a Markdown table.
+"""Times dsengine and PyTorch in turn on the same work, and prints a Markdown table.
 
 PyTorch's speed depends on its set-up, so the first round tries each one and later rounds keep the fastest. A set-up is
 a layout of DeepSpeech2's recurrent layers (packed or padded) and, on the CPU, either the stock libraries or tuned ones:
@@ -7,148 +7,31 @@ tcmalloc and OpenBLAS, preloaded from PyTorch's own environment if it has them. 
 Some releases of OpenBLAS crash on attention's small batched products, so the other models also try tcmalloc alone, and
 a set-up that fails is reported and left out. wav2vec2-base runs only when it is named, and needs transformers.
 
-  compare.py --python /opt/env/bin/python --threads 2
-  compare.py --device cuda --models ds2-gru --modes train infer --batch 32 --min-seconds 2 --max-seconds 15
+Without --suites it races one batch. The suites also try torch.compile on the models that have no recurrent layer:
+  ragged    a training step on that batch
+  equal     a training step on equal lengths, where PyTorch pads nothing
+  single    inference on one clip
+  epoch     one epoch of ds2-small on --manifest, from process start to exit; needs soundfile
+  features  --manifest to features on one core; needs soundfile, and librosa or torchaudio
+  int8      int8 inference against our fp32 and against ONNX Runtime; needs onnx, onnxruntime and transformers
+
+  compare.py --python /opt/env/bin/python --suites all --manifest an4/train.csv --write docs/benchmark/cpu
+  compare.py --device cuda --precision bf16 --modes train infer --batch 32 --min-seconds 2 --max-seconds 15
 """
 
 import argparse
 import json
 import os
-import shlex
-import subprocess
 import sys
-from dataclasses import dataclass
+import tempfile
 from pathlib import Path
-from typing import Any
 
-from batch_options import add_batch_options, choose_lengths, frames_per_second, positive_int
+from batch_options import ALL_MODELS, add_batch_options, positive_int
+from cases import COMPILED, HERE, SETUPS, SUITES, Cases
+from race import BenchmarkError, Contender, Report, race
+from results import HEADING, Row, chart, group_line, table
 
-HERE = Path(__file__).resolve().parent
-RECURRENT_MODELS = ["ds2-gru", "ds2-lstm", "ds2-small"]
-MODELS = [*RECURRENT_MODELS, "transformer", "eend"]
-MODELS_OF_TRANSFORMERS = ["wav2vec2-base"]
-SETUPS = ["stock-packed", "stock-padded", "tuned-packed", "tuned-padded"]
-TUNED_LIBRARIES = ["libtcmalloc_minimal.so.4", "libopenblas.so.0"]
-
-Report = dict[str, Any]
-
-
-class BenchmarkError(Exception):
-    """One side gave no usable result."""
-
-
-@dataclass(frozen=True)
-class Contender:
-    """A command that takes the flags that both benchmarks share."""
-
-    name: str
-    command: list[str]
-    environment: dict[str, str]
-
-    def run(self, flags: list[str], steps: int) -> Report:
-        command = [*self.command, *flags, "--steps", str(steps)]
-        result = subprocess.run(command, env=self.environment, capture_output=True, text=True, check=False)
-        if result.returncode != 0:
-            raise BenchmarkError(f"{shlex.join(command)} ended with status {result.returncode}:\n{result.stderr}")
-        report: Report = json.loads(result.stdout.splitlines()[-1])
-        print(f"{report['model']} {report['mode']}, {self.name}: {report['step_s_min']:.4f} s", file=sys.stderr)
-        return report
-
-
-def tuned_environment(python: str) -> dict[str, str] | None:
-    """Return an environment that preloads those tuned libraries that the interpreter's prefix has, if it has any."""
-    prefix = subprocess.check_output([python, "-c", "import sys; print(sys.prefix)"], text=True).strip()
-    found = [str(path) for name in TUNED_LIBRARIES if (path := Path(prefix, "lib", name)).exists()]
-    if not found:
-        return None
-    print(f"tuned set-ups preload {', '.join(found)}", file=sys.stderr)
-    # These two would override OpenBLAS's own detection of the processor.
-    kept = {key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
-    return kept | {"LD_PRELOAD": ":".join(found)}
-
-
-def torch_environments(args: argparse.Namespace) -> dict[str, dict[str, str]]:
-    """Return the environment of each choice of libraries that is possible here."""
-    environments = {"stock": dict(os.environ)}
-    if args.device == "cpu" and (tuned := tuned_environment(args.python)):
-        environments["tuned"] = tuned
-    return environments
-
-
-def torch_setups(args: argparse.Namespace, environments: dict[str, dict[str, str]], model: str) -> list[Contender]:
-    """Return the set-ups that are possible here, asked for, and different for this model."""
-    baseline = [args.python, str(HERE / "torch_baseline.py"), "--device", args.device]
-    setups = {}
-    for name in args.torch_setup or SETUPS:
-        libraries, layout = name.split("-")
-        if libraries in environments:
-            label, flags = (name, ["--rnn-layout", layout]) if model in RECURRENT_MODELS else (libraries, [])
-            setups[label] = Contender(label, [*baseline, *flags], environments[libraries])
-            preloaded = environments[libraries].get("LD_PRELOAD", "").split(":")
-            if label == "tuned" and len(preloaded) == len(TUNED_LIBRARIES):
-                setups["tcmalloc"] = Contender("tcmalloc", baseline, dict(os.environ, LD_PRELOAD=preloaded[0]))
-        elif args.torch_setup:
-            raise BenchmarkError(f"{name} needs --device cpu, and {' or '.join(TUNED_LIBRARIES)} beside {args.python}")
-    return list(setups.values())
-
-
-def step_time(report: Report) -> float:
-    return float(report["step_s_min"])
-
-
-def try_each(setups: list[Contender], flags: list[str], steps: int) -> list[tuple[Report, Contender]]:
-    """Return the report of each set-up that works. There must be one."""
-    trials = []
-    for setup in setups:
-        try:
-            trials.append((setup.run(flags, steps), setup))
-        except BenchmarkError as error:
-            print(f"compare.py: leaving out the {setup.name} set-up: {error}", file=sys.stderr)
-    if not trials:
-        raise BenchmarkError(f"no set-up of PyTorch could run {shlex.join(flags)}")
-    return trials
-
-
-def race(
-    engine: Contender, setups: list[Contender], flags: list[str], args: argparse.Namespace
-) -> tuple[Report, Report, str]:
-    """Return the best report of each side, and the name of PyTorch's best set-up."""
-    ours: list[Report] = []
-    theirs: list[Report] = []
-    for _ in range(args.rounds):
-        ours.append(engine.run(flags, args.steps))
-        # A slow set-up takes many seconds a step on a CPU, so there a trial is one step if a full round follows it.
-        is_short_trial = len(setups) > 1 and args.device == "cpu" and args.rounds > 1
-        trials = try_each(setups, flags, 1 if is_short_trial else args.steps)
-        report, fastest = min(trials, key=lambda trial: step_time(trial[0]))
-        theirs.append(report)
-        setups = [fastest]
-    for key in ("parameters", "lengths"):
-        if ours[0][key] != theirs[0][key]:
-            raise BenchmarkError(f"the two sides differ in {key}: {ours[0][key]} against {theirs[0][key]}")
-    return min(ours, key=step_time), min(theirs, key=step_time), setups[0].name
-
-
-def print_heading(ours: Report, theirs: Report, args: argparse.Namespace) -> None:
-    threads = f", {args.threads} threads" if args.device == "cpu" else ""
-    memory = "resident" if args.device == "cpu" else "GPU"
-    print(f"{ours['hardware']}{threads}; PyTorch {theirs['torch']}; float32; peak {memory} memory.\n")
-    measures = "dsengine, s | PyTorch, s | Speed-up | dsengine, MiB | PyTorch, MiB"
-    print(f"| Model | Mode | {measures} | PyTorch's set-up | Batch |")
-    print("|---|---|--:|--:|--:|--:|--:|---|---|")
-
-
-def describe_batch(report: Report) -> str:
-    seconds = [frames / frames_per_second(report["model"]) for frames in report["lengths"]]
-    shortest = f"{min(seconds):g} to " if min(seconds) < max(seconds) else ""
-    return f"{len(seconds)} of {shortest}{max(seconds):g} s"
-
-
-def print_row(ours: Report, theirs: Report, setup: str) -> None:
-    memory = "peak_device_mib" if "peak_device_mib" in ours else "peak_rss_mib"
-    times = f"{step_time(ours):.4f} | {step_time(theirs):.4f} | {step_time(theirs) / step_time(ours):.2f}"
-    measures = f"{times} | {ours[memory]} | {theirs[memory]}"
-    print(f"| {ours['model']} | {ours['mode']} | {measures} | {setup} | {describe_batch(ours)} |", flush=True)
+RIVALS = [("PyTorch", "torch"), ("ONNX Runtime", "onnxruntime")]  # and the key of their version in a report
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -157,43 +40,88 @@ def parse_arguments() -> argparse.Namespace:
     add("--bench", default=str(HERE.parents[1] / "build/bin/dsengine-bench"), help="default: the checkout's build")
     add("--python", default=sys.executable, help="an interpreter that has PyTorch (default: this one)")
     add("--device", choices=["cpu", "cuda"], default="cpu")
+    add("--precision", choices=["fp32", "tf32", "bf16", "fp16"], default="fp32", help="of both sides (default: fp32)")
     add("--threads", type=positive_int, default=len(os.sched_getaffinity(0)), help="default: every core")
-    add("--models", choices=MODELS + MODELS_OF_TRANSFORMERS, nargs="+", default=MODELS)
-    add("--modes", choices=["train", "infer"], nargs="+", default=["train"], help="default: train")
+    add("--models", choices=ALL_MODELS, nargs="+", help="default: all but the last")
+    work = parser.add_mutually_exclusive_group()
+    work.add_argument("--modes", choices=["train", "infer"], nargs="+", default=["train"], help="default: train")
+    work.add_argument("--suites", choices=["all", *SUITES], nargs="+", default=[])
+    add("--manifest", help="a CSV file with the columns audio and text, of 16 kHz audio")
     add_batch_options(parser)
     add("--rounds", type=positive_int, default=2, help="turns that each side takes (default: 2)")
     add("--steps", type=positive_int, default=3, help="timed steps in a turn (default: 3)")
     add("--warmup", type=positive_int, default=1, help="untimed steps before them (default: 1)")
-    add("--torch-setup", choices=SETUPS, nargs="+", help="try only these (default: all that are possible)")
-    return parser.parse_args()
+    add("--torch-setup", choices=[*SETUPS, COMPILED], nargs="+", help="try only these (default: all that are possible)")
+    add("--write", type=Path, metavar="STEM", help="also write the table to STEM.md and a chart to STEM.svg")
+    args = parser.parse_args()
+    if "all" in args.suites:
+        args.suites = [name for name in SUITES if args.device == "cpu" or name != "int8"]
+    if "int8" in args.suites and args.device != "cpu":
+        parser.error("the int8 suite needs --device cpu")
+    if bool({"epoch", "features"} & set(args.suites)) != bool(args.manifest):
+        parser.error("--manifest goes with the epoch and features suites, which need it")
+    if "epoch" in args.suites and args.precision != "fp32":
+        parser.error("the epoch suite is in fp32")
+    return args
 
 
-def compare(args: argparse.Namespace) -> int:
-    """Print a row for each model and mode as soon as it is known, and return how many failed."""
-    engine = Contender("dsengine", [args.bench, "--devices", f"{args.device}:0"], dict(os.environ))
-    environments = torch_environments(args)
-    setups = {model: torch_setups(args, environments, model) for model in args.models}
-    shared = ["--threads", str(args.threads), "--warmup", str(args.warmup)]
-    rows = failures = 0
-    for mode in args.modes:
-        for model in args.models:
-            lengths = ",".join(map(str, choose_lengths(args, model)))
-            flags = ["--model", model, "--mode", mode, "--lengths", lengths, *shared]
-            try:
-                ours, theirs, setup = race(engine, setups[model], flags, args)
-            except BenchmarkError as error:
-                print(f"compare.py: {error}", file=sys.stderr)
-                failures += 1
-                continue
-            if rows == 0:
-                print_heading(ours, theirs, args)
-            print_row(ours, theirs, setup)
-            rows += 1
-    return failures
+def measure_peak(args: argparse.Namespace) -> Report:
+    command = [args.bench, "--mode", "peak", "--devices", f"{args.device}:0", "--threads", str(args.threads)]
+    report: Report = json.loads(Contender("peak", command).finish(command)[0])
+    return report
+
+
+def conditions(args: argparse.Namespace, hardware: str, rows: list[Row]) -> str:
+    peaks = sorted(row.peak_gflop_per_s for row in rows)
+    versions = {name: row.outcome.theirs.get(key) for name, key in RIVALS for row in rows if key in row.outcome.theirs}
+    facts = [
+        f"{hardware}, {args.threads} threads" if args.device == "cpu" else hardware,
+        f"fp32 peak {peaks[0]:.0f} to {peaks[-1]:.0f} GFLOP/s, measured before each row",
+        *(f"{name} {version}" for name, version in versions.items()),
+        f"peak {'resident' if args.device == 'cpu' else 'GPU'} memory",
+        f"{args.precision} unless a row says otherwise",
+    ]
+    return ";\n".join(facts) + "."
+
+
+def write(stem: Path, hardware: str, about: str, rows: list[Row]) -> None:
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    picture = stem.with_name(f"{stem.name}.svg")
+    picture.write_text(chart(f"dsengine's speed-up on {hardware}", rows), encoding="utf-8")
+    page = f"# Benchmark\n\n{about}\n\n{table(rows)}\n\n![The speed-ups as a chart]({picture.name})\n"
+    stem.with_name(f"{stem.name}.md").write_text(page, encoding="utf-8")
+
+
+def compare(args: argparse.Namespace, scratch: Path) -> int:
+    """Print each row as soon as it is known, and return how many failed."""
+    maker = Cases(args, scratch)
+    cases = [case for name in args.suites for case in SUITES[name](maker)] or list(maker.chosen_batch(args.modes))
+    rows: list[Row] = []
+    for case in cases:
+        peak = measure_peak(args)
+        try:
+            # A slow set-up takes many seconds a step on a CPU.
+            outcome = race(case, args.rounds, args.steps, trial_steps=1 if args.device == "cpu" else args.steps)
+        except BenchmarkError as error:
+            print(f"compare.py: {error}", file=sys.stderr)
+            continue
+        if not rows:
+            print(HEADING)
+        if not rows or rows[-1].outcome.case.group != case.group:
+            print(group_line(case.group))
+        rows.append(Row(outcome, peak["peak_gflop_per_s"]))
+        print(rows[-1].markdown(), flush=True)
+    if rows:
+        about = conditions(args, peak["hardware"], rows)
+        print(f"\n{about}")
+        if args.write:
+            write(args.write, peak["hardware"], about, rows)
+    return len(cases) - len(rows)
 
 
 if __name__ == "__main__":
     try:
-        sys.exit(1 if compare(parse_arguments()) else 0)
+        with tempfile.TemporaryDirectory() as folder:
+            sys.exit(1 if compare(parse_arguments(), Path(folder)) else 0)
     except (BenchmarkError, OSError) as problem:
         sys.exit(f"compare.py: {problem}")

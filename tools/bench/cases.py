@@ -1,0 +1,146 @@
+"""What compare.py races: the batches of each suite, and the set-ups of the rivals."""
+
+import argparse
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from batch_options import MODELS, RECURRENT_MODELS, choose_lengths, frames_per_second
+from race import BenchmarkError, Case, Contender, WholeProgram
+
+HERE = Path(__file__).resolve().parent
+SETUPS = ["stock-packed", "stock-padded", "tuned-packed", "tuned-padded"]
+COMPILED = "compiled"
+TUNED_LIBRARIES = ["libtcmalloc_minimal.so.4", "libopenblas.so.0"]
+
+
+def torch_environments(python: str, device: str) -> dict[str, dict[str, str]]:
+    """Return the environment of each choice of libraries that the interpreter's prefix allows."""
+    environments = {"stock": dict(os.environ)}
+    prefix = subprocess.check_output([python, "-c", "import sys; print(sys.prefix)"], text=True).strip()
+    found = [str(path) for name in TUNED_LIBRARIES if (path := Path(prefix, "lib", name)).exists()]
+    if device != "cpu" or not found:
+        return environments
+    print(f"tuned set-ups preload {', '.join(found)}", file=sys.stderr)
+    # These two would override OpenBLAS's own detection of the processor.
+    kept = {key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
+    environments["tuned"] = kept | {"LD_PRELOAD": ":".join(found)}
+    if len(found) == len(TUNED_LIBRARIES):
+        environments["tcmalloc"] = kept | {"LD_PRELOAD": found[0]}
+    return environments
+
+
+def single_clip(model: str) -> list[int]:
+    return [500 if model == "eend" else 600]
+
+
+class Cases:
+    def __init__(self, args: argparse.Namespace, scratch: Path) -> None:
+        self.args = args
+        self.scratch = scratch
+        self.environments = torch_environments(args.python, args.device)
+        self.threads = ["--threads", str(args.threads)]
+        self.devices = ["--devices", f"{args.device}:0"]
+
+    def script(self, name: str) -> list[str]:
+        return [self.args.python, str(HERE / name)]
+
+    def flags(self, model: str, mode: str, lengths: list[int]) -> list[str]:
+        batch = ["--model", model, "--mode", mode, "--lengths", ",".join(map(str, lengths))]
+        return [*batch, *self.threads, "--warmup", str(self.args.warmup)]
+
+    def engine(self, flags: list[str], precision: str) -> Contender:
+        return Contender(f"dsengine, {precision}", [self.args.bench, *self.devices, *flags, "--precision", precision])
+
+    def torch_setups(self, model: str, flags: list[str]) -> list[Contender]:
+        """Return the set-ups that are possible here, asked for, and different for this model."""
+        args, recurrent = self.args, model in RECURRENT_MODELS
+        baseline = [*self.script("torch_baseline.py"), "--device", args.device, "--precision", args.precision, *flags]
+        # torch.compile does not trace recurrent layers.
+        usual = [*SETUPS, COMPILED] if args.suites and not recurrent else SETUPS
+        setups: dict[str, tuple[str, list[str]]] = {}
+        for name in args.torch_setup or usual:
+            libraries, _, layout = name.partition("-")
+            if name == COMPILED:
+                best = next(choice for choice in ("tcmalloc", "tuned", "stock") if choice in self.environments)
+                setups[name] = (best, ["--compile", "--rnn-layout", "padded"])
+            elif libraries not in self.environments:
+                if args.torch_setup:
+                    raise BenchmarkError(f"{name} needs --device cpu, and {' or '.join(TUNED_LIBRARIES)} in its Python")
+            elif recurrent:
+                setups[name] = (libraries, ["--rnn-layout", layout])
+            else:
+                setups[libraries] = (libraries, [])
+                if libraries == "tuned" and "tcmalloc" in self.environments:
+                    setups["tcmalloc"] = ("tcmalloc", [])
+        return [
+            Contender(f"PyTorch, {label}", [*baseline, *more], self.environments[libraries])
+            for label, (libraries, more) in setups.items()
+        ]
+
+    def against_torch(self, group: str, model: str, mode: str, lengths: list[int], *more: str) -> Case:
+        flags = [*self.flags(model, mode, lengths), *more]
+        seconds = [frames / frames_per_second(model) for frames in lengths]
+        shortest = f"{min(seconds):g} to " if min(seconds) < max(seconds) else ""
+        name = f"{model}, {len(seconds)} of {shortest}{max(seconds):g} s"
+        return Case(group, name, self.engine(flags, self.args.precision), self.torch_setups(model, flags))
+
+    def models(self) -> list[str]:
+        return list(self.args.models or MODELS)
+
+    def chosen_batch(self, modes: list[str]) -> Iterator[Case]:
+        for mode in modes:
+            group = "Training step" if mode == "train" else "Inference"
+            for model in self.models():
+                yield self.against_torch(group, model, mode, choose_lengths(self.args, model))
+
+    def ragged(self) -> Iterator[Case]:
+        return self.chosen_batch(["train"])
+
+    def equal(self) -> Iterator[Case]:
+        """Yield the default batch's audio in equal lengths. EEND's are equal already, so it goes without dropout."""
+        for model in self.models():
+            lengths, more = ([500] * 8, ["--dropout", "0"]) if model == "eend" else ([350] * 8, [])
+            yield self.against_torch("Training step, equal lengths (eend: no dropout)", model, "train", lengths, *more)
+
+    def single(self) -> Iterator[Case]:
+        for model in self.models():
+            yield self.against_torch("Inference on one clip", model, "infer", single_clip(model))
+
+    def int8(self) -> Iterator[Case]:
+        for model in ("ds2-gru", "wav2vec2-base"):
+            flags = self.flags(model, "infer", single_clip(model))
+            onnx = [*self.script("onnx_baseline.py"), *flags, "--folder", str(self.scratch), "--precision"]
+            runtimes = [Contender(f"ONNX Runtime, {precision}", [*onnx, precision]) for precision in ("fp32", "int8")]
+            for label, rivals in (("our fp32", [self.engine(flags, "fp32")]), ("ONNX Runtime", runtimes)):
+                yield Case("Inference on 6 s in int8", f"{model}, against {label}", self.engine(flags, "int8"), rivals)
+
+    def features(self) -> Iterator[Case]:
+        for name, kind in (("spectrogram", []), ("80 log-mel bands", ["--log-mel"])):
+            flags = ["--manifest", self.args.manifest, *kind]
+            peer = [*self.script("peer_features.py"), *flags, "--library"]
+            rivals = [Contender(f"soundfile, {library}", [*peer, library]) for library in ("librosa", "torchaudio")]
+            engine = Contender("dsengine", [self.args.bench, "--mode", "features", *flags])
+            yield Case("Audio files to features, one core", name, engine, rivals)
+
+    def epoch(self) -> Iterator[Case]:
+        flags = ["--train-manifest", self.args.manifest, "--batch-size", "16", *self.threads]
+        small = ["--hidden-layers", "3", "--hidden-size", "256", "--epochs", "1", "--precision", self.args.precision]
+        train = str(Path(self.args.bench).with_name("dsengine-train"))
+        peer = [*self.script("torch_epoch.py"), *flags, "--device", self.args.device]
+        libraries = "tuned" if "tuned" in self.environments else "stock"
+        rival = WholeProgram(f"PyTorch, {libraries}", peer, self.environments[libraries])
+        engine = WholeProgram("dsengine", [train, *flags, *small, *self.devices])
+        yield Case("One epoch from audio files, start to exit", "ds2-small", engine, [rival], most_rounds=1)
+
+
+SUITES: dict[str, Callable[[Cases], Iterator[Case]]] = {
+    "ragged": Cases.ragged,
+    "equal": Cases.equal,
+    "single": Cases.single,
+    "epoch": Cases.epoch,
+    "features": Cases.features,
+    "int8": Cases.int8,
+}
