@@ -32,3 +32,9 @@ if(DS_MPI)
     message(STATUS "Open MPI's headers were not found: a run will be limited to one process")
   endif()
 endif()
+
+# Few instruction sets, for a quick build: AVX-512, AVX2 or NEON, and a portable one.
+add_library(ds_highway INTERFACE)
+target_link_libraries(ds_highway INTERFACE PkgConfig::Highway)
+target_compile_definitions(ds_highway INTERFACE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")

@@ -1,11 +1,5 @@
 # An op's folder holds its arguments (<op>.h) and each back end's code (cpu*.cpp, cuda*.cu).
 
-# Few instruction sets, for a quick build: AVX-512, AVX2 or NEON, and a portable one.
-add_library(ds_highway INTERFACE)
-target_link_libraries(ds_highway INTERFACE PkgConfig::Highway)
-target_compile_definitions(ds_highway INTERFACE
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
-
 ds_library(ds_kernels SOURCES base/*.cpp base/cpu/*.cpp */cpu*.cpp PUBLIC ds_common PRIVATE ds_highway)
 target_compile_definitions(ds_kernels PUBLIC DS_WITH_CUDA=$<BOOL:${DS_WITH_CUDA}>)
 set_source_files_properties(base/gpu_link.cpp PROPERTIES COMPILE_DEFINITIONS DS_WITH_NCCL=$<BOOL:${DS_WITH_NCCL}>)

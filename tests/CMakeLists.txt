@@ -21,7 +21,7 @@ ds_tests(common_tests SOURCES common/*.cpp LIBRARIES ds_common)
 ds_tests(cpu_kernel_tests SOURCES kernels/cpu/*.cpp LIBRARIES ds_kernels ds_cuda ds_highway)
 ds_tests(decode_tests SOURCES engine/decode/*.cpp engine/lm/*.cpp LIBRARIES ds_infer ds_cuda)
 ds_tests(data_tests SOURCES data/*.cpp engine/metrics/*.cpp
-         LIBRARIES ds_data ds_engine ds_cuda nlohmann_json::nlohmann_json)
+         LIBRARIES ds_data ds_engine ds_cuda ds_highway nlohmann_json::nlohmann_json)
 
 # Tests that run on each device. They link no CUDA back end, so that the simulator can run the same objects.
 ds_library(ds_device_support SOURCES support/device/*.cpp PUBLIC ds_infer ds_models ds_test_support

@@ -112,7 +112,9 @@ class Decoder {
 
   void require_finite(std::span<const float> block) const {
     const auto is_bad = [](float sample) { return !(std::abs(sample) <= kMaxAmplitude); };
-    if (std::count_if(block.begin(), block.end(), is_bad) == 0) return;  // unlike a search, a count is vectorised
+    int any_bad = 0;  // unlike a search, this is vectorised
+    for (const float sample : block) any_bad |= is_bad(sample) ? 1 : 0;
+    if (any_bad == 0) return;
     const auto bad = std::find_if(block.begin(), block.end(), is_bad);
     fail("{} has a sample that is not finite or is far out of range ({}) at {:.3f} s", name_, *bad,
          seconds(decoded_ + (bad - block.begin())));

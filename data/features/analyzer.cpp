@@ -1,18 +1,13 @@
 #include "data/features/analyzer.h"
 
-#include <limits>
+#include <bit>
+#include <cmath>
+#include <numbers>
 
 #include "common/profile.h"
 
 namespace ds::data {
 namespace {
-
-// About the energy that rounding to 16 bits leaves in one bin.
-constexpr float kMelEnergyFloor = 1e-8F;
-constexpr float kKaldiFloor = std::numeric_limits<float>::epsilon();
-constexpr float kKaldiFullScale = 32768;
-constexpr float kEendFloor = 1e-10F;
-constexpr float kNemoLogGuard = 0x1p-24F;
 
 // `phase` runs from 0 to 1 over the window.
 double window_value(WindowShape shape, double phase) {
@@ -100,26 +95,6 @@ std::optional<MelBank> make_bank(const FeatureOptions& options) {
   return bank;
 }
 
-Lanes floored_log(Lanes x, float floor) { return log_lanes(x > floor ? x : Lanes{} + floor); }
-
-// What Kaldi does to a frame before the window. Returns the log energy, which is taken before pre-emphasis.
-Lanes condition(std::span<Lanes> frame, const KaldiOptions& options) {
-  Lanes mean{}, energy{};
-  if (options.remove_dc_offset) {
-    for (const Lanes sample : frame) mean += sample;
-    mean /= static_cast<float>(frame.size());
-  }
-  const auto emphasis = static_cast<float>(options.preemphasis);
-  Lanes previous = (frame[0] - mean) * kKaldiFullScale;
-  for (Lanes& sample : frame) {
-    const Lanes current = (sample - mean) * kKaldiFullScale;
-    energy += current * current;
-    sample = current - previous * emphasis;
-    previous = current;
-  }
-  return floored_log(energy, kKaldiFloor);
-}
-
 // NeMo filters the recording, where Kaldi filters each frame. The first sample stays: unless it starts the recording,
 // it lies in an excerpt's margin.
 std::vector<float> emphasised(std::span<const float> samples, float emphasis) {
@@ -131,67 +106,22 @@ std::vector<float> emphasised(std::span<const float> samples, float emphasis) {
 }  // namespace
 
 Analyzer::Analyzer(const FeatureOptions& options)
-    : options_(options),
-      framing_(options),
-      has_energy_(options.kind == FeatureKind::kaldi_fbank && options.kaldi.use_energy),
-      window_(make_window(options)),
-      spectrum_(fft_length_of(options)),
-      mel_bank_(make_bank(options)) {}
-
-void Analyzer::compress(std::span<Lanes> energies) const {
-  const auto each = [&](const auto& function) {
-    for (Lanes& energy : energies) energy = function(energy);
-  };
-  if (options_.kind == FeatureKind::spectrogram) {
-    each([](Lanes x) { return log_lanes(1.0F + sqrt_lanes(x)); });
-  } else if (options_.kind == FeatureKind::log_mel) {
-    each([](Lanes x) { return log_lanes(x + kMelEnergyFloor); });
-  } else if (options_.kind == FeatureKind::nemo_mel) {
-    each([](Lanes x) { return log_lanes(x + kNemoLogGuard); });
-  } else if (options_.kind == FeatureKind::kaldi_fbank) {
-    each([](Lanes x) { return floored_log(x, kKaldiFloor); });
-  } else if (options_.eend.transform == InputTransform::magnitude) {
-    each([](Lanes x) { return sqrt_lanes(x); });
-  } else if (options_.eend.transform == InputTransform::log) {
-    each([](Lanes x) { return floored_log(sqrt_lanes(x), kEendFloor); });
-  } else {
-    each([](Lanes x) { return floored_log(x, kEendFloor) * std::numbers::log10e_v<float>; });
-  }
-}
+    : plan_{.options = options,
+            .framing = Framing(options),
+            .has_energy = options.kind == FeatureKind::kaldi_fbank && options.kaldi.use_energy,
+            .window = make_window(options),
+            .fft = FftPlan(fft_length_of(options)),
+            .mel_bank = make_bank(options)} {}
 
 std::vector<float> Analyzer::operator()(const Excerpt& excerpt, IndexRange frames) const {
   const profile::Span span("compute features");
-  if (options_.kind == FeatureKind::waveform) {
+  if (plan_.options.kind == FeatureKind::waveform) {
     const auto samples = excerpt.samples.subspan(frames.begin - excerpt.first, frames.end - frames.begin);
     return {samples.begin(), samples.end()};
   }
-  if (options_.kind != FeatureKind::nemo_mel) return spectra(excerpt, frames);
-  const std::vector<float> samples = emphasised(excerpt.samples, static_cast<float>(options_.kaldi.preemphasis));
-  return spectra({.samples = samples, .first = excerpt.first, .total = excerpt.total}, frames);
-}
-
-std::vector<float> Analyzer::spectra(const Excerpt& excerpt, IndexRange frames) const {
-  const int length = framing_.length(), columns = width();
-  std::vector<float> features((frames.end - frames.begin) * columns), edge;
-  std::vector<Lanes> frame(spectrum_.length()), power(spectrum_.bins()), values(columns);
-  const std::span<Lanes> energies = std::span(values).subspan(has_energy_ ? 1 : 0);
-  std::vector<PowerSpectrum::Complex> scratch;
-  for (int64_t first = frames.begin; first < frames.end; first += kLanes) {
-    framing_.gather(excerpt, first, frame.data(), edge);
-    if (options_.kind == FeatureKind::kaldi_fbank) {
-      const Lanes log_energy = condition(std::span(frame).first(length), options_.kaldi);
-      if (has_energy_) values[0] = log_energy;
-    }
-    for (int n = 0; n < length; ++n) frame[n] *= window_[n];
-    spectrum_(frame, mel_bank_ ? std::span(power) : energies, scratch);
-    if (mel_bank_) (*mel_bank_)(power, energies);
-    compress(energies);
-    for (int lane = 0; lane < kLanes && first + lane < frames.end; ++lane) {
-      float* row = &features[(first - frames.begin + lane) * columns];
-      for (int column = 0; column < columns; ++column) row[column] = values[column][lane];
-    }
-  }
-  return features;
+  if (plan_.options.kind != FeatureKind::nemo_mel) return spectra(plan_, excerpt, frames);
+  const std::vector<float> samples = emphasised(excerpt.samples, static_cast<float>(plan_.options.kaldi.preemphasis));
+  return spectra(plan_, {.samples = samples, .first = excerpt.first, .total = excerpt.total}, frames);
 }
 
 }  // namespace ds::data

@@ -1,12 +1,8 @@
 #pragma once
 
-#include <optional>
-#include <span>
 #include <vector>
 
-#include "data/features/framing.h"
-#include "data/features/mel_bank.h"
-#include "data/features/power_spectrum.h"
+#include "data/features/spectra.h"
 
 namespace ds::data {
 
@@ -16,22 +12,14 @@ class Analyzer {
   // Throws UsageError for settings that contradict one another.
   explicit Analyzer(const FeatureOptions& options);
 
-  const Framing& framing() const { return framing_; }
-  int width() const { return (mel_bank_ ? mel_bank_->bands() : spectrum_.bins()) + (has_energy_ ? 1 : 0); }
+  const Framing& framing() const { return plan_.framing; }
+  int width() const { return plan_.width(); }
 
   // [frames, width]. The excerpt must cover framing().samples_of() them.
   std::vector<float> operator()(const Excerpt& excerpt, IndexRange frames) const;
 
  private:
-  std::vector<float> spectra(const Excerpt& excerpt, IndexRange frames) const;
-  void compress(std::span<Lanes> energies) const;
-
-  FeatureOptions options_;
-  Framing framing_;
-  bool has_energy_;
-  std::vector<float> window_;
-  PowerSpectrum spectrum_;
-  std::optional<MelBank> mel_bank_;
+  SpectraPlan plan_;
 };
 
 }  // namespace ds::data

@@ -73,19 +73,18 @@ float Framing::sample_at(const Excerpt& excerpt, int64_t index) const {
   return index >= 0 && index < std::ssize(excerpt.samples) ? excerpt.samples[index] : 0;
 }
 
-void Framing::gather(const Excerpt& excerpt, int64_t first, Lanes* out, std::vector<float>& scratch) const {
-  const int64_t stride = stride_, length = length_;
-  const int64_t start = first * stride + offset_, extent = (kLanes - 1) * stride + length;
-  const float* in = nullptr;
-  if (start >= excerpt.first && start + extent <= excerpt.first + std::ssize(excerpt.samples)) {
-    in = &excerpt.samples[start - excerpt.first];
-  } else {
-    scratch.resize(extent);
-    for (int64_t n = 0; n < extent; ++n) scratch[n] = sample_at(excerpt, start + n);
-    in = scratch.data();
-  }
-  static_assert(kLanes == 4);
-  for (int64_t n = 0; n < length; ++n) out[n] = Lanes{in[n], in[n + stride], in[n + 2 * stride], in[n + 3 * stride]};
+const float* Framing::samples_under(const Excerpt& excerpt, IndexRange frames, std::vector<float>& scratch) const {
+  const int64_t begin = frames.begin * stride_ + offset_, end = (frames.end - 1) * stride_ + offset_ + length_;
+  const int64_t held_begin = std::clamp(excerpt.first, begin, end);
+  const int64_t held_end = std::clamp(excerpt.first + std::ssize(excerpt.samples), begin, end);
+  if (held_begin == begin && held_end == end) return &excerpt.samples[begin - excerpt.first];
+  // No frame of the recording reaches further past its end.
+  const int64_t mirrored_end = std::min(end, std::max(held_end, excerpt.total + length_ + stride_));
+  scratch.assign(end - begin, 0);
+  for (int64_t n = begin; n < held_begin; ++n) scratch[n - begin] = sample_at(excerpt, n);
+  for (int64_t n = held_begin; n < held_end; ++n) scratch[n - begin] = excerpt.samples[n - excerpt.first];
+  for (int64_t n = held_end; n < mirrored_end; ++n) scratch[n - begin] = sample_at(excerpt, n);
+  return scratch.data();
 }
 
 }  // namespace ds::data

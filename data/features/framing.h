@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "data/features/feature_options.h"
-#include "data/features/lanes.h"
 
 namespace ds::data {
 
@@ -26,6 +25,7 @@ class Framing {
   explicit Framing(const FeatureOptions& options);
 
   int length() const { return length_; }
+  int stride() const { return stride_; }
   int64_t frames(int64_t samples) const;
   // Those of them that stay as they are when more samples follow.
   int64_t settled_frames(int64_t samples) const;
@@ -34,9 +34,9 @@ class Framing {
   // The excerpt that these frames need.
   IndexRange samples_of(IndexRange frames, int64_t total) const;
 
-  // Puts frames `first` to `first + kLanes` in the lanes of out[0 .. length()). The lane of a frame that the excerpt
-  // does not cover is finite and means nothing.
-  void gather(const Excerpt& excerpt, int64_t first, Lanes* out, std::vector<float>& scratch) const;
+  // The samples from the first frame's start to the last one's end, in the excerpt or else in `scratch`. Those of a
+  // frame that the excerpt does not cover are finite and mean nothing.
+  const float* samples_under(const Excerpt& excerpt, IndexRange frames, std::vector<float>& scratch) const;
 
  private:
   enum class Edge { zero, mirror_on_sample, mirror_between_samples };

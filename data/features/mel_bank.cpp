@@ -1,6 +1,7 @@
 #include "data/features/mel_bank.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace ds::data {
 namespace {
@@ -65,15 +66,6 @@ MelBank MelBank::slaney(int bands, int fft_length, int sample_rate) {
 int MelBank::empty_band() const {
   const auto empty = std::find_if(bands_.begin(), bands_.end(), [](const Band& band) { return band.weights.empty(); });
   return empty == bands_.end() ? 0 : static_cast<int>(empty - bands_.begin()) + 1;
-}
-
-void MelBank::operator()(std::span<const Lanes> power, std::span<Lanes> energies) const {
-  for (size_t index = 0; index < bands_.size(); ++index) {
-    const Lanes* bin = &power[bands_[index].first_bin];
-    Lanes sum{};
-    for (const float weight : bands_[index].weights) sum += *bin++ * weight;
-    energies[index] = sum;
-  }
 }
 
 }  // namespace ds::data

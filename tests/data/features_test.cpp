@@ -2,11 +2,13 @@
 #include <numbers>
 
 #include "data/features/feature_extractor.h"
-#include "data/features/power_spectrum.h"
+#include "data/features/power_spectrum-inl.h"
 #include "tests/data/helpers.h"
 
 namespace ds::data::features_test {
 namespace {
+
+using namespace HWY_NAMESPACE;
 
 const FeatureOptions kLogMel{
     .kind = FeatureKind::log_mel, .window_size = 0.025, .mel_bands = 40, .normalize = Normalization::band};
@@ -29,9 +31,8 @@ TEST(PowerSpectrum, MatchesTheDefinitionAtAnyLength) {
     const int lane = length % kLanes;
     std::vector<Lanes> frames(length, Lanes{} + 1.0F), power(length / 2 + 1);
     for (int n = 0; n < length; ++n) frames[n][lane] = samples[n];
-    std::vector<PowerSpectrum::Complex> scratch;
-    const PowerSpectrum spectrum(length);
-    spectrum(frames, power, scratch);
+    std::vector<Complex> scratch(2 * length);
+    power_spectrum(FftPlan(length), frames.data(), power.data(), scratch.data());
     const std::vector<double> expected = power_of({samples.begin(), samples.end()}, length);
     for (size_t k = 0; k < power.size(); ++k) {
       ASSERT_NEAR(std::sqrt(power[k][lane]), std::sqrt(expected[k]), 5e-6) << "length " << length << ", bin " << k;
@@ -118,6 +119,25 @@ TEST(Features, AFrameHasTheSameBitsWhereverItFalls) {
   const std::vector<float> samples = hiss(3200, 1);
   const std::vector<float> whole = extractor(samples), later = extractor(std::span(samples).subspan(160));
   EXPECT_EQ(max_difference(std::span(whole).subspan(2 * 161), std::span(later).subspan(161)), 0);
+}
+
+TEST(Features, EveryInstructionSetGivesTheSameBits) {
+  const auto on = [](int64_t target, const FeatureOptions& options, int samples) {
+    hwy::SetSupportedTargetsForTest(target);
+    hwy::GetChosenTarget().Update(hwy::SupportedTargets());
+    return FeatureExtractor(options)(hiss(samples, 1));
+  };
+  const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
+  for (const FeatureOptions& options : {FeatureOptions{}, kLogMel, FeatureOptions{.sample_rate = 22050},
+                                        FeatureOptions{.kind = FeatureKind::kaldi_fbank, .kaldi = {.use_energy = true}},
+                                        FeatureOptions{.kind = FeatureKind::eend}}) {
+    for (const int samples : {450, 2560, 5999}) {
+      for (const int64_t target : targets) {
+        const std::vector<float> found = on(target, options, samples);
+        EXPECT_EQ(found, on(0, options, samples)) << hwy::TargetName(target);  // 0 is the best one
+      }
+    }
+  }
 }
 
 TEST(Features, ContradictorySettingsAreUsageErrors) {

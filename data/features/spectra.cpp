@@ -1,0 +1,141 @@
+#include "data/features/spectra.h"
+
+#include <hwy/aligned_allocator.h>
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "data/features/spectra.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "data/features/power_spectrum-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ds::data::HWY_NAMESPACE {
+namespace {
+
+// About the energy that rounding to 16 bits leaves in one bin.
+constexpr float kMelEnergyFloor = 1e-8F;
+constexpr float kKaldiFloor = std::numeric_limits<float>::epsilon();
+constexpr float kKaldiFullScale = 32768;
+constexpr float kEendFloor = 1e-10F;
+constexpr float kNemoLogGuard = 0x1p-24F;
+
+// to[c, r] = from[r, c], in blocks of 4 x 4.
+void transpose(const float* from, int64_t from_stride, int64_t rows, int64_t cols, float* to, int64_t to_stride) {
+  using Four = float __attribute__((vector_size(4 * sizeof(float))));
+  const int64_t whole_rows = rows / 4 * 4, whole_cols = cols / 4 * 4;
+  for (int64_t r = 0; r < whole_rows; r += 4) {
+    for (int64_t c = 0; c < whole_cols; c += 4) {
+      Four x[4];
+      for (int i = 0; i < 4; ++i) std::memcpy(&x[i], from + (r + i) * from_stride + c, sizeof(Four));
+      const Four pairs[4] = {
+          __builtin_shufflevector(x[0], x[1], 0, 4, 1, 5), __builtin_shufflevector(x[0], x[1], 2, 6, 3, 7),
+          __builtin_shufflevector(x[2], x[3], 0, 4, 1, 5), __builtin_shufflevector(x[2], x[3], 2, 6, 3, 7)};
+      for (int i = 0; i < 2; ++i) {
+        const Four even = __builtin_shufflevector(pairs[i], pairs[i + 2], 0, 1, 4, 5);
+        const Four odd = __builtin_shufflevector(pairs[i], pairs[i + 2], 2, 3, 6, 7);
+        std::memcpy(to + (c + 2 * i) * to_stride + r, &even, sizeof even);
+        std::memcpy(to + (c + 2 * i + 1) * to_stride + r, &odd, sizeof odd);
+      }
+    }
+  }
+  for (int64_t r = 0; r < rows; ++r) {
+    for (int64_t c = r < whole_rows ? whole_cols : 0; c < cols; ++c) to[c * to_stride + r] = from[r * from_stride + c];
+  }
+}
+
+Lanes floored_log(Lanes x, float floor) { return log_lanes(x > floor ? x : Lanes{} + floor); }
+
+// What Kaldi does to a frame before the window. Returns the log energy, which is taken before pre-emphasis.
+Lanes condition(std::span<Lanes> frame, const KaldiOptions& options) {
+  Lanes mean{}, energy{};
+  if (options.remove_dc_offset) {
+    for (const Lanes sample : frame) mean += sample;
+    mean /= static_cast<float>(frame.size());
+  }
+  const auto emphasis = static_cast<float>(options.preemphasis);
+  Lanes previous = (frame[0] - mean) * kKaldiFullScale;
+  for (Lanes& sample : frame) {
+    const Lanes current = (sample - mean) * kKaldiFullScale;
+    energy += current * current;
+    sample = current - previous * emphasis;
+    previous = current;
+  }
+  return floored_log(energy, kKaldiFloor);
+}
+
+void sum_bands(const MelBank& bank, const Lanes* power, Lanes* energies) {
+  for (const MelBank::Band& band : bank.bands()) {
+    const Lanes* bin = power + band.first_bin;
+    Lanes sum{};
+    for (const float weight : band.weights) sum += *bin++ * weight;
+    *energies++ = sum;
+  }
+}
+
+void compress(const FeatureOptions& options, std::span<Lanes> energies) {
+  if (options.kind == FeatureKind::spectrogram) {
+    for (Lanes& x : energies) x = log_lanes(1.0F + sqrt_lanes(x));
+  } else if (options.kind == FeatureKind::log_mel) {
+    for (Lanes& x : energies) x = log_lanes(x + kMelEnergyFloor);
+  } else if (options.kind == FeatureKind::nemo_mel) {
+    for (Lanes& x : energies) x = log_lanes(x + kNemoLogGuard);
+  } else if (options.kind == FeatureKind::kaldi_fbank) {
+    for (Lanes& x : energies) x = floored_log(x, kKaldiFloor);
+  } else if (options.eend.transform == InputTransform::magnitude) {
+    for (Lanes& x : energies) x = sqrt_lanes(x);
+  } else if (options.eend.transform == InputTransform::log) {
+    for (Lanes& x : energies) x = floored_log(sqrt_lanes(x), kEendFloor);
+  } else {
+    for (Lanes& x : energies) x = floored_log(x, kEendFloor) * std::numbers::log10e_v<float>;
+  }
+}
+
+void fill_spectra(const SpectraPlan& plan, const Excerpt& excerpt, IndexRange frames, float* features) {
+  const int length = plan.framing.length(), columns = plan.width();
+  const auto memory =
+      hwy::AllocateAligned<float>(kLanes * (plan.fft.length + plan.fft.bins() + columns + 4 * plan.fft.points));
+  if (memory == nullptr) throw std::bad_alloc();
+  Lanes* frame = reinterpret_cast<Lanes*>(memory.get());
+  Lanes *power = frame + plan.fft.length, *values = power + plan.fft.bins();
+  auto* scratch = reinterpret_cast<Complex*>(values + columns);
+  const std::span<Lanes> energies(values + (plan.has_energy ? 1 : 0), values + columns);
+  for (int n = length; n < plan.fft.length; ++n) frame[n] = Lanes{};
+  std::vector<float> edge;
+  for (int64_t first = frames.begin; first < frames.end; first += kLanes) {
+    const float* samples = plan.framing.samples_under(excerpt, {first, first + kLanes}, edge);
+    transpose(samples, plan.framing.stride(), kLanes, length, memory.get(), kLanes);
+    if (plan.options.kind == FeatureKind::kaldi_fbank) {
+      const Lanes log_energy = condition(std::span(frame, length), plan.options.kaldi);
+      if (plan.has_energy) values[0] = log_energy;
+    }
+    for (int n = 0; n < length; ++n) frame[n] *= plan.window[n];
+    power_spectrum(plan.fft, frame, plan.mel_bank ? power : energies.data(), scratch);
+    if (plan.mel_bank) sum_bands(*plan.mel_bank, power, energies.data());
+    compress(plan.options, energies);
+    transpose(reinterpret_cast<const float*>(values), kLanes, columns, std::min<int64_t>(kLanes, frames.end - first),
+              features + (first - frames.begin) * columns, columns);
+  }
+}
+
+}  // namespace
+}  // namespace ds::data::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ds::data {
+
+HWY_EXPORT(fill_spectra);
+
+std::vector<float> spectra(const SpectraPlan& plan, const Excerpt& excerpt, IndexRange frames) {
+  std::vector<float> features((frames.end - frames.begin) * plan.width());
+  HWY_DYNAMIC_DISPATCH(fill_spectra)(plan, excerpt, frames, features.data());
+  return features;
+}
+
+}  // namespace ds::data
+#endif
