@@ -38,6 +38,12 @@ TEST(Bench, ReportsThePrecisionThatItRanAt) {
   EXPECT_NE(report["loss"], bench({"--model", "ds2-small"})["loss"]);
 }
 
+TEST(Bench, MeasuresThePeakWithoutAvx512IfAsked) {
+  const Json report = bench({"--mode", "peak", "--threads", "1", "--no-avx512"});
+  EXPECT_THAT(report["instructions"].get<std::string>(), ::testing::AnyOf("AVX2", "NEON", "portable"));
+  EXPECT_GT(report["peak_gflop_per_s"], 0);
+}
+
 TEST(Bench, CountsTheFeaturesOfAManifest) {
   const TempDir dir;
   dir.write("a.wav", wav_bytes(std::vector<float>(16000, 0.5F), {.sample_rate = 16000}));

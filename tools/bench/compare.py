@@ -112,10 +112,11 @@ def compare(args: argparse.Namespace, scratch: Path) -> int:
         rows.append(Row(outcome, peak["peak_gflop_per_s"]))
         print(rows[-1].markdown(), flush=True)
     if rows:
-        about = conditions(args, peak["hardware"], rows)
+        hardware = peak["hardware"] + (f" with {peak['instructions']}" if args.device == "cpu" else "")
+        about = conditions(args, hardware, rows)
         print(f"\n{about}")
         if args.write:
-            write(args.write, peak["hardware"], about, rows)
+            write(args.write, hardware, about, rows)
     return len(cases) - len(rows)
 
 

@@ -1,24 +1,37 @@
 #include "tools/bench/front_end.h"
 
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
 #include "common/stopwatch.h"
 #include "data/batching/front_end.h"
+#include "tools/bench/workload.h"
 #include "tools/cli/console.h"
 
 namespace ds::cli {
 
-FrontEndTimes time_front_end(const std::string& manifest, const data::FeatureOptions& options, int passes) {
+std::string time_front_end(const std::string& manifest, const data::FeatureOptions& options, int warmup, int steps) {
   const data::FeatureExtractor features(options);
   const data::Corpus corpus = data::read_corpus_for(features, {manifest}, /*threads=*/1, warn);
   if (!corpus.skipped().empty()) fail("every row must be usable, but {}", corpus.skipped().front().message());
-  FrontEndTimes times{.audio_seconds = corpus.seconds()};
-  for (int pass = 0; pass < passes; ++pass) {
+  int64_t values = 0;
+  std::vector<double> seconds;
+  for (int pass = 0; pass < warmup + steps; ++pass) {
     const Stopwatch clock;
-    times.values = 0;
+    values = 0;
     for (const data::Utterance& utterance : corpus)
-      times.values += std::ssize(features(data::read_samples(utterance, corpus.sample_rate())));
-    times.seconds.push_back(clock.seconds());
+      values += std::ssize(features(data::read_samples(utterance, corpus.sample_rate())));
+    if (pass >= warmup) seconds.push_back(clock.seconds());
   }
-  return times;
+  const double best = *std::min_element(seconds.begin(), seconds.end());
+  return nlohmann::ordered_json{{"mode", "features"},
+                                {"values", values},
+                                {"audio_s", corpus.seconds()},
+                                {"step_s", seconds},
+                                {"step_s_min", best},
+                                {"audio_s_per_s", corpus.seconds() / best},
+                                {"peak_rss_mib", peak_rss_mib()}}
+      .dump();
 }
 
 }  // namespace ds::cli

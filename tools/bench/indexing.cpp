@@ -1,5 +1,6 @@
 #include "tools/bench/indexing.h"
 
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "common/file.h"
@@ -7,6 +8,7 @@
 #include "data/kaldi/shell.h"
 #include "engine/train/task.h"
 #include "models/registry.h"
+#include "tools/bench/workload.h"
 
 namespace ds::cli {
 namespace {
@@ -58,7 +60,7 @@ fs::path write_large_manifest(const fs::path& folder, int64_t rows) {
 
 }  // namespace
 
-IndexingTimes time_indexing(int64_t rows, int threads) {
+std::string time_indexing(int64_t rows, int threads) {
   const data::ScratchFolder folder;
   const TrainOptions options{.train_manifests = {write_large_manifest(folder.path(), rows)}, .strict = true};
   const std::unique_ptr<Architecture> architecture = make_architecture("deepspeech2");
@@ -71,7 +73,16 @@ IndexingTimes time_indexing(int64_t rows, int threads) {
   const data::Corpus& corpus = task->training_set();
   const data::Plan plan = data::plan_epoch(task->sizes(corpus), options.settings.batches, RandomKey(0), /*epoch=*/1);
   const double plan_seconds = clock.lap();
-  return {corpus.size(), std::ssize(plan), corpus.seconds() / 3600, index_seconds, plan_seconds};
+  return nlohmann::ordered_json{{"mode", "index"},
+                                {"threads", threads},
+                                {"rows", corpus.size()},
+                                {"hours", corpus.seconds() / 3600},
+                                {"batches", plan.size()},
+                                {"index_s", index_seconds},
+                                {"plan_s", plan_seconds},
+                                {"total_s", index_seconds + plan_seconds},
+                                {"peak_rss_mib", peak_rss_mib()}}
+      .dump();
 }
 
 }  // namespace ds::cli

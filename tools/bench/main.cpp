@@ -4,6 +4,7 @@
 
 #include "common/stopwatch.h"
 #include "engine/train/step.h"
+#include "kernels/base/cpu/instruction_set.h"
 #include "tools/bench/front_end.h"
 #include "tools/bench/indexing.h"
 #include "tools/bench/inference.h"
@@ -28,7 +29,7 @@ struct Options {
   bool recompute = false;
   int64_t seed = 0, rows = 300000;
   std::string manifest;
-  bool log_mel = false;
+  bool log_mel = false, avx512 = true;
   StreamingOptions streaming;
   ComputeOptions compute{.devices = "cpu"};
 
@@ -55,6 +56,7 @@ struct Options {
     list.add("seed", seed, "Decides the weights and the batch").at_least(0);
     list.add("manifest", manifest, "The audio files; a step is one pass over them");
     list.add("log-mel", log_mel, "80 log-mel bands in place of DeepSpeech2's spectrogram");
+    list.add("avx512", avx512, "Use AVX-512 if the processor has it; without, it runs the code for AVX2");
     const auto only_in = [&](std::initializer_list<const char*> names, const char* modes, std::set<Work> jobs) {
       for (const char* name : names)
         list.at(name).only_with(fmt::format("--mode {}", modes), [this, jobs] { return jobs.contains(job); });
@@ -125,44 +127,11 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
   print_result(report.dump() + '\n');
 }
 
-void benchmark_indexing(int64_t rows, int threads) {
-  const IndexingTimes times = time_indexing(rows, threads);
-  const nlohmann::ordered_json report = {{"mode", "index"},
-                                         {"threads", threads},
-                                         {"rows", times.rows},
-                                         {"hours", times.hours},
-                                         {"batches", times.batches},
-                                         {"index_s", times.index_seconds},
-                                         {"plan_s", times.plan_seconds},
-                                         {"total_s", times.index_seconds + times.plan_seconds},
-                                         {"peak_rss_mib", peak_rss_mib()}};
-  print_result(report.dump() + '\n');
-}
-
-void benchmark_front_end(const Options& options) {
+std::string front_end_report(const Options& options) {
   if (options.manifest.empty()) fail<UsageError>("--mode features needs --manifest");
   data::FeatureOptions features;
   if (options.log_mel) features = {.kind = data::FeatureKind::log_mel, .window_size = 0.025};
-  FrontEndTimes times = time_front_end(options.manifest, features, options.warmup + options.steps);
-  times.seconds.erase(times.seconds.begin(), times.seconds.begin() + options.warmup);
-  const double best = *std::min_element(times.seconds.begin(), times.seconds.end());
-  const nlohmann::ordered_json report = {{"mode", "features"},
-                                         {"values", times.values},
-                                         {"audio_s", times.audio_seconds},
-                                         {"step_s", times.seconds},
-                                         {"step_s_min", best},
-                                         {"audio_s_per_s", times.audio_seconds / best},
-                                         {"peak_rss_mib", peak_rss_mib()}};
-  print_result(report.dump() + '\n');
-}
-
-std::string peak_report(Stream& stream, int threads) {
-  return nlohmann::ordered_json{{"mode", "peak"},
-                                {"device", stream.device().name()},
-                                {"hardware", stream.hardware()},
-                                {"threads", threads},
-                                {"peak_gflop_per_s", peak_gflop_per_second(stream, threads)}}
-      .dump();
+  return time_front_end(options.manifest, features, options.warmup, options.steps);
 }
 
 void run(const CommandLine& command_line) {
@@ -175,14 +144,15 @@ void run(const CommandLine& command_line) {
   list.apply_defaults(workloads().at(options.workload).defaults);
   if (options.lengths.empty()) fail<UsageError>("--lengths needs at least one utterance");
   list.warn_about_unused(warn);
-  if (options.job == Work::features) return benchmark_front_end(options);
+  if (!options.avx512) kernels::cpu::avoid_avx512();
+  if (options.job == Work::features) return print_result(front_end_report(options) + '\n');
   const Compute compute(options.compute);
-  if (options.job == Work::index) return benchmark_indexing(options.rows, compute.threads());
+  if (options.job == Work::index) return print_result(time_indexing(options.rows, compute.threads()) + '\n');
   compute.run([&](Communicator& ranks) {
     if (options.job == Work::train || options.job == Work::infer) return benchmark(ranks, options, compute.threads());
     if (ranks.size() > 1)
       fail<UsageError>("--mode {} runs on one device, not on {}", list.at("mode").text(), ranks.size());
-    print_result((options.job == Work::peak ? peak_report(ranks.stream(), compute.threads())
+    print_result((options.job == Work::peak ? time_peak(ranks.stream(), compute.threads())
                                             : time_streaming(ranks.stream(), compute.threads(), options.streaming)) +
                  '\n');
   });

@@ -1,13 +1,15 @@
 #include "tools/bench/peak.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "common/stopwatch.h"
+#include "kernels/base/cpu/instruction_set.h"
 #include "kernels/peak/peak.h"
 
 namespace ds::cli {
 
-double peak_gflop_per_second(Stream& stream, int threads) {
+std::string time_peak(Stream& stream, int threads) {
   constexpr int32_t kRounds = 50'000;
   constexpr double kSeconds = 1;
   const int64_t units = stream.device().is_cuda() ? 32768 : 64 * threads;
@@ -19,7 +21,13 @@ double peak_gflop_per_second(Stream& stream, int threads) {
     stream.wait();
     best = std::max(best, 2e-9 * kRounds * static_cast<double>(x.size()) / clock.seconds());
   }
-  return best;
+  return nlohmann::ordered_json{{"mode", "peak"},
+                                {"device", stream.device().name()},
+                                {"hardware", stream.hardware()},
+                                {"instructions", kernels::cpu::instruction_set()},
+                                {"threads", threads},
+                                {"peak_gflop_per_s", best}}
+      .dump();
 }
 
 }  // namespace ds::cli

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <string>
+
 #include "engine/core/tensor.h"
 
 namespace ds::cli {
 
-// The best rate of fp32 multiply-adds that the stream reaches in about a second, at 2 operations each.
-double peak_gflop_per_second(Stream& stream, int threads);
+// The best rate of fp32 multiply-adds that the stream reaches in about a second, at 2 operations each. Returns
+// a line of JSON.
+std::string time_peak(Stream& stream, int threads);
 
 }  // namespace ds::cli

@@ -137,9 +137,12 @@ struct IntegerPairs {
     Ints more = zero();
     const Ints some =
         hn::ReorderWidenMulAccumulate(kInts, hn::BitCast(Pairs(), a), hn::BitCast(Pairs(), b), zero(), more);
-    sum += hn::RearrangeToOddPlusEven(some, more);
+    const Ints products = hn::RearrangeToOddPlusEven(some, more);
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-    asm("" : "+v"(sum.raw));  // or GCC regroups the integer sums of two steps, and runs out of registers
+    // GCC would regroup the integer sums of two steps, and run out of registers.
+    asm("vpaddd %1, %0, %0" : "+v"(sum.raw) : "v"(products.raw));
+#else
+    sum += products;
 #endif
     return sum;
   }
