@@ -3,8 +3,9 @@
 #include <hwy/aligned_allocator.h>
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
+
+#include "common/transpose.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "data/features/spectra.cpp"
@@ -23,30 +24,6 @@ constexpr float kKaldiFloor = std::numeric_limits<float>::epsilon();
 constexpr float kKaldiFullScale = 32768;
 constexpr float kEendFloor = 1e-10F;
 constexpr float kNemoLogGuard = 0x1p-24F;
-
-// to[c, r] = from[r, c], in blocks of 4 x 4.
-void transpose(const float* from, int64_t from_stride, int64_t rows, int64_t cols, float* to, int64_t to_stride) {
-  using Four = float __attribute__((vector_size(4 * sizeof(float))));
-  const int64_t whole_rows = rows / 4 * 4, whole_cols = cols / 4 * 4;
-  for (int64_t r = 0; r < whole_rows; r += 4) {
-    for (int64_t c = 0; c < whole_cols; c += 4) {
-      Four x[4];
-      for (int i = 0; i < 4; ++i) std::memcpy(&x[i], from + (r + i) * from_stride + c, sizeof(Four));
-      const Four pairs[4] = {
-          __builtin_shufflevector(x[0], x[1], 0, 4, 1, 5), __builtin_shufflevector(x[0], x[1], 2, 6, 3, 7),
-          __builtin_shufflevector(x[2], x[3], 0, 4, 1, 5), __builtin_shufflevector(x[2], x[3], 2, 6, 3, 7)};
-      for (int i = 0; i < 2; ++i) {
-        const Four even = __builtin_shufflevector(pairs[i], pairs[i + 2], 0, 1, 4, 5);
-        const Four odd = __builtin_shufflevector(pairs[i], pairs[i + 2], 2, 3, 6, 7);
-        std::memcpy(to + (c + 2 * i) * to_stride + r, &even, sizeof even);
-        std::memcpy(to + (c + 2 * i + 1) * to_stride + r, &odd, sizeof odd);
-      }
-    }
-  }
-  for (int64_t r = 0; r < rows; ++r) {
-    for (int64_t c = r < whole_rows ? whole_cols : 0; c < cols; ++c) to[c * to_stride + r] = from[r * from_stride + c];
-  }
-}
 
 Lanes floored_log(Lanes x, float floor) { return log_lanes(x > floor ? x : Lanes{} + floor); }
 
@@ -108,7 +85,7 @@ void fill_spectra(const SpectraPlan& plan, const Excerpt& excerpt, IndexRange fr
   std::vector<float> edge;
   for (int64_t first = frames.begin; first < frames.end; first += kLanes) {
     const float* samples = plan.framing.samples_under(excerpt, {first, first + kLanes}, edge);
-    transpose(samples, plan.framing.stride(), kLanes, length, memory.get(), kLanes);
+    transpose_floats(samples, plan.framing.stride(), kLanes, length, memory.get(), kLanes);
     if (plan.options.kind == FeatureKind::kaldi_fbank) {
       const Lanes log_energy = condition(std::span(frame, length), plan.options.kaldi);
       if (plan.has_energy) values[0] = log_energy;
@@ -117,8 +94,9 @@ void fill_spectra(const SpectraPlan& plan, const Excerpt& excerpt, IndexRange fr
     power_spectrum(plan.fft, frame, plan.mel_bank ? power : energies.data(), scratch);
     if (plan.mel_bank) sum_bands(*plan.mel_bank, power, energies.data());
     compress(plan.options, energies);
-    transpose(reinterpret_cast<const float*>(values), kLanes, columns, std::min<int64_t>(kLanes, frames.end - first),
-              features + (first - frames.begin) * columns, columns);
+    transpose_floats(reinterpret_cast<const float*>(values), kLanes, columns,
+                     std::min<int64_t>(kLanes, frames.end - first), features + (first - frames.begin) * columns,
+                     columns);
   }
 }
 

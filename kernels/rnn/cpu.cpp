@@ -143,9 +143,11 @@ void backpropagate_through_time(CpuStream& stream, const RnnBackward& a, const s
     const BackwardState& state = states[part.direction];
     const Frames& saved = frames[part.direction];
     const Range continuing = part.ranks & schedule.active(part.step + 1);
-    const Matrix dh = state.dh.row_range(continuing).col_range(part.units);
-    multiply(state.dv[(part.step + 1) % 2].row_range(continuing), Order::as_is, state.weight_hh,
-             {.col = part.units.begin}, Addend::of(dh), dh);
+    part.sweep(1, state.weight_hh, [&](int64_t /*gate*/, Range units) {
+      const Matrix dh = state.dh.row_range(continuing).col_range(units);
+      multiply(state.dv[(part.step + 1) % 2].row_range(continuing), Order::as_is, state.weight_hh, {.col = units.begin},
+               Addend::of(dh), dh);
+    });
     for (int64_t rank = part.ranks.begin; rank < part.ranks.end; ++rank) {
       const int64_t frame = schedule.frame(part, rank);
       cell.backward({.hidden = hidden,
@@ -218,12 +220,12 @@ void run(CpuStream& stream, const RnnForward& a) {
     const ForwardState& state = states[part.direction];
     const Frames& saved = history->frames[part.direction];
     const Matrix h = state.h[part.step % 2], next_h = state.h[(part.step + 1) % 2];
-    for (int64_t gate = 0; gate < a.shape.gates(); ++gate) {
-      const Range cols = part.units + gate * hidden;
-      multiply(h.row_range(part.ranks), Order::as_is, weights.gate(*packed, part.direction, gate),
-               {.col = part.units.begin}, Addend::bias(a.weights[part.direction].bias_hh.as<float>() + cols.begin),
+    part.sweep(a.shape.gates(), weights.gate(*packed, 0, 0), [&](int64_t gate, Range units) {
+      const Range cols = units + gate * hidden;
+      multiply(h.row_range(part.ranks), Order::as_is, weights.gate(*packed, part.direction, gate), {.col = units.begin},
+               Addend::bias(a.weights[part.direction].bias_hh.as<float>() + cols.begin),
                state.v.row_range(part.ranks).col_range(cols));
-    }
+    });
     for (int64_t rank = part.ranks.begin; rank < part.ranks.end; ++rank) {
       const int64_t frame = schedule.frame(part, rank);
       cell.forward({.hidden = hidden,

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/base/cpu/cpu_stream.h"
+#include "kernels/base/cpu/gemm.h"
 #include "kernels/base/cpu/micro_kernel.h"
 #include "kernels/rnn/rnn.h"
 
@@ -17,6 +18,20 @@ struct StepPart {
   int direction;
   int64_t step;
   Range ranks, units;
+
+  // Calls work(gate, some of the units) until all are covered, for weights that have `like`'s layout in each gate.
+  // Every other step goes backwards, and so starts with the weights that the second-level cache still holds.
+  template <class Work>
+  void sweep(int64_t gates, const Packed& like, const Work& work) const {
+    constexpr int64_t kPieceWords = 100'000, kWidestTile = 128;
+    const int64_t piece_units =
+        round_up(ceil_div(kPieceWords, panel_words(like.precision(), like.depth())), kWidestTile);
+    const int64_t pieces = ceil_div(units.size(), piece_units), count = gates * pieces;
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t index = step % 2 == 0 ? i : count - 1 - i;
+      work(index / pieces, (Range{0, piece_units} + units.begin + index % pieces * piece_units) & units);
+    }
+  }
 };
 
 class RnnSchedule {

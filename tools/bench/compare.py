@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times dsengine and PyTorch in turn on the same work, and prints a Markdown table.
 
-PyTorch's speed depends on its set-up, so the first round tries each one and later rounds keep the fastest. A set-up is
+PyTorch's speed depends on its set-up, so the first round tries each one and later rounds keep the faster. A set-up is
 a layout of DeepSpeech2's recurrent layers (packed or padded) and, on the CPU, either the stock libraries or tuned ones:
 tcmalloc and OpenBLAS, preloaded from PyTorch's own environment if it has them. Each side's time is its fastest step.
 Some releases of OpenBLAS crash on attention's small batched products, so the other models also try tcmalloc alone, and
@@ -100,8 +100,7 @@ def compare(args: argparse.Namespace, scratch: Path) -> int:
     for case in cases:
         peak = measure_peak(args)
         try:
-            # A slow set-up takes many seconds a step on a CPU.
-            outcome = race(case, args.rounds, args.steps, trial_steps=1 if args.device == "cpu" else args.steps)
+            outcome = race(case, args.rounds, args.steps)
         except BenchmarkError as error:
             print(f"compare.py: {error}", file=sys.stderr)
             continue

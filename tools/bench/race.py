@@ -104,18 +104,18 @@ def try_each(case: Case, rivals: list[Contender], steps: int) -> list[tuple[Repo
     return trials
 
 
-def race(case: Case, rounds: int, steps: int, trial_steps: int) -> Outcome:
-    """Try every set-up in the first round, for `trial_steps` if a full round follows, and then keep the fastest."""
+def race(case: Case, rounds: int, steps: int) -> Outcome:
+    """Try every set-up in the first round, the two fastest in the second, and then only the fastest."""
     ours: list[Report] = []
-    theirs: list[Report] = []
-    rivals, rounds = case.rivals, min(rounds, case.most_rounds)
-    for _ in range(rounds):
+    theirs: list[tuple[Report, Contender]] = []
+    rivals = case.rivals
+    for turn in range(min(rounds, case.most_rounds)):
         ours.append(timed(case, case.engine, steps))
-        trials = try_each(case, rivals, trial_steps if len(rivals) > 1 and rounds > 1 else steps)
-        report, fastest = min(trials, key=lambda trial: step_time(trial[0]))
-        theirs.append(report)
-        rivals = [fastest]
+        trials = sorted(try_each(case, rivals, steps), key=lambda trial: step_time(trial[0]))
+        theirs += trials
+        rivals = [rival for _, rival in trials[: 2 if turn == 0 else 1]]
+    best, rival = min(theirs, key=lambda trial: step_time(trial[0]))
     for key in ("parameters", "lengths", "values"):
-        if key in theirs[0] and ours[0][key] != theirs[0][key]:
-            raise BenchmarkError(f"the two sides differ in {key}: {ours[0][key]} against {theirs[0][key]}")
-    return Outcome(case, min(ours, key=step_time), min(theirs, key=step_time), rivals[0].name)
+        if key in best and ours[0][key] != best[key]:
+            raise BenchmarkError(f"the two sides differ in {key}: {ours[0][key]} against {best[key]}")
+    return Outcome(case, min(ours, key=step_time), best, rival.name)

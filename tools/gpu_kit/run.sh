@@ -23,8 +23,7 @@ TEXT
 kit=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 python=${PYTHON:-python3}
 all_stages=(tests contracts sanitizer training benchmark)
-# Together they stay under ten minutes.
-declare -A limit_s=([tests]=80 [contracts]=40 [sanitizer]=100 [training]=30 [benchmark]=330)
+declare -A limit_s=([tests]=80 [contracts]=40 [sanitizer]=100 [training]=30 [benchmark]=400)
 
 # cuDNN and cuBLAS may be here only as pip packages. Those come first, so that PyTorch and we run on the same ones.
 use_pip_libraries() {

@@ -92,11 +92,14 @@ stage_benchmark() {
     "${compare[@]}" --models ds2-small --lengths 50,30 --steps 1 --torch-setup stock-padded | note
     return
   fi
-  # The time limit allows about 14 starts of PyTorch: two for each DeepSpeech2 row, and one for each other row.
+  local large=(--batch 32 --min-seconds 2 --max-seconds 15)
+  # The time limit allows about 17 starts of PyTorch: two for each DeepSpeech2 row, and one for each other row.
   compare+=(--warmup 3 --steps 8)
   "${compare[@]}" | note || status=1
-  "${compare[@]}" --models ds2-gru transformer --batch 32 --min-seconds 2 --max-seconds 15 | note || status=1
-  "${compare[@]}" --models ds2-gru transformer --modes infer | note || status=1
+  compare+=(--models ds2-gru transformer)
+  "${compare[@]}" "${large[@]}" | note || status=1
+  "${compare[@]}" --modes infer | note || status=1
+  "${compare[@]}" "${large[@]}" --precision bf16 | note || status=1
   return "$status"
 }
 

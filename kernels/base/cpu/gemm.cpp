@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "common/transpose.h"
 #include "kernels/base/cpu/micro_kernel.h"
 
 namespace ds::kernels::cpu {
@@ -62,9 +63,7 @@ void transpose(CpuStream& stream, ConstMatrix from, Matrix to) {
   const Split cols = Split::at_most({0, from.cols}, kLineFloats, kLineFloats);
   stream.parallel_for(cols.count(), [&](int64_t task) {
     const Range mine = cols[task];
-    for (int64_t r = 0; r < from.rows; ++r) {
-      for (int64_t c = mine.begin; c < mine.end; ++c) to.row(c)[r] = from.row(r)[c];
-    }
+    transpose_floats(from.data + mine.begin, from.stride, from.rows, mine.size(), to.row(mine.begin), to.stride);
   });
 }
 

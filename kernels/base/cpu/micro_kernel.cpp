@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "common/transpose.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/base/cpu/micro_kernel.cpp"
 #include <hwy/foreach_target.h>
@@ -36,9 +38,7 @@ void pack_transposed_panels(ConstMatrix from, float* to) {
     float* panel = to + first * from.cols;
     const int64_t width = std::min<int64_t>(kCols, from.rows - first);
     if (width < kCols) std::fill_n(panel, from.cols * kCols, 0.0F);
-    for (int64_t n = 0; n < width; ++n) {
-      for (int64_t k = 0; k < from.cols; ++k) panel[k * kCols + n] = from.row(first + n)[k];
-    }
+    transpose_floats(from.row(first), from.stride, width, from.cols, panel, kCols);
   }
 }
 
