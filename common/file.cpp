@@ -17,6 +17,13 @@ namespace ds {
 
 namespace fs = std::filesystem;
 
+// /dev/stdout and its like are links, which lead to a regular file when the shell has redirected them.
+bool is_device_or_pipe(const fs::path& path) {
+  std::error_code missing;
+  const fs::path folder = path.parent_path();
+  return fs::is_other(path, missing) || (fs::is_symlink(path, missing) && (folder == "/dev" || folder == "/dev/fd"));
+}
+
 File::File(fs::path path, int flags, std::string_view action)
     : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
   if (descriptor_ < 0) fail_to(action);
@@ -91,19 +98,27 @@ std::string read_small_file(const fs::path& path, size_t limit) {
   return bytes;
 }
 
-AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)), temporary_(File::create(path_.string() + ".partial")) {}
+AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)), in_place_(is_device_or_pipe(path_)) {
+  if (!in_place_) file_.emplace(File::create(path_.string() + ".partial"));
+}
 
-AtomicFile::~AtomicFile() { ::unlink(temporary_.path().c_str()); }
+AtomicFile::~AtomicFile() {
+  if (file_ && !in_place_) ::unlink(file_->path().c_str());
+}
+
+// A pipe is opened late, because its reader would take the closing of a trial for the end.
+File& AtomicFile::file() { return file_ ? *file_ : file_.emplace(File::create(path_)); }
 
 void AtomicFile::commit() {
-  temporary_.sync();
+  file().sync();
   commit_unsynced();
-  File::open(path_.has_parent_path() ? path_.parent_path() : ".").sync();
+  if (!in_place_) File::open(path_.has_parent_path() ? path_.parent_path() : ".").sync();
 }
 
 void AtomicFile::commit_unsynced() {
+  const fs::path& written = file().path();
   std::error_code error;
-  fs::rename(temporary_.path(), path_, error);
+  if (!in_place_) fs::rename(written, path_, error);
   if (error) fail("cannot write {}: {}", path_.string(), error.message());
 }
 

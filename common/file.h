@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -42,21 +43,26 @@ class File {
 // The whole of a file, which may be a pipe. Refuses one of more than `limit` bytes.
 std::string read_small_file(const std::filesystem::path& path, size_t limit);
 
+bool is_device_or_pipe(const std::filesystem::path& path);
+
 // Writes under a temporary name; commit() syncs and renames. Until then, and after any failure, whatever was at the
-// path stays whole.
+// path stays whole. A device or a pipe, such as /dev/null or /dev/stdout, is written to and never replaced.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path path);
   ~AtomicFile();
 
-  void write(std::string_view bytes) { temporary_.write(bytes); }
+  void write(std::string_view bytes) { file().write(bytes); }
   void commit();
   // Only renames, for a file that is cheap to write again should the machine crash.
   void commit_unsynced();
 
  private:
+  File& file();
+
   std::filesystem::path path_;
-  File temporary_;
+  bool in_place_;
+  std::optional<File> file_;
 };
 
 }  // namespace ds

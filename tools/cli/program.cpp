@@ -1,5 +1,6 @@
 #include "tools/cli/program.h"
 
+#include <algorithm>
 #include <csignal>
 
 #include "common/echo.h"
@@ -18,7 +19,8 @@ int report(const char* name, std::string_view message, int status) {
 
 void run_with_profile(const char* name, std::vector<std::string> words, void (*body)(const CommandLine&),
                       Profiler profiler) {
-  const std::optional<std::string> trace = take_profile_option(words);
+  std::optional<std::string> trace = take_profile_option(words);
+  if (std::find(words.begin(), words.end(), "--help") != words.end()) trace.reset();
   if (trace) profiler.start(*trace);
   body(CommandLine(name, std::move(words)));
   if (!trace) return;
