@@ -4,7 +4,7 @@ import argparse
 
 RECURRENT_MODELS = ["ds2-gru", "ds2-lstm", "ds2-small"]
 MODELS = [*RECURRENT_MODELS, "transformer", "eend"]
-ALL_MODELS = [*MODELS, "wav2vec2-base"]  # the last needs transformers
+ALL_MODELS = [*MODELS, "wav2vec2-base", "conformer"]  # the last two need transformers
 
 
 def positive_int(text: str) -> int:

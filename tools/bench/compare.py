@@ -5,7 +5,7 @@ PyTorch's speed depends on its set-up, so the first round tries each one and lat
 a layout of DeepSpeech2's recurrent layers (packed or padded) and, on the CPU, either the stock libraries or tuned ones:
 tcmalloc and OpenBLAS, preloaded from PyTorch's own environment if it has them. Each side's time is its fastest step.
 Some releases of OpenBLAS crash on attention's small batched products, so the other models also try tcmalloc alone, and
-a set-up that fails is reported and left out. wav2vec2-base runs only when it is named, and needs transformers.
+a set-up that fails is reported and left out. wav2vec2-base and conformer run only when named, and need transformers.
 
 Without --suites it races one batch. The suites also try torch.compile on the models that have no recurrent layer:
   ragged    a training step on that batch
@@ -42,7 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--device", choices=["cpu", "cuda"], default="cpu")
     add("--precision", choices=["fp32", "tf32", "bf16", "fp16"], default="fp32", help="of both sides (default: fp32)")
     add("--threads", type=positive_int, default=len(os.sched_getaffinity(0)), help="default: every core")
-    add("--models", choices=ALL_MODELS, nargs="+", help="default: all but the last")
+    add("--models", choices=ALL_MODELS, nargs="+", help="default: all but the last two")
     work = parser.add_mutually_exclusive_group()
     work.add_argument("--modes", choices=["train", "infer"], nargs="+", default=["train"], help="default: train")
     work.add_argument("--suites", choices=["all", *SUITES], nargs="+", default=[])
@@ -55,7 +55,14 @@ def parse_arguments() -> argparse.Namespace:
     add("--write", type=Path, metavar="STEM", help="also write the table to STEM.md and a chart to STEM.svg")
     args = parser.parse_args()
     if "all" in args.suites:
-        args.suites = [name for name in SUITES if args.device == "cpu" or name != "int8"]
+        possible = {"int8": args.device == "cpu", "epoch": args.precision == "fp32"}
+        args.suites = [name for name in SUITES if possible.get(name, True)]
+    batch_options = ("batch", "min_seconds", "max_seconds", "lengths")
+    batch_is_chosen = any(getattr(args, name) != parser.get_default(name) for name in batch_options)
+    if args.suites and batch_is_chosen and "ragged" not in args.suites:
+        parser.error("of the suites, only ragged takes a batch")
+    if args.suites and args.models and not {"ragged", "equal", "single"} & set(args.suites):
+        parser.error("of the suites, only ragged, equal and single take --models")
     if "int8" in args.suites and args.device != "cpu":
         parser.error("the int8 suite needs --device cpu")
     if bool({"epoch", "features"} & set(args.suites)) != bool(args.manifest):

@@ -36,7 +36,8 @@ struct Options {
   void describe(OptionList& list) {
     list.add_choice("model", workload, workload_names(),
                     "DeepSpeech2 with 5 bi-GRU of 800, 5 bi-LSTM of 800 or 3 bi-GRU of 256; a Transformer with 4 + 4 "
-                    "layers of 512; EEND with 4 layers of 256; or wav2vec 2.0 base, with its feature encoder frozen");
+                    "layers of 512; EEND with 4 layers of 256; wav2vec 2.0 base, with its feature encoder frozen; or a "
+                    "Conformer with 12 layers of 256");
     list.add_choice("mode", job, {"train", "infer", "index", "stream", "peak", "features"},
                     "A whole training step; the forward pass and greedy decoding; reading and planning a manifest; "
                     "chunks of live audio; the device's best rate of multiply-adds; or audio files to features");
@@ -57,7 +58,7 @@ struct Options {
     list.add("manifest", manifest, "The audio files; a step is one pass over them");
     list.add("log-mel", log_mel, "80 log-mel bands in place of DeepSpeech2's spectrogram");
     list.add("avx512", avx512, "Use AVX-512 if the processor has it; without, it runs the code for AVX2");
-    const auto only_in = [&](std::initializer_list<const char*> names, const char* modes, std::set<Work> jobs) {
+    const auto only_in = [&](std::initializer_list<const char*> names, const char* modes, const std::set<Work>& jobs) {
       for (const char* name : names)
         list.at(name).only_with(fmt::format("--mode {}", modes), [this, jobs] { return jobs.contains(job); });
     };
@@ -144,6 +145,7 @@ void run(const CommandLine& command_line) {
   list.apply_defaults(workloads().at(options.workload).defaults);
   if (options.lengths.empty()) fail<UsageError>("--lengths needs at least one utterance");
   list.warn_about_unused(warn);
+  if (options.job == Work::peak) options.compute.precision = Precision::fp32;
   if (!options.avx512) kernels::cpu::avoid_avx512();
   if (options.job == Work::features) return print_result(front_end_report(options) + '\n');
   const Compute compute(options.compute);

@@ -20,7 +20,8 @@ from race import peak_rss_mib
 def export(name: str, lengths: list[int], fp32: Path, int8: Path) -> None:
     import torch
     from onnxruntime.quantization import quantize_dynamic
-    from torch_models import Batch, make_model
+    from torch_models import make_model
+    from torch_workload import Batch
 
     model = make_model(name).eval()
     batch = model.make_batch(lengths, torch.device("cpu"))

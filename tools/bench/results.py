@@ -28,12 +28,19 @@ class Row:
         sides = (outcome.ours, outcome.theirs)
         times = [f"{step_time(side):#.3g}".rstrip(".") for side in sides]
         memory = [f"{peak_memory(side):,}" for side in sides]
-        cells = [outcome.case.name, *times, f"**{outcome.speed_up:.2f}×**", self.share_of_peak(), *memory, outcome.rival]
+        cells = [
+            outcome.case.name,
+            *times,
+            f"**{outcome.speed_up:.2f}×**",
+            self.share_of_peak(),
+            *memory,
+            outcome.rival,
+        ]
         return f"| {' | '.join(cells)} |"
 
 
 def peak_memory(report: Report) -> int:
-    return int(report.get("peak_device_mib", report["peak_rss_mib"]))
+    return int(report["peak_device_mib" if "peak_device_mib" in report else "peak_rss_mib"])
 
 
 def by_group(rows: list[Row]) -> list[tuple[str, list[Row]]]:

@@ -10,6 +10,7 @@ import torch
 from batch_options import MODELS, positive_int
 from cases import HERE
 from race import Contender, step_time
+from results import peak_memory
 from torch_models import make_model
 
 
@@ -33,8 +34,7 @@ def main() -> None:
         for lengths in batches:
             flags = ["--model", name, "--devices", args.devices, "--lengths", ",".join(map(str, lengths))]
             report = Contender(name, [args.bench, *flags]).run(args.steps)
-            memory = report.get("peak_device_mib", report["peak_rss_mib"])
-            costs.append((model.useful_flops(lengths, train=True), step_time(report), memory))
+            costs.append((model.useful_flops(lengths, train=True), step_time(report), peak_memory(report)))
         cells = [f"{large / small:.1f}×" for cost in costs[1:] for large, small in zip(cost, costs[0], strict=True)]
         print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
 

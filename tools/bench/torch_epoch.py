@@ -12,7 +12,8 @@ import soundfile
 import torch
 from batch_options import positive_int
 from peer_features import HOP, WINDOW, normalised_features, read_manifest
-from torch_models import Batch, make_model
+from torch_models import make_model
+from torch_workload import Batch
 
 
 def load_batch(rows: list[tuple[Path, list[int]]]) -> Batch:

@@ -1,91 +1,25 @@
 """The PyTorch twins of dsengine-bench's models, with their batches, losses, optimisers and FLOP counts.
 
-  ds2-gru      DeepSpeech2: 2 masked convolutions, 5 bi-GRU of 800 (41,187,968 parameters)
-  ds2-lstm     the same with LSTM cells
-  ds2-small    the same convolutions, 3 bi-GRU of 256
-  transformer  VGG front end, 4 encoder and 4 decoder layers, width 512, 32 symbols
-  eend         self-attention diarization: 4 layers, width 256, 345 inputs, 2 speakers
-  wav2vec2-base  Wav2Vec2ForCTC of the transformers library, with a frozen feature encoder and no layer drop
+ds2-gru      DeepSpeech2: 2 masked convolutions, 5 bi-GRU of 800 (41,187,968 parameters)
+ds2-lstm     the same with LSTM cells
+ds2-small    the same convolutions, 3 bi-GRU of 256
+transformer  VGG front end, 4 encoder and 4 decoder layers, width 512, 32 symbols
+eend         self-attention diarization: 4 layers, width 256, 345 inputs, 2 speakers
+wav2vec2-base  Wav2Vec2ForCTC of the transformers library, with a frozen feature encoder and no layer drop
+conformer    ParakeetForCTC of that library: 12 layers, width 256
 """
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-
-BINS = 161
-SYMBOLS_PER_SECOND = 12
-
-
-@dataclass
-class Batch:
-    """Padded inputs and targets. The lengths stay on the CPU, where packing needs them."""
-
-    inputs: Tensor
-    lengths: Tensor
-    targets: Tensor
-    target_lengths: Tensor
-
-
-def valid_mask(lengths: Tensor, total: int, device: torch.device) -> Tensor:
-    """Return a (batch, total) mask that is true on the frames that are not padding."""
-    return torch.arange(total, device=device) < lengths.to(device)[:, None]
-
-
-def is_ragged(lengths: Tensor) -> bool:
-    """Tell whether a batch holds any padding; masks and packing are skipped when it does not."""
-    return bool(lengths.min() != lengths.max())
-
-
-def symbol_count(frames: int) -> int:
-    """Return the transcript length of an utterance of this many 10 ms frames."""
-    return max(1, frames * SYMBOLS_PER_SECOND // 100)
-
-
-class Workload(nn.Module):
-    """A model with its data, loss, optimiser and FLOP count.
-
-    The defaults suit the recognisers, which read spectrograms and write symbols.
-    """
-
-    clip_norm = 400.0
-    vocabulary: int
-
-    def make_batch(self, lengths: list[int], device: torch.device) -> Batch:
-        """Return random inputs and targets for utterances of the given frame counts."""
-        frames = torch.tensor(lengths)
-        symbols = torch.tensor([symbol_count(n) for n in lengths])
-        inputs = torch.randn(len(lengths), 1, BINS, max(lengths), device=device)
-        inputs *= valid_mask(frames, max(lengths), device)[:, None, None]
-        shape = (len(lengths), int(symbols.max()))
-        return Batch(inputs, frames, torch.randint(1, self.vocabulary, shape, device=device), symbols)
-
-    def make_optimizer(self) -> torch.optim.Optimizer:
-        """Return the optimiser that this model is usually trained with."""
-        return torch.optim.Adam(self.parameters(), lr=1e-4, fused=True)
-
-    def loss(self, batch: Batch) -> Tensor:
-        """Return the training loss."""
-        raise NotImplementedError
-
-    def predict(self, batch: Batch) -> Tensor:
-        """Return the greedy decisions."""
-        raise NotImplementedError
-
-    def multiply_adds(self, frames: int) -> tuple[int, int]:
-        """Return one utterance's forward multiply-adds: in the first layer, and in the rest."""
-        raise NotImplementedError
-
-    def useful_flops(self, lengths: Iterable[int], train: bool) -> int:
-        """Count FLOPs on valid frames. The first layer needs no gradient for its input."""
-        counts = map(self.multiply_adds, lengths)
-        return 2 * sum(2 * first + 3 * rest if train else first + rest for first, rest in counts)
+from torch_hugging_face import Conformer, Wav2Vec2
+from torch_workload import BINS, Batch, Workload, encoder_multiply_adds, is_ragged, symbol_count, valid_mask
 
 
 class SummedBiRNN(nn.Module):
@@ -191,11 +125,6 @@ def make_encoder(layers: int, width: int, heads: int, inner: int, dropout: float
     """Return a stack of post-norm self-attention layers."""
     layer = nn.TransformerEncoderLayer(width, heads, inner, dropout, batch_first=True)
     return nn.TransformerEncoder(layer, layers, enable_nested_tensor=False)
-
-
-def encoder_multiply_adds(steps: int, width: int, inner: int) -> int:
-    """Count one self-attention layer: projections, feed-forward block and attention itself."""
-    return steps * width * (4 * width + 2 * inner + 2 * steps)
 
 
 class SpeechTransformer(Workload):
@@ -330,54 +259,6 @@ class Eend(Workload):
         return frames * self.features * self.width, encoder + frames * self.width * self.speakers
 
 
-class Wav2Vec2(Workload):
-    """wav2vec 2.0 base as transformers fine-tunes it, on waveforms of 160 samples for each 10 ms frame."""
-
-    clip_norm = 1.0
-    vocabulary = 32
-    samples_per_frame = 160
-
-    def __init__(self, dropout: float) -> None:
-        super().__init__()
-        import transformers  # here, because no other model needs it
-
-        rates = dict.fromkeys(["hidden_dropout", "attention_dropout", "activation_dropout", "final_dropout"], dropout)
-        self.config = transformers.Wav2Vec2Config(vocab_size=self.vocabulary, layerdrop=0.0, **rates)
-        self.model = transformers.Wav2Vec2ForCTC(self.config)
-        self.model.freeze_feature_encoder()
-
-    def make_batch(self, lengths: list[int], device: torch.device) -> Batch:
-        samples = torch.tensor(lengths) * self.samples_per_frame
-        valid = valid_mask(samples, int(samples.max()), device)
-        symbols = torch.tensor([symbol_count(n) for n in lengths])
-        targets = torch.randint(1, self.vocabulary, (len(lengths), int(symbols.max())), device=device)
-        targets.masked_fill_(~valid_mask(symbols, targets.size(1), device), -100)
-        return Batch(torch.randn(valid.shape, device=device) * valid, samples, targets, symbols)
-
-    def make_optimizer(self) -> torch.optim.Optimizer:
-        return torch.optim.AdamW([p for p in self.parameters() if p.requires_grad], lr=1e-5, fused=True)
-
-    # The base model is meant to be given no attention mask, and that is also the quicker way.
-    def loss(self, batch: Batch) -> Tensor:
-        return self.model(batch.inputs, labels=batch.targets).loss / len(batch.lengths)
-
-    def predict(self, batch: Batch) -> Tensor:
-        return self.model(batch.inputs).logits.argmax(2)
-
-    def multiply_adds(self, frames: int) -> tuple[int, int]:
-        """Return those of the feature encoder, and those of the rest."""
-        c, steps, inputs, frozen = self.config, frames * self.samples_per_frame, 1, 0
-        for outputs, kernel, stride in zip(c.conv_dim, c.conv_kernel, c.conv_stride, strict=True):
-            steps = (steps - kernel) // stride + 1
-            frozen, inputs = frozen + steps * inputs * kernel * outputs, outputs
-        positions = c.num_conv_pos_embeddings * c.hidden_size // c.num_conv_pos_embedding_groups
-        layers = c.num_hidden_layers * encoder_multiply_adds(steps, c.hidden_size, c.intermediate_size)
-        return frozen, layers + steps * c.hidden_size * (inputs + positions + self.vocabulary)
-
-    def useful_flops(self, lengths: Iterable[int], train: bool) -> int:
-        return 2 * sum(frozen + (3 if train else 1) * rest for frozen, rest in map(self.multiply_adds, lengths))
-
-
 def make_model(name: str, packed: bool = True, dropout: float = 0.1) -> Workload:
     """Return a model with random weights. `packed` is for DeepSpeech2, and `dropout` for the others."""
     makers: dict[str, Callable[[], Workload]] = {
@@ -387,5 +268,6 @@ def make_model(name: str, packed: bool = True, dropout: float = 0.1) -> Workload
         "transformer": lambda: SpeechTransformer(dropout),
         "eend": lambda: Eend(dropout),
         "wav2vec2-base": lambda: Wav2Vec2(dropout),
+        "conformer": lambda: Conformer(dropout),
     }
     return makers[name]()

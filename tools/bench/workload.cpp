@@ -56,6 +56,17 @@ Workload wav2vec2_base() {
           .dropout_options = {"hidden-dropout", "attention-dropout", "activation-dropout", "final-dropout"}};
 }
 
+Workload conformer() {
+  return {.name = "conformer",
+          .architecture = "conformer",
+          .features = {{"features", "nemo-mel"}, {"mel-bands", "80"}},
+          .alphabet = "ABCDEFGHIJKLM NOPQRSTUVWXYZ'-.,",
+          .optimizer = {.kind = OptimizerKind::adamw, .max_norm = 1},
+          .lr = 1e-5,
+          .defaults = {{"dropout", "0.1"}},
+          .dropout_options = {"dropout", "attention-dropout", "activation-dropout"}};
+}
+
 int frames_per_second(const Model& model) {
   return static_cast<int>(std::lround(1 / model.features().frame_seconds()));
 }
@@ -82,7 +93,8 @@ std::vector<Workload> workloads() {
           deepspeech2("ds2-small", {{"hidden-layers", "3"}, {"hidden-size", "256"}}),
           transformer(),
           eend(),
-          wav2vec2_base()};
+          wav2vec2_base(),
+          conformer()};
 }
 
 std::vector<std::string> workload_names() {
