@@ -28,7 +28,8 @@ fi
 export PKG_CONFIG_SYSROOT_DIR=$root PKG_CONFIG_LIBDIR=$root/usr/lib/aarch64-linux-gnu/pkgconfig:$root/usr/share/pkgconfig
 cmake -B "$build" -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_SYSROOT="$root" \
   -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_FIND_ROOT_PATH_MODE_{PACKAGE,LIBRARY,INCLUDE}=ONLY \
-  -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64 -DCMAKE_UNITY_BUILD=ON -DDS_WERROR=ON -DDS_CUDA=OFF -DDS_MPI=OFF
+  -DCMAKE_FIND_ROOT_PATH_MODE_PROGRAM=NEVER -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64 \
+  -DCMAKE_UNITY_BUILD=ON -DDS_WERROR=ON -DDS_CUDA=OFF -DDS_MPI=OFF
 cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target cpu_kernel_tests device_tests \
   dsengine-{train,eval,diarize,transcribe,serve,data,convert,bench}
 
