@@ -17,7 +17,8 @@ void copy_to_row(Stream& stream, const Tensor& part, const Tensor& whole, int64_
 struct LoopLinear::Calls {
   Var weight, bias;
   // A parameter's own cache will not do: the rnn op may keep the same weight there in another form.
-  kernels::WeightCache forward_cache, backward_cache;
+  kernels::WeightCache forward_cache{kernels::WeightCache::Readers::one_stream};
+  kernels::WeightCache backward_cache{kernels::WeightCache::Readers::one_stream};
   std::vector<Tensor> inputs;
   int64_t rows = 0;  // of all inputs
   Tensor dy;         // [rows, outputs]

@@ -58,16 +58,19 @@ void StepOptions::describe(OptionList& list) {
                   "mean is the model's own average over a batch; sum is that times its utterances");
 }
 
+void require_trainable(Device device, Precision precision) {
+  if (!device.is_cuda() && (precision == Precision::fp16 || precision == Precision::int8))
+    fail<UsageError>("on the CPU, --precision {} is for inference; train with fp32 or bf16", name_of(precision));
+}
+
 TrainStep::TrainStep(Communicator& ranks, Model& model, const StepOptions& options)
     : ranks_(ranks),
       model_(model),
       options_(options),
       optimizer_(ranks.stream(), model.parameters(), options.optimizer),
       statistics_before_(Tensor::empty(ranks.stream(), model.parameters().statistics().shape())) {
-  const Precision precision = ranks.stream().precision();
-  if (!ranks.stream().device().is_cuda() && (precision == Precision::fp16 || precision == Precision::int8))
-    fail<UsageError>("on the CPU, --precision {} is for inference; train with fp32 or bf16", name_of(precision));
-  if (precision == Precision::fp16) loss_scale_.emplace();
+  require_trainable(ranks.stream().device(), ranks.stream().precision());
+  if (ranks.stream().precision() == Precision::fp16) loss_scale_.emplace();
 }
 
 std::vector<LossTerm> TrainStep::loss_terms(std::span<const SharedBatch> passes) const {
@@ -191,6 +194,12 @@ StepResult TrainStep::operator()(const data::Batch& batch, double lr, RandomKey 
 void TrainStep::rehearse(const data::Batch& share) {
   Stream& stream = ranks_.stream();
   statistics_before_.copy_from(stream, model_.parameters().statistics());
+  const std::span<const float> features = share.features;
+  {
+    // The two buffers that batches will take turns in.
+    const auto present = stream.prefetch(features.data(), features.size_bytes());
+    const auto next = stream.prefetch(features.data(), features.size_bytes());
+  }
   Context ctx(stream, Mode::training, keys_for(share, RandomKey(0)));
   accumulate(ctx, {.mine = share}, model_.network().loss_terms(targets_of(share)), 1, nullptr);
   restore_statistics();

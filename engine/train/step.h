@@ -33,6 +33,9 @@ struct StepResult {
   double loss_scale = 1;  // that the gradient in the model is multiplied by
 };
 
+// Throws UsageError for a precision that the device has for inference alone.
+void require_trainable(Device device, Precision precision);
+
 // One rank's part in forward, backward, clipping and update for a global batch. The host waits for the device once.
 // In fp16, a batch whose gradient overflows is run again at a lower LossScale, by all ranks together.
 class TrainStep {
@@ -52,7 +55,8 @@ class TrainStep {
   // Whether a step on `passes` would be finite with the present weights. It leaves no trace.
   bool would_be_finite(std::span<const SharedBatch> passes, RandomKey key);
 
-  // Forward and backward on this rank alone, leaving no trace: it shows whether a share fits in memory.
+  // Forward and backward on this rank alone, leaving no trace: it shows whether a share fits in memory, and
+  // grows the pools to its size.
   void rehearse(const data::Batch& share);
 
   Optimizer& optimizer() { return optimizer_; }

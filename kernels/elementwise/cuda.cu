@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "kernels/base/cuda/launch.cuh"
+#include "kernels/base/cuda/sigmoid.cuh"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/elementwise/lstm_cell.h"
 #include "kernels/elementwise/positions.h"
@@ -57,7 +58,6 @@ __global__ void add_positions(int pairs, float scale, const int64_t* __restrict_
 }
 
 struct LstmStep {
-  __device__ static float sigmoid(float x) { return 1 / (1 + expf(-x)); }
   __device__ LstmStep(int64_t hidden, const float* gates, float cell)
       : i(sigmoid(gates[0])),
         f(sigmoid(gates[hidden])),

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "kernels/base/cuda/launch.cuh"
+#include "kernels/base/cuda/sigmoid.cuh"
 #include "kernels/epilogue/epilogue.h"
 
 namespace ds::kernels {
@@ -54,17 +55,16 @@ struct EpiloguePlan {
 };
 
 __device__ float normal_distribution(float u) { return 0.5F * erfcf(-u * kRootOfHalf); }
-__device__ float logistic(float u) { return 1 / (1 + expf(-u)); }
 
 __device__ float activated(Activation activation, float u) {
   if (activation == Activation::gelu) return u * normal_distribution(u);
-  if (activation == Activation::silu) return u * logistic(u);
+  if (activation == Activation::silu) return u * sigmoid(u);
   return activation == Activation::relu && u < 0 ? 0.0F : u;
 }
 
 __device__ float times_slope(Activation activation, float u, float gradient) {
   if (activation == Activation::relu) return u > 0 ? gradient : 0.0F;
-  if (activation == Activation::silu) return gradient * logistic(u) * (1 + u * (1 - logistic(u)));
+  if (activation == Activation::silu) return gradient * sigmoid(u) * (1 + u * (1 - sigmoid(u)));
   return gradient * (normal_distribution(u) + u * kNormalDensityAtZero * expf(-0.5F * u * u));
 }
 

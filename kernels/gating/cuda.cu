@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "kernels/base/cuda/launch.cuh"
+#include "kernels/base/cuda/sigmoid.cuh"
 #include "kernels/gating/gating.h"
 
 namespace ds::kernels {
@@ -9,18 +10,16 @@ namespace {
 
 using namespace cuda;
 
-__device__ float gate_of(float x) { return 1 / (1 + expf(-x)); }
-
 __global__ void glu(int width, const float* __restrict__ x, float* y) {
   const int64_t first = int64_t{blockIdx.x} * width;
-  for (const int c : block_stride(width)) y[first + c] = x[2 * first + c] * gate_of(x[2 * first + width + c]);
+  for (const int c : block_stride(width)) y[first + c] = x[2 * first + c] * sigmoid(x[2 * first + width + c]);
 }
 
 __global__ void glu_gradient(int width, const float* __restrict__ x, const float* __restrict__ dy, float* dx) {
   const int64_t first = int64_t{blockIdx.x} * width;
   for (const int c : block_stride(width)) {
     const int64_t value = 2 * first + c;
-    const float gate = gate_of(x[value + width]), passed = dy[first + c] * gate;
+    const float gate = sigmoid(x[value + width]), passed = dy[first + c] * gate;
     dx[value] = passed;
     dx[value + width] = passed * x[value] * (1 - gate);
   }

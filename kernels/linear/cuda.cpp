@@ -7,7 +7,7 @@ namespace ds::kernels {
 using namespace cuda;
 
 void run(CudaStream& stream, const LinearForward& a) {
-  set_product(stream, matrix(a.x), matrix(a.weight).t(), a.y.as<float>());
+  set_product(stream, matrix(a.x), matrix(a.weight, a.cache).t(), a.y.as<float>());
   if (a.epilogue == nullptr && !a.bias.given()) return;
   EpilogueForward rest =
       a.epilogue != nullptr ? *a.epilogue : EpilogueForward{.x = {a.y.data, a.y.dtype, a.y.rows, a.y.cols}, .y = a.y};

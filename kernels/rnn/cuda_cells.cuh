@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernels/base/cuda/launch.cuh"
+#include "kernels/base/cuda/sigmoid.cuh"
 
 namespace ds::kernels::cuda {
 
@@ -19,8 +20,6 @@ enum class Extra {
   last_v,  // the last gate's v, then its gradient: the one place where dv differs from du
   c,       // c'
 };
-
-__device__ inline float sigmoid(float x) { return 1 / (1 + expf(-x)); }
 
 // forward() takes v and the state before the frame, and returns h'. backward() takes the gradient of h' that arrives
 // through y and through weight_hh, and updates `carry`, the gradient that goes round weight_hh to the frame before.

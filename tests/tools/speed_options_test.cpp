@@ -1,4 +1,8 @@
 // --profile, --precision and --feature-cache, through the programs.
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "tests/tools/support/program_test.h"
 
 namespace ds::test::speed_options_test {
@@ -55,9 +59,31 @@ TEST_F(SpeedOptions, AProfileCoversTheLibraryAndProgramsWithNoModel) {
 }
 
 TEST_F(SpeedOptions, ATraceThatCannotBeWrittenIsRefusedBeforeAnyWork) {
-  EXPECT_THAT(train("run", {"--profile=" + (dir / "missing/trace.json").string()}), EndedWith(1, "missing/trace.json"));
+  EXPECT_THAT(train("run", {"--profile=" + one_clip + "/trace.json"}), EndedWith(1, "one.wav/trace.json"));
+  const std::string audio = read_file(one_clip);
+  EXPECT_THAT(train("run", {"--profile=" + one_clip}), EndedWith(1, "one.wav", "is not a trace"));
+  EXPECT_EQ(read_file(one_clip), audio);
   EXPECT_THAT(train("run", {"--profile="}), EndedWith(2, "--profile was given an empty value"));
   EXPECT_FALSE(fs::exists(dir / "run"));
+}
+
+TEST_F(SpeedOptions, ATraceMayGoInANewRunsFolderAndReplaceAnEarlierTrace) {
+  const std::string option = "--profile=" + (dir / "run/trace.json").string();
+  EXPECT_THAT(train("run", {"--max-steps", "1", option}), EndedWith(0));
+  EXPECT_THAT(run(transcribe + Words{option, one_clip}), EndedWith(0));
+  EXPECT_THAT(read_file(dir / "run/trace.json"), HasSubstr("load a model"));
+}
+
+TEST_F(SpeedOptions, AnOutputThatIsAPipeIsWrittenToAndNotReplaced) {
+  const fs::path pipe = dir / "trace.json";
+  ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
+  const int reader = open(pipe.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  EXPECT_THAT(run({built("bin/dsengine-data"), "check", val_csv, profile_option()}), EndedWith(0));
+  std::string opening(14, ' ');
+  EXPECT_EQ(read(reader, opening.data(), opening.size()), 14);
+  close(reader);
+  EXPECT_EQ(opening, R"({"traceEvents")");
+  EXPECT_TRUE(fs::is_fifo(pipe));
 }
 
 TEST_F(SpeedOptions, InferenceGivesTheSameWordsAtEveryPrecisionOfTheCpu) {
@@ -75,6 +101,7 @@ TEST_F(SpeedOptions, InferenceGivesTheSameWordsAtEveryPrecisionOfTheCpu) {
 
 TEST_F(SpeedOptions, ThePrecisionIsPartOfARun) {
   EXPECT_THAT(train("run", {"--max-steps", "2", "--precision", "int8"}), EndedWith(2, "int8 is for inference"));
+  EXPECT_FALSE(fs::exists(dir / "run"));
   ASSERT_THAT(train("run", {"--max-steps", "2", "--precision", "bf16"}), EndedWith(0));
   EXPECT_THAT(train("run", {"--max-steps", "2"}), EndedWith(1, "precision was bf16 and is now fp32"));
 }

@@ -28,6 +28,7 @@ class Compute {
   // True in the process of rank 0, which alone prints progress and results.
   bool leads() const { return cluster_->process() == 0; }
   int threads() const { return threads_; }
+  const std::vector<Device>& devices() const { return choice_.devices; }
   // Says on standard error which devices were chosen, and runs `body` for each.
   void run(const std::function<void(Communicator&)>& body) const;
   // The same, for a body that also wants describe_devices().

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "engine/decode/decode.h"
+#include "engine/train/step.h"
 #include "engine/train/train.h"
 #include "models/registry.h"
 #include "tools/cli/compute.h"
@@ -64,6 +65,7 @@ void run(const CommandLine& command_line) {
 
   catch_stop_signals();
   const Compute compute(hardware);
+  for (const Device device : compute.devices()) require_trainable(device, hardware.precision);
   const auto observer = compute.leads() ? std::make_unique<ConsoleObserver>() : std::make_unique<TrainingObserver>();
   std::optional<ModelCopy> copy;
   if (compute.leads()) invocation.print_notices();

@@ -34,7 +34,7 @@ void multiply(CudaStream& stream, const Matrix& a, const Matrix& b, float beta, 
     const auto [left, right] = narrow_factors(stream, a, b);
     const int64_t depth = (a.cols + kTensorCoreUnit - 1) / kTensorCoreUnit * kTensorCoreUnit;
     gemm_ex(depth, stream.precision() == Precision::bf16 ? CUDA_R_16BF : CUDA_R_16F, CUBLAS_COMPUTE_32F,
-            left.values.data(), left.stride, right.values.data(), right.stride);
+            left.values->data(), left.stride, right.values->data(), right.stride);
   }
 }
 

@@ -37,12 +37,22 @@ __global__ void narrow_both(Narrowing a, Narrowing b, bool to_bf16) {
   for (const int64_t i : grid_stride(b.units())) b.convert(i, to_bf16);
 }
 
+void narrow_now(CudaStream& stream, const Narrowing& a, const Narrowing& b) {
+  launch(stream, narrow_both, grid_for(std::max(a.units(), b.units())), a, b, stream.precision() == Precision::bf16);
+}
+
+// Returns the work that is still to be done, which is none for a matrix that has a cache.
 Narrowing prepare_narrowing(CudaStream& stream, const Matrix& matrix, NarrowMatrix& copy) {
   const Matrix stored = matrix.transposed ? matrix.t() : matrix;
   Narrowing work{stored.data, stored.rows, stored.cols, stored.stride};
-  copy = {stream.allocate_array<NarrowUnit>(work.units()), work.row_units() * kTensorCoreUnit};
-  work.to = copy.values.as<NarrowUnit>();
-  return work;
+  copy.stride = work.row_units() * kTensorCoreUnit;
+  copy.values = WeightCache::packed(stream, matrix.cache, [&] {
+    Buffer values = stream.allocate_array<NarrowUnit>(work.units());
+    work.to = values.as<NarrowUnit>();
+    if (matrix.cache != nullptr) narrow_now(stream, work, {});
+    return values;
+  });
+  return matrix.cache != nullptr ? Narrowing{} : work;
 }
 
 }  // namespace
@@ -50,8 +60,7 @@ Narrowing prepare_narrowing(CudaStream& stream, const Matrix& matrix, NarrowMatr
 std::array<NarrowMatrix, 2> narrow_factors(CudaStream& stream, const Matrix& a, const Matrix& b) {
   std::array<NarrowMatrix, 2> copies;
   const Narrowing left = prepare_narrowing(stream, a, copies[0]), right = prepare_narrowing(stream, b, copies[1]);
-  launch(stream, narrow_both, grid_for(std::max(left.units(), right.units())), left, right,
-         stream.precision() == Precision::bf16);
+  narrow_now(stream, left, right);
   return copies;
 }
 

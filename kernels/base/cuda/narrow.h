@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 
 #include "kernels/base/cuda/matrix.h"
 
@@ -11,7 +12,7 @@ constexpr int64_t kTensorCoreUnit = 8;
 
 // A copy of a Matrix in bf16 or fp16, stored the same way round. Zeros pad both dimensions to kTensorCoreUnit.
 struct NarrowMatrix {
-  Buffer values;
+  std::shared_ptr<const Buffer> values;
   int64_t stride;
 };
 

@@ -1,5 +1,6 @@
 #include "kernels/base/cuda/stream.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -41,6 +42,12 @@ class CudaMemory final : public MemorySource {
   Kind kind_;
 };
 
+std::shared_ptr<MemoryPool> pool_of(Device device, CudaMemory::Kind kind) {
+  return std::make_shared<MemoryPool>(
+      (kind == CudaMemory::Kind::device ? "" : "the pinned host memory of ") + device.name(),
+      std::make_unique<CudaMemory>(device, kind), /*reuse=*/true);
+}
+
 void require_precision(Device device, const cudaDeviceProp& gpu, Precision precision) {
   constexpr int kAmpere = 8;
   if (precision == Precision::int8)
@@ -53,13 +60,12 @@ void require_precision(Device device, const cudaDeviceProp& gpu, Precision preci
 
 }  // namespace
 
-// A second stream, and device memory of its own: the first stream's pool hands out memory that queued work still uses.
+// A second stream, and memory of its own: the first stream's pool hands out memory that queued work still uses.
 class CudaStream::UploadLane final : public Attachment {
  public:
   explicit UploadLane(CudaStream& owner)
-      : memory(std::make_shared<MemoryPool>(owner.device().name(),
-                                            std::make_unique<CudaMemory>(owner.device(), CudaMemory::Kind::device),
-                                            /*reuse=*/true)) {
+      : pinned(pool_of(owner.device(), CudaMemory::Kind::pinned_host)),
+        on_device(pool_of(owner.device(), CudaMemory::Kind::device)) {
     DS_CUDA(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);
   }
   ~UploadLane() override {
@@ -67,20 +73,25 @@ class CudaStream::UploadLane final : public Attachment {
     cudaStreamDestroy(stream);
   }
 
-  std::shared_ptr<MemoryPool> memory;
+  std::shared_ptr<MemoryPool> pinned, on_device;
+  size_t buffer_bytes = 0;  // of the largest upload yet: buffers of one size leave no gaps in their pools
   cudaStream_t stream = nullptr;
 };
 
-// Its buffers go back to their pools only after a wait() that follows its end, so two uploads take turns with them.
+// Its buffers go back to their pools only after a wait() that follows its last use, so two uploads take turns.
 class CudaStream::Upload final : public Prefetched {
  public:
   Upload(CudaStream& owner, UploadLane& lane, const void* host, size_t bytes)
-      : owner_(owner), pinned_(owner.staging_->allocate(bytes)), on_device_(lane.memory->allocate(bytes)) {
+      : owner_(owner),
+        bytes_(bytes),
+        pinned_(lane.pinned->allocate(lane.buffer_bytes)),
+        on_device_(lane.on_device->allocate(lane.buffer_bytes)) {
     std::memcpy(pinned_.data(), host, bytes);
     DS_CUDA(cudaMemcpyAsync, on_device_.data(), pinned_.data(), bytes, cudaMemcpyHostToDevice, lane.stream);
     arrived_.record(lane.stream);
   }
   ~Upload() override {
+    if (owner_.waits_ > waits_at_last_use_) return;
     try {
       arrived_.hold_back(owner_.native());
       owner_.transfers_.push_back({std::move(pinned_)});
@@ -92,20 +103,21 @@ class CudaStream::Upload final : public Prefetched {
 
   void copy_to(void* to) const override {
     arrived_.hold_back(owner_.native());
-    owner_.copy(to, on_device_.data(), on_device_.bytes());
+    owner_.copy(to, on_device_.data(), bytes_);
+    waits_at_last_use_ = owner_.waits_;
   }
 
  private:
   CudaStream& owner_;
+  size_t bytes_;
   Buffer pinned_, on_device_;
+  mutable int64_t waits_at_last_use_ = INT64_MAX;
   cuda::Event arrived_;
 };
 
 CudaStream::CudaStream(Device device, const StreamOptions& options)
     : Stream(device, std::make_unique<CudaMemory>(device, CudaMemory::Kind::device), options),
-      staging_(std::make_shared<MemoryPool>("the pinned host memory of " + device.name(),
-                                            std::make_unique<CudaMemory>(device, CudaMemory::Kind::pinned_host),
-                                            /*reuse=*/true)) {
+      staging_(pool_of(device, CudaMemory::Kind::pinned_host)) {
   DS_CUDA(cudaSetDevice, device.index());
   cudaDeviceProp properties{};
   DS_CUDA(cudaGetDeviceProperties, &properties, device.index());
@@ -155,6 +167,7 @@ void CudaStream::wait() {
   cuda::KernelTimer* timer = profile::is_on() ? &attached<cuda::KernelTimer>() : nullptr;
   if (timer != nullptr) timer->before_wait();
   DS_CUDA(cudaStreamSynchronize, native());
+  ++waits_;
   if (timer != nullptr) timer->after_wait();
   for (const auto& [staged, destination] : transfers) {
     if (destination != nullptr) std::memcpy(destination, staged.data(), staged.bytes());
@@ -162,7 +175,10 @@ void CudaStream::wait() {
 }
 
 std::unique_ptr<Prefetched> CudaStream::prefetch(const void* host, size_t bytes) {
-  return bytes == 0 ? nullptr : std::make_unique<Upload>(*this, attached<UploadLane>(), host, bytes);
+  if (bytes == 0) return nullptr;
+  auto& lane = attached<UploadLane>();
+  lane.buffer_bytes = std::max(lane.buffer_bytes, bytes);
+  return std::make_unique<Upload>(*this, lane, host, bytes);
 }
 
 void CudaStream::begin_timing(const char* kernel) { attached<cuda::KernelTimer>().begin(kernel); }

@@ -69,6 +69,7 @@ class CudaStream final : public Stream {
   cudaStream_t stream_ = nullptr;
   std::shared_ptr<MemoryPool> staging_;
   std::vector<Transfer> transfers_;
+  int64_t waits_ = 0;
   std::map<std::type_index, std::unique_ptr<Attachment>> attachments_;
 };
 

@@ -27,7 +27,10 @@ void expect_steady_steps(const Specimen& specimen, const StepOptions& options, P
     EXPECT_TRUE(step({&batch, 1}, 1e-3, kKey, prefetch).applied);
     batch = std::move(next);
   };
+  step.rehearse(batch.mine);
+  const sim::Counters rehearsed = sim::counters();
   step_and_fetch({25, 38, 31});
+  EXPECT_EQ((sim::counters() - rehearsed).pinned_allocations, 0);
 
   // Shapes that the first step did not see, as in real training.
   for (const Lengths& lengths : {Lengths{39, 27}, Lengths{30}}) {
@@ -53,7 +56,8 @@ TEST(SteadyStep, AllocatesNothingCopiesNoPageableMemoryAndWaitsOnce) {
 
 TEST(SteadyStep, IsAsSteadyInFp16) {
   for_each_specimen([](const Specimen& specimen) {
-    if (specimen.first) expect_steady_steps(specimen, {}, Precision::fp16);
+    // The first hybrid model samples, so its waits go uncounted.
+    if (specimen.first || specimen.architecture == "hybrid") expect_steady_steps(specimen, {}, Precision::fp16);
   });
 }
 
@@ -103,6 +107,41 @@ TEST(SteadyStep, APrefetchDoesNotQueueBehindTheStreamsWork) {
   EXPECT_EQ((sim::counters() - before).bytes_copied, 0);  // the simulator runs only what a wait depends on
   prefetched->copy_to(kernels::Out(target).data);
   EXPECT_EQ(target.to_host(*stream), values);
+}
+
+TEST(SteadyStep, LargeUploadsThatGrowTakeTurnsInTheBuffersOfTheLargestTwo) {
+  constexpr size_t kMiB = size_t{1} << 20;
+  const auto stream = kernels::open_stream(Device::cuda(0), {});
+  const std::vector<char> host(20 * kMiB);
+  const kernels::Buffer target = stream->allocate(host.size());
+  auto present = stream->prefetch(host.data(), host.size());
+  stream->prefetch(host.data(), host.size());
+  stream->wait();
+  const sim::Counters before = sim::counters();
+  for (const size_t mib : {3, 9, 12, 17, 19, 20}) {
+    present->copy_to(target.data());
+    auto next = stream->prefetch(host.data(), mib * kMiB);
+    stream->wait();
+    present = std::move(next);
+  }
+  EXPECT_EQ((sim::counters() - before).device_allocations, 0);
+  EXPECT_EQ((sim::counters() - before).pinned_allocations, 0);
+}
+
+TEST(SteadyStep, InferenceRoundsAWeightOnceUntilItChanges) {
+  const auto stream = kernels::open_stream(Device::cuda(0), {.precision = Precision::bf16});
+  const auto model = first_specimen("conformer").make_model(*stream);
+  const auto launches_and_frames = [&] {
+    const sim::Counters before = sim::counters();
+    Context ctx(*stream, Mode::inference);
+    const Floats frames = model->forward(ctx, made_up_batch(*model, {24}), nullptr).frames.value().to_host(*stream);
+    return std::pair((sim::counters() - before).launches, frames);
+  };
+  const auto first = launches_and_frames(), second = launches_and_frames();
+  EXPECT_LT(second.first, first.first);
+  EXPECT_EQ(second.second, first.second);
+  model->parameters().weights_changed();
+  EXPECT_EQ(launches_and_frames(), first);
 }
 
 TEST(SteadyStep, TuringRefusesThePrecisionsThatItLacks) {
