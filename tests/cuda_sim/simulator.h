@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 
 namespace ds::sim {
 
@@ -13,11 +14,13 @@ enum class StreamPolicy {
 };
 
 struct Settings {
-  int devices = 4;                                   // $DS_SIM_DEVICES
+  int devices = 4;    // $DS_SIM_DEVICES
+  int first_gpu = 0;  // $DS_SIM_FIRST_GPU: which of the machine's GPUs is device 0 in this process
   StreamPolicy policy = StreamPolicy::awaited_only;  // $DS_SIM_STREAMS: awaited-only or others-first
   uint64_t seed = 0;                                 // $DS_SIM_SEED: the order of blocks and threads
   int generation = 8;                                // the major compute capability
   std::chrono::milliseconds patience{30'000};        // how long a wait may go with nothing queued by any thread
+  std::function<void(int rank)> before_collective;  // runs in each call of one, so that a test can hold a rank up there
 };
 
 // Change these only while no other thread uses the simulator.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/random.h"
+#include "tests/cuda_sim/machine/driver_waits.h"
 
 namespace ds::sim {
 namespace {
@@ -19,6 +20,7 @@ LibraryCall::LibraryCall(const char* name, const Handle* handle) : name_(name), 
   if (handle->device != current_device()) {
     fault("{}: the handle belongs to device {}, but device {} is current", name, handle->device, current_device());
   }
+  driver_may_wait(name);
 }
 
 void LibraryCall::require(const char* name, bool holds, std::string_view rule) {

@@ -13,11 +13,26 @@ struct ncclComm {
   bool settled = false;  // whether its last call has been seen to succeed
   std::function<void()> unfinished_call;
   int64_t calls = 0;
+  void* buffers = nullptr;
   std::shared_ptr<bool> aborted = std::make_shared<bool>(false);  // queued work outlives the communicator
 };
 
 namespace ds::sim {
 namespace {
+
+constexpr size_t kChannelBytes = size_t{32} << 20;
+
+void allocate_buffers(ncclComm& comm) {
+  if (comm.buffers != nullptr) return;
+  ++tally().device_allocations;
+  comm.buffers = allocate_device(comm.device, kChannelBytes);
+  if (comm.buffers == nullptr) fault("device {} has no memory left for NCCL's buffers", comm.device);
+}
+
+void release(ncclComm_t comm) {
+  if (comm->buffers != nullptr) free_after_queued_work(comm->buffers);
+  delete comm;
+}
 
 size_t size_of(ncclDataType_t type) {
   if (type != ncclFloat32 && type != ncclFloat64) not_imitated("a collective of this type");
@@ -32,14 +47,15 @@ void add(const std::string& part, void* result) {
   std::transform(values, values + count, total, total, std::plus<T>());
 }
 
-// NCCL promises no order for a sum, so this takes another than the host's.
 void write_result(const Collective& collective, void* result) {
   const auto& [count, type, root] = collective.signature;
-  const std::string& first = (root == Signature::kSum ? collective.ranks.back() : collective.ranks[root]).bytes;
+  const std::string& first = collective.ranks[root == Signature::kSum ? collective.first_term : root].bytes;
   std::memcpy(result, first.data(), first.size());
   if (root != Signature::kSum) return;
-  for (auto part = collective.ranks.rbegin() + 1; part != collective.ranks.rend(); ++part) {
-    type == ncclFloat32 ? add<float>(part->bytes, result) : add<double>(part->bytes, result);
+  const size_t ranks = collective.ranks.size();
+  for (size_t step = ranks - 1; step > 0; --step) {
+    const std::string& part = collective.ranks[(collective.first_term + step) % ranks].bytes;
+    type == ncclFloat32 ? add<float>(part, result) : add<double>(part, result);
   }
 }
 
@@ -64,6 +80,7 @@ void enqueue(const char* name, const void* send, void* receive, const Signature&
 
 ncclResult_t start(const char* name, const void* send, void* receive, const Signature& signature, ncclComm& comm,
                    cudaStream_t stream) {
+  if (settings().before_collective) settings().before_collective(comm.rank);
   const Lock lock = lock_machine();
   require_settled(name, comm);
   LibraryCall::require(name, queue_of(stream, name).device() == comm.device,
@@ -74,6 +91,7 @@ ncclResult_t start(const char* name, const void* send, void* receive, const Sign
   require_on_device(fmt::format("{}: the receive buffer", name), {receive, bytes}, comm.device);
   LibraryCall::require(name, send == receive || !Range{send, bytes}.overlaps({receive, bytes}),
                        "the buffers must be the same or apart");
+  allocate_buffers(comm);
   comm.settled = false;
   comm.unfinished_call = [=, &comm] { enqueue(name, send, receive, signature, comm, queue_of(stream, name)); };
   return ncclInProgress;
@@ -97,6 +115,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int ranks, ncclUniqueId id
   if (config == nullptr || config->blocking != 0) not_imitated("a blocking communicator");
   if (rank < 0 || rank >= ranks) return ncclInvalidArgument;
   *comm = new ncclComm{Clique::join(id, ranks, rank, current_device()), rank, current_device()};
+  if (!is_left_on("NCCL_RUNTIME_CONNECT")) allocate_buffers(**comm);
   return ncclInProgress;
 }
 
@@ -121,14 +140,15 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
   if (comm->clique->was_called(comm->calls + 1)) {
     fault("rank {} destroys its communicator, but has not called collective {}", comm->rank, comm->calls + 1);
   }
-  delete comm;
+  release(comm);
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
   const Lock lock = lock_machine();
   *comm->aborted = true;
-  delete comm;
+  comm->clique->abort();
+  release(comm);
   wake_waiters();
   return ncclSuccess;
 }

@@ -3,11 +3,15 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <random>
 #include <sstream>
 #include <thread>
+
+#include "common/random.h"
+#include "tests/cuda_sim/machine/driver_waits.h"
 
 namespace ds::sim {
 namespace {
@@ -42,6 +46,11 @@ std::optional<std::string> read_file(const fs::path& path, Header& header) {
 
 }  // namespace
 
+bool is_left_on(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value == nullptr || std::string_view(value) != "0";
+}
+
 std::string Signature::text() const {
   return fmt::format("{} elements of type {} to {}", count, static_cast<int>(type),
                      root == kSum ? "sum" : fmt::format("take from rank {}", root));
@@ -66,12 +75,16 @@ std::shared_ptr<Clique> Clique::join(const ncclUniqueId& id, int size, int rank,
   std::shared_ptr<Clique> clique = known.lock();
   if (!clique) known = clique = std::make_shared<Clique>(fs::temp_directory_path() / id.internal, size);
   if (size != clique->size_) fault("rank {} joins {} ranks, but another joined {}", rank, size, clique->size_);
-  if (!clique->members_.emplace(rank, Member{getpid(), device}).second) fault("rank {} joins twice", rank);
+  if (!clique->members_.emplace(rank, Member{getpid(), physical_gpu(device)}).second) {
+    fault("rank {} joins twice", rank);
+  }
+  clique->calls_[rank] = 0;
   return clique;
 }
 
 // The last process to leave removes the folder.
 Clique::~Clique() {
+  abort();
   std::error_code ignored;
   bool last = true;
   for (int rank = 0; rank < size_; ++rank) {
@@ -104,15 +117,18 @@ ncclResult_t Clique::state() {
   }
   if (!complete()) return ncclInProgress;
 
-  std::set<int> devices;
-  for (const auto& [rank, member] : members_) devices.insert(member.device);
+  std::set<int> gpus;
+  for (const auto& [rank, member] : members_) gpus.insert(member.gpu);
   if (!other_processes_.empty()) start_courier();
-  return state_ = devices.size() == members_.size() ? ncclSuccess : ncclInvalidUsage;
+  return state_ = gpus.size() == members_.size() ? ncclSuccess : ncclInvalidUsage;
 }
 
 std::shared_ptr<Collective> Clique::call(int rank, int64_t number, const Signature& signature) {
   std::shared_ptr<Collective>& slot = open_[number];
-  if (!slot) slot = std::make_shared<Collective>(Collective{number, signature, rank, std::vector<Contribution>(size_)});
+  if (!slot) {
+    slot = std::make_shared<Collective>(
+        Collective{number, signature, rank, std::vector<Contribution>(size_), first_term(number)});
+  }
   std::shared_ptr<Collective> collective = slot;
   if (signature != collective->signature) {
     fault("collective {} is mismatched: rank {} gives {}, but rank {} gave {}", number, rank, signature.text(),
@@ -125,7 +141,29 @@ std::shared_ptr<Collective> Clique::call(int rank, int64_t number, const Signatu
   if (called_by(host_thread())) fault("one host thread calls collective {} for two ranks, which can deadlock", number);
   collective->ranks[rank].host_thread = host_thread();
   if (!called_by(0)) open_.erase(number);
+  calls_[rank] = number;
+  if (!aborted_) set_half_enqueued(this, half_enqueued());
   return collective;
+}
+
+// NCCL promises no order for a sum, so this takes another than the host's. With NVLS it changes from call to call, and
+// with the id from run to run, but is the same for all ranks.
+size_t Clique::first_term(int64_t number) const {
+  if (!sums_in_switch_) return size_ - 1;
+  return (RandomKey(std::hash<std::string>()(folder_.filename())) / static_cast<uint64_t>(number)).bits() % size_;
+}
+
+std::string Clique::half_enqueued() const {
+  const auto [behind, ahead] = std::minmax_element(calls_.begin(), calls_.end(),
+                                                   [](const auto& a, const auto& b) { return a.second < b.second; });
+  if (behind->second == ahead->second) return "";
+  return fmt::format("rank {} has enqueued collective {}, and rank {} of the same process has not", ahead->first,
+                     behind->second + 1, behind->first);
+}
+
+void Clique::abort() {
+  aborted_ = true;
+  set_half_enqueued(this, "");
 }
 
 void Clique::publish(const Collective& collective, int rank) const {

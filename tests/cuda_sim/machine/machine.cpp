@@ -23,6 +23,7 @@ uint64_t number_from_environment(const char* name, uint64_t otherwise, uint64_t 
 Settings settings_from_environment() {
   Settings result;
   result.devices = static_cast<int>(number_from_environment("DS_SIM_DEVICES", result.devices, kMaxDevices));
+  result.first_gpu = static_cast<int>(number_from_environment("DS_SIM_FIRST_GPU", result.first_gpu, kMaxDevices));
   result.seed = number_from_environment("DS_SIM_SEED", result.seed, UINT64_MAX);
   if (const char* value = std::getenv("DS_SIM_STREAMS")) {
     const std::string_view name = value;

@@ -22,6 +22,8 @@ using Lock = std::unique_lock<std::mutex>;
 Counters& tally();
 // Of the calling host thread.
 int& current_device();
+// The same number for one GPU in every process.
+inline int physical_gpu(int device) { return settings().first_gpu + device; }
 
 [[noreturn]] void abort_with(const std::string& message);
 

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "tests/cuda_sim/machine/driver_waits.h"
 #include "tests/cuda_sim/machine/grid.h"
 #include "tests/cuda_sim/machine/module.h"
 #include "tests/cuda_sim/machine/streams.h"
@@ -51,6 +52,7 @@ cudaError_t launch(const KernelCall& call, dim3 grid, dim3 block, size_t shared_
   const Lock lock = lock_machine();
   const std::string& name = function_name(call.kernel);
   Queue& queue = local_queue_of(stream, name);
+  driver_may_wait(name);
   if (!within(grid, {INT32_MAX, UINT16_MAX, UINT16_MAX}) || !within(block, {kMaxBlockThreads, kMaxBlockThreads, 64}) ||
       block.x * block.y * block.z > kMaxBlockThreads) {
     return failed(cudaErrorInvalidConfiguration);
@@ -117,7 +119,7 @@ cudaError_t cudaSetDevice(int device) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   if (!exists(device)) return failed(cudaErrorInvalidDevice);
   *properties = {.name = "CUDA simulator (not a GPU)"};
-  properties->uuid.bytes[0] = static_cast<char>(device);
+  properties->uuid.bytes[0] = static_cast<char>(physical_gpu(device));
   properties->major = settings().generation;
   properties->multiProcessorCount = 2;
   properties->totalGlobalMem = kDeviceBytes;
@@ -130,6 +132,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
 
 cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
   const Lock lock = lock_machine();
+  driver_may_wait(__func__);
   if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) not_imitated("this attribute of a kernel");
   if (static_cast<size_t>(value) > kMaxSharedBytes) return failed(cudaErrorInvalidValue);
   shared_limit(kernel) = static_cast<size_t>(value);
@@ -140,6 +143,7 @@ cudaError_t cudaMalloc(void** data, size_t bytes) {
   Lock lock = lock_machine();
   *data = nullptr;
   if (bytes == 0) return cudaSuccess;
+  driver_may_wait(__func__);
   ++tally().device_allocations;
   *data = allocate_device(current_device(), bytes);
   if (*data == nullptr) {
@@ -151,6 +155,7 @@ cudaError_t cudaMalloc(void** data, size_t bytes) {
 
 cudaError_t cudaFree(void* data) {
   const Lock lock = lock_machine();
+  driver_may_wait(__func__);
   if (data != nullptr) free_after_queued_work(data);
   return cudaSuccess;
 }
@@ -159,6 +164,7 @@ cudaError_t cudaMallocHost(void** data, size_t bytes) {
   const Lock lock = lock_machine();
   *data = nullptr;
   if (bytes == 0) return cudaSuccess;
+  driver_may_wait(__func__);
   ++tally().pinned_allocations;
   *data = allocate_pinned(bytes);
   return *data != nullptr ? cudaSuccess : failed(cudaErrorMemoryAllocation);
@@ -166,6 +172,7 @@ cudaError_t cudaMallocHost(void** data, size_t bytes) {
 
 cudaError_t cudaFreeHost(void* data) {
   const Lock lock = lock_machine();
+  driver_may_wait(__func__);
   if (data != nullptr) free_pinned(data);
   return cudaSuccess;
 }
@@ -229,6 +236,7 @@ cudaError_t cudaStreamQuery(cudaStream_t stream) {
 
 cudaError_t cudaDeviceSynchronize() {
   Lock lock = lock_machine();
+  driver_may_wait(__func__);
   ++tally().host_waits;
   wait_for_device(lock, current_device());
   return cudaSuccess;

@@ -1,9 +1,12 @@
 // Collectives that do not match, beside ones that do.
 #include <array>
+#include <barrier>
+#include <set>
 #include <thread>
 
 #include "tests/cuda_sim/libraries/nccl_stand_ins.h"
 #include "tests/cuda_sim/planted/support.h"
+#include "tests/support/scoped_variable.h"
 
 namespace ds::sim::planted::nccl_test {
 namespace {
@@ -59,13 +62,16 @@ template <class Body>
 void on_each_rank(const Body& body) {
   const std::vector<ncclComm_t> comms = connect({0, 1, 2, 3});
   {
+    std::barrier no_rank_allocates(kRanks);
     std::array<std::jthread, kRanks> threads;
     for (int index = 0; index < kRanks; ++index) {
       threads[index] = std::jthread([&, index] {
         cudaSetDevice(index);
         const Rank rank{index, comms[index]};
+        no_rank_allocates.arrive_and_wait();
         body(rank);
         rank.stream.wait();
+        no_rank_allocates.arrive_and_wait();
       });
     }
   }
@@ -127,17 +133,82 @@ TEST_F(Nccl, TheConsumerNeedsAnEventFromTheCommunicationStream) {
 
 TEST_F(Nccl, AnAbortReleasesAStreamWhosePeerNeverComes) {
   const std::vector<ncclComm_t> comms = connect({0, 1});
+  cudaSetDevice(1);
+  const Rank peer{1, comms[1]};
+  cudaSetDevice(0);
   const Rank rank{0, comms[0]};
   rank.all_reduce();
   for (int poll = 0; poll < 5; ++poll) EXPECT_EQ(cudaStreamQuery(rank.stream), cudaErrorNotReady);
   EXPECT_DEATH(sim::ncclCommDestroy(comms[1]), "rank 1 destroys its communicator, but has not called collective 1");
-  const auto drive_the_peer_too = [&] {
-    cudaSetDevice(1);
-    Rank{1, comms[1]}.all_reduce();
-  };
-  EXPECT_DEATH(drive_the_peer_too(), "one host thread calls collective 1 for two ranks");
+  EXPECT_DEATH(peer.all_reduce(), "one host thread calls collective 1 for two ranks");
   for (ncclComm_t comm : comms) sim::ncclCommAbort(comm);
   EXPECT_TRUE(all_nan(rank.values.read(rank.stream)));
+}
+
+TEST_F(Nccl, NoCallMayWaitForTheGpusUntilAllRanksOfTheProcessHaveEnqueued) {
+  const std::vector<ncclComm_t> comms = connect({0, 1});
+  cudaSetDevice(1);
+  const Rank late{1, comms[1]};
+  cudaSetDevice(0);
+  const Rank early{0, comms[0]};
+  const DeviceArray target;
+  void* pinned = nullptr;
+  const std::vector<std::pair<std::string, std::function<void()>>> calls = {
+      {"cudaMalloc on device 0", [] { const DeviceArray more; }},
+      {"cudaMalloc on device 1",
+       [] {
+         cudaSetDevice(1);
+         const DeviceArray more;
+         cudaSetDevice(0);
+       }},
+      {"cudaFree on", [] { cudaFree(nullptr); }},
+      {"cudaMallocHost on", [&] { cudaMallocHost(&pinned, 4); }},
+      {"cudaFreeHost on", [&] { cudaFreeHost(pinned); }},
+      {"cudaDeviceSynchronize on", [] { cudaDeviceSynchronize(); }},
+      {"copy", [&] { launch_copy(early.stream, early.values, target); }}};
+
+  early.all_reduce();
+  for (const auto& [name, call] : calls) {
+    EXPECT_DEATH(call(), name + ".* can deadlock: rank 0 has enqueued collective 1, and rank 1 of the same process");
+  }
+  std::thread([&] { late.all_reduce(); }).join();
+  for (const auto& [name, call] : calls) call();
+  EXPECT_EQ(target.read(early.stream)[0], 0 + 1);
+  for (ncclComm_t comm : comms) sim::ncclCommDestroy(comm);
+}
+
+TEST_F(Nccl, SumsDifferFromCallToCallUnlessNvlsIsOff) {
+  const auto distinct_sums = [](const char* nvls) {
+    const test::ScopedVariable variable("NCCL_NVLS_ENABLE", nvls);
+    std::array<Floats, kRanks> sums;
+    on_each_rank([&](const Rank& rank) {
+      constexpr std::array<float, kRanks> kTerms = {1e9f, 1, -1e9f, 1};
+      for (int call = 0; call < 40; ++call) {
+        rank.values.write(rank.stream, Floats(kCount, kTerms[rank.index]));
+        rank.all_reduce();
+        sums[rank.index].push_back(rank.values.read(rank.stream)[0]);
+      }
+    });
+    for (const Floats& of_rank : sums) EXPECT_EQ(of_rank, sums[0]);
+    return std::set(sums[0].begin(), sums[0].end()).size();
+  };
+  EXPECT_GT(distinct_sums(nullptr), 1);
+  EXPECT_EQ(distinct_sums("0"), 1);
+}
+
+TEST_F(Nccl, TheFirstCollectiveAllocatesUnlessRuntimeConnectIsOff) {
+  const auto allocations = [](const char* runtime_connect) {
+    const test::ScopedVariable variable("NCCL_RUNTIME_CONNECT", runtime_connect);
+    const Rank rank{0, connect({0})[0]};
+    const Counters before = counters();
+    rank.all_reduce();
+    rank.all_reduce();
+    rank.stream.wait();
+    sim::ncclCommDestroy(rank.comm);
+    return (counters() - before).device_allocations;
+  };
+  EXPECT_EQ(allocations(nullptr), 1);
+  EXPECT_EQ(allocations("0"), 0);
 }
 
 TEST_F(Nccl, TwoRanksCannotShareADevice) {
