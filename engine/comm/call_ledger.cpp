@@ -10,6 +10,7 @@ namespace ds::comm {
 
 std::string Call::text() const {
   if (kind == Kind::finish || kind == Kind::leave) return "has finished its work";
+  if (kind == Kind::enqueued) return "has enqueued a collective";
   if (kind == Kind::all_gather) return "calls all_gather";
   return fmt::format("calls {} on {}", kind == Kind::all_reduce ? "all_reduce" : "broadcast",
                      counted(count, fmt::format("{} value", name_of(type))));

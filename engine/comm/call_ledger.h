@@ -12,8 +12,9 @@ namespace ds::comm {
 
 // What every rank must agree on in one collective call. Its bytes travel between processes.
 struct Call {
-  // `finish` follows a rank's work, and `leave` the closing of its device.
-  enum class Kind : int32_t { all_reduce, broadcast, all_gather, finish, leave };
+  // `enqueued` follows the handing of a collective to NCCL, `finish` a rank's work, and `leave` the closing of its
+  // device.
+  enum class Kind : int32_t { all_reduce, broadcast, all_gather, enqueued, finish, leave };
 
   Kind kind;
   DType type = DType::f32;

@@ -33,15 +33,13 @@ void NcclCommunicator::connect() { link_->connect(all_gather(rank() == 0 ? link_
 void NcclCommunicator::disconnect() { link_->disconnect(); }
 
 void NcclCommunicator::all_reduce(const Tensor& tensor) {
-  host_.announce(Call::Kind::all_reduce, tensor);
-  link_->start_all_reduce(tensor);
+  enqueue(Call::Kind::all_reduce, tensor);
   link_->finish();
 }
 
 void NcclCommunicator::start_all_reduce(const Tensor& tensor) {
-  host_.announce(Call::Kind::all_reduce, tensor);
   started_.push_back(tensor);
-  link_->start_all_reduce(tensor);
+  enqueue(Call::Kind::all_reduce, tensor);
 }
 
 void NcclCommunicator::finish_all_reduces() {
@@ -50,9 +48,26 @@ void NcclCommunicator::finish_all_reduces() {
 }
 
 void NcclCommunicator::broadcast(const Tensor& tensor) {
-  host_.announce(Call::Kind::broadcast, tensor);
-  link_->start_broadcast(tensor);
+  enqueue(Call::Kind::broadcast, tensor);
   link_->finish();
+}
+
+// A collective spins on its GPU until all ranks have enqueued it, and allocating, freeing or loading a kernel may wait
+// for every GPU of the process. A rank that did so before it had enqueued would wait for itself. One that did so after
+// would hold the driver's lock against those that had not. So between the two meetings ranks do nothing but enqueue.
+// NCCL_LAUNCH_MODE=GROUP has such a barrier too, but an abort does not end it.
+void NcclCommunicator::enqueue(Call::Kind kind, const Tensor& tensor) {
+  host_.announce(kind, tensor);
+  meet_ranks_of_process();
+  kind == Call::Kind::broadcast ? link_->start_broadcast(tensor) : link_->start_all_reduce(tensor);
+  team_.enter(host_.seat(), {Call::Kind::enqueued});  // a rank that never gets here is then named as stalled
+  meet_ranks_of_process();
+}
+
+void NcclCommunicator::meet_ranks_of_process() {
+  const Stopwatch watch;
+  team_.meet(host_.seat());
+  seconds_waited_ += watch.seconds();
 }
 
 void NcclCommunicator::wait() {

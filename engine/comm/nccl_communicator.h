@@ -11,8 +11,9 @@ namespace ds::comm {
 // Whether every rank of the run has a GPU to itself, as NCCL requires. All ranks call this, and get the same answer.
 bool each_rank_has_its_own_gpu(Communicator& host);
 
-// Tensors go from GPU to GPU on a stream of their own, and no call on them makes the host wait for a GPU. Host bytes,
-// and the checks that the ranks are in step, still go through the host communicator.
+// Tensors go from GPU to GPU on a stream of their own, and no call on them makes the host wait for a GPU, only for
+// the threads of its process's other ranks. Host bytes, and the checks that the ranks are in step, still go through the
+// host communicator.
 class NcclCommunicator final : public Communicator {
  public:
   explicit NcclCommunicator(HostCommunicator& host);
@@ -33,6 +34,8 @@ class NcclCommunicator final : public Communicator {
   double seconds_waited() const override { return host_.seconds_waited() + seconds_waited_; }
 
  private:
+  void enqueue(Call::Kind kind, const Tensor& tensor);
+  void meet_ranks_of_process();
   void await_nccl(const std::function<bool()>& done);
   void abort_when_abandoned(const std::stop_token& stop);
 

@@ -92,6 +92,7 @@ endforeach()
 target_sources(sim_tests PRIVATE engine/steady_step_test.cpp)
 if(DS_WITH_NCCL)
   target_sources(sim_tests PRIVATE engine/nccl_step_test.cpp)
+  ds_simulator_test(ranks_of_one_process sim_tests "RanksOfOneProcess.*")
 endif()
 ds_simulator_test(steady_step sim_tests "SteadyStep.*" DS_SIM_STREAMS=awaited-only)
 
