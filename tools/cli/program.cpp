@@ -5,6 +5,7 @@
 
 #include "common/echo.h"
 #include "common/strings.h"
+#include "engine/comm/nccl_defaults.h"
 #include "tools/cli/console.h"
 
 namespace ds::cli {
@@ -48,6 +49,7 @@ int run_program(const char* name, int argc, char** argv, void (*body)(const Comm
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
   try {
+    comm::set_nccl_defaults();
     return run_and_report(name, argc, argv, body, profiler);
   } catch (...) {
     return 1;  // even the message could not be written

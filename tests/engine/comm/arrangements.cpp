@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "engine/comm/nccl_defaults.h"
 #include "engine/comm/supervisor.h"
 
 namespace ds::test {
@@ -16,6 +17,7 @@ using Kind = Arrangement::Kind;
 class ClusterEnvironment final : public ::testing::Environment {
  public:
   Cluster& cluster() { return *(cluster_ ? cluster_ : cluster_ = join_cluster()); }
+  void SetUp() override { comm::set_nccl_defaults(); }  // as the programs do
   void TearDown() override { cluster_.reset(); }
 
  private:
