@@ -42,12 +42,16 @@ std::vector<std::string> await_devices(ProcessLink& link, int process, double ti
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  link.end_run(ProcessLink::Ending::process_lost);
-  fail("process {} on {} has not joined the run in {} s. If it is only slow to start, raise --rank-timeout.", process,
-       link.host(process), timeout);
+  give_up_on_absent(link, process, timeout);
 }
 
 }  // namespace
+
+void give_up_on_absent(ProcessLink& link, int process, double timeout_seconds) {
+  link.end_run(ProcessLink::Ending::process_lost);
+  fail("process {} on {} has not joined the run in {} s. If it is only slow to start, raise --rank-timeout.", process,
+       link.host(process), timeout_seconds);
+}
 
 Roster introduce(Cluster& cluster, const RankOptions& options) {
   std::vector<std::string> own;

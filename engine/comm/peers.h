@@ -13,6 +13,9 @@ namespace ds::comm {
 // Tells the other processes, if there are any, this one's devices, and waits to hear theirs.
 Roster introduce(Cluster& cluster, const RankOptions& options);
 
+// Throws for a process that has kept this one from starting its ranks.
+[[noreturn]] void give_up_on_absent(ProcessLink& link, int process, double timeout_seconds);
+
 // How the ranks of one process ended. Its bytes travel between processes.
 struct Outcome {
   uint64_t common_error = 0;   // the hash of the error that all of them threw alike, or 0

@@ -13,8 +13,7 @@ class OneProcess final : public Cluster {
  public:
   int process() const override { return 0; }
   int processes() const override { return 1; }
-  int local_process() const override { return 0; }
-  int local_processes() const override { return 1; }
+  std::vector<int> local_processes() const override { return {0}; }
 };
 
 }  // namespace

@@ -20,9 +20,8 @@ class Cluster {
 
   virtual int process() const = 0;
   virtual int processes() const = 0;
-  // Among the processes on this machine.
-  virtual int local_process() const = 0;
-  virtual int local_processes() const = 0;
+  // Those on this machine, in order, with this one among them.
+  virtual std::vector<int> local_processes() const = 0;
   // For run_ranks(). An only process has none.
   virtual comm::ProcessLink* link() { return nullptr; }
 };

@@ -5,7 +5,9 @@
 
 #include "common/profile.h"
 #include "common/strings.h"
+#include "engine/comm/machine_gather.h"
 #include "engine/runner/agreement.h"
+#include "kernels/base/gpu_link.h"
 #include "tools/cli/console.h"
 #include "tools/cli/host.h"
 #include "tools/cli/precision_option.h"
@@ -13,13 +15,10 @@
 namespace ds::cli {
 namespace {
 
-// The processes of a machine divide its GPUs. Where Slurm shows each task only its own, that is the one it takes.
-std::vector<Device> local_gpus(int count, const Cluster& cluster) {
-  const int me = cluster.local_process(), sharers = cluster.local_processes();
-  if (count < sharers) return {Device::cuda(me % count)};
-  std::vector<Device> devices;
-  for (int gpu = me * count / sharers; gpu < (me + 1) * count / sharers; ++gpu) devices.push_back(Device::cuda(gpu));
-  return devices;
+std::vector<GpuId> ids_of_gpus(int count) {
+  std::vector<GpuId> ids(count);
+  for (int gpu = 0; gpu < count; ++gpu) ids[gpu] = std::hash<std::string>()(kernels::gpu_identity(Device::cuda(gpu)));
+  return ids;
 }
 
 }  // namespace
@@ -35,15 +34,22 @@ void ComputeOptions::describe(OptionList& list) {
   list.add("rank-timeout", rank_timeout, "Seconds to wait for a rank before the run ends").within(0.1, 1e6);
 }
 
-Compute::Compute(const ComputeOptions& options)
-    : options_(options),
-      cluster_(join_cluster()),
-      threads_(options.threads > 0 ? options.threads : available_cores(cluster_->local_processes())) {
+Compute::Compute(const ComputeOptions& options) : options_(options), cluster_(join_cluster()) {
   profile::set_process(cluster_->process());
-  choice_ = choose_devices(options.devices, [this](std::string& why_none) {
-    const kernels::GpuSurvey gpus = kernels::survey_gpus();
-    why_none = gpus.why_none;
-    return gpus.count > 0 ? local_gpus(gpus.count, *cluster_) : std::vector<Device>();
+  const std::vector<int> neighbours = cluster_->local_processes();
+  const size_t own = std::find(neighbours.begin(), neighbours.end(), cluster_->process()) - neighbours.begin();
+  const kernels::GpuSurvey survey = leaves_gpus_open(options.devices) ? kernels::survey_gpus() : kernels::GpuSurvey();
+
+  // Every process takes part in all three, whatever its own options are.
+  const auto cpus = comm::gather_on_machine(*cluster_, allowed_cpus(), options.rank_timeout);
+  const auto limits = comm::gather_on_machine(*cluster_, host_limits(), options.rank_timeout);
+  const auto gpus = comm::gather_on_machine(*cluster_, ids_of_gpus(survey.count), options.rank_timeout);
+
+  threads_ = options.threads > 0 ? options.threads : share_of_cores(cpus, limits, own);
+  host_memory_mib_ = share_of_memory_mib(limits, own);
+  choice_ = choose_devices(options.devices, [&](std::string& why_none) {
+    why_none = survey.why_none;
+    return share_of_gpus(gpus, own);
   });
 }
 
@@ -68,8 +74,7 @@ void Compute::run(const std::function<void(Communicator&, const std::string& dev
               const bool on_cpu = !ranks.stream().device().is_cuda();
               // Linux grants more memory than it has and then kills the process, so a CPU rank always has a limit.
               int64_t limit = options_.memory_limit_mib;
-              if (limit == 0 && on_cpu)
-                limit = available_memory_mib() / (int64_t{cpu_ranks} * cluster_->local_processes());
+              if (limit == 0 && on_cpu) limit = std::max<int64_t>(host_memory_mib_ / cpu_ranks, 1);
               if (limit > 0) ranks.stream().limit_memory(static_cast<size_t>(limit) << 20);
 
               const bool several = ranks.size() > 1;

@@ -37,7 +37,8 @@ class Compute {
  private:
   ComputeOptions options_;
   std::unique_ptr<Cluster> cluster_;
-  int threads_;
+  int threads_ = 1;
+  int64_t host_memory_mib_ = 0;  // this process's share
   DeviceChoice choice_;
 };
 

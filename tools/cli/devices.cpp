@@ -28,13 +28,37 @@ std::vector<Device> parse_devices(std::string_view text) {
 
 }  // namespace
 
+bool leaves_gpus_open(const std::string& option) {
+  const std::string wanted = ascii_lower(trim(option));
+  return wanted == "auto" || wanted == "cuda";
+}
+
 DeviceChoice choose_devices(const std::string& option, const FindGpus& find_gpus) {
   const std::string wanted = ascii_lower(trim(option));
-  if (wanted != "auto" && wanted != "cuda") return {parse_devices(wanted)};
+  if (!leaves_gpus_open(wanted)) return {parse_devices(wanted)};
   std::string why_none;
   if (std::vector<Device> gpus = find_gpus(why_none); !gpus.empty()) return {std::move(gpus)};
   if (wanted == "cuda") fail("cannot use --devices cuda: {}", why_none);
   return {{Device::cpu()}, "; no GPU: " + why_none};
+}
+
+std::vector<Device> share_of_gpus(const std::vector<std::vector<GpuId>>& seen, size_t own) {
+  const std::vector<GpuId>& mine = seen[own];
+  if (mine.empty()) return {};
+  const auto same = [&](const std::vector<GpuId>& theirs) {
+    return std::is_permutation(mine.begin(), mine.end(), theirs.begin(), theirs.end());
+  };
+  const std::vector<GpuId>& agreed_order = *std::find_if(seen.begin(), seen.end(), same);
+  const size_t count = mine.size(), sharers = std::count_if(seen.begin(), seen.end(), same);
+  const size_t place = std::count_if(seen.begin(), seen.begin() + own, same);
+  const size_t first = count < sharers ? place % count : place * count / sharers;
+  const size_t end = count < sharers ? first + 1 : (place + 1) * count / sharers;
+  std::vector<Device> devices;
+  for (size_t gpu = first; gpu < end; ++gpu) {
+    const auto number = std::find(mine.begin(), mine.end(), agreed_order[gpu]) - mine.begin();
+    devices.push_back(Device::cuda(static_cast<int>(number)));
+  }
+  return devices;
 }
 
 int threads_for_each(const std::vector<Device>& devices, int threads) {

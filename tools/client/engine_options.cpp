@@ -78,7 +78,7 @@ std::vector<Replica> EngineOptions::load(const OptionList& list, size_t most) co
 
   DeviceChoice choice = choose_devices(devices, every_gpu);
   while (choice.devices.size() > std::max<size_t>(most, 1)) choice.devices.pop_back();
-  const int threads_each = threads_for_each(choice.devices, threads > 0 ? threads : available_cores(1));
+  const int threads_each = threads_for_each(choice.devices, threads > 0 ? threads : available_cores());
   const bool several = choice.devices.size() > 1;
   std::vector<std::string> names;
   names.reserve(choice.devices.size());

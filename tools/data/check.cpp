@@ -28,7 +28,7 @@ struct CheckArguments {
 };
 
 CheckedManifest check_manifest(const std::string& name, const CheckArguments& options) {
-  const int threads = options.threads > 0 ? options.threads : available_cores(/*sharers=*/1);
+  const int threads = options.threads > 0 ? options.threads : available_cores();
   const bool has_turns = data::comes_with_rttm(name), has_text = options.transcripts && !has_turns;
   show_status(printable("reading " + name));
   data::Corpus corpus =

@@ -55,8 +55,7 @@ class MpiCluster final : public Cluster, private ProcessLink {
 
   int process() const override { return process_; }
   int processes() const override { return processes_; }
-  int local_process() const override { return local_process_; }
-  int local_processes() const override { return local_processes_; }
+  std::vector<int> local_processes() const override { return local_processes_; }
   ProcessLink* link() override { return this; }
 
  private:
@@ -71,8 +70,11 @@ class MpiCluster final : public Cluster, private ProcessLink {
   void find_local_processes() {
     MPI_Comm machine = nullptr;
     DS_MPI(MPI_Comm_split_type, mpi().world, MPI_COMM_TYPE_SHARED, process_, mpi().no_info, &machine);
-    DS_MPI(MPI_Comm_rank, machine, &local_process_);
-    DS_MPI(MPI_Comm_size, machine, &local_processes_);
+    int count = 0;
+    DS_MPI(MPI_Comm_size, machine, &count);
+    local_processes_.resize(count);
+    DS_MPI(MPI_Allgather, &process_, sizeof process_, mpi().byte, local_processes_.data(), sizeof process_, mpi().byte,
+           machine);
     DS_MPI(MPI_Comm_free, &machine);
   }
 
@@ -158,7 +160,8 @@ class MpiCluster final : public Cluster, private ProcessLink {
     }
   }
 
-  int process_ = 0, processes_ = 0, local_process_ = 0, local_processes_ = 0;
+  int process_ = 0, processes_ = 0;
+  std::vector<int> local_processes_;
   std::vector<HostName> hosts_;
 
   std::mutex mutex_;  // one thread at a time may call MPI
