@@ -6,12 +6,17 @@ usage() {
   cat <<'TEXT'
 Usage: run.sh [--results DIR] [--rehearse] [STAGE...]
 
-Stages, all of them by default:
-  tests      every op, optimiser and model against its reference and the CPU
-  contracts  what the engine and the simulator assume of CUDA, cuDNN and cuBLAS
-  sanitizer  the small tests under compute-sanitizer's four tools
-  training   dsengine-train and dsengine-eval on a corpus of tones
-  benchmark  training and inference beside PyTorch
+Stages, in their default order, which puts first what has never run on a GPU:
+  untried        the tests of ops, optimisers and models that no GPU has run
+  contracts      the back end's own tests, and what it assumes of CUDA, cuDNN and cuBLAS
+  sanitizer      the small tests under compute-sanitizer's four tools
+  benchmark      the Transformer, EEND and bf16 beside PyTorch
+  tests          the other tests
+  training       dsengine-train and dsengine-eval on a corpus of tones
+Only when named:
+  ds2-benchmark  DeepSpeech2 in fp32 beside PyTorch
+
+A run ends within 600 s, whichever stages are named.
 
 --results DIR  where summary.txt and a log for each stage go (default: results)
 --rehearse     puts the CPU in the GPU's place, to check the kit itself
@@ -22,13 +27,20 @@ TEXT
 
 kit=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 python=${PYTHON:-python3}
-all_stages=(tests contracts sanitizer training benchmark)
-declare -A limit_s=([tests]=80 [contracts]=40 [sanitizer]=100 [training]=30 [benchmark]=400)
+default_stages=(untried contracts sanitizer benchmark tests training)
+declare -A limit_s=([untried]=110 [contracts]=40 [sanitizer]=100 [benchmark]=170 [tests]=60 [training]=30
+  [ds2-benchmark]=240)
+# The default stages fit even if all time out. The deadline cuts short a longer list, or one that a slow host began late.
+deadline_s=590
+grace_s=3
+
+# within SECONDS COMMAND...
+within() { timeout --kill-after "$grace_s" "$@"; }
 
 # cuDNN and cuBLAS may be here only as pip packages. Those come first, so that PyTorch and we run on the same ones.
 use_pip_libraries() {
   local folders
-  folders=$("$python" -c 'import glob, sys
+  folders=$(within 10 "$python" -c 'import glob, sys
 print(":".join(sorted(f for p in sys.path if p for f in glob.glob(p + "/nvidia/*/lib"))))' 2>/dev/null)
   [[ -z $folders ]] || export LD_LIBRARY_PATH=$folders${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 }
@@ -37,7 +49,7 @@ say() { printf '%s\n' "$1" | tee -a "$results/summary.txt"; }
 
 require_device() {
   local answer
-  answer=$(timeout 30 "$kit/bin/dsengine-bench" --devices "$device:0" --model ds2-small --mode infer --lengths 8 \
+  answer=$(within 30 "$kit/bin/dsengine-bench" --devices "$device:0" --model ds2-small --mode infer --lengths 8 \
     --steps 1 2>&1 >/dev/null)
   if [[ $answer == *"cannot use cuda"* ]]; then
     say "There is no usable GPU here, so nothing was run. $answer"
@@ -48,8 +60,14 @@ require_device() {
 
 # A stage runs in a process of its own, so that a timeout ends all that it started.
 run_stage() {
-  local stage=$1 started=$SECONDS log=$results/$1.log verdict part
-  timeout --kill-after 3 "${limit_s[$stage]}" "$kit/stage.sh" "$stage" "$device" "$scratch" "$python" &>"$log"
+  local stage=$1 started=$SECONDS log=$results/$1.log limit=${limit_s[$1]} verdict part
+  ((started + limit <= deadline_s)) || limit=$((deadline_s - started))
+  say ""
+  if ((limit <= 0)); then
+    say "$stage: FAILED: no time was left for it"
+    return 1
+  fi
+  within "$limit" "$kit/stage.sh" "$stage" "$device" "$scratch" "$python" &>"$log"
   case $? in
     0) verdict=passed ;;
     77) verdict=skipped ;;
@@ -59,7 +77,6 @@ run_stage() {
   for part in "$scratch/$stage".*.log; do
     [[ ! -e $part ]] || { echo "==== ${part##*/}" && cat "$part"; } >>"$log"
   done
-  say ""
   say "$stage: $verdict ($((SECONDS - started)) s)"
   say "$(sed -n 's/^> /  /p' "$log")"
   [[ $verdict != FAILED* ]]
@@ -73,11 +90,11 @@ while (($#)); do
     -h | --help) usage && exit 0 ;;
     --rehearse) device=cpu ;;
     --results) (($# > 1)) || { usage >&2 && exit 2; }; results=$2 && shift ;;
-    *) [[ " ${all_stages[*]} " == *" $1 "* ]] || { usage >&2 && exit 2; }; stages+=("$1") ;;
+    *) [[ -n $1 && -n ${limit_s[$1]:-} ]] || { usage >&2 && exit 2; }; stages+=("$1") ;;
   esac
   shift
 done
-((${#stages[@]} > 0)) || stages=("${all_stages[@]}")
+((${#stages[@]} > 0)) || stages=("${default_stages[@]}")
 if [[ ! -e $kit/KIT_VERSION ]]; then
   echo "run.sh: this is not a packed kit. Make one with tools/gpu_kit/pack.sh." >&2
   exit 2

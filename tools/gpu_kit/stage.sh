@@ -27,20 +27,33 @@ wait_for_all() {
   return "$status"
 }
 
+# A filter for the tests that have passed on a GPU (docs/back-ends.md). Any other test, and so any new one, is untried.
+tried_tests() {
+  local op patterns=(TinyDeepSpeech2 LargeDeepSpeech2 .DeepSpeech2 P7BiRnn P7CtcLoss Conformance. Faults. OnlyRank.)
+  for op in {,Large}{BatchNorm,Conv2d,CtcLoss,Dropout,Gru,Hardtanh,LogSoftmax,Lookahead,Lstm,TanhRnn,TransposeRows}; do
+    patterns+=(".${op}Matches" ".P3${op}Refuses" ".P4${op}Ignores" ".P5${op}Repeats")
+  done
+  printf "*%s*/$device\n" "${patterns[@]}" | paste -sd:
+}
+
 # Several processes, so that a CUDA error, which spoils its whole process, takes few other tests with it.
-stage_tests() {
+run_tests_matching() {
   local shard shards pids=() status
   shards=$(($(nproc) < 8 ? $(nproc) : 8))
   for ((shard = 0; shard < shards; shard++)); do
-    GTEST_TOTAL_SHARDS=$shards GTEST_SHARD_INDEX=$shard "$kit/bin/device_tests" --gtest_filter="*/$device" \
-      &>"$scratch/tests.$shard.log" &
+    GTEST_TOTAL_SHARDS=$shards GTEST_SHARD_INDEX=$shard "$kit/bin/device_tests" --gtest_filter="$1" \
+      &>"$scratch/$stage.$shard.log" &
     pids+=($!)
   done
   wait_for_all "${pids[@]}"
   status=$?
-  note_test_results "$scratch"/tests.*.log
+  note_test_results "$scratch/$stage".*.log
   return "$status"
 }
+
+stage_untried() { run_tests_matching "*/$device:-$(tried_tests)"; }
+
+stage_tests() { run_tests_matching "$(tried_tests)"; }
 
 stage_contracts() {
   [[ $device == cuda ]] || skip "these need a GPU"
@@ -84,23 +97,40 @@ stage_training() {
   done
 }
 
-stage_benchmark() {
+require_pytorch() {
   "$python" -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("torch"))' || skip "$python has no PyTorch"
-  local status=0
-  local compare=("$python" "$kit/bench/compare.py" --bench "$kit/bin/dsengine-bench" --device "$device" --rounds 1)
+}
+
+compare() {
+  "$python" "$kit/bench/compare.py" --bench "$kit/bin/dsengine-bench" --device "$device" --rounds 1 --warmup 3 \
+    --steps 8 "$@" | note
+}
+
+large_batch=(--batch 32 --min-seconds 2 --max-seconds 15)
+
+# A start of PyTorch takes up to 24 s of a time limit. A DeepSpeech2 row needs two, and any other row one.
+stage_benchmark() {
+  require_pytorch
   if [[ $device != cuda ]]; then
-    "${compare[@]}" --models ds2-small --lengths 50,30 --steps 1 --torch-setup stock-padded | note
+    compare --models ds2-small --lengths 50,30 --warmup 1 --steps 1 --torch-setup stock-padded
     return
   fi
-  local large=(--batch 32 --min-seconds 2 --max-seconds 15)
-  # The time limit allows about 17 starts of PyTorch: two for each DeepSpeech2 row, and one for each other row.
-  compare+=(--warmup 3 --steps 8)
-  "${compare[@]}" | note || status=1
-  compare+=(--models ds2-gru transformer)
-  "${compare[@]}" "${large[@]}" | note || status=1
-  "${compare[@]}" --modes infer | note || status=1
-  "${compare[@]}" "${large[@]}" --precision bf16 | note || status=1
+  local status=0
+  compare --models transformer eend || status=1
+  compare --models transformer ds2-gru "${large_batch[@]}" --precision bf16 || status=1
+  compare --models transformer "${large_batch[@]}" || status=1
+  compare --models transformer --modes infer || status=1
   return "$status"
 }
 
-"stage_$stage"
+stage_ds2_benchmark() {
+  [[ $device == cuda ]] || skip "this needs a GPU"
+  require_pytorch
+  local status=0
+  compare --models ds2-gru ds2-lstm ds2-small || status=1
+  compare --models ds2-gru "${large_batch[@]}" || status=1
+  compare --models ds2-gru --modes infer || status=1
+  return "$status"
+}
+
+"stage_${stage//-/_}"
