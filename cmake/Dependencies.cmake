@@ -11,6 +11,7 @@ find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(Curl REQUIRED libcurl)  # only its headers: it is loaded on first use
+pkg_check_modules(Icu REQUIRED icu-i18n)  # likewise
 pkg_check_modules(HttpLib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(Md REQUIRED IMPORTED_TARGET libmd)
 pkg_check_modules(SentencePiece REQUIRED IMPORTED_TARGET sentencepiece)

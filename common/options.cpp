@@ -43,6 +43,11 @@ Option& Option::only_with(std::string condition, std::function<bool()> holds) {
   return *this;
 }
 
+Option& Option::command_line_only() {
+  command_line_only_ = true;
+  return *this;
+}
+
 void Option::set(const std::string& text) {
   parse_(*this, text);
   given_ = true;

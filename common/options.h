@@ -31,6 +31,8 @@ class Option {
   Option& at_least(double low) { return within(low, std::numeric_limits<double>::max()); }
   // Says when the option has any effect, so that giving it at another time earns a warning.
   Option& only_with(std::string condition, std::function<bool()> holds);
+  // For leave to do something risky, which a borrowed recipe must not be able to give.
+  Option& command_line_only();
 
   const std::string& name() const { return name_; }
   const std::string& help() const { return help_; }
@@ -39,6 +41,7 @@ class Option {
   const std::string& placeholder() const { return placeholder_; }
   Kind kind() const { return kind_; }
   bool given() const { return given_; }
+  bool is_command_line_only() const { return command_line_only_; }
 
   // The current value, in a form that set() reads back exactly. A list's words are joined by newlines.
   std::string text() const { return format_(); }
@@ -50,7 +53,7 @@ class Option {
 
   std::string name_, help_, group_, placeholder_;
   Kind kind_ = Kind::value;
-  bool given_ = false;
+  bool given_ = false, command_line_only_ = false;
   double low_ = std::numeric_limits<double>::lowest();
   double high_ = std::numeric_limits<double>::max();
   std::function<void(const Option&, const std::string&)> parse_;

@@ -1,10 +1,11 @@
 # What every program has knows nothing of the engine. Those that run the engine's ranks themselves add ds_cli.
 file(GLOB console_sources CONFIGURE_DEPENDS cli/*.cpp cli/peers/*.cpp)
-list(FILTER console_sources EXCLUDE REGEX "/(compute|recipe)\\.cpp$")
+list(FILTER console_sources EXCLUDE REGEX "/(compute|recipe|shared_work)\\.cpp$")
 add_library(ds_console STATIC ${console_sources})
 target_link_libraries(ds_console PUBLIC ds_common PRIVATE CLI11::CLI11 ds_hub)
 target_compile_definitions(ds_console PRIVATE DS_VERSION="${PROJECT_VERSION}")
-ds_library(ds_cli SOURCES cli/compute.cpp cli/recipe.cpp PUBLIC ds_console ds_infer PRIVATE yaml-cpp)
+ds_library(ds_cli SOURCES cli/compute.cpp cli/recipe.cpp cli/shared_work.cpp PUBLIC ds_console ds_infer
+           PRIVATE yaml-cpp PkgConfig::XxHash)
 
 # The build folder is laid out as an installation is, so recipes are found by name there too.
 target_compile_definitions(ds_cli PRIVATE DS_RECIPES_FROM_PROGRAMS="${DS_RECIPES_FROM_PROGRAMS}")

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "data/audio/sound_hash.h"
 #include "data/augmentation/speed.h"
+#include "data/manifests/content_hash.h"
 
 namespace ds::data {
 namespace {
@@ -51,7 +53,10 @@ Augmenter::Augmenter(const AugmentOptions& options, FeatureExtractor features, c
   }
   if (options.spec_augment && features_.options().kind == FeatureKind::waveform)
     fail<UsageError>("--spec-augment masks bands and frames, and --features waveform has neither");
-  if (!options.noise_dir.empty()) noise_.emplace(options.noise_dir, warn);
+  if (options.noise_dir.empty()) return;
+  noise_.emplace(options.noise_dir, warn, [this](const std::filesystem::path& path) {
+    noise_hash_ = noise_hash_ / hash_of_sound(path) / content_hash(path);
+  });
 }
 
 bool Augmenter::changes_samples() const {

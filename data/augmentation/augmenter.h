@@ -14,9 +14,12 @@ namespace ds::data {
 // Makes the features of a randomly altered clip. It never changes, so threads may share it.
 class Augmenter {
  public:
-  // Probes the noise folder, and warns of the files that it leaves out. Throws UsageError for a reversed range, and
-  // for a change to the samples when the features are ready ones.
+  // Probes the noise folder, and warns of the files that it leaves out, such as silent ones. Throws UsageError for a
+  // reversed range, and for a change to the samples when the features are ready ones.
   Augmenter(const AugmentOptions& options, FeatureExtractor features, const Warn& warn);
+
+  // Of what the noise files hold.
+  uint64_t noise_fingerprint() const { return noise_hash_.bits(); }
 
   // If it does not, it gives the same from finish() on the raw features as from the samples.
   bool changes_samples() const;
@@ -34,6 +37,7 @@ class Augmenter {
   AugmentOptions options_;
   FeatureExtractor features_;
   std::optional<NoiseFolder> noise_;
+  RandomKey noise_hash_{0};
 };
 
 }  // namespace ds::data

@@ -46,6 +46,7 @@ void add_utterance(const BatchSource& source, int64_t index, Batch& batch) {
   const Utterance& utterance = source.corpus[index];
   if (const std::string reason = why_unreadable(utterance, source.features); !reason.empty()) throw Error(reason);
   auto [input, is_silent] = input_of(source, index);
+  if (const std::string reason = is_silent ? utterance.why_not_silent() : ""; !reason.empty()) throw Error(reason);
 
   const std::vector<int> target = source.labels ? target_of(utterance, *source.labels) : std::vector<int>();
   const auto objection = [&](int frames) {

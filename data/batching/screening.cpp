@@ -4,6 +4,7 @@
 #include <charconv>
 #include <map>
 
+#include <set>
 #include "data/batching/front_end.h"
 #include "data/kaldi/table.h"
 #include "data/text/unicode.h"
@@ -64,6 +65,22 @@ std::vector<int> target_or_none(const Utterance& utterance, const Labels& labels
   }
 }
 
+std::string name_unspelt(const Utterance& utterance, const Labels& labels) {
+  constexpr size_t kMostNamed = 5;
+  std::u32string named;
+  std::string list;
+  for (const char32_t character : labels.unknown_characters(utterance.text)) {
+    if (named.find(character) != std::u32string::npos) continue;
+    if (named.size() == kMostNamed) {
+      list += " and more";
+      break;
+    }
+    list += (named.empty() ? "" : ", ") + describe_character(character);
+    named += character;
+  }
+  return "the transcript has characters that are not labels: " + list;
+}
+
 }  // namespace
 
 std::string UnknownCharacter::message() const {
@@ -100,22 +117,24 @@ std::vector<UnknownCharacter> unknown_characters(const Corpus& corpus, const Lab
 std::vector<int> target_of(const Utterance& utterance, const Labels& labels) {
   if (has_token_ids(utterance, labels)) return checked_token_labels(utterance, labels);
   if (std::optional<std::vector<int>> target = labels.encode(utterance.text)) return std::move(*target);
-  constexpr size_t kMostNamed = 5;
-  std::u32string named;
-  std::string list;
-  for (const char32_t character : labels.unknown_characters(utterance.text)) {
-    if (named.find(character) != std::u32string::npos) continue;
-    if (named.size() == kMostNamed) {
-      list += " and more";
-      break;
-    }
-    list += (named.empty() ? "" : ", ") + describe_character(character);
-    named += character;
-  }
-  fail("the transcript has characters that are not labels: {}", list);
+  throw Error(name_unspelt(utterance, labels));
 }
 
-void skip_untrainable(Corpus& corpus, const FeatureExtractor& features, const Labels& labels, const Fits& fits) {
+bool is_unspelt(const Utterance& utterance, const Labels& labels) {
+  return !has_token_ids(utterance, labels) && !labels.unknown_characters(utterance.text).empty();
+}
+
+Labels extended_labels(const Corpus& corpus, const Labels& labels) {
+  std::set<char32_t> missing;
+  for (const Utterance& utterance : corpus) {
+    if (has_token_ids(utterance, labels)) continue;
+    for (const char32_t character : labels.unknown_characters(utterance.text)) missing.insert(character);
+  }
+  return labels.with_characters(std::u32string(missing.begin(), missing.end()));
+}
+
+void skip_untrainable(Corpus& corpus, const FeatureExtractor& features, const Labels& labels, const Fits& fits,
+                      bool allows_unknown) {
   corpus.skip_if([&](const Utterance& utterance) -> std::string {
     std::vector<int> target;
     try {
@@ -123,6 +142,8 @@ void skip_untrainable(Corpus& corpus, const FeatureExtractor& features, const La
     } catch (const Error& error) {
       return error.what();
     }
+    const bool has_unknown = std::find(target.begin(), target.end(), labels.unknown()) != target.end();
+    if (has_unknown && !allows_unknown && is_unspelt(utterance, labels)) return name_unspelt(utterance, labels);
     return fits(frames_of(utterance, features), target);
   });
 }

@@ -32,8 +32,14 @@ std::vector<UnknownCharacter> unknown_characters(const Corpus& corpus, const Lab
 // the dictionary.
 std::vector<int> target_of(const Utterance& utterance, const Labels& labels);
 
-// Skips the utterances that have unknown characters and those that `fits` objects to.
-void skip_untrainable(Corpus& corpus, const FeatureExtractor& features, const Labels& labels, const Fits& fits);
+// Whether its text has characters that no label spells. Token ids, which say <unk> where they mean it, never do.
+bool is_unspelt(const Utterance& utterance, const Labels& labels);
+// The labels, and one for each character that makes an utterance unspelt.
+Labels extended_labels(const Corpus& corpus, const Labels& labels);
+
+// Skips the utterances that `fits` objects to, and the unspelt ones unless `allows_unknown` and there is an <unk>.
+void skip_untrainable(Corpus& corpus, const FeatureExtractor& features, const Labels& labels, const Fits& fits,
+                      bool allows_unknown = false);
 
 // A transcript that cannot be spelt counts as empty.
 ItemSizes sizes_of(const Corpus& corpus, const FeatureExtractor& features, const Labels& labels);

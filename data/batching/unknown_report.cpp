@@ -2,41 +2,58 @@
 
 #include <algorithm>
 
+#include "common/strings.h"
 #include "data/batching/screening.h"
 
 namespace ds::data {
-namespace {
 
-void suggest_text_options(const std::vector<UnknownCharacter>& unknown, const Labels& labels, const Warn& warn) {
-  const auto mended_by = [&](const TextRules& rules) {
-    return std::count_if(unknown.begin(), unknown.end(), [&](const UnknownCharacter& character) {
-      return labels.unknown_characters(rules.apply(to_utf8(character.code_point))).empty();
-    });
-  };
-  const TextRules& present = labels.spec().text;
-  const auto suggest = [&](std::string_view option, const auto& change) {
-    TextRules rules = present;
-    change(rules);
-    if (const auto mended = mended_by(rules) - mended_by(present); mended > 0)
-      warn(fmt::format("{} would deal with {} of the characters that are not labels", option, mended));
-  };
-  suggest("--text-case upper", [](TextRules& rules) { rules.letter_case = TextCase::upper; });
-  suggest("--text-case lower", [](TextRules& rules) { rules.letter_case = TextCase::lower; });
-  suggest("--remove-punctuation", [](TextRules& rules) { rules.remove_punctuation = true; });
+std::string Remedies::advice() const {
+  std::string text;
+  if (!text_options.empty()) text += fmt::format("Give {}. ", text_options);
+  const char* then = text_options.empty() ? "" : " also";
+  if (for_digits)
+    text += fmt::format(
+        "For the digits{} give --spell-numbers LANG, such as en, which writes them as words, or --extend-labels, which "
+        "makes them labels. ",
+        then);
+  if (for_others)
+    text += fmt::format("For the other characters{} give --extend-labels, which makes them labels. ", then);
+  return std::string(trim(text));
 }
 
-}  // namespace
+Remedies report_unknown_characters(const Corpus& corpus, const Labels& labels, std::string_view outcome,
+                                   const Warn& warn) {
+  std::vector<UnknownCharacter> left = unknown_characters(corpus, labels);
+  for (const UnknownCharacter& character : left) warn(character.message().append(outcome));
 
-int64_t report_unknown_characters(const Corpus& corpus, const Labels& labels, std::string_view outcome,
-                                  const Warn& warn) {
-  const std::vector<UnknownCharacter> unknown = unknown_characters(corpus, labels);
-  int64_t occurrences = 0;
-  for (const UnknownCharacter& character : unknown) {
-    warn(character.message().append(outcome));
-    occurrences += character.count;
+  Remedies remedies;
+  const auto suggest = [&](std::string_view option, const auto& mends) {
+    const size_t mended = std::erase_if(left, [&](const UnknownCharacter& c) { return mends(c.code_point); });
+    if (mended > 0) warn(fmt::format("{} would deal with {} of the characters that are not labels", option, mended));
+    return mended > 0;
+  };
+  const auto suggest_rule = [&](std::string_view option, const auto& mends) {
+    if (suggest(option, mends))
+      remedies.text_options += fmt::format("{}{}", remedies.text_options.empty() ? "" : " ", option);
+  };
+  const auto spelt_under = [&labels](const TextRules& rules) {
+    return [&labels, rules](char32_t c) { return labels.unknown_characters(rules.apply(to_utf8(c))).empty(); };
+  };
+  const TextRules& present = labels.spec().text;
+  suggest_rule("--text-case upper",
+               spelt_under({.form = present.form, .letter_case = TextCase::upper, .turkish_i = present.turkish_i}));
+  suggest_rule("--text-case lower",
+               spelt_under({.form = present.form, .letter_case = TextCase::lower, .turkish_i = present.turkish_i}));
+  const auto is_hyphen = [](char32_t c) { return c == U'-'; };
+  if (!present.remove_punctuation) {
+    suggest_rule("--remove-punctuation", spelt_under({.form = present.form, .remove_punctuation = true}));
+  } else if (!present.remove_hyphens) {
+    suggest_rule("--remove-hyphens", is_hyphen);
   }
-  suggest_text_options(unknown, labels, warn);
-  return occurrences;
+  remedies.for_digits = present.number_language.empty() &&
+                        suggest("--spell-numbers LANG", [](char32_t c) { return kind_of(c) == CharacterKind::digit; });
+  remedies.for_others = !left.empty();
+  return remedies;
 }
 
 }  // namespace ds::data

@@ -93,11 +93,11 @@ void Conversations::skip_with_more_speakers_than(int most) {
   recordings_.skip_if([&](const Utterance& recording) { return excess_speakers(recording, most); });
 }
 
-Conversations Conversations::hold_out(double fraction, RandomKey key) {
+Conversations Conversations::hold_out(const HoldOut& how) {
   if (recordings_.size() < 2)
     fail("a validation set cannot be held out of {}", counted(recordings_.size(), "recording"));
   Conversations part;
-  part.recordings_ = recordings_.hold_out(fraction, key);
+  part.recordings_ = recordings_.hold_out(how);
   part.annotations_ = annotations_;
   return part;
 }

@@ -34,8 +34,9 @@ class Conversations {
   // "3 speakers talk in it, but the model has 2", or "" if there are at most `most`.
   std::string excess_speakers(const Utterance& recording, int most) const;
   void skip_with_more_speakers_than(int most);
-  // Removes about `fraction` of the recordings and returns them.
-  Conversations hold_out(double fraction, RandomKey key);
+  void hash_contents(int threads, const Pipes* pipes) { recordings_.hash_contents(threads, pipes); }
+  // As Corpus::hold_out(), with recordings for rows.
+  Conversations hold_out(const HoldOut& how);
 
  private:
   Corpus recordings_;

@@ -80,6 +80,12 @@ class Pipes::Spool {
     return output.path;
   }
 
+  std::optional<Command> command_of(std::string_view audio) {
+    const std::lock_guard lock(mutex_);
+    const auto found = commands_.find(audio);
+    return found != commands_.end() ? std::optional(found->second) : std::nullopt;
+  }
+
  private:
   struct Output {
     std::mutex mutex;
@@ -91,29 +97,36 @@ class Pipes::Spool {
     const std::lock_guard lock(mutex_);
     if (!scratch_) scratch_.emplace();
     const auto [place, is_new] = outputs_.try_emplace({command, folder.string()});
-    if (is_new) place->second.path = scratch_->path() / fmt::format("{}.wav", outputs_.size());
+    if (is_new) {
+      place->second.path = scratch_->path() / fmt::format("{}.wav", outputs_.size());
+      commands_[place->second.path] = {command, folder};
+    }
     return place->second;
   }
 
   std::mutex mutex_;
   std::optional<ScratchFolder> scratch_;
   std::map<std::pair<std::string, std::string>, Output> outputs_;
+  std::map<std::string_view, Command> commands_;  // by their outputs' paths
 };
 
 Pipes::Pipes(bool allowed) : allowed_(allowed), spool_(std::make_shared<Spool>()) {}
 
 void Pipes::describe(OptionList& list) {
-  option_ = &list.add("allow-pipes", allowed_, "Run the shell commands in a wav.scp; only for files that you trust");
+  option_ = &list.add("allow-pipes", allowed_, "Run the shell commands in a wav.scp; only for files that you trust")
+                 .command_line_only();
 }
 
 std::string Pipes::audio_of(std::string_view command, const fs::path& manifest_folder) const {
   command = trim(command);
   if (!allowed_ || (option_ != nullptr && !option_->given()))
-    fail("\"{:.80} |\" is a command, which is never run without --allow-pipes", command);
+    fail("\"{:.80} |\" is a command, which is never run without --allow-pipes on the command line", command);
   if (const std::optional<std::string> file = file_decoded_by_flac(command))
     return resolve_path(*file, manifest_folder);
   return spool_->output_of(std::string(command), folder_to_run_in(command, manifest_folder));
 }
+
+std::optional<Pipes::Command> Pipes::command_of(std::string_view audio) const { return spool_->command_of(audio); }
 
 std::string audio_of_command(const Pipes* pipes, std::string_view command, const fs::path& manifest_folder) {
   return (pipes != nullptr ? *pipes : Pipes()).audio_of(command, manifest_folder);

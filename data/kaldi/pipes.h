@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -16,10 +17,15 @@ namespace ds::data {
 // Holds the user's leave to run commands, and what they wrote. Copies share the files, which last as long as any does.
 class Pipes {
  public:
+  struct Command {
+    std::string text;
+    std::filesystem::path folder;  // that it runs in; empty for the working directory
+  };
+
   Pipes() : Pipes(false) {}
   explicit Pipes(bool allowed);
 
-  // Adds --allow-pipes. It counts only if it is given, so the defaults that a model file brings cannot turn it on. The
+  // Adds --allow-pipes. It counts only on the command line, so neither a recipe nor a model file can turn it on. The
   // list must last as long as commands are run.
   void describe(OptionList& list);
 
@@ -27,6 +33,8 @@ class Pipes {
   // often and from however many threads it is asked for. Throws if that is not allowed, or if it fails or writes no
   // audio, with the end of its standard error.
   std::string audio_of(std::string_view command, const std::filesystem::path& manifest_folder) const;
+  // The command that wrote this file, if one did.
+  std::optional<Command> command_of(std::string_view audio) const;
 
  private:
   class Spool;

@@ -3,57 +3,19 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
-#include <unordered_map>
 
+#include <unordered_map>
 #include "data/audio/audio_file.h"
+#include "data/manifests/content_hash.h"
+#include "data/manifests/parallel_for.h"
 #include "data/manifests/string_arena.h"
 #include "data/text/text_rules.h"
 
 namespace ds::data {
-namespace {
 
-// Picks groups in a random order, each only if it brings the number of their members nearer to `target`.
-std::vector<bool> pick_groups(const std::vector<int64_t>& sizes, int64_t target, RandomKey key) {
-  std::vector<size_t> order(sizes.size());
-  std::iota(order.begin(), order.end(), 0);
-  Random(key).shuffle(order);
-  std::vector<bool> picked(sizes.size());
-  int64_t missing = target;
-  for (const size_t group : order) {
-    if (sizes[group] >= 2 * missing) continue;
-    picked[group] = true;
-    missing -= sizes[group];
-  }
-  return picked;
+std::string Utterance::why_not_silent() const {
+  return has_transcript() ? "it has a transcript, but is digital silence: every sample is zero" : "";
 }
-
-// Marks the utterances of whole speakers, or returns nothing if there are too few speakers to come near `target`.
-// An utterance with no speaker stands alone.
-std::vector<bool> pick_speakers(const std::deque<Utterance>& utterances, double fraction, int64_t target,
-                                RandomKey key) {
-  std::unordered_map<std::string_view, size_t> speakers;
-  std::vector<size_t> group_of;
-  std::vector<int64_t> sizes;
-  for (const Utterance& utterance : utterances) {
-    const size_t fresh = sizes.size();
-    const size_t group = utterance.speaker.empty() ? fresh : speakers.emplace(utterance.speaker, fresh).first->second;
-    if (group == fresh) sizes.push_back(0);
-    ++sizes[group];
-    group_of.push_back(group);
-  }
-  if (static_cast<double>(sizes.size()) * fraction < 1) return {};
-
-  const std::vector<bool> picked = pick_groups(sizes, target, key);
-  std::vector<bool> held(utterances.size());
-  for (size_t i = 0; i < held.size(); ++i) held[i] = picked[group_of[i]];
-  const int64_t count = std::count(held.begin(), held.end(), true);
-  if (2 * count < target || count == std::ssize(held)) return {};
-  return held;
-}
-
-}  // namespace
 
 std::string Utterance::where() const {
   return line > 0 ? fmt::format("\"{}\" ({} line {})", id, manifest, line) : fmt::format("\"{}\" ({})", id, manifest);
@@ -110,6 +72,33 @@ uint64_t Corpus::fingerprint() const {
   return hash;
 }
 
+void Corpus::hash_contents(int threads, const Pipes* pipes) {
+  // Many segments share a recording, which is then read once.
+  std::unordered_map<std::string_view, int64_t> first_segments;
+  std::vector<int64_t> sources(size());
+  for (int64_t row = 0; row < size(); ++row) {
+    const Utterance& utterance = utterances_[row];
+    sources[row] = utterance.segment ? first_segments.try_emplace(utterance.audio, row).first->second : row;
+  }
+  std::vector<std::string> problems(size());
+  parallel_for(size(), threads, [&](int64_t row) {
+    try {
+      if (sources[row] == row) utterances_[row].content = content_hash(utterances_[row], pipes);
+    } catch (const Error& error) {
+      problems[row] = error.what();
+    }
+  });
+  for (int64_t row = 0; row < size(); ++row) utterances_[row].content = utterances_[sources[row]].content;
+  auto source = sources.begin();
+  skip_if([&](const Utterance& /*utterance*/) { return problems[*source++]; });
+}
+
+uint64_t Corpus::content_fingerprint() const {
+  RandomKey hash(0);
+  for (const Utterance& utterance : utterances_) hash = hash / utterance.content;
+  return hash.bits();
+}
+
 void Corpus::apply(const TextRules& rules) {
   if (rules == TextRules()) return;  // as they were read
   const auto rewrite = [&](Utterance& utterance) {
@@ -136,12 +125,8 @@ void Corpus::skip_if(const std::function<std::string(const Utterance&)>& reason)
                      [](const Skipped& a, const Skipped& b) { return a.utterance.position < b.utterance.position; });
 }
 
-Corpus Corpus::hold_out(double fraction, RandomKey key) {
-  if (size() < 2) fail("a validation set cannot be held out of {} usable utterance(s)", size());
-  const int64_t target = std::clamp<int64_t>(std::llround(fraction * static_cast<double>(size())), 1, size() - 1);
-  std::vector<bool> held = pick_speakers(utterances_, fraction, target, key);
-  if (held.empty()) held = pick_groups(std::vector<int64_t>(size(), 1), target, key);
-
+Corpus Corpus::hold_out(const HoldOut& how) {
+  const std::vector<bool> held = rows_to_hold_out(*this, how);
   Corpus part;
   part.strings_ = strings_;
   part.sample_rate_ = sample_rate_;
@@ -155,6 +140,7 @@ Corpus Corpus::hold_out(double fraction, RandomKey key) {
     }
   }
   utterances_.resize(kept);
+  held_out_ += part.size();
   return part;
 }
 

@@ -11,6 +11,7 @@
 
 #include "common/error.h"
 #include "common/random.h"
+#include "data/manifests/hold_out.h"
 
 namespace ds::data {
 
@@ -34,6 +35,7 @@ struct Utterance {
   int64_t position = 0;            // among all rows of all manifests, skipped ones included, from 0
   int64_t samples = 0;             // at the corpus's sample rate; for ready features, as many as their frames stand for
   std::optional<Segment> segment;  // absent for a whole file
+  uint64_t content = 0;            // the content_hash() of its file or matrix, after Corpus::hash_contents()
 
   // In place of audio: a matrix in a Kaldi archive, as path:offset, and its size.
   std::string_view features;
@@ -49,6 +51,9 @@ struct Utterance {
   int16_t channel = -1;  // the one that the segment is of, from 0; -1 for the mean of all
 
   bool is_ready() const { return !features.empty(); }
+  bool has_transcript() const { return !text.empty() || !token_ids.value_or("").empty(); }
+  // Why it cannot be used if every sample is zero, or "".
+  std::string why_not_silent() const;
   // For messages: "an251" (train.csv line 2).
   std::string where() const;
 };
@@ -98,6 +103,8 @@ class Corpus {
   auto end() const { return utterances_.end(); }
   // In input order.
   const std::vector<Skipped>& skipped() const { return skipped_; }
+  // All that its manifests list: usable, skipped or held out.
+  int64_t rows() const { return size() + std::ssize(skipped_) + held_out_; }
 
   int sample_rate() const { return sample_rate_; }
   double seconds() const;
@@ -105,6 +112,10 @@ class Corpus {
   std::vector<std::string_view> texts() const;
   // A hash of the ids, texts and lengths in order. Moving the files does not change it.
   uint64_t fingerprint() const;
+  // Gives each utterance its `content`. `pipes` are those that it was read with. Skips what cannot be read any more.
+  void hash_contents(int threads, const Pipes* pipes = nullptr);
+  // A hash of those in order.
+  uint64_t content_fingerprint() const;
 
   // Rewrites the transcripts, those of skipped rows too.
   void apply(const TextRules& rules);
@@ -112,16 +123,15 @@ class Corpus {
   // Moves to skipped() each utterance for which `reason` returns a text that is not empty.
   void skip_if(const std::function<std::string(const Utterance&)>& reason);
 
-  // Removes about `fraction` of the utterances and returns them: whole speakers if there are enough, else single
-  // utterances. Neither part is left empty, and skipped() stays here. Throws if there are fewer than two utterances.
-  Corpus hold_out(double fraction, RandomKey key);
+  // Removes the rows_to_hold_out() and returns them; skipped() stays here. Only after hash_contents().
+  Corpus hold_out(const HoldOut& how);
 
  private:
   std::shared_ptr<StringArena> strings_;
   std::deque<Utterance> utterances_;  // a vector would need twice the memory whenever it grew
   std::vector<Skipped> skipped_;
   int sample_rate_ = 0;
-  int64_t added_ = 0;
+  int64_t added_ = 0, held_out_ = 0;
 };
 
 // The samples of an utterance's file, or of its segment. Throws if the file has changed its length since it was probed.

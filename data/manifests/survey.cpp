@@ -49,6 +49,7 @@ void Survey::decode(int threads) {
   parallel_for(corpus.size(), threads, [&](int64_t index) {
     try {
       hashes[index] = hash_of_values(corpus[index]);
+      if (hashes[index] == 0 && !corpus[index].is_ready()) problems[index] = corpus[index].why_not_silent();
     } catch (const Error& error) {
       problems[index] = error.what();
     }

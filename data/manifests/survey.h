@@ -30,7 +30,7 @@ struct Survey {
   std::map<int, int64_t> sample_rates, channels, feature_widths;  // the utterances that have each
   std::map<char32_t, Character> alphabet;
   int64_t speakers = 0, empty_transcripts = 0;
-  std::vector<int64_t> silent;  // utterances whose every sample is zero
+  std::vector<int64_t> silent;  // utterances whose every sample is zero; with a transcript they are bad rows instead
 
  private:
   void decode(int threads);

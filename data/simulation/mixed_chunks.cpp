@@ -17,8 +17,9 @@ Chunks::Chunk MixedChunks::read(const Utterance& item, RandomKey epoch) const {
   Chunk chunk{.samples = std::move(mixture.samples),
               .masks = masks_of(mixture.turns, options(), 0, features_.frames(item.samples))};
   chunk.samples.resize(item.samples);
+  settings_.skips.require_within("the voices", voices_.unusable(), voices_.corpus().rows());
   for (const Skipped& source : mixture.unusable) {
-    if (settings_.strict) throw Error(source.message());
+    if (settings_.skips.strict) throw Error(source.message());
     chunk.warnings.push_back("skipped " + source.message());
   }
   return chunk;

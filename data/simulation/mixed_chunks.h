@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "data/diarization/chunks.h"
+#include "data/manifests/skip_limit.h"
 #include "data/simulation/mixer.h"
 
 namespace ds::data {
@@ -15,7 +16,7 @@ class MixedChunks final : public Chunks {
     int64_t count = 0;
     int frames = 0;                  // the mixer's seconds must come to as many
     std::optional<RandomKey> fixed;  // takes the place of every epoch's key
-    bool strict = false;             // an unusable utterance then fails its mixture
+    SkipLimit skips;                 // past it, an unusable utterance fails its mixture
   };
 
   MixedChunks(std::shared_ptr<const Mixer> mixer, Voices voices, FeatureExtractor features, const Options& settings);

@@ -1,7 +1,6 @@
 #include "data/simulation/mixer.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <limits>
 #include <set>
@@ -9,6 +8,8 @@
 #include "common/profile.h"
 #include "common/strings.h"
 #include "data/audio/level.h"
+#include "data/audio/sound_hash.h"
+#include "data/manifests/content_hash.h"
 
 namespace ds::data {
 namespace {
@@ -79,20 +80,6 @@ void keep_within_full_scale(std::span<float> samples) {
   for (float& sample : samples) sample /= peak;
 }
 
-// Throws unless there is sound within `seconds` of the start.
-uint64_t hash_of_sound(const std::filesystem::path& path, double seconds) {
-  const AudioInfo info = probe_audio(path);
-  AudioStream audio(path, info.sample_rate);
-  for (int heard = 0; heard < std::min(seconds, info.seconds()); heard += RoomFolder::kSeconds) {
-    const std::vector<float> block = audio.read(int64_t{RoomFolder::kSeconds} * info.sample_rate);
-    if (energy(block) == 0) continue;
-    RandomKey hash = RandomKey(info.samples) / info.sample_rate / heard;
-    for (const float sample : block) hash = hash / std::bit_cast<uint32_t>(sample);
-    return hash.bits();
-  }
-  fail("{} is silent{}", path.string(), seconds < info.seconds() ? fmt::format(" for its first {} s", seconds) : "");
-}
-
 }  // namespace
 
 // One speaker's usable utterances in order, round and round from a random one.
@@ -126,7 +113,10 @@ class Mixer::Speech {
 Mixer::Mixer(const SimulateOptions& options, const Warn& warn)
     : options_(options), speaker_counts_(options.speaker_counts()), noise_snrs_(options.snrs()) {
   const auto audible_within = [this](double seconds) -> FileCheck {
-    return [this, seconds](const std::filesystem::path& path) { sounds_ = sounds_ / hash_of_sound(path, seconds); };
+    return [this, seconds](const std::filesystem::path& path) {
+      sounds_ = sounds_ / hash_of_sound(path, seconds);
+      contents_ = contents_ / content_hash(path);
+    };
   };
   if (!options.noise_dir.empty())
     noises_.emplace(options.noise_dir, warn, audible_within(std::numeric_limits<double>::infinity()));

@@ -28,6 +28,8 @@ class Mixer {
 
   // A hash of the noises and room responses: of each one's length, and its first two seconds with any sound.
   uint64_t fingerprint() const { return sounds_.bits(); }
+  // The same from their bytes, which reaches past the start of each.
+  uint64_t content_fingerprint() const { return contents_.bits(); }
   // Throws if there are fewer speakers than a mixture may need.
   void require_enough(const Voices& voices) const;
   // A pure function of the key, at the sample rate of the voices.
@@ -42,7 +44,7 @@ class Mixer {
   SimulateOptions options_;
   std::vector<int> speaker_counts_;
   std::vector<double> noise_snrs_;
-  RandomKey sounds_{0};
+  RandomKey sounds_{0}, contents_{0};
   std::optional<NoiseFolder> noises_;
   std::optional<RoomFolder> rooms_;
 };

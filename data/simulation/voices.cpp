@@ -80,10 +80,16 @@ class Voices::Store {
     const std::lock_guard lock(mutex_);
     if (clips_[index]) return fresh;
     clips_[index] = fresh;
+    if (!fresh->problem.empty()) unusable_.insert(index);
     kept_.push_back(index);
     for (bytes_ += bytes_of(*fresh); bytes_ > capacity_; kept_.pop_front())
       bytes_ -= bytes_of(*std::exchange(clips_[kept_.front()], nullptr));
     return fresh;
+  }
+
+  int64_t unusable() {
+    const std::lock_guard lock(mutex_);
+    return std::ssize(corpus.skipped()) + std::ssize(unusable_);
   }
 
   const Corpus corpus;
@@ -93,6 +99,7 @@ class Voices::Store {
   std::mutex mutex_;
   std::vector<std::shared_ptr<const Clip>> clips_;
   std::deque<int64_t> kept_;  // the oldest first
+  std::set<int64_t> unusable_;
   int64_t bytes_ = 0;
 };
 
@@ -130,12 +137,42 @@ std::string Voices::describe() const {
   return fmt::format("{} with hash {:016x}", counted(std::ssize(speakers_), "speaker"), hash.bits());
 }
 
-Voices Voices::hold_out(double fraction, int least, RandomKey key) {
+int64_t Voices::unusable() const { return store_->unusable(); }
+
+int64_t Voices::put_last(int64_t wanted, RandomKey key) {
+  std::map<int64_t, const Speaker*> speaker_at;  // by the position of an utterance
+  for (const Speaker& speaker : speakers_) {
+    for (const int64_t index : speaker.utterances) speaker_at[corpus()[index].position] = &speaker;
+  }
+  const auto name_of = [&](const Utterance& row) { return RandomKey(0) / speaker_at.at(row.position)->name; };
+  std::set<std::string> held;
+  for (const std::vector<int64_t>& rows : groups_of_speakers(corpus(), name_of, key)) {
+    std::set<std::string> names;
+    for (const int64_t index : rows) names.insert(speaker_at.at(corpus()[index].position)->name);
+    if (std::ssize(held) + std::ssize(names) <= wanted) held.merge(names);
+  }
+  std::stable_partition(speakers_.begin(), speakers_.end(), [&](const Speaker& s) { return !held.contains(s.name); });
+  return std::ssize(held);
+}
+
+Voices Voices::hold_out(const HoldOut& how, int least) {
   const int64_t all = std::ssize(speakers_);
-  if (all < 2 * least)
-    fail("validation on other speakers needs at least {} speakers in all, but there are {}", 2 * least, all);
-  const auto kept = all - std::clamp<int64_t>(std::llround(fraction * static_cast<double>(all)), least, all - least);
-  Random(key).shuffle(speakers_);
+  int64_t held = 0;
+  if (all >= 2 * least) {
+    held = std::clamp<int64_t>(std::llround(how.fraction * static_cast<double>(all)), least, all - least);
+    if (how.by_position) {
+      Random(how.key).shuffle(speakers_);
+    } else {
+      held = put_last(held, how.key);
+    }
+  }
+  if (held < least && !how.is_default) {
+    fail(
+        "validation on other speakers needs at least {} speakers in all, {} of whom share no recording with the rest, "
+        "but there are {}",
+        2 * least, least, all);
+  }
+  const int64_t kept = held < least ? all : all - held;
   Voices part = *this;
   part.speakers_.erase(part.speakers_.begin(), part.speakers_.begin() + kept);
   speakers_.resize(kept);

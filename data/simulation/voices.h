@@ -35,11 +35,18 @@ class Voices {
   // "160 speakers with hash 9f0c...", as a setting.
   std::string describe() const;
 
-  // Removes about `fraction` of the speakers and returns them. Throws unless both parts can have `least`.
-  Voices hold_out(double fraction, int least, RandomKey key);
+  // How many utterances have turned out to be unusable so far, of all that were held out or not.
+  int64_t unusable() const;
+
+  // Removes about that fraction of the speakers and returns them. Those who share a recording stay together, so the
+  // corpus needs its contents hashed. Unless both parts can have `least`, it throws, or for a default returns none.
+  Voices hold_out(const HoldOut& how, int least);
 
  private:
   class Store;
+
+  // Moves about `wanted` speakers to the end, and returns how many.
+  int64_t put_last(int64_t wanted, RandomKey key);
 
   std::shared_ptr<Store> store_;
   std::vector<Speaker> speakers_;

@@ -5,6 +5,7 @@
 
 #include "common/error.h"
 #include "data/text/label_layout.h"
+#include "data/text/piece_model.h"
 #include "data/text/speller.h"
 #include "data/text/unicode.h"
 
@@ -91,6 +92,20 @@ Labels Labels::with_scheme(LabelScheme scheme) const {
   return Labels(std::move(spec));
 }
 
+Labels Labels::with_characters(std::u32string_view characters) const {
+  LabelSpec spec = spec_;
+  spec.counts.clear();
+  std::vector<std::string> added;
+  for (const char32_t character : characters) {
+    const bool names_space = character == U' ' && spec.units == Units::dictionary;
+    added.push_back(names_space ? std::string(kSpaceToken) : to_utf8(character));
+  }
+  if (spec.units == Units::subwords) spec.tokenizer = with_more_pieces(spec.tokenizer, added);
+  const int end_symbols = spec.scheme == LabelScheme::blank_unknown_end ? 1 : 0;
+  spec.symbols.insert(spec.symbols.end() - end_symbols, added.begin(), added.end());
+  return Labels(std::move(spec));
+}
+
 void Labels::set_counts(std::vector<int64_t> counts) {
   if (!counts.empty() && std::ssize(counts) != size()) fail("there are {} counts for {} labels", counts.size(), size());
   if (std::any_of(counts.begin(), counts.end(), [](int64_t count) { return count < 0; }))
@@ -98,14 +113,26 @@ void Labels::set_counts(std::vector<int64_t> counts) {
   spec_.counts = std::move(counts);
 }
 
+Spelling Labels::spell(std::string_view text) const {
+  if (unknown_ < 0 || text.find(kUnknown) == std::string_view::npos) return speller_->spell(text);
+  // A private character, which no unit spells, takes its place. The words around it are then cut as they should be.
+  constexpr char32_t kStandIn = 0x10FFFD;
+  std::string marked;
+  for (size_t at = 0; (at = text.find(kUnknown)) != std::string_view::npos; text.remove_prefix(at + kUnknown.size()))
+    marked.append(text.substr(0, at)).append(to_utf8(kStandIn));
+  Spelling spelling = speller_->spell(marked.append(text));
+  std::erase(spelling.unknown, kStandIn);
+  return spelling;
+}
+
 std::optional<std::vector<int>> Labels::encode(std::string_view text) const {
-  std::vector<int> ids = speller_->spell(text).ids;
+  std::vector<int> ids = spell(text).ids;
   std::replace(ids.begin(), ids.end(), -1, unknown_);
   if (std::find(ids.begin(), ids.end(), -1) != ids.end()) return std::nullopt;
   return ids;
 }
 
-std::u32string Labels::unknown_characters(std::string_view text) const { return speller_->spell(text).unknown; }
+std::u32string Labels::unknown_characters(std::string_view text) const { return spell(text).unknown; }
 
 std::optional<int> Labels::dictionary_entry(int64_t number) const {
   if (spec_.units != Units::dictionary || number < 1 || number >= size()) return std::nullopt;

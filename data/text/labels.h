@@ -15,6 +15,7 @@
 namespace ds::data {
 
 class Speller;
+struct Spelling;
 
 // What a text is cut into.
 enum class Units {
@@ -58,6 +59,8 @@ class Labels {
   static Labels read_tokenizer(const std::filesystem::path& path, LabelScheme scheme);
   // The same units among another scheme's special symbols.
   Labels with_scheme(LabelScheme scheme) const;
+  // With a label for each of these too, after the others.
+  Labels with_characters(std::u32string_view characters) const;
 
   const LabelSpec& spec() const { return spec_; }
   const std::vector<std::string>& symbols() const { return spec_.symbols; }
@@ -74,7 +77,7 @@ class Labels {
   std::string normalize(std::string_view text) const { return spec_.text.apply(text); }
 
   // The ids of a normalised text, with no start or end. What no label spells becomes unknown(), or if there is no such
-  // label, there is no result.
+  // label, there is no result. The text <unk> is that label too.
   std::optional<std::vector<int>> encode(std::string_view text) const;
   // The characters of a normalised text that no label spells, repeats included.
   std::u32string unknown_characters(std::string_view text) const;
@@ -86,6 +89,8 @@ class Labels {
   std::string decode(std::span<const int> ids) const;
 
  private:
+  Spelling spell(std::string_view text) const;
+
   LabelSpec spec_;
   int start_ = -1, end_ = -1, unknown_ = -1;
   std::shared_ptr<const Speller> speller_;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include <algorithm>
 #include "common/error.h"
 
 namespace ds::data {
@@ -71,6 +72,13 @@ PieceModel::Piece parse_piece(std::string_view message) {
   return piece;
 }
 
+std::string piece_field(const PieceModel::Piece& piece) {
+  std::string score(sizeof(float), '\0');
+  std::memcpy(score.data(), &piece.score, sizeof(float));
+  return bytes_field(kPieceTag, bytes_field(kTextTag, piece.text) + varint(kScoreTag) + score +
+                                    number_field(kRoleTag, static_cast<uint64_t>(piece.role)));
+}
+
 }  // namespace
 
 PieceModel PieceModel::parse(std::string_view bytes) {
@@ -89,15 +97,18 @@ PieceModel PieceModel::parse(std::string_view bytes) {
 
 std::string PieceModel::serialized() const {
   std::string bytes;
-  for (const Piece& piece : pieces) {
-    std::string score(sizeof(float), '\0');
-    std::memcpy(score.data(), &piece.score, sizeof(float));
-    bytes += bytes_field(kPieceTag, bytes_field(kTextTag, piece.text) + varint(kScoreTag) + score +
-                                        number_field(kRoleTag, static_cast<uint64_t>(piece.role)));
-  }
+  for (const Piece& piece : pieces) bytes += piece_field(piece);
   bytes += bytes_field(kTrainerTag, number_field(kMethodTag, static_cast<uint64_t>(method)));
   return bytes + bytes_field(kNormalizerTag, bytes_field(kCharacterMapTag, character_map) +
                                                  number_field(kFirstWordTag, marks_first_word ? 1 : 0));
+}
+
+// A protocol buffer's repeated field may go on after the other fields.
+std::string with_more_pieces(std::string bytes, const std::vector<std::string>& texts) {
+  float least = 0;
+  for (const PieceModel::Piece& piece : PieceModel::parse(bytes).pieces) least = std::min(least, piece.score);
+  for (const std::string& text : texts) bytes += piece_field({text, --least});
+  return bytes;
 }
 
 }  // namespace ds::data

@@ -29,4 +29,7 @@ struct PieceModel {
   std::string serialized() const;
 };
 
+// A SentencePiece model that also has these pieces, as its least likely ones. All else in it stays as it is.
+std::string with_more_pieces(std::string bytes, const std::vector<std::string>& texts);
+
 }  // namespace ds::data

@@ -26,21 +26,6 @@ bool is_among(char32_t c, std::u32string_view set) { return set.find(c) != std::
 bool is_hebrew(char32_t c) { return c >= 0x0591 && c <= 0x05F2; }
 bool is_digit(char32_t c) { return kind_of(c) == CharacterKind::digit; }
 
-bool is_unspaced(char32_t c) {
-  constexpr std::array<std::pair<char32_t, char32_t>, 9> kBlocks = {{
-      {0x0E00, 0x0EFF},    // Thai, Lao
-      {0x1000, 0x109F},    // Myanmar
-      {0x1780, 0x17FF},    // Khmer
-      {0x3005, 0x3007},    // 々〆〇
-      {0x3040, 0x312F},    // kana, Bopomofo
-      {0x3400, 0x9FFF},    // Han
-      {0xF900, 0xFAFF},    // Han
-      {0xFF66, 0xFF9F},    // half-width kana
-      {0x20000, 0x3FFFF},  // Han
-  }};
-  return std::any_of(kBlocks.begin(), kBlocks.end(), [c](auto block) { return c >= block.first && c <= block.second; });
-}
-
 bool is_in_spaced_word(char32_t c) {
   const CharacterKind kind = kind_of(c);
   const bool in_word = kind == CharacterKind::letter || kind == CharacterKind::mark || kind == CharacterKind::digit;
@@ -62,7 +47,22 @@ std::optional<char32_t> kept_as(char32_t before, char32_t sign, char32_t after) 
 
 }  // namespace
 
-std::u32string without_punctuation(std::u32string_view text) {
+bool is_unspaced(char32_t c) {
+  constexpr std::array<std::pair<char32_t, char32_t>, 9> kBlocks = {{
+      {0x0E00, 0x0EFF},    // Thai, Lao
+      {0x1000, 0x109F},    // Myanmar
+      {0x1780, 0x17FF},    // Khmer
+      {0x3005, 0x3007},    // 々〆〇
+      {0x3040, 0x312F},    // kana, Bopomofo
+      {0x3400, 0x9FFF},    // Han
+      {0xF900, 0xFAFF},    // Han
+      {0xFF66, 0xFF9F},    // half-width kana
+      {0x20000, 0x3FFFF},  // Han
+  }};
+  return std::any_of(kBlocks.begin(), kBlocks.end(), [c](auto block) { return c >= block.first && c <= block.second; });
+}
+
+std::u32string without_punctuation(std::u32string_view text, bool without_hyphens) {
   std::u32string padded = U" ";
   std::copy_if(text.begin(), text.end(), std::back_inserter(padded), [](auto c) { return !is_among(c, kTraceless); });
   padded += U' ';
@@ -72,7 +72,7 @@ std::u32string without_punctuation(std::u32string_view text) {
   for (size_t at = 1; at + 1 < padded.size(); ++at) {
     const bool is_sign = kind_of(padded[at]) == CharacterKind::punctuation;
     const std::optional<char32_t> c = is_sign ? kept_as(padded[at - 1], padded[at], padded[at + 1]) : padded[at];
-    if (!c) {
+    if (!c || (without_hyphens && c == U'-' && padded[at - 1] != U' ')) {
       gap = !result.empty();
       continue;
     }

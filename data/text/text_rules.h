@@ -24,8 +24,12 @@ struct TextRules {
   TextCase letter_case = TextCase::keep;
   bool turkish_i = false;
   bool remove_punctuation = false;
+  bool remove_hyphens = false;  // only with the punctuation
+  std::string number_language;  // in which numbers become words; empty keeps their digits
 
   void describe(OptionList& list);
+  // Throws UsageError if they cannot be followed.
+  void validate() const;
   // With the defaults, this is normalize_text(). Applied to its own result, it changes nothing. Throws for bytes that
   // are not UTF-8.
   std::string apply(std::string_view text) const;

@@ -84,7 +84,6 @@ void Beam::choose_apart_from_ends(std::vector<Candidate>& candidates) {
 void Beam::cut_off(const Candidate& candidate) {
   Hypothesis hypothesis = extended(candidate);
   hypothesis.capped = candidate.symbol != end_;
-  if (rules_.at_limit == AtLimit::dropped && hypothesis.capped) return;
   if (rules_.at_limit == AtLimit::given_an_end) hypothesis.symbols.push_back(end_);
   finish(std::move(hypothesis));
 }

@@ -7,7 +7,8 @@ namespace {
 
 using AtLimit = SearchRules::AtLimit;
 
-constexpr int32_t kEnd2EndMaxSteps = 300;
+// end2end-asr-pytorch's greedy search always takes so many steps. A longer utterance gets one for each frame.
+constexpr int32_t kEnd2EndGreedySteps = 300;
 
 int32_t share_of(double ratio, int32_t count) { return static_cast<int32_t>(ratio * count); }
 
@@ -19,7 +20,7 @@ int32_t max_length(const DecodeOptions& o, int32_t frames) {
 bool has_end2end_limit(const DecodeOptions& o) { return o.search == Search::end2end && o.maxlenratio == 0; }
 
 SearchRules greedy(const DecodeOptions& o, int32_t frames, int32_t lead) {
-  return {.max_steps = has_end2end_limit(o) ? kEnd2EndMaxSteps : lead + max_length(o, frames),
+  return {.max_steps = has_end2end_limit(o) ? std::max(frames, kEnd2EndGreedySteps) : lead + max_length(o, frames),
           .at_limit = AtLimit::kept};
 }
 
@@ -45,11 +46,9 @@ SearchRules espnet_sequential(const DecodeOptions& o, int32_t frames, int32_t le
 }
 
 SearchRules end2end(const DecodeOptions& o, int32_t frames, int32_t lead) {
-  const bool own_limit = has_end2end_limit(o);
   return {.width = o.beam_width,
           .nbest = o.nbest,
-          .max_steps = own_limit ? std::min(frames, kEnd2EndMaxSteps) : lead + max_length(o, frames),
-          .at_limit = own_limit && frames > kEnd2EndMaxSteps ? AtLimit::dropped : AtLimit::given_an_end,
+          .max_steps = has_end2end_limit(o) ? frames : lead + max_length(o, frames),
           .word_bonus = o.c_weight};
 }
 

@@ -12,7 +12,7 @@ namespace ds {
 // For one utterance. A step adds one symbol to each hypothesis.
 struct SearchRules {
   // What becomes of the hypotheses of the last step.
-  enum class AtLimit { given_an_end, kept, dropped };
+  enum class AtLimit { given_an_end, kept };
 
   int32_t width = 1, nbest = 1;
   // Whether a hypothesis that ends takes a place in the beam. If not, it counts if it beats the beam's worst.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "data/text/written_form.h"
 #include "engine/infer/recognize.h"
 #include "engine/runner/out_of_memory.h"
 #include "engine/runner/shared_loader.h"
@@ -51,11 +52,13 @@ Targets own_targets(const SharedBatch& batch, int rank) {
 
 }  // namespace
 
-std::vector<bool> spell_references(const data::Corpus& corpus, const data::Labels& labels, data::Batch& batch) {
+std::vector<bool> spell_references(const data::Corpus& corpus, const data::Labels& labels,
+                                   const data::TextRules& written, data::Batch& batch) {
   std::vector<bool> spelt;
   for (const int64_t index : batch.indices) {
     data::Utterance utterance = corpus[index];
-    const std::string text = labels.normalize(utterance.text);
+    std::string text = labels.normalize(utterance.text);
+    if (!labels.unknown_characters(text).empty()) text = written.apply(text);
     utterance.text = text;
     std::optional<std::vector<int>> target;
     try {
@@ -100,14 +103,15 @@ Scores Evaluation::scores() const {
 
 Evaluation evaluate(Communicator& ranks, const Model& model, const data::Corpus& corpus,
                     const EvaluationOptions& options, const std::function<void(const data::Batch&)>& on_batch) {
-  const data::TextRules rules = options.text.value_or(model.labels().spec().text);
+  const data::TextRules rules = options.text ? *options.text : scoring_rules(model);
+  const data::TextRules written = data::written_form(model.labels());
   Evaluation evaluation;
   std::vector<std::optional<ScoredUtterance>> in_order(corpus.size());
   SharedLoader loader(ranks, corpus, data::BatchSource{.corpus = corpus, .features = model.features()},
                       plan_of(corpus, model, options), options.loader);
   while (std::optional<SharedBatch> batch = loader.next()) {
     // A reference that cannot be spelt is scored all the same, but has no loss.
-    const std::vector<bool> spelt = spell_references(corpus, model.labels(), batch->whole);
+    const std::vector<bool> spelt = spell_references(corpus, model.labels(), written, batch->whole);
     const Targets targets = own_targets(*batch, ranks.rank());
     std::vector<Recognition> results;
     naming_clips_if_out_of_memory(corpus, batch->mine.indices,

@@ -52,12 +52,14 @@ struct EvaluationOptions {
   data::LoaderOptions loader;
   DecodeOptions decoding;
   bool lists_nbest = false;
-  std::optional<data::TextRules> text;     // in place of the model's, for the texts but not for the loss
+  std::optional<data::TextRules> text;     // in place of scoring_rules(), but not for the loss
   const data::ItemSizes* sizes = nullptr;  // the corpus's, if they are at hand
 };
 
-// Gives the batch the targets of its utterances, and says which could be spelt. The others get empty ones.
-std::vector<bool> spell_references(const data::Corpus& corpus, const data::Labels& labels, data::Batch& batch);
+// Gives the batch the targets of its utterances, and says which could be spelt. The others get empty ones. A
+// text that the labels' own rules leave unspelt is tried in their `written` form.
+std::vector<bool> spell_references(const data::Corpus& corpus, const data::Labels& labels,
+                                   const data::TextRules& written, data::Batch& batch);
 
 // Every rank calls this and gets the whole result. `on_batch` sees each global batch, without its features, once it is
 // decoded. The utterances in its `failed` are left out of the scores.

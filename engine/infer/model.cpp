@@ -3,9 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "data/text/written_form.h"
+
 namespace ds {
 
 namespace {
+
+// Networks carry on a little past the lengths that they have met, and attention's cost grows with the square.
+constexpr double kPieceStretch = 1.5, kShortestPiece = 5, kLongestPiece = 30, kPieceIfUnknown = 20;
 
 NetworkEnds ends_of(const data::FeatureExtractor& features, const std::optional<data::Labels>& labels) {
   if (!labels) return {.feature_width = features.width()};
@@ -36,6 +41,14 @@ const data::Labels& Model::labels() const {
   return *labels_;
 }
 
+double Model::familiar_clip_seconds() const {
+  return longest_clip_seconds_ > 0 ? longest_clip_seconds_ : kPieceIfUnknown / kPieceStretch;
+}
+
+double Model::piece_seconds() const {
+  return std::clamp(kPieceStretch * familiar_clip_seconds(), kShortestPiece, kLongestPiece);
+}
+
 double Model::frame_seconds() const {
   constexpr int32_t kMany = 1 << 22;  // so that what a network loses at the edges does not count
   return features_.frame_seconds() * std::round(double{kMany} / std::max(network_->output_frames(kMany), 1));
@@ -59,6 +72,18 @@ NetworkOutput Model::forward(Context& ctx, const data::Batch& batch, const Targe
            layout->length(i), promised);
   }
   return output;
+}
+
+data::TextRules scoring_rules(const Model& model, const Settings& given) {
+  const auto stored = overlay<data::TextRules>(settings_of(data::written_form(model.labels())), model.scoring());
+  return overlay<data::TextRules>(settings_of(stored), given);
+}
+
+Settings scoring_options(const Model& model, const Settings& given) {
+  const Settings written = settings_of(data::written_form(model.labels()));
+  Settings chosen = settings_of(scoring_rules(model, given));
+  std::erase_if(chosen, [&](const auto& option) { return written.at(option.first) == option.second; });
+  return chosen;
 }
 
 Targets targets_of(const data::Batch& batch) { return {make_layout(batch.target_lengths), batch.targets}; }

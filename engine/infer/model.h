@@ -30,9 +30,15 @@ class Model {
   // How its output is to be decoded, unless the caller says otherwise: see overlay().
   const Settings& decoding() const { return decoding_; }
   void set_decoding(Settings decoding) { decoding_ = std::move(decoding); }
-  // The longest utterance that it was trained on, or 0 if that is not known.
+  // The text options that its user chose for scoring it: see scoring_rules().
+  const Settings& scoring() const { return scoring_; }
+  void set_scoring(Settings scoring) { scoring_ = std::move(scoring); }
+  // The longest utterance that it or a model before it was trained on, or 0 if that is not known.
   double longest_clip_seconds() const { return longest_clip_seconds_; }
   void set_longest_clip_seconds(double seconds) { longest_clip_seconds_ = seconds; }
+  // The most audio that it should hear at once, and the longest_clip_seconds() that would give as much.
+  double piece_seconds() const;
+  double familiar_clip_seconds() const;
   // From one output frame to the next.
   double frame_seconds() const;
   const Network& network() const { return *network_; }
@@ -49,11 +55,17 @@ class Model {
   Settings architecture_settings_;
   data::FeatureExtractor features_;
   std::optional<data::Labels> labels_;
-  Settings decoding_;
+  Settings decoding_, scoring_;
   double longest_clip_seconds_ = 0;
   ParameterStore parameters_;
   std::unique_ptr<Network> network_;
 };
+
+// The form in which a recogniser's texts and their references are compared: the one that it writes, then its
+// scoring(), and then the text options among those `given`.
+data::TextRules scoring_rules(const Model& model, const Settings& given = {});
+// Those of the `given` options that its scoring() needs for scoring_rules() to be the same without them.
+Settings scoring_options(const Model& model, const Settings& given);
 
 Targets targets_of(const data::Batch& batch);
 

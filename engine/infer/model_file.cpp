@@ -112,6 +112,7 @@ std::unique_ptr<Model> declare_model(const SafetensorsFile& file, const Architec
     auto model = std::make_unique<Model>(*architecture, features, std::move(labels), std::move(decoding));
     if (metadata.contains("longest_clip"))
       model->set_longest_clip_seconds(json_field<double>(metadata, "longest_clip"));
+    if (metadata.contains("scoring_options")) model->set_scoring(json_field<Settings>(metadata, "scoring_options"));
     return model;
   } catch (const std::exception& error) {
     fail("{} has metadata that this dsengine cannot use: {:.300}", file.path().string(), error.what());
@@ -143,6 +144,7 @@ Metadata metadata_of(const Model& model) {
                        {"decode_options", json(model.decoding()).dump()}};
   if (model.features().options().uses_cmvn()) metadata["cmvn"] = model.features().options().cmvn.text();
   if (model.job() == Job::recognition) store_labels(model.labels().spec(), metadata);
+  if (!model.scoring().empty()) metadata["scoring_options"] = json(model.scoring()).dump();
   if (model.longest_clip_seconds() > 0) metadata["longest_clip"] = json(model.longest_clip_seconds()).dump();
   return metadata;
 }

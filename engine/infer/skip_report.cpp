@@ -5,13 +5,15 @@
 namespace ds {
 
 void SkipReport::add(const std::vector<data::Skipped>& rows) {
+  if (rows.empty()) return;
   for (const data::Skipped& row : rows) {
-    if (skipped_.insert(row).second) warn_((strict_ ? "cannot use " : "skipped ") + row.message());
+    if (skipped_.insert(row).second) warn_((limit_.strict ? "cannot use " : "skipped ") + row.message());
   }
-  if (strict_ && !skipped_.empty()) {
-    fail("{} cannot be used. Mend the manifest, or drop --strict to skip bad rows.",
-         counted(std::ssize(skipped_), "row"));
-  }
+  const int64_t count = std::ssize(skipped_);
+  if (limit_.strict)
+    fail("{} cannot be used. Mend the manifest, or drop --strict to skip bad rows.", counted(count, "row"));
+  if (count == rows_) fail("no row of {} can be used", role_);
+  limit_.require_within(role_, count, rows_);
 }
 
 void SkipReport::add(const data::Batch& batch) {

@@ -6,17 +6,24 @@
 
 #include "common/error.h"
 #include "data/batching/batch.h"
-#include "data/manifests/corpus.h"
+#include "data/manifests/skip_limit.h"
 
 namespace ds {
 
 // Names each skipped or doubtful row of one corpus once, however many epochs meet it. It refers to that corpus's texts.
 class SkipReport {
  public:
-  // If `strict`, any skip is an error, raised once all that are known have been named.
-  SkipReport(bool strict, Warn warn, const std::vector<data::Skipped>& already_named = {})
-      : strict_(strict), warn_(std::move(warn)), skipped_(already_named.begin(), already_named.end()) {}
+  // `role` names the corpus: "the training set". Its rows that were skipped before must be add()ed, unless they
+  // are `already_named`.
+  SkipReport(const data::SkipLimit& limit, std::string role, const data::Corpus& corpus, Warn warn,
+             const std::vector<data::Skipped>& already_named = {})
+      : limit_(limit),
+        role_(std::move(role)),
+        rows_(corpus.rows()),
+        warn_(std::move(warn)),
+        skipped_(already_named.begin(), already_named.end()) {}
 
+  // Throws, once it has named them all, if the limit is passed or no row is left.
   void add(const std::vector<data::Skipped>& rows);
   void add(const data::Batch& batch);
 
@@ -30,7 +37,9 @@ class SkipReport {
     }
   };
 
-  bool strict_;
+  data::SkipLimit limit_;
+  std::string role_;
+  int64_t rows_;
   Warn warn_;
   std::set<data::Skipped, InputOrder> skipped_;
   std::set<std::string> warnings_;

@@ -156,11 +156,8 @@ void warn_about_unspelt(std::span<const data::SpeltWord> words, const Warn& warn
 }  // namespace
 
 data::CutRules cut_rules(const Model& model, const CutOptions& options) {
-  // Networks carry on a little past the lengths that they have met, and attention's cost grows with the square.
-  constexpr double kStretch = 1.5, kLeast = 5, kMost = 30, kIfUnknown = 20;
-  const double known = model.longest_clip_seconds();
-  const double suited = known > 0 ? std::clamp(kStretch * known, kLeast, kMost) : kIfUnknown;
-  return {.longest_piece = options.piece_seconds > 0 ? options.piece_seconds : suited, .pause = options.pause_seconds};
+  return {.longest_piece = options.piece_seconds > 0 ? options.piece_seconds : model.piece_seconds(),
+          .pause = options.pause_seconds};
 }
 
 data::Batch batch_of_clips(const Model& model, std::span<const data::Piece> clips, int threads) {

@@ -1,5 +1,7 @@
 #include "engine/infer/trials.h"
 
+#include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "engine/infer/recognize.h"
@@ -11,7 +13,8 @@
 namespace ds {
 namespace {
 
-void try_on_batch(Stream& stream, const Model& model, const data::Corpus& corpus, const data::Batch& batch,
+// Returns whether the network's output was free of NaN.
+bool try_on_batch(Stream& stream, const Model& model, const data::Corpus& corpus, const data::Batch& batch,
                   std::span<const DecodeOptions> decodings, const data::TextRules& rules,
                   std::vector<ErrorCounts>& errors) {
   Context ctx(stream, Mode::inference);
@@ -30,6 +33,7 @@ void try_on_batch(Stream& stream, const Model& model, const data::Corpus& corpus
       errors[trial] += entry->second;
     }
   }
+  return std::none_of(host.frames.begin(), host.frames.end(), [](float x) { return std::isnan(x); });
 }
 
 }  // namespace
@@ -37,19 +41,22 @@ void try_on_batch(Stream& stream, const Model& model, const data::Corpus& corpus
 Trials try_decodings(Communicator& ranks, const Model& model, const data::Corpus& corpus,
                      const EvaluationOptions& options, std::span<const DecodeOptions> decodings,
                      const std::function<void(const data::Batch&)>& on_batch) {
-  const data::TextRules rules = options.text.value_or(model.labels().spec().text);
+  const data::TextRules rules = options.text ? *options.text : scoring_rules(model);
   Trials trials{.errors = std::vector<ErrorCounts>(decodings.size())};
   SharedLoader loader(ranks, corpus, data::BatchSource{.corpus = corpus, .features = model.features()},
                       data::plan_by_length(data::sizes_of(corpus, model.features(), model.labels()), options.batches),
                       options.loader);
   while (const std::optional<SharedBatch> batch = loader.next()) {
     std::vector<ErrorCounts> mine(decodings.size());
+    bool finite = true;
     naming_clips_if_out_of_memory(corpus, batch->mine.indices, [&] {
-      try_on_batch(ranks.stream(), model, corpus, batch->mine, decodings, rules, mine);
+      finite = try_on_batch(ranks.stream(), model, corpus, batch->mine, decodings, rules, mine);
     });
     for (const std::vector<ErrorCounts>& of_rank : from_each_rank(ranks, mine)) {
       for (size_t trial = 0; trial < decodings.size(); ++trial) trials.errors[trial] += of_rank[trial];
     }
+    for (const int is_finite : from_each_rank<int>(ranks, finite ? 1 : 0))
+      trials.finite = trials.finite && is_finite != 0;
     trials.utterances += std::ssize(batch->whole.indices);
     on_batch(batch->whole);
   }

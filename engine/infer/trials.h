@@ -11,6 +11,7 @@ namespace ds {
 struct Trials {
   std::vector<ErrorCounts> errors;  // for each way to decode
   int64_t utterances = 0;
+  bool finite = true;  // false if any output held a NaN
 };
 
 // Scores a corpus under many decodings. The network runs once on each batch, and its output serves them all; an

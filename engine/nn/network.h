@@ -104,6 +104,8 @@ class Architecture {
   virtual void describe(OptionList& list) = 0;
   // Its own defaults for options that all architectures share, such as the features, the optimiser and the search.
   virtual Settings defaults() const { return {}; }
+  // Those that take their place in fine-tuning. They may also be of its own options, such as layer drop.
+  virtual Settings fine_tuning_defaults() const { return {}; }
   // The width whose inverse square root scales the Noam schedule.
   virtual int32_t noam_width(int32_t feature_width) const { return feature_width; }
   // Declares the network's parameters in `scope`. Throws UsageError if the options contradict each other.

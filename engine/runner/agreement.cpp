@@ -14,7 +14,8 @@ void require_agreement(Communicator& ranks, const Settings& settings) {
   for (const auto& [name, value] : settings) lines.push_back(fmt::format("{} {}", name, value));
   const auto all = from_each_rank(ranks, lines);
   for (size_t rank = 1; rank < all.size(); ++rank) {
-    if (all[rank].size() != all[0].size()) fail("rank {} and rank 0 run different architectures or releases", rank);
+    if (all[rank].size() != all[0].size())
+      fail("rank {} and rank 0 do different jobs, or run different architectures or releases", rank);
     for (size_t i = 0; i < all[0].size(); ++i) {
       if (all[rank][i] == all[0][i]) continue;
       fail("the ranks differ: rank 0 has {:.120}, but rank {} has {:.120}. Give all the same options and data.",
@@ -25,6 +26,10 @@ void require_agreement(Communicator& ranks, const Settings& settings) {
 
 std::string describe_contents(const data::Corpus& corpus) {
   return fmt::format("{} with hash {:016x}", counted(corpus.size(), "utterance"), corpus.fingerprint());
+}
+
+std::string describe_audio(const data::Corpus& corpus) {
+  return fmt::format("that with hash {:016x}", corpus.content_fingerprint());
 }
 
 std::string describe_devices(Communicator& ranks) {

@@ -12,13 +12,15 @@ constexpr double kSecondsBetweenReports = 5;
 }  // namespace
 
 Archivist::Archivist(const TrainOptions& options, RunDescription description, Stream& stream, Model& model,
-                     TrainingObserver& observer)
+                     std::function<void()> load_first_weights, TrainingObserver& observer)
     : options_(options),
       description_(std::move(description)),
       stream_(stream),
       model_(model),
-      folder_(options.save_folder, description_.settings, observer.warner(), description_.former_wordings) {
-  folder_.check_models(model, stream);
+      load_first_weights_(std::move(load_first_weights)),
+      observer_(observer),
+      folder_(options.save_folder, description_, observer.warner()) {
+  folder_.check_files(model, stream);
 }
 
 std::optional<TrainState> Archivist::resume(Optimizer& optimizer) {
@@ -27,8 +29,14 @@ std::optional<TrainState> Archivist::resume(Optimizer& optimizer) {
     state = folder_.checkpoints().load(step, stream_, model_, &optimizer);
     if (state) break;
   }
-  if (state) export_if_new_best(*state);  // the run may have died between the two files
-  log_.emplace(folder_.path(), description_, state ? state->step : 0);
+  if (state) {
+    export_if_new_best(*state);  // the run may have died between the two files
+  } else if (std::error_code absent;
+             std::filesystem::file_size(folder_.path() / "metrics.jsonl", absent) > 0 && !absent) {
+    observer_.warn("an earlier attempt left no sound checkpoint, so the run starts again and its logs are replaced");
+  }
+  folder_.set_checkpointed(state.has_value());
+  log_.emplace(folder_.path(), description_, state ? state->step : -1);
   log_->write_report("training", /*live=*/true);
   return state;
 }
@@ -42,6 +50,7 @@ void Archivist::save(const Optimizer& optimizer, const TrainState& state) {
   const Checkpoints& checkpoints = folder_.checkpoints();
   log_->sync();
   checkpoints.save(stream_, model_, optimizer, state);
+  if (!folder_.record().has_checkpointed) folder_.set_checkpointed(true);
   export_if_new_best(state);
   since_checkpoint_ = {};
 
@@ -54,7 +63,7 @@ void Archivist::save(const Optimizer& optimizer, const TrainState& state) {
 
 // A run that lost its checkpoints passes through the same models again. The later one in the folder stays meanwhile.
 void Archivist::export_if_new_best(const TrainState& state) {
-  if (state.best_step == state.step && state.step > folder_.model_step())
+  if (state.best_step == state.step && state.step > folder_.record().model_step.value_or(0))
     folder_.save_model(model_, stream_, state.step);
 }
 
@@ -65,6 +74,7 @@ void Archivist::refresh_report() {
 }
 
 void Archivist::load_best(const TrainState& state) {
+  if (state.best_step == 0) return load_first_weights_();
   const Checkpoints& checkpoints = folder_.checkpoints();
   if (!std::filesystem::exists(checkpoints.path(state.best_step)) ||
       !checkpoints.load(state.best_step, stream_, model_, nullptr)) {
@@ -76,7 +86,7 @@ void Archivist::load_best(const TrainState& state) {
 }
 
 void Archivist::export_best(const TrainState& state) {
-  if (folder_.model_step() == state.best_step) return;
+  if (folder_.record().model_step == state.best_step) return;
   load_best(state);
   folder_.save_model(model_, stream_, state.best_step);
 }

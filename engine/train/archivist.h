@@ -10,8 +10,9 @@ namespace ds {
 // Keeps the save folder up to date. Only the first rank has one, so the other machines need not see the folder.
 class Archivist {
  public:
+  // `load_first_weights` gives the model those of step 0, which has no checkpoint.
   Archivist(const TrainOptions& options, RunDescription description, Stream& stream, Model& model,
-            TrainingObserver& observer);
+            std::function<void()> load_first_weights, TrainingObserver& observer);
 
   const RunFolder& folder() const { return folder_; }
   // Loads the newest sound checkpoint and cuts the logs back to it. With none, the model and optimiser are left to be
@@ -40,6 +41,8 @@ class Archivist {
   const RunDescription description_;
   Stream& stream_;
   Model& model_;
+  const std::function<void()> load_first_weights_;
+  TrainingObserver& observer_;
   RunFolder folder_;
   std::optional<RunLog> log_;
   Stopwatch since_checkpoint_, since_report_;

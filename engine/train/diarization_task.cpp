@@ -34,12 +34,16 @@ class DiarizationTask final : public Task {
     list.at("chunk-size").within(0, 100000);
   }
 
+  // Also in place of a value that came from the model to go on from.
+  Settings implied_defaults(const Model* /*origin*/) const override {
+    return {{"chunk-size", std::to_string(chunk_frames_)}};
+  }
+
   void read(const TrainOptions& options, Architecture& architecture, const Model* /*origin*/, int threads,
             TrainingObserver& observer) override {
     options_ = &options;
     threads_ = threads;
-    // Also in place of a value that came from the model to go on from.
-    if (decoding_.chunk_size == 0 || !given("chunk-size")) decoding_.chunk_size = chunk_frames_;
+    if (decoding_.chunk_size == 0) decoding_.chunk_size = chunk_frames_;
     decoding_.validate();
     if (options.settings.features.kind == data::FeatureKind::ready || options.settings.features.uses_cmvn())
       fail<UsageError>("a diarizer can have neither --features ready nor --normalize global or causal");
@@ -61,9 +65,9 @@ class DiarizationTask final : public Task {
       read_training_conversations(observer);
     }
     for (const std::string& manifest : options.val_manifests) read_validation_conversations(manifest, observer);
-    report_set("training set", train_->items(), simulates_ ? "new mixture" : "chunk", options.strict, observer);
+    report_set("training set", train_->items(), simulates_ ? "new mixture" : "chunk", options.skips, observer);
     for (const auto& [name, chunks] : validation_)
-      report_set(validation_role(name, validation_.size()), chunks->items(), "chunk", options.strict, observer);
+      report_set(validation_role(name, validation_.size()), chunks->items(), "chunk", options.skips, observer);
     report_shared_audio(*this, "chunk", observer);
     measure_sets([this](const data::Corpus& corpus) { return chunks_of(corpus).sizes(); });
   }
@@ -78,6 +82,7 @@ class DiarizationTask final : public Task {
     identity["turns"] = fmt::format("hash {:016x}", turns_hash_.bits());
     identity["voices"] = voices_;
     identity["noises and rooms"] = sounds_;
+    identity["mixed audio"] = fmt::format("that with hash {:016x}", mixed_audio_.bits());
     Settings simulation = simulates_ ? settings_of(simulation_) : Settings();
     simulation.erase("cache-mib");
     for (const auto& [name, value] : simulation) identity[kSimulatePrefix + name] = value;
@@ -86,7 +91,7 @@ class DiarizationTask final : public Task {
 
   const data::Corpus& training_set() const override { return train_->items(); }
 
-  Feed feed(const Model& /*model*/, const Warn& /*warn*/) const override {
+  Feed feed(const Model& /*model*/) const override {
     return [this](std::span<const int64_t> indices, RandomKey epoch) { return train_->load(indices, epoch); };
   }
 
@@ -128,28 +133,42 @@ class DiarizationTask final : public Task {
 
   bool given(const std::string& option) const { return list_->at(option).given(); }
   int sample_rate() const { return options_->settings.features.sample_rate; }
-  double held_out_fraction() const { return options_->val_manifests.empty() ? options_->settings.val_fraction : 0; }
-  RandomKey hold_out_key() const { return RandomKey(options_->settings.seed) / "hold out"; }
 
   ChunksPtr cut(const data::Conversations& conversations) {
     turns_hash_ = turns_hash_ / conversations.fingerprint();
     return std::make_unique<data::RecordedChunks>(conversations, *features_, chunk_frames_, least_frames_);
   }
 
+  data::Conversations read_conversations(const std::vector<std::string>& manifests, TrainingObserver& observer) const {
+    auto all =
+        data::Conversations::read(manifests, sample_rate(), threads_, observer.warner(), nullptr, &options_->pipes);
+    all.hash_contents(threads_, &options_->pipes);
+    all.check_uem(options_->skips.strict, "all of it is used", observer.warner());
+    return all;
+  }
+
+  // A recording makes many chunks, so among those a lost one would count for too little.
+  void require_few_lost(const std::string& role, const data::Corpus& recordings, TrainingObserver& observer) const {
+    if (options_->skips.is_passed_by(std::ssize(recordings.skipped()), recordings.rows()))
+      SkipReport(options_->skips, role, recordings, observer.warner()).add(recordings.skipped());
+  }
+
   void read_training_conversations(TrainingObserver& observer) {
-    auto all = data::Conversations::read(options_->train_manifests, sample_rate(), threads_, observer.warner(), nullptr,
-                                         &options_->pipes);
-    all.check_uem(options_->strict, "all of it is used", observer.warner());
+    constexpr int64_t kLeastRecordingsToHoldOut = 5;
+    data::Conversations all = read_conversations(options_->train_manifests, observer);
     all.skip_with_more_speakers_than(most_speakers_);
-    if (held_out_fraction() > 0 && !all.recordings().empty())
-      validation_.emplace_back(kHeldOut, cut(all.hold_out(held_out_fraction(), hold_out_key())));
+    require_few_lost("the training set", all.recordings(), observer);
+    if (const auto how = plan_hold_out(*options_, all.recordings().size(), kLeastRecordingsToHoldOut);
+        how && !all.recordings().empty()) {
+      if (const data::Conversations held = all.hold_out(*how); !held.recordings().empty())
+        validation_.emplace_back(kHeldOut, cut(held));
+    }
     train_ = cut(all);
   }
 
   void read_validation_conversations(const std::string& manifest, TrainingObserver& observer) {
-    const auto all =
-        data::Conversations::read({manifest}, sample_rate(), threads_, observer.warner(), nullptr, &options_->pipes);
-    all.check_uem(options_->strict, "all of it is used", observer.warner());
+    const data::Conversations all = read_conversations({manifest}, observer);
+    require_few_lost(manifest, all.recordings(), observer);
     for (const data::Utterance& recording : all.recordings()) {
       if (const std::string excess = all.excess_speakers(recording, most_speakers_); !excess.empty())
         observer.warn(fmt::format("{}: {}; validation counts them all", recording.where(), excess));
@@ -166,28 +185,31 @@ class DiarizationTask final : public Task {
                        counted(most_speakers_, "speaker"));
     }
     const Warn warn = observer.warner();
-    data::Voices voices(
+    data::Corpus utterances =
         data::read_single_voices(options_->train_manifests, sample_rate(), threads_,
-                                 "To train on conversations as they are, give --no-simulate.", warn, &options_->pipes),
-        simulation_.cache_mib << 20, warn);
+                                 "To train on conversations as they are, give --no-simulate.", warn, &options_->pipes);
+    utterances.hash_contents(threads_, &options_->pipes);
+    data::Voices voices(std::move(utterances), simulation_.cache_mib << 20, warn);
     report_set(fmt::format("voices of {}", counted(std::ssize(voices.speakers()), "speaker")), voices.corpus(),
-               "utterance", options_->strict, observer);
+               "utterance", options_->skips, observer);
     voices_ = voices.describe();
 
     const auto mixer = std::make_shared<const data::Mixer>(simulation_, warn);
     sounds_ = fmt::format("hash {:016x}", mixer->fingerprint());
+    mixed_audio_ = RandomKey(voices.corpus().content_fingerprint()) / mixer->content_fingerprint();
     const auto mixtures = [&](const data::Voices& part, int64_t count, std::optional<RandomKey> fixed) {
       return std::make_unique<data::MixedChunks>(
           mixer, part, *features_,
           data::MixedChunks::Options{
-              .count = count, .frames = chunk_frames_, .fixed = fixed, .strict = options_->strict});
+              .count = count, .frames = chunk_frames_, .fixed = fixed, .skips = options_->skips});
     };
-    if (const double fraction = held_out_fraction(); fraction > 0) {
-      const data::Voices others = voices.hold_out(fraction, simulation_.most_speakers(), hold_out_key());
-      const auto count = static_cast<int64_t>(std::ceil(fraction * static_cast<double>(simulation_.count)));
-      observer.note(fmt::format("held out for validation: {}", counted(std::ssize(others.speakers()), "speaker")));
+    const auto how = plan_hold_out(*options_, std::ssize(voices.speakers()), int64_t{4} * simulation_.most_speakers());
+    const auto others = how ? std::optional(voices.hold_out(*how, simulation_.most_speakers())) : std::nullopt;
+    if (others && !others->speakers().empty()) {
+      const auto count = static_cast<int64_t>(std::ceil(how->fraction * static_cast<double>(simulation_.count)));
+      observer.note(fmt::format("held out for validation: {}", counted(std::ssize(others->speakers()), "speaker")));
       validation_.emplace_back(kHeldOut,
-                               mixtures(others, std::min(count, kMostHeldOutMixtures), hold_out_key() / "mixtures"));
+                               mixtures(*others, std::min(count, kMostHeldOutMixtures), how->key / "mixtures"));
     }
     train_ = mixtures(voices, simulation_.count, std::nullopt);
   }
@@ -201,7 +223,7 @@ class DiarizationTask final : public Task {
   const TrainOptions* options_ = nullptr;
   int threads_ = 1, most_speakers_ = 0, least_frames_ = 1;
   std::optional<data::FeatureExtractor> features_;
-  RandomKey turns_hash_{0};
+  RandomKey turns_hash_{0}, mixed_audio_{0};
   std::string voices_ = "none", sounds_ = "none";
   ChunksPtr train_;
   std::vector<std::pair<std::string, ChunksPtr>> validation_;

@@ -10,6 +10,9 @@ void LabelSource::describe(OptionList& list) {
   list.add("labels-path", labels_path_, "The alphabet, as a JSON array with \"_\" for the blank");
   list.add("dict", dictionary_, "ESPnet's units.txt; the token ids in a data.json are then the targets");
   list.add("tokenizer", tokenizer_, "A SentencePiece model, such as dsengine-data tokenizer writes");
+  list.add("extend-labels", extends_, "Add the training text's other characters to those labels, or to the model's");
+  list.add("allow-unk", allows_unknown_,
+           "Learn <unk> for characters that are not labels, if there is one; on with --dict");
 }
 
 std::optional<data::Labels> LabelSource::read(LabelScheme scheme, const Model* origin) const {

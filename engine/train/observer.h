@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,7 +23,7 @@ struct StepReport {
   double seconds = 0, data_wait_seconds = 0, rank_wait_seconds = 0;
 };
 
-// At the end of an epoch or of the run, or after --val-every-steps.
+// At the end of an epoch or of the run, or after --val-every-steps. Step 0 is the model that is fine-tuned.
 struct MilestoneReport {
   int64_t step = 0;
   int64_t epoch = 0;
@@ -36,6 +37,10 @@ struct RunSize {
   double audio_seconds = 0;
   int64_t steps_per_epoch = 0;
 };
+
+inline int64_t planned_steps(int64_t steps_per_epoch, int64_t epochs, int64_t max_steps) {
+  return max_steps > 0 ? std::min(steps_per_epoch * epochs, max_steps) : steps_per_epoch * epochs;
+}
 
 // Who talks when in a chunk. A hypothesis speaker has the name of the reference speaker whom it stands for, if any.
 struct Timelines {

@@ -4,9 +4,12 @@ namespace ds {
 
 void TrainSettings::describe(OptionList& list) {
   list.group("Run");
-  list.add("epochs", epochs, "Passes over the training set; with --max-steps alone, as many as that takes").at_least(1);
+  list.add("epochs", epochs,
+           "Passes over the training set; with --max-steps alone, as many as that takes. Raise it to extend a run")
+      .at_least(1);
   list.add("max-steps", max_steps, "Stop after this many steps; 0 sets no limit").at_least(0);
-  list.add("val-fraction", val_fraction, "Hold out this share of the training set: whole speakers if there are enough")
+  list.add("val-fraction", val_fraction,
+           "Hold out this share of the training set: whole speakers if there are enough, else whole recordings")
       .within(0, 0.9);
   list.add("val-every-steps", val_every_steps,
            "Also validate and save after this many steps; 0 waits for the epoch's end")
@@ -21,6 +24,7 @@ void TrainSettings::describe(OptionList& list) {
       .within(0, 1000);
   list.add("freeze", freeze,
            "Leave these layers as they are: names such as conv or rnns.0, or patterns with *, ? and [0-3]");
+  list.add("freeze-statistics", freeze_statistics, "Use BatchNorm's statistics from --finetune-from, and keep them");
   batches.describe(list);
   list.add("micro-batches", micro_batches, "Accumulate each batch's gradient over this many passes, to save memory")
       .within(1, 4096);
@@ -51,7 +55,8 @@ void TrainOptions::describe(OptionList& list) {
   list.add("val-manifest", val_manifests, "Data on which the best model is chosen; each is also reported on its own");
   list.add("save-folder", save_folder,
            "Where the model, checkpoints, metrics and report go; the same command resumes there");
-  list.add("strict", strict, "Stop at a bad row instead of skipping it");
+  skips.describe(list);
+  skips.describe_empty_text(list);
   pipes.describe(list);
   settings.describe(list);
   list.group("Memory");

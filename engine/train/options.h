@@ -7,6 +7,7 @@
 #include "data/batching/plan.h"
 #include "data/features/feature_options.h"
 #include "data/kaldi/pipes.h"
+#include "data/manifests/skip_limit.h"
 #include "engine/metrics/scores.h"
 #include "engine/optim/schedule.h"
 #include "engine/train/step.h"
@@ -28,14 +29,15 @@ struct TrainSettings {
   int average_last = 0;
   int micro_batches = 1;
   std::vector<std::string> freeze;
+  bool freeze_statistics = false;
   data::FeatureOptions features;
   data::BatchOptions batches;
   ScheduleOptions schedule;
   StepOptions step;
 
-  // The default of --lr. Adadelta and the Noam schedule set their own scale, and take it as a factor.
-  double usual_lr() const {
-    return step.optimizer.kind == OptimizerKind::adadelta || schedule.decay == Decay::noam ? 1 : ScheduleOptions().lr;
+  // Adadelta and the Noam schedule set their own scale, and take --lr as a factor.
+  bool lr_is_a_factor() const {
+    return step.optimizer.kind == OptimizerKind::adadelta || schedule.decay == Decay::noam;
   }
   bool decays_epsilon() const { return step.optimizer.kind == OptimizerKind::adadelta && epsilon_decay < 1; }
   void describe(OptionList& list);
@@ -54,11 +56,15 @@ struct CheckpointOptions {
 struct TrainOptions {
   std::vector<std::string> train_manifests, val_manifests;
   std::string save_folder = "runs/default";
-  bool strict = false;
+  data::SkipLimit skips;
   data::Pipes pipes;
   data::LoaderOptions loader;
   TrainSettings settings;
   CheckpointOptions checkpoints;
+
+  // No option sets these two.
+  Settings given;                      // what the user chose, as against defaults
+  bool holds_out_by_position = false;  // as the run in the save folder did: see data::HoldOut
 
   void describe(OptionList& list);
 };

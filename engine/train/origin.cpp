@@ -31,6 +31,18 @@ std::vector<int> former_ids(const Model& model, const Model& origin) {
   return ids;
 }
 
+// `count` copies of the mean row. A label with that row never scores above all the others, so the model goes on saying
+// what it said.
+std::vector<float> mean_rows(const std::vector<float>& rows, int64_t width, int64_t count) {
+  const int64_t height = std::ssize(rows) / width;
+  std::vector<double> sums(width);
+  for (int64_t i = 0; i < std::ssize(rows); ++i) sums[i % width] += rows[i];
+  std::vector<float> copies(count * width);
+  for (int64_t i = 0; i < std::ssize(copies); ++i)
+    copies[i] = static_cast<float>(sums[i % width] / static_cast<double>(height));
+  return copies;
+}
+
 }  // namespace
 
 Origin::Origin(std::string location, Open open)
@@ -75,15 +87,22 @@ std::vector<float> Origin::values_of(const Parameter& own) const {
 }
 
 void Origin::transfer(Stream& stream, Model& model, RandomKey seed) const {
-  if (!model_) return Origin(location_, open_).transfer(stream, model, seed);
+  if (!model_) {
+    const Origin again(location_, open_);
+    if (again.fingerprint_ != fingerprint_) fail("{} has changed since the run began", location_);
+    return again.transfer(stream, model, seed);
+  }
   const std::vector<int> former = former_ids(model, *model_);
+  const bool only_adds_labels =
+      !former.empty() && std::ssize(former) - std::count(former.begin(), former.end(), -1) == model_->labels().size();
   model.parameters().load(stream, [&](const Parameter& parameter) -> std::vector<float> {
     const Parameter* own = match(parameter);
     if (own == nullptr) return parameter.initial_values(seed);
     std::vector<float> stored = values_of(*own);
     if (!parameter.rows_are_labels()) return stored;
-    std::vector<float> values = parameter.initial_values(seed);
-    const int64_t width = std::ssize(values) / std::ssize(former);
+    const int64_t width = element_count(parameter.shape()) / std::ssize(former);
+    std::vector<float> values =
+        only_adds_labels ? mean_rows(stored, width, std::ssize(former)) : parameter.initial_values(seed);
     for (int64_t id = 0; id < std::ssize(former); ++id) {
       if (former[id] >= 0) std::copy_n(stored.begin() + former[id] * width, width, values.begin() + id * width);
     }

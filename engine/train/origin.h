@@ -27,7 +27,8 @@ class Origin {
   // Whether it has a tensor of that name and shape or, where the rows are the labels, of that width.
   bool provides(const Parameter& parameter) const { return match(parameter) != nullptr; }
   // Loads `model` with what it provides: whole tensors, or the row of each symbol that both have. The rest starts from
-  // `seed`. After release() it opens the model again, for this call only.
+  // `seed`, but labels that are only added start from the mean row. After release() it opens the model again, for this
+  // call only.
   void transfer(Stream& stream, Model& model, RandomKey seed) const;
   // What a model takes over from it, and what starts anew.
   std::string describe_transfer(const Model& model) const;

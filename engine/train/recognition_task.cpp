@@ -11,9 +11,9 @@
 #include "data/batching/label_counts.h"
 #include "data/batching/unknown_report.h"
 #include "data/text/unicode.h"
+#include "data/text/written_form.h"
 #include "engine/infer/evaluate.h"
 #include "engine/infer/recognize.h"
-#include "engine/infer/skip_report.h"
 #include "engine/train/feature_source.h"
 #include "engine/train/label_source.h"
 
@@ -38,23 +38,36 @@ class RecognitionTask final : public Task {
     decoding_.describe_search(list);
   }
 
+  Settings implied_defaults(const Model* origin) const override {
+    Settings defaults = {{"allow-unk", fmt::format("{}", label_source_.names_dictionary())}};
+    const bool keeps_labels =
+        origin != nullptr && origin->has_labels() && !label_source_.names_file() && !label_source_.extends();
+    if (keeps_labels && text_.remove_punctuation && !origin->labels().unknown_characters("-").empty())
+      defaults["remove-hyphens"] = "true";
+    return defaults;
+  }
+
   void read(const TrainOptions& options, Architecture& architecture, const Model* origin, int threads,
             TrainingObserver& observer) override {
     options_ = &options;
+    text_.validate();
+    origin_clip_seconds_ = origin != nullptr ? origin->familiar_clip_seconds() : 0;
     if (cache_mib_ > 0) cache_ = std::make_unique<data::FeatureCache>(cache_mib_ << 20);
     labels_ = label_source_.read(architecture.label_scheme(), origin);
     read_corpora(architecture.label_scheme(), origin, threads, observer);
     const std::unique_ptr<Model> outline = make_model(architecture);
     decode_options(*outline);  // throws if the network cannot follow them
-    data::skip_untrainable(train_, outline->features(), *labels_, fits_network(outline->network()));
+    data::skip_untrainable(train_, outline->features(), *labels_, fits_network(outline->network()),
+                           label_source_.allows_unknown());
     if (features_.uses_cmvn() && !train_.empty())
       features_.cmvn = feature_source_.statistics(features_, train_, origin, threads, observer);
     labels_->set_counts(data::count_labels(train_, *labels_));
     fit_augmentation(observer.warner());
-    const int64_t unknown_characters = report("training set", train_, observer);
-    require_mostly_spelt(unknown_characters);
+    report("training set", train_, observer);
     report_training_manifests(observer);
     for (const auto& [name, corpus] : validation_) report(validation_role(name, validation_.size()), corpus, observer);
+    augmenter_.emplace(augmentation_, training_features(*make_model(architecture)), observer.warner());
+    scored_as_ = scoring_rules(*outline).summary();
     report_shared_audio(*this, "utterance", observer);
     measure_sets([&](const data::Corpus& corpus) { return data::sizes_of(corpus, outline->features(), *labels_); });
   }
@@ -63,7 +76,9 @@ class RecognitionTask final : public Task {
     auto model = std::make_unique<Model>(architecture, features_, labels_, decoding_.search_settings());
     int64_t longest = 0;
     for (const data::Utterance& utterance : train_) longest = std::max(longest, utterance.samples);
-    model->set_longest_clip_seconds(static_cast<double>(longest) / train_.sample_rate());
+    model->set_longest_clip_seconds(
+        std::max(static_cast<double>(longest) / train_.sample_rate(), origin_clip_seconds_));
+    model->set_scoring(scoring_options(*model, options_->given));
     return model;
   }
 
@@ -73,20 +88,21 @@ class RecognitionTask final : public Task {
     identity.merge(identity_of(features_));
     identity.merge(identity_of(*labels_));
     identity.merge(settings_of(text_));
+    identity["allow-unk"] = fmt::format("{}", label_source_.allows_unknown());
+    identity["noise audio"] = fmt::format("that with hash {:016x}", augmenter_->noise_fingerprint());
+    identity["scored as"] = scored_as_;
     return identity;
   }
 
   const data::Corpus& training_set() const override { return train_; }
 
-  Feed feed(const Model& model, const Warn& warn) const override {
-    const data::FeatureExtractor features = training_features(model);
-    const auto augmenter = std::make_shared<const data::Augmenter>(augmentation_, features, warn);
-    return [this, &model, features, augmenter](std::span<const int64_t> indices, RandomKey epoch) {
+  Feed feed(const Model& model) const override {
+    return [this, &model, features = training_features(model)](std::span<const int64_t> indices, RandomKey epoch) {
       return data::load_batch({.corpus = train_,
                                .features = features,
                                .labels = &model.labels(),
                                .fits = fits_network(model.network()),
-                               .augmenter = augmenter.get(),
+                               .augmenter = &*augmenter_,
                                .key = epoch,
                                .cache = cache_.get()},
                               indices);
@@ -106,7 +122,7 @@ class RecognitionTask final : public Task {
       batch.frames.push_back(frames);
       batch.features.resize(batch.features.size() + int64_t{frames} * model.features().width());
     }
-    spell_references(corpus, model.labels(), batch);
+    spell_references(corpus, model.labels(), text_, batch);
     return batch;
   }
 
@@ -134,8 +150,9 @@ class RecognitionTask final : public Task {
     const data::Batch batch = data::load_batch({.corpus = corpus, .features = model.features()}, {&index, 1});
     if (batch.indices.empty()) return std::nullopt;
     const Recognition result = recognize(stream, model, batch, decoding_).front();
+    const data::TextRules rules = scoring_rules(model);
     Sample sample{
-        .reference = std::string(corpus[index].text), .hypothesis = text_.apply(result.text()), .held_out = held_out};
+        .reference = rules.apply(corpus[index].text), .hypothesis = rules.apply(result.text()), .held_out = held_out};
     if (result.facts.frames > 0) sample.blank_percent = 100.0 * result.facts.blank_frames / result.facts.frames;
     return sample;
   }
@@ -148,24 +165,78 @@ class RecognitionTask final : public Task {
     const Warn warn = observer.warner();
     train_ = data::Corpus::read(options_->train_manifests,
                                 data::corpus_options(settings.features, threads, &options_->pipes), warn);
-    if (train_.empty()) {
-      SkipReport(options_->strict, warn).add(train_.skipped());
-      fail("no row of the training set can be used");
-    }
+    train_.hash_contents(threads, &options_->pipes);
+    if (train_.empty()) report("training set", train_, observer);
     features_ = feature_source_.choose(settings.features, train_, origin, observer);
     const data::FeatureExtractor features(features_);
     data::skip_unreadable(train_, features);
     train_.apply(text_);
     if (text_ != data::TextRules()) observer.note("text: " + text_.summary());
+    options_->skips.check_empty_texts("the training set", train_, warn);
+    if (label_source_.extends()) extend_labels(observer);
     if (!labels_) labels_ = data::Labels::from_texts(train_.texts(), scheme);
     labels_->set_text_rules(text_);
+    require_spelt(warn);
 
-    for (const std::string& manifest : options_->val_manifests)
-      validation_.emplace_back(manifest, data::read_corpus_for(features, {manifest}, threads, warn, &options_->pipes))
-          .second.apply(text_);
-    if (validation_.empty() && settings.val_fraction > 0)
-      validation_.emplace_back("held out",
-                               train_.hold_out(settings.val_fraction, RandomKey(settings.seed) / "hold out"));
+    for (const std::string& manifest : options_->val_manifests) {
+      data::Corpus corpus = data::read_corpus_for(features, {manifest}, threads, warn, &options_->pipes);
+      corpus.hash_contents(threads, &options_->pipes);
+      corpus.apply(text_);
+      data::report_unknown_characters(corpus, *labels_, "", warn);
+      options_->skips.check_empty_texts(manifest, corpus, warn);
+      validation_.emplace_back(manifest, std::move(corpus));
+    }
+    constexpr int64_t kLeastRowsToHoldOut = 20;
+    if (const std::optional<data::HoldOut> how = plan_hold_out(*options_, train_.size(), kLeastRowsToHoldOut)) {
+      if (data::Corpus held = train_.hold_out(*how); !held.empty())
+        validation_.emplace_back("held out", std::move(held));
+    }
+  }
+
+  void extend_labels(TrainingObserver& observer) {
+    if (!labels_) return observer.warn("--extend-labels has no effect here: the labels come from the text");
+    const data::Labels before = *std::exchange(labels_, data::extended_labels(train_, *labels_));
+    std::string added;
+    for (const std::string& symbol : labels_->symbols()) {
+      if (std::count(before.symbols().begin(), before.symbols().end(), symbol) == 0) added += ' ' + symbol;
+    }
+    observer.note(
+        fmt::format("labels: {} added{}{:.200}", labels_->size() - before.size(), added.empty() ? "" : ":", added));
+    const data::TextCase had = data::written_form(before).letter_case;
+    if (had != data::TextCase::keep && data::written_form(*labels_).letter_case == data::TextCase::keep) {
+      observer.warn(fmt::format(
+          "the model must learn its letters anew in their other case; --text-case {} would keep what it knows",
+          had == data::TextCase::upper ? "upper" : "lower"));
+    }
+  }
+
+  // Rows that are skipped for this are seldom a fair sample: they may be all that hold a number.
+  void require_spelt(const Warn& warn) const {
+    const bool learns_unknown = label_source_.allows_unknown() && labels_->unknown() >= 0;
+    const data::Remedies remedies =
+        data::report_unknown_characters(train_, *labels_, learns_unknown ? ", and counts as <unk>" : "", warn);
+    if (learns_unknown) return require_mostly_spelt(remedies);
+    const int64_t rows = train_.size(),
+                  unspelt = std::count_if(train_.begin(), train_.end(), [this](const data::Utterance&row) {
+                    return data::is_unspelt(row, *labels_);
+                  });
+    const double share = static_cast<double>(unspelt) / static_cast<double>(rows);
+    if (options_->skips.is_passed_by(unspelt, rows) || share > std::max(0.5, options_->skips.most_share)) {
+      fail(
+          "the labels cannot spell {} of the {} of the training set. {} To train without those rows, raise "
+          "--max-skipped.",
+          unspelt, counted(rows, "row"), remedies.advice());
+    }
+  }
+
+  // Such a run would only learn to say <unk>.
+  void require_mostly_spelt(const data::Remedies& remedies) const {
+    int64_t all = 0, unknown = 0;
+    for (const data::Utterance& row : train_) all += std::ssize(data::code_points(row.text));
+    for (const data::UnknownCharacter& character : data::unknown_characters(train_, *labels_))
+      unknown += character.count;
+    for (const data::Skipped& row : train_.skipped()) all += std::ssize(data::code_points(row.utterance.text));
+    if (2 * unknown > all) fail("most characters of the training text are not labels. {}", remedies.advice());
   }
 
   void fit_augmentation(const Warn& warn) {
@@ -186,22 +257,8 @@ class RecognitionTask final : public Task {
                                    .feature_width = model.features().width()});
   }
 
-  // Returns how many of its characters are not labels.
-  int64_t report(std::string_view role, const data::Corpus& corpus, TrainingObserver& observer) const {
-    const char* outcome = labels_->unknown() >= 0 ? ", and counts as <unk>" : "";
-    const int64_t unknown = data::report_unknown_characters(corpus, *labels_, outcome, observer.warner());
-    report_set(role, corpus, "utterance", options_->strict, observer);
-    return unknown;
-  }
-
-  // Such a run would only learn to say <unk>.
-  void require_mostly_spelt(int64_t unknown) const {
-    if (labels_->unknown() < 0 || unknown == 0) return;
-    int64_t all = 0;
-    for (const data::Utterance& utterance : train_) all += std::ssize(data::code_points(utterance.text));
-    for (const data::Skipped& row : train_.skipped()) all += std::ssize(data::code_points(row.utterance.text));
-    if (2 * unknown > all && !train_.empty())
-      fail("most characters of the training text are not labels; use --text-case, or --labels-path for other labels");
+  void report(std::string_view role, const data::Corpus& corpus, TrainingObserver& observer) const {
+    report_set(role, corpus, "utterance", options_->skips, observer);
   }
 
   void report_training_manifests(TrainingObserver& observer) const {
@@ -228,7 +285,10 @@ class RecognitionTask final : public Task {
   const TrainOptions* options_ = nullptr;
   data::FeatureOptions features_;
   std::optional<data::Labels> labels_;
+  double origin_clip_seconds_ = 0;
+  std::string scored_as_;
   data::Corpus train_;
+  std::optional<data::Augmenter> augmenter_;
   std::unique_ptr<data::FeatureCache> cache_;
   std::vector<std::pair<std::string, data::Corpus>> validation_;
 };

@@ -2,9 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <nlohmann/json.hpp>
-
 #include "engine/infer/model_file.h"
 
 namespace ds {
@@ -12,9 +9,8 @@ namespace ds {
 namespace fs = std::filesystem;
 namespace {
 
-using nlohmann::json;
-
 constexpr size_t kLargestRecord = size_t{16} << 20;
+constexpr const char* kRecordName = "run.json";
 constexpr const char* kAdvice = "Choose another --save-folder, or move that one away.";
 
 File claim(const fs::path& folder, const Warn& warn) {
@@ -30,92 +26,118 @@ File claim(const fs::path& folder, const Warn& warn) {
   return file;
 }
 
-// A setting that the record lacks was added by a later release, and does not count.
-std::vector<std::string> differences(const Settings& before, const Settings& now) {
-  std::vector<std::string> found;
-  const auto shown = [](const std::string& value) { return value.empty() ? "not given" : value; };
-  for (const auto& [name, value] : now) {
-    const auto old = before.find(name);
-    if (old != before.end() && old->second != value)
-      found.push_back(fmt::format("{} was {:.60} and is now {:.60}", name, shown(old->second), shown(value)));
-  }
-  return found;
+bool holds_weights(const fs::path& folder) {
+  return fs::exists(folder / "model.safetensors") || fs::exists(folder / "averaged.safetensors") ||
+         !Checkpoints(folder, nullptr).steps().empty();
 }
+
+// Nothing if there is none that can be read.
+std::optional<RunRecord> read_record(const fs::path& folder) {
+  try {
+    return RunRecord::parse(read_small_file(folder / kRecordName, kLargestRecord), folder);
+  } catch (const LaterFormat&) {
+    throw;
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
+bool is_about_data(const std::string& setting) { return setting.ends_with(" set") || setting.ends_with(" audio"); }
 
 }  // namespace
 
-RunFolder::RunFolder(fs::path path, Settings identity, const Warn& warn, const Settings& former_wordings)
-    : path_(std::move(path)), identity_(std::move(identity)), lock_(claim(path_, warn)), checkpoints_(path_, warn) {
-  const auto holds = [this](const char* name) { return fs::exists(path_ / name); };
-  const bool has_weights = fs::exists(model_path()) || fs::exists(averaged_path()) || !checkpoints_.steps().empty();
-  if (has_weights || holds("run.json") || holds("metrics.jsonl") || holds("progress.jsonl") || holds("report.html"))
-    read_record(has_weights, former_wordings);
-  if (!has_weights) {
-    model_step_ = 0;
-    results_.clear();
-    write_record();
-  }
-  checkpoints_.remove_unfinished();
+std::optional<RunRecord> RunFolder::peek(const fs::path& path) {
+  std::optional<RunRecord> record = read_record(path);
+  return record && (record->has_checkpointed || holds_weights(path)) ? record : std::nullopt;
 }
 
-// A run that saved no weights leaves nothing worth keeping, so any other may follow it.
-void RunFolder::read_record(bool must_be_this_run, const Settings& former_wordings) {
-  Settings before;
-  try {
-    const json record = json::parse(read_small_file(record_path(), kLargestRecord));
-    before = record.at("settings").get<Settings>();
-    model_step_ = record.at("model_step").get<int64_t>();
-    for (const json& result : record.value("results", json::array())) {
-      results_.push_back({path_ / result.at("file").get<std::string>(), result.at("origin"),
-                          result.at("validation").get<std::vector<std::string>>()});
-    }
-  } catch (const std::exception&) {
+// A run that never saved weights leaves nothing worth keeping, so any other may follow it.
+RunFolder::RunFolder(fs::path path, const RunDescription& run, const Warn& warn)
+    : path_(std::move(path)), lock_(claim(path_, warn)), checkpoints_(path_, warn) {
+  const auto holds = [this](const char* name) { return fs::exists(path_ / name); };
+  const bool has_logs = holds(kRecordName) || holds("metrics.jsonl") || holds("progress.jsonl") || holds("report.html");
+  if ((has_logs || holds_weights(path_)) && !read_record(path_)) {
     fail("{} holds a model or logs, and no readable run.json says that this run made them. {}", path_.string(),
          kAdvice);
   }
-  // What a release that did not record these did.
-  before.emplace("freeze", "");
-  before.emplace("precision", "fp32");
-  for (const auto& [name, value] : former_wordings) {
-    if (before.contains(name) && before.at(name) == value) before.erase(name);
+  const std::optional<RunRecord> stored = peek(path_);
+  if (stored) {
+    record_ = *stored;
+    require_same_run(run);
   }
-  const std::vector<std::string> changed = differences(before, identity_);
-  if (changed.empty() || !must_be_this_run) return;
-  const bool only_data = std::all_of(changed.begin(), changed.end(), [](const std::string& text) {
-    return text.find(" set was ") != std::string::npos;
-  });
-  fail("{} holds the model of a different run: {}. {}{}", path_.string(), fmt::join(changed, "; "),
-       only_data ? "To resume that run, restore its manifests and any audio that has gone missing. " : "", kAdvice);
+  record_.settings = run.settings;
+  record_.given = run.given;
+  if (!stored) write_record();
+  checkpoints_.remove_unfinished();
 }
 
-void RunFolder::check_models(Model& model, Stream& stream) {
+// A setting that the record lacks was added by a later release, and does not count.
+void RunFolder::require_same_run(const RunDescription& run) {
+  Settings before = record_.settings;
+  for (const auto& [name, value] : run.former_wordings) {
+    if (before.contains(name) && before.at(name) == value) before.erase(name);
+  }
+  for (const char* changes_no_step : {"max-skipped", "allow-empty-text"}) before.erase(changes_no_step);
+  const int64_t steps_before =
+      planned_steps(run.size.steps_per_epoch, std::stoll(before.at("epochs")), std::stoll(before.at("max-steps")));
+  if (steps_before <= run.size.steps) {
+    before.erase("epochs");
+    before.erase("max-steps");
+  }
+
+  std::vector<std::string> changes;
+  bool only_data = true;
+  const auto shown = [](const std::string& value) { return value.empty() ? "not given" : value; };
+  for (const auto& [name, value] : run.settings) {
+    if (!before.contains(name) || before.at(name) == value) continue;
+    changes.push_back(fmt::format("{} was {:.60} and is now {:.60}", name, shown(before.at(name)), shown(value)));
+    only_data = only_data && is_about_data(name);
+  }
+  if (!changes.empty()) {
+    fail("{} holds a different run: {}. {}{}", path_.string(), fmt::join(changes, "; "),
+         only_data ? "To resume that run, restore its manifests and any audio that has changed or gone missing. " : "",
+         kAdvice);
+  }
+  if (steps_before == run.size.steps) return;
+  extended_from_ = steps_before;
+  record_.results.clear();
+}
+
+void RunFolder::check_files(Model& model, Stream& stream) {
   const auto is_sound = [&](const fs::path& file) {
     return fs::exists(file) &&
            checkpoints_.unless_damaged(file, [&] { load_weights(SafetensorsFile(file), model, stream); });
   };
-  if (!is_sound(model_path())) model_step_ = 0;
-  if (model_step_ == 0 || (results_.size() > 1 && !is_sound(averaged_path()))) results_.clear();
+  if (!is_sound(model_path())) record_.model_step.reset();
+  if (!record_.model_step || (record_.results.size() > 1 && !is_sound(averaged_path()))) record_.results.clear();
+  if (record_.results.empty() && record_.has_checkpointed && checkpoints_.steps().empty()) {
+    fail(
+        "the checkpoints of the run in {} are gone, so it cannot go on, and starting again would replace its logs. "
+        "Restore a checkpoint. Or else: {}",
+        path_.string(), kAdvice);
+  }
+  if (extended_from_) write_record();
 }
 
 void RunFolder::write_record() const {
-  json record = {{"settings", identity_}, {"model_step", model_step_}, {"finished", !results_.empty()}};
-  for (const SavedModel& result : results_) {
-    record["results"].push_back(
-        {{"file", result.path.filename()}, {"origin", result.origin}, {"validation", result.validation}});
-  }
-  AtomicFile file(record_path());
-  file.write(record.dump(2, ' ', false, json::error_handler_t::replace) + '\n');
+  AtomicFile file(path_ / kRecordName);
+  file.write(record_.text());
   file.commit();
+}
+
+void RunFolder::set_checkpointed(bool has_checkpointed) {
+  record_.has_checkpointed = has_checkpointed;
+  write_record();
 }
 
 void RunFolder::save_model(const Model& model, Stream& stream, int64_t step) {
   ds::save_model(model_path(), model, stream);
-  model_step_ = step;
+  record_.model_step = step;
   write_record();
 }
 
 void RunFolder::finish(std::vector<SavedModel> results) {
-  results_ = std::move(results);
+  record_.results = std::move(results);
   write_record();
 }
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "common/options.h"
@@ -15,14 +16,16 @@ struct RunDescription {
   std::string devices;  // "cuda:0, cuda:1"
   RunSize size;
   Settings settings;
-  Settings former_wordings;  // of some settings, as an earlier release would have recorded them
+  std::set<std::string> given;  // the options that the user chose
+  Settings former_wordings;     // of some settings, as an earlier release would have recorded them
 };
 
 // The records of a run in its save folder: metrics.jsonl, which holds no times, so that equal runs give equal files;
 // progress.jsonl, which holds times and samples; and report.html, drawn from both.
 class RunLog {
  public:
-  // Keeps what an earlier attempt logged up to and including `resumed_step`, and cuts off the rest.
+  // Keeps what an earlier attempt logged up to and including `resumed_step`, and cuts off the rest. With -1 it keeps
+  // nothing.
   RunLog(const std::filesystem::path& folder, RunDescription description, int64_t resumed_step);
   ~RunLog();
 

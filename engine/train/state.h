@@ -18,7 +18,7 @@ struct TrainState {
   // Since the last milestone.
   double loss_sum = 0;
   int64_t loss_count = 0;
-  // The model to keep: the best on validation, else the latest. 0 until there is one.
+  // The model to keep: the best on validation, else the latest. Step 0 is the one that is fine-tuned.
   int64_t best_step = 0;
   std::vector<double> best_standing;
   std::vector<std::string> best_summary;
@@ -26,6 +26,7 @@ struct TrainState {
   int64_t epsilon_decays = 0;
   std::optional<LossScale> loss_scale;  // of fp16
 
+  bool has_best() const { return best_step > 0 || !best_standing.empty(); }
   std::string to_json() const;
   static TrainState from_json(const std::string& text);
 };

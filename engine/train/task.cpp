@@ -13,13 +13,28 @@ void Task::measure_sets(const std::function<data::ItemSizes(const data::Corpus&)
   for (const ValidationSet& set : validation_sets()) sizes_[set.corpus] = measure(*set.corpus);
 }
 
+std::optional<data::HoldOut> Task::plan_hold_out(const TrainOptions& options, int64_t rows, int64_t least_rows) {
+  constexpr double kMostRowsByDefault = 500;
+  const bool is_default = !options.given.contains("val-fraction") && !options.holds_out_by_position;
+  held_out_fraction_ = options.settings.val_fraction;
+  if (!options.val_manifests.empty()) return std::nullopt;
+  if (is_default)
+    held_out_fraction_ =
+        rows < least_rows ? 0 : std::min(held_out_fraction_, kMostRowsByDefault / static_cast<double>(rows));
+  if (held_out_fraction_ == 0) return std::nullopt;
+  return data::HoldOut{.fraction = held_out_fraction_,
+                       .key = RandomKey(options.settings.seed) / "hold out",
+                       .is_default = is_default,
+                       .by_position = options.holds_out_by_position};
+}
+
 std::unique_ptr<Task> make_task(Job job) {
   return job == Job::diarization ? make_diarization_task() : make_recognition_task();
 }
 
-void report_set(std::string_view role, const data::Corpus& corpus, std::string_view item, bool strict,
+void report_set(std::string_view role, const data::Corpus& corpus, std::string_view item, const data::SkipLimit& limit,
                 TrainingObserver& observer) {
-  SkipReport(strict, observer.warner()).add(corpus.skipped());
+  SkipReport(limit, fmt::format("the {}", role), corpus, observer.warner()).add(corpus.skipped());
   if (corpus.empty()) fail("no row of the {} can be used", role);
   std::string text = fmt::format("{}: {}, {}", role, counted(corpus.size(), item), spoken_duration(corpus.seconds()));
   if (!corpus.skipped().empty()) text += fmt::format("; {} skipped", counted(std::ssize(corpus.skipped()), "row"));

@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "common/strings.h"
 #include "engine/runner/agreement.h"
 #include "engine/runner/message.h"
@@ -15,23 +17,31 @@ namespace ds {
 namespace {
 
 Settings identity_of(const TrainingJob& job, const Model& model) {
-  Settings identity = settings_of(job.options.settings);
+  Settings identity = job.task.identity();
+  identity["val-fraction"] = fmt::format("{}", job.task.held_out_fraction());
+  identity.merge(settings_of(job.options.settings));
   identity.merge(Settings(model.architecture_settings()));
   identity["arch"] = model.architecture_name();
-  identity.merge(job.task.identity());
+  identity["max-skipped"] = fmt::format("{}", job.options.skips.most_share);
+  identity["allow-empty-text"] = fmt::format("{}", job.options.skips.allows_empty_text);
+  identity[kHeldOutBy] = job.options.holds_out_by_position ? kByPosition : kByContent;
   identity["first weights"] = job.origin != nullptr ? "those with hash " + job.origin->fingerprint() : "random";
   identity["training set"] = describe_contents(job.task.training_set());
-  std::vector<std::string> sets;
-  for (const ValidationSet& set : job.task.validation_sets()) sets.push_back(describe_contents(*set.corpus));
+  identity["training audio"] = describe_audio(job.task.training_set());
+  std::vector<std::string> sets, audio;
+  for (const ValidationSet& set : job.task.validation_sets()) {
+    sets.push_back(describe_contents(*set.corpus));
+    audio.push_back(describe_audio(*set.corpus));
+  }
   identity["validation set"] = sets.empty() ? "none" : fmt::format("{}", fmt::join(sets, " and "));
+  identity["validation audio"] = sets.empty() ? "none" : fmt::format("{}", fmt::join(audio, " and "));
   return identity;
 }
 
 RunSize size_of(const TrainSettings& settings, const Task& task) {
   const data::Corpus& corpus = task.training_set();
   const int64_t per_epoch = std::ssize(data::plan_by_length(task.sizes(corpus), settings.batches));
-  int64_t steps = per_epoch * settings.epochs;
-  if (settings.max_steps > 0) steps = std::min(steps, settings.max_steps);
+  const int64_t steps = planned_steps(per_epoch, settings.epochs, settings.max_steps);
   return {.steps = steps,
           .epochs = (steps + per_epoch - 1) / per_epoch,
           .audio_seconds = corpus.seconds() * static_cast<double>(steps) / static_cast<double>(per_epoch),
@@ -49,19 +59,53 @@ RunDescription agree_on_run(Communicator& ranks, const TrainingJob& job, const M
   identity["precision"] = name_of(ranks.stream().precision());
   Settings shared = settings_of(job.options.checkpoints);
   shared.insert(identity.begin(), identity.end());
-  shared["strict"] = job.options.strict ? "true" : "false";
+  shared["strict"] = fmt::format("{}", job.options.skips.strict);
   require_agreement(ranks, shared);
   std::string summary =
       fmt::format("{}, {}", model.architecture_name(), counted(model.parameters().weight_count(), "parameter"));
   if (model.job() == Job::recognition) summary += ", " + counted(model.labels().size(), "label");
+  std::set<std::string> given;
+  for (const auto& [name, value] : job.options.given) given.insert(name);
   return {.model = summary,
           .devices = devices,
           .size = size_of(job.options.settings, job.task),
           .settings = identity,
+          .given = given,
           .former_wordings = former_wordings(job)};
 }
 
-void introduce(const Model& model, const Origin* origin, TrainingObserver& observer) {
+// Statistics that start anew must still be learnt.
+void keep_statistics(const Origin& origin, ParameterStore& parameters, TrainingObserver& observer) {
+  const auto is_kept = [&origin](const Parameter& parameter) {
+    return parameter.role() == Parameter::Role::statistic && origin.provides(parameter);
+  };
+  if (std::none_of(parameters.all().begin(), parameters.all().end(), is_kept)) return;
+  parameters.freeze(is_kept);
+  observer.note("BatchNorm keeps that model's statistics");
+}
+
+// The schedule is a function of the run's length.
+std::string describe_extension(const TrainingJob& job, const Model& model, const RunSize& size, int64_t steps_before,
+                               int64_t step) {
+  const auto rate = [&](int64_t steps, int64_t at) {
+    const Schedule schedule(job.options.settings.schedule, steps,
+                            job.architecture.noam_width(model.features().width()));
+    return schedule.lr(at, static_cast<int>(at / size.steps_per_epoch));
+  };
+  const std::string extension =
+      fmt::format("extending the run from {} to {}", steps_before, counted(size.steps, "step"));
+  if (rate(steps_before, step) == rate(size.steps, step)) return extension + "; the learning rate goes on as it was";
+  return fmt::format("{}; the schedule is now that of the longer run, so the learning rate goes from {:.3g} to {:.3g}",
+                     extension, rate(steps_before, std::max<int64_t>(step - 1, 0)), rate(size.steps, step));
+}
+
+void introduce(const TrainingJob& job, const Model& model, TrainingObserver& observer) {
+  const Origin* origin = job.origin;
+  if (origin != nullptr && job.task.validation_sets().empty() && !job.options.given.contains("val-fraction")) {
+    observer.warn(
+        "there is too little data to hold some out, so the last model is kept whether or not it is better. A "
+        "--val-manifest would tell.");
+  }
   if (origin != nullptr) observer.note(origin->describe_transfer(model));
   if (const std::string frozen = describe_frozen(model.parameters()); !frozen.empty()) observer.note(frozen);
   const std::string stuck = name_tensors(model.parameters(), [&](const Parameter& parameter) {
@@ -113,7 +157,9 @@ std::vector<SavedModel> conclude(Communicator& ranks, const TrainingJob& job, Ar
   std::vector<SavedModel> models;
   if (archivist != nullptr) {
     archivist->export_best(state);
-    models.push_back({archivist->folder().model_path(), fmt::format("step {}", state.best_step), state.best_summary});
+    const std::string origin =
+        state.best_step > 0 ? fmt::format("step {}", state.best_step) : "the starting model, which no step improved on";
+    models.push_back({archivist->folder().model_path(), origin, state.best_summary});
   }
   if (job.options.settings.average_last > 0) {
     SavedModel mean;
@@ -139,8 +185,8 @@ void report_failure(Archivist* archivist, const std::exception& cause) {
 
 }  // namespace
 
-std::vector<SavedModel> train(Communicator& ranks, const TrainingJob& job, const std::string& devices,
-                              TrainingObserver& observer) {
+TrainingOutcome train(Communicator& ranks, const TrainingJob& job, const std::string& devices,
+                      TrainingObserver& observer) {
   const TrainSettings& settings = job.options.settings;
   TrainingObserver nobody;
   TrainingObserver& audience = ranks.rank() == 0 ? observer : nobody;
@@ -149,16 +195,19 @@ std::vector<SavedModel> train(Communicator& ranks, const TrainingJob& job, const
   freeze(model.parameters(), settings.freeze);
   const RunDescription run = agree_on_run(ranks, job, model, devices);
   audience.note("model: " + run.model);
-  introduce(model, job.origin, audience);
+  introduce(job, model, audience);
+  if (settings.freeze_statistics && job.origin != nullptr) keep_statistics(*job.origin, model.parameters(), audience);
 
-  const auto archivist =
-      ranks.rank() == 0 ? std::make_unique<Archivist>(job.options, run, ranks.stream(), model, audience) : nullptr;
+  const auto reload = [&] { load_first_weights(ranks.stream(), job, model); };
+  const auto archivist = ranks.rank() == 0
+                             ? std::make_unique<Archivist>(job.options, run, ranks.stream(), model, reload, audience)
+                             : nullptr;
   if (const std::vector<ValidationSet> sets = job.task.validation_sets();
       archivist && model.job() == Job::recognition && job.options.val_manifests.empty() && !sets.empty())
     write_split_files(archivist->folder().path(), job.task.training_set(), *sets.front().corpus);
-  if (from_first_rank(ranks, archivist && !archivist->folder().results().empty() ? 1 : 0) != 0) {
-    audience.note("this run has already finished");
-    return archivist ? archivist->folder().results() : std::vector<SavedModel>();
+  if (from_first_rank(ranks, archivist && !archivist->folder().record().results.empty() ? 1 : 0) != 0) {
+    audience.note("this run has already finished; raise --epochs or --max-steps to extend it");
+    return {archivist ? archivist->folder().record().results : std::vector<SavedModel>()};
   }
 
   const std::unique_ptr<TrainStep> step = prepare_step(ranks, job, model);
@@ -168,16 +217,18 @@ std::vector<SavedModel> train(Communicator& ranks, const TrainingJob& job, const
   }
   check_memory(ranks, model, *step, job.task, settings);
   const TrainState state = restore(ranks, job, archivist.get(), model, step->optimizer());
+  if (const std::optional<int64_t> before = archivist ? archivist->folder().extended_from() : std::nullopt)
+    audience.note(describe_extension(job, model, run.size, *before, state.step));
   try {
     Trainer trainer(ranks, job, model, *step, run.size, state, archivist.get(), audience);
-    std::vector<SavedModel> models;
-    if (trainer.run()) {
-      models = conclude(ranks, job, archivist.get(), model, trainer);
+    TrainingOutcome outcome{.stop_signal = trainer.run()};
+    if (outcome.stop_signal == 0) {
+      outcome.models = conclude(ranks, job, archivist.get(), model, trainer);
     } else if (archivist) {
       archivist->log().write_report("stopped on request", /*live=*/false);
     }
     ranks.all_gather("");  // no rank leaves before the files are written
-    return models;
+    return outcome;
   } catch (const std::exception& error) {
     report_failure(archivist.get(), error);
     throw;

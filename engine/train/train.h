@@ -14,14 +14,18 @@ struct TrainingJob {
   const TrainOptions& options;
   const Task& task;
   Origin* origin = nullptr;  // train() releases it before the first step
-  // Polled after each step. True on any rank makes all save and stop at that step.
-  std::function<bool()> stop_requested;
+  // Polled after each step. A signal's number on any rank, in place of 0, makes all save and stop at that step.
+  std::function<int()> stop_signal;
 };
 
-// Every rank calls this together. It trains, or resumes, in the save folder. The first rank's observer hears of it, and
-// the first rank gets the models; there are none if the run was stopped before its end. `devices` is what
-// describe_devices() gave.
-std::vector<SavedModel> train(Communicator& ranks, const TrainingJob& job, const std::string& devices,
-                              TrainingObserver& observer);
+struct TrainingOutcome {
+  std::vector<SavedModel> models;  // only on the first rank
+  int stop_signal = 0;             // the one that stopped the run before its end; there are then no models
+};
+
+// Every rank calls this together. It trains, or resumes, in the save folder. The first rank's observer hears of it.
+// `devices` is what describe_devices() gave.
+TrainingOutcome train(Communicator& ranks, const TrainingJob& job, const std::string& devices,
+                      TrainingObserver& observer);
 
 }  // namespace ds

@@ -16,13 +16,14 @@ bool every(int64_t period, int64_t count) { return period > 0 && count % period 
 
 // What one rank may want and all must then do.
 struct Wishes {
-  bool stop = false, checkpoint = false;
+  int stop_signal = 0;
+  bool checkpoint = false;
 };
 
 Wishes wishes_of_all(Communicator& ranks, Wishes mine) {
   Wishes all;
   for (const Wishes rank : from_each_rank(ranks, mine))
-    all = {all.stop || rank.stop, all.checkpoint || rank.checkpoint};
+    all = {std::max(all.stop_signal, rank.stop_signal), all.checkpoint || rank.checkpoint};
   return all;
 }
 
@@ -43,29 +44,45 @@ Trainer::Trainer(Communicator& ranks, const TrainingJob& job, Model& model, Trai
       corpus_(job.task.training_set()),
       sizes_(job.task.sizes(corpus_)),
       validation_sets_(job.task.validation_sets()),
-      feed_(job.task.feed(model, observer.warner())),
+      feed_(job.task.feed(model)),
       state_(std::move(state)),
-      train_skips_(job.options.strict, observer.warner(), corpus_.skipped()) {
+      train_skips_(job.options.skips, "the training set", corpus_, observer.warner(), corpus_.skipped()) {
   if (state_.loss_scale) step_.loss_scale() = state_.loss_scale;
   for (const ValidationSet& set : validation_sets_)
-    validation_skips_.emplace_back(job.options.strict, observer.warner(), set.corpus->skipped());
+    validation_skips_.emplace_back(job.options.skips, "the " + validation_role(set.name, validation_sets_.size()),
+                                   *set.corpus, observer.warner(), set.corpus->skipped());
 }
 
-bool Trainer::run() {
+int Trainer::run() {
   observer_.on_start(size_, state_.step);
   if (settings_.schedule.warmup_steps > size_.steps)
     observer_.warn("the run ends before its --warmup-steps do, so it never reaches --lr");
-  while (!at_end() && !stopping_) run_rest_of_epoch(static_cast<int>(state_.step / size_.steps_per_epoch));
+  if (state_.step == 0 && job_.origin != nullptr && !validation_sets_.empty()) validate_starting_model();
+  while (!at_end() && stop_signal_ == 0) run_rest_of_epoch(static_cast<int>(state_.step / size_.steps_per_epoch));
   summarise_problems();
   if (!at_end()) {
     observer_.note(
         fmt::format("stopped after step {}; the same command resumes after step {}", state_.step, checkpoint_step_));
-    return false;
+    return stop_signal_;
   }
-  if (state_.best_step == 0) give_up();
+  if (!state_.has_best()) give_up();
   if (state_.step < size_.steps)
     observer_.note(fmt::format("stopped early: no new best in {}", counted(settings_.patience, "validation")));
-  return true;
+  if (state_.best_step == 0) {
+    observer_.warn(
+        "no step did better on validation than the starting model, so that is the one that is kept. A lower --lr or "
+        "more data may help.");
+  }
+  return 0;
+}
+
+// It is the first best, so that fine-tuning cannot end with a model that validates worse.
+void Trainer::validate_starting_model() {
+  const Validation validation = validate();
+  MilestoneReport report;
+  sound_ = true;
+  judge(validation, report);
+  observer_.on_milestone(report);
 }
 
 void Trainer::run_rest_of_epoch(int epoch) {
@@ -87,7 +104,7 @@ void Trainer::run_rest_of_epoch(int epoch) {
     return feed_(items, key);
   };
   SharedLoader loader(ranks_, corpus_, load, std::move(passes), job_.options.loader);
-  while (state_.step < end_step && !at_end() && !stopping_) {
+  while (state_.step < end_step && !at_end() && stop_signal_ == 0) {
     run_step(loader, passes_of(state_.step), epoch);
     after_step(epoch);
   }
@@ -120,8 +137,6 @@ void Trainer::run_step(SharedLoader& loader, size_t passes, int epoch) {
 
 void Trainer::note_problems(const data::Batch& batch) {
   train_skips_.add(batch);
-  if (train_skips_.skipped().size() == corpus_.skipped().size() + corpus_.size())
-    fail("no row of the training set can be used");
   for (const int64_t index : batch.speed_unchanged) {
     if (!speed_unchanged_.insert(index).second) continue;
     observer_.warn(fmt::format("{} is too short for its transcript when sped up, so it then keeps its own speed",
@@ -157,10 +172,10 @@ void Trainer::after_step(int epoch) {
   const bool sample_due = since_sample_.seconds() >= kSecondsBetweenSamples || (epoch_ends && epoch == 0) || at_end();
   if (archivist_ != nullptr && sample_due) take_sample();
 
-  const Wishes wishes = wishes_of_all(
-      ranks_, {.stop = job_.stop_requested(), .checkpoint = archivist_ != nullptr && archivist_->checkpoint_is_old()});
-  stopping_ = wishes.stop;
-  due = due || wishes.stop || wishes.checkpoint || at_end() || state_.best_step == state_.step;
+  const Wishes wishes = wishes_of_all(ranks_, {.stop_signal = job_.stop_signal(),
+                                               .checkpoint = archivist_ != nullptr && archivist_->checkpoint_is_old()});
+  stop_signal_ = wishes.stop_signal;
+  due = due || stop_signal_ != 0 || wishes.checkpoint || at_end() || state_.best_step == state_.step;
   if (due && weights_are_sound()) {
     checkpoint_step_ = state_.step;
     if (archivist_ != nullptr) archivist_->save(step_.optimizer(), state_);
@@ -186,7 +201,7 @@ void Trainer::reach_milestone(int epoch, bool checkpoint_due) {
   if (validated) judge(validation, report);
   if (report.keep) state_.best_step = state_.step;
   observer_.on_milestone(report);
-  const bool worse = validated && state_.best_step > 0 &&
+  const bool worse = validated && state_.has_best() &&
                      standing(validation.pooled(), settings_.criterion).front() > state_.best_standing.front();
   if (worse && settings_.decays_epsilon() && !at_end()) decay_epsilon();
 }
@@ -195,7 +210,7 @@ void Trainer::judge(const Validation& validation, MilestoneReport& report) {
   const Scores scores = validation.pooled();
   const std::vector<double> place = standing(scores, settings_.criterion);
   report.validation = &validation;
-  report.keep = (state_.best_step == 0 || place < state_.best_standing) && scores.finite && weights_are_sound();
+  report.keep = (!state_.has_best() || place < state_.best_standing) && scores.finite && weights_are_sound();
   if (report.keep) {
     state_.best_standing = place;
     state_.best_summary = validation.summary();
@@ -221,8 +236,6 @@ Validation Trainer::validate() {
     const ValidationSet& set = validation_sets_[i];
     const Scores scores =
         job_.task.validate(ranks_, model_, set, [&](const data::Batch& batch) { validation_skips_[i].add(batch); });
-    if (scores.utterances == 0)
-      fail("no row of the {} can be used", validation_role(set.name, validation_sets_.size()));
     validation.sets.push_back({set.name, scores});
   }
   return validation;

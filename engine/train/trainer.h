@@ -16,8 +16,8 @@ class Trainer {
   Trainer(Communicator& ranks, const TrainingJob& job, Model& model, TrainStep& step, const RunSize& size,
           TrainState state, Archivist* archivist, TrainingObserver& observer);
 
-  // False if it was asked to stop before the end.
-  bool run();
+  // Returns the signal that stopped it before the end, or 0.
+  int run();
   Validation validate();
 
   const TrainState& state() const { return state_; }
@@ -25,6 +25,7 @@ class Trainer {
 
  private:
   bool at_end() const { return state_.step == size_.steps || out_of_patience(); }
+  void validate_starting_model();
   void run_rest_of_epoch(int epoch);
   void run_step(SharedLoader& loader, size_t passes, int epoch);
   void note_problems(const data::Batch& batch);
@@ -58,7 +59,7 @@ class Trainer {
   std::optional<bool> sound_;         // once it is known for that step
   int64_t nonfinite_in_a_row_ = 0;
   int64_t checkpoint_step_ = state_.step;
-  bool stopping_ = false;
+  int stop_signal_ = 0;
   SkipReport train_skips_;
   std::vector<SkipReport> validation_skips_;
   std::set<int64_t> speed_unchanged_;

@@ -29,6 +29,11 @@ Settings Conformer::defaults() const {
           {"max-norm", "5"},        {"lr", "1e-3"},         {"lr-schedule", "cosine"}, {"warmup-fraction", "0.1"}};
 }
 
+// Parakeet's configuration asks for a layer drop that its weights have never met.
+Settings Conformer::fine_tuning_defaults() const {
+  return {{"lr", "2e-5"}, {"epochs", "3"}, {"batch-size", "8"}, {"layerdrop", "0"}};
+}
+
 std::unique_ptr<Network> Conformer::build(const Scope& scope, const NetworkEnds& ends) const {
   if (hidden_size % 2 != 0) fail<UsageError>("--hidden-size must be even for the position codes, not {}", hidden_size);
   if (hidden_size % num_attention_heads != 0) {

@@ -54,6 +54,8 @@ void DeepSpeech2::describe(OptionList& list) {
   list.add("conv-time-strides", conv_time_strides, "Stride in time of each convolution").within(1, 16);
 }
 
+Settings DeepSpeech2::fine_tuning_defaults() const { return {{"lr", "1e-4"}, {"epochs", "10"}}; }
+
 std::unique_ptr<Network> DeepSpeech2::build(const Scope& scope, const NetworkEnds& ends) const {
   return std::make_unique<DeepSpeech2Network>(scope, *this, conv_shapes(*this, ends.feature_width), ends);
 }

@@ -23,6 +23,7 @@ class DeepSpeech2 final : public Architecture {
 
   std::string name() const override { return "deepspeech2"; }
   void describe(OptionList& list) override;
+  Settings fine_tuning_defaults() const override;
   std::unique_ptr<Network> build(const Scope& scope, const NetworkEnds& ends) const override;
 };
 

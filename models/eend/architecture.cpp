@@ -66,6 +66,12 @@ Settings Eend::defaults() const {
           {"epochs", "100"},         {"sortaGrad", "false"},  {"bucket-batches", "1000000"}};
 }
 
+// The rate of EEND's own adaptation to real conversations.
+Settings Eend::fine_tuning_defaults() const {
+  return {{"lr", "1e-5"},           {"epochs", "20"},      {"lr-schedule", "anneal"},
+          {"learning-anneal", "1"}, {"warmup-steps", "0"}, {"batch-size", "16"}};
+}
+
 std::unique_ptr<Network> Eend::build(const Scope& scope, const NetworkEnds& ends) const {
   if (encoder == EendEncoder::transformer && hidden_size % heads != 0)
     fail<UsageError>("--hidden-size {} is not a multiple of --transformer-encoder-n-heads {}", hidden_size, heads);

@@ -28,6 +28,7 @@ class Eend final : public Architecture {
   Job job() const override { return Job::diarization; }
   void describe(OptionList& list) override;
   Settings defaults() const override;
+  Settings fine_tuning_defaults() const override;
   int32_t noam_width(int32_t /*feature_width*/) const override { return hidden_size; }
   std::unique_ptr<Network> build(const Scope& scope, const NetworkEnds& ends) const override;
 };

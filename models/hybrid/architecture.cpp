@@ -105,6 +105,9 @@ Settings Hybrid::defaults() const {
   return settings;
 }
 
+// The rate is a factor on Adadelta's.
+Settings Hybrid::fine_tuning_defaults() const { return {{"lr", "0.2"}, {"epochs", "10"}}; }
+
 std::unique_ptr<Network> Hybrid::build(const Scope& scope, const NetworkEnds& ends) const {
   if (ends.blank < 0 || ends.start < 0 || ends.end < 0)
     fail("a hybrid model needs labels with a blank and an end symbol");

@@ -61,6 +61,7 @@ class Hybrid final : public Architecture {
   LabelScheme label_scheme() const override { return LabelScheme::blank_unknown_end; }
   void describe(OptionList& list) override;
   Settings defaults() const override;
+  Settings fine_tuning_defaults() const override;
   int32_t noam_width(int32_t /*feature_width*/) const override { return adim; }
   std::unique_ptr<Network> build(const Scope& scope, const NetworkEnds& ends) const override;
 };

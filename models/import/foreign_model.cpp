@@ -127,6 +127,8 @@ std::unique_ptr<Model> build_model(const ForeignModel& foreign, const std::strin
                                    const OpenOptions& options) {
   try {
     std::unique_ptr<Model> model = declare_foreign(foreign, options.given);
+    model->set_scoring(foreign.scoring);
+    model->set_longest_clip_seconds(foreign.longest_clip_seconds);
     require_fitting_tensors(foreign.tensors, *model);
     model->parameters().load(
         stream, [&](const Parameter& parameter) { return finite_values(foreign.tensors, parameter.name()); });

@@ -14,7 +14,8 @@ struct ForeignModel {
   std::string system;        // whose it is, such as "ESPnet"
   std::string architecture;  // the value of --arch
   // By our options' names. What they leave out is as the architecture has it by default.
-  Settings architecture_settings, features, decoding;
+  Settings architecture_settings, features, decoding, scoring;
+  double longest_clip_seconds = 0;
   data::Cmvn cmvn;
   std::optional<data::LabelSpec> labels;  // a diarizer has none
   bool is_bare_encoder = false;           // nor has this, which has no output layer and can only be fine-tuned

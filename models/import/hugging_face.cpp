@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "common/file.h"
 #include "engine/io/pytorch/torch_file.h"
@@ -72,6 +73,32 @@ void prepare_export_folder(const fs::path& folder, const HuggingFaceFiles& files
   }
 }
 
+// What transformers has no key for goes into a section of config.json, which it keeps and passes over.
+constexpr const char* kOwnSection = "dsengine";
+
+std::string with_own_section(const std::string& config_text, const Model& model) {
+  nlohmann::ordered_json config = nlohmann::ordered_json::parse(config_text);
+  config[kOwnSection] = {{"text_options", settings_of(model.labels().spec().text)},
+                         {"scoring_options", model.scoring()},
+                         {"decode_options", model.decoding()},
+                         {"longest_clip", model.longest_clip_seconds()}};
+  return config.dump(2) + '\n';
+}
+
+void read_own_section(const JsonSettings& own, ForeignModel& foreign) {
+  const auto options = [&own](const char* key) {
+    const JsonSettings section = own.section(key);
+    Settings settings;
+    for (const std::string& name : section.keys()) settings[name] = section.text(name).value_or("");
+    return settings;
+  };
+  if (!foreign.labels) return;
+  apply_settings(foreign.labels->text, options("text_options"));
+  foreign.scoring = options("scoring_options");
+  foreign.decoding = options("decode_options");
+  foreign.longest_clip_seconds = own.number("longest_clip").value_or(0);
+}
+
 }  // namespace
 
 HuggingFaceFolder::HuggingFaceFolder(const fs::path& location)
@@ -119,6 +146,7 @@ ForeignModel import_hugging_face(const fs::path& location) {
     known.push_back(type.model_type);
     if (type.model_type != model_type) continue;
     ForeignModel foreign = type.read(folder);
+    read_own_section(folder.config().section(kOwnSection), foreign);
     foreign.system = "Hugging Face transformers";
     foreign.architecture = type.architecture;
     return foreign;
@@ -133,7 +161,8 @@ void export_hugging_face(const Model& model, Stream& stream, const fs::path& fol
   });
   if (type == kHuggingFaceTypes.end())
     fail("a model of --arch {} cannot be written as a Hugging Face folder", model.architecture_name());
-  const HuggingFaceFiles files = type->side_files(model);
+  HuggingFaceFiles files = type->side_files(model);
+  files.at(kHuggingFaceConfig) = with_own_section(files.at(kHuggingFaceConfig), model);
   prepare_export_folder(folder, files);
 
   std::vector<std::vector<float>> values;

@@ -39,6 +39,12 @@ int32_t Transformer::noam_width(int32_t feature_width) const {
   return transformer::FrontEnd(Scope(unused), *this, feature_width).width();
 }
 
+Settings Transformer::fine_tuning_defaults() const {
+  return {{"lr", "5e-5"},        {"epochs", "10"},           {"lr-schedule", "linear"},
+          {"warmup-steps", "0"}, {"warmup-fraction", "0.1"}, {"min-lr", "0"},
+          {"max-norm", "5"}};
+}
+
 std::unique_ptr<Network> Transformer::build(const Scope& scope, const NetworkEnds& ends) const {
   if (dim_model % 2 != 0) fail<UsageError>("--dim-model must be even for the position codes, not {}", dim_model);
   const auto glorot_matrices = [](const std::string& /*name*/, const Shape& shape, const Init& proposed) {

@@ -26,6 +26,7 @@ class Transformer final : public Architecture {
   bool trains_decoder() const override { return mtlalpha < 1; }
   void describe(OptionList& list) override;
   Settings defaults() const override;
+  Settings fine_tuning_defaults() const override;
   int32_t noam_width(int32_t feature_width) const override;
   std::unique_ptr<Network> build(const Scope& scope, const NetworkEnds& ends) const override;
 };

@@ -43,6 +43,11 @@ Settings Wav2Vec2::defaults() const {
           {"warmup-fraction", "0.1"}, {"max-norm", "1"},      {"batch-size", "8"},   {"sortaGrad", "false"}};
 }
 
+// Two masks at the least would hide much of a short clip.
+Settings Wav2Vec2::fine_tuning_defaults() const {
+  return {{"lr", "5e-5"}, {"beta2", "0.98"}, {"epochs", "3"}, {"layerdrop", "0"}, {"mask-time-min-masks", "0"}};
+}
+
 std::unique_ptr<Network> Wav2Vec2::build(const Scope& scope, const NetworkEnds& ends) const {
   constexpr int kWidestHead = 256;
   constexpr size_t kMostConvolutions = 32;

@@ -31,6 +31,7 @@ class Wav2Vec2 final : public Architecture {
   std::string name() const override { return "wav2vec2"; }
   void describe(OptionList& list) override;
   Settings defaults() const override;
+  Settings fine_tuning_defaults() const override;
   int32_t noam_width(int32_t /*feature_width*/) const override { return hidden_size; }
   std::unique_ptr<Network> build(const Scope& scope, const NetworkEnds& ends) const override;
 };

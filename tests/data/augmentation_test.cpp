@@ -135,8 +135,12 @@ TEST_F(Augmentation, NoiseReachesItsShareOfClips) {
   EXPECT_NEAR(noisy, 160, 30);
 }
 
-TEST_F(Augmentation, F3SilentNoiseChangesNothing) {
-  folder_.write("noise/a.wav", wav_bytes(std::vector<float>(500)));
+TEST_F(Augmentation, F3ASilentStretchOfNoiseChangesNothing) {
+  std::vector<float> noise(2'000'000);
+  folder_.write("noise/a.wav", wav_bytes(noise));
+  EXPECT_THAT(error_of([&] { augmenter({.noise_dir = noise_dir()}); }), Mentions("no usable audio"));
+  noise.back() = 0.5F;
+  folder_.write("noise/a.wav", wav_bytes(noise));
   EXPECT_EQ(augmenter({.noise_dir = noise_dir(), .noise_prob = 1})(clip_, 1, RandomKey(1)), features_(clip_));
 }
 

@@ -1,5 +1,3 @@
-#include <set>
-
 #include "data/batching/screening.h"
 #include "tests/data/helpers.h"
 
@@ -23,13 +21,6 @@ std::vector<std::string> skips(const Corpus& corpus) {
 class CorpusTest : public WithFiles {
  protected:
   CorpusTest() { write_clip("a.wav", 1600); }
-
-  // `each` rows for each speaker.
-  Corpus with_speakers(int speakers, int each) {
-    std::string manifest = "id,audio,text,speaker\n";
-    for (int i = 0; i < speakers * each; ++i) manifest += fmt::format("u{},a.wav,A,s{}\n", i, i % speakers);
-    return read(manifest);
-  }
 };
 
 TEST_F(CorpusTest, F2AllBadRowsAreFoundInOnePassAndKeepTheirText) {
@@ -101,7 +92,9 @@ TEST_F(CorpusTest, AManifestWithNoRowsIsAnError) {
 }
 
 TEST_F(CorpusTest, ManyRowsKeepTheirOrder) {
-  const Corpus corpus = with_speakers(1, 4200);
+  std::string manifest = "id,audio,text\n";
+  for (int i = 0; i < 4200; ++i) manifest += fmt::format("u{},a.wav,A\n", i);
+  const Corpus corpus = read(manifest);
   ASSERT_EQ(corpus.size(), 4200);
   for (int i = 0; i < 4200; ++i) ASSERT_EQ(corpus[i].id, fmt::format("u{}", i));
 }
@@ -114,30 +107,6 @@ TEST_F(CorpusTest, TheFingerprintFollowsContentAndNotPlace) {
   EXPECT_NE(read("audio,text,id\na.wav,,aB\n").fingerprint(), original);
   write_clip("a.wav", 1601);
   EXPECT_NE(read("audio,text\na.wav,B\n").fingerprint(), original);
-}
-
-TEST_F(CorpusTest, WholeSpeakersAreHeldOutWhereThereAreEnough) {
-  const Corpus all = with_speakers(10, 4);
-  std::set<std::vector<std::string>> choices;
-  for (int seed = 0; seed < 5; ++seed) {
-    Corpus train = all;
-    const Corpus held = train.hold_out(0.2, RandomKey(seed));
-    EXPECT_EQ(held.size(), 8);
-    EXPECT_EQ(train.size(), 32);
-    for (const Utterance& a : held) {
-      for (const Utterance& b : train) ASSERT_NE(a.speaker, b.speaker);
-    }
-    EXPECT_EQ(ids(Corpus(all).hold_out(0.2, RandomKey(seed))), ids(held));
-    choices.insert(ids(held));
-  }
-  EXPECT_GT(choices.size(), 1);
-}
-
-TEST_F(CorpusTest, UtterancesAreHeldOutWhereSpeakersAreFew) {
-  EXPECT_EQ(with_speakers(2, 20).hold_out(0.1, RandomKey(1)).size(), 4);
-  EXPECT_EQ(with_speakers(1, 3).hold_out(0.001, RandomKey(1)).size(), 1);
-  EXPECT_EQ(with_speakers(1, 3).hold_out(0.999, RandomKey(1)).size(), 2);
-  EXPECT_THROW(with_speakers(1, 1).hold_out(0.5, RandomKey(1)), Error);
 }
 
 TEST_F(CorpusTest, F7UnknownCharactersAreListedAndTheirRowsSkipped) {

@@ -196,7 +196,9 @@ class Simulation : public WithFiles {
     paths.reserve(manifests.size());
     for (const std::string& rows : manifests)
       paths.push_back(folder_.write(fmt::format("m{}.csv", paths.size()), "audio,speaker\n" + rows));
-    return {Corpus::read(paths, {.sample_rate = kRate, .needs_text = false}, warn()), cache_bytes, warn()};
+    Corpus corpus = Corpus::read(paths, {.sample_rate = kRate, .needs_text = false}, warn());
+    corpus.hash_contents(/*threads=*/1);
+    return {std::move(corpus), cache_bytes, warn()};
   }
   Mixture mix(const SimulateOptions& options, uint64_t seed = 1) {
     return Mixer(options, warn()).mix(voices({rows_}), RandomKey(seed));
@@ -313,7 +315,7 @@ TEST_F(Simulation, SpeakersOfDifferentManifestsAndOfHeldOutPartsAreDifferent) {
   Voices all = voices({rows_, "0.wav,s0\n1.wav,s0\n"});
   ASSERT_EQ(all.speakers().size(), 7);
   EXPECT_EQ(all.speakers().back().name, "s0#2");
-  const Voices held = all.hold_out(0.1, /*least=*/2, RandomKey(1));
+  const Voices held = all.hold_out({.fraction = 0.1, .key = RandomKey(1)}, /*least=*/2);
   EXPECT_EQ(held.speakers().size(), 2);
   std::set<std::string> names;
   for (const Voices& part : {all, held}) {

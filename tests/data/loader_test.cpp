@@ -87,10 +87,15 @@ TEST_F(Loading, F2FilesThatGoBadLaterAreNamedAndTheRestIsLoaded) {
   EXPECT_THAT(batch.failed[1].message(), Mentions("line 4", "has changed"));
 }
 
-TEST_F(Loading, F3DigitalSilenceIsUsedAndFlagged) {
+TEST_F(Loading, F3DigitalSilenceIsFlaggedAndUsedOnlyWithoutATranscript) {
   folder_.write("0.wav", wav_bytes(std::vector<float>(1600)));
-  const Batch batch = load_batch(training(), plan(2)[0]);
-  EXPECT_THAT(batch.indices, ElementsAre(0, 1));
+  const Batch transcribed = load_batch(training(), plan(2)[0]);
+  EXPECT_THAT(transcribed.indices, ElementsAre(1));
+  EXPECT_THAT(transcribed.failed.at(0).message(), Mentions("line 2", "silence"));
+
+  const Corpus wordless = read("audio,text\n0.wav,\n");
+  const Batch batch = load_batch({.corpus = wordless, .features = training().features}, std::vector<int64_t>{0});
+  EXPECT_THAT(batch.indices, ElementsAre(0));
   EXPECT_TRUE(std::isfinite(rms(batch.features)));
   EXPECT_THAT(batch.warnings, ElementsAre(Mentions("line 2", "silence")));
 }

@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "common/random.h"
+#include "data/text/written_form.h"
+#include "tests/support/errors.h"
 
 namespace ds::test::text_rules_test {
 namespace {
@@ -23,6 +25,34 @@ TEST(TextRules, F8EachFormMakesOneTextOfBothSpellings) {
   expect_rewrites({.form = UnicodeForm::nfkc},
                   {{"\uFB01 Ａ１ ｶﾞ e\u0301", "fi A1 ガ \u00E9"}, {"a \u00B4", "a \u0301"}});
   expect_rewrites({.form = UnicodeForm::nfkd}, {{"\u00E9\u00B2", "e\u03012"}});
+}
+
+TEST(TextRules, NumbersBecomeTheWordsOfTheirLanguage) {
+  expect_rewrites({.number_language = "en"},
+                  {{"room 7, floor 21.", "room seven, floor twenty one."},
+                   {"1,250 or 3.5 or -4", "one thousand two hundred fifty or three point five or minus four"},
+                   {"the 21st, 2ND and 007", "the twenty first, second and zero zero seven"},
+                   {"B-52, 10:30", "B-fifty two, ten:thirty"},
+                   {"mp3, 1990s, 3th, 1.2.3 and 1,2", "mp3, 1990s, 3th, 1.2.3 and 1,2"}});
+  expect_rewrites({.number_language = "de"}, {{"1.250 und 3,5", "eintausendzweihundertfünfzig und drei Komma fünf"}});
+  expect_rewrites({.number_language = "zh"}, {{"有12个", "有十二个"}});
+  expect_rewrites({.letter_case = TextCase::upper, .remove_punctuation = true, .number_language = "en-GB"},
+                  {{"Enter, 8 1 96.", "ENTER EIGHT ONE NINETY SIX"}});
+  for (const char* lacking : {"xx", "english", "ur"}) {
+    EXPECT_THAT(error_of<UsageError>([&] { TextRules{.number_language = lacking}.validate(); }), Mentions(lacking));
+  }
+}
+
+TEST(TextRules, TheWrittenFormFollowsFromTheLabels) {
+  const auto form_of = [](std::vector<std::string> symbols) {
+    symbols.insert(symbols.begin(), {"_", " ", "<unk>", "</s>", "[NOISE]"});
+    return data::written_form(data::Labels({.symbols = symbols, .units = data::Units::dictionary}));
+  };
+  expect_rewrites(form_of({"A", "ß", "'"}), {{"It's well-known, -5!", "IT'S WELL KNOWN -5"}});
+  expect_rewrites(form_of({"a", "-"}), {{"It's Well-Known!", "it's well-known"}});
+  expect_rewrites(form_of({"a", "ı"}), {{"ILIK", "ılık"}});
+  expect_rewrites(form_of({"a", "A", "."}), {{"Well-Known!", "Well-Known!"}});
+  expect_rewrites(form_of({"你"}), {{"你好，A。", "你好A"}});
 }
 
 TEST(TextRules, CaseFollowsEachScript) {

@@ -185,7 +185,7 @@ void expect_updates_match(Stream& stream, const std::string& stem) {
       c.expect_gradients();
       EXPECT_TRUE(c.matches({static_cast<float>(norm)}, c.golden.values("grad_norm"), "grad_tol"));
     }
-    optimizer.update(settings.usual_lr(), norm);
+    optimizer.update(settings.lr_is_a_factor() ? 1 : settings.schedule.lr, norm);
   }
   for (const Parameter& parameter : c.parameters.all()) {
     EXPECT_TRUE(within(parameter.var().value().to_host(stream), c.golden.values("w3." + parameter.name()),

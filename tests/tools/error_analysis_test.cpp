@@ -99,7 +99,8 @@ TEST_F(ErrorAnalysis, UsersTextStaysTextInThePageAndTheTable) {
 }
 
 TEST_F(ErrorAnalysis, AnIncompleteScoreSaysSoOnThePage) {
-  scores(trained_model, manifest("t.csv", "absent.wav,a\n" + train_rows), {"--report", dir / "e.html"});
+  scores(trained_model, manifest("t.csv", "absent.wav,a\n" + train_rows),
+         {"--report", dir / "e.html", "--max-skipped", "0.1"});
   EXPECT_THAT(read_file(dir / "e.html"), Mentions("INCOMPLETE: 1 of 41 rows skipped", "absent.wav"));
 }
 

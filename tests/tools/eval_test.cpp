@@ -33,7 +33,7 @@ TEST_F(Eval, F18P4BatchMatesChangeNothing) {
 
 TEST_F(Eval, F2AScoreWithSkippedRowsSaysThatItIsIncomplete) {
   const std::string csv = manifest("f2.csv", unreadable_rows() + write_tone_clips(dir, "good", 6));
-  const Json all = scores(trained_model, csv);
+  const Json all = scores(trained_model, csv, {"--max-skipped", "0.1"});
   EXPECT_EQ(all["complete"], false);
   EXPECT_EQ(all["utterances"].size(), 6);
   ASSERT_EQ(all["skipped"].size(), 4);

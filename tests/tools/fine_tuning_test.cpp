@@ -8,7 +8,9 @@ namespace {
 class FineTuning : public ProgramTest {
  protected:
   Finished tune(const std::string& folder, const Words& options, const std::string& from = "") const {
-    return run(bare_train_command(folder, Words{"--finetune-from", from.empty() ? trained_model : from} + options));
+    // With no validation set, the last model is the one that is kept.
+    const Words tuning = {"--finetune-from", from.empty() ? trained_model : from, "--val-fraction", "0"};
+    return run(bare_train_command(folder, tuning + options));
   }
   std::string written_csv() const {
     return manifest("written.csv", clip("x.wav", tones_for("bad cee"), "\"“Bad,” CEE!\"") +
@@ -17,8 +19,8 @@ class FineTuning : public ProgramTest {
 };
 
 TEST_F(FineTuning, FrozenLayersKeepTheirBitsInEveryModelOfTheRun) {
-  const Words options = {"--freeze", "conv",           "rnns.1", "--epochs",    "2",    "--average-last",
-                         "2",        "--weight-decay", "0.1",    "--optimizer", "adamw"};
+  const Words options = {"--freeze", "conv",           "rnns.1", "--epochs",    "2",     "--average-last",
+                         "2",        "--weight-decay", "0.1",    "--optimizer", "adamw", "--no-freeze-statistics"};
   ASSERT_THAT(tune("run", options + Words{"--devices", "cpu:0,cpu:1"}), EndedWith(0, "frozen: conv.*, rnns.1.* ("));
   const SafetensorsFile before(trained_model);
   for (const char* file : {"model.safetensors", "averaged.safetensors"}) {
@@ -60,6 +62,7 @@ TEST_F(FineTuning, ARunIsKnownByItsFirstWeightsAndNotByTheirFile) {
   EXPECT_THAT(tune("run", step), EndedWith(1, "first weights was"));
 
   Json record = Json::parse(read_file(dir / "run/run.json"));  // as the release before wrote it
+  record.erase("format");
   record["settings"].erase("freeze");
   record["settings"]["first weights"] =
       "the model with checksum " + SafetensorsFile(model("first")).metadata().at("checksum");
@@ -75,7 +78,9 @@ TEST_F(FineTuning, F7TextThatTheLabelsCannotSpellEarnsAdvice) {
                         "--remove-punctuation would deal with 5"));
   const Words lower_case = {"--train-manifest", train_csv, "--max-steps", "1"};
   EXPECT_THAT(tune("unknown", lower_case, fixture("hugging_face/wav2vec2-base")),
-              EndedWith(1, "--text-case upper would deal with 3", "most characters"));
+              EndedWith(1, "--text-case upper would deal with 3", "cannot spell 40 of the 40 rows"));
+  EXPECT_THAT(tune("unknown", lower_case + Words{"--allow-unk"}, fixture("hugging_face/wav2vec2-base")),
+              EndedWith(1, "most characters"));
 }
 
 TEST_F(FineTuning, F19TextRulesAreStoredAndUsedAlikeEverywhere) {
@@ -93,7 +98,8 @@ TEST_F(FineTuning, F19TextRulesAreStoredAndUsedAlikeEverywhere) {
   EXPECT_EQ(strict["utterances"][0]["reference"], "“bad,” cee!");
   EXPECT_EQ(strict["loss"], all["loss"]);
   EXPECT_THAT(tune("again", data, model("run")), EndedWith(0, "text: NFC, lower case, punctuation removed"));
-  EXPECT_EQ(scores(trained_model, csv)["utterances"][0]["reference"], "“Bad,” CEE!");
+  EXPECT_EQ(scores(trained_model, csv, {"--text-case=keep", "--no-remove-punctuation"})["utterances"][0]["reference"],
+            "“Bad,” CEE!");
 }
 
 TEST_F(FineTuning, F8TheNormalFormDecidesTheLabels) {

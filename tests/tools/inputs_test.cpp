@@ -62,7 +62,7 @@ TEST_F(Inputs, ADataJsonTrainsAModelOfItsWidthThatRefusesAudio) {
   EXPECT_THAT(on(dump(val_csv, "narrow", 16)), EndedWith(1, "narrow/feats.ark", "width 16", "takes 20"));
   const std::string archive = read_file(dir / "val/feats.ark");
   dir.write("val/feats.ark", archive.substr(0, archive.size() - 1));
-  EXPECT_THAT(on(val_json), EndedWith(0, "skipped \"val", "data.json line", "val/feats.ark", "cut short"));
+  EXPECT_THAT(on(val_json), EndedWith(1, "skipped \"val", "data.json line", "val/feats.ark", "cut short"));
 }
 
 TEST_F(Inputs, AModelWithAFrontEndGetsTheSameFromAudioAndFromItsDump) {

@@ -71,7 +71,7 @@ TEST_F(Manifests, F9EveryFormatGivesTheSameScores) {
 TEST_F(Manifests, F2F3TheCheckListsEveryBadRowSilenceAndSharedAudio) {
   dir.write("copy.wav", read_file(dir / "train0.wav"));
   const std::string test_csv = manifest(
-      "test.csv", unreadable_rows() + clip("zeros.wav", std::vector<float>(2 * kToneRate), "\x1b") + "copy.wav,a\n");
+      "test.csv", unreadable_rows() + clip("zeros.wav", std::vector<float>(2 * kToneRate), "") + "copy.wav,\x1b\n");
   const Finished text = check({train_csv, test_csv});
   ASSERT_THAT(text, EndedWith(0));
   EXPECT_THAT(text.out, Mentions("40 usable", "2 usable, 4 bad, 1 silent", "test.csv line 2", "test.csv line 5",

@@ -101,13 +101,15 @@ TEST_F(Resume, P5TwentyKillsAndOtherThreadCountsChangeNoBit) {
 
 TEST_F(Resume, F16EachSignalSavesAndStopsAndTheSameCommandGoesOn) {
   const Words options = eventful(30) + kTwoRanks;
+  const Words deployed = {"--model-path", dir / "deployed.safetensors"};
   ASSERT_THAT(train("unbroken", options), EndedWith(0));
   size_t lines = 13;
   for (const int signal : {SIGTERM, SIGINT, SIGUSR1}) {
-    const Finished stopped = interrupt("run", options, static_cast<int64_t>(lines), signal);
+    const Finished stopped = interrupt("run", options + deployed, static_cast<int64_t>(lines), signal);
     const size_t step = metrics("run").size();
-    EXPECT_THAT(stopped, EndedWith(0, fmt::format("stopped after step {}", step)));
+    EXPECT_THAT(stopped, EndedWith(128 + signal, fmt::format("stopped after step {}", step)));
     EXPECT_EQ(files("run", "checkpoint").back(), fmt::format("checkpoint-{:08}.safetensors", step));
+    EXPECT_FALSE(fs::exists(deployed.back()));
     lines = metrics("run", "step").size() + 14;
   }
   ASSERT_THAT(train("run", options), EndedWith(0));
@@ -119,34 +121,30 @@ TEST_F(Resume, P1P5ARunGoesOnOnAnotherNumberOfRanks) {
   // Plain descent with a small rate, so that rounding differences stay small over many steps.
   const Words options = eventful(20) + Words{"--optimizer", "sgd", "--lr", "3e-4", "--micro-batches", "2"};
   ASSERT_THAT(train("one", options), EndedWith(0));
-  ASSERT_THAT(interrupt("run", options + Words{"--devices", "cpu:2,cpu:0,cpu:1"}, 5, SIGTERM), EndedWith(0, "stopped"));
+  ASSERT_THAT(interrupt("run", options + Words{"--devices", "cpu:2,cpu:0,cpu:1"}, 5, SIGTERM),
+              EndedWith(128 + SIGTERM, "stopped"));
   ASSERT_THAT(train("run", options + kTwoRanks), EndedWith(0, "resuming"));
   expect_same_curve("run", "one", 1e-3);
 }
 
 TEST_F(Resume, TheAudioBeforeTheResumePointIsNotReadAgain) {
-  // One long epoch, shortest first. Its first clip is then spoilt in a way that only decoding shows.
+  // One long epoch, shortest first. Its first clip is spoilt in a way that only decoding shows.
   std::vector<float> samples = tones_for("a");
   samples.resize(400);
-  const auto write_first = [&] {
-    dir.write("first.wav", wav_bytes(samples, {.sample_rate = kToneRate, .bits = 32, .tag = 3}));
-  };
-  write_first();
+  samples[100] = NAN;
+  dir.write("first.wav", wav_bytes(samples, {.sample_rate = kToneRate, .bits = 32, .tag = 3}));
   const Words options = {"--train-manifest", manifest("long.csv", "first.wav,a\n" + write_tone_clips(dir, "more", 400)),
                          "--epochs",         "1",
-                         "--batch-size",     "1",
-                         "--strict"};
-  ASSERT_THAT(interrupt("run", options, 3, SIGTERM), EndedWith(0, "stopped"));
-  samples[100] = NAN;
-  write_first();
-  EXPECT_THAT(train("run", options), EndedWith(0, "resuming"));
-  EXPECT_THAT(train("fresh", options), EndedWith(1, "first.wav"));
+                         "--batch-size",     "1"};
+  ASSERT_THAT(interrupt("run", options, 3, SIGTERM), EndedWith(128 + SIGTERM, "first.wav", "stopped"));
+  EXPECT_THAT(train("run", options + Words{"--strict"}), EndedWith(0, "resuming"));
+  EXPECT_THAT(train("fresh", options + Words{"--strict"}), EndedWith(1, "first.wav"));
 }
 
 TEST_F(Resume, F17ADamagedCheckpointIsReportedAndPassedOver) {
   const Words options = eventful(30) + Words{"--checkpoint-per-batch", "2", "--keep-checkpoints", "3"};
   ASSERT_THAT(train("unbroken", options), EndedWith(0));
-  ASSERT_THAT(interrupt("run", options, 25, SIGTERM), EndedWith(0, "stopped"));
+  ASSERT_THAT(interrupt("run", options, 25, SIGTERM), EndedWith(128 + SIGTERM, "stopped"));
   const std::vector<std::string> names = files("run", "checkpoint");
   const std::string &newest = names.back(), &next = names[names.size() - 2];
   fs::resize_file(dir / "run" / newest, fs::file_size(dir / "run" / newest) / 2);
@@ -159,7 +157,7 @@ TEST_F(Resume, F17ADamagedCheckpointIsReportedAndPassedOver) {
 
 TEST_F(Resume, F17WithNoSoundCheckpointTheRunStartsOverAndEndsTheSame) {
   ASSERT_THAT(train("unbroken", eventful(30)), EndedWith(0));
-  ASSERT_THAT(interrupt("run", eventful(30), 25, SIGTERM), EndedWith(0, "stopped"));
+  ASSERT_THAT(interrupt("run", eventful(30), 25, SIGTERM), EndedWith(128 + SIGTERM, "stopped"));
   for (const std::string& name : files("run", "checkpoint")) {
     std::string bytes = read_file(dir / "run" / name);
     bytes.back() ^= 1;

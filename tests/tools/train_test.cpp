@@ -85,7 +85,7 @@ TEST_F(Train, F2P6AllBadRowsAreNamedInOnePass) {
 }
 
 TEST_F(Train, F3F4F21SilenceTinyClipsAndEmptyTextsGiveFiniteSteps) {
-  const std::string rows = clip("zeros.wav", std::vector(2 * kToneRate, 0.0F), "a") +
+  const std::string rows = clip("zeros.wav", std::vector(2 * kToneRate, 0.0F), "") +
                            clip("quiet.wav", tones_for("c"), "") + clip("one.wav", {0.5F}, "ab") +
                            clip("few.wav", std::vector(200, 0.5F), "a");
   EXPECT_THAT(train("run", {"--train-manifest", manifest("odd.csv", rows + train_rows), "--epochs", "2"}),

@@ -62,7 +62,7 @@ fs::path write_large_manifest(const fs::path& folder, int64_t rows) {
 
 std::string time_indexing(int64_t rows, int threads) {
   const data::ScratchFolder folder;
-  const TrainOptions options{.train_manifests = {write_large_manifest(folder.path(), rows)}, .strict = true};
+  const TrainOptions options{.train_manifests = {write_large_manifest(folder.path(), rows)}, .skips = {.strict = true}};
   const std::unique_ptr<Architecture> architecture = make_architecture("deepspeech2");
   const std::unique_ptr<Task> task = make_task(architecture->job());
   TrainingObserver nobody;

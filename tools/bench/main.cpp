@@ -3,6 +3,7 @@
 #include <set>
 
 #include "common/stopwatch.h"
+#include "engine/runner/agreement.h"
 #include "engine/train/step.h"
 #include "kernels/base/cpu/instruction_set.h"
 #include "tools/bench/front_end.h"
@@ -14,6 +15,7 @@
 #include "tools/cli/compute.h"
 #include "tools/cli/console.h"
 #include "tools/cli/program.h"
+#include "tools/cli/shared_work.h"
 
 namespace ds::cli {
 namespace {
@@ -151,6 +153,7 @@ void run(const CommandLine& command_line) {
   const Compute compute(options.compute);
   if (options.job == Work::index) return print_result(time_indexing(options.rows, compute.threads()) + '\n');
   compute.run([&](Communicator& ranks) {
+    require_agreement(ranks, shared_options(list, {}));
     if (options.job == Work::train || options.job == Work::infer) return benchmark(ranks, options, compute.threads());
     if (ranks.size() > 1)
       fail<UsageError>("--mode {} runs on one device, not on {}", list.at("mode").text(), ranks.size());

@@ -28,8 +28,9 @@ std::string help_entry(const Option& option) {
 }
 
 std::string help_text(const std::string& usage, const std::string& description, OptionList& options) {
-  std::string text = fmt::format(
-      "Usage: {}\n{}\nDefaults are in brackets. --help prints this and --version the version.\n", usage, description);
+  std::string text =
+      fmt::format("Usage: {}\n{}\nThe values in force are in brackets. --help prints this and --version the version.\n",
+                  usage, description);
   std::vector<std::string> groups;
   for (const Option& option : options) {
     if (std::find(groups.begin(), groups.end(), option.group()) == groups.end()) groups.push_back(option.group());
@@ -66,19 +67,24 @@ std::optional<std::string> CommandLine::peek(const std::string& name) const {
 }
 
 bool CommandLine::parse(OptionList& options, const std::string& description, Operands* operands,
-                        const std::string& more_help) const {
+                        const std::string& more_help, const std::function<void()>& settle) const {
   CLI::App app;
   app.allow_extras();
   app.set_version_flag("--version", program_ + " " DS_VERSION);
   std::vector<std::pair<Option*, CLI::Option*>> bound;
   for (Option& option : options) bound.emplace_back(&option, declare(app, option));
   const auto options_end = operands != nullptr ? std::find(words_.begin(), words_.end(), "--") : words_.end();
-  try {
-    app.parse(std::vector<std::string>(std::make_reverse_iterator(options_end), words_.rend()));
-  } catch (const CLI::CallForHelp&) {
+  const auto print_help = [&] {
     const std::string usage = program_ + " [OPTION...]" + (operands != nullptr ? ' ' + operands->usage : "");
     print_result(help_text(usage, description, options) + profile_help() + more_help);
     return false;
+  };
+  bool wants_help = false;
+  try {
+    app.parse(std::vector<std::string>(std::make_reverse_iterator(options_end), words_.rend()));
+  } catch (const CLI::CallForHelp&) {
+    if (!settle) return print_help();
+    wants_help = true;
   } catch (const CLI::CallForVersion& version) {
     print_result(std::string(version.what()) + '\n');
     return false;
@@ -101,7 +107,9 @@ bool CommandLine::parse(OptionList& options, const std::string& description, Ope
       fail<UsageError>("--{} was given an empty value", option->name());
     option->set(option->kind() == Option::Kind::list ? fmt::format("{}", fmt::join(values, "\n")) : values.back());
   }
-  return true;
+  if (!wants_help) return true;
+  settle();
+  return print_help();
 }
 
 }  // namespace ds::cli

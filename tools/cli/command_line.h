@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,9 +26,9 @@ class CommandLine {
   // The last value of --name, for the options that decide which others exist.
   std::optional<std::string> peek(const std::string& name) const;
   // Sets each option that was given; of a repeated one the last counts. Returns false if it printed the help or the
-  // version instead.
+  // version instead. With `settle`, the help shows the options as they are once they are set and that has run.
   bool parse(OptionList& options, const std::string& description, Operands* operands = nullptr,
-             const std::string& more_help = "") const;
+             const std::string& more_help = "", const std::function<void()>& settle = nullptr) const;
 
  private:
   std::string program_;

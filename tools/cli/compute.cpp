@@ -7,12 +7,21 @@
 #include "common/strings.h"
 #include "engine/comm/machine_gather.h"
 #include "engine/runner/agreement.h"
+#include "engine/runner/message.h"
 #include "kernels/base/gpu_link.h"
 #include "tools/cli/console.h"
 #include "tools/cli/host.h"
 #include "tools/cli/precision_option.h"
 
 namespace ds::cli {
+namespace {
+
+void abandon_run(const std::string& failure) {
+  note("error: " + failure);
+  std::_Exit(1);
+}
+
+}  // namespace
 namespace {
 
 std::vector<GpuId> ids_of_gpus(int count) {
@@ -53,6 +62,17 @@ Compute::Compute(const ComputeOptions& options) : options_(options), cluster_(jo
   });
 }
 
+std::string Compute::from_first_process(const std::string& text) const {
+  std::string first;
+  run_ranks(*cluster_,
+            {.devices = {Device::cpu()},
+             .stream = {.threads = 1},
+             .timeout_seconds = options_.rank_timeout,
+             .on_stuck = abandon_run},
+            [&](Communicator& ranks) { first = from_first_rank(ranks, text); });
+  return first;
+}
+
 void Compute::run(const std::function<void(Communicator&)>& body) const {
   run([&](Communicator& ranks, const std::string& /*devices*/) { body(ranks); });
 }
@@ -61,15 +81,11 @@ void Compute::run(const std::function<void(Communicator&, const std::string& dev
   const auto cpu_ranks = static_cast<int>(
       std::count_if(choice_.devices.begin(), choice_.devices.end(), [](Device d) { return !d.is_cuda(); }));
   const int threads_each = threads_for_each(choice_.devices, threads_);
-  const auto abandon = [](const std::string& failure) {
-    note("error: " + failure);
-    std::_Exit(1);
-  };
   run_ranks(*cluster_,
             {.devices = choice_.devices,
              .stream = {.threads = threads_each, .precision = options_.precision},
              .timeout_seconds = options_.rank_timeout,
-             .on_stuck = abandon},
+             .on_stuck = abandon_run},
             [&](Communicator& ranks) {
               const bool on_cpu = !ranks.stream().device().is_cuda();
               // Linux grants more memory than it has and then kills the process, so a CPU rank always has a limit.

@@ -216,6 +216,13 @@ void Invocation::apply(const Step& step, std::span<const Argument> command, Opti
   if (argument.file.empty()) return;  // parse() sets it
   Option* option = find_option(options, argument.name());
   if (option == nullptr) refuse_unknown(argument, options);
+  if (option->is_command_line_only()) {
+    if (std::count(own_words_.begin(), own_words_.end(), "--" + option->name()) == 0) {
+      consequences_.notices.push_back(fmt::format("{}{} is ignored: it counts only as --{} on the command line",
+                                                  argument.where(), argument.name(), option->name()));
+    }
+    return;
+  }
   try {
     if (argument.values.empty() && option->kind() != Option::Kind::list)
       fail<UsageError>("{} has no value", argument.name());
@@ -268,10 +275,11 @@ void Invocation::note_defaults(const OptionList& options) {
       fmt::format("this is a command of {}, so its defaults apply:{}", peers_.front()->name, taken));
 }
 
-bool Invocation::parse(OptionList& options, const std::string& description, Operands* operands) {
+bool Invocation::parse(OptionList& options, const std::string& description, Operands* operands,
+                       const std::function<void()>& settle) {
   std::string peers_help;
   for (const Peer* peer : peers_) peers_help += peer_help(*peer, program_);
-  if (!command_line_.with_words(own_words_).parse(options, description, operands, peers_help)) return false;
+  if (!command_line_.with_words(own_words_).parse(options, description, operands, peers_help, settle)) return false;
   note_defaults(options);
   if (operands != nullptr)
     operands->words.insert(operands->words.end(), consequences_.operands.begin(), consequences_.operands.end());

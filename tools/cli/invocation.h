@@ -23,10 +23,13 @@ class Invocation {
 
   // Sets the options from the files and from the peers' flags; with an architecture, only from its own peer's.
   void translate(OptionList& options, const std::string& architecture = "");
-  // Those of the peer that it was written for.
+  // After that: whether it was written for a peer, and the defaults that the peer's flags bring.
+  bool is_a_peers() const { return !peers_.empty() && style_of(*peers_.front()) != nullptr; }
   const Settings& defaults() const { return consequences_.defaults; }
   // Then sets them from the rest of the command line. Returns false if it printed the help or the version instead.
-  bool parse(OptionList& options, const std::string& description, Operands* operands = nullptr);
+  // `settle` is as for CommandLine::parse().
+  bool parse(OptionList& options, const std::string& description, Operands* operands = nullptr,
+             const std::function<void()>& settle = nullptr);
   // Makes the changes that depend on other options' final values.
   void adjust() const;
   // All three steps, for a program whose options need no defaults between them. The peer's defaults count as given.

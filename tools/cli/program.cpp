@@ -1,7 +1,9 @@
 #include "tools/cli/program.h"
 
 #include <algorithm>
+#include <chrono>
 #include <csignal>
+#include <thread>
 
 #include "common/echo.h"
 #include "common/strings.h"
@@ -18,27 +20,37 @@ int report(const char* name, std::string_view message, int status) {
   return status;
 }
 
-void run_with_profile(const char* name, std::vector<std::string> words, void (*body)(const CommandLine&),
-                      Profiler profiler) {
+// A launcher ends all processes as soon as one has failed, and must not end the one that is about to say why.
+int leave_the_report_to_another(int status) {
+  std::this_thread::sleep_for(std::chrono::seconds(2));
+  return status;
+}
+
+int run_with_profile(const char* name, std::vector<std::string> words, void (*body)(const CommandLine&),
+                     Profiler profiler) {
   std::optional<std::string> trace = take_profile_option(words);
   if (std::find(words.begin(), words.end(), "--help") != words.end()) trace.reset();
   if (trace) profiler.start(*trace);
-  body(CommandLine(name, std::move(words)));
-  if (!trace) return;
-  const std::string table = profiler.finish();
+  int status = 0;
+  try {
+    body(CommandLine(name, std::move(words)));
+  } catch (const Exit& exit) {
+    status = exit.status;
+  }
+  const std::string table = trace ? profiler.finish() : "";
   for (const std::string_view line : split(table, '\n')) note(line);
+  return status;
 }
 
 int run_and_report(const char* name, int argc, char** argv, void (*body)(const CommandLine&), Profiler profiler) {
   try {
-    run_with_profile(name, {argv + 1, argv + argc}, body, profiler);
-    return 0;
+    return run_with_profile(name, {argv + 1, argv + argc}, body, profiler);
   } catch (const UsageError& error) {
-    return is_echo(error) ? 2 : report(name, error.what(), 2);
+    return is_echo(error) ? leave_the_report_to_another(2) : report(name, error.what(), 2);
   } catch (const std::bad_alloc&) {
     return report(name, "the host is out of memory. Use a smaller batch or model.", 1);
   } catch (const std::exception& error) {
-    return is_echo(error) ? 1 : report(name, error.what(), 1);
+    return is_echo(error) ? leave_the_report_to_another(1) : report(name, error.what(), 1);
   }
 }
 

@@ -1,9 +1,17 @@
 #pragma once
 
+#include <exception>
+
 #include "tools/cli/command_line.h"
 #include "tools/cli/profiling.h"
 
 namespace ds::cli {
+
+// Ends a program that has said all there is to say, with a status of its own.
+struct Exit : std::exception {
+  explicit Exit(int exit_status) : status(exit_status) {}
+  int status;
+};
 
 // The body of every main(): turns an exception into a message, and returns 0, 1 for a failure or 2 for wrong usage.
 int run_program(const char* name, int argc, char** argv, void (*body)(const CommandLine&),

@@ -73,6 +73,8 @@ ForeignModel describe_own(const std::string& path, Stream& stream) {
                    .architecture_settings = model->architecture_settings(),
                    .features = settings_of(model->features().options()),
                    .decoding = model->decoding(),
+                   .scoring = model->scoring(),
+                   .longest_clip_seconds = model->longest_clip_seconds(),
                    .cmvn = model->features().options().cmvn};
   if (model->job() == Job::recognition) own.labels = model->labels().spec();
   for (const Parameter& parameter : model->parameters().all()) {
@@ -139,6 +141,7 @@ void run(const CommandLine& command_line) {
     return;
   if (files.words.size() != 2 || files.words[0].empty() || files.words[1].empty())
     fail<UsageError>("give two files: IN and OUT.safetensors");
+  require_local_output("OUT", files.words[1]);
   const std::string in = fetch_model(files.words[0]), &out = files.words[1];
   require_harmless_output(in, out);
 

@@ -2,6 +2,7 @@
 #include "data/diarization/conversation_manifest.h"
 #include "data/kaldi/pipes.h"
 #include "data/manifests/manifest.h"
+#include "data/manifests/skip_limit.h"
 #include "tools/cli/console.h"
 #include "tools/cli/host.h"
 #include "tools/data/check_report.h"
@@ -11,7 +12,8 @@ namespace ds::cli {
 namespace {
 
 struct CheckArguments {
-  bool quick = false, transcripts = true, json = false, strict = false;
+  bool quick = false, transcripts = true, json = false;
+  data::SkipLimit skips;
   int sample_rate = 16000, threads = 0;
   data::Pipes pipes;
 
@@ -23,7 +25,9 @@ struct CheckArguments {
     pipes.describe(list);
     list.add("threads", threads, "Files that are read at once; 0 is one for each core").within(0, 1024);
     list.add("json", json, "Print JSON instead of text");
-    list.add("strict", strict, "End with status 1 if a row is bad or audio is shared");
+    list.add("strict", skips.strict, "End with status 1 if a row is bad or audio is shared");
+    skips.describe_share(list);
+    skips.describe_empty_text(list);
   }
 };
 
@@ -44,14 +48,17 @@ CheckedManifest check_manifest(const std::string& name, const CheckArguments& op
   return {name, data::Survey(std::move(corpus), !options.quick, threads), has_text};
 }
 
-void require_sound(const CheckReport& report, bool strict) {
+void require_sound(const CheckReport& report, const data::SkipLimit& limit) {
   int64_t bad = 0, shared = 0;
   for (const CheckedManifest& manifest : report.manifests) {
-    if (manifest.survey.corpus.empty()) fail("no row of {} can be used", manifest.name);
-    bad += std::ssize(manifest.survey.corpus.skipped());
+    const data::Corpus& corpus = manifest.survey.corpus;
+    if (corpus.empty()) fail("no row of {} can be used", manifest.name);
+    limit.require_within(manifest.name, std::ssize(corpus.skipped()), corpus.rows());
+    if (manifest.has_text) limit.check_empty_texts(manifest.name, corpus, warn);
+    bad += std::ssize(corpus.skipped());
   }
   for (const CheckReport::Overlap& overlap : report.overlaps) shared += std::ssize(overlap.rows);
-  if (strict && bad + shared > 0)
+  if (limit.strict && bad + shared > 0)
     fail("found {}, and {} with shared audio", counted(bad, "bad row"), counted(shared, "row"));
 }
 
@@ -70,6 +77,8 @@ void check_command(const CommandLine& command_line) {
     return;
   if (manifests.words.empty()) fail<UsageError>("give at least one manifest");
 
+  list.warn_about_unused(warn);
+
   CheckReport report;
   for (const std::string& name : manifests.words) {
     if (!data::is_read_with_another(name, manifests.words)) report.manifests.push_back(check_manifest(name, options));
@@ -82,7 +91,7 @@ void check_command(const CommandLine& command_line) {
     }
   }
   print_result(options.json ? report.json() : report.text());
-  require_sound(report, options.strict);
+  require_sound(report, options.skips);
 }
 
 }  // namespace ds::cli

@@ -93,6 +93,7 @@ void lm_command(const CommandLine& command_line) {
   options.sources.require_some();
   if (options.out.empty()) fail<UsageError>("--out is required");
   options.model.validate();
+  options.rules.validate();
   list.warn_about_unused(warn);
 
   AtomicFile file(options.out);  // before the work, in case it cannot be written

@@ -10,7 +10,7 @@ namespace ds::cli {
 void SentenceSources::describe(OptionList& list) {
   list.add("manifest", manifests, "Manifests whose transcripts to learn from; their audio is not opened");
   list.add("text", text_files, "Text files with a sentence on each line");
-  list.add("strict", strict, "Stop at a bad line instead of skipping it");
+  skips.describe(list);
 }
 
 void SentenceSources::require_some() const {
@@ -18,11 +18,14 @@ void SentenceSources::require_some() const {
 }
 
 void SentenceSources::read(const std::function<void(const std::string&)>& take) const {
+  int64_t lines = 0, skipped = 0;
   const auto add = [&](std::string_view file, int64_t line, const std::function<std::string()>& normalized) {
+    ++lines;
     try {
       take(normalized());
     } catch (const Error& error) {
-      if (strict) fail("{} line {}: {}", file, line, error.what());
+      ++skipped;
+      if (skips.strict) fail("{} line {}: {}", file, line, error.what());
       warn(fmt::format("skipped {} line {}: {}", file, line, error.what()));
     }
   };
@@ -42,6 +45,7 @@ void SentenceSources::read(const std::function<void(const std::string&)>& take) 
     for (std::string_view line; text.next_line(line);)
       add(file, text.line_number(), [&] { return data::normalize_text(line); });
   }
+  skips.require_within("the text", skipped, lines);
 }
 
 }  // namespace ds::cli

@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "common/options.h"
+#include "data/manifests/skip_limit.h"
 
 namespace ds::cli {
 
 // The text that a command learns from.
 struct SentenceSources {
   std::vector<std::string> manifests, text_files;
-  bool strict = false;
+  data::SkipLimit skips;
 
   void describe(OptionList& list);
   // Throws UsageError if there is neither.

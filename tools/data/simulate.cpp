@@ -14,7 +14,7 @@ struct SimulateArguments {
   std::string out;
   int64_t seed = 777;
   int sample_rate = 8000;
-  bool strict = false;
+  data::SkipLimit skips;
   data::Pipes pipes;
   data::SimulateOptions simulation;
 
@@ -23,7 +23,7 @@ struct SimulateArguments {
     list.add("out", out, "The Kaldi directory to write; it must be new or empty (required)");
     list.add("seed", seed, "The same seed, options and manifests give the same mixtures").at_least(0);
     list.add("sample-rate", sample_rate, "Of the mixtures, in Hz").within(4000, 48000);
-    list.add("strict", strict, "Stop at a bad row instead of skipping it");
+    skips.describe(list);
     pipes.describe(list);
     list.group("Mixtures");
     simulation.describe(list);
@@ -56,7 +56,7 @@ void simulate_command(const CommandLine& command_line) {
       data::read_single_voices(options.manifests, options.sample_rate, /*threads=*/1,
                                "dsengine-train --no-simulate takes conversations as they are.", warn, &options.pipes),
       simulation.cache_mib << 20, warn);
-  SkipReport skips(options.strict, warn);
+  SkipReport skips(options.skips, "the voices", voices.corpus(), warn);
   skips.add(voices.corpus().skipped());
   const data::Mixer mixer(simulation, warn);
   mixer.require_enough(voices);

@@ -43,6 +43,7 @@ void tokenizer_command(const CommandLine& command_line) {
   if (!command_line.parse(list, "Learns a SentencePiece model, whose pieces a recogniser can have as labels.")) return;
   options.sources.require_some();
   if (options.out.empty()) fail<UsageError>("--out is required");
+  options.text.validate();
   list.warn_about_unused(warn);
 
   AtomicFile file(options.out);  // before the work, in case it cannot be written

@@ -5,6 +5,7 @@
 #include "common/strings.h"
 #include "data/kaldi/directory.h"
 #include "data/kaldi/pipes.h"
+#include "data/manifests/content_hash.h"
 #include "data/text/text_file.h"
 #include "engine/infer/diarize.h"
 #include "engine/infer/model_file.h"
@@ -17,6 +18,7 @@
 #include "tools/cli/invocation.h"
 #include "tools/cli/program.h"
 #include "tools/cli/recipe.h"
+#include "tools/cli/shared_work.h"
 
 namespace ds::cli {
 namespace {
@@ -26,7 +28,7 @@ struct Options {
   DiarizeOptions decoding;  // only to take and show them; see `given`
   data::Pipes pipes;
   ComputeOptions compute;
-  Settings given;
+  Settings given, shared;
 
   void describe(OptionList& list) {
     describe_recipes(list, config);
@@ -86,6 +88,20 @@ std::vector<Recording> recordings_of(const std::vector<std::string>& operands, c
   return recordings;
 }
 
+// Their names and audio, in order. One that cannot be read fails when its turn comes.
+std::string describe_recordings(const std::vector<Recording>& recordings, const data::Pipes& pipes) {
+  RandomKey hash(0);
+  for (const Recording& recording : recordings) {
+    hash = hash / recording.id;
+    try {
+      hash = hash / data::content_hash({.audio = recording.path}, &pipes);
+    } catch (const Error&) {
+      hash = hash / "unreadable";
+    }
+  }
+  return fmt::format("{} with hash {:016x}", recordings.size(), hash.bits());
+}
+
 // A slip of the shell must not cost a recording or a model.
 std::filesystem::path prepare_output(const std::filesystem::path& path) {
   std::error_code reported_on_writing;
@@ -101,8 +117,10 @@ int64_t diarize_on_rank(Communicator& ranks, const std::vector<Recording>& recor
   const std::unique_ptr<Model> model =
       open_model(options.model_path, ranks.stream(), {side_files(options.model_conf), prints ? Warn(warn) : nullptr});
   const DiarizeOptions decoding = diarize_options(*model, options.given, prints ? Warn(warn) : nullptr);
-  require_agreement(ranks, {{"model", model_checksum(options.model_path, *model, ranks.stream())},
-                            {"recordings", std::to_string(recordings.size())}});
+  Settings work = settings_of(decoding);
+  work.insert(options.shared.begin(), options.shared.end());
+  work["model"] = model_checksum(options.model_path, *model, ranks.stream());
+  require_agreement(ranks, work);
 
   std::optional<AtomicFile> file;
   if (prints && !options.output.empty()) file.emplace(prepare_output(options.output));
@@ -144,6 +162,8 @@ void run(const CommandLine& command_line) {
   list.warn_about_unused(warn);
 
   const std::vector<Recording> recordings = recordings_of(audio.words, options.pipes);
+  options.shared = shared_options(list, {"model-path", "model-conf", "output"});
+  options.shared["recordings"] = describe_recordings(recordings, options.pipes);
   options.model_path = fetch_model(options.model_path);
   Compute(options.compute).run([&](Communicator& ranks) {
     if (const int64_t failed = diarize_on_rank(ranks, recordings, options); failed > 0)

@@ -8,12 +8,15 @@
 #include "data/diarization/rttm.h"
 #include "data/text/text_file.h"
 #include "engine/infer/decode_options.h"
+#include "engine/infer/model_file.h"
+#include "engine/runner/agreement.h"
 #include "models/import/open_model.h"
 #include "tools/cli/console.h"
 #include "tools/cli/download.h"
 #include "tools/cli/invocation.h"
 #include "tools/cli/program.h"
 #include "tools/cli/recipe.h"
+#include "tools/cli/shared_work.h"
 #include "tools/eval/only_ids.h"
 #include "tools/eval/outputs.h"
 #include "tools/eval/score_recognizer.h"
@@ -68,9 +71,22 @@ void score_files(EvalOptions& options, const OptionList& list) {
   }
   if (references.size() > 1 || hypotheses.size() > 1)
     fail<UsageError>("--ref and --hyp take one file of transcripts each; only RTTM may come in several");
+  options.text.validate();
   check_outputs(options);
   print_report({.evaluation = score_texts(references.front(), hypotheses.front(), options, warn), .text = options.text},
                options);
+}
+
+// The files are hashed only where there is another process to compare them with.
+Settings work_of(const EvalOptions& options, const OptionList& list, const data::Corpus& rows, bool hashes_files) {
+  Settings work = shared_options(list, {"model-path", "model-conf", "test-manifest", "only-ids", "uem", "lm-path",
+                                        "boost-file", "report", "trn", "result-label", "tuned-model"});
+  work["test set"] = describe_contents(rows);
+  if (!hashes_files) return work;
+  work["test audio"] = describe_audio(rows);
+  work["language model"] = describe_file(options.evaluation.decoding.lm_path);
+  work["boosted phrases"] = describe_file(options.evaluation.decoding.boost_file);
+  return work;
 }
 
 void score_model(EvalOptions& options, OptionList& list) {
@@ -80,32 +96,41 @@ void score_model(EvalOptions& options, OptionList& list) {
   std::mutex reading;
   std::optional<data::Corpus> corpus;
   std::optional<data::Conversations> conversations;
+  Settings work;
+  std::string fault;
   compute.run([&](Communicator& ranks) {
+    const bool has_other_processes = ranks.size() > std::ssize(compute.devices());
     const std::unique_ptr<Model> model =
         open_model(options.model_path, ranks.stream(), {side_files(options.model_conf), warn_if(ranks.rank() == 0)});
     if (const std::lock_guard lock(reading); !corpus && !conversations) {
       options.job = model->job();
       list.apply_defaults(model->decoding());  // whether an option has an effect may depend on these
-      if (model->has_labels()) list.apply_defaults(settings_of(model->labels().spec().text));
+      if (model->has_labels()) list.apply_defaults(settings_of(scoring_rules(*model)));
       list.warn_about_unused(tell);
       const int sample_rate = model->features().options().sample_rate;
       if (options.job == Job::diarization) {
         const std::optional<data::Uem> uem = given_uem(options);
         conversations = data::Conversations::read(options.manifests, sample_rate, compute.threads(), tell,
                                                   uem ? &*uem : nullptr, &options.pipes);
+        if (has_other_processes) conversations->hash_contents(compute.threads(), &options.pipes);
+        work = work_of(options, list, conversations->recordings(), has_other_processes);
+        work["turns"] = fmt::format("with hash {:016x}", conversations->fingerprint());
       } else {
         options.evaluation.decoding = decode_options(*model, options.given, tell);  // the ranks share a language model
         data::Corpus all =
             data::read_corpus_for(model->features(), options.manifests, compute.threads(), tell, &options.pipes);
         corpus = options.only_ids.empty() ? std::move(all) : rows_with_ids(all, options.only_ids);
+        if (has_other_processes) corpus->hash_contents(compute.threads(), &options.pipes);
+        work = work_of(options, list, *corpus, has_other_processes);
       }
+      work["model"] = model_checksum(options.model_path, *model, ranks.stream());
     }
-    if (conversations) {
-      score_diarizer(ranks, *model, *conversations, options);
-    } else {
-      score_recognizer(ranks, *model, *corpus, options);
-    }
+    require_agreement(ranks, work);
+    const std::string found = conversations ? score_diarizer(ranks, *model, *conversations, options)
+                                            : score_recognizer(ranks, *model, *corpus, options);
+    if (ranks.rank() == 0) fault = found;
   });
+  if (!fault.empty()) throw Error(fault);
 }
 
 void run(const CommandLine& command_line) {

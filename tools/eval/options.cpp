@@ -2,6 +2,7 @@
 
 #include <iterator>
 
+#include "common/strings.h"
 #include "tools/cli/console.h"
 
 namespace ds::cli {
@@ -84,7 +85,14 @@ void EvalOptions::describe(OptionList& list) {
       .only_with("text or a recogniser", recognises);
   list.at("nbest").only_with("--json, --verbose or --result-label",
                              [this] { return json || verbose || !espnet_result.empty(); });
-  list.add("strict", strict, "Stop at a bad row instead of skipping it");
+  list.add("strict", skips.strict, "Stop at a bad row instead of skipping it");
+  list.add("max-skipped", skips.most_share,
+           "If given, exit with 0 unless more than this share of the rows, and more than 10, are skipped")
+      .within(0, 1)
+      .only_with("--model-path and --no-strict", [=, this] { return has_model() && !skips.strict; });
+  only_with(
+      "--model-path of a recogniser", [=] { return has_model() && recognises(); },
+      [&] { skips.describe_empty_text(list); });
   for (const char* name : {"nbest", "verbose"})
     list.at(name).only_with("--no-tune-lm", [this] { return !tuning.wanted; });
 }
@@ -95,6 +103,18 @@ void EvalOptions::require_one_source() const {
       from_files() ? !references.empty() && !hypotheses.empty() : !model_path.empty() && !manifests.empty();
   if (!whole || model_given == from_files())
     fail<UsageError>("give either --model-path and --test-manifest, or --ref and --hyp");
+}
+
+SkipReport EvalOptions::skip_report(const data::Corpus& corpus, Warn warn) const {
+  return {{.strict = skips.strict, .most_share = 1}, "the test manifests", corpus, std::move(warn)};
+}
+
+std::string EvalOptions::fault_of_score(int64_t skipped, int64_t rows, bool finite) const {
+  if (!finite) return "the score means nothing, because the model's output is NaN; its training may have diverged";
+  if (skipped == 0 || (given.contains("max-skipped") && !skips.is_passed_by(skipped, rows))) return "";
+  return fmt::format(
+      "the score is incomplete: {} of the {} cannot be used. Mend them, or accept that with --max-skipped.", skipped,
+      counted(rows, "row"));
 }
 
 Warn warn_if(bool speaks) {

@@ -5,8 +5,10 @@
 
 #include "data/diarization/der.h"
 #include "data/kaldi/pipes.h"
+#include "data/manifests/skip_limit.h"
 #include "engine/infer/evaluate.h"
 #include "engine/infer/options/diarize_options.h"
+#include "engine/infer/skip_report.h"
 #include "tools/cli/compute.h"
 #include "tools/eval/analysis.h"
 #include "tools/eval/tune_lm_options.h"
@@ -16,7 +18,8 @@ namespace ds::cli {
 struct EvalOptions {
   std::string model_path, model_conf;
   std::vector<std::string> manifests, references, hypotheses;
-  bool json = false, verbose = false, strict = false;
+  bool json = false, verbose = false;
+  data::SkipLimit skips;
   data::Pipes pipes;
   ComputeOptions compute;
   EvaluationOptions evaluation;
@@ -39,6 +42,10 @@ struct EvalOptions {
   bool from_files() const { return !references.empty() || !hypotheses.empty(); }
   // Throws UsageError unless there is either a model with manifests or a pair of files.
   void require_one_source() const;
+  // It leaves the limit to fault_of_score(), since a score is printed however incomplete it is.
+  SkipReport skip_report(const data::Corpus& corpus, Warn warn) const;
+  // Why a score that has been printed must still fail the command, or "".
+  std::string fault_of_score(int64_t skipped, int64_t rows, bool finite) const;
 };
 
 // The console's warn(), or else nothing.

@@ -2,8 +2,6 @@
 
 #include "common/strings.h"
 #include "data/batching/unknown_report.h"
-#include "engine/infer/model_file.h"
-#include "engine/runner/agreement.h"
 #include "tools/cli/console.h"
 #include "tools/cli/progress.h"
 #include "tools/eval/espnet_result.h"
@@ -21,20 +19,19 @@ void name_unknown_characters(data::Corpus corpus, data::Labels labels, const dat
 
 }  // namespace
 
-void score_recognizer(Communicator& ranks, Model& model, const data::Corpus& corpus, const EvalOptions& options) {
+std::string score_recognizer(Communicator& ranks, Model& model, const data::Corpus& corpus,
+                             const EvalOptions& options) {
   const bool first = ranks.rank() == 0;
   const Warn tell = warn_if(first);
-  require_agreement(ranks, {{"model", model_checksum(options.model_path, model, ranks.stream())},
-                            {"test set", describe_contents(corpus)},
-                            {"batches", fmt::format("{} or {} s", options.evaluation.batches.batch_size,
-                                                    options.evaluation.batches.batch_seconds)}});
-  const auto rules = overlay<data::TextRules>(settings_of(model.labels().spec().text), options.given);
+  const data::TextRules rules = scoring_rules(model, options.given);
+  rules.validate();
   if (first) {
     check_outputs(options);
     name_unknown_characters(corpus, model.labels(), rules);
   }
-  SkipReport skips(options.strict, tell);
+  SkipReport skips = options.skip_report(corpus, tell);
   skips.add(corpus.skipped());
+  options.skips.check_empty_texts("the test manifests", corpus, tell);
 
   EvaluationOptions evaluation = options.evaluation;
   evaluation.text = rules;
@@ -50,8 +47,7 @@ void score_recognizer(Communicator& ranks, Model& model, const data::Corpus& cor
                 })};
   if (report.evaluation.utterances.empty()) fail("no row of the test manifests can be used");
   if (report.evaluation.nonfinite > 0)
-    tell(fmt::format("the model's output is NaN for {}; its training may have diverged",
-                     counted(report.evaluation.nonfinite, "utterance")));
+    tell(fmt::format("the model's output is NaN for {}", counted(report.evaluation.nonfinite, "utterance")));
   for (const ScoredUtterance& utterance : report.evaluation.utterances) {
     if (utterance.capped)
       tell(fmt::format("the search for \"{}\" reached its length limit, so its text may be cut off", utterance.id));
@@ -62,6 +58,7 @@ void score_recognizer(Communicator& ranks, Model& model, const data::Corpus& cor
   if (first && !options.espnet_result.empty())
     write_espnet_result(options.espnet_result, report.evaluation, corpus, model.labels());
   if (first) print_report(report, options);
+  return options.fault_of_score(std::ssize(report.skipped), corpus.rows(), report.evaluation.nonfinite == 0);
 }
 
 }  // namespace ds::cli

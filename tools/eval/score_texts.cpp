@@ -47,7 +47,7 @@ Evaluation score_texts(const TextFile& reference, const TextFile& hypothesis, co
     if (heard == nullptr) {
       const std::string problem =
           fmt::format("{} line {}: the id \"{}\" is not in {}", reference.path, said.line, said.id, hypothesis.path);
-      if (options.strict) throw Error(problem);
+      if (options.skips.strict) throw Error(problem);
       warn(problem + ", so its words count as deleted");
     }
     evaluation.add({.id = said.id,

@@ -5,8 +5,6 @@
 
 #include "data/diarization/rttm.h"
 #include "engine/infer/diarize.h"
-#include "engine/infer/model_file.h"
-#include "engine/runner/agreement.h"
 #include "engine/runner/rounds.h"
 #include "tools/cli/console.h"
 #include "tools/cli/progress.h"
@@ -102,7 +100,7 @@ DerReport score_rttm(const std::vector<TextFile>& reference, const std::vector<T
   const auto unmatched = [&](const data::Track<Turn>& track, const std::string& other, std::string_view consequence) {
     const std::string problem = fmt::format("{} line {}: the recording \"{}\", channel {}, is not in {}", track.file,
                                             track.line, track.recording, track.channel, other);
-    if (options.strict) throw Error(problem);
+    if (options.skips.strict) throw Error(problem);
     warn(fmt::format("{}, so {}", problem, consequence));
   };
   for (const data::Track<Turn>& track : hypotheses) {
@@ -125,20 +123,17 @@ DerReport score_rttm(const std::vector<TextFile>& reference, const std::vector<T
   return report;
 }
 
-void score_diarizer(Communicator& ranks, const Model& model, const data::Conversations& conversations,
-                    const EvalOptions& options) {
+std::string score_diarizer(Communicator& ranks, const Model& model, const data::Conversations& conversations,
+                           const EvalOptions& options) {
   const bool first = ranks.rank() == 0;
   const Warn tell = warn_if(first);
   const data::Corpus& recordings = conversations.recordings();
-  require_agreement(ranks, {{"model", model_checksum(options.model_path, model, ranks.stream())},
-                            {"test set", describe_contents(recordings)},
-                            {"turns", fmt::format("with hash {:016x}", conversations.fingerprint())}});
   DiarizeOptions diarizing = diarize_options(model, options.given, tell);
   if (options.chunk_by_chunk) diarizing.link_speakers = false;
   const double chunk_seconds = options.chunk_by_chunk ? diarizing.chunk_size * model.features().frame_seconds() : 0;
-  SkipReport skips(options.strict, tell);
+  SkipReport skips = options.skip_report(recordings, tell);
   skips.add(recordings.skipped());
-  conversations.check_uem(options.strict, kWithoutUem, tell);
+  conversations.check_uem(options.skips.strict, kWithoutUem, tell);
   for (const data::Utterance& recording : recordings) {
     const std::string excess = conversations.excess_speakers(recording, as_diarizer(model.network()).most_speakers());
     if (!excess.empty()) tell(fmt::format("{}: {}; all are scored", recording.where(), excess));
@@ -171,6 +166,7 @@ void score_diarizer(Communicator& ranks, const Model& model, const data::Convers
   }
   if (report.recordings.empty()) fail("no row of the test manifests can be used");
   if (first) print_report(report, options.json);
+  return options.fault_of_score(std::ssize(report.skipped), recordings.rows(), /*finite=*/true);
 }
 
 }  // namespace ds::cli

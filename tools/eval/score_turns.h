@@ -16,7 +16,8 @@ DerReport score_rttm(const std::vector<TextFile>& reference, const std::vector<T
                      const std::optional<data::Uem>& uem, const EvalOptions& options);
 
 // Diarizes whole recordings, one on each rank at a time. Every rank calls this, and the first prints the report.
-void score_diarizer(Communicator& ranks, const Model& model, const data::Conversations& conversations,
-                    const EvalOptions& options);
+// Returns its fault_of_score().
+std::string score_diarizer(Communicator& ranks, const Model& model, const data::Conversations& conversations,
+                           const EvalOptions& options);
 
 }  // namespace ds::cli

@@ -60,9 +60,11 @@ struct WeightGrid {
 Settings tuned_settings(const WeightGrid& grid, const Settings& given) {
   Settings tuned{{"alpha", fmt::format("{}", grid.alpha(grid.best()))},
                  {"beta", fmt::format("{}", grid.beta(grid.best()))}};
-  for (const char* name : {"search", "beam-width", "ctc-weight", "penalty", "maxlenratio", "minlenratio", "c-weight",
-                           "cutoff-top-n", "cutoff-prob"}) {
-    if (given.contains(name)) tuned[name] = given.at(name);
+  Settings search = settings_of(DecodeOptions());
+  // A model file names no files or phrases, and --lm-path implies the beam.
+  for (const char* name : {"lm-path", "boost", "boost-file", "decoder"}) search.erase(name);
+  for (const auto& [name, value] : given) {
+    if (search.contains(name)) tuned[name] = value;
   }
   return tuned;
 }
@@ -124,8 +126,8 @@ void require_replaceable(const std::filesystem::path& path) {
 
 }  // namespace
 
-void tune_lm(Communicator& ranks, Model& model, const data::Corpus& corpus, const EvaluationOptions& evaluation,
-             SkipReport& skips, const EvalOptions& options) {
+std::string tune_lm(Communicator& ranks, Model& model, const data::Corpus& corpus, const EvaluationOptions& evaluation,
+                    SkipReport& skips, const EvalOptions& options) {
   const bool first = ranks.rank() == 0;
   const std::string& tuned_model = options.tuning.tuned_model;
   if (first && !tuned_model.empty()) require_replaceable(tuned_model);
@@ -149,7 +151,8 @@ void tune_lm(Communicator& ranks, Model& model, const data::Corpus& corpus, cons
   progress.reset();
   const ErrorCounts without = trials.errors.back();
   if (without.words.reference_length == 0) fail("no row of the manifests has both usable audio and words to tune on");
-  if (!first) return;
+  std::string fault = options.fault_of_score(std::ssize(skips.skipped()), corpus.rows(), trials.finite);
+  if (!first) return fault;
 
   grid.errors = std::move(trials.errors);
   const Settings tuned = tuned_settings(grid, options.given);
@@ -161,12 +164,15 @@ void tune_lm(Communicator& ranks, Model& model, const data::Corpus& corpus, cons
   } else {
     print_result(tuning_table(grid, without, tuned) + incomplete_remark(skipped_rows(skips), trials.utterances) + '\n');
   }
-  if (tuned_model.empty()) return;
+  if (tuned_model.empty() || !fault.empty()) return fault;
   Settings defaults = tuned;
   defaults.merge(Settings(model.decoding()));
   model.set_decoding(std::move(defaults));
+  model.set_scoring(scoring_options(model, options.given));
   save_model(tuned_model, model, ranks.stream());
-  note(printable(fmt::format("{} has these as its defaults, and needs only --lm-path", tuned_model)));
+  note(printable(fmt::format("{} has these as its defaults, and needs only --lm-path{}", tuned_model,
+                             decoding.boosts() ? " and the phrases to boost" : "")));
+  return fault;
 }
 
 }  // namespace ds::cli

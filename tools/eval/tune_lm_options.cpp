@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "common/strings.h"
+#include "tools/cli/download.h"
 
 namespace ds::cli {
 namespace {
@@ -47,6 +48,7 @@ void TuneLmOptions::validate(const Settings& given) const {
   for (const char* name : {"alpha", "beta"}) {
     if (given.contains(name)) fail<UsageError>("--tune-lm chooses --{0}; to hold it fixed, give --{0}-grid", name);
   }
+  require_local_output("--tuned-model", tuned_model);
   alphas();
   betas();
 }

@@ -24,12 +24,15 @@ void ConsoleObserver::on_step(const StepReport& report) {
 }
 
 void ConsoleObserver::on_milestone(const MilestoneReport& report) {
-  std::string line = fmt::format("epoch {}/{}", report.epoch, size_.epochs);
+  const bool is_start = report.step == 0;
+  std::string line = is_start ? "starting model" : fmt::format("epoch {}/{}", report.epoch, size_.epochs);
   if (report.step % size_.steps_per_epoch != 0) line += fmt::format("  step {}", report.step);
   if (report.train_loss) line += fmt::format("  loss {:.4g}", *report.train_loss);
   const auto summary = report.validation != nullptr ? report.validation->summary() : std::vector<std::string>();
   if (!summary.empty()) line += "  validation " + summary.front();
-  note(fmt::format("{}  {}{}", line, progress_->pace(), report.keep && report.validation != nullptr ? "  (best)" : ""));
+  if (is_start) line += fmt::format("  loss {:.4g}", report.validation->pooled().loss.value());
+  if (!is_start) line += "  " + progress_->pace();
+  note(line + (report.keep && report.validation != nullptr && !is_start ? "  (best)" : ""));
   for (size_t i = 1; i < summary.size(); ++i) note("  " + summary[i]);
   if (report.step == size_.steps) note("trained in " + spoken_duration(progress_->elapsed()));
 }

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <atomic>
 #include <limits>
 #include <optional>
 
@@ -9,9 +10,11 @@
 #include "models/registry.h"
 #include "tools/cli/compute.h"
 #include "tools/cli/console.h"
+#include "tools/cli/download.h"
 #include "tools/cli/program.h"
 #include "tools/cli/recipe.h"
 #include "tools/train/console_observer.h"
+#include "tools/train/defaults.h"
 #include "tools/train/model_copy.h"
 #include "tools/train/preamble.h"
 #include "tools/train/signals.h"
@@ -24,6 +27,17 @@ void print_models(const std::vector<SavedModel>& models) {
     print_result(fmt::format("model: {} ({})\n", model.path.string(), model.origin));
     for (const std::string& line : model.validation) print_result(fmt::format("validation: {}\n", printable(line)));
   }
+}
+
+// Only the first process need see the save folder, so it tells the others.
+void follow_stored_run(const Compute& compute, TrainOptions& options, OptionList& list, TrainingObserver& observer) {
+  const std::optional<RunRecord> found = compute.leads() ? RunFolder::peek(options.save_folder) : std::nullopt;
+  const std::string text = compute.from_first_process(found ? found->text() : "");
+  if (text.empty()) return;
+  const RunRecord stored = RunRecord::parse(text, options.save_folder);
+  options.holds_out_by_position = stored.settings.at(kHeldOutBy) == kByPosition;
+  if (const std::string kept = apply_defaults_of_run(stored, list); !kept.empty())
+    observer.note(fmt::format("the run in {} keeps its own{}", options.save_folder, kept));
 }
 
 void run(const CommandLine& command_line) {
@@ -44,24 +58,38 @@ void run(const CommandLine& command_line) {
   list.group("Network (" + preamble.arch() + ")");
   architecture->describe(list);
   hardware.describe(list);
+  list.at("freeze-statistics").only_with("--finetune-from", [&] { return preamble.origin() != nullptr; });
+  list.at("allow-empty-text").only_with("a recogniser", [&] { return architecture->job() == Job::recognition; });
   invocation.translate(list, preamble.arch());
   preamble.open_late_origin();
-  preamble.apply_defaults(*architecture, options.settings, list);
-  if (!invocation.parse(list, "Trains a speech recogniser or a diarizer.")) return;
-  preamble.apply_defaults(*architecture, options.settings, list);
-  if (const std::filesystem::path path = model_path;
-      path.has_extension() && !invocation.defaults().contains("save-folder"))
-    list.apply_defaults({{"save-folder", (path.parent_path() / path.stem()).string()}});
-  invocation.adjust();
+  Origin* origin = preamble.origin();
 
+  const auto settle_defaults = [&] {
+    apply_defaults({invocation, *architecture, *task, options.settings, origin != nullptr ? &origin->model() : nullptr},
+                   list);
+    if (const std::filesystem::path path = model_path;
+        path.has_extension() && !invocation.defaults().contains("save-folder"))
+      list.apply_defaults({{"save-folder", (path.parent_path() / path.stem()).string()}});
+    invocation.adjust();
+    if (options.settings.max_steps > 0 && !list.at("epochs").given())
+      list.at("epochs").set(std::to_string(std::numeric_limits<int>::max()));
+    // The command line's way to size batches replaces a recipe's.
+    options.settings.batches.keep_chosen_rules([&](const std::string& name) { return invocation.typed(name); });
+  };
+  const auto settle_for_help = [&] {
+    settle_defaults();
+    if (const std::optional<RunRecord> stored = RunFolder::peek(options.save_folder))
+      apply_defaults_of_run(*stored, list);
+  };
+  if (!invocation.parse(list, "Trains a speech recogniser or a diarizer.", nullptr, settle_for_help)) return;
+  settle_defaults();
+  options.given = list.given_settings();
+
+  require_local_output("--model-path", model_path);
+  require_local_output("--save-folder", options.save_folder);
   if (options.train_manifests.empty()) fail<UsageError>("--train-manifest is required");
   if (options.settings.criterion == Criterion::accuracy && !architecture->trains_decoder())
     fail<UsageError>("--criterion acc needs a model with an attention decoder; give --criterion error or loss");
-  if (options.settings.max_steps > 0 && !list.at("epochs").given())
-    options.settings.epochs = std::numeric_limits<int>::max();
-
-  // The command line's way to size batches replaces a recipe's.
-  options.settings.batches.keep_chosen_rules([&](const std::string& name) { return invocation.typed(name); });
 
   catch_stop_signals();
   const Compute compute(hardware);
@@ -70,17 +98,20 @@ void run(const CommandLine& command_line) {
   std::optional<ModelCopy> copy;
   if (compute.leads()) invocation.print_notices();
   if (compute.leads() && !model_path.empty()) copy.emplace(model_path, options.save_folder);
+  follow_stored_run(compute, options, list, *observer);
   list.warn_about_unused(observer->warner());
   if (!architecture->trains_decoder()) warn_about_lone_ctc(list.given_settings(), observer->warner());
-  Origin* origin = preamble.origin();
   task->read(options, *architecture, origin != nullptr ? &origin->model() : nullptr, compute.threads(), *observer);
-  const TrainingJob job{.architecture = *architecture,
-                        .options = options,
-                        .task = *task,
-                        .origin = origin,
-                        .stop_requested = stop_signalled};
-  compute.run(
-      [&](Communicator& ranks, const std::string& devices) { print_models(train(ranks, job, devices, *observer)); });
+  const TrainingJob job{
+      .architecture = *architecture, .options = options, .task = *task, .origin = origin, .stop_signal = stop_signal};
+  std::atomic<int> stopped_by = 0;
+  compute.run([&](Communicator& ranks, const std::string& devices) {
+    const TrainingOutcome outcome = train(ranks, job, devices, *observer);
+    print_models(outcome.models);
+    stopped_by = outcome.stop_signal;
+  });
+  // As a shell reports a program that the signal ended, so that `train && deploy` does not deploy.
+  if (stopped_by != 0) throw Exit(128 + stopped_by);
   if (copy) copy->update();
 }
 

@@ -3,13 +3,12 @@
 #include <memory>
 #include <string>
 
-#include "engine/train/options.h"
 #include "engine/train/origin.h"
 #include "tools/cli/invocation.h"
 
 namespace ds::cli {
 
-// The options that decide which other options there are, and their defaults.
+// The options that decide which other options there are.
 class Preamble {
  public:
   explicit Preamble(const Invocation& invocation);
@@ -20,14 +19,11 @@ class Preamble {
   void describe(OptionList& list);
   // For a --finetune-from that a peer's flag has set since.
   void open_late_origin();
-  // Some defaults depend on other options, so this runs before and after the command line is read.
-  void apply_defaults(const Architecture& architecture, const TrainSettings& settings, OptionList& list) const;
 
  private:
   void open_origin();
   void require_same_architecture() const;
 
-  const Invocation& invocation_;
   std::string config_, arch_, finetune_from_;
   std::unique_ptr<Origin> origin_;
 };

@@ -9,11 +9,11 @@
 namespace ds::cli {
 namespace {
 
-std::atomic<bool> signalled = false;
+std::atomic<int> caught_signal = 0;
 
 void ask_to_stop(int signal) {
   constexpr std::string_view kNotice = "\nsaving after the next step; Ctrl-C again quits without saving\n";
-  signalled = true;
+  caught_signal = signal;
   if (signal == SIGINT) [[maybe_unused]]
     const ssize_t written = ::write(STDERR_FILENO, kNotice.data(), kNotice.size());
 }
@@ -30,6 +30,6 @@ void catch_stop_signals() {
   }
 }
 
-bool stop_signalled() { return signalled; }
+int stop_signal() { return caught_signal; }
 
 }  // namespace ds::cli

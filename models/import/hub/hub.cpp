@@ -189,8 +189,10 @@ class Repository {
 
 }  // namespace
 
+bool is_hub_name(const std::string& location) { return location.starts_with(kScheme); }
+
 std::string fetch(const std::string& location, const Warn& warn, const DownloadProgress& progress) try {
-  if (std::error_code absent; !location.starts_with(kScheme) || fs::exists(location, absent)) return location;
+  if (std::error_code absent; !is_hub_name(location) || fs::exists(location, absent)) return location;
   Repository repository(location, progress);
   if (is_offline()) {
     const fs::path cached = repository.cached();

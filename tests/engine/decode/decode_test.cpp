@@ -297,10 +297,10 @@ TEST(BeamSearch, F23ADecoderThatNeverEndsIsCutOffAndFlagged) {
   };
   expect_labels({}, 20, 400);
   expect_labels({.maxlenratio = 0.5}, 10, 200);
-  expect_labels({.search = Search::end2end}, 300, 300);
+  expect_labels({.search = Search::end2end}, 300, 400);
   expect_labels(beam(Search::espnet, 2, 1, 0), 20, 400);
   expect_labels(beam(Search::espnet_sequential, 2, 1, 0), 20, 400);
-  expect_labels(beam(Search::end2end, 2, 1, 0), 20, 300);
+  expect_labels(beam(Search::end2end, 2, 1, 0), 20, 400);
 }
 
 TEST(BeamSearch, TheSequentialSearchLowersAMinimumLengthThatNothingReaches) {

@@ -3,6 +3,7 @@
 #include <fstream>
 #include <thread>
 
+#include "tests/tools/mpi/mpirun.h"
 #include "tests/tools/mpi/namespaces.h"
 #include "tests/tools/support/program_test.h"
 
@@ -12,20 +13,6 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-const Words kEverywhere = {"--allow-run-as-root",
-                           "--oversubscribe",
-                           "--bind-to",
-                           "none",
-                           "--timeout",
-                           "60",
-                           "--mca",
-                           "pml",
-                           "ob1",
-                           "--mca",
-                           "btl",
-                           "self,tcp"};
-const Words kOnLoopback =
-    Words{"mpirun", "--mca", "btl_tcp_if_include", "lo", "--mca", "oob_tcp_if_include", "lo"} + kEverywhere;
 // The last batch of an epoch has one clip, which leaves ranks empty.
 const Words kShortRun = {"--max-steps", "8",           "--batch-size", "13",   "--dropout",
                          "0.1",         "--optimizer", "sgd",          "--lr", "0.003"};
@@ -155,7 +142,7 @@ TEST_F(Mpi, F15AProcessKilledOnAnotherMachineIsNamedWithItsHost) {
 TEST_F(Mpi, F16ASignalToOneProcessStopsAllAndTheSameCommandResumes) {
   const Words options = {"--max-steps", "150", "--dropout", "0.1"};
   const Words command = kOnLoopback + processes(3, train_command("many", options));
-  ASSERT_THAT(interrupt(command, 3, /*victim=*/2, SIGUSR1), EndedWith(0, "stopped after step"));
+  ASSERT_THAT(interrupt(command, 3, /*victim=*/2, SIGUSR1), EndedWith(128 + SIGUSR1, "stopped after step"));
   EXPECT_LT(metrics("many", "grad_norm").size(), 150);
   ASSERT_THAT(run(command), EndedWith(0, "resum"));
   ASSERT_THAT(run(kOnLoopback + processes(3, train_command("unbroken", options))), EndedWith(0));
@@ -172,6 +159,50 @@ TEST_F(Mpi, ProcessesWithDifferentOptionsOrDataRefuseOnce) {
   EXPECT_EQ(count_of(options.err, "the ranks differ"), 1);
   EXPECT_THAT(pair({"--train-manifest", val_csv}), EndedWith(1, "the ranks differ", "rank 1"));
   EXPECT_FALSE(std::filesystem::exists(model("many")));
+}
+
+TEST_F(Mpi, ProcessesWithDifferentWorkAreRefusedInEveryProgram) {
+  const auto expect_refusal = [&](const Words& command, const Words& first, const Words& second, const char* what) {
+    EXPECT_THAT(run(kOnLoopback + processes(1, command + first) + Words{":"} + processes(1, command + second)),
+                EndedWith(1, "the ranks differ", what));
+  };
+  // Two machines, on which the same paths hold other things.
+  for (const std::string machine : {"a", "b"}) {
+    dir.write(machine + "/noise/n.wav", wav_bytes(hiss(kToneRate, machine[0]), {.sample_rate = kToneRate}));
+    dir.write(machine + "/n.csv", "audio,text\nnoise/n.wav,a\n");
+    ASSERT_THAT(run({built("bin/dsengine-data"), "lm", "--text", dir.write("t.txt", machine + " cd\n"), "--out",
+                     dir / machine / "lm.arpa"}),
+                EndedWith(0));
+  }
+  const auto expect_other_files = [&](const Words& command, const char* what) {
+    expect_refusal({"env", "-C"}, Words{dir / "a"} + command, Words{dir / "b"} + command, what);
+  };
+  const Words scoring = {built("bin/dsengine-eval"), "--model-path", trained_model, "--devices", "cpu",
+                         "--test-manifest"};
+  const Words with_lm = scoring + Words{val_csv, "--lm-path", dir / "a/lm.arpa"};
+  expect_refusal(with_lm, {}, {"--beam-width", "3"}, "beam-width");
+  expect_refusal(with_lm + Words{"--tune-lm", "--alpha-grid"}, {"0:1:1"}, {"0:2:1"}, "alpha-grid");
+  expect_other_files(scoring + Words{val_csv, "--lm-path", "lm.arpa"}, "language model");
+  expect_other_files(scoring + Words{"n.csv"}, "test audio");
+  expect_other_files(train_command("many", kShortRun + Words{"--noise-dir", "noise"}), "noise audio");
+  expect_refusal({built("bin/dsengine-bench"), "--devices", "cpu", "--steps"}, {"1"}, {"2"}, "steps");
+
+  dir.write("talk/wav.scp", "r " + (dir / "a/noise/n.wav").string() + "\n");
+  dir.write("talk/rttm", "SPEAKER r 1 0 1 <NA> <NA> a <NA> <NA>\n");
+  ASSERT_THAT(run(bare_train_command("eend", {"--arch=eend", "--hidden-size=8", "--dim-feedforward=8", "--max-steps=1",
+                                              "--train-manifest", dir / "talk"})),
+              EndedWith(0));
+  const Words diarizing = {built("bin/dsengine-diarize"), "--model-path", model("eend"), "--devices", "cpu"};
+  expect_refusal(diarizing, {dir / "val0.wav"}, {dir / "val1.wav"}, "recordings");
+  expect_refusal(diarizing + Words{dir / "val0.wav"}, {}, {"--threshold", "0.9"}, "threshold");
+}
+
+TEST_F(Mpi, OnlyTheFirstProcessNeedsTheFolderOfAStoredRun) {
+  std::filesystem::copy(fixture("models/format1-fine-tuning"), dir / "many");
+  const Words options = {"--finetune-from", trained_model, "--val-fraction", "0.2", "--threads", "1"};
+  EXPECT_THAT(run(kOnLoopback + processes(1, bare_train_command("many", options)) + Words{":"} +
+                  processes(1, bare_train_command("elsewhere", options))),
+              EndedWith(0, "keeps its own", "resuming after step"));
 }
 
 TEST_F(Mpi, EvaluationPrintsOneResult) {

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <sched.h>
 
+#include "tests/tools/mpi/mpirun.h"
 #include "tests/tools/support/pretend_host.h"
 #include "tests/tools/support/program_test.h"
 
@@ -16,9 +17,7 @@ class Sharing : public ProgramTest {
 
   // One process for each command.
   Words mpirun(const std::vector<Words>& commands) const {
-    Words words = Words{"env", "TMPDIR=" + dir.path().string(), "mpirun", "--allow-run-as-root", "--oversubscribe"} +
-                  Words{"--bind-to", "none", "--timeout", "60", "--mca", "pml", "ob1", "--mca", "btl", "self,tcp"} +
-                  Words{"--mca", "btl_tcp_if_include", "lo", "--mca", "oob_tcp_if_include", "lo"};
+    Words words = Words{"env", "TMPDIR=" + dir.path().string()} + kOnLoopback;
     for (const Words& command : commands) words = words + Words{"-n", "1"} + command + Words{":"};
     words.pop_back();
     return words;

@@ -1,0 +1,15 @@
+// Numbers as words, by ICU. The library is loaded on first use, since its data takes 30 MiB.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace ds::data {
+
+// Throws UsageError unless ICU can spell numbers in that language, such as "en" or "de-CH".
+void require_number_words(const std::string& language);
+
+// docs/text.md gives the rules by example. A number that is part of a word stays as it is.
+std::u32string with_numbers_as_words(std::u32string_view text, const std::string& language);
+
+}  // namespace ds::data
