@@ -44,6 +44,8 @@ std::string counted(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", digits, noun, count == 1 ? "" : "s");
 }
 
+std::string hash_text(uint64_t hash) { return fmt::format("hash {:016x}", hash); }
+
 std::string spoken_duration(double seconds) {
   const int64_t whole = std::llround(seconds);
   if (whole < 10) return fmt::format("{:.1f} s", seconds);

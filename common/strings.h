@@ -23,6 +23,9 @@ std::string ascii_lower(std::string_view text);
 // "1 row", "41,187,968 parameters".
 std::string counted(int64_t count, std::string_view noun);
 
+// "hash 00c4f1e29f0c77ab", as a setting that stands for some data.
+std::string hash_text(uint64_t hash);
+
 // "3.2 s", "4 min 05 s", "2 h 07 min".
 std::string spoken_duration(double seconds);
 

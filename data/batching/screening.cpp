@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
-
 #include <set>
+
 #include "data/batching/front_end.h"
 #include "data/kaldi/table.h"
 #include "data/text/unicode.h"

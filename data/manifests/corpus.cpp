@@ -3,8 +3,8 @@
 #include <xxhash.h>
 
 #include <algorithm>
-
 #include <unordered_map>
+
 #include "data/audio/audio_file.h"
 #include "data/manifests/content_hash.h"
 #include "data/manifests/parallel_for.h"

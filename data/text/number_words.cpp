@@ -21,7 +21,7 @@ namespace {
 
 // ICU's header gives each function a name that ends in its release.
 #define DS_ICU_TEXT(name) #name
-#define DS_ICU_FUNCTION(member, name) decltype(&(name)) member = bound<decltype(&(name))>(DS_ICU_TEXT(name))
+#define DS_ICU_FUNCTION(name) bound<decltype(&(name))>(DS_ICU_TEXT(name))
 
 struct Icu {
   template <class Pointer>
@@ -34,12 +34,12 @@ struct Icu {
   SharedLibrary library{"ICU",
                         {"libicui18n.so." U_ICU_VERSION_SHORT},
                         "--spell-numbers needs it; Debian's package is libicu" U_ICU_VERSION_SHORT "."};
-  DS_ICU_FUNCTION(open, unum_open);
-  DS_ICU_FUNCTION(close, unum_close);
-  DS_ICU_FUNCTION(format, unum_formatDouble);
-  DS_ICU_FUNCTION(locale, unum_getLocaleByType);
-  DS_ICU_FUNCTION(parse, unum_parseDouble);
-  DS_ICU_FUNCTION(set_text, unum_setTextAttribute);
+  decltype(&unum_open) open = DS_ICU_FUNCTION(unum_open);
+  decltype(&unum_close) close = DS_ICU_FUNCTION(unum_close);
+  decltype(&unum_formatDouble) format = DS_ICU_FUNCTION(unum_formatDouble);
+  decltype(&unum_getLocaleByType) locale = DS_ICU_FUNCTION(unum_getLocaleByType);
+  decltype(&unum_parseDouble) parse = DS_ICU_FUNCTION(unum_parseDouble);
+  decltype(&unum_setTextAttribute) set_text = DS_ICU_FUNCTION(unum_setTextAttribute);
 };
 
 const Icu& icu() {
@@ -92,6 +92,12 @@ class NumberFormat {
 bool is_a_digit(char32_t c) { return kind_of(c) == CharacterKind::digit; }
 bool is_word_letter(char32_t c) { return kind_of(c) == CharacterKind::letter && !is_unspaced(c); }
 
+// Whether that sign starts what follows, as in "(-4" or " .5", and does not end or join a word.
+bool ends_in_lone(std::u32string_view text, char32_t sign) {
+  return text.ends_with(sign) &&
+         (text.size() == 1 || std::u32string_view(U" ([").find(text[text.size() - 2]) != std::u32string_view::npos);
+}
+
 // Hyphens inside a number's name are a matter of spelling, and few models have them.
 std::u32string as_plain_words(std::u32string name) {
   std::erase(name, U'\u00AD');
@@ -120,12 +126,12 @@ class NumberSpeller {
       const size_t digits_end = end_of_number(text, at);
       const size_t end = std::find_if_not(text.begin() + digits_end, text.end(), is_word_letter) - text.begin();
       const std::u32string_view number = text.substr(at, digits_end - at), whole = text.substr(at, end - at);
-      if (at > 0 && is_word_letter(text[at - 1])) {
+      if ((at > 0 && is_word_letter(text[at - 1])) || ends_in_lone(result, U'.')) {
         result += whole;
       } else if (end > digits_end) {
         result += ordinal(number, whole);
       } else {
-        const bool negative = result == U"-" || result.ends_with(U" -");
+        const bool negative = ends_in_lone(result, U'-');
         result.resize(result.size() - (negative ? 1 : 0));
         result += cardinal(number, negative);
       }

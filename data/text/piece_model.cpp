@@ -1,9 +1,9 @@
 #include "data/text/piece_model.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 
-#include <algorithm>
 #include "common/error.h"
 
 namespace ds::data {

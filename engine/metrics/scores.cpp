@@ -37,6 +37,7 @@ Scores& Scores::operator+=(const Scores& other) {
   pool(others, other.others);
   utterances += other.utterances;
   capped += other.capped;
+  skipped += other.skipped;
   finite = finite && other.finite;
   return *this;
 }
@@ -54,6 +55,7 @@ std::string Scores::headline() const {
   if (const Figure* accuracy = other(kTeacherForcedAccuracy); accuracy != nullptr && accuracy->count > 0)
     parts.push_back(fmt::format("teacher-forced accuracy {:.1f}%", accuracy->value()));
   if (capped > 0) parts.push_back(fmt::format("{} of {} cut off at the length limit", capped, utterances));
+  if (skipped > 0) parts.push_back(fmt::format("INCOMPLETE: {} skipped", counted(skipped, "row")));
   return fmt::format("{}", fmt::join(parts, "  "));
 }
 

@@ -22,8 +22,9 @@ struct Scores {
   Figure loss{"loss"};
   std::vector<Figure> others;
   int64_t utterances = 0;
-  bool finite = true;  // false if any output held a NaN
-  int64_t capped = 0;  // utterances whose text the search cut off at its length limit
+  bool finite = true;   // false if any output held a NaN
+  int64_t capped = 0;   // utterances whose text the search cut off at its length limit
+  int64_t skipped = 0;  // rows that are in none of the figures
 
   Scores& operator+=(const Scores& other);
   // Null if there is none of this name among the others.

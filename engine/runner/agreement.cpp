@@ -28,9 +28,7 @@ std::string describe_contents(const data::Corpus& corpus) {
   return fmt::format("{} with hash {:016x}", counted(corpus.size(), "utterance"), corpus.fingerprint());
 }
 
-std::string describe_audio(const data::Corpus& corpus) {
-  return fmt::format("that with hash {:016x}", corpus.content_fingerprint());
-}
+std::string describe_audio(const data::Corpus& corpus) { return hash_text(corpus.content_fingerprint()); }
 
 std::string describe_devices(Communicator& ranks) {
   constexpr int kMostNamed = 8;

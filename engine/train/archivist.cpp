@@ -61,7 +61,8 @@ void Archivist::save(const Optimizer& optimizer, const TrainState& state) {
   }
 }
 
-// A run that lost its checkpoints passes through the same models again. The later one in the folder stays meanwhile.
+// A run whose later checkpoints were damaged passes through the same models again. The later one in the folder stays
+// meanwhile.
 void Archivist::export_if_new_best(const TrainState& state) {
   if (state.best_step == state.step && state.step > folder_.record().model_step.value_or(0))
     folder_.save_model(model_, stream_, state.step);

@@ -34,9 +34,11 @@ class DiarizationTask final : public Task {
     list.at("chunk-size").within(0, 100000);
   }
 
-  // Also in place of a value that came from the model to go on from.
-  Settings implied_defaults(const Model* /*origin*/) const override {
-    return {{"chunk-size", std::to_string(chunk_frames_)}};
+  // Training on short chunks must not shorten those that a model hears, so it keeps the longer.
+  Settings implied_defaults(const Model* origin) const override {
+    const int inherited = origin != nullptr ? overlay<DiarizeOptions>(origin->decoding(), {}).chunk_size : 0;
+    const bool keeps_inherited = inherited > chunk_frames_ || (inherited > 0 && !given("num-frames"));
+    return {{"chunk-size", std::to_string(keeps_inherited ? inherited : chunk_frames_)}};
   }
 
   void read(const TrainOptions& options, Architecture& architecture, const Model* /*origin*/, int threads,
@@ -79,10 +81,10 @@ class DiarizationTask final : public Task {
   Settings identity() const override {
     Settings identity = settings_of(decoding_);
     identity["num-frames"] = std::to_string(chunk_frames_);
-    identity["turns"] = fmt::format("hash {:016x}", turns_hash_.bits());
+    identity["turns"] = hash_text(turns_hash_.bits());
     identity["voices"] = voices_;
     identity["noises and rooms"] = sounds_;
-    identity["mixed audio"] = fmt::format("that with hash {:016x}", mixed_audio_.bits());
+    identity["mixed audio"] = hash_text(mixed_audio_.bits());
     Settings simulation = simulates_ ? settings_of(simulation_) : Settings();
     simulation.erase("cache-mib");
     for (const auto& [name, value] : simulation) identity[kSimulatePrefix + name] = value;
@@ -195,7 +197,7 @@ class DiarizationTask final : public Task {
     voices_ = voices.describe();
 
     const auto mixer = std::make_shared<const data::Mixer>(simulation_, warn);
-    sounds_ = fmt::format("hash {:016x}", mixer->fingerprint());
+    sounds_ = hash_text(mixer->fingerprint());
     mixed_audio_ = RandomKey(voices.corpus().content_fingerprint()) / mixer->content_fingerprint();
     const auto mixtures = [&](const data::Voices& part, int64_t count, std::optional<RandomKey> fixed) {
       return std::make_unique<data::MixedChunks>(

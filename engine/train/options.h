@@ -63,8 +63,8 @@ struct TrainOptions {
   CheckpointOptions checkpoints;
 
   // No option sets these two.
-  Settings given;                      // what the user chose, as against defaults
-  bool holds_out_by_position = false;  // as the run in the save folder did: see data::HoldOut
+  Settings given;                  // what the user chose, as against defaults
+  bool began_in_format_1 = false;  // see kBegunInFormat
 
   void describe(OptionList& list);
 };

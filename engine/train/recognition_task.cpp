@@ -40,10 +40,15 @@ class RecognitionTask final : public Task {
 
   Settings implied_defaults(const Model* origin) const override {
     Settings defaults = {{"allow-unk", fmt::format("{}", label_source_.names_dictionary())}};
-    const bool keeps_labels =
-        origin != nullptr && origin->has_labels() && !label_source_.names_file() && !label_source_.extends();
-    if (keeps_labels && text_.remove_punctuation && !origin->labels().unknown_characters("-").empty())
+    if (origin == nullptr || !origin->has_labels() || label_source_.names_file()) return defaults;
+    const data::Labels& labels = origin->labels();
+    if (label_source_.extends()) {
+      // The other case of its own letters is nothing new, and learning it would undo all that the model knows.
+      const Settings written = settings_of(data::written_form(labels));
+      for (const char* name : {"text-case", "turkish-i"}) defaults[name] = written.at(name);
+    } else if (text_.remove_punctuation && !labels.unknown_characters("-").empty()) {
       defaults["remove-hyphens"] = "true";
+    }
     return defaults;
   }
 
@@ -78,7 +83,7 @@ class RecognitionTask final : public Task {
     for (const data::Utterance& utterance : train_) longest = std::max(longest, utterance.samples);
     model->set_longest_clip_seconds(
         std::max(static_cast<double>(longest) / train_.sample_rate(), origin_clip_seconds_));
-    model->set_scoring(scoring_options(*model, options_->given));
+    model->set_scoring(scoring_options(*model, options_->began_in_format_1 ? settings_of(text_) : options_->given));
     return model;
   }
 
@@ -89,7 +94,7 @@ class RecognitionTask final : public Task {
     identity.merge(identity_of(*labels_));
     identity.merge(settings_of(text_));
     identity["allow-unk"] = fmt::format("{}", label_source_.allows_unknown());
-    identity["noise audio"] = fmt::format("that with hash {:016x}", augmenter_->noise_fingerprint());
+    identity["noise audio"] = hash_text(augmenter_->noise_fingerprint());
     identity["scored as"] = scored_as_;
     return identity;
   }
@@ -173,6 +178,9 @@ class RecognitionTask final : public Task {
     train_.apply(text_);
     if (text_ != data::TextRules()) observer.note("text: " + text_.summary());
     options_->skips.check_empty_texts("the training set", train_, warn);
+    if (!options_->skips.allows_empty_text &&
+        std::none_of(train_.begin(), train_.end(), std::mem_fn(&data::Utterance::has_transcript)))
+      fail("every transcript is empty, so the model would only learn to say nothing");
     if (label_source_.extends()) extend_labels(observer);
     if (!labels_) labels_ = data::Labels::from_texts(train_.texts(), scheme);
     labels_->set_text_rules(text_);
@@ -202,12 +210,6 @@ class RecognitionTask final : public Task {
     }
     observer.note(
         fmt::format("labels: {} added{}{:.200}", labels_->size() - before.size(), added.empty() ? "" : ":", added));
-    const data::TextCase had = data::written_form(before).letter_case;
-    if (had != data::TextCase::keep && data::written_form(*labels_).letter_case == data::TextCase::keep) {
-      observer.warn(fmt::format(
-          "the model must learn its letters anew in their other case; --text-case {} would keep what it knows",
-          had == data::TextCase::upper ? "upper" : "lower"));
-    }
   }
 
   // Rows that are skipped for this are seldom a fair sample: they may be all that hold a number.
@@ -224,8 +226,9 @@ class RecognitionTask final : public Task {
     if (options_->skips.is_passed_by(unspelt, rows) || share > std::max(0.5, options_->skips.most_share)) {
       fail(
           "the labels cannot spell {} of the {} of the training set. {} To train without those rows, raise "
-          "--max-skipped.",
-          unspelt, counted(rows, "row"), remedies.advice());
+          "--max-skipped{}.",
+          unspelt, counted(rows, "row"), remedies.advice(),
+          labels_->unknown() >= 0 ? "; to learn <unk> for those characters, give --allow-unk" : "");
     }
   }
 

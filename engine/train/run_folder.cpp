@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/strings.h"
 #include "engine/infer/model_file.h"
 
 namespace ds {
@@ -64,6 +65,7 @@ RunFolder::RunFolder(fs::path path, const RunDescription& run, const Warn& warn)
   if (stored) {
     record_ = *stored;
     require_same_run(run);
+    change_length(run);
   }
   record_.settings = run.settings;
   record_.given = run.given;
@@ -72,18 +74,13 @@ RunFolder::RunFolder(fs::path path, const RunDescription& run, const Warn& warn)
 }
 
 // A setting that the record lacks was added by a later release, and does not count.
-void RunFolder::require_same_run(const RunDescription& run) {
+void RunFolder::require_same_run(const RunDescription& run) const {
   Settings before = record_.settings;
   for (const auto& [name, value] : run.former_wordings) {
     if (before.contains(name) && before.at(name) == value) before.erase(name);
   }
-  for (const char* changes_no_step : {"max-skipped", "allow-empty-text"}) before.erase(changes_no_step);
-  const int64_t steps_before =
-      planned_steps(run.size.steps_per_epoch, std::stoll(before.at("epochs")), std::stoll(before.at("max-steps")));
-  if (steps_before <= run.size.steps) {
-    before.erase("epochs");
-    before.erase("max-steps");
-  }
+  for (const char* changes_no_step : {"max-skipped", "allow-empty-text", "epochs", "max-steps"})
+    before.erase(changes_no_step);
 
   std::vector<std::string> changes;
   bool only_data = true;
@@ -98,8 +95,26 @@ void RunFolder::require_same_run(const RunDescription& run) {
          only_data ? "To resume that run, restore its manifests and any audio that has changed or gone missing. " : "",
          kAdvice);
   }
-  if (steps_before == run.size.steps) return;
-  extended_from_ = steps_before;
+}
+
+void RunFolder::change_length(const RunDescription& run) {
+  const Settings& before = record_.settings;
+  const int64_t planned =
+      planned_steps(run.size.steps_per_epoch, std::stoll(before.at("epochs")), std::stoll(before.at("max-steps")));
+  if (planned == run.size.steps) return;
+  if (!run.given.contains("epochs") && !run.given.contains("max-steps")) {
+    fail(
+        "{} holds a run of {}, and the defaults would make it {}. To change its length, give --epochs or --max-steps. "
+        "Or else: {}",
+        path_.string(), counted(planned, "step"), run.size.steps, kAdvice);
+  }
+  const std::vector<int64_t> steps = checkpoints_.steps();
+  const int64_t taken = steps.empty() ? 0 : steps.front();
+  if (run.size.steps < taken || (run.size.steps == taken && record_.model_step != taken)) {
+    fail("{} holds a run that has taken {}, so it cannot end at step {}. {}", path_.string(), counted(taken, "step"),
+         run.size.steps, kAdvice);
+  }
+  steps_planned_before_ = planned;
   record_.results.clear();
 }
 
@@ -116,7 +131,7 @@ void RunFolder::check_files(Model& model, Stream& stream) {
         "Restore a checkpoint. Or else: {}",
         path_.string(), kAdvice);
   }
-  if (extended_from_) write_record();
+  if (steps_planned_before_) write_record();
 }
 
 void RunFolder::write_record() const {

@@ -13,7 +13,7 @@ namespace ds {
 // them.
 class RunFolder {
  public:
-  // Throws if the folder is in use or holds another run's work. A longer run of the same settings is no other.
+  // Throws if the folder is in use or holds another run's work. The same run at another length is no other.
   RunFolder(std::filesystem::path path, const RunDescription& run, const Warn& warn);
 
   // The record of the run that a folder holds, if it has saved anything. It takes no lock, and changes nothing.
@@ -24,8 +24,8 @@ class RunFolder {
   std::filesystem::path averaged_path() const { return path_ / "averaged.safetensors"; }
   const Checkpoints& checkpoints() const { return checkpoints_; }
   const RunRecord& record() const { return record_; }
-  // The steps that the run was to have until now, if this command has raised them.
-  std::optional<int64_t> extended_from() const { return extended_from_; }
+  // The steps that the run was to have until now, if this command has changed them.
+  std::optional<int64_t> steps_planned_before() const { return steps_planned_before_; }
 
   // Loads each model file into `model` to check it. One that is damaged or missing will be written again. Throws if
   // there is work left to do, and the checkpoints to go on from are gone.
@@ -35,14 +35,15 @@ class RunFolder {
   void finish(std::vector<SavedModel> results);
 
  private:
-  void require_same_run(const RunDescription& run);
+  void require_same_run(const RunDescription& run) const;
+  void change_length(const RunDescription& run);
   void write_record() const;
 
   std::filesystem::path path_;
   File lock_;
   Checkpoints checkpoints_;
   RunRecord record_;
-  std::optional<int64_t> extended_from_;
+  std::optional<int64_t> steps_planned_before_;
 };
 
 }  // namespace ds

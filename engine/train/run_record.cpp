@@ -9,15 +9,13 @@ namespace {
 
 using nlohmann::json;
 
-constexpr int kRecordFormat = 2;
-
 // Format 1 has no number. It does not say what was given, nor what it did where there was no choice.
 void migrate_record_from_format_1(json& record) {
   json& settings = record.at("settings");
   const Settings without_a_choice = {
       {"freeze", ""},        {"precision", "fp32"},        {"freeze-statistics", "false"},
       {"allow-unk", "true"}, {"remove-hyphens", "false"},  {"spell-numbers", ""},
-      {"max-skipped", "1"},  {"allow-empty-text", "true"}, {kHeldOutBy, kByPosition}};
+      {"max-skipped", "1"},  {"allow-empty-text", "true"}, {kBegunInFormat, "1"}};
   for (const auto& [name, value] : without_a_choice) settings.emplace(name, value);
   record["given"] = settings.at("max-steps") == "0" ? json::array() : json::array({"epochs", "max-steps"});
   record["checkpointed"] = record.at("model_step") != 0;
@@ -58,8 +56,9 @@ std::string RunRecord::text() const {
 
 Settings RunRecord::own_defaults() const {
   Settings defaults = settings;
-  // The first two are settled before a record can be read, and the last is a hash.
-  for (const char* name : {"arch", "precision", "tokenizer"}) defaults.erase(name);
+  // The first two are settled before a record is read, the third is a hash, and no file may choose the last three.
+  for (const char* name : {"arch", "precision", "tokenizer", "model-path", "save-folder", "allow-pipes"})
+    defaults.erase(name);
   for (const std::string& name : given) defaults.erase(name);
   return defaults;
 }

@@ -17,8 +17,10 @@ struct SavedModel {
   std::vector<std::string> validation;  // its summary, if there is one
 };
 
-// The setting that says how --val-fraction chose, and its two values.
-constexpr const char *kHeldOutBy = "held out by", *kByContent = "content", *kByPosition = "position";
+// The setting that holds the record's format when the run began. A run of format 1 keeps that release's way to hold
+// rows out and to score them, since its validations must stay comparable.
+constexpr const char* kBegunInFormat = "begun in format";
+constexpr int kRecordFormat = 2;
 
 struct RunRecord {
   Settings settings;                  // options, and hashes of the data

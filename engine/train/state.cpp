@@ -12,6 +12,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LossScale, factor, steps_at_factor)
 std::string TrainState::to_json() const {
   nlohmann::json json = *this;
   if (loss_scale) json["loss_scale"] = *loss_scale;
+  if (rows_lost_in_epoch > 0) json["rows_lost_in_epoch"] = rows_lost_in_epoch;
   return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
@@ -19,6 +20,7 @@ TrainState TrainState::from_json(const std::string& text) {
   const auto json = nlohmann::json::parse(text);
   auto state = json.get<TrainState>();
   if (json.contains("loss_scale")) state.loss_scale = json.at("loss_scale").get<LossScale>();
+  state.rows_lost_in_epoch = json.value("rows_lost_in_epoch", int64_t{0});
   return state;
 }
 

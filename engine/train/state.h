@@ -15,6 +15,7 @@ struct TrainState {
   int64_t step = 0;     // steps done
   int64_t updates = 0;  // those that were applied
   int64_t nonfinite_steps = 0;
+  int64_t rows_lost_in_epoch = 0;  // that failed to load, so that resuming does not forget them
   // Since the last milestone.
   double loss_sum = 0;
   int64_t loss_count = 0;

@@ -15,7 +15,7 @@ void Task::measure_sets(const std::function<data::ItemSizes(const data::Corpus&)
 
 std::optional<data::HoldOut> Task::plan_hold_out(const TrainOptions& options, int64_t rows, int64_t least_rows) {
   constexpr double kMostRowsByDefault = 500;
-  const bool is_default = !options.given.contains("val-fraction") && !options.holds_out_by_position;
+  const bool is_default = !options.given.contains("val-fraction") && !options.began_in_format_1;
   held_out_fraction_ = options.settings.val_fraction;
   if (!options.val_manifests.empty()) return std::nullopt;
   if (is_default)
@@ -25,7 +25,7 @@ std::optional<data::HoldOut> Task::plan_hold_out(const TrainOptions& options, in
   return data::HoldOut{.fraction = held_out_fraction_,
                        .key = RandomKey(options.settings.seed) / "hold out",
                        .is_default = is_default,
-                       .by_position = options.holds_out_by_position};
+                       .by_position = options.began_in_format_1};
 }
 
 std::unique_ptr<Task> make_task(Job job) {

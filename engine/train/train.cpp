@@ -24,7 +24,7 @@ Settings identity_of(const TrainingJob& job, const Model& model) {
   identity["arch"] = model.architecture_name();
   identity["max-skipped"] = fmt::format("{}", job.options.skips.most_share);
   identity["allow-empty-text"] = fmt::format("{}", job.options.skips.allows_empty_text);
-  identity[kHeldOutBy] = job.options.holds_out_by_position ? kByPosition : kByContent;
+  identity[kBegunInFormat] = std::to_string(job.options.began_in_format_1 ? 1 : kRecordFormat);
   identity["first weights"] = job.origin != nullptr ? "those with hash " + job.origin->fingerprint() : "random";
   identity["training set"] = describe_contents(job.task.training_set());
   identity["training audio"] = describe_audio(job.task.training_set());
@@ -85,23 +85,25 @@ void keep_statistics(const Origin& origin, ParameterStore& parameters, TrainingO
 }
 
 // The schedule is a function of the run's length.
-std::string describe_extension(const TrainingJob& job, const Model& model, const RunSize& size, int64_t steps_before,
-                               int64_t step) {
+std::string describe_new_length(const TrainingJob& job, const Model& model, const RunSize& size, int64_t steps_before,
+                                int64_t step) {
   const auto rate = [&](int64_t steps, int64_t at) {
     const Schedule schedule(job.options.settings.schedule, steps,
                             job.architecture.noam_width(model.features().width()));
     return schedule.lr(at, static_cast<int>(at / size.steps_per_epoch));
   };
   const std::string extension =
-      fmt::format("extending the run from {} to {}", steps_before, counted(size.steps, "step"));
+      fmt::format("{} the run from {} to {}", size.steps > steps_before ? "extending" : "shortening", steps_before,
+                  counted(size.steps, "step"));
   if (rate(steps_before, step) == rate(size.steps, step)) return extension + "; the learning rate goes on as it was";
-  return fmt::format("{}; the schedule is now that of the longer run, so the learning rate goes from {:.3g} to {:.3g}",
-                     extension, rate(steps_before, std::max<int64_t>(step - 1, 0)), rate(size.steps, step));
+  return fmt::format(
+      "{}; the schedule is now that of a run of this length, so the learning rate goes from {:.3g} to {:.3g}",
+      extension, rate(steps_before, std::max<int64_t>(step - 1, 0)), rate(size.steps, step));
 }
 
 void introduce(const TrainingJob& job, const Model& model, TrainingObserver& observer) {
   const Origin* origin = job.origin;
-  if (origin != nullptr && job.task.validation_sets().empty() && !job.options.given.contains("val-fraction")) {
+  if (origin != nullptr && job.task.validation_sets().empty() && job.options.settings.val_fraction > 0) {
     observer.warn(
         "there is too little data to hold some out, so the last model is kept whether or not it is better. A "
         "--val-manifest would tell.");
@@ -217,8 +219,8 @@ TrainingOutcome train(Communicator& ranks, const TrainingJob& job, const std::st
   }
   check_memory(ranks, model, *step, job.task, settings);
   const TrainState state = restore(ranks, job, archivist.get(), model, step->optimizer());
-  if (const std::optional<int64_t> before = archivist ? archivist->folder().extended_from() : std::nullopt)
-    audience.note(describe_extension(job, model, run.size, *before, state.step));
+  if (const std::optional<int64_t> before = archivist ? archivist->folder().steps_planned_before() : std::nullopt)
+    audience.note(describe_new_length(job, model, run.size, *before, state.step));
   try {
     Trainer trainer(ranks, job, model, *step, run.size, state, archivist.get(), audience);
     TrainingOutcome outcome{.stop_signal = trainer.run()};

@@ -114,6 +114,7 @@ void Trainer::run_step(SharedLoader& loader, size_t passes, int epoch) {
   const Stopwatch clock;
   const double data_wait_before = loader.seconds_waited(), rank_wait_before = ranks_.seconds_waited();
   StepReport report{.step = state_.step + 1, .epoch = epoch + 1, .lr = schedule_.lr(state_.step, epoch)};
+  if (every(size_.steps_per_epoch, state_.step)) state_.rows_lost_in_epoch = 0;
   batches_.clear();
   sound_.reset();
   while (batches_.size() < passes) {
@@ -137,6 +138,10 @@ void Trainer::run_step(SharedLoader& loader, size_t passes, int epoch) {
 
 void Trainer::note_problems(const data::Batch& batch) {
   train_skips_.add(batch);
+  state_.rows_lost_in_epoch += std::ssize(batch.failed);
+  if (!batch.failed.empty())
+    job_.options.skips.require_within("the training set", std::ssize(corpus_.skipped()) + state_.rows_lost_in_epoch,
+                                      corpus_.rows());
   for (const int64_t index : batch.speed_unchanged) {
     if (!speed_unchanged_.insert(index).second) continue;
     observer_.warn(fmt::format("{} is too short for its transcript when sped up, so it then keeps its own speed",
@@ -234,8 +239,9 @@ Validation Trainer::validate() {
   Validation validation;
   for (size_t i = 0; i < validation_sets_.size(); ++i) {
     const ValidationSet& set = validation_sets_[i];
-    const Scores scores =
+    Scores scores =
         job_.task.validate(ranks_, model_, set, [&](const data::Batch& batch) { validation_skips_[i].add(batch); });
+    scores.skipped = std::ssize(validation_skips_[i].skipped());
     validation.sets.push_back({set.name, scores});
   }
   return validation;

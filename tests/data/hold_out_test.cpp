@@ -95,8 +95,8 @@ TEST_F(HeldOutRows, ShareNoRepeatCopyOrRecordingWithTheRest) {
 }
 
 TEST_F(HeldOutRows, StayWhenAnotherRowGoesOrTheOrderChanges) {
-  std::vector<std::string> rows;
-  for (int i = 0; i < 80; ++i) rows.push_back(new_clip() + ",A\n");
+  std::vector<std::string> rows(80);
+  for (std::string& row : rows) row = new_clip() + ",A\n";
   const auto held_of = [this](const std::vector<std::string>& some) {
     return values(hashed(fmt::format("audio,text\n{}", fmt::join(some, ""))).hold_out({0.1, RandomKey(7)}));
   };

@@ -32,6 +32,7 @@ TEST(TextRules, NumbersBecomeTheWordsOfTheirLanguage) {
                   {{"room 7, floor 21.", "room seven, floor twenty one."},
                    {"1,250 or 3.5 or -4", "one thousand two hundred fifty or three point five or minus four"},
                    {"the 21st, 2ND and 007", "the twenty first, second and zero zero seven"},
+                   {"(-4) or .5", "(minus four) or .5"},
                    {"B-52, 10:30", "B-fifty two, ten:thirty"},
                    {"mp3, 1990s, 3th, 1.2.3 and 1,2", "mp3, 1990s, 3th, 1.2.3 and 1,2"}});
   expect_rewrites({.number_language = "de"}, {{"1.250 und 3,5", "eintausendzweihundertfünfzig und drei Komma fünf"}});

@@ -153,7 +153,12 @@ TEST_F(Diarization, ARecipeThatMixesRefusesConversationsUntilItIsToldNotTo) {
   EXPECT_THAT(run(train_command("adapted", {"--train-manifest", dir / "talk", "--epochs", "1", "--finetune-from",
                                             model("run"), "--num-frames", "30", "--attractor-threshold", "0.3"})),
               EndedWith(0, "--attractor-threshold has no effect"));
-  EXPECT_EQ(Json::parse(read_file(dir / "adapted/run.json"))["settings"]["chunk-size"], "30");
+  EXPECT_EQ(Json::parse(read_file(dir / "adapted/run.json"))["settings"]["chunk-size"], "50")
+      << "the model's is longer";
+  ASSERT_THAT(run(train_command("longer", {"--train-manifest", dir / "talk", "--epochs", "1", "--finetune-from",
+                                           model("run"), "--num-frames", "70"})),
+              EndedWith(0));
+  EXPECT_EQ(Json::parse(read_file(dir / "longer/run.json"))["settings"]["chunk-size"], "70");
 }
 
 TEST_F(Diarization, ScoresRttmFromSeveralFilesAndFolders) {

@@ -134,7 +134,7 @@ TEST_F(FineTuningDefaults, F7AFewUnspeltRowsAreSkippedAndMoreStopTheRun) {
               EndedWith(0, "skipped \"w30\"", "skipped \"w31\"", "'7'", "training set: 30 utterances"));
   EXPECT_THAT(tune("more", wav2vec2, step + Words{rows_ending_in(11, "a, 7")}),
               EndedWith(1, "cannot spell 11 of the 41 rows", "Give --text-case upper --remove-punctuation.",
-                        "--spell-numbers LANG", "--extend-labels"));
+                        "--spell-numbers LANG", "--extend-labels", "--allow-unk"));
   EXPECT_FALSE(fs::exists(dir / "more"));
   const Finished accents = tune("accents", wav2vec2, step + Words{rows_ending_in(11, "Á")});
   EXPECT_THAT(accents, EndedWith(1, "--extend-labels"));
@@ -159,8 +159,14 @@ TEST_F(FineTuningDefaults, UnkIsLearntOnlyWhereItIsMeant) {
   EXPECT_THAT(metadata(model("spelt"), "labels").dump(), HasSubstr(R"("E","N","S","V"])"));
 }
 
+TEST_F(FineTuningDefaults, TheOtherCaseIsAddedToTheLabelsOnlyOnRequest) {
+  const Words options = {"--train-manifest", rows_ending_in(11, "ab 7"), "--extend-labels", "--max-steps", "1"};
+  EXPECT_THAT(tune("one", wav2vec2, options), EndedWith(0, "labels: 1 added: 7\n"));
+  EXPECT_THAT(tune("both", wav2vec2, options + Words{"--text-case", "keep"}), EndedWith(0, "labels: 3 added: 7 a b\n"));
+}
+
 TEST_F(FineTuningDefaults, ExtendedLabelsLeaveTheModelSayingWhatItSaid) {
-  const std::string csv = manifest("more.csv", train_rows + clip("new.wav", tones_for("abc de"), "a7 ж"));
+  const std::string csv = manifest("more.csv", train_rows + clip("new.wav", tones_for("abc de"), "a7 你"));
   int runs = 0;
   for (const std::string& origin : {trained_model, wav2vec2, fixture("parakeet/4x").string()}) {
     const std::string folder = std::to_string(++runs);
@@ -171,7 +177,7 @@ TEST_F(FineTuningDefaults, ExtendedLabelsLeaveTheModelSayingWhatItSaid) {
                            "--max-steps=1",    "--val-fraction=0",
                            "--devices=cpu"};
     const Finished finished = run(Words{built("bin/dsengine-train")} + options);
-    ASSERT_THAT(finished, EndedWith(0, "ж"));
+    ASSERT_THAT(finished, EndedWith(0, "你"));
     EXPECT_THAT(finished.err, Not(HasSubstr("is not a label")));
     const Words as_written = {"--text-case", "keep", "--no-remove-punctuation"};
     const Json before = scores(origin, val_csv, as_written), after = scores(model(folder), val_csv, as_written);

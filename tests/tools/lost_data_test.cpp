@@ -55,6 +55,18 @@ TEST_F(LostData, FilesThatGoMissingLaterFailTheRun) {
   EXPECT_THAT(process.wait(), EndedWith(1, "of the 40 rows of the training set cannot be used"));
 }
 
+TEST_F(LostData, ResumingDoesNotForgetTheRowsThatWereLost) {
+  const std::string csv = with_more(15, clip("zeros.wav", std::vector(kToneRate / 2, 0.0F), "a"));
+  const Words options = {"--train-manifest", csv, "--epochs", "1", "--checkpoint-per-batch", "1"};
+  EXPECT_THAT(train("run", options), EndedWith(1, "of the 55 rows"));
+  EXPECT_THAT(train("run", options), EndedWith(1, "resuming", "of the 55 rows"));
+}
+
+TEST_F(LostData, AnIncompleteValidationSaysSo) {
+  EXPECT_THAT(train_on(train_csv, {"--val-manifest", with_more(2, "absent.wav,a\n")}).out,
+              HasSubstr("INCOMPLETE: 2 rows skipped"));
+}
+
 TEST_F(LostData, LostRecordingsDoNotHideAmongTheChunksOfOthers) {
   dir.write("long.wav", wav_bytes(hiss(int64_t{30} * kToneRate, 1), {.sample_rate = kToneRate}));
   std::string list = "r0 long.wav\n", turns;
@@ -78,6 +90,8 @@ TEST_F(LostData, F3AClipOfZerosWithATranscriptIsABadRow) {
 
 TEST_F(LostData, F21ManyEmptyTranscriptsMustBeMeant) {
   EXPECT_THAT(train_on(with_more(2, "train0.wav,\n")), EndedWith(0, "empty in 2 of the 42 rows", "line 42"));
+  EXPECT_THAT(train_on(manifest("blank.csv", "train0.wav,\n"), {"--finetune-from", trained_model}),
+              EndedWith(1, "every transcript is empty"));
   const std::string csv = with_more(11, "train0.wav,\n");
   for (const auto& [options, status] : {std::pair(Words(), 1), {{"--allow-empty-text"}, 0}}) {
     const auto ended = EndedWith(status, status == 1 ? "--allow-empty-text" : "");

@@ -61,13 +61,15 @@ TEST_F(RunState, P5MoreEpochsOrStepsExtendARun) {
   EXPECT_THAT(train("run", options + Words{"--epochs", "4"}), EndedWith(0, "from 20 to 40 steps"));
   EXPECT_TRUE(read_file(model("run")) == read_file(model("unbroken")));
   EXPECT_EQ(metrics("run", "step"), metrics("unbroken", "step"));
-  EXPECT_THAT(train("run", options + Words{"--epochs", "3"}), EndedWith(1, "epochs was 4 and is now 3"));
+  EXPECT_THAT(train("run", options + Words{"--epochs", "3"}),
+              EndedWith(1, "has taken 40 steps", "cannot end at step 30"));
+  EXPECT_THAT(train("run", options), EndedWith(1, "a run of 40 steps", "give --epochs or --max-steps"));
   EXPECT_THAT(train("run", options + Words{"--epochs", "5", "--lr", "1"}), EndedWith(1, "lr was"));
   EXPECT_THAT(train("run", options + Words{"--epochs", "4"}), EndedWith(0, "already finished"));
 
   ASSERT_THAT(train("linear", {"--lr-schedule", "linear", "--max-steps", "5"}), EndedWith(0));
   EXPECT_THAT(train("linear", {"--lr-schedule", "linear", "--max-steps", "11"}),
-              EndedWith(0, "the schedule is now that of the longer run", "from 0 to 0.01"));
+              EndedWith(0, "the schedule is now that of a run of this length", "from 0 to 0.01"));
   EXPECT_DOUBLE_EQ(metrics("linear").at(5)["lr"], 0.01);
 }
 
@@ -127,6 +129,19 @@ TEST_F(RunState, ARunOfFormat1GoesOnWithTheRowsThatItHad) {
                      bare_train_command("run", {"--finetune-from", fixture("hugging_face/wav2vec2-base"), "--text-case",
                                                 "upper", "--epochs", "6", "--val-manifest", val_csv, "--train-manifest",
                                                 manifest("lost.csv", rows)}));
+}
+
+TEST_F(RunState, ARunOfFormat1KeepsTheFormOfItsScores) {
+  fs::copy(fixture("models/format1-fine-tuning"), dir / "run");
+  ASSERT_THAT(run(bare_train_command("run", {"--finetune-from", trained_model})), EndedWith(0, "resuming"));
+  EXPECT_EQ(Json::parse(read_file(dir / "run/run.json"))["settings"]["scored as"], "NFC, case kept, punctuation kept");
+}
+
+TEST_F(RunState, AnUnfinishedRunCanBeShortened) {
+  fs::copy(fixture("models/format2-run"), dir / "run");
+  EXPECT_THAT(train("run", {"--hidden-size", "4", "--val-fraction", "0.2", "--max-steps", "95"}),
+              EndedWith(0, "shortening the run from 96 to 95 steps"));
+  EXPECT_EQ(metrics("run").size(), 95);
 }
 
 TEST_F(RunState, ARunOfFormat2GoesOn) {

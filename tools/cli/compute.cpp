@@ -21,9 +21,6 @@ void abandon_run(const std::string& failure) {
   std::_Exit(1);
 }
 
-}  // namespace
-namespace {
-
 std::vector<GpuId> ids_of_gpus(int count) {
   std::vector<GpuId> ids(count);
   for (int gpu = 0; gpu < count; ++gpu) ids[gpu] = std::hash<std::string>()(kernels::gpu_identity(Device::cuda(gpu)));

@@ -22,11 +22,9 @@ std::string fetch_model(const std::string& location) {
   return hub::fetch(location, warn, show);
 }
 
-void require_local_output(std::string_view option, const std::string& path) {
+void require_local_output(std::string_view option, const std::string& path, std::string_view advice) {
   if (!hub::is_hub_name(path)) return;
-  fail<UsageError>(
-      "{} says where to write, and {} names a model on the hub. To train from that model, give it as --finetune-from",
-      option, path);
+  fail<UsageError>("{} says where to write, and {} names a model on the hub. {}", option, path, advice);
 }
 
 }  // namespace ds::cli

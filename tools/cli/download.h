@@ -9,6 +9,7 @@ namespace ds::cli {
 std::string fetch_model(const std::string& location);
 
 // Throws UsageError for an hf: name as `option`, which says where to write. A file of that name would hide the model.
-void require_local_output(std::string_view option, const std::string& path);
+void require_local_output(std::string_view option, const std::string& path,
+                          std::string_view advice = "Give a local path.");
 
 }  // namespace ds::cli

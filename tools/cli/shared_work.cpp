@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "common/file_blocks.h"
+#include "common/strings.h"
 
 namespace ds::cli {
 
@@ -20,7 +21,7 @@ std::string describe_file(const std::string& path) {
   uint64_t hash = 0;
   for_each_block(File::open(path),
                  [&hash](std::string_view block) { hash = XXH3_64bits_withSeed(block.data(), block.size(), hash); });
-  return fmt::format("that with hash {:016x}", hash);
+  return hash_text(hash);
 }
 
 }  // namespace ds::cli

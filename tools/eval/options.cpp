@@ -87,7 +87,7 @@ void EvalOptions::describe(OptionList& list) {
                              [this] { return json || verbose || !espnet_result.empty(); });
   list.add("strict", skips.strict, "Stop at a bad row instead of skipping it");
   list.add("max-skipped", skips.most_share,
-           "If given, exit with 0 unless more than this share of the rows, and more than 10, are skipped")
+           "If given and above 0, exit with 0 unless more than this share of the rows, and more than 10, are skipped")
       .within(0, 1)
       .only_with("--model-path and --no-strict", [=, this] { return has_model() && !skips.strict; });
   only_with(
@@ -111,7 +111,8 @@ SkipReport EvalOptions::skip_report(const data::Corpus& corpus, Warn warn) const
 
 std::string EvalOptions::fault_of_score(int64_t skipped, int64_t rows, bool finite) const {
   if (!finite) return "the score means nothing, because the model's output is NaN; its training may have diverged";
-  if (skipped == 0 || (given.contains("max-skipped") && !skips.is_passed_by(skipped, rows))) return "";
+  if (skipped == 0 || (given.contains("max-skipped") && skips.most_share > 0 && !skips.is_passed_by(skipped, rows)))
+    return "";
   return fmt::format(
       "the score is incomplete: {} of the {} cannot be used. Mend them, or accept that with --max-skipped.", skipped,
       counted(rows, "row"));

@@ -88,7 +88,6 @@ std::string apply_defaults_of_run(const RunRecord& run, OptionList& list) {
   for (const Option& option : list) {
     const auto found = own.find(option.name());
     if (found == own.end() || option.given() || found->second == option.text()) continue;
-    if (option.name() == "model-path" || option.name() == "save-folder") continue;  // no file chooses where to write
     list.apply_defaults({*found});
     changed += fmt::format(" --{}={}", found->first, found->second);
   }

@@ -35,7 +35,7 @@ void follow_stored_run(const Compute& compute, TrainOptions& options, OptionList
   const std::string text = compute.from_first_process(found ? found->text() : "");
   if (text.empty()) return;
   const RunRecord stored = RunRecord::parse(text, options.save_folder);
-  options.holds_out_by_position = stored.settings.at(kHeldOutBy) == kByPosition;
+  options.began_in_format_1 = stored.settings.at(kBegunInFormat) == "1";
   if (const std::string kept = apply_defaults_of_run(stored, list); !kept.empty())
     observer.note(fmt::format("the run in {} keeps its own{}", options.save_folder, kept));
 }
@@ -85,8 +85,9 @@ void run(const CommandLine& command_line) {
   settle_defaults();
   options.given = list.given_settings();
 
-  require_local_output("--model-path", model_path);
-  require_local_output("--save-folder", options.save_folder);
+  for (const char* output : {"model-path", "save-folder"})
+    require_local_output(fmt::format("--{}", output), list.at(output).text(),
+                         "To start from it, give --finetune-from.");
   if (options.train_manifests.empty()) fail<UsageError>("--train-manifest is required");
   if (options.settings.criterion == Criterion::accuracy && !architecture->trains_decoder())
     fail<UsageError>("--criterion acc needs a model with an attention decoder; give --criterion error or loss");
