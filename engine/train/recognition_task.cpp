@@ -10,8 +10,6 @@
 #include "data/batching/front_end.h"
 #include "data/batching/label_counts.h"
 #include "data/batching/unknown_report.h"
-#include "data/text/unicode.h"
-#include "data/text/written_form.h"
 #include "engine/infer/evaluate.h"
 #include "engine/infer/recognize.h"
 #include "engine/train/feature_source.h"
@@ -39,17 +37,7 @@ class RecognitionTask final : public Task {
   }
 
   Settings implied_defaults(const Model* origin) const override {
-    Settings defaults = {{"allow-unk", fmt::format("{}", label_source_.names_dictionary())}};
-    if (origin == nullptr || !origin->has_labels() || label_source_.names_file()) return defaults;
-    const data::Labels& labels = origin->labels();
-    if (label_source_.extends()) {
-      // The other case of its own letters is nothing new, and learning it would undo all that the model knows.
-      const Settings written = settings_of(data::written_form(labels));
-      for (const char* name : {"text-case", "turkish-i"}) defaults[name] = written.at(name);
-    } else if (text_.remove_punctuation && !labels.unknown_characters("-").empty()) {
-      defaults["remove-hyphens"] = "true";
-    }
-    return defaults;
+    return label_source_.implied_defaults(origin, text_);
   }
 
   void read(const TrainOptions& options, Architecture& architecture, const Model* origin, int threads,
@@ -181,10 +169,9 @@ class RecognitionTask final : public Task {
     if (!options_->skips.allows_empty_text &&
         std::none_of(train_.begin(), train_.end(), std::mem_fn(&data::Utterance::has_transcript)))
       fail("every transcript is empty, so the model would only learn to say nothing");
-    if (label_source_.extends()) extend_labels(observer);
-    if (!labels_) labels_ = data::Labels::from_texts(train_.texts(), scheme);
+    labels_ = label_source_.complete(std::move(labels_), scheme, train_, observer);
     labels_->set_text_rules(text_);
-    require_spelt(warn);
+    label_source_.require_spelt(train_, *labels_, options_->skips, warn);
 
     for (const std::string& manifest : options_->val_manifests) {
       data::Corpus corpus = data::read_corpus_for(features, {manifest}, threads, warn, &options_->pipes);
@@ -199,47 +186,6 @@ class RecognitionTask final : public Task {
       if (data::Corpus held = train_.hold_out(*how); !held.empty())
         validation_.emplace_back("held out", std::move(held));
     }
-  }
-
-  void extend_labels(TrainingObserver& observer) {
-    if (!labels_) return observer.warn("--extend-labels has no effect here: the labels come from the text");
-    const data::Labels before = *std::exchange(labels_, data::extended_labels(train_, *labels_));
-    std::string added;
-    for (const std::string& symbol : labels_->symbols()) {
-      if (std::count(before.symbols().begin(), before.symbols().end(), symbol) == 0) added += ' ' + symbol;
-    }
-    observer.note(
-        fmt::format("labels: {} added{}{:.200}", labels_->size() - before.size(), added.empty() ? "" : ":", added));
-  }
-
-  // Rows that are skipped for this are seldom a fair sample: they may be all that hold a number.
-  void require_spelt(const Warn& warn) const {
-    const bool learns_unknown = label_source_.allows_unknown() && labels_->unknown() >= 0;
-    const data::Remedies remedies =
-        data::report_unknown_characters(train_, *labels_, learns_unknown ? ", and counts as <unk>" : "", warn);
-    if (learns_unknown) return require_mostly_spelt(remedies);
-    const int64_t rows = train_.size(),
-                  unspelt = std::count_if(train_.begin(), train_.end(), [this](const data::Utterance&row) {
-                    return data::is_unspelt(row, *labels_);
-                  });
-    const double share = static_cast<double>(unspelt) / static_cast<double>(rows);
-    if (options_->skips.is_passed_by(unspelt, rows) || share > std::max(0.5, options_->skips.most_share)) {
-      fail(
-          "the labels cannot spell {} of the {} of the training set. {} To train without those rows, raise "
-          "--max-skipped{}.",
-          unspelt, counted(rows, "row"), remedies.advice(),
-          labels_->unknown() >= 0 ? "; to learn <unk> for those characters, give --allow-unk" : "");
-    }
-  }
-
-  // Such a run would only learn to say <unk>.
-  void require_mostly_spelt(const data::Remedies& remedies) const {
-    int64_t all = 0, unknown = 0;
-    for (const data::Utterance& row : train_) all += std::ssize(data::code_points(row.text));
-    for (const data::UnknownCharacter& character : data::unknown_characters(train_, *labels_))
-      unknown += character.count;
-    for (const data::Skipped& row : train_.skipped()) all += std::ssize(data::code_points(row.utterance.text));
-    if (2 * unknown > all) fail("most characters of the training text are not labels. {}", remedies.advice());
   }
 
   void fit_augmentation(const Warn& warn) {
