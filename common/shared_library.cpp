@@ -19,6 +19,8 @@ SharedLibrary::SharedLibrary(const std::string& product, const std::vector<std::
        files.front().string());
 }
 
+bool SharedLibrary::is_loaded(const char* file) { return dlopen(file, RTLD_LAZY | RTLD_NOLOAD) != nullptr; }
+
 void* SharedLibrary::symbol(const char* name) const {
   void* address = dlsym(handle_, name);
   if (address == nullptr) fail("{} has no function {}. Install a newer release of it.", file_.string(), name);

@@ -18,8 +18,14 @@ class SharedLibrary {
 
   template <class Pointer>
   void bind(Pointer& entry, const char* name) const {
-    entry = reinterpret_cast<Pointer>(symbol(name));
+    entry = function<Pointer>(name);
   }
+  template <class Pointer>
+  Pointer function(const char* name) const {
+    return reinterpret_cast<Pointer>(symbol(name));
+  }
+
+  static bool is_loaded(const char* file);
 
  private:
   void* symbol(const char* name) const;

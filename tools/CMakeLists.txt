@@ -49,6 +49,6 @@ function(ds_client_program name)
   ds_install_program(${name})
 endfunction()
 
-ds_client_program(transcribe ds_data PkgConfig::SndFile)  # for folders, text files and live audio
+ds_client_program(transcribe ds_data)  # for folders, text files and live audio
 ds_client_program(serve ds_data PkgConfig::HttpLib nlohmann_json::nlohmann_json)
 ds_embed_text(dsengine-serve serve/serve_page.html)

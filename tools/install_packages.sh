@@ -15,12 +15,13 @@ TEXT
 }
 
 libraries=(libfmt-dev libeigen3-dev nlohmann-json3-dev libyaml-cpp-dev libcli11-dev libhwy-dev libsndfile1-dev
-  libmpg123-dev libsoxr-dev libutf8proc-dev libxxhash-dev libgtest-dev libgmock-dev libsentencepiece-dev zlib1g-dev
-  libzip-dev libcpp-httplib-dev libcurl4-openssl-dev libmd-dev libicu-dev)
+  libsoxr-dev libutf8proc-dev libxxhash-dev libgtest-dev libgmock-dev libsentencepiece-dev zlib1g-dev
+  libzip-dev libcpp-httplib-dev libcurl4-openssl-dev libmd-dev libicu-dev libavformat-dev libavcodec-dev libavutil-dev
+  libswresample-dev)
 build=(g++ cmake ninja-build pkg-config dpkg-dev file libopenmpi-dev "${libraries[@]}")
 arm=(g++-aarch64-linux-gnu qemu-user cmake ninja-build pkg-config)
 kit=(patchelf python3 xz-utils)
-tests=(ccache libboost-context-dev sctk openmpi-bin iproute2 chromium-driver irstlm)
+tests=(ccache libboost-context-dev sctk openmpi-bin iproute2 chromium-driver irstlm ffmpeg)
 fuzz=(clang libclang-rt-dev)
 lint=(git clang-format clang-tidy-22 shellcheck python3 python3-venv)
 

@@ -1,7 +1,6 @@
 #include "data/audio/audio_file.h"
 
 #include <algorithm>
-#include <limits>
 #include <span>
 
 #include "common/error.h"
@@ -12,16 +11,26 @@
 namespace ds::data {
 namespace {
 
-constexpr int64_t kToTheEnd = std::numeric_limits<int64_t>::max();
-
-std::vector<float> read_mono(Decoder& decoder, int64_t count) {
-  // A damaged header must not be able to claim much memory.
-  constexpr int64_t kMaxReserved = 1 << 24;
+struct MonoRead {
   std::vector<float> samples;
-  if (decoder.length_is_known()) samples.reserve(std::min({count, decoder.info().samples, kMaxReserved}));
-  decoder.decode(count,
-                 [&](std::span<const float> block) { samples.insert(samples.end(), block.begin(), block.end()); });
-  return samples;
+  int sample_rate = 0;
+};
+
+// Up to `count(sample_rate)` samples from `first`. Channels that cancel are read again, for the loudest.
+template <class Count>
+MonoRead read_mono(const AudioSource& source, int64_t first, const Count& count) {
+  Decoder decoder(source);
+  MonoRead read{.sample_rate = decoder.sample_rate()};
+  if (!decoder.skip(first)) return read;
+  ChannelMeter meter(decoder.sample_rate(), decoder.channels());
+  if (source.channel() == kAudibleMix) decoder.report_to(meter);
+  constexpr int64_t kUsualSeconds = 20;
+  read.samples.reserve(std::min(count(read.sample_rate), kUsualSeconds * read.sample_rate));
+  decoder.decode(count(read.sample_rate), [&](std::span<const float> block) {
+    read.samples.insert(read.samples.end(), block.begin(), block.end());
+  });
+  const int channel = meter.audible_channel();
+  return channel < 0 ? std::move(read) : read_mono(source.only(channel), first, count);
 }
 
 std::vector<float> at_rate(std::vector<float> samples, int from_rate, int to_rate) {
@@ -32,11 +41,23 @@ std::vector<float> at_rate(std::vector<float> samples, int from_rate, int to_rat
 }  // namespace
 
 AudioInfo probe_audio(const AudioSource& source) {
-  if (Decoder decoder(source); decoder.length_is_known() && decoder.reaches_declared_end()) return decoder.info();
-  Decoder decoder(source);  // a failed seek leaves some decoders unusable
-  AudioInfo info = decoder.info();
-  info.samples = decoder.decode(kToTheEnd, [](std::span<const float>) {});
-  return info;
+  Decoder decoder(source);
+  std::optional<int64_t> samples = decoder.count_samples();
+  if (!samples) samples = Decoder(source).decode(kToTheEnd, [](std::span<const float>) {});
+  return {decoder.sample_rate(), decoder.channels(), *samples};
+}
+
+ChannelMeter measure_channels(const AudioSource& source, int64_t first, int64_t count) {
+  Decoder decoder(source);
+  ChannelMeter meter(decoder.sample_rate(), decoder.channels());
+  if (decoder.channels() == 1 || !decoder.skip(first)) return meter;
+  decoder.report_to(meter);
+  decoder.decode(count, [](std::span<const float>) {});
+  return meter;
+}
+
+AudioSource audible(const AudioSource& source) {
+  return source.channel() == kAudibleMix ? source.only(measure_channels(source).audible_channel()) : source;
 }
 
 void require_clip_length(const std::filesystem::path& path, const AudioInfo& info) {
@@ -46,23 +67,15 @@ void require_clip_length(const std::filesystem::path& path, const AudioInfo& inf
 
 std::vector<float> read_audio(const AudioSource& source, int sample_rate) {
   const profile::Span span("read audio");
-  Decoder decoder(source);
-  AudioInfo info = decoder.info();
-  if (decoder.length_is_known()) require_clip_length(source.path(), info);
-  std::vector<float> samples = read_mono(decoder, static_cast<int64_t>(kMaxClipSeconds * info.sample_rate) + 1);
-  info.samples = std::ssize(samples);
-  require_clip_length(source.path(), info);
-  return at_rate(std::move(samples), info.sample_rate, sample_rate);
+  MonoRead read = read_mono(source, 0, [](int rate) { return static_cast<int64_t>(kMaxClipSeconds * rate) + 1; });
+  require_clip_length(source.path(), {.sample_rate = read.sample_rate, .samples = std::ssize(read.samples)});
+  return at_rate(std::move(read.samples), read.sample_rate, sample_rate);
 }
 
-std::vector<float> read_audio_segment(const std::filesystem::path& path, int sample_rate, int64_t first, int64_t count,
-                                      int channel) {
-  Decoder decoder(path);
-  decoder.select_channel(channel);
-  decoder.skip(first);
-  std::vector<float> samples = read_mono(decoder, count);
-  if (std::ssize(samples) < count) fail("{} ends before sample {}", path.string(), first + count);
-  return at_rate(std::move(samples), decoder.info().sample_rate, sample_rate);
+std::vector<float> read_audio_segment(const AudioSource& source, int sample_rate, int64_t first, int64_t count) {
+  MonoRead read = read_mono(source, first, [count](int /*rate*/) { return count; });
+  if (std::ssize(read.samples) < count) fail("{} ends before sample {}", source.name(), first + count);
+  return at_rate(std::move(read.samples), read.sample_rate, sample_rate);
 }
 
 }  // namespace ds::data

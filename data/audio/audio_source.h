@@ -17,6 +17,9 @@ class BadAudio : public Error {
   using Error::Error;
 };
 
+// In place of a channel's number: the mean of all channels unless they cancel, and the mean whatever it holds.
+constexpr int kAudibleMix = -1, kPlainMix = -2;
+
 // Where a recording is: in a file, or in memory that must outlive this. It can be read any number of times.
 class AudioSource {
  public:
@@ -35,17 +38,26 @@ class AudioSource {
     return source;
   }
 
+  // The same recording, of which only this channel, counted from 0, is heard.
+  AudioSource only(int channel) const {
+    AudioSource source = *this;
+    source.channel_ = channel;
+    return source;
+  }
+
   const std::filesystem::path& path() const { return path_; }
   std::string name() const { return path_.string(); }
   // Absent for a file.
   const std::optional<std::string_view>& bytes() const { return bytes_; }
   // The sample rate, if the bytes are one channel of floats with no header.
   const std::optional<int>& bare_rate() const { return bare_rate_; }
+  int channel() const { return channel_; }
 
  private:
   std::filesystem::path path_;
   std::optional<std::string_view> bytes_;
   std::optional<int> bare_rate_;
+  int channel_ = kAudibleMix;
 };
 
 }  // namespace ds::data

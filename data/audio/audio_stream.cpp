@@ -11,7 +11,11 @@ namespace ds::data {
 class AudioStream::State {
  public:
   State(const AudioSource& source, int sample_rate, int64_t first)
-      : decoder_(source), from_rate_(decoder_.info().sample_rate), to_rate_(sample_rate), next_(first) {
+      : decoder_(source),
+        meter_(decoder_.sample_rate(), decoder_.channels()),
+        from_rate_(decoder_.sample_rate()),
+        to_rate_(sample_rate),
+        next_(first) {
     if (first < 0) fail("{} has no sample {}", source.name(), first);
     // Decoding starts at an instant that has a sample at both rates, early enough for the filter to have settled.
     const int common = std::gcd(from_rate_, to_rate_);
@@ -22,8 +26,11 @@ class AudioStream::State {
     }
     const int64_t periods = std::max<int64_t>(first - run_up, 0) / (to_rate_ / common);
     held_from_ = periods * (to_rate_ / common);
-    ended_ = !decoder_.skip_within(periods * (from_rate_ / common));
+    ended_ = !decoder_.skip(periods * (from_rate_ / common));
+    if (source.channel() == kAudibleMix) decoder_.report_to(meter_);
   }
+
+  const ChannelMeter& meter() const { return meter_; }
 
   std::vector<float> read(int64_t count) {
     drop_before(next_);
@@ -60,6 +67,7 @@ class AudioStream::State {
   }
 
   Decoder decoder_;
+  ChannelMeter meter_;
   int from_rate_, to_rate_;
   std::optional<Resampler> resampler_;
   std::vector<float> held_;
@@ -82,12 +90,16 @@ std::vector<float> AudioStream::read(int64_t count) try {
   throw BadAudio(error.what());
 }
 
-std::vector<float> read_audio_range(const std::filesystem::path& path, int sample_rate, int64_t first, int64_t count) {
+const ChannelMeter& AudioStream::meter() const { return state_->meter(); }
+
+std::vector<float> read_audio_range(const AudioSource& source, int sample_rate, int64_t first, int64_t count) {
   const auto limit = static_cast<int64_t>(kMaxClipSeconds * sample_rate);
-  std::vector<float> samples = AudioStream(path, sample_rate, first).read(std::min(count, limit + 1));
+  AudioStream stream(source, sample_rate, first);
+  std::vector<float> samples = stream.read(std::min(count, limit + 1));
   if (std::ssize(samples) > limit)
-    fail("a range of {} is longer than the limit of {} s for one clip", path.string(), kMaxClipSeconds);
-  return samples;
+    fail("a range of {} is longer than the limit of {} s for one clip", source.name(), kMaxClipSeconds);
+  const int channel = stream.meter().audible_channel();
+  return channel < 0 ? std::move(samples) : read_audio_range(source.only(channel), sample_rate, first, count);
 }
 
 }  // namespace ds::data

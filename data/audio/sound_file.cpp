@@ -1,85 +1,100 @@
 #include "data/audio/sound_file.h"
 
-#include <limits>
-#include <mutex>
-#include <shared_mutex>
-
-#include "data/audio/conversion.h"
+#include <algorithm>
 
 namespace ds::data {
 
-SoundFile::SoundFile(const AudioSource& source)
-    : file_(source), bare_rate_(source.bare_rate()), container_(bare_rate_ ? Container() : inspect_container(file_)) {
-  const std::string name = source.name();
-  if (file_.size() == 0) fail("{} is empty", name);
-  if (!container_.unsupported.empty()) {
-    fail("{} is {}, which is not supported; convert it with: {}", name, container_.unsupported,
-         conversion_command(name));
-  }
-  if (container_.cut_short) fail("{} is cut short: it holds less audio than it declares", name);
-
-  // libsndfile keeps the cause of a failed open in a global, so a failure is repeated with no other open under way.
-  static std::shared_mutex opening;
-  if (const std::shared_lock together(opening); try_open()) return;
-  const std::unique_lock alone(opening);
-  if (try_open()) return;
-  if (container_.is_mp3 || sf_error(nullptr) == SF_ERR_UNRECOGNISED_FORMAT)
-    fail("{} is not audio in any known format", name);
-  fail("{} cannot be read as audio ({})", name, sf_strerror(nullptr));
+SoundFile::SoundFile(const ByteSource& bytes, SF_INFO format, int64_t offset, int64_t shown_bytes)
+    : bytes_(bytes), cursor_(bytes, offset), shown_bytes_(shown_bytes), format_(format) {
+  static SF_VIRTUAL_IO callbacks{
+      .get_filelen = [](void* self) -> sf_count_t { return static_cast<SoundFile*>(self)->shown_bytes_; },
+      .seek = [](sf_count_t to, int whence, void* self) -> sf_count_t {
+        return static_cast<SoundFile*>(self)->cursor_.seek(to, whence);
+      },
+      .read = [](void* to, sf_count_t count, void* self) -> sf_count_t {
+        auto& file = *static_cast<SoundFile*>(self);
+        const int64_t left = std::max<int64_t>(file.shown_bytes_ - file.cursor_.offset(), 0);
+        return left == 0 ? 0 : file.cursor_.read(to, std::min<int64_t>(count, left), /*waits_for_all=*/true);
+      },
+      .tell = [](void* self) -> sf_count_t { return static_cast<SoundFile*>(self)->cursor_.offset(); }};
+  sound_.reset(sf_open_virtual(&callbacks, SFM_READ, &format_, this));
+  cursor_.check();
 }
 
-bool SoundFile::try_open() {
-  static SF_VIRTUAL_IO callbacks{
-      .get_filelen = [](void* self) -> sf_count_t { return static_cast<SoundFile*>(self)->file_.size(); },
-      .seek = [](sf_count_t offset, int whence, void* self) -> sf_count_t {
-        return static_cast<SoundFile*>(self)->seek_bytes(offset, whence);
-      },
-      .read = [](void* bytes, sf_count_t count, void* self) -> sf_count_t {
-        return static_cast<SoundFile*>(self)->read_bytes(static_cast<char*>(bytes), count);
-      },
-      .tell = [](void* self) -> sf_count_t { return static_cast<SoundFile*>(self)->offset_; }};
-  offset_ = 0;
-  format_ = {};
-  if (bare_rate_) format_ = {.samplerate = *bare_rate_, .channels = 1, .format = SF_FORMAT_RAW | SF_FORMAT_FLOAT};
-  if (container_.is_mp3) {
-    mp3_ = Mp3Stream::open(callbacks, this, format_);
-  } else {
-    sound_.reset(sf_open_virtual(&callbacks, SFM_READ, &format_, this));
-  }
-  if (read_failure_) std::rethrow_exception(read_failure_);
-  return sound_ != nullptr || mp3_ != nullptr;
+std::unique_ptr<SoundFile> SoundFile::open(const ByteSource& bytes) {
+  if (const std::optional<WavData> data = find_wav_data(bytes)) return open_wav(bytes, *data);
+  // libsndfile is shown nothing else, because its MP3 decoder prints on our host's standard error.
+  const std::string mark = bytes.read(0, 4);
+  if (bytes.is_pipe() || (mark != "fLaC" && mark != "NIST")) return nullptr;
+  auto file = std::make_unique<SoundFile>(bytes, SF_INFO{}, 0, bytes.size());
+  if (!file->sound_) return nullptr;
+  if (mark == "NIST") require_whole_sphere(bytes, file->format_.frames);
+  return file;
+}
+
+std::unique_ptr<SoundFile> SoundFile::open_bare(const ByteSource& bytes, SF_INFO format, int64_t offset) {
+  auto file = std::make_unique<SoundFile>(bytes, format, offset, bytes.size() - offset);
+  return file->sound_ ? std::move(file) : nullptr;
+}
+
+std::unique_ptr<SoundFile> SoundFile::open_wav(const ByteSource& bytes, const WavData& data) {
+  require_whole_wav(bytes, data);
+  const bool is_as_declared = !bytes.is_pipe() && !wav_runs_on(bytes, data);
+  auto file = std::make_unique<SoundFile>(bytes, SF_INFO{}, 0, bytes.is_pipe() ? data.offset : bytes.size());
+  SF_INFO format = file->format_;
+  if (!file->sound_ || (format.format & SF_FORMAT_SUBMASK) == SF_FORMAT_MPEG_LAYER_III) return nullptr;
+  if (is_as_declared) return file;
+  if (sf_current_byterate(file->sound_.get()) % (format.samplerate * format.channels) != 0) return nullptr;  // ADPCM
+  const int order = (format.format & SF_FORMAT_ENDMASK) == SF_ENDIAN_BIG ? SF_ENDIAN_BIG : SF_ENDIAN_LITTLE;
+  format.format = SF_FORMAT_RAW | (format.format & SF_FORMAT_SUBMASK) | order;
+  file = open_bare(bytes, format, data.offset);
+  if (file && bytes.is_pipe() && data.size) file->doubted_ = data;
+  return file;
 }
 
 int64_t SoundFile::read(float* frames, int64_t count) {
-  const int64_t got = mp3_ ? mp3_->read(frames, count) : sf_readf_float(sound_.get(), frames, count);
-  if (read_failure_) std::rethrow_exception(read_failure_);
+  if (doubted_) {
+    const int64_t frame_bytes = sf_current_byterate(sound_.get()) / format_.samplerate;
+    if (const int64_t left = *doubted_->size / frame_bytes - position_; left > 0) {
+      count = std::min(count, left);
+    } else if (wav_runs_on(bytes_, *doubted_)) {
+      doubted_.reset();
+    } else {
+      return 0;
+    }
+  }
+  const int64_t got = sf_readf_float(sound_.get(), frames, count);
+  cursor_.check();
+  if (sf_error(sound_.get()) != SF_ERR_NO_ERROR) throw Irregular(sf_strerror(sound_.get()));
+  position_ += got;
+  if (got == 0) require_end_as_declared();
   return got;
 }
 
-const char* SoundFile::damage() const {
-  if (mp3_) return mp3_->damage();
-  return sf_error(sound_.get()) == SF_ERR_NO_ERROR ? nullptr : sf_strerror(sound_.get());
+void SoundFile::require_end_as_declared() const {
+  constexpr int64_t kRoomForTags = 4096;
+  if (declares_length() && position_ < format_.frames) throw Irregular("it holds less audio than it declares");
+  if (is_flac() && cursor_.offset() + kRoomForTags < cursor_.size()) throw Irregular("it holds more than it declares");
 }
 
-int64_t SoundFile::seek_bytes(int64_t offset, int whence) {
-  const int64_t origin = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? offset_ : file_.size();
-  if (offset < -origin || offset > std::numeric_limits<int64_t>::max() / 2 - origin) return -1;
-  return offset_ = origin + offset;
+int64_t SoundFile::seek(int64_t frame) {
+  if (format_.seekable == SF_FALSE) return 0;
+  position_ = std::clamp<int64_t>(format_.frames - 1, 0, frame);
+  // A FLAC that was cut from a longer one still numbers its frames as that did.
+  if ((is_flac() && sf_seek(sound_.get(), 0, SEEK_SET) != 0) || sf_seek(sound_.get(), position_, SEEK_SET) != position_)
+    throw Irregular("its samples are not where it declares");
+  return position_;
 }
 
-int64_t SoundFile::read_bytes(char* bytes, int64_t count) noexcept {
-  int64_t got = 0;
-  try {
-    got = file_.read(offset_, bytes, count);
-  } catch (...) {
-    read_failure_ = std::current_exception();
+std::optional<int64_t> SoundFile::count_frames() {
+  if (!declares_length()) return std::nullopt;
+  if (is_flac()) {
+    std::vector<float> last(format_.channels);
+    seek(format_.frames - 1);
+    read(last.data(), 1);
+    require_end_as_declared();
   }
-  for (const auto& [place, shown] : container_.mended) {
-    const int64_t at = place - offset_;
-    for (int64_t i = std::max<int64_t>(at, 0); i < std::min(at + std::ssize(shown), got); ++i) bytes[i] = shown[i - at];
-  }
-  offset_ += got;
-  return got;
+  return format_.frames;
 }
 
 }  // namespace ds::data

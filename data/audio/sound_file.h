@@ -2,51 +2,54 @@
 
 #include <sndfile.h>
 
-#include <exception>
 #include <memory>
-#include <optional>
 
 #include "data/audio/byte_source.h"
-#include "data/audio/container.h"
-#include "data/audio/mp3_stream.h"
+#include "data/audio/frame_reader.h"
+#include "data/audio/truncation.h"
 
 namespace ds::data {
 
-// A file opened by libsndfile, which sees it through callbacks that mend the lengths it would get wrong.
-class SoundFile {
+// Plain WAV, FLAC and SPHERE, read by libsndfile, which opens and seeks them far faster than FFmpeg does.
+class SoundFile : public FrameReader {
  public:
-  // Throws for a file that is missing, empty, cut short, not audio or in an unsupported encoding.
-  explicit SoundFile(const AudioSource& source);
-  SoundFile(const SoundFile&) = delete;
-  SoundFile& operator=(const SoundFile&) = delete;
+  // The file is not what its header says, and FFmpeg is to judge it.
+  class Irregular : public Error {
+   public:
+    using Error::Error;
+  };
 
-  const SF_INFO& format() const { return format_; }
-  // Whether format().frames can be believed.
-  bool length_is_known() const { return format_.frames != SF_COUNT_MAX && !container_.length_is_estimate; }
+  // Null for any other kind of file. Throws for one that was cut short.
+  static std::unique_ptr<SoundFile> open(const ByteSource& bytes);
+  // Samples with no header, as `format` describes them.
+  static std::unique_ptr<SoundFile> open_bare(const ByteSource& bytes, SF_INFO format, int64_t offset = 0);
 
-  bool seek(int64_t frame) { return mp3_ ? mp3_->seek(frame) : sf_seek(sound_.get(), frame, SEEK_SET) == frame; }
-  // Returns the number of interleaved frames read. Throws if the system fails to read; see damage() for the rest.
-  int64_t read(float* frames, int64_t count);
-  // What the decoder found wrong in the last read, or null.
-  const char* damage() const;
+  // Use those two.
+  SoundFile(const ByteSource& bytes, SF_INFO format, int64_t offset, int64_t shown_bytes);
+
+  int sample_rate() const override { return format_.samplerate; }
+  int channels() const override { return format_.channels; }
+  int64_t read(float* frames, int64_t count) override;
+  int64_t seek(int64_t frame) override;
+  std::optional<int64_t> count_frames() override;
 
  private:
   struct Close {
     void operator()(SNDFILE* sound) const { sf_close(sound); }
   };
 
-  bool try_open();
-  int64_t seek_bytes(int64_t offset, int whence);
-  int64_t read_bytes(char* bytes, int64_t count) noexcept;
+  static std::unique_ptr<SoundFile> open_wav(const ByteSource& bytes, const WavData& data);
+  bool is_flac() const { return (format_.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_FLAC; }
+  bool declares_length() const { return format_.frames != SF_COUNT_MAX && !bytes_.is_pipe(); }
+  void require_end_as_declared() const;
 
-  ByteSource file_;
-  std::optional<int> bare_rate_;
-  Container container_;
-  int64_t offset_ = 0;
-  std::exception_ptr read_failure_;  // it must not unwind through the library
-  SF_INFO format_{};
+  const ByteSource& bytes_;
+  ByteCursor cursor_;
+  int64_t shown_bytes_;
+  SF_INFO format_;
   std::unique_ptr<SNDFILE, Close> sound_;
-  std::unique_ptr<Mp3Stream> mp3_;  // in place of sound_
+  int64_t position_ = 0;
+  std::optional<WavData> doubted_;  // a pipe's header, until its size has been reached
 };
 
 }  // namespace ds::data

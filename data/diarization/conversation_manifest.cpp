@@ -133,11 +133,6 @@ Rows read_kaldi(const fs::path& index, const Uem* uem, const Warn& warn, const P
   return rows;
 }
 
-bool has_audio_extension(const fs::path& path) {
-  static const std::set<std::string> kExtensions = {".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".aiff", ".aif"};
-  return kExtensions.contains(ascii_lower(path.extension().string()));
-}
-
 // Every RTTM file under the folder, or `only_rttm` if it is given.
 Rows read_folder(const fs::path& folder, const fs::path& only_rttm, const Uem* uem, const Warn& warn) {
   std::vector<Track<Turn>> tracks;
@@ -151,7 +146,7 @@ Rows read_folder(const fs::path& folder, const fs::path& only_rttm, const Uem* u
     }
     if (uem == nullptr && extension_of(file) == ".uem" && (only_rttm.empty() || file.stem() == only_rttm.stem()))
       uem_files.push_back(file.string());
-    if (has_audio_extension(file)) audio.emplace(as_field(file.stem().string()), file);
+    if (names_audio(file)) audio.emplace(as_field(file.stem().string()), file);
   }
   const Uem own = Uem::read(uem_files);
 

@@ -58,7 +58,7 @@ void run_into_file(const std::string& command, const fs::path& folder, const std
   } catch (const Error& error) {
     std::string cause = error.what();
     if (cause.starts_with(path)) cause.replace(0, path.size(), "its output");
-    throw Error(cause.substr(0, cause.find("; convert it")));  // that advice is for a file that stays
+    throw Error(cause);
   }
 }
 

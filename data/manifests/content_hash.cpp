@@ -6,6 +6,7 @@
 #include <array>
 
 #include "common/file.h"
+#include "data/audio/byte_source.h"
 #include "data/kaldi/archive.h"
 #include "data/kaldi/pipes.h"
 #include "data/kaldi/table.h"
@@ -13,14 +14,14 @@
 namespace ds::data {
 namespace {
 
-uint64_t hash_of_range(const File& file, uint64_t first, uint64_t length) {
-  constexpr uint64_t kBlockBytes = 4096, kMostBlocks = 16;
-  const uint64_t blocks = std::min((length + kBlockBytes - 1) / kBlockBytes, kMostBlocks);
-  const uint64_t bytes = std::min(length, kBlockBytes);
+uint64_t hash_of_range(const ByteSource& file, int64_t first, int64_t length) {
+  constexpr int64_t kBlockBytes = 4096, kMostBlocks = 16;
+  const int64_t blocks = std::min((length + kBlockBytes - 1) / kBlockBytes, kMostBlocks);
+  const int64_t bytes = std::min(length, kBlockBytes);
   std::array<char, kBlockBytes> block{};
   uint64_t hash = length;
-  for (uint64_t i = 0; i < blocks; ++i) {
-    file.read_at(first + (length - bytes) * i / std::max<uint64_t>(blocks - 1, 1), block.data(), bytes);
+  for (int64_t i = 0; i < blocks; ++i) {
+    file.read(first + (length - bytes) * i / std::max<int64_t>(blocks - 1, 1), block.data(), bytes);
     hash = XXH3_64bits_withSeed(block.data(), bytes, hash);
   }
   return hash;
@@ -31,7 +32,8 @@ uint64_t hash_of_matrix(std::string_view features) {
   MatrixPlace place = MatrixPlace::parse(features);
   place.rows = place.columns = std::nullopt;
   const MatrixSize size = probe_matrix(place);
-  return hash_of_range(File::open(place.path), place.offset.value_or(0), int64_t{size.rows} * size.columns);
+  const ByteSource archive(place.path);
+  return hash_of_range(archive, static_cast<int64_t>(place.offset.value_or(0)), int64_t{size.rows} * size.columns);
 }
 
 // What a command writes may differ from run to run, as it does when sox dithers. Its words and files do not.
@@ -49,7 +51,7 @@ uint64_t hash_of_command(const Pipes::Command& command) {
 
 uint64_t content_hash(const std::filesystem::path& path) {
   if (is_device_or_pipe(path)) return 0;  // what is read from it would be lost
-  const File file = File::open(path);
+  const ByteSource file(path);
   return hash_of_range(file, 0, file.size());
 }
 

@@ -146,9 +146,9 @@ Corpus Corpus::hold_out(const HoldOut& how) {
 
 std::vector<float> read_samples(const Utterance& utterance, int sample_rate) {
   const std::optional<Segment>& segment = utterance.segment;
-  std::vector<float> samples =
-      segment ? read_audio_segment(utterance.audio, sample_rate, segment->first, segment->count, utterance.channel)
-              : read_audio(utterance.audio, sample_rate);
+  std::vector<float> samples = segment
+                                   ? read_audio_segment(utterance.source(), sample_rate, segment->first, segment->count)
+                                   : read_audio(utterance.source(), sample_rate);
   if (std::ssize(samples) != utterance.samples) {
     fail("{} has changed since the manifest was read: it had {} samples and has {}", utterance.audio, utterance.samples,
          samples.size());

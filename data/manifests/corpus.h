@@ -11,6 +11,7 @@
 
 #include "common/error.h"
 #include "common/random.h"
+#include "data/audio/audio_source.h"
 #include "data/manifests/hold_out.h"
 
 namespace ds::data {
@@ -48,8 +49,9 @@ struct Utterance {
   int32_t set = 0;        // its manifest's place among those that were read together
   int32_t file_rate = 0;  // of the audio as it is stored
   int16_t file_channels = 0;
-  int16_t channel = -1;  // the one that the segment is of, from 0; -1 for the mean of all
+  int16_t channel = kAudibleMix;  // the one that the segment is of, from 0
 
+  AudioSource source() const { return AudioSource(audio).only(channel); }
   bool is_ready() const { return !features.empty(); }
   bool has_transcript() const { return !text.empty() || !token_ids.value_or("").empty(); }
   // Why it cannot be used if every sample is zero, or "".

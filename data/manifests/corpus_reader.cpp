@@ -6,6 +6,7 @@
 
 #include "common/profile.h"
 #include "data/audio/resample.h"
+#include "data/manifests/channel_notes.h"
 #include "data/manifests/row_probe.h"
 #include "data/manifests/string_arena.h"
 #include "data/text/unicode.h"
@@ -225,6 +226,8 @@ Corpus Corpus::read(const std::vector<std::string>& manifests, const CorpusOptio
     const bool is_bad = problem != reader.problems.end() && problem->first == utterance.position;
     return is_bad ? std::move((problem++)->second) : std::string();
   });
+  constexpr int64_t kRowsListenedTo = 100;
+  ChannelNotes(corpus, kRowsListenedTo, options.threads).report(corpus, warn);
   return corpus;
 }
 

@@ -5,6 +5,7 @@
 
 #include "common/error.h"
 #include "common/strings.h"
+#include "data/audio/folder.h"
 #include "data/kaldi/table.h"
 #include "data/manifests/csv_reader.h"
 #include "data/manifests/paths.h"

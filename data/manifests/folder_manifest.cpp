@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/strings.h"
+#include "data/audio/folder.h"
 #include "data/kaldi/table.h"
 #include "data/manifests/paths.h"
 #include "data/text/text_file.h"

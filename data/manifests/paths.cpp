@@ -21,13 +21,4 @@ fs::path resolve_path(const std::string& written, const fs::path& manifest_folde
   return home != nullptr ? fs::path(home + written.substr(1)) : manifest_folder / written;
 }
 
-bool names_audio(std::string_view path) {
-  static constexpr std::string_view kEndings[] = {"wav",  "flac", "mp3", "ogg", "oga", "opus", "sph",
-                                                  "aiff", "aif",  "au",  "caf", "w64", "m4a",  "aac",
-                                                  "mp4",  "webm", "wma", "amr", "shn", "wv",   "ape"};
-  const size_t dot = path.rfind('.');
-  return dot != std::string_view::npos &&
-         std::find(std::begin(kEndings), std::end(kEndings), ascii_lower(path.substr(dot + 1))) != std::end(kEndings);
-}
-
 }  // namespace ds::data

@@ -10,7 +10,4 @@ namespace ds::data {
 // and ~/ is the home folder.
 std::filesystem::path resolve_path(const std::string& written, const std::filesystem::path& manifest_folder);
 
-// Whether it ends as audio files do, those that are refused by name included.
-bool names_audio(std::string_view path);
-
 }  // namespace ds::data

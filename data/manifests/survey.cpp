@@ -28,9 +28,9 @@ uint64_t hash_of_values(const Utterance& utterance) {
   if (utterance.is_ready()) {
     add(read_ready_features(utterance));
   } else if (const std::optional<Segment>& segment = utterance.segment) {
-    add(read_audio_segment(utterance.audio, utterance.file_rate, segment->first, segment->count, utterance.channel));
+    add(read_audio_segment(utterance.source(), utterance.file_rate, segment->first, segment->count));
   } else {
-    for (AudioStream stream(std::filesystem::path(utterance.audio), utterance.file_rate); add(stream.read(kBlock));) {
+    for (AudioStream stream(audible(utterance.source()), utterance.file_rate); add(stream.read(kBlock));) {
     }
   }
   return has_sound ? hash : 0;
@@ -40,6 +40,7 @@ uint64_t hash_of_values(const Utterance& utterance) {
 
 Survey::Survey(Corpus rows, bool decodes, int threads) : corpus(std::move(rows)) {
   if (decodes) decode(threads);
+  if (decodes) channel_notes.emplace(corpus, corpus.size(), threads);
   count();
 }
 

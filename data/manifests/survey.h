@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "data/manifests/channel_notes.h"
 #include "data/manifests/corpus.h"
 #include "data/manifests/shared_audio.h"
 
@@ -31,6 +32,7 @@ struct Survey {
   std::map<char32_t, Character> alphabet;
   int64_t speakers = 0, empty_transcripts = 0;
   std::vector<int64_t> silent;  // utterances whose every sample is zero; with a transcript they are bad rows instead
+  std::optional<ChannelNotes> channel_notes;  // if it decodes
 
  private:
   void decode(int threads);

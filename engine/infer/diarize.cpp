@@ -5,6 +5,7 @@
 
 #include "data/features/feature_stream.h"
 #include "engine/infer/speaker_tracer.h"
+#include "engine/infer/tracks.h"
 
 namespace ds {
 namespace {
@@ -57,8 +58,9 @@ void diarize_chunks(Stream& stream, const Model& model, const RecordingFrames& r
   }
 }
 
-std::vector<int32_t> speaker_masks(Stream& stream, const Model& model, const data::AudioSource& audio,
+std::vector<int32_t> speaker_masks(Stream& stream, const Model& model, const data::AudioSource& source,
                                    const DiarizeOptions& options, const std::function<void(double)>& on_progress) {
+  const data::AudioSource audio = lone_track_of(source, {}).source;
   const data::FeatureOptions& framing = model.features().options();
   const data::Silences silences(audio, framing.sample_rate);
   // Training normalises each chunk by itself, so a network has never heard speech whose mean a long silence has moved.

@@ -23,7 +23,7 @@ std::vector<data::Turn> diarize(Stream& stream, const Model& model, const std::f
 
 // The same as a mask for each frame of the model's features, in which bit k says that speaker k talks. `on_progress` is
 // told the seconds done after each chunk.
-std::vector<int32_t> speaker_masks(Stream& stream, const Model& model, const data::AudioSource& audio,
+std::vector<int32_t> speaker_masks(Stream& stream, const Model& model, const data::AudioSource& source,
                                    const DiarizeOptions& options, const std::function<void(double)>& on_progress);
 
 // A recording as a network's input.

@@ -23,7 +23,8 @@ struct Transcriber {
   const Model& model;
   const DecodeOptions& decoding;
   data::CutRules cutting;
-  int threads = 1;  // for features
+  ChannelChoice channels;  // for transcribe()
+  int threads = 1;         // for features
   // Told now and then how far the work has come. What it throws ends the work.
   std::function<void(size_t recording, double seconds)> on_progress = [](size_t, double) {};
 

@@ -19,6 +19,7 @@ struct TimedWord {
   double confidence = 0;      // the product of its labels' probabilities
   bool joins_previous = false;
   int32_t speaker = -1;
+  int32_t channel = -1;
 };
 
 // What was found in one recording.

@@ -62,17 +62,10 @@ TEST(AudioStream, EveryFormatGivesTheSamplesOfTheWholeRead) {
   Random random(RandomKey(4));
   int files = 0;
   for (const fs::directory_entry& entry : fs::directory_iterator(test::reference("data/formats/audio"))) {
-    std::vector<float> whole;
-    try {
-      whole = read_audio(entry.path(), 16000);
-    } catch (const Error&) {
-      continue;  // the folder also has files that are there to be refused
-    }
+    const std::vector<float> whole = read_audio(entry.path(), 16000);
     ++files;
     EXPECT_EQ(max_difference(read_in_blocks(entry.path(), 16000, random), whole), 0) << entry.path();
-    // After a seek, an Opus decoder comes close to the state that it would have had, but need not reach it.
-    const double tolerance = entry.path().extension() == ".opus" ? 1e-3 : 1e-5;
-    EXPECT_LE(worst_range_error(entry.path(), 16000, whole, random), tolerance) << entry.path();
+    EXPECT_LE(worst_range_error(entry.path(), 16000, whole, random), 1e-5) << entry.path();
   }
   EXPECT_GE(files, 10);
 }

@@ -30,10 +30,39 @@ TEST_F(Audio, F6WavVariantsGiveTheSameSamples) {
 }
 
 TEST_F(Audio, F6UnsupportedEncodingsAreRefusedByName) {
-  EXPECT_THAT(refusal(wav_bytes(clip_, {.tag = 0x28F})), Mentions("clip.wav", "G.722", "ffmpeg -i"));
-  EXPECT_THAT(refusal(wav_bytes(clip_, {.tag = 0x1234, .extensible = true})), Mentions("0x1234"));
-  EXPECT_THAT(refusal("....ftypM4A "), Mentions("MP4"));
-  EXPECT_THAT(refusal("NIST_1A\n   1024\nsample_coding -s26 pcm,embedded-shorten-v2.00\n"), Mentions("shorten"));
+  EXPECT_THAT(refusal(wav_bytes(clip_, {.tag = 0x1234})), Mentions("clip.wav", "cannot decode", "0x1234"));
+}
+
+TEST_F(Audio, AWavIsReadWholeWhateverSlipItsHeaderMakes) {
+  const std::string whole = wav_bytes(clip_);
+  const auto with_sizes = [&](uint32_t riff, uint32_t data) {
+    return std::string(whole)
+        .replace(kRiffSizeAt, 4, reinterpret_cast<const char*>(&riff), 4)
+        .replace(kDataSizeAt, 4, reinterpret_cast<const char*>(&data), 4);
+  };
+  const auto size = static_cast<uint32_t>(whole.size());
+  for (const auto& [riff, data] : std::vector<std::pair<uint32_t, uint32_t>>{
+           {size, size}, {size + 28, size - 8}, {size - 8, 3 * size}, {size - 8, 0}, {36, 0}, {636, 600}}) {
+    EXPECT_EQ(decode(with_sizes(riff, data)), clip_) << riff << ' ' << data;
+    EXPECT_EQ(probe_audio(folder_ / "clip.wav").samples, 1001);
+  }
+}
+
+TEST_F(Audio, TagsAfterAWavAreNoSoundAndASecondWavIsNamed) {
+  const std::string picture(2000, 'x');
+  for (const std::string& tags :
+       {std::string("id3 \xD0\x07\0\0", 8) + picture, "ID3\4" + picture, "TAG" + picture.substr(0, 125)})
+    EXPECT_EQ(decode(wav_bytes(clip_) + tags), clip_);
+  EXPECT_THAT(refusal(wav_bytes(clip_) + wav_bytes(clip_)), Mentions("clip.wav", "several WAV files"));
+}
+
+TEST_F(Audio, AWavInAnArchiveEndsWhereItSays) {
+  const std::string first = "one " + wav_bytes(hiss(700, 2)) + "two ";
+  const std::string archive = folder_.write("wav.ark", first + wav_bytes(clip_) + "three " + wav_bytes(clip_));
+  EXPECT_EQ(read_audio(archive + ":4", 16000), hiss(700, 2));
+  EXPECT_EQ(read_audio(fmt::format("{}:{}", archive, first.size()), 16000), clip_);
+  EXPECT_THAT(error_of([&] { probe_audio(archive + ":5"); }), Mentions("wav.ark", "no WAV at byte 5"));
+  EXPECT_THAT(error_of([&] { probe_audio(archive + ":x"); }), Mentions("does not exist"));
 }
 
 TEST_F(Audio, AStreamedWavIsReadToItsEnd) {
@@ -130,9 +159,7 @@ class RecordedFormats : public WithFiles {
  protected:
   void SetUp() override {
     DS_REQUIRE_REFERENCE();
-    for (const fs::directory_entry& entry : fs::directory_iterator(samples_)) {
-      if (entry.path().extension() != ".m4a") readable_.insert(entry.path().filename());
-    }
+    for (const fs::directory_entry& entry : fs::directory_iterator(samples_)) readable_.insert(entry.path().filename());
     ASSERT_GE(readable_.size(), 35);
   }
 
@@ -183,10 +210,6 @@ TEST_F(RecordedFormats, AnMp3IsProbedAndReadWithoutPrinting) {
   EXPECT_NEAR(probe_audio(samples_ / "lame_vbr_stereo_44k_id3.mp3").seconds(), 4.1, 0.05);
   EXPECT_THAT(error_of([&] { read_audio(damaged, 16000); }), Mentions("damaged.mp3", "damaged or cut short"));
   EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
-}
-
-TEST_F(RecordedFormats, F6AacIsRefusedByName) {
-  EXPECT_THAT(error_of([&] { probe_audio(samples_ / "ffmpeg_aac.m4a"); }), Mentions("AAC", "ffmpeg -i"));
 }
 
 TEST_F(RecordedFormats, F2HalfAFileIsNoticedWhereverTheFormatAllows) {

@@ -1,7 +1,6 @@
 // The manifests of other toolkits, and folders that have none.
 #include "common/options.h"
 #include "data/audio/audio_file.h"
-#include "data/audio/conversion.h"
 #include "data/kaldi/pipes.h"
 #include "data/kaldi/shell.h"
 #include "data/manifests/survey.h"
@@ -210,13 +209,6 @@ TEST_F(Formats, ACommandRunsOnceAndOnlyOnRequest) {
   }
   EXPECT_EQ(test::read_file(log), "ran\n");
   EXPECT_FALSE(fs::exists(output.parent_path()));
-}
-
-TEST_F(Formats, F6TheCommandThatConvertsAFileSurvivesTheShell) {
-  std::string words;
-  run_shell("ffmpeg() { printf '<%s>' \"$@\"; }; " + conversion_command("-it's $HOME `a`.m4a"), {},
-            [&](std::string_view block) { words += block; });
-  EXPECT_EQ(words, "<-i><./-it's $HOME `a`.m4a><./-it's $HOME `a`.flac>");
 }
 
 TEST_F(Formats, F3ASurveyFlagsSilenceAndFindsDamageInsideAFile) {

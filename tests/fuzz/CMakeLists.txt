@@ -10,15 +10,14 @@ endif()
 # The parsers and what they call, without the rest of their libraries, which would take minutes to instrument.
 add_compile_options(-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
 set(text_parsers common/* data/kaldi/* data/diarization/rttm data/diarization/turns
-    data/audio/audio_file data/audio/container data/audio/folder data/audio/mp3_stream data/audio/resample
-    data/audio/sound_file data/manifests/*manifest data/manifests/json_* data/manifests/csv_reader data/manifests/paths
+    data/audio/* data/manifests/*manifest data/manifests/json_* data/manifests/csv_reader data/manifests/paths
     data/text/*)
 set(model_parsers engine/core/shape engine/io/* engine/io/pytorch/* engine/lm/*)
 
 foreach(group text_parsers model_parsers)
   list(TRANSFORM ${group} REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
   ds_library(ds_fuzzed_${group} SOURCES ${${group}}
-             PRIVATE PkgConfig::SentencePiece PkgConfig::Mpg123 PkgConfig::SndFile PkgConfig::Soxr)
+             PRIVATE PkgConfig::SentencePiece PkgConfig::SndFile PkgConfig::Soxr)
   target_link_libraries(ds_fuzzed_${group} PUBLIC fmt::fmt PkgConfig::Utf8Proc PkgConfig::XxHash PkgConfig::Zip ZLIB::ZLIB)
   target_compile_definitions(ds_fuzzed_${group} PUBLIC DS_WITH_CUDA=0)
 endforeach()

@@ -73,6 +73,7 @@ struct ds_result {
     std::vector<ds_word> words;
     std::vector<ds_hypothesis> hypotheses;
     std::vector<ds_turn> turns;
+    std::vector<int32_t> word_channels;
     ds_item item;
   };
 

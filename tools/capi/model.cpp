@@ -23,6 +23,7 @@ void check_settings(const Model& model, const Settings& earlier, const Settings&
   list.apply_defaults(model.decoding());
   list.apply_defaults(earlier);
   list.apply(given);
+  rules.cutting.channel_choice();
   list.warn_about_unused(warn);
   if (model.job() == Job::recognition && !model.network().has_decoder()) warn_about_lone_ctc(given, warn);
 }

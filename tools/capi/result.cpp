@@ -8,6 +8,7 @@ ds_result::ds_result(std::vector<ds::Transcript> transcripts, std::optional<ds::
     to.words.reserve(from.words.size());
     for (const ds::TimedWord& word : from.words)
       to.words.push_back({word.text.c_str(), word.start, word.end, word.confidence, word.speaker, word.joins_previous});
+    for (const ds::TimedWord& word : from.words) to.word_channels.push_back(word.channel);
     for (const auto& reading : from.readings) to.hypotheses.push_back({reading.text.c_str(), reading.score});
     for (const auto& turn : from.turns) to.turns.push_back({turn.start, turn.end, turn.speaker});
     const auto failure = from.failure ? ds::capi::failure_of(from.failure) : ds::capi::Failure{DS_OK, ""};
@@ -20,7 +21,8 @@ ds_result::ds_result(std::vector<ds::Transcript> transcripts, std::optional<ds::
                .hypothesis_count = to.hypotheses.size(),
                .turns = to.turns.data(),
                .turn_count = to.turns.size(),
-               .capped = from.capped};
+               .capped = from.capped,
+               .word_channels = to.word_channels.data()};
   }
   if (!output_) return;
   const auto extent = [this](size_t axis) { return static_cast<size_t>(output_->shape[axis]); };

@@ -1,4 +1,5 @@
 #include "engine/infer/diarize.h"
+#include "engine/infer/tracks.h"
 #include "tools/capi/handles.h"
 
 namespace ds::capi {
@@ -36,7 +37,9 @@ std::unique_ptr<ds_session> open_session(const ds_model& model, ds_session_optio
 class Call {
  public:
   Call(ds_session* session, const ds_audio* const* audio, size_t count)
-      : session_(*required(session, "session")->state), loaded_(*session_.loaded) {
+      : session_(*required(session, "session")->state),
+        loaded_(*session_.loaded),
+        channels_(session_.rules.cutting.channel_choice()) {
     for (size_t i = 0; i < count; ++i) {
       const ds_audio& recording = *required(required(audio, "audio")[i], "an audio handle");
       recordings_.push_back(recording.source);
@@ -52,7 +55,9 @@ class Call {
   std::unique_ptr<ds_result> align(std::string_view text) {
     loaded_.require(DS_HAS_LOG_PROBS);
     std::vector<Transcript> one;
-    one.push_back(transcriber().align(recordings_[0], text, loaded_.warn));
+    const Track track = lone_track_of(recordings_[0], channels_);
+    one.push_back(transcriber().align(track.source, text, loaded_.warn));
+    for (TimedWord& word : one[0].words) word.channel = track.channel;
     return with_speakers(std::move(one));
   }
 
@@ -80,7 +85,9 @@ class Call {
     for (size_t i = 0; i < clips.size(); ++i) {
       report(i, 0);
       try {
-        clips[i].samples = data::read_audio(recordings_[i], loaded_.info.sample_rate);
+        clips[i].samples = data::read_audio(lone_track_of(recordings_[i], channels_).source, loaded_.info.sample_rate);
+      } catch (const UsageError&) {
+        throw;
       } catch (const Error& error) {
         items[i].failure = std::make_exception_ptr(data::BadAudio(error.what()));
       }
@@ -100,6 +107,7 @@ class Call {
             .model = *loaded_.model,
             .decoding = session_.rules.decoding,
             .cutting = cut_rules(*loaded_.model, session_.rules.cutting),
+            .channels = channels_,
             .threads = session_.options.threads,
             .on_progress = [this](size_t recording, double seconds) { report(recording, seconds); }};
   }
@@ -114,9 +122,11 @@ class Call {
     for (size_t i = 0; i < transcripts.size(); ++i) {
       if (transcripts[i].failure) continue;
       try {
-        transcripts[i].set_speakers(speaker_masks(*session_.stream, diarizer, recordings_[i], options,
-                                                  [&](double seconds) { report(i, seconds); }),
-                                    diarizer.features().frame_seconds());
+        const bool has_one = channels_.kind == ChannelChoice::Kind::one;
+        const data::AudioSource audio = has_one ? recordings_[i].only(channels_.channel) : recordings_[i];
+        transcripts[i].set_speakers(
+            speaker_masks(*session_.stream, diarizer, audio, options, [&](double seconds) { report(i, seconds); }),
+            diarizer.features().frame_seconds());
       } catch (const Error&) {
         transcripts[i] = {.failure = std::current_exception()};
       }
@@ -132,6 +142,7 @@ class Call {
 
   SessionState& session_;
   const LoadedModel& loaded_;
+  ChannelChoice channels_;
   std::vector<data::AudioSource> recordings_;
   std::vector<double> starts_ = {0};  // of each recording and of their end, were they joined
   int passes_ = 1, passes_done_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "common/strings.h"
 
@@ -37,7 +38,7 @@ size_t first_line_of(WordSpan words) {
 // Whether the last of the words may join the cue of the others.
 bool make_one_cue(WordSpan words) {
   const dsengine::Word &last = words.back(), &before = words[words.size() - 2];
-  if (last.speaker != before.speaker || last.start - before.end >= kPauseBetweenCuesSeconds) return false;
+  if (!same_voice(last, before) || last.start - before.end >= kPauseBetweenCuesSeconds) return false;
   if (last.end - words.front().start > kLongestCueSeconds) return false;
   const size_t first = first_line_of(words);
   return columns_of(words.first(first)) <= kLineColumns && columns_of(words.subspan(first)) <= kLineColumns;
@@ -61,15 +62,21 @@ std::vector<std::string> Cue::lines() const {
 
 std::vector<Cue> cues_of(WordSpan words, double seconds) {
   std::vector<Cue> cues;
+  std::map<int, int64_t> channel_ends;
   while (!words.empty()) {
     size_t count = 1;
     while (count < words.size() && make_one_cue(words.first(count + 1))) ++count;
-    const int64_t start = std::max(milliseconds(words.front().start), cues.empty() ? 0 : cues.back().end_ms);
+    const int channel = words.front().channel;
+    const int64_t start = std::max(milliseconds(words.front().start), channel_ends[channel]);
     const int64_t wanted = std::max(milliseconds(words[count - 1].end) + kLingerMs, start + kShortestCueMs);
-    const int64_t latest = milliseconds(count < words.size() ? words[count].start : seconds);
-    cues.push_back({start, std::max(std::min(wanted, latest), start + 1), words.first(count)});
+    const WordSpan rest = words.subspan(count);
+    const auto next = std::find_if(rest.begin(), rest.end(), [&](const auto& word) { return word.channel == channel; });
+    const int64_t latest = milliseconds(next != rest.end() ? next->start : seconds);
+    channel_ends[channel] = std::max(std::min(wanted, latest), start + 1);
+    cues.push_back({start, channel_ends[channel], words.first(count)});
     words = words.subspan(count);
   }
+  std::stable_sort(cues.begin(), cues.end(), [](const Cue& a, const Cue& b) { return a.start_ms < b.start_ms; });
   return cues;
 }
 

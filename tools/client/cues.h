@@ -11,14 +11,19 @@ namespace ds::cli {
 
 struct Cue {
   int64_t start_ms = 0, end_ms = 0;
-  std::span<const dsengine::Word> words;  // at least one, and all of one speaker
+  std::span<const dsengine::Word> words;  // at least one, and all of one voice
 
   // One or two, about as wide as each other.
   std::vector<std::string> lines() const;
 };
 
-// In order. Each lasts some time, and none overlaps the next. They refer to `words`, of a recording of `seconds`.
+// In order. Each lasts some time, and overlaps no other of its channel. They refer to `words`, of a recording of
+// `seconds`.
 std::vector<Cue> cues_of(std::span<const dsengine::Word> words, double seconds);
+
+inline bool same_voice(const dsengine::Word& a, const dsengine::Word& b) {
+  return a.speaker == b.speaker && a.channel == b.channel;
+}
 
 std::string text_of(std::span<const dsengine::Word> words);
 

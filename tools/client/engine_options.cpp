@@ -56,7 +56,7 @@ void EngineOptions::describe(OptionList& list) {
   list.add("diarizer-path", diarizer_path, "A diarization model, which gives the words their speakers");
   list.group("Decoding; what is not given here is as the model file has it");
   decoding_.describe(list);
-  list.group("Long recordings");
+  list.group("Long recordings and channels");
   cutting_.describe(list);
   list.group("Speakers; what is not given here is as the diarizer's file has it");
   diarizing_.describe(list);

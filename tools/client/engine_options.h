@@ -34,6 +34,7 @@ class EngineOptions {
   // Loads the models on up to `most` devices, with the settings that `list` was given, and says on standard error which
   // devices those are. Each warning of the library goes there once. A wrong setting is a UsageError.
   std::vector<Replica> load(const OptionList& list, size_t most = SIZE_MAX) const;
+  ChannelChoice channel_choice() const { return cutting_.channel_choice(); }
 
  private:
   // Only to take and show these. The library gets what was given, as text.

@@ -15,16 +15,31 @@ namespace {
 using dsengine::Transcript;
 using dsengine::Word;
 
-// A line for each speaker's turn.
+// Who says a word: "Speaker 1", "Channel 0", both or nothing. A channel is named only beside others.
+class Voices {
+ public:
+  explicit Voices(std::span<const Word> words)
+      : names_channels_(std::any_of(words.begin(), words.end(),
+                                    [&](const Word& word) { return word.channel != words.front().channel; })) {}
+
+  std::string of(const Word& word) const {
+    if (!names_channels_) return word.speaker < 0 ? "" : fmt::format("Speaker {}", word.speaker);
+    return fmt::format("Channel {}{}", word.channel, word.speaker < 0 ? "" : fmt::format(", speaker {}", word.speaker));
+  }
+
+ private:
+  bool names_channels_;
+};
+
+// A line for each turn.
 std::string as_plain_text(const Transcript& transcript) {
   std::span<const Word> words = transcript.words;
-  if (words.empty() || words.front().speaker < 0) return printable(transcript.text) + '\n';
+  const Voices voices(words);
+  if (words.empty() || voices.of(words.front()).empty()) return printable(transcript.text) + '\n';
   std::string text;
   while (!words.empty()) {
-    const int speaker = words.front().speaker;
-    const auto end =
-        std::find_if(words.begin(), words.end(), [speaker](const Word& w) { return w.speaker != speaker; });
-    text += fmt::format("Speaker {}: {}\n", speaker, printable(text_of({words.begin(), end})));
+    const auto end = std::find_if(words.begin(), words.end(), [&](const Word& w) { return !same_voice(w, words[0]); });
+    text += fmt::format("{}: {}\n", voices.of(words.front()), printable(text_of({words.begin(), end})));
     words = {end, words.end()};
   }
   return text;
@@ -41,9 +56,10 @@ std::string as_json_line(const Transcript& transcript, const Recorded& recording
                                  recording.seconds, json_string(transcript.text));
   const auto comma = [&] { return line.back() == '[' ? "" : ","; };
   for (const Word& word : transcript.words) {
-    line += fmt::format(R"({}{{"word":{},"start":{:.3f},"end":{:.3f},"confidence":{:.3f}{}}})", comma(),
+    line += fmt::format(R"({}{{"word":{},"start":{:.3f},"end":{:.3f},"confidence":{:.3f}{}{}}})", comma(),
                         json_string(word.text), word.start, word.end, word.confidence,
-                        word.speaker < 0 ? "" : fmt::format(R"(,"speaker":{})", word.speaker));
+                        word.speaker < 0 ? "" : fmt::format(R"(,"speaker":{})", word.speaker),
+                        word.channel < 0 ? "" : fmt::format(R"(,"channel":{})", word.channel));
   }
   line += ']';
   if (transcript.hypotheses.size() > 1) {
@@ -86,11 +102,12 @@ std::string vtt_escaped(std::string_view line) {
 std::string as_subtitles(Format format, const Transcript& transcript, const Recorded& recording) {
   const bool srt = format == Format::srt;
   std::string text = srt ? "" : "WEBVTT\n\n";
+  const Voices voices(transcript.words);
   int64_t number = 0;
   for (const Cue& cue : cues_of(transcript.words, recording.seconds)) {
     text += srt ? fmt::format("{}\n{}", ++number, cue_times(cue, ',')) : cue_times(cue, '.');
-    if (const int speaker = cue.words.front().speaker; speaker >= 0)
-      text += srt ? fmt::format("[Speaker {}] ", speaker) : fmt::format("<v Speaker {}>", speaker);
+    if (const std::string voice = voices.of(cue.words.front()); !voice.empty())
+      text += srt ? fmt::format("[{}] ", voice) : fmt::format("<v {}>", voice);
     for (const std::string& line : cue.lines()) text += (srt ? srt_escaped(line) : vtt_escaped(line)) + '\n';
     text += '\n';
   }
@@ -99,10 +116,14 @@ std::string as_subtitles(Format format, const Transcript& transcript, const Reco
 
 std::string as_ctm(const Transcript& transcript, const Recorded& recording) {
   const auto rounded = [](double seconds) { return std::round(1000 * seconds) / 1000; };
+  // sclite wants one channel after another, and counts them from 1.
+  std::vector<Word> words = transcript.words;
+  std::stable_sort(words.begin(), words.end(), [](const Word& a, const Word& b) { return a.channel < b.channel; });
   std::string text;
-  for (const Word& word : transcript.words) {
-    text += fmt::format("{} 1 {:.3f} {:.3f} {} {:.3f}\n", printable(recording.id), rounded(word.start),
-                        rounded(word.end) - rounded(word.start), printable(word.text), word.confidence);
+  for (const Word& word : words) {
+    text += fmt::format("{} {} {:.3f} {:.3f} {} {:.3f}\n", printable(recording.id), std::max(word.channel, 0) + 1,
+                        rounded(word.start), rounded(word.end) - rounded(word.start), printable(word.text),
+                        word.confidence);
   }
   return text;
 }

@@ -49,6 +49,14 @@ void add_figures(const CheckedManifest& manifest, CheckLines& lines) {
     lines.add("empty texts", counted(survey.empty_transcripts, "row"));
 }
 
+void add_channel_notes(const data::Survey& survey, CheckLines& lines) {
+  if (!survey.channel_notes) return;
+  for (const int64_t index : survey.channel_notes->cancelling)
+    lines.add("out of phase", survey.corpus[index].where() + " has channels that cancel; the loudest is used");
+  for (const int64_t index : survey.channel_notes->separate)
+    lines.add("two voices", survey.corpus[index].where() + " has a voice on each channel, but gives no channel");
+}
+
 // A character that the first manifest lacks would be no label of a model that is trained on that.
 void add_alphabet(const CheckedManifest& manifest, const CheckedManifest& first, CheckLines& lines) {
   constexpr size_t kLineBytes = 80;
@@ -87,12 +95,19 @@ CheckJson manifest_json(const CheckedManifest& manifest) {
     skipped.emplace_back(row_json(row.utterance))["reason"] = row.reason;
   for (const int64_t index : survey.silent) silent.push_back(row_json(survey.corpus[index]));
   for (const auto& [character, uses] : survey.alphabet) alphabet[data::to_utf8(character)] = uses.count;
+  CheckJson cancelling = CheckJson::array(), separate = CheckJson::array();
+  if (const std::optional<data::ChannelNotes>& notes = survey.channel_notes) {
+    for (const int64_t index : notes->cancelling) cancelling.push_back(row_json(survey.corpus[index]));
+    for (const int64_t index : notes->separate) separate.push_back(row_json(survey.corpus[index]));
+  }
   const data::Survey::Durations& spread = survey.durations;
   return {
       {"manifest", manifest.name},
       {"usable", survey.corpus.size()},
       {"skipped", skipped},
       {"silent", silent},
+      {"cancelling_channels", cancelling},
+      {"separate_channels", separate},
       {"hours", survey.corpus.seconds() / 3600},
       {"durations",
        {{"min", spread.shortest}, {"median", spread.median}, {"p95", spread.percentile_95}, {"max", spread.longest}}},
@@ -114,6 +129,7 @@ std::string CheckReport::text() const {
     for (const data::Skipped& row : corpus.skipped()) lines.add("bad row", row.message());
     for (const int64_t index : manifest.survey.silent)
       lines.add("silent", corpus[index].where() + " is digital silence: every sample is zero");
+    add_channel_notes(manifest.survey, lines);
     add_figures(manifest, lines);
     add_alphabet(manifest, manifests.front(), lines);
     if (manifests.size() > 1) lines.add("");

@@ -30,6 +30,7 @@ Json json_words(const Transcript& transcript) {
                      {"end", to_thousandths(word.end)},
                      {"confidence", to_thousandths(word.confidence)}});
     if (word.speaker >= 0) words.back()["speaker"] = word.speaker;
+    if (word.channel >= 0) words.back()["channel"] = word.channel;
   }
   return words;
 }
@@ -41,6 +42,7 @@ Answer verbose_answer(const Transcript& transcript, double seconds) {
                         {"start", static_cast<double>(cue.start_ms) / 1000},
                         {"end", static_cast<double>(cue.end_ms) / 1000},
                         {"text", cli::text_of(cue.words)}});
+    if (const int channel = cue.words.front().channel; channel >= 0) segments.back()["channel"] = channel;
   }
   return json_answer({{"task", "transcribe"},
                       {"language", "unknown"},

@@ -6,7 +6,6 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
-#include <set>
 #include <system_error>
 
 #include "common/error.h"
@@ -34,14 +33,6 @@ FILE* nameless_file() {
   return ::fdopen(descriptor, "w");
 }
 
-// Those that cannot be decoded are taken too, so that each is named and not passed over.
-bool is_named_as_audio(const fs::path& path) {
-  static const std::set<std::string> kExtensions = {".wav",  ".flac", ".mp3",  ".ogg",  ".oga", ".opus", ".sph",
-                                                    ".aiff", ".aif",  ".aifc", ".au",   ".caf", ".w64",  ".rf64",
-                                                    ".m4a",  ".aac",  ".mp4",  ".webm", ".mka", ".wma",  ".amr"};
-  return kExtensions.contains(ascii_lower(path.extension().string())) && !path.filename().string().starts_with('.');
-}
-
 Input open_input(const std::string& file, fs::path stem) {
   Input input{.file = file, .stem = std::move(stem)};
   try {
@@ -56,7 +47,9 @@ Input open_input(const std::string& file, fs::path stem) {
 
 void add_folder(const std::string& folder, std::vector<Input>& inputs) try {
   std::vector<fs::path> files = data::files_under(folder, "folder");
-  std::erase_if(files, [](const fs::path& file) { return !is_named_as_audio(file); });
+  std::erase_if(files, [](const fs::path& file) {
+    return !data::names_audio(file) || file.filename().string().starts_with('.');
+  });
   if (files.empty()) fail("{} holds no audio files", folder);
   for (const fs::path& file : files)
     inputs.push_back(open_input(file, file.lexically_relative(folder).replace_extension()));

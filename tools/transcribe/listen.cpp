@@ -1,17 +1,16 @@
 #include "tools/transcribe/listen.h"
 
 #include <fcntl.h>
-#include <sndfile.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
-#include <numeric>
 #include <system_error>
 
 #include "common/strings.h"
+#include "data/audio/decoder.h"
 #include "data/diarization/turns.h"
 #include "tools/cli/console.h"
 
@@ -20,6 +19,7 @@ namespace {
 
 constexpr int kChunksPerSecond = 25;
 constexpr size_t kStatusBytes = 70;
+constexpr const char* kStandardInput = "standard input";
 
 void become_standard_input(const char* path) {
   const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
@@ -30,11 +30,16 @@ void become_standard_input(const char* path) {
   }
 }
 
+volatile std::sig_atomic_t interrupted = 0;
+
 // A microphone never ends, so the first Ctrl-C ends the audio and not the program.
 void end_input_on_interrupt() {
   static const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
   struct sigaction action {};
-  action.sa_handler = [](int) { dup2(nothing, STDIN_FILENO); };
+  action.sa_handler = [](int) {
+    interrupted = 1;
+    dup2(nothing, STDIN_FILENO);
+  };
   action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }
@@ -42,35 +47,50 @@ void end_input_on_interrupt() {
 // Standard input, without waiting for more of it than is asked for.
 class LiveInput {
  public:
-  LiveInput(const std::string& name, int raw_rate) {
-    if (isatty(STDIN_FILENO) != 0) fail<UsageError>("{} is a terminal; pipe audio into it", name);
-    if (raw_rate > 0)
-      format_ = {.samplerate = raw_rate, .channels = 1, .format = SF_FORMAT_RAW | SF_FORMAT_PCM_16 | SF_ENDIAN_LITTLE};
-    file_.reset(sf_open_fd(STDIN_FILENO, SFM_READ, &format_, SF_FALSE));
-    if (!file_)
-      fail("{} is not WAV ({}). For 16-bit samples with no header, give --raw-rate", name, sf_strerror(nullptr));
+  LiveInput(const std::string& name, int raw_rate, ChannelChoice choice)
+      : decoder_(open(name, raw_rate)), meter_(sample_rate(), decoder_->channels()) {
+    if (choice.kind == ChannelChoice::Kind::one) decoder_->select_channel(choice.channel);
+    follows_meter_ = choice.kind == ChannelChoice::Kind::automatic;
+    if (follows_meter_) decoder_->report_to(meter_);
   }
 
-  int sample_rate() const { return format_.samplerate; }
-  // Null unless the audio broke off.
-  const char* damage() const { return sf_error(file_.get()) == SF_ERR_NO_ERROR ? nullptr : sf_strerror(file_.get()); }
+  int sample_rate() const { return decoder_->sample_rate(); }
+  bool has_separate_channels() const { return !meter_.separate_channels().empty(); }
+  // Empty unless the audio broke off.
+  const std::string& damage() const { return damage_; }
 
-  // The mean of the channels. It is empty at the end.
+  // It is empty at the end.
   std::vector<float> next_chunk() {
-    const int64_t wanted = sample_rate() / kChunksPerSecond, channels = format_.channels;
-    std::vector<float> mixed(wanted * channels);
-    std::vector<float> mono(sf_readf_float(file_.get(), mixed.data(), wanted));
-    auto frame = mixed.begin();
-    for (float& sample : mono) {
-      sample = std::accumulate(frame, frame + channels, 0.0F) / static_cast<float>(channels);
-      frame += channels;
+    std::vector<float> chunk;
+    if (follows_meter_) decoder_->select_channel(meter_.audible_channel());
+    const auto keep = [&](std::span<const float> block) { chunk.insert(chunk.end(), block.begin(), block.end()); };
+    try {
+      if (damage_.empty()) decoder_->decode(sample_rate() / kChunksPerSecond, keep);
+    } catch (const Error& error) {
+      damage_ = error.what();
     }
-    return mono;
+    return chunk;
   }
 
  private:
-  SF_INFO format_{};
-  std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> file_{nullptr, sf_close};
+  // A file may keep its index at its end, as an M4A does.
+  static std::unique_ptr<data::Decoder> open(const std::string& name, int raw_rate) {
+    if (isatty(STDIN_FILENO) != 0) fail<UsageError>("{} is a terminal; pipe audio into it", name);
+    try {
+      std::error_code is_no_file;
+      if (raw_rate == 0 && name != kStandardInput && std::filesystem::is_regular_file(name, is_no_file))
+        return std::make_unique<data::Decoder>(data::AudioSource(name));
+      return std::make_unique<data::Decoder>(name, STDIN_FILENO, raw_rate);
+    } catch (const Error& error) {
+      fail("{} is not WAV or other readable audio ({}). For 16-bit samples with no header, give --raw-rate", name,
+           error.what());
+    }
+  }
+
+  std::unique_ptr<data::Decoder> decoder_;
+  data::ChannelMeter meter_;
+  bool follows_meter_;
+  std::string damage_;
 };
 
 // In whole characters.
@@ -82,20 +102,20 @@ std::string_view last_of(std::string_view text) {
 
 }  // namespace
 
-void listen_to(const std::string& source, int raw_rate, const Replica& replica, Format format) {
+void listen_to(const std::string& source, int raw_rate, ChannelChoice channels, const Replica& replica, Format format) {
   dsengine::Session session(replica.model, replica.session);
   // A model that cannot stream says so before any audio is awaited.
   dsengine::Stream stream(session, replica.model.info().sample_rate);
-  const std::string name = source == "-" ? "standard input" : source;
+  const std::string name = source == "-" ? kStandardInput : source;
   if (source != "-") become_standard_input(source.c_str());
-  LiveInput input(name, raw_rate);
+  LiveInput input(name, raw_rate, channels);
   stream = dsengine::Stream(session, input.sample_rate());
   end_input_on_interrupt();
 
   Recorded recording{source, source == "-" ? "stdin" : data::as_field(std::filesystem::path(source).stem().string())};
   int64_t samples = 0;
   std::string shown, problem;
-  for (std::vector<float> chunk; problem.empty() && !(chunk = input.next_chunk()).empty();) {
+  for (std::vector<float> chunk; problem.empty() && interrupted == 0 && !(chunk = input.next_chunk()).empty();) {
     try {
       stream.feed(chunk);
     } catch (const dsengine::Error& error) {
@@ -118,7 +138,9 @@ void listen_to(const std::string& source, int raw_rate, const Replica& replica, 
   const dsengine::Transcript transcript = stream.finish();
   if (transcript.words.empty()) warn(name + ": found no words");
   print_result(formatted(format, transcript, recording));
-  if (input.damage() != nullptr) problem = input.damage();
+  if (input.has_separate_channels())
+    warn(name + " has a voice on each channel, and a stream mixes them. Give --channels N, or leave --stream out");
+  if (!input.damage().empty() && interrupted == 0) fail("{}; the transcript ends there", input.damage());
   if (!problem.empty())
     fail("{} is damaged near {:.2f} s, where the transcript ends: {}", name, recording.seconds, problem);
 }

@@ -8,8 +8,8 @@
 
 namespace ds::cli {
 
-// Transcribes a pipe, a file or "-" as its audio arrives, until that ends or the user interrupts. The audio is WAV, or
-// with a `raw_rate` other than 0, 16-bit samples of one channel.
-void listen_to(const std::string& source, int raw_rate, const Replica& replica, Format format);
+// Transcribes a pipe, a file or "-" as its audio arrives, until that ends or the user interrupts. With a `raw_rate`
+// other than 0, the audio is 16-bit samples of one channel.
+void listen_to(const std::string& source, int raw_rate, ChannelChoice channels, const Replica& replica, Format format);
 
 }  // namespace ds::cli

@@ -32,7 +32,7 @@ struct TranscribeOptions {
     list.add("output-dir", output_dir, "Write a file for each recording here, and nothing to standard output");
     list.add("align", align, "Time the words of this text file; for several recordings, a folder of NAME.txt");
     list.group("Live audio");
-    list.add("stream", stream, "Transcribe one WAV as it arrives, with a model that can stream");
+    list.add("stream", stream, "Transcribe one recording as it arrives, with a model that can stream");
     list.add("raw-rate", raw_rate, "The audio is bare 16-bit little-endian samples of one channel, at this rate in Hz")
         .within(0, 768000);
     engine.describe(list);
@@ -134,7 +134,9 @@ void transcribe_live(const TranscribeOptions& options, OptionList& list, const s
   for (const char* name : {"output-dir", "align", "diarizer-path", "piece-seconds", "pause-seconds"}) {
     if (list.at(name).given()) fail<UsageError>("--stream takes no --{}", name);
   }
-  listen_to(audio[0], options.raw_rate, options.engine.load(list, /*most=*/1)[0], options.format);
+  const ChannelChoice channels = options.engine.channel_choice();
+  if (channels.kind == ChannelChoice::Kind::each) fail<UsageError>("--stream takes no --channels each");
+  listen_to(audio[0], options.raw_rate, channels, options.engine.load(list, /*most=*/1)[0], options.format);
 }
 
 void transcribe(const CommandLine& command_line) {
@@ -159,6 +161,8 @@ void transcribe(const CommandLine& command_line) {
   if (inputs.size() > 1 && !options.align.empty() && !options.aligns_by_name())
     fail<UsageError>("for several recordings, --align must be a folder that holds NAME.txt for each");
   if (!options.align.empty()) {
+    if (options.engine.channel_choice().kind == ChannelChoice::Kind::each)
+      fail<UsageError>("--align takes no --channels each; give the number of the channel that the text is of");
     for (const auto& setting : settings_of(DecodeOptions())) {
       if (list.at(setting.first).given()) warn(fmt::format("--{} has no effect with --align", setting.first));
     }

@@ -42,8 +42,8 @@ int32_t ds_gpu_count(void);
  *   ds_model_options options = {sizeof options};
  */
 
-/* An option of dsengine-transcribe for decoding, cutting or diarizing, without its dashes: {"decoder", "beam"}.
- * Each "boost" adds a phrase. Of any other name, the last counts. */
+/* An option of dsengine-transcribe for decoding, channels, cutting or diarizing, without its dashes: {"decoder",
+ * "beam"}. Each "boost" adds a phrase. Of any other name, the last counts. */
 typedef struct ds_setting {
   const char* name;
   const char* value;
@@ -84,7 +84,8 @@ void ds_model_free(ds_model* model);
 
 /* ---- Audio ---- */
 
-/* A recording of any length. Opening checks its header; it is decoded a block at a time when it is used. */
+/* A recording of any length. Opening learns its length, for which some formats are read through.
+ * It is decoded a block at a time when it is used. */
 typedef struct ds_audio ds_audio;
 
 /* The file is opened again, by this path, whenever it is used. */
@@ -132,6 +133,9 @@ typedef struct ds_item {
   const ds_turn* turns; /* by their start */
   size_t turn_count;
   int32_t capped; /* not 0 if a search reached its length limit, so that the text may be cut off or repeat itself */
+  /* For each word, its channel from 0, or -1 if the channels were mixed. The words of channels that were transcribed
+   * apart come a turn at a time, so their times may overlap. */
+  const int32_t* word_channels;
 } ds_item;
 
 /* Natural logarithms, as [batch, frames, classes] in input order, with zeros past each length. */

@@ -33,6 +33,7 @@ struct Word {
   double start = 0, end = 0, confidence = 0;
   int speaker = -1;
   bool joins_previous = false;
+  int channel = -1;
 };
 
 struct Hypothesis {
@@ -86,7 +87,8 @@ inline Transcript copy_of(const ds_item& item) {
   copy.text = item.text;
   copy.words.reserve(item.word_count);
   for (const ds_word* w = item.words; w != item.words + item.word_count; ++w)
-    copy.words.push_back({w->text, w->start, w->end, w->confidence, w->speaker, w->joins_previous != 0});
+    copy.words.push_back({w->text, w->start, w->end, w->confidence, w->speaker, w->joins_previous != 0,
+                          item.word_channels[w - item.words]});
   for (const ds_hypothesis* h = item.hypotheses; h != item.hypotheses + item.hypothesis_count; ++h)
     copy.hypotheses.push_back({h->text, h->score});
   copy.turns.assign(item.turns, item.turns + item.turn_count);

@@ -1,0 +1,107 @@
+#include "data/audio/channel_meter.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace ds::data {
+namespace {
+
+constexpr int kBlocksPerSecond = 20;
+constexpr size_t kStride = 4;  // every fourth frame measures a level as well as all do
+
+// One channel's levels, in dB.
+struct Voice {
+  explicit Voice(int index, const std::vector<float>& all) : channel(index), levels(&all) {
+    std::vector<float> sorted = all;
+    std::sort(sorted.begin(), sorted.end());
+    floor = sorted[sorted.size() / 10];
+    // Someone who says little in a long call still has a voice.
+    const auto first_sound = std::upper_bound(sorted.begin(), sorted.end(), std::max(floor + kAboveFloor, kInaudible));
+    constexpr int64_t kFewestBlocks = kBlocksPerSecond / 4;
+    exists = sorted.end() - first_sound >= kFewestBlocks;
+    loud = exists ? *(sorted.end() - 1 - (sorted.end() - first_sound) / 10) : floor;
+  }
+
+  // Whether this one often talks while nothing of it reaches the other. Two microphones in one room fail this, and
+  // transcribing them apart would give every word twice.
+  bool is_unheard_on(const Voice& other) const {
+    constexpr float kTalkingRange = 12, kAtFloor = 5, kSeparation = 30;
+    int64_t talking = 0, alone = 0;
+    for (size_t t = 0; t < levels->size(); ++t) {
+      const float mine = (*levels)[t] - loud, theirs = (*other.levels)[t];
+      if (mine < -kTalkingRange) continue;
+      ++talking;
+      alone += theirs < other.floor + kAtFloor || theirs - other.loud < mine - kSeparation ? 1 : 0;
+    }
+    return alone >= std::max<int64_t>(talking / 10, 2);
+  }
+
+  static constexpr float kAboveFloor = 15, kInaudible = -70;
+  int channel;
+  const std::vector<float>* levels;
+  float floor, loud;
+  bool exists;
+};
+
+}  // namespace
+
+ChannelMeter::ChannelMeter(int sample_rate, int channels)
+    : block_frames_(sample_rate / kBlocksPerSecond), block_(channels + 1), energies_(channels), levels_(channels) {}
+
+void ChannelMeter::add(std::span<const float> frames) {
+  const size_t channels = energies_.size();
+  if (channels == 1) return;
+  while (!frames.empty()) {
+    const size_t count = std::min<size_t>(block_frames_ - frames_, frames.size() / channels);
+    for (size_t i = (kStride - frames_ % kStride) % kStride; i < count; i += kStride) {
+      double sum = 0;
+      for (size_t c = 0; c <= channels; ++c) {
+        const double value = c < channels ? frames[i * channels + c] : sum;
+        sum += value;
+        block_[c].samples += value;
+        block_[c].squares += value * value;
+      }
+    }
+    frames = frames.subspan(count * channels);
+    if ((frames_ += static_cast<int64_t>(count)) == block_frames_) end_block();
+  }
+}
+
+void ChannelMeter::end_block() {
+  const double count = std::ceil(static_cast<double>(frames_) / kStride);
+  const auto variance = [&](Sums sums) {
+    return std::max(sums.squares / count - sums.samples * sums.samples / (count * count), 0.0);
+  };
+  double apart = 0;  // what the sum would have if the channels were unrelated
+  for (size_t c = 0; c < energies_.size(); ++c) {
+    const double energy = variance(block_[c]);
+    energies_[c] += energy;
+    apart += energy;
+    levels_[c].push_back(static_cast<float>(10 * std::log10(energy + 1e-12)));
+  }
+  if (variance(block_.back()) < apart / 2) cancelling_energy_ += apart;
+  std::fill(block_.begin(), block_.end(), Sums());
+  frames_ = 0;
+}
+
+int ChannelMeter::audible_channel() const {
+  if (cancelling_energy_ <= std::accumulate(energies_.begin(), energies_.end(), 0.0) / 3) return -1;
+  return static_cast<int>(std::max_element(energies_.begin(), energies_.end()) - energies_.begin());
+}
+
+std::vector<int> ChannelMeter::separate_channels() const {
+  std::vector<Voice> voices;
+  for (int c = 0; c < std::ssize(levels_) && !levels_[c].empty(); ++c) {
+    if (const Voice voice(c, levels_[c]); voice.exists) voices.push_back(voice);
+  }
+  std::vector<int> channels;
+  for (const Voice& voice : voices) {
+    const auto hears_it = [&](const Voice& other) { return &other != &voice && !voice.is_unheard_on(other); };
+    if (voices.size() < 2 || std::any_of(voices.begin(), voices.end(), hears_it)) return {};
+    channels.push_back(voice.channel);
+  }
+  return channels;
+}
+
+}  // namespace ds::data
