@@ -78,7 +78,6 @@ Cutter::Cutter(const AudioSource& source, int sample_rate, const CutRules& rules
       hop_(std::max<int64_t>(sample_rate / kHopsPerSecond, 1)),
       longest_(hops_in(std::max(rules.longest_piece, 1.0))),
       pause_(hops_in(rules.pause)),
-      keeps_clips_whole_(rules.keeps_clips_whole),
       band_(sample_rate) {}
 
 int64_t Cutter::hops_in(double seconds) const { return std::llround(seconds * sample_rate_) / hop_; }
@@ -148,9 +147,9 @@ std::optional<Piece> Cutter::next() {
   }
 
   const int64_t sound = !pauses.empty() && pauses[0].begin == 0 ? pauses[0].end : 0;
-  const bool stays_whole =
-      keeps_clips_whole_ && first_ == 0 && held <= longest_ &&
-      std::none_of(pauses.begin(), pauses.end(), [](Hops p) { return p.size() >= kLongSilenceHops; });
+  const bool stays_whole = first_ == 0 && held <= longest_ && std::none_of(pauses.begin(), pauses.end(), [](Hops p) {
+                             return p.size() >= kLongSilenceHops;
+                           });
   if (const bool all_silent = ended_ && sound == held; all_silent || (!stays_whole && sound > kLeadHops)) {
     drop(all_silent ? held : sound - kLeadHops);
     return std::nullopt;

@@ -13,7 +13,6 @@ namespace ds::data {
 struct CutRules {
   double longest_piece = 0;  // in seconds; a recording that is no longer stays whole
   double pause = 0;          // a longer one is cut at each pause of this many seconds
-  bool keeps_clips_whole = true;
 };
 
 struct Piece {
@@ -21,7 +20,6 @@ struct Piece {
   // In seconds of the recording.
   double start = 0, end = 0;
   double sound_start = 0, sound_end = 0;
-  int32_t channel = -1;  // that its words are labelled with, if any
 };
 
 // It holds a few seconds more than the longest piece. It throws as AudioStream does.
@@ -67,7 +65,6 @@ class Cutter {
   int sample_rate_;
   int64_t hop_;  // samples for each level
   int64_t longest_, pause_;
-  bool keeps_clips_whole_;
   SpeechBand band_;
   bool ended_ = false;
   std::vector<float> samples_;

@@ -30,7 +30,8 @@ uint64_t hash_of_values(const Utterance& utterance) {
   } else if (const std::optional<Segment>& segment = utterance.segment) {
     add(read_audio_segment(utterance.source(), utterance.file_rate, segment->first, segment->count));
   } else {
-    for (AudioStream stream(audible(utterance.source()), utterance.file_rate); add(stream.read(kBlock));) {
+    const AudioSource source = utterance.file_channels > 1 ? audible(utterance.source()) : utterance.source();
+    for (AudioStream stream(source, utterance.file_rate); add(stream.read(kBlock));) {
     }
   }
   return has_sound ? hash : 0;

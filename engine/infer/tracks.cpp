@@ -1,13 +1,36 @@
 #include "engine/infer/tracks.h"
+#include "data/audio/audio_file.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <utility>
 
 namespace ds {
 
+namespace {
+
 using ChannelKind = ChannelChoice::Kind;
+
+// The words are given one channel after another. Nobody's are parted before they pause.
+std::vector<TimedWord> turn_by_turn(std::span<const TimedWord> words) {
+  constexpr double kPauseSeconds = 0.5;
+  std::vector<std::span<const TimedWord>> turns;
+  for (size_t first = 0, end = 1; first < words.size(); ++end) {
+    if (end < words.size() && words[end].channel == words[first].channel &&
+        words[end].start - words[end - 1].end < kPauseSeconds)
+      continue;
+    turns.push_back(words.subspan(first, end - first));
+    first = end;
+  }
+  std::stable_sort(turns.begin(), turns.end(), [](auto a, auto b) { return a[0].start < b[0].start; });
+  std::vector<TimedWord> ordered;
+  for (const auto turn : turns) {
+    const bool is_new_voice = ordered.empty() || ordered.back().channel != turn[0].channel;
+    const auto first = ordered.insert(ordered.end(), turn.begin(), turn.end());
+    if (is_new_voice) first->joins_previous = false;
+  }
+  return ordered;
+}
 
 std::vector<Track> tracks_of(const data::AudioSource& recording, ChannelChoice choice) try {
   if (choice.kind == ChannelKind::mix || choice.kind == ChannelKind::one) return {lone_track_of(recording, choice)};
@@ -28,6 +51,22 @@ std::vector<Track> tracks_of(const data::AudioSource& recording, ChannelChoice c
   throw data::BadAudio(error.what());
 }
 
+Transcript join_tracks(std::span<Transcript> parts, std::span<const Track> tracks, int nbest) {
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i].failure) return std::move(parts[i]);
+    for (TimedWord& word : parts[i].words) word.channel = tracks[i].channel;
+  }
+  Transcript whole = std::move(parts[0]);
+  if (parts.size() == 1) return whole;
+  for (size_t i = 1; i < parts.size(); ++i) whole.append(std::move(parts[i]), nbest);
+  whole.words = turn_by_turn(whole.words);
+  std::string& text = whole.readings[0].text = "";
+  for (const TimedWord& word : whole.words) text += text.empty() || word.joins_previous ? word.text : ' ' + word.text;
+  return whole;
+}
+
+}  // namespace
+
 Track lone_track_of(const data::AudioSource& recording, ChannelChoice choice) {
   if (choice.kind == ChannelKind::each)
     fail<UsageError>("--channels each is for transcribing; to align or score a recording, give auto, mix or a number");
@@ -40,32 +79,39 @@ Track lone_track_of(const data::AudioSource& recording, ChannelChoice choice) {
   }
 }
 
-TrackCutter::TrackCutter(const std::vector<Track>& tracks, int sample_rate, data::CutRules rules) {
-  rules.keeps_clips_whole = tracks.size() == 1;  // or each side of a short call would be one long turn
-  for (const Track& track : tracks) lanes_.emplace_back(track, sample_rate, rules);
-}
-
-bool TrackCutter::finished() const {
-  return std::all_of(lanes_.begin(), lanes_.end(),
-                     [](const Lane& lane) { return !lane.waiting && lane.cutter.finished(); });
-}
-
-std::optional<data::Piece> TrackCutter::next() {
-  Lane* earliest = nullptr;
-  for (Lane& lane : lanes_) {
-    if (!lane.waiting && !lane.cutter.finished() && !(lane.waiting = lane.cutter.next())) return std::nullopt;
-    if (lane.waiting && (earliest == nullptr || lane.waiting->sound_start < earliest->waiting->sound_start))
-      earliest = &lane;
+std::vector<Transcript> transcribe_tracks(Transcriber transcriber, std::span<const data::AudioSource> recordings,
+                                          ChannelChoice choice) {
+  std::vector<Transcript> transcripts(recordings.size());
+  std::vector<std::vector<Track>> tracks(recordings.size());
+  std::vector<data::AudioSource> sources;
+  std::vector<size_t> owners;  // the recording of each source
+  for (size_t i = 0; i < recordings.size(); ++i) {
+    try {
+      tracks[i] = tracks_of(recordings[i], choice);
+    } catch (const data::BadAudio&) {
+      transcripts[i].failure = std::current_exception();
+    }
+    for (const Track& track : tracks[i]) sources.push_back(track.source);
+    owners.resize(sources.size(), i);
   }
-  if (earliest == nullptr) return std::nullopt;
-  earliest->waiting->channel = earliest->channel;
-  return std::exchange(earliest->waiting, std::nullopt);
-}
-
-double TrackCutter::seconds() const {
-  double least = INFINITY;
-  for (const Lane& lane : lanes_) least = std::min(least, lane.waiting ? lane.waiting->start : lane.cutter.seconds());
-  return least;
+  const auto first_of = [&](size_t recording) -> size_t {
+    return std::lower_bound(owners.begin(), owners.end(), recording) - owners.begin();
+  };
+  double before = 0, so_far = 0;  // seconds of the recording's earlier tracks, and of this one
+  transcriber.on_progress = [&, tell = transcriber.on_progress, last = size_t{0}](size_t source,
+                                                                                  double seconds) mutable {
+    const size_t recording = owners[source];
+    if (std::exchange(last, source) != source) before = source == first_of(recording) ? 0 : before + so_far;
+    so_far = seconds;
+    tell(recording, (before + seconds) / static_cast<double>(tracks[recording].size()));
+  };
+  std::vector<Transcript> parts = transcriber.transcribe(sources);
+  for (size_t i = 0; i < recordings.size(); ++i) {
+    if (tracks[i].empty()) continue;
+    transcripts[i] =
+        join_tracks(std::span(parts).subspan(first_of(i), tracks[i].size()), tracks[i], transcriber.decoding.nbest);
+  }
+  return transcripts;
 }
 
 }  // namespace ds

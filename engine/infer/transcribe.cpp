@@ -9,7 +9,6 @@
 #include "data/manifests/parallel_for.h"
 #include "data/text/unicode.h"
 #include "engine/infer/recognize.h"
-#include "engine/infer/tracks.h"
 
 namespace ds {
 namespace {
@@ -198,7 +197,6 @@ std::vector<Transcript> Transcriber::transcribe(std::span<const data::AudioSourc
   PieceBatch batch;
   const auto add = [&](const data::Piece& piece, Transcript part) {
     Transcript& whole = transcripts[batch.recordings[&piece - batch.pieces.data()]];
-    for (TimedWord& word : part.words) word.channel = piece.channel;
     if (part.failure) whole = {.failure = part.failure};
     if (!whole.failure) whole.append(std::move(part), decoding.nbest);
   };
@@ -214,7 +212,7 @@ std::vector<Transcript> Transcriber::transcribe(std::span<const data::AudioSourc
   };
   for (size_t i = 0; i < recordings.size(); ++i) {
     try {
-      TrackCutter cutter(tracks_of(recordings[i], channels), model.features().options().sample_rate, cutting);
+      data::Cutter cutter(recordings[i], model.features().options().sample_rate, cutting);
       while (!cutter.finished() && !transcripts[i].failure) {
         if (std::optional<data::Piece> piece = cutter.next()) batch.add(std::move(*piece), i);
         if (batch.fills(stream)) run_batch();

@@ -23,8 +23,7 @@ struct Transcriber {
   const Model& model;
   const DecodeOptions& decoding;
   data::CutRules cutting;
-  ChannelChoice channels;  // for transcribe()
-  int threads = 1;         // for features
+  int threads = 1;  // for features
   // Told now and then how far the work has come. What it throws ends the work.
   std::function<void(size_t recording, double seconds)> on_progress = [](size_t, double) {};
 

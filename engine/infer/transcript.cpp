@@ -20,7 +20,7 @@ int32_t main_speaker(std::span<const int32_t> masks, int64_t first, int64_t end)
 }  // namespace
 
 void Transcript::append(Transcript next, int nbest) {
-  if (!words.empty() && !next.words.empty() && words.back().channel == next.words[0].channel)
+  if (!words.empty() && !next.words.empty())
     next.words[0].joins_previous = data::join_without_space(text(), next.text());
   words.insert(words.end(), std::make_move_iterator(next.words.begin()), std::make_move_iterator(next.words.end()));
   capped = capped || next.capped;

@@ -49,7 +49,7 @@ class Call {
 
   std::unique_ptr<ds_result> transcribe() {
     loaded_.require(DS_CAN_TRANSCRIBE);
-    return with_speakers(transcriber().transcribe(recordings_));
+    return with_speakers(transcribe_tracks(transcriber(), recordings_, channels_));
   }
 
   std::unique_ptr<ds_result> align(std::string_view text) {
@@ -107,7 +107,6 @@ class Call {
             .model = *loaded_.model,
             .decoding = session_.rules.decoding,
             .cutting = cut_rules(*loaded_.model, session_.rules.cutting),
-            .channels = channels_,
             .threads = session_.options.threads,
             .on_progress = [this](size_t recording, double seconds) { report(recording, seconds); }};
   }
