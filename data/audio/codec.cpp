@@ -33,7 +33,14 @@ bool Codec::decode(const AVPacket* packet, std::vector<float>& samples) {
   if (packet == nullptr) convert(nullptr, samples);
   if (is_mp3 && context_->sample_rate > 0)
     last_was_partial_ = packet->size < context_->frame_size * context_->bit_rate / 8 / context_->sample_rate;
-  return is_sound && (status == AVERROR(EAGAIN) || status == AVERROR_EOF);
+  is_sound = is_sound && (status == AVERROR(EAGAIN) || status == AVERROR_EOF);
+  if (is_sound || (context_->codec_id != AV_CODEC_ID_AMR_NB && context_->codec_id != AV_CODEC_ID_AMR_WB))
+    return is_sound;
+  // Phones send no speech frames in a pause. FFmpeg refuses what they do send, and would drop that time.
+  constexpr int kAmrFramesPerSecond = 50;
+  if (format_.channels == 0) format_ = {context_->sample_rate, context_->ch_layout.nb_channels};
+  samples.resize(samples.size() + static_cast<size_t>(format_.sample_rate / kAmrFramesPerSecond * format_.channels));
+  return true;
 }
 
 bool Codec::follow_format(std::vector<float>& samples) {

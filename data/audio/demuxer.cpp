@@ -84,8 +84,7 @@ const AVInputFormat* Demuxer::recognise() {
   if (score <= kGuess) fail("{} is not audio in any known format", bytes_.name());
   const auto allowed = allowed_formats().find(kind->name);
   if (allowed == allowed_formats().end()) {
-    fail("{} is not audio in a supported format, but {}. Files that name other files, as playlists do, are never read",
-         bytes_.name(), kind->long_name);
+    fail("{} is not audio in a supported format, but {} (playlists are never read)", bytes_.name(), kind->long_name);
   }
   framing_ = allowed->second;
   return kind;

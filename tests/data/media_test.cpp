@@ -108,12 +108,14 @@ TEST_P(EachEncoding, GivesFfmpegsSamplesWholeAndTheSameOnesInSegments) {
   EXPECT_GT(open_media_file(bytes)->seek(length - count), length - 15 * int64_t{rate});
 }
 
-TEST_F(Media, AmrIsRead) {
+TEST_F(Media, AmrIsReadWithItsPauses) {
   std::string bytes = "#!AMR\n";
   for (int frame = 0; frame < 100; ++frame) bytes += '\x3C' + std::string(31, static_cast<char>(frame));
   const fs::path path = folder_.write("memo.amr", bytes);
   EXPECT_EQ(whole(path), as_ffmpeg_decodes(path));
   EXPECT_EQ(seconds_of(path), 2);
+  const std::string pause(50, '\x7C');  // frames with no data
+  EXPECT_EQ(seconds_of(folder_.write("call.amr", bytes + pause + bytes.substr(6))), 5);
 }
 
 TEST_F(Media, JoinedFilesAreReadWhole) {

@@ -54,6 +54,28 @@ TEST_F(TwoChannels, TheUserMayChoose) {
   EXPECT_EQ(transcribe({call, "--channels", "each", "--align", text}).status, 2);
 }
 
+TEST_F(TwoChannels, ProgressThroughBothNeverGoesBack) {
+  std::vector<double> shares;
+  dsengine::Session session(dsengine::Model(tone_model), {.progress = [&](double share) {
+                              shares.push_back(share);
+                              return true;
+                            }});
+  session.transcribe(dsengine::Audio::from_file(call));
+  ASSERT_FALSE(shares.empty());
+  EXPECT_TRUE(std::is_sorted(shares.begin(), shares.end()));
+  EXPECT_LE(shares.back(), 1);
+}
+
+TEST_F(TwoChannels, WithoutFfmpegWavAndFlacAreReadAndTheRestNameThePackage) {
+  for (const int release : {59, 60, 61, 62}) dir.write(fmt::format("lib/libavformat.so.{}", release), "no library");
+  const std::string wav = wav_file("a.wav", tones_for("ab"));
+  const Finished finished =
+      run({"env", "LD_LIBRARY_PATH=" + (dir / "lib").string(), built("bin/dsengine-transcribe"), "--model-path",
+           tone_model, wav, run_ffmpeg(wav, "", dir / "b.flac"), run_ffmpeg(wav, "", dir / "c.mp3")});
+  EXPECT_EQ(finished.out, "a\tab\nb\tab\n");
+  EXPECT_THAT(finished.err, Mentions("c.mp3 needs FFmpeg", "package libavformat"));
+}
+
 TEST_F(TwoChannels, ThoseThatCancelStillGiveTheWords) {
   const std::string inverted = stereo("inverted.wav", side({{1, "bad ace"}}), side({{1, "bad ace"}}, -1));
   EXPECT_EQ(transcribe({inverted}).out, "bad ace\n");
