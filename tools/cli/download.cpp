@@ -12,9 +12,10 @@ std::string fetch_model(const std::string& location) {
   std::string current;
   const auto show = [&](const std::string& file, uint64_t done, uint64_t size) {
     constexpr uint64_t kCells = 30;
-    const double megabytes = static_cast<double>(size) / 1e6;
-    if (file != current) note(fmt::format("downloading {} of {} ({:.1f} MB)", current = file, location, megabytes));
+    const std::string megabytes = size > 0 ? fmt::format(" ({:.1f} MB)", static_cast<double>(size) / 1e6) : "";
+    if (file != current) note(fmt::format("downloading {} of {}{}", current = file, location, megabytes));
     if (!shows_bar) return;
+    if (size == 0) return show_status(fmt::format("{} MB", done / 1000000));
     show_status(done == size
                     ? ""
                     : fmt::format("[{:<{}}] {}%", std::string(kCells * done / size, '='), kCells, 100 * done / size));
