@@ -125,6 +125,7 @@ bool is_unspelt(const Utterance& utterance, const Labels& labels) {
 }
 
 Labels extended_labels(const Corpus& corpus, const Labels& labels) {
+  if (labels.spec().units == Units::phones) return labels.with_phones_of(corpus.texts());
   std::set<char32_t> missing;
   for (const Utterance& utterance : corpus) {
     if (has_token_ids(utterance, labels)) continue;

@@ -1,5 +1,7 @@
 #include "data/batching/unknown_report.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "common/strings.h"
@@ -23,6 +25,14 @@ std::string Remedies::advice() const {
 
 Remedies report_unknown_characters(const Corpus& corpus, const Labels& labels, std::string_view outcome,
                                    const Warn& warn) {
+  if (labels.spec().units == Units::phones) {
+    const Labels all = labels.with_phones_of(corpus.texts());
+    const auto missing = std::span(all.symbols()).subspan(labels.size());
+    if (missing.empty()) return {};
+    warn(fmt::format("the labels are phones, with spaces between them, and these are not among them: {:.300}",
+                     fmt::format("{}", fmt::join(missing, " "))));
+    return {.for_others = true};
+  }
   std::vector<UnknownCharacter> left = unknown_characters(corpus, labels);
   for (const UnknownCharacter& character : left) warn(character.message().append(outcome));
 

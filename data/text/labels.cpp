@@ -4,6 +4,7 @@
 #include <set>
 
 #include "common/error.h"
+#include "common/strings.h"
 #include "data/text/label_layout.h"
 #include "data/text/piece_model.h"
 #include "data/text/speller.h"
@@ -16,8 +17,12 @@ bool is_special(const Labels& labels, int id) {
   return id == labels.blank() || id == labels.start() || id == labels.end() || id == labels.unknown();
 }
 
+// Their <unk>, if they have one, may be anywhere.
+bool are_tokens(Units units) { return units == Units::dictionary || units == Units::phones; }
+
 std::shared_ptr<const Speller> make_speller(const LabelSpec& spec, std::span<const Unit> units) {
   if (spec.units == Units::subwords) return make_subword_speller(spec.tokenizer, units);
+  if (spec.units == Units::phones) return make_phone_speller(units);
   return spec.units == Units::dictionary ? make_dictionary_speller(units) : make_character_speller(units);
 }
 
@@ -32,7 +37,7 @@ LabelSpec lay_out(const std::vector<std::string>& units, LabelScheme scheme, Uni
     case LabelScheme::pad_start_end: symbols = {"<pad>", "<sos>", "<eos>"}; break;
     case LabelScheme::blank_unknown_end: symbols = {"<blank>"}; break;
   }
-  if (scheme == LabelScheme::blank_unknown_end && kind != Units::dictionary) symbols.emplace_back(Labels::kUnknown);
+  if (scheme == LabelScheme::blank_unknown_end && !are_tokens(kind)) symbols.emplace_back(Labels::kUnknown);
   symbols.insert(symbols.end(), units.begin(), units.end());
   if (scheme == LabelScheme::blank_unknown_end) symbols.emplace_back("<eos>");
   return spec;
@@ -47,11 +52,15 @@ Labels::Labels(LabelSpec spec) : spec_(std::move(spec)) {
     start_ = spec_.scheme == LabelScheme::pad_start_end ? 1 : size() - 1;
     end_ = spec_.scheme == LabelScheme::pad_start_end ? 2 : size() - 1;
   }
-  if (spec_.units == Units::dictionary) {
+  if (are_tokens(spec_.units)) {
     const auto found = std::find(symbols.begin(), symbols.end(), kUnknown);
     if (found != symbols.end()) unknown_ = static_cast<int>(found - symbols.begin());
   } else if (spec_.scheme == LabelScheme::blank_unknown_end) {
     unknown_ = 1;
+  }
+
+  for (const auto& [id, symbol] : spec_.stand_ins) {
+    if (id < 0 || id >= size()) fail("label {} is to write \"{:.40}\", but there are {} labels", id, symbol, size());
   }
 
   std::vector<Unit> units;
@@ -85,7 +94,7 @@ Labels Labels::with_scheme(LabelScheme scheme) const {
   if (scheme == spec_.scheme) return *this;
   std::vector<std::string> units;
   for (int id = 0; id < size(); ++id) {
-    if (!is_special(*this, id) || (id == unknown_ && spec_.units == Units::dictionary)) units.push_back(symbols()[id]);
+    if (!is_special(*this, id) || (id == unknown_ && are_tokens(spec_.units))) units.push_back(symbols()[id]);
   }
   LabelSpec spec = lay_out(units, scheme, spec_.units, spec_.tokenizer);
   spec.text = spec_.text;
@@ -103,6 +112,19 @@ Labels Labels::with_characters(std::u32string_view characters) const {
   if (spec.units == Units::subwords) spec.tokenizer = with_more_pieces(spec.tokenizer, added);
   const int end_symbols = spec.scheme == LabelScheme::blank_unknown_end ? 1 : 0;
   spec.symbols.insert(spec.symbols.end() - end_symbols, added.begin(), added.end());
+  return Labels(std::move(spec));
+}
+
+Labels Labels::with_phones_of(std::span<const std::string_view> texts) const {
+  std::set<std::string_view> added;
+  for (const std::string_view text : texts) {
+    for (const std::string_view phone : split(text, ' ')) {
+      if (!unknown_characters(phone).empty()) added.insert(phone);
+    }
+  }
+  LabelSpec spec = spec_;
+  spec.counts.clear();
+  spec.symbols.insert(spec.symbols.end() - (end_ == size() - 1 ? 1 : 0), added.begin(), added.end());
   return Labels(std::move(spec));
 }
 
@@ -150,8 +172,10 @@ std::string Labels::decode(std::span<const int> ids) const {
   std::string text;
   for (const int id : ids) {
     if (id < 0 || id >= size()) fail("there is no label {}: ids run from 0 to {}", id, size() - 1);
-    if (id == unknown_) text += kUnknown;
-    if (!is_special(*this, id)) text += speller_->text_of(symbols()[id]);
+    if (id == unknown_) text.append(spec_.units == Units::phones ? " " : "").append(kUnknown);
+    if (is_special(*this, id)) continue;
+    const auto stand_in = spec_.stand_ins.find(id);
+    text += speller_->text_of(stand_in == spec_.stand_ins.end() ? symbols()[id] : stand_in->second);
   }
   return text;
 }

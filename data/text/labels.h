@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -22,6 +23,7 @@ enum class Units {
   characters,
   dictionary,  // the tokens of an ESPnet dictionary, of any length
   subwords,    // the pieces of a SentencePiece model
+  phones,      // tokens that are written with spaces between them
 };
 
 // All that a model file stores about labels.
@@ -35,6 +37,9 @@ struct LabelSpec {
   // For each label, the training utterances that hold it; for the end symbol, all of them. Empty if not known.
   std::vector<int64_t> counts;
   TextRules text;
+  // By id, the labels that write this symbol instead of their own, which is then only a name. So two labels can write
+  // the same text. An empty symbol writes nothing.
+  std::map<int, std::string> stand_ins;
 };
 
 // A model's output classes: units of text, and the special symbols of its scheme. A label's id is its position.
@@ -61,6 +66,8 @@ class Labels {
   Labels with_scheme(LabelScheme scheme) const;
   // With a label for each of these too, after the others.
   Labels with_characters(std::u32string_view characters) const;
+  // For labels that are phones, the same with every other phone of the normalised `texts`.
+  Labels with_phones_of(std::span<const std::string_view> texts) const;
 
   const LabelSpec& spec() const { return spec_; }
   const std::vector<std::string>& symbols() const { return spec_.symbols; }

@@ -36,6 +36,8 @@ class Speller {
 std::shared_ptr<const Speller> make_character_speller(std::span<const Unit> units);
 // Takes the longest token that fits, from left to right.
 std::shared_ptr<const Speller> make_dictionary_speller(std::span<const Unit> units);
+// Takes what lies between spaces as one unit.
+std::shared_ptr<const Speller> make_phone_speller(std::span<const Unit> units);
 // `model` is the bytes of a SentencePiece model, and `units` are its subword_units(). An imported model may also have
 // units for its unknown and control pieces, which spell nothing.
 std::shared_ptr<const Speller> make_subword_speller(std::string_view model, std::span<const Unit> units);

@@ -36,6 +36,7 @@ bool parts_words(char32_t c) {
 }  // namespace
 
 TextRules written_form(const Labels& labels) {
+  if (labels.spec().units == Units::phones) return labels.spec().text;  // case and marks tell phones apart
   const std::u32string written = written_characters(labels);
   const auto any = [&written](const auto& holds) { return std::any_of(written.begin(), written.end(), holds); };
   const bool has_upper = any([](char32_t c) { return has_partner_in(TextCase::lower, c); });

@@ -91,12 +91,32 @@ std::shared_ptr<const Guidance> load_guidance(const DecodeOptions& options, cons
   return std::make_shared<Guidance>(std::move(guidance));
 }
 
+// Empty if it cannot be used, which must not keep the model from working.
+DecodeOptions with_bundled_lm(const Model& model, const Warn& warn, const DecodeOptions* earlier) try {
+  DecodeOptions options{.lm_path = model.bundled_lm_path()};
+  options.guidance = load_guidance(options, model.labels(), warn, earlier);
+  if (earlier == nullptr || earlier->lm_path != options.lm_path)
+    warn(fmt::format("decoding with the bundled {}; --decoder greedy goes without it", options.lm_path));
+  return options;
+} catch (const Error& error) {
+  warn(fmt::format("the bundled language model is not used: {}", error.what()));
+  return {};
+}
+
 }  // namespace
 
 DecodeOptions decode_options(const Model& model, const Settings& given, const Warn& warn,
                              const DecodeOptions* earlier) {
   const Warn tell = warn ? warn : [](const std::string& /*text*/) {};
   auto options = overlay<DecodeOptions>(stored_defaults(model, tell), given);
+  DecodeOptions bundled;
+  const bool declines_lm =
+      given.contains("lm-path") || (given.contains("decoder") && options.decoder == Decoder::greedy);
+  if (!model.bundled_lm_path().empty() && !declines_lm) {
+    bundled = with_bundled_lm(model, tell, earlier);
+    options.lm_path = bundled.lm_path;
+    if (bundled.guidance) earlier = &bundled;
+  }
   if (options.asks_for_guidance() && options.decoder == Decoder::greedy) {
     if (given.contains("decoder"))
       fail<UsageError>("--decoder greedy can use no language model or boost; leave it out, or give --decoder beam");

@@ -30,6 +30,9 @@ class Model {
   // How its output is to be decoded, unless the caller says otherwise: see overlay().
   const Settings& decoding() const { return decoding_; }
   void set_decoding(Settings decoding) { decoding_ = std::move(decoding); }
+  // The ARPA file that was found in its folder, or "". A model file never has one.
+  const std::string& bundled_lm_path() const { return bundled_lm_path_; }
+  void set_bundled_lm_path(std::string path) { bundled_lm_path_ = std::move(path); }
   // The text options that its user chose for scoring it: see scoring_rules().
   const Settings& scoring() const { return scoring_; }
   void set_scoring(Settings scoring) { scoring_ = std::move(scoring); }
@@ -56,6 +59,7 @@ class Model {
   data::FeatureExtractor features_;
   std::optional<data::Labels> labels_;
   Settings decoding_, scoring_;
+  std::string bundled_lm_path_;
   double longest_clip_seconds_ = 0;
   ParameterStore parameters_;
   std::unique_ptr<Network> network_;

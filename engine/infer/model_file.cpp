@@ -50,15 +50,14 @@ T json_field(const Metadata& metadata, const std::string& key) {
 }
 
 // In the order of the enumerators.
-using Names = std::array<std::string_view, 3>;
-constexpr Names kSchemeNames = {"blank", "pad-start-end", "blank-unknown-end"};
-constexpr Names kUnitNames = {"characters", "dictionary", "subwords"};
+constexpr std::array<std::string_view, 3> kSchemeNames = {"blank", "pad-start-end", "blank-unknown-end"};
+constexpr std::array<std::string_view, 4> kUnitNames = {"characters", "dictionary", "subwords", "phones"};
 
 // The first enumerator if the key is missing.
 template <class Enum>
-Enum named_field(const Metadata& metadata, const std::string& key, const Names& names) {
+Enum named_field(const Metadata& metadata, const std::string& key, std::span<const std::string_view> names) {
   if (!metadata.contains(key)) return {};
-  const auto* found = std::find(names.begin(), names.end(), metadata.at(key));
+  const auto found = std::find(names.begin(), names.end(), metadata.at(key));
   if (found == names.end()) fail("{} \"{:.40}\" is not known", key, metadata.at(key));
   return static_cast<Enum>(found - names.begin());
 }
@@ -70,6 +69,7 @@ void store_labels(const data::LabelSpec& spec, Metadata& metadata) {
   metadata["label_units"] = kUnitNames[static_cast<size_t>(spec.units)];
   if (!spec.tokenizer.empty()) metadata["tokenizer"] = to_base64(spec.tokenizer);
   if (!spec.counts.empty()) metadata["label_counts"] = json(spec.counts).dump();
+  if (!spec.stand_ins.empty()) metadata["label_stand_ins"] = json(spec.stand_ins).dump();
   if (spec.text != data::TextRules()) metadata["text_options"] = json(settings_of(spec.text)).dump();
 }
 
@@ -81,6 +81,8 @@ data::Labels stored_labels(const Metadata& metadata, const Architecture& archite
   if (spec.scheme != architecture.label_scheme()) fail("the label_scheme is not that of {}", architecture.name());
   if (spec.units == data::Units::subwords) spec.tokenizer = from_base64(field(metadata, "tokenizer"));
   if (metadata.contains("label_counts")) spec.counts = json_field<std::vector<int64_t>>(metadata, "label_counts");
+  if (metadata.contains("label_stand_ins"))
+    spec.stand_ins = json_field<std::map<int, std::string>>(metadata, "label_stand_ins");
   if (metadata.contains("text_options")) apply_settings(spec.text, json_field<Settings>(metadata, "text_options"));
   return data::Labels(std::move(spec));
 }

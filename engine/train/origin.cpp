@@ -16,7 +16,7 @@ namespace {
 // A label is known by its role and by the text that it writes, so that a dictionary's <space> is an alphabet's " ".
 std::pair<int, std::string> meaning_of(const data::Labels& labels, int id) {
   const int role = id == labels.blank() ? 1 : id == labels.end() ? 2 : id == labels.start() ? 3 : 0;
-  return {role, labels.decode({&id, 1})};
+  return {role, labels.spec().stand_ins.contains(id) ? labels.symbols()[id] : labels.decode({&id, 1})};
 }
 
 // For each label of `model`, its id in `origin`, or -1. Empty unless both have labels.

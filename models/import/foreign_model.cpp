@@ -8,6 +8,7 @@
 
 #include "engine/decode/decode.h"
 #include "engine/infer/options/diarize_options.h"
+#include "models/import/blank.h"
 #include "models/registry.h"
 
 namespace ds {
@@ -119,6 +120,8 @@ void report_assumptions(const ForeignModel& foreign, const Model& model, const O
   }
   for (const auto& [reason, words] : by_reason) options.warn(fmt::format("assumed{}: {}", words, reason));
   for (const std::string& warning : foreign.warnings) options.warn(warning);
+  if (!foreign.lm_path.empty())
+    options.warn(fmt::format("the bundled language model stays behind; to use it, give --lm-path {}", foreign.lm_path));
 }
 
 }  // namespace
@@ -132,6 +135,15 @@ std::unique_ptr<Model> build_model(const ForeignModel& foreign, const std::strin
     require_fitting_tensors(foreign.tensors, *model);
     model->parameters().load(
         stream, [&](const Parameter& parameter) { return finite_values(foreign.tensors, parameter.name()); });
+    if (const std::optional<int> blank = rival_that_is_blank(*model, stream, foreign.rival_blanks)) {
+      ForeignModel mended = foreign;
+      mended.warnings.push_back(fmt::format("{}: the network uses label {}, {:.40}, as its blank, so that replaces {}",
+                                            location, *blank, foreign.labels->symbols[*blank], foreign.labels->blank));
+      move_blank(*mended.labels, *blank);
+      mended.rival_blanks.clear();
+      model.reset();
+      return build_model(mended, location, stream, options);
+    }
     if (options.warn) report_assumptions(foreign, *model, options);
     return model;
   } catch (const OutOfMemory&) {

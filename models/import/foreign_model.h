@@ -19,6 +19,8 @@ struct ForeignModel {
   data::Cmvn cmvn;
   std::optional<data::LabelSpec> labels;  // a diarizer has none
   bool is_bare_encoder = false;           // nor has this, which has no output layer and can only be fine-tuned
+  std::vector<int> rival_blanks;          // labels that may be the blank after all; the network settles it
+  std::string lm_path;                    // of an ARPA file that comes with it
   // Under our names, without those that we have no use for.
   StoredTensors tensors;
 

@@ -10,6 +10,7 @@
 #include "engine/io/pytorch/torch_file.h"
 #include "engine/io/safetensors.h"
 #include "models/conformer/import.h"
+#include "models/import/hub/hub.h"
 #include "models/wav2vec2/import.h"
 
 namespace ds {
@@ -99,6 +100,35 @@ void read_own_section(const JsonSettings& own, ForeignModel& foreign) {
   foreign.longest_clip_seconds = own.number("longest_clip").value_or(0);
 }
 
+// As pyctcdecode saves one: its weights in attrs.json, beside an ARPA file or KenLM's binary. They mean what ours do.
+void read_language_model(const HuggingFaceFolder& folder, ForeignModel& foreign) {
+  if (!foreign.labels || !folder.has("language_model")) return;
+  const fs::path place = folder.path() / "language_model";
+  std::vector<std::string> readable;
+  std::string others;
+  std::error_code no_folder;
+  for (const fs::directory_entry& entry : fs::directory_iterator(place, no_folder)) {
+    const std::string name = entry.path().filename().string();
+    if (name.starts_with('.') || name == "attrs.json" || name == "unigrams.txt") continue;
+    if (hub::names_arpa_file(name)) readable.push_back(entry.path().string());
+    others += fmt::format("{}{}", others.empty() ? ", but " : ", ", name);
+  }
+  const JsonSettings weights = folder.optional_json("language_model/attrs.json");
+  for (const char* name : {"alpha", "beta"}) {
+    if (const std::optional<double> weight = weights.number(name))
+      foreign.decoding.emplace(name, fmt::format("{}", *weight));
+  }
+  if (readable.size() == 1) {
+    foreign.lm_path = readable.front();
+    foreign.decoding.emplace("beam-width", "100");  // pyctcdecode's, which the weights were chosen with
+    return;
+  }
+  foreign.warnings.push_back(fmt::format(
+      "{} is not used, so there may be more errors than its makers report: it has no single ARPA file{:.200}. "
+      "Give --lm-path an ARPA file; dsengine-data lm builds one",
+      place.string(), others));
+}
+
 }  // namespace
 
 HuggingFaceFolder::HuggingFaceFolder(const fs::path& location)
@@ -147,6 +177,7 @@ ForeignModel import_hugging_face(const fs::path& location) {
     if (type.model_type != model_type) continue;
     ForeignModel foreign = type.read(folder);
     read_own_section(folder.config().section(kOwnSection), foreign);
+    read_language_model(folder, foreign);
     foreign.system = "Hugging Face transformers";
     foreign.architecture = type.architecture;
     return foreign;

@@ -1,16 +1,15 @@
-// The files of transformers' Wav2Vec2CTCTokenizer, as labels. Its padding token is the CTC blank, and its word
-// delimiter the space.
+// The files of transformers' Wav2Vec2CTCTokenizer and Wav2Vec2PhonemeCTCTokenizer, as labels. The padding token is the
+// CTC blank, and the word delimiter the space.
 #pragma once
 
 #include "models/import/hugging_face.h"
 
 namespace ds {
 
-// A label for each of the `classes` rows of the output layer.
-data::LabelSpec read_ctc_vocabulary(const HuggingFaceFolder& folder, int64_t classes,
-                                    std::vector<std::string>& warnings);
+// Gives `foreign` a label for each of the `classes` rows of the output layer.
+void read_ctc_vocabulary(const HuggingFaceFolder& folder, int64_t classes, ForeignModel& foreign);
 
-// Throws for subwords, which that tokenizer cannot join.
+// Throws for subwords, which those tokenizers cannot join.
 HuggingFaceFiles ctc_vocabulary_files(const data::Labels& labels);
 
 }  // namespace ds

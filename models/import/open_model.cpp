@@ -1,6 +1,7 @@
 #include "models/import/open_model.h"
 
 #include <filesystem>
+#include <utility>
 
 #include "common/profile.h"
 #include "engine/infer/model_file.h"
@@ -34,7 +35,13 @@ std::unique_ptr<Model> open_model(const std::string& location, Stream& stream, c
   const profile::Span span("load a model");
   const std::string path = hub::fetch(location, options.warn);
   suggest_our_model(path);
-  if (!is_model_file(path)) return build_model(import_model(path, options.given), location, stream, options);
+  if (!is_model_file(path)) {
+    ForeignModel foreign = import_model(path, options.given);
+    std::string lm_path = std::exchange(foreign.lm_path, "");
+    std::unique_ptr<Model> model = build_model(foreign, location, stream, options);
+    model->set_bundled_lm_path(std::move(lm_path));
+    return model;
+  }
   if (options.given.contains("model-conf") && options.warn) {
     options.warn(fmt::format("{} describes itself, so the sizes and features in {} are not used", location,
                              options.given.at("model-conf")));

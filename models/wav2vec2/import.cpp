@@ -73,8 +73,7 @@ ForeignModel import_wav2vec2(const HuggingFaceFolder& folder) {
   foreign.features = read_wav2vec2_preprocessor(folder.preprocessor(), foreign);
   foreign.tensors = read_wav2vec2_tensors(folder, options.hidden_size);
   foreign.is_bare_encoder = !foreign.tensors.contains("lm_head.weight") && !foreign.tensors.contains("lm_head.bias");
-  if (!foreign.is_bare_encoder)
-    foreign.labels = read_ctc_vocabulary(folder, extent_of(foreign.tensors, "lm_head.weight", 0), foreign.warnings);
+  if (!foreign.is_bare_encoder) read_ctc_vocabulary(folder, extent_of(foreign.tensors, "lm_head.weight", 0), foreign);
   return foreign;
 }
 

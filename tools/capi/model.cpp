@@ -21,6 +21,7 @@ void check_settings(const Model& model, const Settings& earlier, const Settings&
     rules.cutting.describe(list);
   }
   list.apply_defaults(model.decoding());
+  list.apply_defaults({{"lm-path", model.bundled_lm_path()}});
   list.apply_defaults(earlier);
   list.apply(given);
   rules.cutting.channel_choice();
@@ -45,8 +46,10 @@ uint32_t abilities_of(const Model& model) {
 void fill_info(LoadedModel& loaded) {
   const Model& model = *loaded.model;
   const bool has_labels = model.job() == Job::recognition;
-  for (int id = 0; has_labels && id < model.labels().size(); ++id)
-    loaded.labels.push_back(model.labels().symbols()[id].c_str());
+  for (int id = 0; has_labels && id < model.labels().size(); ++id) {
+    const data::LabelSpec& spec = model.labels().spec();
+    loaded.labels.push_back((spec.stand_ins.contains(id) ? spec.stand_ins.at(id) : spec.symbols[id]).c_str());
+  }
   loaded.info = {.architecture = model.architecture_name().c_str(),
                  .abilities = abilities_of(model),
                  .sample_rate = model.features().options().sample_rate,

@@ -105,6 +105,7 @@ void score_model(EvalOptions& options, OptionList& list) {
     if (const std::lock_guard lock(reading); !corpus && !conversations) {
       options.job = model->job();
       list.apply_defaults(model->decoding());  // whether an option has an effect may depend on these
+      list.apply_defaults({{"lm-path", model->bundled_lm_path()}});
       if (model->has_labels()) list.apply_defaults(settings_of(scoring_rules(*model)));
       list.warn_about_unused(tell);
       const int sample_rate = model->features().options().sample_rate;
