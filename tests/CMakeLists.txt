@@ -57,7 +57,7 @@ get_property(programs GLOBAL PROPERTY DS_PROGRAMS)
 add_dependencies(program_tests ${programs})
 
 ds_tests(import_tests SOURCES models/import/*.cpp LIBRARIES ds_program_support ds_import ds_cuda PkgConfig::Zip)
-add_dependencies(import_tests dsengine-convert dsengine-eval dsengine-diarize)
+add_dependencies(import_tests dsengine-convert dsengine-eval dsengine-diarize dsengine-train)
 
 # Through libdsengine.so. The engine is linked too, to make models and to say what the answers must be.
 ds_tests(library_tests SOURCES tools/library/*.cpp
@@ -69,7 +69,8 @@ target_link_libraries(library_thread_tests PRIVATE dsengine ds_program_support d
 set_target_properties(library_thread_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # These play a program's peer on the network, which Python's standard library does in few words.
-foreach(suite serve_test.Routes serve_test.Guards serve_test.Load serve_test.Page hub_test.Downloads)
+foreach(suite serve_test.Routes serve_test.Guards serve_test.Load serve_test.Page hub_test.Downloads
+              hub_test.Faults hub_test.Settings serve_media_test serve_sites_test)
   add_test(NAME ${suite} COMMAND python3 -B -m unittest ${suite} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tools/python)
   set_tests_properties(${suite} PROPERTIES ENVIRONMENT DSENGINE_PROGRAMS=${PROJECT_BINARY_DIR}/bin)
 endforeach()

@@ -1,13 +1,16 @@
 #include "tools/serve/http_server.h"
 
+#include <netdb.h>
 #include <sys/socket.h>
 
+#include <array>
 #include <condition_variable>
 #include <mutex>
 #include <system_error>
 #include <thread>
 
 #include "common/error.h"
+#include "tools/serve/site_policy.h"
 
 namespace ds::serve {
 namespace {
@@ -62,6 +65,18 @@ void turn_away(int socket) {
   ::close(socket);
 }
 
+// In numbers, whatever name it was given by.
+std::string address_of(int socket) {
+  sockaddr_storage storage{};
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  std::array<char, NI_MAXHOST> text{};
+  if (::getsockname(socket, address, &size) != 0 ||
+      ::getnameinfo(address, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0)
+    fail("cannot tell the address that the server listens on");
+  return text.data();
+}
+
 }  // namespace
 
 HttpServer::HttpServer(int most_connections) : httplib::Server() {
@@ -86,6 +101,7 @@ int HttpServer::open(const std::string& host, int port) {
     fail("cannot listen on {} port {}: {}. Choose another --host or --port.", host, port,
          errno != 0 ? std::generic_category().message(errno) : "the host is not known");
   }
+  listens_on_loopback_ = is_loopback(address_of(svr_sock_));
   return bound;
 }
 

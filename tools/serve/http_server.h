@@ -16,6 +16,7 @@ class HttpServer : public httplib::Server {
 
   // Returns the port. Throws if it cannot be had.
   int open(const std::string& host, int port);
+  bool listens_on_loopback() const { return listens_on_loopback_; }
   // Returns once drain() has been called and every connection has ended.
   void run();
   // From any thread.
@@ -29,6 +30,7 @@ class HttpServer : public httplib::Server {
   bool process_and_close_socket(socket_t socket) override;
 
   std::atomic<bool> draining_ = false, ended_ = false;
+  bool listens_on_loopback_ = true;
 };
 
 }  // namespace ds::serve

@@ -63,16 +63,17 @@ void serve(const cli::CommandLine& command_line) {
   invocation.print_notices();
   if (engine.model_path.empty()) fail<UsageError>("--model-path is required");
   const std::string token = options.read_token();
+  const SitePolicy sites(options);
 
   // Otherwise each connection's thread keeps an arena that is as large as the largest upload it has seen.
   mallopt(M_ARENA_MAX, 4);
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
   HttpServer server(options.max_queue + kSpareConnections);
   StopSignals signals;
-  const Service service(server, engine.load(list), options, token);
+  const Service service(server, engine.load(list), options, token, sites);
   const int port = server.open(options.host, options.port);
-  const bool is_local = options.host.starts_with("127.") || options.host == "localhost" || options.host == "::1";
-  if (!is_local && token.empty()) cli::warn("whoever reaches this port can use the server; --token-file prevents that");
+  if (!server.listens_on_loopback() && token.empty())
+    cli::warn("whoever reaches this port can use the server; --token-file prevents that");
   const bool is_ipv6 = options.host.find(':') != std::string::npos;
   signals.drain_on_signal(server);
   cli::print_result(

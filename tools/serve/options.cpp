@@ -12,6 +12,10 @@ void ServeOptions::describe(OptionList& list) {
   list.add("host", host, "The address to listen on; 0.0.0.0 lets other machines in");
   list.add("port", port, "0 takes a free one").within(0, 65535);
   list.add("token-file", token_file, "Demand the bearer token in this file; by default that of DSENGINE_TOKEN, if set");
+  list.add("allow-origin", allowed_origins,
+           "Other sites whose pages may use the server, such as https://app.example; * is any");
+  list.add("allow-host", allowed_hosts,
+           "Names that it answers to beside localhost, such as a reverse proxy's; * is any");
   list.group("Batches");
   list.add("batch-size", batch_size, "Most requests that a device works on at once").within(1, 1024);
   list.add("batch-seconds", batch_seconds, "Most seconds of audio in them; a longer recording goes alone").at_least(0);

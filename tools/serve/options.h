@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "common/options.h"
 
@@ -11,6 +12,7 @@ struct ServeOptions {
   std::string host = "127.0.0.1";
   int port = 8888;
   std::string token_file;
+  std::vector<std::string> allowed_origins, allowed_hosts;
   int batch_size = 16;
   double batch_seconds = 120;
   int max_queue = 64;

@@ -77,23 +77,31 @@ auto Service::upload_route(const std::string& path) -> const Route* {
 }
 
 Service::Service(HttpServer& server, const std::vector<cli::Replica>& replicas, const ServeOptions& options,
-                 std::string token)
+                 std::string token, SitePolicy sites)
     : server_(server),
       options_(options),
       token_(std::move(token)),
+      sites_(std::move(sites)),
       transcribes_(replicas[0].model.can(DS_CAN_TRANSCRIBE)),
       diarizes_(replicas[0].model.can(DS_CAN_DIARIZE) || replicas[0].session.diarizer),
       batcher_(replicas, options, metrics_) {
   using Handling = httplib::Server::HandlerResponse;
   server.set_default_headers({{"X-Content-Type-Options", "nosniff"}, {"Cache-Control", "no-store"}});
   server.set_expect_100_continue_handler([this](const Request& request, Response& response) {
-    return refuses(request, response, [&] { admit(request); }) ? response.status : 100;
+    if (!refuses(request, response, [&] { admit(request); })) return 100;
+    sites_.add_cors_headers(request, response);
+    return response.status;
   });
   // The library would read the whole body of a request before finding that no route wants it.
   server.set_pre_routing_handler([this](const Request& request, Response& response) {
     const bool has_body = request.has_header("Transfer-Encoding") || request.has_header("Content-Length");
     HttpServer::connection().set_in_step(!has_body);
+    sites_.add_cors_headers(request, response);
     if (refuses(request, response, [&] { admit(request); })) return Handling::Handled;
+    if (is_preflight(request)) {
+      response.status = 204;
+      return Handling::Handled;
+    }
     if (!is_look_up(request.path)) return Handling::Unhandled;
     send_answer(response, 200, look_up(request.path));
     return Handling::Handled;
@@ -113,6 +121,8 @@ Service::Service(HttpServer& server, const std::vector<cli::Replica>& replicas, 
 }
 
 void Service::admit(const Request& request) const {
+  sites_.check(request, server_.listens_on_loopback());
+  if (is_preflight(request)) return;
   const Route* route = upload_route(request.path);
   if (route == nullptr && !is_look_up(request.path))
     throw Refusal(404, "there is no such route; POST audio to /transcribe, /v1/audio/transcriptions or /diarize");

@@ -7,14 +7,15 @@
 #include "tools/serve/answers.h"
 #include "tools/serve/batcher.h"
 #include "tools/serve/http_server.h"
+#include "tools/serve/site_policy.h"
 
 namespace ds::serve {
 
 // The routes, and who may use them. It must outlive the server's run().
 class Service {
  public:
-  Service(HttpServer& server, const std::vector<cli::Replica>& replicas, const ServeOptions& options,
-          std::string token);
+  Service(HttpServer& server, const std::vector<cli::Replica>& replicas, const ServeOptions& options, std::string token,
+          SitePolicy sites);
 
  private:
   struct Route {
@@ -33,6 +34,7 @@ class Service {
   HttpServer& server_;
   ServeOptions options_;
   std::string token_;
+  SitePolicy sites_;
   bool transcribes_, diarizes_;
   Metrics metrics_;
   Batcher batcher_;
