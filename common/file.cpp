@@ -8,20 +8,53 @@
 #include <array>
 #include <cerrno>
 #include <fstream>
+#include <random>
 #include <system_error>
 #include <utility>
 
 #include "common/error.h"
+#include "common/outputs.h"
 
 namespace ds {
 
 namespace fs = std::filesystem;
+namespace {
+
+// Creates a file beside `path` under a name that no other has. What will replace a file is private until it has.
+fs::path reserve_partial(const fs::path& path) {
+  constexpr size_t kLongestName = 200;  // a file system takes 255 bytes
+  const std::string name = path.filename();
+  std::error_code absent;
+  const mode_t mode = fs::exists(path, absent) ? 0600 : 0666;
+  for (std::random_device random;;) {
+    fs::path partial = path.parent_path() /
+                       fmt::format("dsengine-{:08x}.{}.partial", random(), name.size() > kLongestName ? "" : name);
+    const int descriptor = ::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (descriptor < 0 && errno == EEXIST) continue;
+    if (descriptor < 0) fail("cannot create {}: {}", path.string(), std::generic_category().message(errno));
+    ::close(descriptor);
+    return partial;
+  }
+}
+
+// As far as it is allowed: only root can give a file away, and some file systems have no modes.
+void copy_access(const fs::path& from, const fs::path& to) {
+  struct stat old {};
+  if (::stat(from.c_str(), &old) != 0) return;
+  for (const uid_t owner : {old.st_uid, static_cast<uid_t>(-1)}) {
+    if (::chown(to.c_str(), owner, old.st_gid) == 0) break;
+  }
+  ::chmod(to.c_str(), old.st_mode & 0777);
+}
+
+}  // namespace
 
 // /dev/stdout and its like are links, which lead to a regular file when the shell has redirected them.
 bool is_device_or_pipe(const fs::path& path) {
   std::error_code missing;
   const fs::path folder = path.parent_path();
-  return fs::is_other(path, missing) || (fs::is_symlink(path, missing) && (folder == "/dev" || folder == "/dev/fd"));
+  return fs::is_other(path, missing) ||
+         (fs::is_symlink(path, missing) && (folder == "/dev" || folder == "/dev/fd" || folder == "/proc/self/fd"));
 }
 
 File::File(fs::path path, int flags, std::string_view action)
@@ -29,7 +62,10 @@ File::File(fs::path path, int flags, std::string_view action)
   if (descriptor_ < 0) fail_to(action);
 }
 
-File File::open(const fs::path& path) { return {path, O_RDONLY, "open"}; }
+File File::open(const fs::path& path) {
+  outputs::note_input(path);
+  return {path, O_RDONLY, "open"};
+}
 
 File File::create(const fs::path& path) { return {path, O_WRONLY | O_CREAT | O_TRUNC, "create"}; }
 
@@ -86,6 +122,7 @@ File::Lock File::try_lock() {
 }
 
 std::string read_small_file(const fs::path& path, size_t limit) {
+  outputs::note_input(path);
   std::ifstream in(path, std::ios::binary);
   if (!in) fail("cannot open {}: {}", path.string(), std::generic_category().message(errno));
   std::string bytes;
@@ -98,8 +135,9 @@ std::string read_small_file(const fs::path& path, size_t limit) {
   return bytes;
 }
 
-AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)), in_place_(is_device_or_pipe(path_)) {
-  if (!in_place_) file_.emplace(File::create(path_.string() + ".partial"));
+AtomicFile::AtomicFile(fs::path path)
+    : path_(outputs::link_target(std::move(path))), in_place_(is_device_or_pipe(path_)) {
+  if (!in_place_) file_.emplace(File::create(reserve_partial(path_)));
 }
 
 AtomicFile::~AtomicFile() {
@@ -107,7 +145,12 @@ AtomicFile::~AtomicFile() {
 }
 
 // A pipe is opened late, because its reader would take the closing of a trial for the end.
-File& AtomicFile::file() { return file_ ? *file_ : file_.emplace(File::create(path_)); }
+File& AtomicFile::file() {
+  if (file_) return *file_;
+  std::error_code reported_on_opening;
+  // The shell has emptied a file that it sent standard output to, unless it was asked to keep it.
+  return file_.emplace(fs::is_regular_file(path_, reported_on_opening) ? File::append(path_) : File::create(path_));
+}
 
 void AtomicFile::commit() {
   file().sync();
@@ -117,8 +160,10 @@ void AtomicFile::commit() {
 
 void AtomicFile::commit_unsynced() {
   const fs::path& written = file().path();
+  if (in_place_) return;
+  copy_access(path_, written);
   std::error_code error;
-  if (!in_place_) fs::rename(written, path_, error);
+  fs::rename(written, path_, error);
   if (error) fail("cannot write {}: {}", path_.string(), error.message());
 }
 

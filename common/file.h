@@ -45,8 +45,8 @@ std::string read_small_file(const std::filesystem::path& path, size_t limit);
 
 bool is_device_or_pipe(const std::filesystem::path& path);
 
-// Writes under a temporary name; commit() syncs and renames. Until then, and after any failure, whatever was at the
-// path stays whole. A device or a pipe, such as /dev/null or /dev/stdout, is written to and never replaced.
+// Writes to a new dsengine-RANDOM.NAME.partial, which commit() syncs and renames. Until then the old file stays whole,
+// and the new one gets its mode. A link is followed. A device or a pipe, such as /dev/stdout, is only written to.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path path);

@@ -11,6 +11,7 @@
 
 #include "common/error.h"
 #include "common/file.h"
+#include "common/outputs.h"
 #include "common/strings.h"
 
 namespace ds::profile {
@@ -22,15 +23,12 @@ constexpr std::string_view kHost = "host";
 
 double microseconds(Clock::duration time) { return std::chrono::duration<double, std::micro>(time).count(); }
 
-// A slip such as --profile=model.safetensors must not cost a file.
-void require_room_for_trace(const std::filesystem::path& path) {
-  constexpr std::string_view kOpening = R"({"traceEvents")";
-  if (!std::filesystem::exists(path) || is_device_or_pipe(path)) return;
-  const File file = File::open(path);
-  std::string opening(std::min<uint64_t>(file.size(), kOpening.size()), ' ');
-  file.read_at(0, opening.data(), opening.size());
-  if (!opening.empty() && opening != kOpening)
-    fail("cannot write the trace {}: it would replace a file that is not a trace", path.string());
+void claim_trace(const std::filesystem::path& path) {
+  const auto is_trace = [](const std::filesystem::path& file) {
+    return outputs::is_marked(file, R"("name":"process_name","args":{"name":"dsengine"})");
+  };
+  outputs::add({.name = "the trace", .path = path, .is_own = is_trace});
+  outputs::check(path);
 }
 
 class Recording {
@@ -39,8 +37,9 @@ class Recording {
 
   void set_process(int process) {
     process_ = process;
-    if (process > 0 && !is_device_or_pipe(trace_))
-      trace_.replace_extension(fmt::format("{}{}", process, trace_.extension().string()));
+    if (process == 0 || is_device_or_pipe(trace_)) return;
+    trace_.replace_extension(fmt::format("{}{}", process, trace_.extension().string()));
+    claim_trace(trace_);
   }
 
   // `own` leaves out the spans inside this one. A device's work has no thread.
@@ -55,7 +54,7 @@ class Recording {
   }
 
   void write_trace() const {
-    require_room_for_trace(trace_);
+    claim_trace(trace_);
     AtomicFile file(trace_);
     std::string text = fmt::format(
         R"({{"traceEvents":[{{"ph":"M","pid":{},"name":"process_name","args":{{"name":"dsengine"}}}})", process_);
@@ -133,10 +132,7 @@ int thread_number() {
 void start(const std::filesystem::path& trace) {
   const std::lock_guard lock(recording_mutex);
   if (recording) fail<UsageError>("a profile is being taken already");
-  require_room_for_trace(trace);
-  std::error_code reported_by_the_trial;
-  std::filesystem::create_directories(trace.parent_path(), reported_by_the_trial);
-  const AtomicFile trial(trace);  // so that a wrong path fails before the work, and not after it
+  claim_trace(trace);
   recording.emplace(trace);
   recording_is_on = true;
 }

@@ -1,7 +1,11 @@
 #include "data/simulation/mixture_folder.h"
 
 #include <algorithm>
+#include <array>
+#include <cerrno>
 #include <cmath>
+#include <cstdlib>
+#include <deque>
 
 #include "common/file.h"
 
@@ -9,6 +13,29 @@ namespace ds::data {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::array<std::string_view, 6> kMixtureLists = {"segments", "utt2spk", "spk2utt",
+                                                           "reco2dur", "rttm",    "wav.scp"};
+
+// Another file would be lost with the old audio, or be read as a part of the new directory.
+void require_only_mixtures(const fs::path& folder) {
+  const auto refuse = [&](const fs::path& other) {
+    fail("{} holds {}, which no simulation wrote; give a new or empty folder", folder.string(),
+         other.lexically_relative(folder).string());
+  };
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    if (name == "wav" && !entry.is_symlink()) {
+      for (const fs::directory_entry& audio : fs::directory_iterator(entry)) {
+        if (!audio.is_regular_file() || audio.path().extension() != ".wav" ||
+            !audio.path().filename().string().starts_with(kMixturePrefix))
+          refuse(audio);
+      }
+    } else if (!name.starts_with('.') && std::count(kMixtureLists.begin(), kMixtureLists.end(), name) == 0) {
+      refuse(entry);
+    }
+  }
+}
 
 // Mono, 16 bits.
 std::string as_wav(std::span<const float> samples, int sample_rate) {
@@ -37,27 +64,28 @@ std::string as_wav(std::span<const float> samples, int sample_rate) {
 
 MixtureFolder::MixtureFolder(const fs::path& folder, int sample_rate) : sample_rate_(sample_rate) {
   try {
-    if (fs::exists(folder) && !fs::is_empty(folder))
-      fail("{} is not empty; remove it or choose another folder", folder.string());
-    is_new_ = !fs::exists(folder);
-    fs::create_directories(folder / "wav");
+    is_new_ = fs::create_directories(folder);
+    require_only_mixtures(folder);
     folder_ = fs::canonical(folder);  // Kaldi's tools start relative paths at the working directory
+    std::string name = folder_ / "unfinished-XXXXXX";
+    if (::mkdtemp(name.data()) == nullptr) throw fs::filesystem_error("", {errno, std::generic_category()});
+    unfinished_ = name;
+    fs::create_directory(unfinished_ / "wav");
   } catch (const fs::filesystem_error& error) {
     fail("cannot create {}: {}", folder.string(), error.code().message());
   }
 }
 
 MixtureFolder::~MixtureFolder() {
-  if (finished_) return;
-  std::error_code unreported;  // the failure that led here matters more
-  for (const std::string& name : written_) fs::remove_all(folder_ / name, unreported);
-  if (is_new_) fs::remove(folder_, unreported);
+  std::error_code unreported;  // a failure that led here matters more
+  fs::remove_all(unfinished_, unreported);
+  if (is_new_) fs::remove(folder_, unreported);  // only if it is empty
 }
 
 void MixtureFolder::add(const std::string& id, const Mixture& mixture) {
-  const fs::path audio = folder_ / "wav" / (id + ".wav");
-  File::create(audio).write(as_wav(mixture.samples, sample_rate_));
-  index_ += fmt::format("{} {}\n", id, audio.string());
+  const fs::path audio = "wav/" + id + ".wav";
+  File::create(unfinished_ / audio).write(as_wav(mixture.samples, sample_rate_));
+  index_ += fmt::format("{} {}\n", id, (folder_ / audio).string());
   durations_ += fmt::format("{} {}\n", id, static_cast<double>(mixture.samples.size()) / sample_rate_);
   rttm_ += as_rttm(id, mixture.turns);
   for (const Turn& turn : mixture.turns)
@@ -73,20 +101,14 @@ void MixtureFolder::finish() {
     utterances_of[segment.turn.speaker] += ' ' + id;
   }
   for (const auto& [speaker, utterances] : utterances_of) spk2utt += fmt::format("{}{}\n", speaker, utterances);
-  write("segments", segments);
-  write("utt2spk", utt2spk);
-  write("spk2utt", spk2utt);
-  write("reco2dur", durations_);
-  write("rttm", rttm_);
-  write("wav.scp", index_);
-  finished_ = true;
-}
-
-void MixtureFolder::write(const std::string& name, std::string_view bytes) {
-  written_.push_back(name);
-  AtomicFile file(folder_ / name);
-  file.write(bytes);
-  file.commit();
+  const std::array<std::string_view, kMixtureLists.size()> texts = {segments,   utt2spk, spk2utt,
+                                                                    durations_, rttm_,   index_};
+  std::deque<AtomicFile> lists;
+  for (size_t i = 0; i < texts.size(); ++i) lists.emplace_back(folder_ / kMixtureLists[i]).write(texts[i]);
+  // All is on the disk by now, so only renaming is left to fail.
+  if (fs::exists(folder_ / "wav")) fs::rename(folder_ / "wav", unfinished_ / "replaced");
+  fs::rename(unfinished_ / "wav", folder_ / "wav");
+  for (AtomicFile& list : lists) list.commit();
 }
 
 }  // namespace ds::data

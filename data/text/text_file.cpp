@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "common/error.h"
+#include "common/outputs.h"
 #include "common/strings.h"
 #include "data/text/unicode.h"
 
@@ -32,6 +33,7 @@ class TextStream::Bytes {
   explicit Bytes(const std::string& name) : name_(name), file_(std::fopen(name.c_str(), "rbe"), &std::fclose) {
     if (!file_ && errno == ENOENT) fail("{} does not exist", name);
     if (!file_) fail_to_read();
+    outputs::note_input(name);
     read_stored();
     is_gzip_ = stored_.starts_with("\x1F\x8B");
     constexpr int kGzipWrapper = 16;

@@ -103,8 +103,7 @@ void Checkpoints::remove(int64_t step) const { fs::remove(path(step)); }
 void Checkpoints::remove_unfinished() const {
   for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
     const std::string name = entry.path().filename();
-    const bool ours = name.starts_with(kPrefix) || name.starts_with("model.") || name.starts_with("averaged.");
-    if (ours && name.ends_with(".safetensors.partial")) fs::remove(entry);
+    if (name.starts_with("dsengine-") && name.ends_with(".partial")) fs::remove(entry);
   }
 }
 

@@ -56,7 +56,8 @@ std::optional<RunRecord> RunFolder::peek(const fs::path& path) {
 RunFolder::RunFolder(fs::path path, const RunDescription& run, const Warn& warn)
     : path_(std::move(path)), lock_(claim(path_, warn)), checkpoints_(path_, warn) {
   const auto holds = [this](const char* name) { return fs::exists(path_ / name); };
-  const bool has_logs = holds(kRecordName) || holds("metrics.jsonl") || holds("progress.jsonl") || holds("report.html");
+  const bool has_logs = holds(kRecordName) || holds("metrics.jsonl") || holds("progress.jsonl") ||
+                        holds("report.html") || holds("train-text.txt") || holds("held-out-ids.txt");
   if ((has_logs || holds_weights(path_)) && !read_record(path_)) {
     fail("{} holds a model or logs, and no readable run.json says that this run made them. {}", path_.string(),
          kAdvice);
@@ -131,7 +132,9 @@ void RunFolder::check_files(Model& model, Stream& stream) {
         "Restore a checkpoint. Or else: {}",
         path_.string(), kAdvice);
   }
-  if (steps_planned_before_) write_record();
+  if (!steps_planned_before_) return;
+  if (record_.model_step) record_.earlier_models.insert(model_checksum(model_path()));
+  write_record();
 }
 
 void RunFolder::write_record() const {

@@ -31,7 +31,8 @@ RunRecord RunRecord::parse(const std::string& text, const std::filesystem::path&
     fail<LaterFormat>("{} holds a run of a later release. Use that release.", folder.string());
   RunRecord record{.settings = stored.at("settings").get<Settings>(),
                    .given = stored.at("given").get<std::set<std::string>>(),
-                   .has_checkpointed = stored.at("checkpointed").get<bool>()};
+                   .has_checkpointed = stored.at("checkpointed").get<bool>(),
+                   .earlier_models = stored.value("earlier_models", std::set<std::string>())};
   if (!stored.at("model_step").is_null()) record.model_step = stored.at("model_step").get<int64_t>();
   for (const json& result : stored.value("results", json::array())) {
     record.results.push_back({folder / result.at("file").get<std::string>(), result.at("origin"),
@@ -47,6 +48,7 @@ std::string RunRecord::text() const {
                  {"checkpointed", has_checkpointed},
                  {"model_step", model_step ? json(*model_step) : json()},
                  {"finished", !results.empty()}};
+  if (!earlier_models.empty()) stored["earlier_models"] = earlier_models;
   for (const SavedModel& result : results) {
     stored["results"].push_back(
         {{"file", result.path.filename()}, {"origin", result.origin}, {"validation", result.validation}});

@@ -23,11 +23,12 @@ constexpr const char* kBegunInFormat = "begun in format";
 constexpr int kRecordFormat = 2;
 
 struct RunRecord {
-  Settings settings;                  // options, and hashes of the data
-  std::set<std::string> given;        // the options that its user chose
-  bool has_checkpointed = false;      // whether or not a checkpoint is still there
-  std::optional<int64_t> model_step;  // of model.safetensors
-  std::vector<SavedModel> results;    // what the run ended with; empty until it has
+  Settings settings;                     // options, and hashes of the data
+  std::set<std::string> given;           // the options that its user chose
+  bool has_checkpointed = false;         // whether or not a checkpoint is still there
+  std::optional<int64_t> model_step;     // of model.safetensors
+  std::vector<SavedModel> results;       // what the run ended with; empty until it has
+  std::set<std::string> earlier_models;  // the checksums of model.safetensors when the run's length was changed
 
   // Takes any format so far. Throws LaterFormat for a later one, and another exception for what is no record.
   static RunRecord parse(const std::string& text, const std::filesystem::path& folder);

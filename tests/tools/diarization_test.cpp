@@ -66,7 +66,7 @@ class Diarization : public ::testing::Test {
 TEST_F(Diarization, LearnsFromASimulatedDirectoryAndIsScoredOnAnyRanks) {
   ASSERT_THAT(simulate("train", {"--count", "40", "--seconds", "12", "--seed", "1"}), EndedWith(0));
   ASSERT_THAT(simulate("test", {"--count", "3", "--min-utts", "3", "--max-utts", "5", "--seed", "2"}), EndedWith(0));
-  EXPECT_THAT(simulate("test", {}), EndedWith(1, "not empty"));
+  EXPECT_THAT(simulate("test", {}), EndedWith(2, "not empty"));
   ASSERT_THAT(run(train_command("run", {"--train-manifest", dir / "train", "--val-manifest", dir / "test"})),
               EndedWith(0, "120 chunks", "validation DER", "heard"));
   EXPECT_THAT(read_file(dir / "run/metrics.jsonl"), Mentions("val_der", "val_miss", "val_confusion"));

@@ -12,7 +12,7 @@ class LanguageModels : public ProgramTest {
 
   std::string lm_of(const std::string& text, const Words& options = {}) const {
     std::string path = dir / "lm.arpa.gz";
-    EXPECT_THAT(lm(Words{"--text", dir.write("text.txt", text), "--out", path} + options), EndedWith(0));
+    EXPECT_THAT(lm(Words{"--text", dir.write("text.txt", text), "--out", path, "--overwrite"} + options), EndedWith(0));
     return path;
   }
 
@@ -83,7 +83,7 @@ TEST_F(LanguageModels, TuningAgreesWithEvaluationAndStoresItsWeights) {
             scores(trained_model, misspoken, with_lm + chosen + Words{"--nbest", "9"}));
   EXPECT_EQ(scores(tuned, misspoken)["wer"], 50);
   EXPECT_THAT(eval(scoring + tune).out, Mentions("*0.00", "use: --alpha", "--beam-width 8"));
-  EXPECT_THAT(eval(scoring + tune + Words{"--tuned-model", misspoken}), EndedWith(2, "replaces only a model file"));
+  EXPECT_THAT(eval(scoring + tune + Words{"--tuned-model", misspoken}), EndedWith(2, "is an input"));
 }
 
 TEST_F(LanguageModels, AModelFileOpensNoPathAndAnEarlierLoadIsReused) {

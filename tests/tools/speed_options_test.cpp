@@ -61,7 +61,7 @@ TEST_F(SpeedOptions, AProfileCoversTheLibraryAndProgramsWithNoModel) {
 TEST_F(SpeedOptions, ATraceThatCannotBeWrittenIsRefusedBeforeAnyWork) {
   EXPECT_THAT(train("run", {"--profile=" + one_clip + "/trace.json"}), EndedWith(1, "one.wav/trace.json"));
   const std::string audio = read_file(one_clip);
-  EXPECT_THAT(train("run", {"--profile=" + one_clip}), EndedWith(1, "one.wav", "is not a trace"));
+  EXPECT_THAT(train("run", {"--profile=" + one_clip}), EndedWith(2, "one.wav exists", "the trace"));
   EXPECT_EQ(read_file(one_clip), audio);
   EXPECT_THAT(train("run", {"--profile="}), EndedWith(2, "--profile was given an empty value"));
   EXPECT_FALSE(fs::exists(dir / "run"));

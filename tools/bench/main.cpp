@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "common/outputs.h"
 #include "common/stopwatch.h"
 #include "engine/runner/agreement.h"
 #include "engine/train/step.h"
@@ -147,6 +148,8 @@ void run(const CommandLine& command_line) {
   list.apply_defaults(workloads().at(options.workload).defaults);
   if (options.lengths.empty()) fail<UsageError>("--lengths needs at least one utterance");
   list.warn_about_unused(warn);
+  outputs::note_input(options.manifest);
+  outputs::check_all();
   if (options.job == Work::peak) options.compute.precision = Precision::fp32;
   if (!options.avx512) kernels::cpu::avoid_avx512();
   if (options.job == Work::features) return print_result(front_end_report(options) + '\n');

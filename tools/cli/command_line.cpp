@@ -43,6 +43,7 @@ std::string help_text(const std::string& usage, const std::string& description, 
 }
 
 [[noreturn]] void refuse(const std::string& word, OptionList& options) {
+  if (word.starts_with("--overwrite=")) fail<UsageError>("--overwrite takes no value");
   if (word.starts_with("--")) options.at(word.substr(2, word.find('=') - 2));  // throws, with a suggestion
   if (word.starts_with('-')) fail<UsageError>("unexpected argument \"{}\"; options start with two dashes", word);
   fail<UsageError>("unexpected argument \"{}\"; every value follows an option", word);
@@ -76,7 +77,9 @@ bool CommandLine::parse(OptionList& options, const std::string& description, Ope
   const auto options_end = operands != nullptr ? std::find(words_.begin(), words_.end(), "--") : words_.end();
   const auto print_help = [&] {
     const std::string usage = program_ + " [OPTION...]" + (operands != nullptr ? ' ' + operands->usage : "");
-    print_result(help_text(usage, description, options) + profile_help() + more_help);
+    const std::string overwrite_help = help_row(kOverwrite, "Let an output replace a file, unless that is an input");
+    print_result(help_text(usage, description, options) + "\nExisting files:\n" + overwrite_help + profile_help() +
+                 more_help);
     return false;
   };
   bool wants_help = false;
@@ -95,6 +98,7 @@ bool CommandLine::parse(OptionList& options, const std::string& description, Ope
     throw UsageError(error.what());
   }
   for (const std::string& word : app.remaining()) {
+    if (word == kOverwrite) continue;
     if (operands == nullptr || (word.starts_with('-') && word != "-")) refuse(word, options);
     operands->words.push_back(word);
   }

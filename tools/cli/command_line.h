@@ -9,6 +9,9 @@
 
 namespace ds::cli {
 
+// Every program takes it. It is in no OptionList, so no recipe can give it, and no run or rank is told apart by it.
+constexpr const char* kOverwrite = "--overwrite";
+
 // The words that follow no option, for a program that takes any. After "--" every word is one.
 struct Operands {
   std::string usage;  // as --help shows them, such as "AUDIO..."

@@ -59,14 +59,14 @@ Compute::Compute(const ComputeOptions& options) : options_(options), cluster_(jo
   });
 }
 
-std::string Compute::from_first_process(const std::string& text) const {
+std::string Compute::from_first_process(const std::function<std::string()>& work) const {
   std::string first;
   run_ranks(*cluster_,
             {.devices = {Device::cpu()},
              .stream = {.threads = 1},
              .timeout_seconds = options_.rank_timeout,
              .on_stuck = abandon_run},
-            [&](Communicator& ranks) { first = from_first_rank(ranks, text); });
+            [&](Communicator& ranks) { first = from_first_rank(ranks, work()); });
   return first;
 }
 

@@ -29,8 +29,8 @@ class Compute {
   bool leads() const { return cluster_->process() == 0; }
   int threads() const { return threads_; }
   const std::vector<Device>& devices() const { return choice_.devices; }
-  // Every process calls this, and gets the text that the first one gave.
-  std::string from_first_process(const std::string& text) const;
+  // Every process calls this, does its `work`, and gets the text that the first one made. If one fails, all do.
+  std::string from_first_process(const std::function<std::string()>& work) const;
   // Says on standard error which devices were chosen, and runs `body` for each.
   void run(const std::function<void(Communicator&)>& body) const;
   // The same, for a body that also wants describe_devices().

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "common/outputs.h"
 #include "models/import/hub/hub.h"
 #include "tools/cli/console.h"
 
@@ -19,7 +20,10 @@ std::string fetch_model(const std::string& location) {
                     ? ""
                     : fmt::format("[{:<{}}] {}%", std::string(kCells * done / size, '='), kCells, 100 * done / size));
   };
-  return hub::fetch(location, warn, show);
+  std::string path = hub::fetch(location, warn, show);
+  outputs::note_input(path);
+  outputs::note_input_folder(path);
+  return path;
 }
 
 void require_local_output(std::string_view option, const std::string& path, std::string_view advice) {

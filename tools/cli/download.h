@@ -6,6 +6,7 @@
 namespace ds::cli {
 
 // The folder of an hf: location, downloaded with a progress bar if need be. Any other location is returned as it is.
+// The model counts as an input of the command from then on.
 std::string fetch_model(const std::string& location);
 
 // Throws UsageError for an hf: name as `option`, which says where to write. A file of that name would hide the model.

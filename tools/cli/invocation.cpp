@@ -126,7 +126,7 @@ const PeerFlag* Invocation::peer_flag(const std::string& spelling, bool is_ours,
 void Invocation::refuse_unknown(const Argument& argument, OptionList& options) const {
   const bool is_keyed = argument.name().find('.') != std::string::npos;
   const std::string word = is_keyed ? argument.spelling : "--" + argument.name();
-  std::vector<std::string> known;
+  std::vector<std::string> known{kOverwrite};
   for (const Option& option : options) known.push_back("--" + option.name());
   for (const Peer* peer : peers_) {
     for (const PeerFlag& flag : peer->flags) {
@@ -163,7 +163,8 @@ void Invocation::read_words(OptionList& options, std::vector<Step>& steps) {
     const PeerFlag* flag = peer_flag(argument.spelling, ours != nullptr, false);
     const bool names_file = has_files && std::count(kConfigFlags.begin(), kConfigFlags.end(), argument.spelling) > 0;
     if (ours == nullptr && flag == nullptr && !names_file) {
-      if (word.starts_with("--") && word != "--help" && word != "--version") refuse_unknown(argument, options);
+      if (word.starts_with("--") && word != "--help" && word != "--version" && argument.spelling != kOverwrite)
+        refuse_unknown(argument, options);
       own_words_.push_back(word);
       continue;
     }

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "common/echo.h"
+#include "common/outputs.h"
 #include "common/strings.h"
 #include "engine/comm/nccl_defaults.h"
 #include "tools/cli/console.h"
@@ -30,7 +31,13 @@ int run_with_profile(const char* name, std::vector<std::string> words, void (*bo
                      Profiler profiler) {
   std::optional<std::string> trace = take_profile_option(words);
   if (std::find(words.begin(), words.end(), "--help") != words.end()) trace.reset();
-  if (trace) profiler.start(*trace);
+  const outputs::Command command(std::count(words.begin(), std::find(words.begin(), words.end(), "--"), kOverwrite) >
+                                 0);
+  if (trace) {
+    // The profiler checks the file. If it is the library's, it cannot know of the program's other outputs.
+    outputs::add({.name = "the trace", .path = *trace, .kind = outputs::Kind::updated});
+    profiler.start(*trace);
+  }
   int status = 0;
   try {
     body(CommandLine(name, std::move(words)));

@@ -83,6 +83,7 @@ class RecipeReader {
 
   void add(Argument argument, const YAML::Node& value) {
     const std::string name = argument.name();
+    if (name == "overwrite") fail<UsageError>("{}only the command line can give --overwrite", argument.where());
     if (name == "config") fail<UsageError>("{}a recipe cannot include another", argument.where());
     if (std::any_of(arguments_.begin(), arguments_.end(), [&](const Argument& a) { return a.name() == name; }))
       fail<UsageError>("{}{} is set twice", argument.where(), name);

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <set>
 
+#include "common/outputs.h"
 #include "common/strings.h"
 #include "tools/cli/console.h"
 #include "tools/cli/devices.h"
@@ -88,6 +89,10 @@ std::vector<Replica> EngineOptions::load(const OptionList& list, size_t most) co
                    choice.remark));
 
   const std::string local_path = fetch_model(model_path), local_diarizer = fetch_model(diarizer_path);
+  // The library opens these, and shares no state with the program.
+  outputs::note_input(decoding_.lm_path);
+  outputs::note_input(decoding_.boost_file);
+  outputs::check_all();
   std::vector<Replica> replicas;
   for (const Device device : choice.devices) {
     Replica replica{device.name(), load_on(device, precision, local_path, for_model), {.threads = threads_each}};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/outputs.h"
 #include "common/strings.h"
 #include "engine/infer/diarize.h"
 #include "engine/infer/model_file.h"
@@ -50,19 +51,14 @@ bool names_folder(const fs::path& out) {
   return !out.has_extension() || fs::is_directory(out, absent);
 }
 
-// Most often the two names are swapped.
-void require_harmless_output(const fs::path& in, const fs::path& out) {
-  std::error_code absent;
-  if (fs::equivalent(in, out, absent)) fail<UsageError>("IN and OUT are the same file");
-  if (names_folder(out)) {
-    if (fs::equivalent(fs::absolute(in).parent_path(), out, absent))
-      fail<UsageError>("OUT is the folder that holds IN");
-    return;
-  }
-  if (out.extension() != ".safetensors")
+void claim_output(const fs::path& in, const fs::path& out) {
+  require_local_output("OUT", out);
+  if (!names_folder(out) && out.extension() != ".safetensors")
     fail<UsageError>("OUT must end in .safetensors, or in / for a Hugging Face folder, but is {}", out.string());
-  if (fs::file_size(out, absent) > 0 && !absent && !is_model_file(out))
-    fail("{} exists and is not a dsengine model, so it is left as it is", out.string());
+  outputs::add({.name = "OUT", .path = out, .kind = names_folder(out) ? outputs::Kind::folder : outputs::Kind::file});
+  outputs::note_input(in);
+  outputs::note_input_folder(in);
+  outputs::check_all();
 }
 
 // So that the options apply to a model of ours as they do to any other.
@@ -141,9 +137,9 @@ void run(const CommandLine& command_line) {
     return;
   if (files.words.size() != 2 || files.words[0].empty() || files.words[1].empty())
     fail<UsageError>("give two files: IN and OUT.safetensors");
-  require_local_output("OUT", files.words[1]);
-  const std::string in = fetch_model(files.words[0]), &out = files.words[1];
-  require_harmless_output(in, out);
+  const std::string& out = files.words[1];
+  claim_output(files.words[0], out);
+  const std::string in = fetch_model(files.words[0]);
 
   const Settings given = list.given_settings();
   const std::unique_ptr<Stream> stream = kernels::open_stream(Device::cpu(), {});
@@ -154,6 +150,7 @@ void run(const CommandLine& command_line) {
   const std::unique_ptr<Model> model = build_model(foreign, in, *stream, {given, warn});
   require_usable_decoding(*model);
   warn_about_idle(list, *model, foreign.side_files);
+  outputs::check_all();
   if (names_folder(out)) {
     export_hugging_face(*model, *stream, out);
   } else {

@@ -1,3 +1,4 @@
+#include "common/outputs.h"
 #include "common/strings.h"
 #include "data/diarization/conversation_manifest.h"
 #include "data/kaldi/pipes.h"
@@ -78,6 +79,9 @@ void check_command(const CommandLine& command_line) {
   if (manifests.words.empty()) fail<UsageError>("give at least one manifest");
 
   list.warn_about_unused(warn);
+
+  for (const std::string& name : manifests.words) outputs::note_input(name);
+  outputs::check_all();
 
   CheckReport report;
   for (const std::string& name : manifests.words) {

@@ -1,12 +1,14 @@
 #include <fmt/format.h>
 
 #include "common/file.h"
+#include "common/outputs.h"
 #include "common/strings.h"
 #include "data/text/gzip.h"
 #include "data/text/text_rules.h"
 #include "engine/lm/kneser_ney.h"
 #include "engine/lm/language_model.h"
 #include "tools/cli/console.h"
+#include "tools/cli/results.h"
 #include "tools/data/commands.h"
 #include "tools/data/sentences.h"
 
@@ -78,8 +80,8 @@ void report_lm(const LmArguments& options, const lm::Sentences& sentences,
   if (!fixed.empty())
     note(fmt::format("too few n-grams are rare to estimate discounts at order {}, so they are 0.5, 1 and 1.5 there",
                      fmt::join(fixed, ", ")));
-  print_result(fmt::format("{}: {} from {}\n", printable(options.out), fmt::join(counts, ", "),
-                           counted(sentences.count(), "sentence")));
+  print_summary(options.out,
+                fmt::format("{} from {}", fmt::join(counts, ", "), counted(sentences.count(), "sentence")));
 }
 
 }  // namespace
@@ -91,21 +93,22 @@ void lm_command(const CommandLine& command_line) {
   if (!command_line.parse(list, "Builds an n-gram language model, with interpolated modified Kneser-Ney smoothing."))
     return;
   options.sources.require_some();
-  if (options.out.empty()) fail<UsageError>("--out is required");
   options.model.validate();
   options.rules.validate();
   list.warn_about_unused(warn);
 
-  AtomicFile file(options.out);  // before the work, in case it cannot be written
+  options.sources.claim_output(options.out);
   lm::Sentences sentences;
   options.sources.read([&](const std::string& sentence) {
     const std::string text = with_rules(sentence, options.rules);
     sentences.add(units_of(text, options.unit));
   });
+  AtomicFile file(options.out);
   const bool packed = ascii_lower(options.out).ends_with(".gz");
   const std::vector<lm::OrderSummary> orders = lm::write_kneser_ney(
       sentences, options.model,
       [&](std::string_view text) { file.write(packed ? std::string_view(data::gzip_member(text)) : text); });
+  outputs::check(options.out);
   file.commit();
   report_lm(options, sentences, orders);
 }

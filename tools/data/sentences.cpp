@@ -1,5 +1,6 @@
 #include "tools/data/sentences.h"
 
+#include "common/outputs.h"
 #include "data/manifests/manifest.h"
 #include "data/text/text_file.h"
 #include "data/text/unicode.h"
@@ -15,6 +16,14 @@ void SentenceSources::describe(OptionList& list) {
 
 void SentenceSources::require_some() const {
   if (manifests.empty() && text_files.empty()) fail<UsageError>("give --manifest or --text");
+}
+
+void SentenceSources::claim_output(const std::string& out) const {
+  if (out.empty()) fail<UsageError>("--out is required");
+  for (const std::string& manifest : manifests) outputs::note_input(manifest);
+  for (const std::string& file : text_files) outputs::note_input(file);
+  outputs::add({.name = "--out", .path = out});
+  outputs::check_all();
 }
 
 void SentenceSources::read(const std::function<void(const std::string&)>& take) const {
@@ -33,6 +42,11 @@ void SentenceSources::read(const std::function<void(const std::string&)>& take) 
     if (data::is_read_with_another(manifest, manifests)) continue;
     const std::filesystem::path folder = data::folder_of_manifest(manifest);
     const auto take_row = [&](const data::ManifestRow& row) {
+      // It is not opened here, but is no less a part of the corpus.
+      for (const std::string& speech : {row.audio, row.features.substr(0, row.features.rfind(':'))}) {
+        outputs::note_input(speech);
+        outputs::note_input(folder / speech);
+      }
       add(row.file.empty() ? manifest : row.file, row.line, [&] {
         if (!row.problem.empty()) throw Error(row.problem);
         return data::transcript_of(row, folder);
@@ -45,6 +59,7 @@ void SentenceSources::read(const std::function<void(const std::string&)>& take) 
     for (std::string_view line; text.next_line(line);)
       add(file, text.line_number(), [&] { return data::normalize_text(line); });
   }
+  outputs::check_all();
   skips.require_within("the text", skipped, lines);
 }
 

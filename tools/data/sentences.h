@@ -17,7 +17,10 @@ struct SentenceSources {
   void describe(OptionList& list);
   // Throws UsageError if there is neither.
   void require_some() const;
-  // Hands over each normalised sentence. If `take` throws, the line is a bad one.
+  // Makes `out` the command's output, and checks it before anything is read.
+  void claim_output(const std::string& out) const;
+  // Hands over each normalised sentence. If `take` throws, the line is a bad one. Then checks the output against the
+  // files that the manifests name.
   void read(const std::function<void(const std::string&)>& take) const;
 };
 

@@ -1,3 +1,4 @@
+#include "common/outputs.h"
 #include "common/strings.h"
 #include "data/diarization/der.h"
 #include "data/kaldi/pipes.h"
@@ -20,7 +21,7 @@ struct SimulateArguments {
 
   void describe(OptionList& list) {
     list.add("manifest", manifests, "Utterances of single speakers; text is not needed (required)");
-    list.add("out", out, "The Kaldi directory to write; it must be new or empty (required)");
+    list.add("out", out, "The Kaldi directory to write (required)");
     list.add("seed", seed, "The same seed, options and manifests give the same mixtures").at_least(0);
     list.add("sample-rate", sample_rate, "Of the mixtures, in Hz").within(4000, 48000);
     skips.describe(list);
@@ -52,6 +53,10 @@ void simulate_command(const CommandLine& command_line) {
   simulation.validate();
   list.warn_about_unused(warn);
 
+  for (const std::string& manifest : options.manifests) outputs::note_input(manifest);
+  outputs::add({.name = "--out", .path = options.out, .kind = outputs::Kind::folder});
+  outputs::check_all();
+
   const data::Voices voices(
       data::read_single_voices(options.manifests, options.sample_rate, /*threads=*/1,
                                "dsengine-train --no-simulate takes conversations as they are.", warn, &options.pipes),
@@ -61,13 +66,14 @@ void simulate_command(const CommandLine& command_line) {
   const data::Mixer mixer(simulation, warn);
   mixer.require_enough(voices);
 
+  outputs::check_all();
   data::MixtureFolder folder(options.out, options.sample_rate);
   double seconds = 0;
   data::SpeakerErrors baseline;
   for (int64_t index = 0; index < simulation.count; ++index) {
     const data::Mixture mixture = mixer.mix(voices, RandomKey(options.seed) / "simulate" / index);
     skips.add(mixture.unusable);
-    folder.add(fmt::format("mix_{}_{:07}", options.seed, index + 1), mixture);
+    folder.add(fmt::format("{}{}_{:07}", data::kMixturePrefix, options.seed, index + 1), mixture);
     seconds += static_cast<double>(mixture.samples.size()) / options.sample_rate;
     baseline += errors_of_one_speaker(mixture.turns);
     show_status(fmt::format("{} of {}", index + 1, counted(simulation.count, "mixture")));

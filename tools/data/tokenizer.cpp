@@ -1,9 +1,10 @@
-#include "common/file.h"
+#include "common/outputs.h"
 #include "common/strings.h"
 #include "data/text/speller.h"
 #include "data/text/text_rules.h"
 #include "data/text/tokenizer_training.h"
 #include "tools/cli/console.h"
+#include "tools/cli/results.h"
 #include "tools/data/commands.h"
 #include "tools/data/sentences.h"
 
@@ -42,18 +43,15 @@ void tokenizer_command(const CommandLine& command_line) {
   options.describe(list);
   if (!command_line.parse(list, "Learns a SentencePiece model, whose pieces a recogniser can have as labels.")) return;
   options.sources.require_some();
-  if (options.out.empty()) fail<UsageError>("--out is required");
   options.text.validate();
   list.warn_about_unused(warn);
 
-  AtomicFile file(options.out);  // before the work, in case it cannot be written
+  options.sources.claim_output(options.out);
   const std::vector<std::string> sentences = read_sentences(options);
   const std::string model = data::train_tokenizer(sentences, options.tokenizer);
-  file.write(model);
-  file.commit();
-  print_result(fmt::format("{}: {} from {}\n", options.out,
-                           counted(std::ssize(data::subword_units(model)) + 1, "piece"),
-                           counted(std::ssize(sentences), "sentence")));
+  outputs::write(options.out, model);
+  print_summary(options.out, fmt::format("{} from {}", counted(std::ssize(data::subword_units(model)) + 1, "piece"),
+                                         counted(std::ssize(sentences), "sentence")));
 }
 
 }  // namespace ds::cli

@@ -1,7 +1,6 @@
 #include <map>
-#include <optional>
 
-#include "common/file.h"
+#include "common/outputs.h"
 #include "common/strings.h"
 #include "data/kaldi/directory.h"
 #include "data/kaldi/pipes.h"
@@ -18,6 +17,7 @@
 #include "tools/cli/invocation.h"
 #include "tools/cli/program.h"
 #include "tools/cli/recipe.h"
+#include "tools/cli/results.h"
 #include "tools/cli/shared_work.h"
 
 namespace ds::cli {
@@ -102,15 +102,6 @@ std::string describe_recordings(const std::vector<Recording>& recordings, const 
   return fmt::format("{} with hash {:016x}", recordings.size(), hash.bits());
 }
 
-// A slip of the shell must not cost a recording or a model.
-std::filesystem::path prepare_output(const std::filesystem::path& path) {
-  std::error_code reported_on_writing;
-  if (std::filesystem::exists(path, reported_on_writing) && path.filename() != "rttm" && path.extension() != ".rttm")
-    fail<UsageError>("--output {} exists, and is not named as an RTTM file is", path.string());
-  std::filesystem::create_directories(path.parent_path(), reported_on_writing);
-  return path;
-}
-
 // The ranks take a recording each, and the first prints what all found before they take more. Returns how many failed.
 int64_t diarize_on_rank(Communicator& ranks, const std::vector<Recording>& recordings, const Options& options) {
   const bool prints = ranks.rank() == 0;
@@ -122,8 +113,9 @@ int64_t diarize_on_rank(Communicator& ranks, const std::vector<Recording>& recor
   work["model"] = model_checksum(options.model_path, *model, ranks.stream());
   require_agreement(ranks, work);
 
-  std::optional<AtomicFile> file;
-  if (prints && !options.output.empty()) file.emplace(prepare_output(options.output));
+  if (prints) outputs::check_all();
+  const bool to_file = !options.output.empty();
+  std::string all_turns;
   int64_t failed = 0;
   const auto rttm_of = [&](int64_t index) {
     const Recording& recording = recordings[index];
@@ -133,7 +125,8 @@ int64_t diarize_on_rank(Communicator& ranks, const std::vector<Recording>& recor
   const auto print = [&](int64_t index, const std::string& rttm) {
     if (!prints) return;
     if (rttm.empty()) warn("found no speech in " + recordings[index].path);
-    file ? file->write(rttm) : print_result(rttm);
+    if (!to_file) return print_result(rttm);
+    all_turns += rttm;
   };
   const auto skip = [&](int64_t index, const std::string& cause) {
     ++failed;
@@ -141,7 +134,7 @@ int64_t diarize_on_rank(Communicator& ranks, const std::vector<Recording>& recor
     if (prints) warn("skipped " + (cause.find(path) == std::string::npos ? path + ": " + cause : cause));
   };
   in_rounds(ranks, std::ssize(recordings), rttm_of, print, skip);
-  if (file) file->commit();
+  if (prints && to_file) write_result(options.output, all_turns, failed > 0);
   return failed;
 }
 
@@ -161,6 +154,7 @@ void run(const CommandLine& command_line) {
   options.given = list.given_settings();
   list.warn_about_unused(warn);
 
+  if (!options.output.empty()) outputs::add({.name = "--output", .path = options.output});
   const std::vector<Recording> recordings = recordings_of(audio.words, options.pipes);
   options.shared = shared_options(list, {"model-path", "model-conf", "output"});
   options.shared["recordings"] = describe_recordings(recordings, options.pipes);

@@ -5,8 +5,6 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "common/file.h"
-
 namespace ds::cli {
 namespace {
 
@@ -30,8 +28,7 @@ nlohmann::json espnet_reference(const data::Utterance& utterance, const data::La
 
 }  // namespace
 
-void write_espnet_result(const std::filesystem::path& path, const Evaluation& evaluation, const data::Corpus& corpus,
-                         const data::Labels& labels) {
+std::string as_espnet_result(const Evaluation& evaluation, const data::Corpus& corpus, const data::Labels& labels) {
   std::map<std::string_view, const data::Utterance*> by_id;
   for (const data::Utterance& utterance : corpus) by_id[utterance.id] = &utterance;
   std::map<std::string, int> id_of;
@@ -60,9 +57,7 @@ void write_espnet_result(const std::filesystem::path& path, const Evaluation& ev
     }
     all["utts"][scored.id] = {{"utt2spk", std::string(utterance.speaker)}, {"output", outputs}};
   }
-  AtomicFile file(path);
-  file.write(all.dump(4, ' ', false, nlohmann::json::error_handler_t::replace) + '\n');
-  file.commit();
+  return all.dump(4, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace ds::cli

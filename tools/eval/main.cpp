@@ -2,6 +2,7 @@
 #include <mutex>
 #include <set>
 
+#include "common/outputs.h"
 #include "common/strings.h"
 #include "data/audio/folder.h"
 #include "data/batching/front_end.h"
@@ -63,6 +64,8 @@ void score_files(EvalOptions& options, const OptionList& list) {
     return std::any_of(files.begin(), files.end(),
                        [](const TextFile& file) { return data::looks_like_rttm(file.text); });
   };
+  outputs::note_input(options.utt2spk);
+  outputs::check_all();
   if (has_rttm(references) || has_rttm(hypotheses)) options.job = Job::diarization;
   list.warn_about_unused(warn);
   if (options.job == Job::diarization) {
@@ -72,7 +75,6 @@ void score_files(EvalOptions& options, const OptionList& list) {
   if (references.size() > 1 || hypotheses.size() > 1)
     fail<UsageError>("--ref and --hyp take one file of transcripts each; only RTTM may come in several");
   options.text.validate();
-  check_outputs(options);
   print_report({.evaluation = score_texts(references.front(), hypotheses.front(), options, warn), .text = options.text},
                options);
 }
@@ -126,6 +128,7 @@ void score_model(EvalOptions& options, OptionList& list) {
       work["model"] = model_checksum(options.model_path, *model, ranks.stream());
     }
     require_agreement(ranks, work);
+    if (ranks.rank() == 0) outputs::check_all();
     const std::string found = conversations ? score_diarizer(ranks, *model, *conversations, options)
                                             : score_recognizer(ranks, *model, *corpus, options);
     if (ranks.rank() == 0) fault = found;
@@ -146,6 +149,7 @@ void run(const CommandLine& command_line) {
   options.model_path = fetch_model(options.model_path);
   options.given = list.given_settings();
   options.tuning.validate(options.given);
+  add_outputs(options);
   if (options.from_files()) {
     score_files(options, list);
   } else {

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
-#include "common/file.h"
+#include "common/outputs.h"
 #include "data/text/transcript_file.h"
+#include "engine/infer/model_file.h"
 #include "tools/cli/console.h"
+#include "tools/cli/results.h"
 #include "tools/eval/error_page.h"
 
 namespace ds::cli {
@@ -14,31 +16,22 @@ namespace fs = std::filesystem;
 
 constexpr const char *kReferenceTrn = "ref.trn", *kHypothesisTrn = "hyp.trn";
 
-void check_output(const fs::path& path, const EvalOptions& options) {
-  std::error_code reported_on_writing;
-  for (const auto& inputs :
-       {options.references, options.hypotheses, options.manifests, std::vector{options.model_path, options.utt2spk}}) {
-    for (const std::string& input : inputs) {
-      if (fs::equivalent(path, input, reported_on_writing))
-        fail<UsageError>("{} is an input, and would be overwritten; write the output elsewhere", path.string());
-    }
-  }
-  if (fs::is_directory(path, reported_on_writing)) fail<UsageError>("{} is a folder; name a file", path.string());
-  fs::create_directories(path.parent_path(), reported_on_writing);
-  const AtomicFile trial(path);
+bool is_error_page(const fs::path& path) { return outputs::is_marked(path, "img-src data:\">\n<title>Errors of "); }
+
+// A checkpoint would lose its optimiser, and another program's file its format.
+bool can_be_tuned_in_place(const fs::path& path) {
+  if (!is_model_file(path)) return false;
+  const SafetensorsFile file(path);
+  return std::none_of(file.entries().begin(), file.entries().end(),
+                      [](const auto& entry) { return entry.first.starts_with(kOptimizerPrefix); });
 }
 
-void write_output(const fs::path& path, const std::string& contents) {
-  AtomicFile file(path);
-  file.write(contents);
-  file.commit();
-}
-
-void write_trn(const fs::path& path, const Evaluation& evaluation, std::string ScoredUtterance::*text) {
+void write_trn(const fs::path& path, const Evaluation& evaluation, std::string ScoredUtterance::*text,
+               bool command_fails) {
   std::vector<data::TranscriptLine> transcripts;
   transcripts.reserve(evaluation.utterances.size());
   for (const ScoredUtterance& u : evaluation.utterances) transcripts.push_back({u.id, u.*text, u.speaker});
-  write_output(path, data::as_trn(transcripts));
+  write_result(path, data::as_trn(transcripts), command_fails);
   const auto marked = std::find_if(transcripts.begin(), transcripts.end(),
                                    [](const data::TranscriptLine& t) { return data::has_sclite_markup(t.text); });
   if (marked == transcripts.end()) return;
@@ -48,24 +41,34 @@ void write_trn(const fs::path& path, const Evaluation& evaluation, std::string S
 
 }  // namespace
 
-void check_outputs(const EvalOptions& options) {
-  if (!options.espnet_result.empty()) check_output(options.espnet_result, options);
-  if (!options.page.empty()) check_output(options.page, options);
+void add_outputs(const EvalOptions& options) {
+  if (const std::string& tuned = options.tuning.tuned_model; options.tuning.wanted) {
+    if (tuned.empty()) return;
+    std::error_code absent;
+    const bool in_place = fs::equivalent(tuned, options.model_path, absent) && can_be_tuned_in_place(tuned);
+    return outputs::add(
+        {.name = "--tuned-model", .path = tuned, .kind = in_place ? outputs::Kind::updated : outputs::Kind::file});
+  }
+  if (!options.espnet_result.empty()) outputs::add({.name = "--result-label", .path = options.espnet_result});
+  if (!options.page.empty()) outputs::add({.name = "--report", .path = options.page, .is_own = is_error_page});
   if (options.trn_folder.empty()) return;
-  for (const char* name : {kReferenceTrn, kHypothesisTrn}) check_output(fs::path(options.trn_folder) / name, options);
+  for (const char* name : {kReferenceTrn, kHypothesisTrn})
+    outputs::add({.name = "--trn", .path = fs::path(options.trn_folder) / name});
 }
 
-void print_report(const Report& report, const EvalOptions& options) {
+void print_report(const Report& report, const EvalOptions& options, bool command_fails) {
   if (report.evaluation.errors.words.reference_length == 0)
     warn("the references hold no words, so each rate is 100 times its errors");
   const Analysis analysis(report.evaluation, options.analysis);
   if (options.analysis.resampled == Resampled::speakers && analysis.speakers().empty())
     warn("--bootstrap-by speakers: no speaker is known, so each utterance counts as one");
   print_result(options.json ? as_json(report, analysis, options) : as_table(report, analysis, options));
-  if (!options.page.empty()) write_output(options.page, as_page(report, analysis, options));
+  if (!options.page.empty()) write_result(options.page, as_page(report, analysis, options), command_fails);
   if (options.trn_folder.empty()) return;
-  write_trn(fs::path(options.trn_folder) / kReferenceTrn, report.evaluation, &ScoredUtterance::reference);
-  write_trn(fs::path(options.trn_folder) / kHypothesisTrn, report.evaluation, &ScoredUtterance::hypothesis);
+  write_trn(fs::path(options.trn_folder) / kReferenceTrn, report.evaluation, &ScoredUtterance::reference,
+            command_fails);
+  write_trn(fs::path(options.trn_folder) / kHypothesisTrn, report.evaluation, &ScoredUtterance::hypothesis,
+            command_fails);
 }
 
 }  // namespace ds::cli

@@ -4,10 +4,10 @@
 
 namespace ds::cli {
 
-// Before the work: throws if a file that is asked for cannot be written, or would replace an input.
-void check_outputs(const EvalOptions& options);
+// Adds the files that are asked for to the command's outputs.
+void add_outputs(const EvalOptions& options);
 
-// Prints the table or the JSON, and then writes the files that are asked for.
-void print_report(const Report& report, const EvalOptions& options);
+// Prints the table or the JSON, and then writes the files that are asked for, as write_result() does.
+void print_report(const Report& report, const EvalOptions& options, bool command_fails = false);
 
 }  // namespace ds::cli

@@ -4,6 +4,7 @@
 #include "data/batching/unknown_report.h"
 #include "tools/cli/console.h"
 #include "tools/cli/progress.h"
+#include "tools/cli/results.h"
 #include "tools/eval/espnet_result.h"
 #include "tools/eval/outputs.h"
 #include "tools/eval/tune_lm.h"
@@ -25,10 +26,7 @@ std::string score_recognizer(Communicator& ranks, Model& model, const data::Corp
   const Warn tell = warn_if(first);
   const data::TextRules rules = scoring_rules(model, options.given);
   rules.validate();
-  if (first) {
-    check_outputs(options);
-    name_unknown_characters(corpus, model.labels(), rules);
-  }
+  if (first) name_unknown_characters(corpus, model.labels(), rules);
   SkipReport skips = options.skip_report(corpus, tell);
   skips.add(corpus.skipped());
   options.skips.check_empty_texts("the test manifests", corpus, tell);
@@ -55,10 +53,12 @@ std::string score_recognizer(Communicator& ranks, Model& model, const data::Corp
   report.text = rules;
   report.sets = options.manifests;
   report.skipped = skipped_rows(skips);
+  std::string fault =
+      options.fault_of_score(std::ssize(report.skipped), corpus.rows(), report.evaluation.nonfinite == 0);
   if (first && !options.espnet_result.empty())
-    write_espnet_result(options.espnet_result, report.evaluation, corpus, model.labels());
-  if (first) print_report(report, options);
-  return options.fault_of_score(std::ssize(report.skipped), corpus.rows(), report.evaluation.nonfinite == 0);
+    write_result(options.espnet_result, as_espnet_result(report.evaluation, corpus, model.labels()), !fault.empty());
+  if (first) print_report(report, options, !fault.empty());
+  return fault;
 }
 
 }  // namespace ds::cli

@@ -6,6 +6,7 @@
 #include <optional>
 #include <tuple>
 
+#include "common/outputs.h"
 #include "engine/decode/guide.h"
 #include "engine/infer/model_file.h"
 #include "engine/infer/trials.h"
@@ -112,25 +113,12 @@ Json tuning_json(const WeightGrid& grid, const ErrorCounts& without, const Setti
   return all;
 }
 
-// A model file holds no optimiser, and is not another program's format.
-void require_replaceable(const std::filesystem::path& path) {
-  if (std::error_code absent; !std::filesystem::exists(path, absent)) return;
-  if (is_model_file(path)) {
-    const SafetensorsFile file(path);
-    if (std::none_of(file.entries().begin(), file.entries().end(),
-                     [](const auto& entry) { return entry.first.starts_with(kOptimizerPrefix); }))
-      return;
-  }
-  fail<UsageError>("--tuned-model replaces only a model file, and {} is a checkpoint or another file", path.string());
-}
-
 }  // namespace
 
 std::string tune_lm(Communicator& ranks, Model& model, const data::Corpus& corpus, const EvaluationOptions& evaluation,
                     SkipReport& skips, const EvalOptions& options) {
   const bool first = ranks.rank() == 0;
   const std::string& tuned_model = options.tuning.tuned_model;
-  if (first && !tuned_model.empty()) require_replaceable(tuned_model);
   DecodeOptions decoding = evaluation.decoding;
   WeightGrid grid{.alphas = options.tuning.alphas(),
                   .betas = options.tuning.betas(),
@@ -169,6 +157,7 @@ std::string tune_lm(Communicator& ranks, Model& model, const data::Corpus& corpu
   defaults.merge(Settings(model.decoding()));
   model.set_decoding(std::move(defaults));
   model.set_scoring(scoring_options(model, options.given));
+  outputs::check(tuned_model);
   save_model(tuned_model, model, ranks.stream());
   note(printable(fmt::format("{} has these as its defaults, and needs only --lm-path{}", tuned_model,
                              decoding.boosts() ? " and the phrases to boost" : "")));

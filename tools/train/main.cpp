@@ -4,6 +4,7 @@
 #include <limits>
 #include <optional>
 
+#include "common/outputs.h"
 #include "engine/decode/decode.h"
 #include "engine/train/step.h"
 #include "engine/train/train.h"
@@ -29,12 +30,39 @@ void print_models(const std::vector<SavedModel>& models) {
   }
 }
 
-// Only the first process need see the save folder, so it tells the others.
-void follow_stored_run(const Compute& compute, TrainOptions& options, OptionList& list, TrainingObserver& observer) {
-  const std::optional<RunRecord> found = compute.leads() ? RunFolder::peek(options.save_folder) : std::nullopt;
-  const std::string text = compute.from_first_process(found ? found->text() : "");
-  if (text.empty()) return;
-  const RunRecord stored = RunRecord::parse(text, options.save_folder);
+// RunFolder decides whether these are the run's. Here they are only kept apart from the inputs and the other outputs.
+void add_files_of_run(const std::filesystem::path& folder) {
+  for (const char* name : {"run.json", "model.safetensors", "averaged.safetensors", "metrics.jsonl", "progress.jsonl"})
+    outputs::add({.name = "--save-folder", .path = folder / name, .kind = outputs::Kind::updated});
+  for (const char* name : {"report.html", "train-text.txt", "held-out-ids.txt"}) {
+    std::error_code absent;
+    outputs::add({.name = "--save-folder",
+                  .path = folder / name,
+                  .kind = std::filesystem::exists(folder / name, absent) ? outputs::Kind::file : outputs::Kind::updated,
+                  .is_own = [](const std::filesystem::path&) { return true; }});
+  }
+}
+
+bool has_no_steps_left(const RunRecord& stored, const Settings& given) {
+  const auto is_as_before = [&](const char* name) {
+    return !given.contains(name) || given.at(name) == stored.settings.at(name);
+  };
+  return !stored.results.empty() && is_as_before("epochs") && is_as_before("max-steps");
+}
+
+// In the first process, which alone need see the save folder. Returns the record of the run there, or "".
+std::string claim_outputs(const TrainOptions& options, const std::string& model_path, std::optional<ModelCopy>& copy) {
+  const std::optional<RunRecord> stored = RunFolder::peek(options.save_folder);
+  for (const auto& manifests : {options.train_manifests, options.val_manifests}) {
+    for (const std::string& manifest : manifests) outputs::note_input(manifest);
+  }
+  add_files_of_run(options.save_folder);
+  if (!model_path.empty())
+    copy.emplace(model_path, options.save_folder, stored && has_no_steps_left(*stored, options.given));
+  return stored ? stored->text() : "";
+}
+
+void follow_stored_run(const RunRecord& stored, TrainOptions& options, OptionList& list, TrainingObserver& observer) {
   options.began_in_format_1 = stored.settings.at(kBegunInFormat) == "1";
   if (const std::string kept = apply_defaults_of_run(stored, list); !kept.empty())
     observer.note(fmt::format("the run in {} keeps its own{}", options.save_folder, kept));
@@ -98,8 +126,12 @@ void run(const CommandLine& command_line) {
   const auto observer = compute.leads() ? std::make_unique<ConsoleObserver>() : std::make_unique<TrainingObserver>();
   std::optional<ModelCopy> copy;
   if (compute.leads()) invocation.print_notices();
-  if (compute.leads() && !model_path.empty()) copy.emplace(model_path, options.save_folder);
-  follow_stored_run(compute, options, list, *observer);
+  const std::string stored = compute.from_first_process([&] {
+    std::string record = compute.leads() ? claim_outputs(options, model_path, copy) : "";
+    outputs::check_all();
+    return record;
+  });
+  if (!stored.empty()) follow_stored_run(RunRecord::parse(stored, options.save_folder), options, list, *observer);
   list.warn_about_unused(observer->warner());
   if (!architecture->trains_decoder()) warn_about_lone_ctc(list.given_settings(), observer->warner());
   task->read(options, *architecture, origin != nullptr ? &origin->model() : nullptr, compute.threads(), *observer);
@@ -107,6 +139,7 @@ void run(const CommandLine& command_line) {
       .architecture = *architecture, .options = options, .task = *task, .origin = origin, .stop_signal = stop_signal};
   std::atomic<int> stopped_by = 0;
   compute.run([&](Communicator& ranks, const std::string& devices) {
+    if (ranks.rank() == 0) outputs::check_all();  // the files that the manifests name are known now
     const TrainingOutcome outcome = train(ranks, job, devices, *observer);
     print_models(outcome.models);
     stopped_by = outcome.stop_signal;

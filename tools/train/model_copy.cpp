@@ -1,28 +1,51 @@
 #include "tools/train/model_copy.h"
 
 #include "common/file_blocks.h"
+#include "common/outputs.h"
 #include "engine/infer/model_file.h"
+#include "engine/train/run_folder.h"
 #include "tools/cli/console.h"
 
 namespace ds::cli {
 
 namespace fs = std::filesystem;
+namespace {
 
-ModelCopy::ModelCopy(fs::path path, const fs::path& save_folder)
-    : path_(std::move(path)), source_(save_folder / "model.safetensors") {
-  std::error_code error;
-  if (fs::exists(path_, error) && !(fs::exists(source_, error) && is_model_file(path_))) {
-    fail<UsageError>(
-        "--model-path says where to write the model, and {} exists. Choose another name, or to start from that model "
-        "give it as --finetune-from",
-        path_.string());
+constexpr const char* kRunsModel = "model.safetensors";
+
+bool is_model_of_run(const fs::path& file, const fs::path& save_folder) try {
+  const std::optional<RunRecord> run = RunFolder::peek(save_folder);
+  if (!run || !is_model_file(file)) return false;
+  const std::string checksum = model_checksum(file);
+  return run->earlier_models.contains(checksum) || checksum == model_checksum(save_folder / kRunsModel);
+} catch (const Error&) {
+  return false;  // one of the two is missing or damaged
+}
+
+}  // namespace
+
+ModelCopy::ModelCopy(fs::path path, const fs::path& save_folder, bool has_no_steps_left)
+    : path_(std::move(path)), source_(save_folder / kRunsModel) {
+  if (fs::weakly_canonical(fs::absolute(outputs::link_target(path_))) == fs::weakly_canonical(fs::absolute(source_))) {
+    path_.clear();
+    return;
   }
-  if (path_.has_parent_path()) fs::create_directories(path_.parent_path(), error);
-  if (error) fail("cannot create the folder of {}: {}", path_.string(), error.message());
+  outputs::add({.name = "--model-path",
+                .path = path_,
+                .is_own = [save_folder](const fs::path& file) { return is_model_of_run(file, save_folder); },
+                .advice = "To start from that model, give it as --finetune-from."});
+  keeps_another_ = has_no_steps_left && outputs::needs_overwrite(path_);
+  if (keeps_another_) outputs::add({.name = "--model-path", .path = path_, .kind = outputs::Kind::updated});
 }
 
 void ModelCopy::update() const {
-  if (std::error_code absent; !fs::exists(source_, absent) || fs::equivalent(source_, path_, absent)) return;
+  if (std::error_code absent; path_.empty() || !fs::exists(source_, absent)) return;
+  if (keeps_another_) {
+    if (is_model_of_run(path_, source_.parent_path())) return;  // the folder's model was damaged, and is mended now
+    return warn(fmt::format("{} is not this run's model, so it is left as it is; --overwrite would replace it with {}",
+                            path_.string(), source_.string()));
+  }
+  outputs::check(path_);
   const File source = File::open(source_);
   AtomicFile copy(path_);
   for_each_block(source, [&](std::string_view block) { copy.write(block); });

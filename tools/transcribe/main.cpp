@@ -2,6 +2,7 @@
 #include <map>
 
 #include "common/file.h"
+#include "common/outputs.h"
 #include "common/strings.h"
 #include "data/diarization/turns.h"
 #include "data/text/text_file.h"
@@ -68,8 +69,6 @@ Transcript failed_with(const std::string& problem) { return {.error = dsengine::
 Transcript align_one(dsengine::Session& session, const Input& input, const TranscribeOptions& options) try {
   if (!input.audio) return failed_with(input.problem);
   const fs::path path = options.transcript_of(input);
-  if (std::error_code absent; !options.output_dir.empty() && fs::equivalent(path, options.output_of(input), absent))
-    fail("its output would replace its transcript {}; choose another --output-dir", path.string());
   const std::string text = data::read_text_file(path);
   if (!data::is_utf8(text)) fail("{} is not UTF-8; save it as UTF-8", path.string());
   return session.align(*input.audio, text);
@@ -93,10 +92,14 @@ std::vector<Transcript> transcripts_of(dsengine::Session& session, Group group, 
   return transcripts;
 }
 
-void make_folder(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) fail("cannot create the folder {}: {}", folder.string(), error.message());
+// The library opens the audio, so it is noted here.
+void claim_outputs(const std::vector<Input>& inputs, const TranscribeOptions& options) {
+  for (const Input& input : inputs) {
+    outputs::note_input(input.file == "-" ? "/dev/stdin" : input.file);
+    if (!options.align.empty()) outputs::note_input(options.transcript_of(input));
+    if (input.audio && !options.output_dir.empty())
+      outputs::add({.name = "--output-dir", .path = options.output_of(input)});
+  }
 }
 
 // `among_others` is whether standard output may hold other recordings too.
@@ -106,7 +109,7 @@ void write_out(const Input& input, const Transcript& transcript, const Transcrib
   if (transcript.words.empty()) warn(input.named("found no words"));
   const std::string text = formatted(options.format, transcript, {input.file, id_of(input), input.audio->seconds()});
   if (!options.output_dir.empty()) {
-    make_folder(options.output_of(input).parent_path());
+    outputs::check(options.output_of(input));
     AtomicFile file(options.output_of(input));
     file.write(text);
     file.commit_unsynced();
@@ -168,7 +171,7 @@ void transcribe(const CommandLine& command_line) {
     }
   }
   if (to_files || options.format != Format::json || options.aligns_by_name()) refuse_namesakes(inputs);
-  if (to_files) make_folder(options.output_dir);
+  claim_outputs(inputs, options);
 
   const std::vector<Group> groups = groups_of(inputs);
   const std::vector<Replica> replicas = options.engine.load(list, groups.size());

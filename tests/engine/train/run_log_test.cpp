@@ -1,7 +1,10 @@
 #include "engine/train/run_log.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 #include <limits>
 #include <numeric>
 
@@ -159,8 +162,15 @@ TEST_F(RunLogTest, NamesAFileThatItCannotWrite) {
 TEST_F(RunLogTest, AFullDiskLeavesTheLastReportWhole) {
   RunLog log(folder_.path(), description(), 0);
   const std::string before = page(log);
-  std::filesystem::create_symlink("/dev/full", folder_ / "report.html.partial");
-  EXPECT_THAT(error_of([&] { page(log); }), Mentions("report.html", "No space left"));
+  rlimit usual{};
+  ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
+  const rlimit small{.rlim_cur = 100, .rlim_max = usual.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &small);
+  const std::string error = error_of([&] { page(log); });
+  setrlimit(RLIMIT_FSIZE, &usual);
+  std::signal(SIGXFSZ, handler);
+  EXPECT_THAT(error, Mentions("report.html", "too large"));
   EXPECT_EQ(read_file(folder_ / "report.html"), before);
 }
 

@@ -19,7 +19,7 @@ class Convert : public ::testing::Test {
 
   // The checkpoint itself, and the model file that it is converted to.
   Words both_forms(const fs::path& checkpoint, const Words& options = {}) const {
-    EXPECT_THAT(convert(Words{checkpoint, out} + options), EndedWith(0));
+    EXPECT_THAT(convert(Words{checkpoint, out, "--overwrite"} + options), EndedWith(0));
     return {checkpoint, out};
   }
 
@@ -147,8 +147,9 @@ TEST_F(Convert, P7TheOtherReferenceRecognisersGiveTheirPeersOutputs) {
   expect_golden_outputs(reference("golden/ckpt_tf_none_zip.th"), reference("golden/tf_none"));
   expect_espnet_results(reference("golden/hybrid_checkpoint/model.legacy.best"));
   // These two were trained further, and only their weights have a reference.
-  EXPECT_THAT(convert({reference("golden/ckpt_tf_none_after3_legacy.th"), out}), EndedWith(0));
-  EXPECT_THAT(convert({reference("golden/hybrid_checkpoint/snapshot.ep.1"), out}), EndedWith(0, "model.json"));
+  EXPECT_THAT(convert({reference("golden/ckpt_tf_none_after3_legacy.th"), out, "--overwrite"}), EndedWith(0));
+  EXPECT_THAT(convert({reference("golden/hybrid_checkpoint/snapshot.ep.1"), out, "--overwrite"}),
+              EndedWith(0, "model.json"));
 }
 
 // The peer writes fewer decimals and fields.
@@ -186,7 +187,8 @@ TEST_F(Convert, ItSaysWhatItAssumedAndStoresWhatItIsGiven) {
                               "--cmvn-path has no effect"));
   EXPECT_THAT(done.out, Mentions("out.safetensors: transformer", "32 labels"));
   EXPECT_THAT(SafetensorsFile(out).metadata().at("decode_options"), Mentions(R"("decoder":"beam")"));
-  EXPECT_THAT(convert({transformer, out, "--edge-padding", "zero"}).err, ::testing::Not(Mentions("warning")));
+  EXPECT_THAT(convert({transformer, out, "--edge-padding", "zero", "--overwrite"}).err,
+              ::testing::Not(Mentions("warning")));
   EXPECT_THAT(SafetensorsFile(out).metadata().at("feature_options"), Mentions(R"("edge-padding":"zero")"));
 }
 
@@ -200,9 +202,9 @@ TEST_F(Convert, OneOfOurCheckpointsLosesItsOptimiser) {
 
 TEST_F(Convert, P6NoOtherFileIsOverwritten) {
   const std::string foreign = dir.write("foreign.safetensors", "weights");
-  EXPECT_THAT(convert({transformer, foreign}), EndedWith(1, "left as it is"));
-  EXPECT_THAT(convert({foreign, foreign}), EndedWith(2, "same file"));
-  EXPECT_THAT(convert({foreign, dir.path()}), EndedWith(2, "folder that holds IN"));
+  EXPECT_THAT(convert({transformer, foreign}), EndedWith(2, "foreign.safetensors exists"));
+  EXPECT_THAT(convert({foreign, foreign}), EndedWith(2, "is an input"));
+  EXPECT_THAT(convert({foreign, dir.path()}), EndedWith(2, "is an input"));
   EXPECT_THAT(convert({transformer, dir / "out.pth"}), EndedWith(2, ".safetensors"));
   EXPECT_THAT(convert({transformer, dir / "folder"}), EndedWith(1, "Hugging Face folder"));
   EXPECT_THAT(convert({transformer}), EndedWith(2, "IN and OUT"));

@@ -205,6 +205,26 @@ TEST_F(Mpi, OnlyTheFirstProcessNeedsTheFolderOfAStoredRun) {
               EndedWith(0, "keeps its own", "resuming after step"));
 }
 
+TEST_F(Mpi, AnOutputThatIsRefusedEndsEveryProcess) {
+  const std::string mine = dir.write("mine.txt", "my notes");
+  EXPECT_THAT(run(kOnLoopback + processes(2, train_command("many", kShortRun + Words{"--model-path", mine}))),
+              EndedWith(2, "mine.txt exists"));
+  const Words scoring = {built("bin/dsengine-eval"),
+                         "--model-path",
+                         trained_model,
+                         "--test-manifest",
+                         val_csv,
+                         "--devices",
+                         "cpu",
+                         "--report",
+                         mine};
+  EXPECT_THAT(run(kOnLoopback + processes(2, scoring)), EndedWith(2, "mine.txt exists"));
+  EXPECT_EQ(read_file(mine), "my notes");
+  // Only the first process writes, so the leave need not be given to all.
+  EXPECT_THAT(run(kOnLoopback + processes(1, scoring + Words{"--overwrite"}) + Words{":"} + processes(1, scoring)),
+              EndedWith(0));
+}
+
 TEST_F(Mpi, EvaluationPrintsOneResult) {
   const Finished many = run(kOnLoopback + processes(3, {built("bin/dsengine-eval"), "--model-path", trained_model,
                                                         "--test-manifest", val_csv, "--devices", "cpu", "--json"}));

@@ -72,7 +72,7 @@ class Downloads(InFolder):
     def convert(self, location="hf:some/model", out="got.safetensors", **variables):
         kept = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
         environment = {**kept, "HF_HOME": str(self.folder), "HF_ENDPOINT": self.url, **variables}
-        return run("convert", location, self.folder / out, env=environment)
+        return run("convert", location, self.folder / out, "--overwrite", env=environment)
 
     def assert_gives_the_model(self, out="got.safetensors", **variables):
         finished = self.convert(out=out, **variables)
@@ -130,7 +130,7 @@ class Downloads(InFolder):
     def test_every_shard_is_downloaded(self):
         sharded = MODEL.with_name("wav2vec2-large")
         self.hub.files = {path.name: path.read_bytes() for path in sharded.iterdir()}
-        self.assertEqual(run("convert", sharded, self.folder / "expected.safetensors").returncode, 0)
+        self.assertEqual(run("convert", sharded, self.folder / "expected.safetensors", "--overwrite").returncode, 0)
         self.assert_gives_the_model()
 
     def test_what_is_missing_is_named(self):
