@@ -49,6 +49,13 @@ dsengine::Model load_on(Device device, Precision precision, const std::string& p
   throw;
 }
 
+void start_library_profile(const std::string& trace) try {
+  dsengine::start_profile(trace);
+} catch (const dsengine::Error& error) {
+  if (error.status() == DS_INVALID_ARGUMENT) throw UsageError(error.what());
+  throw;
+}
+
 }  // namespace
 
 void EngineOptions::describe(OptionList& list) {
@@ -109,6 +116,6 @@ std::vector<Replica> EngineOptions::load(const OptionList& list, size_t most) co
   return replicas;
 }
 
-Profiler library_profiler() { return {dsengine::start_profile, dsengine::finish_profile}; }
+Profiler library_profiler() { return {start_library_profile, dsengine::finish_profile}; }
 
 }  // namespace ds::cli

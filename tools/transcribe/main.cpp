@@ -100,6 +100,7 @@ void claim_outputs(const std::vector<Input>& inputs, const TranscribeOptions& op
     if (input.audio && !options.output_dir.empty())
       outputs::add({.name = "--output-dir", .path = options.output_of(input)});
   }
+  outputs::check_all();
 }
 
 // `among_others` is whether standard output may hold other recordings too.
