@@ -6,6 +6,7 @@
 #include <mutex>
 #include <set>
 
+#include "common/outputs.h"
 #include "common/strings.h"
 #include "tools/cli/console.h"
 #include "tools/cli/devices.h"
@@ -43,6 +44,13 @@ dsengine::Model load_on(Device device, Precision precision, const std::string& p
   return dsengine::Model(
       path,
       {.device = device.name(), .settings = settings, .log = warn_once, .precision = std::string(name_of(precision))});
+} catch (const dsengine::Error& error) {
+  if (error.status() == DS_INVALID_ARGUMENT) throw UsageError(error.what());
+  throw;
+}
+
+void start_library_profile(const std::string& trace) try {
+  dsengine::start_profile(trace);
 } catch (const dsengine::Error& error) {
   if (error.status() == DS_INVALID_ARGUMENT) throw UsageError(error.what());
   throw;
@@ -88,6 +96,10 @@ std::vector<Replica> EngineOptions::load(const OptionList& list, size_t most) co
                    choice.remark));
 
   const std::string local_path = fetch_model(model_path), local_diarizer = fetch_model(diarizer_path);
+  // The library opens these, and shares no state with the program.
+  outputs::note_input(decoding_.lm_path);
+  outputs::note_input(decoding_.boost_file);
+  outputs::check_all();
   std::vector<Replica> replicas;
   for (const Device device : choice.devices) {
     Replica replica{device.name(), load_on(device, precision, local_path, for_model), {.threads = threads_each}};
@@ -104,6 +116,6 @@ std::vector<Replica> EngineOptions::load(const OptionList& list, size_t most) co
   return replicas;
 }
 
-Profiler library_profiler() { return {dsengine::start_profile, dsengine::finish_profile}; }
+Profiler library_profiler() { return {start_library_profile, dsengine::finish_profile}; }
 
 }  // namespace ds::cli

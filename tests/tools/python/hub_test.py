@@ -92,7 +92,7 @@ class HubTest(InFolder):
 
     def convert(self, location="hf:some/model", out="got.safetensors", **variables):
         (self.folder / out).unlink(missing_ok=True)
-        return run("convert", location, self.folder / out, env=self.environment(**variables), cwd=self.folder)
+        return run("convert", location, self.folder / out, "--overwrite", env=self.environment(**variables), cwd=self.folder)
 
     def assert_gives_the_model(self, out="got.safetensors", **variables):
         finished = self.convert(out=out, **variables)
@@ -153,7 +153,7 @@ class Downloads(HubTest):
         sharded = MODEL.with_name("wav2vec2-large")
         self.hub.files = {path.name: path.read_bytes() for path in sharded.iterdir()}
         (self.folder / "expected.safetensors").unlink()
-        self.assertEqual(run("convert", sharded, self.folder / "expected.safetensors").returncode, 0)
+        self.assertEqual(run("convert", sharded, self.folder / "expected.safetensors", "--overwrite").returncode, 0)
         self.assert_gives_the_model()
 
     def test_what_is_missing_is_named(self):
