@@ -7,18 +7,18 @@ find_package(nlohmann_json REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(ZLIB REQUIRED)
+find_library(Csv_LIBRARY csv REQUIRED)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(Curl REQUIRED libcurl)  # only its headers: it is loaded on first use
-pkg_check_modules(Icu REQUIRED icu-i18n)  # likewise
 pkg_check_modules(Ffmpeg REQUIRED libavformat>=59.27 libavcodec libavutil libswresample)  # likewise
 pkg_check_modules(HttpLib REQUIRED IMPORTED_TARGET cpp-httplib)
+pkg_check_modules(Icu REQUIRED IMPORTED_TARGET icu-i18n icu-uc)
 pkg_check_modules(Md REQUIRED IMPORTED_TARGET libmd)
 pkg_check_modules(SentencePiece REQUIRED IMPORTED_TARGET sentencepiece)
 pkg_check_modules(SndFile REQUIRED IMPORTED_TARGET sndfile)
 pkg_check_modules(Soxr REQUIRED IMPORTED_TARGET soxr)
-pkg_check_modules(Utf8Proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(XxHash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(Zip REQUIRED IMPORTED_TARGET libzip)
 

@@ -1,6 +1,9 @@
 #include "data/manifests/csv_reader.h"
 
+#include <csv.h>
+
 #include <algorithm>
+#include <memory>
 
 #include "common/strings.h"
 
@@ -29,51 +32,47 @@ bool CsvReader::next(CsvRecord& record) {
 
 // Stops at the delimiter or line end that follows the field.
 void CsvReader::read_field(CsvRecord& record) {
-  rest_ = without_padding(rest_);
-  if (rest_.starts_with('"') && read_quoted_field(record)) return;
-  const auto end = std::find_if(rest_.begin(), rest_.end(), [this](char c) { return c == delimiter_ || c == '\n'; });
-  record.fields.emplace_back(trim({rest_.begin(), end}));
-  rest_ = {end, rest_.end()};
+  const size_t end = next_stop(0);
+  const std::string_view bare = trim(rest_.substr(0, end));
+  if (bare.starts_with('"') && read_quoted_field(record)) return;
+  record.fields.emplace_back(bare);
+  rest_.remove_prefix(end);
 }
 
-// Takes nothing unless the quotes enclose the whole field.
+// Takes nothing unless the quotes enclose the whole field. libcsv gets the text up to one stop at a time, and says
+// whether the field ends there.
 bool CsvReader::read_quoted_field(CsvRecord& record) {
-  const size_t close = closing_quote(rest_);
-  if (close == std::string_view::npos) {
-    record.unclosed_quote = !stray_quotes_;
-    return false;
-  }
-  const std::string_view after = without_padding(rest_.substr(close + 1));
-  if (!after.empty() && after[0] != delimiter_ && after[0] != '\n') return false;
-
-  std::string field;
-  for (size_t i = 1; i < close; ++i) {
-    field += rest_[i];
-    if (rest_[i] == '\n') ++line_;
-    if (rest_[i] == '"') ++i;
-  }
-  record.fields.emplace_back(trim(field));
-  rest_ = after;
-  return true;
-}
-
-size_t CsvReader::closing_quote(std::string_view text) const {
-  for (size_t i = 1; i < text.size(); ++i) {
-    if (text[i] == '"') {
-      if (!text.substr(i + 1).starts_with('"')) return i;
-      ++i;
-    } else if (stray_quotes_ && (text[i] == delimiter_ || text[i] == '\n')) {
-      break;
-    } else if (text[i] == '\n') {
-      if (starts_record_(text.substr(i + 1, text.find('\n', i + 1) - (i + 1)))) break;
+  csv_parser parser{};
+  csv_init(&parser, CSV_STRICT);
+  const std::unique_ptr<csv_parser, void (*)(csv_parser*)> closer(&parser, &csv_free);
+  csv_set_delim(&parser, delimiter_);
+  const auto add_field = [](void* bytes, size_t size, void* to) {
+    static_cast<CsvRecord*>(to)->fields.emplace_back(trim({static_cast<const char*>(bytes), size}));
+  };
+  const size_t fields_before = record.fields.size();
+  for (size_t start = 0;;) {
+    const size_t end = next_stop(start);
+    const char stop = end < rest_.size() ? rest_[end] : '\n';
+    if (csv_parse(&parser, rest_.data() + start, end - start, nullptr, nullptr, nullptr) != end - start) return false;
+    csv_parse(&parser, &stop, 1, add_field, nullptr, &record);
+    if (record.fields.size() > fields_before) {
+      line_ += std::count(rest_.begin(), rest_.begin() + end, '\n');
+      rest_.remove_prefix(end);
+      return true;
+    }
+    if (stray_quotes_) return false;
+    start = end + 1;
+    if (start >= rest_.size() ||
+        (stop == '\n' && starts_record_(rest_.substr(start, rest_.find('\n', start) - start)))) {
+      record.unclosed_quote = true;
+      return false;
     }
   }
-  return std::string_view::npos;
 }
 
-std::string_view CsvReader::without_padding(std::string_view text) const {
-  while (!text.empty() && (text[0] == ' ' || text[0] == '\t') && text[0] != delimiter_) text.remove_prefix(1);
-  return text;
+size_t CsvReader::next_stop(size_t from) const {
+  const auto is_stop = [this](char c) { return c == delimiter_ || c == '\n'; };
+  return std::find_if(rest_.begin() + from, rest_.end(), is_stop) - rest_.begin();
 }
 
 }  // namespace ds::data

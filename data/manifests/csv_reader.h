@@ -42,8 +42,7 @@ class CsvReader {
  private:
   void read_field(CsvRecord& record);
   bool read_quoted_field(CsvRecord& record);
-  size_t closing_quote(std::string_view text) const;
-  std::string_view without_padding(std::string_view text) const;
+  size_t next_stop(size_t from) const;
 
   std::string_view rest_;
   char delimiter_;

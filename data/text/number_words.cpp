@@ -10,7 +10,6 @@
 #include <optional>
 
 #include "common/error.h"
-#include "common/shared_library.h"
 #include "common/strings.h"
 #include "data/text/letter_case.h"
 #include "data/text/punctuation.h"
@@ -19,42 +18,14 @@
 namespace ds::data {
 namespace {
 
-// ICU's header gives each function a name that ends in its release.
-#define DS_ICU_TEXT(name) #name
-#define DS_ICU_FUNCTION(name) bound<decltype(&(name))>(DS_ICU_TEXT(name))
-
-struct Icu {
-  template <class Pointer>
-  Pointer bound(const char* name) const {
-    Pointer entry = nullptr;
-    library.bind(entry, name);
-    return entry;
-  }
-
-  SharedLibrary library{"ICU",
-                        {"libicui18n.so." U_ICU_VERSION_SHORT},
-                        "--spell-numbers needs it; Debian's package is libicu" U_ICU_VERSION_SHORT "."};
-  decltype(&unum_open) open = DS_ICU_FUNCTION(unum_open);
-  decltype(&unum_close) close = DS_ICU_FUNCTION(unum_close);
-  decltype(&unum_formatDouble) format = DS_ICU_FUNCTION(unum_formatDouble);
-  decltype(&unum_getLocaleByType) locale = DS_ICU_FUNCTION(unum_getLocaleByType);
-  decltype(&unum_parseDouble) parse = DS_ICU_FUNCTION(unum_parseDouble);
-  decltype(&unum_setTextAttribute) set_text = DS_ICU_FUNCTION(unum_setTextAttribute);
-};
-
-const Icu& icu() {
-  static const Icu functions;
-  return functions;
-}
-
 // No digit or numeral of ICU's lies beyond 16 bits, so a UChar is a code point here.
 class NumberFormat {
  public:
   NumberFormat(UNumberFormatStyle style, const std::string& language, std::u16string_view rule_set = {})
-      : format_(icu().open(style, nullptr, 0, language.c_str(), nullptr, &status_), icu().close) {
+      : format_(unum_open(style, nullptr, 0, language.c_str(), nullptr, &status_), &unum_close) {
     if (rule_set.empty() || !exists()) return;
-    icu().set_text(format_.get(), UNUM_DEFAULT_RULESET, rule_set.data(), static_cast<int32_t>(rule_set.size()),
-                   &status_);
+    unum_setTextAttribute(format_.get(), UNUM_DEFAULT_RULESET, rule_set.data(), static_cast<int32_t>(rule_set.size()),
+                          &status_);
   }
 
   bool exists() const { return U_SUCCESS(status_) != 0; }
@@ -63,14 +34,14 @@ class NumberFormat {
   bool is_of(std::string_view language) const {
     const auto code_of = [](std::string_view tag) { return ascii_lower(tag.substr(0, tag.find_first_of("-_@"))); };
     UErrorCode status = status_;
-    const char* actual = exists() ? icu().locale(format_.get(), ULOC_ACTUAL_LOCALE, &status) : nullptr;
+    const char* actual = exists() ? unum_getLocaleByType(format_.get(), ULOC_ACTUAL_LOCALE, &status) : nullptr;
     return actual != nullptr && code_of(actual) == code_of(language);
   }
 
   std::u32string operator()(double number) const {
     std::array<UChar, 1024> text{};
     UErrorCode status = U_ZERO_ERROR;
-    const int32_t length = icu().format(format_.get(), number, text.data(), text.size(), nullptr, &status);
+    const int32_t length = unum_formatDouble(format_.get(), number, text.data(), text.size(), nullptr, &status);
     if (U_FAILURE(status) != 0) fail("ICU cannot write the number {}", number);
     return {text.begin(), text.begin() + length};
   }
@@ -80,7 +51,8 @@ class NumberFormat {
     const std::u16string text(digits.begin(), digits.end());
     UErrorCode status = U_ZERO_ERROR;
     int32_t end = 0;
-    const double number = icu().parse(format_.get(), text.data(), static_cast<int32_t>(text.size()), &end, &status);
+    const double number =
+        unum_parseDouble(format_.get(), text.data(), static_cast<int32_t>(text.size()), &end, &status);
     return U_SUCCESS(status) != 0 && end == std::ssize(text) ? std::optional(number) : std::nullopt;
   }
 

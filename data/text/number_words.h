@@ -1,4 +1,4 @@
-// Numbers as words, by ICU. The library is loaded on first use, since its data takes 30 MiB.
+// Numbers as words, by ICU.
 #pragma once
 
 #include <string>

@@ -1,59 +1,39 @@
 #include "data/text/text_file.h"
 
+#include <unicode/ucnv.h>
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
-#include <cstdio>
-#include <new>
 #include <system_error>
 
 #include "common/error.h"
 #include "common/strings.h"
-#include "data/text/unicode.h"
 
 namespace ds::data {
-namespace {
 
 constexpr size_t kTextBlockBytes = 1 << 14;
 
-void refuse_other_packing(const std::string& name, std::string_view start) {
-  if (start.starts_with("PK\x03\x04")) fail("{} is a zip archive or a spreadsheet; save it as text", name);
-  if (start.starts_with("\xFD\x37zXZ") || start.starts_with("\x28\xB5\x2F\xFD") ||
-      (start.starts_with("BZh") && start.find("1AY&SY") == 4))
-    fail("{} is compressed with xz, zstd or bzip2, and only gzip is read; unpack it first", name);
-}
-
-}  // namespace
-
-// The bytes of a file, unpacked if they are gzip.
-class TextStream::Bytes {
+// From a file to blocks of UTF-8.
+class TextStream::Decoder {
  public:
-  explicit Bytes(const std::string& name) : name_(name), file_(std::fopen(name.c_str(), "rbe"), &std::fclose) {
+  explicit Decoder(const std::string& name) : name_(name), file_(gzopen(name.c_str(), "rbe"), &gzclose) {
     if (!file_ && errno == ENOENT) fail("{} does not exist", name);
     if (!file_) fail_to_read();
-    read_stored();
-    is_gzip_ = stored_.starts_with("\x1F\x8B");
-    constexpr int kGzipWrapper = 16;
-    if (is_gzip_ && inflateInit2(&zlib_, MAX_WBITS + kGzipWrapper) != Z_OK) throw std::bad_alloc();
-  }
-  Bytes(const Bytes&) = delete;
-  Bytes& operator=(const Bytes&) = delete;
-  ~Bytes() {
-    if (is_gzip_) inflateEnd(&zlib_);
   }
 
-  // A whole block, or less only at the end. Returns false if nothing is left.
-  bool append_to(std::string& bytes) {
-    const size_t before = bytes.size();
-    if (is_gzip_) {
-      bytes.resize(before + kTextBlockBytes);
-      bytes.resize(before + unpack(&bytes[before]));
+  // Returns false if nothing is left.
+  bool append_to(std::string& text) {
+    const bool is_first = unpacked_bytes_ == 0;
+    const std::string_view bytes = next_bytes();
+    if (is_first) choose_encoding(bytes);
+    if (from_.isValid() != 0) {
+      convert(bytes, text);
     } else {
-      bytes += stored_;
-      read_stored();
+      text += bytes;
     }
-    return bytes.size() > before;
+    return !bytes.empty();
   }
 
  private:
@@ -62,51 +42,62 @@ class TextStream::Bytes {
     fail("cannot read {}: {}", name_, std::generic_category().message(cause));
   }
 
-  void read_stored() {
-    stored_ = {block_, std::fread(block_, 1, sizeof block_, file_.get())};
-    if (std::ferror(file_.get()) != 0) fail_to_read();
-    stored_bytes_ += stored_.size();
-  }
-
-  size_t unpack(char* block) {
-    zlib_.next_out = reinterpret_cast<Bytef*>(block);
-    zlib_.avail_out = kTextBlockBytes;
-    while (zlib_.avail_out > 0) {
-      if (stored_.empty()) read_stored();
-      if (stored_.empty() && !in_member_) break;
-      zlib_.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(stored_.data()));
-      zlib_.avail_in = stored_.size();
-      const int status = inflate(&zlib_, Z_NO_FLUSH);
-      stored_.remove_prefix(stored_.size() - zlib_.avail_in);
-      if (status != Z_OK && status != Z_STREAM_END)
-        fail("{} is a gzip file that is {}", name_, status == Z_BUF_ERROR ? "cut short" : "damaged");
-      in_member_ = status == Z_OK;
-      if (!in_member_) inflateReset(&zlib_);  // joined files are one
-    }
-    const size_t count = kTextBlockBytes - zlib_.avail_out;
-    limit_expansion(count);
-    return count;
-  }
-
-  // Manifests shrink by 3 to 40 times, and a run of one byte by 1000.
-  void limit_expansion(size_t more) {
-    constexpr uint64_t kAlwaysAllowed = 4 << 20, kMostRatio = 250;
-    unpacked_bytes_ += more;
-    if (unpacked_bytes_ > kAlwaysAllowed && unpacked_bytes_ > kMostRatio * stored_bytes_)
+  std::string_view next_bytes() {
+    const int count = gzread(file_.get(), block_.data(), block_.size());
+    int status = Z_OK;
+    gzerror(file_.get(), &status);
+    if (status == Z_ERRNO) fail_to_read();
+    if (status != Z_OK) fail("{} is a gzip file that is {}", name_, status == Z_BUF_ERROR ? "cut short" : "damaged");
+    // Manifests shrink by 3 to 40 times, and a run of one byte by 1000. A pipe has no offset, and so no limit.
+    constexpr int64_t kAlwaysAllowed = 4 << 20, kMostRatio = 250;
+    unpacked_bytes_ += count;
+    const int64_t stored = unpacked_bytes_ > kAlwaysAllowed ? gzoffset(file_.get()) : -1;
+    if (stored >= 0 && unpacked_bytes_ > kMostRatio * stored)
       fail("{} unpacks to over {} times its size, which is the limit; if it is sound, gunzip it", name_, kMostRatio);
+    return {block_.data(), static_cast<size_t>(count)};
+  }
+
+  void choose_encoding(std::string_view start) {
+    encoding_ = ucnv_detectUnicodeSignature(start.data(), static_cast<int32_t>(start.size()), nullptr, &status_);
+    if (encoding_ == nullptr || std::string_view(encoding_) == "UTF-8") return;
+    from_.adoptInstead(ucnv_open(encoding_, &status_));
+    to_.adoptInstead(ucnv_open("UTF-8", &status_));
+    ucnv_setToUCallBack(from_.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status_);
+    require_decoded();
+  }
+
+  // A character may span two blocks. No bytes mean the end.
+  void convert(std::string_view bytes, std::string& text) {
+    constexpr size_t kMostGrowth = 4;
+    const size_t before = text.size();
+    text.resize(before + kMostGrowth * (bytes.size() + pivot_.size()));
+    const char* source = bytes.data();
+    char* target = &text[before];
+    ucnv_convertEx(to_.getAlias(), from_.getAlias(), &target, text.data() + text.size(), &source, source + bytes.size(),
+                   pivot_.data(), &pivot_first_, &pivot_end_, pivot_.data() + pivot_.size(), /*reset=*/0,
+                   /*flush=*/static_cast<UBool>(bytes.empty()), &status_);
+    require_decoded();
+    text.resize(target - text.data());
+  }
+
+  void require_decoded() const {
+    if (U_FAILURE(status_) != 0)
+      fail("{} is not text in {}, which its byte order mark names; save it again as UTF-8", name_, encoding_);
   }
 
   const std::string& name_;
-  std::unique_ptr<FILE, int (*)(FILE*)> file_;
-  char block_[kTextBlockBytes];
-  std::string_view stored_;  // what is left of block_
-  uint64_t stored_bytes_ = 0, unpacked_bytes_ = 0;
-  z_stream zlib_{};
-  bool is_gzip_ = false, in_member_ = false;
+  std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
+  std::array<char, kTextBlockBytes> block_{};
+  int64_t unpacked_bytes_ = 0;
+  const char* encoding_ = nullptr;
+  icu::LocalUConverterPointer from_, to_;  // none for UTF-8
+  std::array<UChar, 512> pivot_{};
+  UChar *pivot_first_ = pivot_.data(), *pivot_end_ = pivot_.data();
+  UErrorCode status_ = U_ZERO_ERROR;
 };
 
 TextStream::TextStream(const std::filesystem::path& path)
-    : name_(path.string()), bytes_(std::make_unique<Bytes>(name_)) {}
+    : name_(path.string()), decoder_(std::make_unique<Decoder>(name_)) {}
 
 TextStream::~TextStream() = default;
 
@@ -141,48 +132,15 @@ bool TextStream::fill() {
   if (ended_) return false;
   text_.erase(0, given_);
   given_ = 0;
-  ended_ = !bytes_->append_to(raw_);
-  decode(ended_);
+  ended_ = !decoder_->append_to(untidy_);
+  if (const size_t zero = untidy_.find('\0'); zero != std::string::npos) {
+    fail(
+        "{} is not text: line {} has a zero byte. Save a spreadsheet as CSV, save UTF-16 with a byte order mark or as "
+        "UTF-8, and unpack anything but gzip",
+        name_, lines_tidied_ + std::count(untidy_.data(), &untidy_[zero], '\n') + 1);
+  }
   tidy(ended_);
   return true;
-}
-
-void TextStream::decode(bool at_end) {
-  if (encoding_ == Encoding::unknown) {
-    refuse_other_packing(name_, raw_);
-    // With no byte order mark, UTF-16 shows in the zero half of an ASCII first character.
-    const bool one_zero = raw_.size() >= 2 && (raw_[0] == 0) != (raw_[1] == 0);
-    encoding_ = Encoding::utf8;
-    if (raw_.starts_with("\xFF\xFE") || (one_zero && raw_[1] == 0)) encoding_ = Encoding::utf16_little;
-    if (raw_.starts_with("\xFE\xFF") || (one_zero && raw_[0] == 0)) encoding_ = Encoding::utf16_big;
-  }
-  if (encoding_ != Encoding::utf8) return decode_utf16(at_end);
-  const size_t zero = raw_.find('\0');
-  untidy_.append(raw_, 0, zero);
-  raw_.clear();
-  if (zero != std::string::npos) refuse_binary();
-}
-
-void TextStream::decode_utf16(bool at_end) {
-  constexpr char32_t kHighSurrogate = 0xD800, kLowSurrogate = 0xDC00, kSurrogateMask = 0xFC00;
-  size_t offset = 0;
-  const auto next_unit = [&]() -> char32_t {
-    if (offset + 2 > raw_.size()) refuse_binary();
-    const auto first = static_cast<unsigned char>(raw_[offset++]), second = static_cast<unsigned char>(raw_[offset++]);
-    return encoding_ == Encoding::utf16_big ? first << 8 | second : second << 8 | first;
-  };
-  const size_t lookahead = at_end ? 0 : 3;
-  while (offset + lookahead < raw_.size()) {
-    char32_t value = next_unit();
-    if (value == 0 || (value & kSurrogateMask) == kLowSurrogate) refuse_binary();
-    if ((value & kSurrogateMask) == kHighSurrogate) {
-      const char32_t low = next_unit();
-      if ((low & kSurrogateMask) != kLowSurrogate) refuse_binary();
-      value = 0x10000 + ((value - kHighSurrogate) << 10) + (low - kLowSurrogate);
-    }
-    untidy_ += to_utf8(value);
-  }
-  raw_.erase(0, offset);
 }
 
 // A byte order mark may start any line, where files were joined. "\r\r\n" comes of converting line ends twice.
@@ -208,12 +166,6 @@ void TextStream::tidy(bool at_end) {
     rest.remove_prefix(taken);
   }
   untidy_.erase(0, untidy_.size() - rest.size());
-}
-
-void TextStream::refuse_binary() const {
-  if (encoding_ != Encoding::utf8) fail("{} is not text in UTF-8 or UTF-16", name_);
-  fail("{} is not text: line {} has a zero byte", name_,
-       lines_tidied_ + std::count(untidy_.begin(), untidy_.end(), '\n') + 1);
 }
 
 std::string read_text_file(const std::filesystem::path& path) {

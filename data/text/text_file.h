@@ -1,6 +1,7 @@
-// The one place where files become text, however they were saved: unpacked from gzip, with no byte order mark, UTF-16
-// turned into UTF-8, and "\n" for every kind of line end. Other bytes are passed on unchecked, so that a reader can
-// name the line of a bad one. Everything here throws, naming the file, if it cannot be read or is not text.
+// The one place where files become text, however they were saved: unpacked from gzip, turned into UTF-8 from the
+// encoding that a byte order mark names, without that mark, and with "\n" for every kind of line end. Other bytes are
+// passed on unchecked, so that a reader can name the line of a bad one. Everything here throws, naming the file, if it
+// cannot be read or is not text.
 #pragma once
 
 #include <cstdint>
@@ -33,20 +34,15 @@ class TextStream {
   int64_t line_number() const { return lines_given_; }
 
  private:
-  class Bytes;
-  enum class Encoding { unknown, utf8, utf16_little, utf16_big };
+  class Decoder;
 
   bool fill();
-  void decode(bool at_end);
-  void decode_utf16(bool at_end);
   void tidy(bool at_end);
-  [[noreturn]] void refuse_binary() const;
 
   std::string name_;
-  std::unique_ptr<Bytes> bytes_;
-  Encoding encoding_ = Encoding::unknown;
-  std::string raw_, untidy_, text_;  // the stages; each holds what the next has not taken
-  size_t given_ = 0;                 // of text_
+  std::unique_ptr<Decoder> decoder_;
+  std::string untidy_, text_;  // the stages; each holds what the next has not taken
+  size_t given_ = 0;           // of text_
   int64_t lines_given_ = 0, lines_tidied_ = 0;
   size_t line_bytes_ = 0;  // of the line that is being tidied
   bool limits_lines_ = true, ended_ = false;

@@ -1,29 +1,28 @@
 #include "data/text/unicode.h"
 
-#include <utf8proc.h>
+#include <unicode/bytestream.h>
+#include <unicode/normalizer2.h>
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
 
 #include "common/error.h"
 
 namespace ds::data {
 namespace {
 
-const utf8proc_uint8_t* bytes_of(std::string_view text) {
-  return reinterpret_cast<const utf8proc_uint8_t*>(text.data());
-}
-
 // Calls visit(code point, its bytes) as far as the text is valid, and returns the number of valid bytes.
 template <class Visit>
 size_t scan(std::string_view text, const Visit& visit) {
   size_t offset = 0;
   while (offset < text.size()) {
-    utf8proc_int32_t value = static_cast<unsigned char>(text[offset]);
-    const auto rest = static_cast<utf8proc_ssize_t>(text.size() - offset);
-    const utf8proc_ssize_t length = value < 0x80 ? 1 : utf8proc_iterate(bytes_of(text) + offset, rest, &value);
-    if (length < 0) break;
+    const char* start = &text[offset];
+    const auto available = static_cast<int32_t>(std::min<size_t>(text.size() - offset, U8_MAX_LENGTH));
+    int32_t length = 0;
+    UChar32 value = 0;
+    U8_NEXT(start, length, available, value);  // NOLINT(bugprone-inc-dec-in-conditions)
+    if (value < 0) break;
     visit(static_cast<char32_t>(value), text.substr(offset, length));
     offset += length;
   }
@@ -38,27 +37,25 @@ void scan_whole(std::string_view text, const Visit& visit) {
        static_cast<unsigned char>(text[valid]));
 }
 
-utf8proc_category_t category(char32_t code_point) {
-  return utf8proc_category(static_cast<utf8proc_int32_t>(code_point));
+// `categories` are some of ICU's U_GC_*_MASK.
+bool has_category(uint32_t categories, char32_t code_point) {
+  return (U_GET_GC_MASK(static_cast<UChar32>(code_point)) & categories) != 0;
 }
 
-// Unicode's White_Space property.
-bool is_space(char32_t c) {
-  if (c <= 0x85) return c == ' ' || (c >= '\t' && c <= '\r') || c == 0x85;
-  const utf8proc_category_t kind = category(c);
-  return kind == UTF8PROC_CATEGORY_ZS || kind == UTF8PROC_CATEGORY_ZL || kind == UTF8PROC_CATEGORY_ZP;
-}
+// ASCII, which is most text, spares the call.
+bool is_space(char32_t c) { return (c <= ' ' || c > 0x7F) && u_isUWhiteSpace(static_cast<UChar32>(c)) != 0; }
 
 std::string in_form(std::string_view text, UnicodeForm form) {
   const bool composed = form == UnicodeForm::nfc || form == UnicodeForm::nfkc;
   const bool compatible = form == UnicodeForm::nfkc || form == UnicodeForm::nfkd;
-  const auto options = static_cast<utf8proc_option_t>(
-      UTF8PROC_STABLE | (composed ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) | (compatible ? UTF8PROC_COMPAT : 0));
-  utf8proc_uint8_t* mapped = nullptr;
-  const utf8proc_ssize_t length = utf8proc_map(bytes_of(text), std::ssize(text), &mapped, options);
-  const std::unique_ptr<void, decltype(&std::free)> owner(mapped, &std::free);
-  if (length < 0) fail("the text cannot be normalised: {}", utf8proc_errmsg(length));
-  return {reinterpret_cast<const char*>(mapped), static_cast<size_t>(length)};
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::Normalizer2* normalizer = icu::Normalizer2::getInstance(
+      nullptr, compatible ? "nfkc" : "nfc", composed ? UNORM2_COMPOSE : UNORM2_DECOMPOSE, status);
+  std::string result;
+  icu::StringByteSink<std::string> sink(&result);
+  if (normalizer != nullptr) normalizer->normalizeUTF8(0, text, sink, nullptr, status);
+  if (U_FAILURE(status) != 0) fail("the text cannot be normalised: {}", u_errorName(status));
+  return result;
 }
 
 // Also finds the highest code point.
@@ -92,9 +89,10 @@ std::u32string code_points(std::string_view text) {
 }
 
 std::string to_utf8(char32_t code_point) {
-  utf8proc_uint8_t bytes[4];
-  const utf8proc_ssize_t length = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code_point), bytes);
-  return {bytes, bytes + length};
+  char bytes[U8_MAX_LENGTH] = {};
+  size_t length = 0;
+  U8_APPEND_UNSAFE(bytes, length, code_point);
+  return {bytes, length};
 }
 
 std::string normalize_text(std::string_view text, UnicodeForm form) {
@@ -108,23 +106,25 @@ std::string normalize_text(std::string_view text, UnicodeForm form) {
 }
 
 CharacterKind kind_of(char32_t code_point) {
-  const utf8proc_category_t kind = category(code_point);
-  if (kind >= UTF8PROC_CATEGORY_LU && kind <= UTF8PROC_CATEGORY_LO) return CharacterKind::letter;
-  if (kind >= UTF8PROC_CATEGORY_MN && kind <= UTF8PROC_CATEGORY_ME) return CharacterKind::mark;
-  if (kind >= UTF8PROC_CATEGORY_PC && kind <= UTF8PROC_CATEGORY_PO) return CharacterKind::punctuation;
-  return kind == UTF8PROC_CATEGORY_ND ? CharacterKind::digit : CharacterKind::other;
+  if (has_category(U_GC_L_MASK, code_point)) return CharacterKind::letter;
+  if (has_category(U_GC_M_MASK, code_point)) return CharacterKind::mark;
+  if (has_category(U_GC_P_MASK, code_point)) return CharacterKind::punctuation;
+  return has_category(U_GC_ND_MASK, code_point) ? CharacterKind::digit : CharacterKind::other;
 }
 
 int display_width(std::string_view text) {
-  int width = 0;
-  scan(text, [&](char32_t c, std::string_view) { width += utf8proc_charwidth(static_cast<utf8proc_int32_t>(c)); });
-  return width;
+  int columns = 0;
+  scan(text, [&](char32_t c, std::string_view) {
+    if (has_category(U_GC_M_MASK | U_GC_CC_MASK | U_GC_CF_MASK, c)) return;
+    const int32_t width = u_getIntPropertyValue(static_cast<UChar32>(c), UCHAR_EAST_ASIAN_WIDTH);
+    columns += width == U_EA_WIDE || width == U_EA_FULLWIDTH ? 2 : 1;
+  });
+  return columns;
 }
 
 std::string describe_character(char32_t code_point) {
-  const utf8proc_category_t kind = category(code_point);
   std::string number = fmt::format("U+{:04X}", static_cast<uint32_t>(code_point));
-  if (kind == UTF8PROC_CATEGORY_CC || kind == UTF8PROC_CATEGORY_CF || kind == UTF8PROC_CATEGORY_CN) return number;
+  if (has_category(U_GC_CC_MASK | U_GC_CF_MASK | U_GC_CN_MASK, code_point)) return number;
   return fmt::format("'{}' ({})", to_utf8(code_point), number);
 }
 

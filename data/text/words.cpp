@@ -1,6 +1,6 @@
 #include "data/text/words.h"
 
-#include <utf8proc.h>
+#include <unicode/uchar.h>
 
 #include <algorithm>
 #include <utility>
@@ -27,10 +27,7 @@ bool is_of_unspaced_script(char32_t c) {
 }
 
 // A combining mark or punctuation stays with what it follows.
-bool leans_back(char32_t c) {
-  const char kind = *utf8proc_category_string(static_cast<utf8proc_int32_t>(c));
-  return kind == 'M' || kind == 'P';
-}
+bool leans_back(char32_t c) { return kind_of(c) == CharacterKind::mark || kind_of(c) == CharacterKind::punctuation; }
 
 char32_t first_character(std::string_view text) {
   size_t end = 1;
@@ -55,9 +52,9 @@ std::string in_known_characters(const Labels& labels, std::string_view word) {
   if (labels.unknown_characters(word).empty()) return std::string(word);
   std::string known;
   for (const char32_t character : code_points(word)) {
-    const auto c = static_cast<utf8proc_int32_t>(character);
-    const utf8proc_int32_t apostrophe = character == U'\u2019' ? '\'' : c;
-    for (const utf8proc_int32_t form : {c, utf8proc_tolower(c), utf8proc_toupper(c), apostrophe}) {
+    const auto c = static_cast<UChar32>(character);
+    const UChar32 apostrophe = character == U'\u2019' ? '\'' : c;
+    for (const UChar32 form : {c, u_tolower(c), u_toupper(c), apostrophe}) {
       const std::string text = to_utf8(static_cast<char32_t>(form));
       if (labels.unknown_characters(text).find(static_cast<char32_t>(form)) != std::u32string::npos) continue;
       known += text;

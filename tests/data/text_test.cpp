@@ -31,9 +31,9 @@ TEST(Unicode, InvalidBytesAreRefused) {
 using TextFile = WithFiles;
 
 TEST_F(TextFile, EveryWayOfSavingGivesTheSameText) {
-  for (const std::string_view bytes :
-       {"a\n😀"sv, "\xEF\xBB\xBF\x61\r\n😀"sv, "a\r😀"sv, "a\r\r\n\xEF\xBB\xBF😀"sv,
-        "\xFF\xFE\x61\0\r\0\n\0\x3D\xD8\0\xDE"sv, "\xFE\xFF\0a\0\n\xD8\x3D\xDE\0"sv, "a\0\n\0\x3D\xD8\0\xDE"sv}) {
+  for (const std::string_view bytes : {"a\n😀"sv, "\xEF\xBB\xBF\x61\r\n😀"sv, "a\r😀"sv, "a\r\r\n\xEF\xBB\xBF😀"sv,
+                                       "\xFF\xFE\x61\0\r\0\n\0\x3D\xD8\0\xDE"sv, "\xFE\xFF\0a\0\n\xD8\x3D\xDE\0"sv,
+                                       "\xFF\xFE\0\0a\0\0\0\n\0\0\0\0\xF6\x01\0"sv}) {
     EXPECT_EQ(read_text_file(folder_.write("text", bytes)), "a\n😀");
   }
 }
@@ -43,6 +43,8 @@ TEST_F(TextFile, OtherFilesAreRefused) {
   EXPECT_THAT(error_of([&] { read_text_file(folder_.write("a", "\x1F\x8B\x08\0"sv)); }), Mentions("gzip"));
   EXPECT_THAT(error_of([&] { read_text_file(folder_.write("a", "\xFF\xFE\x3D\xD8"sv)); }), Mentions("not text"));
   EXPECT_THAT(error_of([&] { read_text_file(folder_.write("a", "ab\nc\0"sv)); }), Mentions("line 2", "zero byte"));
+  EXPECT_THAT(error_of([&] { read_text_file(folder_.write("a", "a\0\n\0"sv)); }),
+              Mentions("UTF-16", "byte order mark"));
   EXPECT_THAT(error_of([&] { read_text_file(folder_ / "absent"); }), Mentions("absent", "does not exist"));
   EXPECT_THAT(error_of([&] { read_text_file(folder_.path()); }), Mentions("directory"));
 }

@@ -40,6 +40,21 @@ pack_program() {
   for library in $(needed_libraries "$build/$1"); do cp -L "$library" "$kit/lib/"; done
 }
 
+# Of ICU's 30 MiB of data the kit needs only the normal forms and the names of encodings. It spells no numbers.
+trim_icu_data() (
+  library=$(realpath "$kit"/lib/libicudata.so.*)
+  name=icudt${library##*.}
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
+  cd "$scratch"
+  PATH=$PATH:/usr/sbin
+  objcopy -O binary -j .rodata "$library" "${name}l.dat"
+  icupkg --list "${name}l.dat" | grep -vE '\.nrm$|^cnvalias\.icu$' >unused.txt
+  icupkg --remove unused.txt "${name}l.dat"
+  genccode --assembly gcc --entrypoint "$name" "${name}l.dat" >/dev/null
+  cc -shared -nostdlib -Wl,-soname,"${library##*/}" -o "$library" ./*.[sS]
+)
+
 build=
 case ${1:-} in
   -h | --help) usage && exit 0 ;;
@@ -59,6 +74,7 @@ rm -rf "${kit:?}"/{bin,lib,programs.tar.xz,bench,fixtures,tones,reference}
 mkdir -p "$kit"/{bin,lib,bench,tones}
 git -C "$root" describe --always --dirty >"$kit/KIT_VERSION" 2>/dev/null || echo unknown >"$kit/KIT_VERSION"
 for program in "${programs[@]}"; do pack_program "$program"; done
+trim_icu_data
 # The programs share most of their code, which a window larger than any of them finds.
 tar -C "$kit" -c --remove-files bin lib | xz --lzma2=preset=1,dict=32MiB >"$kit/programs.tar.xz"
 cp "$root"/tools/gpu_kit/{run,stage}.sh "$root/LICENSE" "$kit/"
