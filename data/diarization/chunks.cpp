@@ -112,9 +112,9 @@ void RecordedChunks::add(const Utterance& item, Place place, const std::string& 
 Chunks::Chunk RecordedChunks::read(const Utterance& item, RandomKey /*epoch*/) const {
   const Place& place = places_[item.position];
   const Annotation& annotation = conversations_.annotation(conversations_.recordings()[place.recording]);
-  Chunk chunk{
-      .samples = read_audio_range(item.audio, items_.sample_rate(), place.first_frame * frame_samples(), item.samples),
-      .masks = masks_of(annotation.turns, options(), place.first_frame, features_.frames(item.samples))};
+  Chunk chunk{.samples = read_audio_range(item.source(), items_.sample_rate(), place.first_frame * frame_samples(),
+                                          item.samples),
+              .masks = masks_of(annotation.turns, options(), place.first_frame, features_.frames(item.samples))};
   if (std::ssize(chunk.samples) != item.samples) fail("{} has got shorter since the manifest was read", item.audio);
   return chunk;
 }

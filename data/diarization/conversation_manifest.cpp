@@ -193,16 +193,22 @@ Rows read_csv(const fs::path& path, const Warn& warn) {
         path.string());
   }
   std::map<std::string, int> uses;
-  for (const AnnotatedRow& line : lines) ++uses[line.rttm];
+  BaseFolder base(path.parent_path());
+  for (const AnnotatedRow& line : lines) {
+    ++uses[line.rttm];
+    base.consider(line.audio);
+    base.consider(line.rttm);
+  }
   std::map<std::string, Annotations> read;
   Rows rows;
   for (const AnnotatedRow& line : lines) {
     ConversationRow& row = rows.emplace_back(ConversationRow{.id = as_field(fs::path(line.audio).stem().string()),
-                                                             .audio = resolve_path(line.audio, path.parent_path()),
+                                                             .audio = resolve_path(line.audio, base.path()),
+                                                             .channel = line.channel,
                                                              .file = path.string(),
                                                              .line = line.line,
                                                              .problem = line.problem});
-    const fs::path rttm = resolve_path(line.rttm, path.parent_path());
+    const fs::path rttm = resolve_path(line.rttm, base.path());
     if (row.problem.empty() && !is_file(rttm)) row.problem = fmt::format("there is no file {}", rttm.string());
     if (!row.problem.empty()) continue;
     if (!read.contains(line.rttm)) read.try_emplace(line.rttm, read_rttm(rttm, warn));

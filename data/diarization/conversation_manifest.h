@@ -11,7 +11,8 @@ namespace ds::data {
 
 struct ConversationRow {
   std::string id, audio;
-  std::string file;  // where it is listed
+  std::string channel;  // as written
+  std::string file;     // where it is listed
   int64_t line = 0;
   Annotation annotation;
   std::string problem;  // why it cannot be used

@@ -8,6 +8,7 @@
 #include "data/diarization/conversation_manifest.h"
 #include "data/diarization/der.h"
 #include "data/manifests/parallel_for.h"
+#include "data/manifests/row_channel.h"
 
 namespace ds::data {
 namespace {
@@ -16,7 +17,9 @@ std::vector<AudioInfo> probe_all(std::vector<ConversationRow>& rows, int threads
   std::vector<AudioInfo> infos(rows.size());
   parallel_for(std::ssize(rows), threads, [&](int64_t i) {
     try {
-      if (rows[i].problem.empty()) infos[i] = probe_audio(rows[i].audio);
+      if (!rows[i].problem.empty()) return;
+      infos[i] = probe_audio(rows[i].audio);
+      channel_named(rows[i].channel, infos[i].channels, rows[i].audio);  // throws if it is not there
     } catch (const Error& error) {
       rows[i].problem = error.what();
     }
@@ -48,7 +51,9 @@ Conversations Conversations::read(const std::vector<std::string>& manifests, int
       recording.samples = resampled_length(info.samples, info.sample_rate, sample_rate);
       recording.file_rate = info.sample_rate;
       recording.file_channels = info.channels;
-      converted += info.sample_rate != sample_rate || info.channels > 1 ? 1 : 0;
+      recording.channel =
+          static_cast<int16_t>(channel_named(row.channel, info.channels, row.audio).value_or(kAudibleMix));
+      converted += info.sample_rate != sample_rate || (info.channels > 1 && recording.channel < 0) ? 1 : 0;
       if (const double end = extent_of(row.annotation.turns).end; end > info.seconds() + kOverrun)
         warn(fmt::format("{} lasts {:.2f} s, but has turns until {:.2f} s", recording.where(), info.seconds(), end));
     }

@@ -8,6 +8,7 @@
 #include "data/kaldi/table.h"
 #include "data/manifests/parallel_for.h"
 #include "data/manifests/paths.h"
+#include "data/manifests/row_channel.h"
 #include "data/text/text_file.h"
 
 namespace ds::data {
@@ -38,6 +39,16 @@ std::string set_times(std::string_view start_field, std::string_view end_field, 
   return "";
 }
 
+// This file serves NIST's scoring tools, for which channel 1 is A.
+std::string set_side(KaldiRecording& recording, std::string_view value) {
+  const std::vector<std::string_view> fields = fields_of(value);
+  if (fields.size() != 2)
+    return fmt::format("the line has {} fields instead of 3: recording, file, channel", fields.size() + 1);
+  recording.side = fields[1];
+  if (char& c = recording.side[0]; recording.side.size() == 1 && c >= '1' && c <= '8') c += 'A' - '1';
+  return "";
+}
+
 class DirectoryReader {
  public:
   DirectoryReader(fs::path folder, KaldiDirectory& result) : folder_(std::move(folder)), result_(result) {}
@@ -58,7 +69,8 @@ class DirectoryReader {
       result_.recordings.push_back(
           {.id = std::string(line.key), .audio = std::string(line.value), .line = line.number});
     });
-    parallel_for(std::ssize(result_.recordings), threads, [&](int64_t i) { find_audio(result_.recordings[i], pipes); });
+    find_all_audio(pipes, threads);
+    join("reco2file_and_channel", result_.recordings, index.string(), set_side);
     join("reco2dur", result_.recordings, index.string(), [](KaldiRecording& recording, std::string_view value) {
       const std::optional<double> seconds = parse_seconds(value);
       if (!seconds || *seconds < 0) return fmt::format("\"{:.40}\" is not a length in seconds", value);
@@ -88,14 +100,22 @@ class DirectoryReader {
   }
 
  private:
+  void find_all_audio(const Pipes* pipes, int threads) {
+    std::vector<KaldiRecording>& recordings = result_.recordings;
+    BaseFolder base(folder_);
+    for (const KaldiRecording& recording : recordings)
+      recording.audio.ends_with('|') ? base.consider_command(recording.audio) : base.consider(recording.audio);
+    parallel_for(std::ssize(recordings), threads, [&](int64_t i) { find_audio(recordings[i], base.path(), pipes); });
+  }
+
   // Turns the value of its line into a path.
-  void find_audio(KaldiRecording& recording, const Pipes* pipes) const {
+  static void find_audio(KaldiRecording& recording, const fs::path& base, const Pipes* pipes) {
     const std::string value = std::exchange(recording.audio, {});
     try {
       if (value.ends_with('|')) {
-        recording.audio = audio_of_command(pipes, value.substr(0, value.size() - 1), folder_);
+        recording.audio = audio_of_command(pipes, value.substr(0, value.size() - 1), base);
       } else if (recording.problem = why_not_a_file(value); recording.problem.empty()) {
-        recording.audio = resolve_path(value, folder_).string();
+        recording.audio = resolve_path(value, base).string();
       }
     } catch (const Error& error) {
       recording.problem = error.what();
@@ -143,9 +163,13 @@ class DirectoryReader {
       const std::vector<std::string_view> fields = fields_of(line.value);
       const auto found = fields.empty() ? index.end() : index.find(fields[0]);
       if (found != index.end()) utterance.recording = static_cast<int64_t>(found->second);
-      if (fields.size() != 3) {
-        utterance.problem =
-            fmt::format("the line has {} fields instead of 4: utterance, recording, start, end", fields.size() + 1);
+      if (fields.size() == 4) utterance.channel = fields[3];
+      if (fields.size() != 3 && fields.size() != 4) {
+        utterance.problem = fmt::format(
+            "the line has {} fields instead of 4 or 5: utterance, recording, start, end, and perhaps channel",
+            fields.size() + 1);
+      } else if (fields.size() == 4 && !parse_channel(fields[3]) && fields[3] != "-1") {
+        utterance.problem = fmt::format("\"{:.40}\" is not a channel: 0 or A is the first", fields[3]);
       } else if (found == index.end()) {
         utterance.problem = fmt::format("the recording \"{:.80}\" is not in {}", fields[0], result_.recordings_file);
       } else if (const KaldiRecording& recording = result_.recordings[found->second]; !recording.problem.empty()) {

@@ -16,6 +16,7 @@ struct KaldiRecording {
   std::string id;
   std::string audio;              // a path that can be opened as it is
   std::optional<double> seconds;  // from reco2dur
+  std::string side;               // from reco2file_and_channel: a letter, for the channel if the audio has several
   int64_t line = 0;
   std::string problem;  // why it cannot be used: its command failed, for one
 };
@@ -26,6 +27,7 @@ struct KaldiUtterance {
   int64_t recording = -1;  // an index into the recordings, or -1
   double start = 0;
   std::optional<double> end;  // absent for the end of the recording
+  std::string channel;        // as written
   std::string features;       // as written
   std::optional<std::string> text;
   std::string speaker;  // empty if unknown
@@ -45,9 +47,9 @@ struct KaldiStrayLine {
 struct KaldiDirectory {
   enum class Source { audio, features };
 
-  // Reads wav.scp, segments and reco2dur, or else feats.scp; then text and utt2spk. Only wav.scp or feats.scp must be
-  // there, and any may be gzipped. `index` names a file to read in its place. The commands of a wav.scp go to
-  // `pipes`, on `threads` threads.
+  // Reads wav.scp, segments, reco2dur and reco2file_and_channel, or else feats.scp; then text and utt2spk. Only wav.scp
+  // or feats.scp must be there, and any may be gzipped. `index` names a file to read in its place. The commands of a
+  // wav.scp go to `pipes`, on `threads` threads.
   static KaldiDirectory read(const std::filesystem::path& folder, Source source = Source::audio,
                              const std::filesystem::path& index = {}, const Pipes* pipes = nullptr, int threads = 1);
 

@@ -34,17 +34,6 @@ std::optional<std::string> file_decoded_by_flac(std::string_view command) {
   return std::string(words.back());
 }
 
-// The working directory, as in Kaldi, unless the command names a file that is found only from the manifest's folder.
-fs::path folder_to_run_in(std::string_view command, const fs::path& manifest_folder) {
-  std::error_code unreachable;
-  for (const std::string_view word : fields_of(command)) {
-    if (word.find('.') != std::string_view::npos && !fs::exists(word, unreachable) &&
-        fs::is_regular_file(manifest_folder / word, unreachable))
-      return manifest_folder;
-  }
-  return {};
-}
-
 void run_into_file(const std::string& command, const fs::path& folder, const std::string& path) {
   constexpr uint64_t kMostBytes = uint64_t{4} << 30;  // what a WAV header can declare
   File file = File::create(path);
@@ -117,19 +106,18 @@ void Pipes::describe(OptionList& list) {
                  .command_line_only();
 }
 
-std::string Pipes::audio_of(std::string_view command, const fs::path& manifest_folder) const {
+std::string Pipes::audio_of(std::string_view command, const fs::path& base) const {
   command = trim(command);
   if (!allowed_ || (option_ != nullptr && !option_->given()))
     fail("\"{:.80} |\" is a command, which is never run without --allow-pipes on the command line", command);
-  if (const std::optional<std::string> file = file_decoded_by_flac(command))
-    return resolve_path(*file, manifest_folder);
-  return spool_->output_of(std::string(command), folder_to_run_in(command, manifest_folder));
+  if (const std::optional<std::string> file = file_decoded_by_flac(command)) return resolve_path(*file, base);
+  return spool_->output_of(std::string(command), base);
 }
 
 std::optional<Pipes::Command> Pipes::command_of(std::string_view audio) const { return spool_->command_of(audio); }
 
-std::string audio_of_command(const Pipes* pipes, std::string_view command, const fs::path& manifest_folder) {
-  return (pipes != nullptr ? *pipes : Pipes()).audio_of(command, manifest_folder);
+std::string audio_of_command(const Pipes* pipes, std::string_view command, const fs::path& base) {
+  return (pipes != nullptr ? *pipes : Pipes()).audio_of(command, base);
 }
 
 }  // namespace ds::data

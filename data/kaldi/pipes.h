@@ -29,10 +29,10 @@ class Pipes {
   // list must last as long as commands are run.
   void describe(OptionList& list);
 
-  // The path of a file with the audio that `command`, which has no closing |, writes. A command runs once, however
-  // often and from however many threads it is asked for. Throws if that is not allowed, or if it fails or writes no
-  // audio, with the end of its standard error.
-  std::string audio_of(std::string_view command, const std::filesystem::path& manifest_folder) const;
+  // The path of a file with the audio that `command`, which has no closing |, writes when it runs in the folder
+  // `base`. A command runs once, however often and from however many threads it is asked for. Throws if that is not
+  // allowed, or if it fails or writes no audio, with the end of its standard error.
+  std::string audio_of(std::string_view command, const std::filesystem::path& base) const;
   // The command that wrote this file, if one did.
   std::optional<Command> command_of(std::string_view audio) const;
 
@@ -45,7 +45,6 @@ class Pipes {
 };
 
 // Pipes::audio_of(), where null allows nothing.
-std::string audio_of_command(const Pipes* pipes, std::string_view command,
-                             const std::filesystem::path& manifest_folder);
+std::string audio_of_command(const Pipes* pipes, std::string_view command, const std::filesystem::path& base);
 
 }  // namespace ds::data

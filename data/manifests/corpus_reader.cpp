@@ -9,7 +9,7 @@
 #include "data/manifests/channel_notes.h"
 #include "data/manifests/row_probe.h"
 #include "data/manifests/string_arena.h"
-#include "data/text/unicode.h"
+#include "data/text/text_rules.h"
 
 namespace ds::data {
 namespace {
@@ -18,7 +18,6 @@ namespace fs = std::filesystem;
 
 // Rows are probed this many at a time, so that only their compact form accumulates.
 constexpr size_t kRowsPerRound = 4096;
-constexpr double kDurationTolerance = 0.1;
 
 // Something that many rows may have in common, and that is worth one warning.
 class Notice {
@@ -44,7 +43,7 @@ class CorpusReader {
     set_ = set;
     const size_t rows_before = rows.size();
     std::vector<ProbedRow> pending;
-    RowProber prober(folder_of_manifest(path), options_);
+    RowProber prober(options_);
     const auto flush = [&] {
       prober.probe(pending);
       for (const ProbedRow& item : pending) add_row(keep_once(item.row.file.empty() ? path : item.row.file), item);
@@ -61,7 +60,7 @@ class CorpusReader {
                    .pipes = options_.pipes,
                    .threads = options_.threads});
     flush();
-    if (rows.size() == rows_before) fail("{} has a header but no rows", path);
+    if (rows.size() == rows_before) fail("{} has no rows to use", path);
   }
 
   // An id that the manifest does not give is the audio file's stem, or its path where stems repeat.
@@ -77,7 +76,11 @@ class CorpusReader {
     resampled_.report(warn, fmt::format("audio is resampled to {} Hz", options_.sample_rate));
     mixed_down_.report(warn, "channels are averaged to mono");
     wrong_duration_.report(warn, "the duration column disagrees with the audio, whose own length is used");
+    shortened_.report(warn, "the duration is shorter than the audio, so only that much is used, as in NeMo");
+    cut_out_.report(warn,
+                    "a file has just the length of its segment, so it is taken to be cut already, and used whole");
     cut_.report(warn, "a segment ends after its recording, and is cut there");
+    respelt_.report(warn, "speakers whose names differ only in letter case or Unicode form are taken as one");
     repeated_.report(warn, "an id or audio path is repeated, and kept with a number added to its id");
   }
 
@@ -128,6 +131,17 @@ class CorpusReader {
     return found != shared_texts_.end() ? *found : *shared_texts_.insert(strings_.keep(text)).first;
   }
 
+  // The first spelling of that name. Anna and anna, taken for two, could be on both sides of a validation split.
+  std::string_view speaker_named(const std::string& name) {
+    if (const auto known = speakers_.find(name); known != speakers_.end()) return *known;
+    const TextRules folding{.form = UnicodeForm::nfkc, .letter_case = TextCase::fold};
+    const size_t hash = std::hash<std::string>()(is_utf8(name) ? folding.apply(name) : name);
+    const auto [first, is_new] = first_spellings_.try_emplace(hash);
+    if (is_new) first->second = *speakers_.insert(strings_.keep(name)).first;
+    if (!is_new) respelt_.count([&] { return fmt::format("\"{:.40}\" for \"{:.40}\"", name, first->second); });
+    return first->second;
+  }
+
   std::string_view short_id(size_t index) const {
     const std::string_view id = rows[index].id;
     return id_is_path_[index] ? id.substr(id.find_last_of("/\\") + 1) : id;
@@ -137,7 +151,9 @@ class CorpusReader {
     const ManifestRow& row = item.row;
     std::string id = row.id.empty() ? fs::path(row.audio).replace_extension().string() : row.id;
     if (id.empty() || id.ends_with('/') || !is_utf8(id)) return fmt::format("line-{}", row.line);
-    return row.id.empty() && item.segment ? fmt::format("{}@{}", id, row.start) : id;
+    if (!row.id.empty() || !item.segment) return id;
+    if (item.channel) id += fmt::format("-ch{}", *item.channel);
+    return !item.is_shortened && (row.start > 0 || row.end) ? fmt::format("{}@{}", id, row.start) : id;
   }
 
   void add_row(std::string_view manifest, const ProbedRow& item) {
@@ -149,7 +165,7 @@ class CorpusReader {
         Utterance{.id = id_in_path == std::string_view::npos ? strings_.keep(id) : audio.substr(id_in_path, id.size()),
                   .audio = audio,
                   .text = strings_.keep(row.text),
-                  .speaker = keep_once(row.speaker),
+                  .speaker = speaker_named(row.speaker),
                   .manifest = manifest,
                   .line = row.line,
                   .position = std::ssize(rows)});
@@ -178,7 +194,7 @@ class CorpusReader {
     utterance.segment = item.segment;
     utterance.file_rate = info.sample_rate;
     utterance.file_channels = static_cast<int16_t>(info.channels);
-    utterance.channel = static_cast<int16_t>(row.channel.value_or(-1));
+    utterance.channel = static_cast<int16_t>(item.channel.value_or(-1));
     utterance.samples =
         resampled_length(item.segment ? item.segment->count : info.samples, info.sample_rate, options_.sample_rate);
     const auto place = [&] {
@@ -187,8 +203,11 @@ class CorpusReader {
     if (info.sample_rate != options_.sample_rate) {
       resampled_.count([&] { return fmt::format("{} ({} Hz)", place(), info.sample_rate); });
     }
+    if (item.is_shortened)
+      shortened_.count([&] { return fmt::format("{} ({} of {:.2f} s)", place(), *row.end, info.seconds()); });
+    if (item.is_cut_out) cut_out_.count(place);
     if (row.end && *row.end > info.seconds() + kTimeRounding) cut_.count(place);
-    if (info.channels > 1 && !row.channel)
+    if (info.channels > 1 && !item.channel)
       mixed_down_.count([&] { return fmt::format("{} ({} channels)", place(), info.channels); });
     if (row.seconds && std::abs(*row.seconds - info.seconds()) > kDurationTolerance) {
       wrong_duration_.count(
@@ -200,8 +219,9 @@ class CorpusReader {
   CorpusOptions options_;
   int32_t set_ = 0;
   std::vector<bool> id_is_path_;
-  std::unordered_set<std::string_view> shared_texts_;
-  Notice resampled_, mixed_down_, wrong_duration_, cut_, repeated_;
+  std::unordered_set<std::string_view> shared_texts_, speakers_;
+  std::unordered_map<size_t, std::string_view> first_spellings_;  // of speakers, by the hash of their folded names
+  Notice resampled_, mixed_down_, wrong_duration_, shortened_, cut_out_, cut_, repeated_, respelt_;
 };
 
 }  // namespace

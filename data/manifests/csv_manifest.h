@@ -14,7 +14,7 @@ void read_csv_manifest(TextStream& text, bool needs_text, const RowSink& sink);
 
 struct AnnotatedRow {
   int64_t line = 0;
-  std::string audio, rttm;
+  std::string audio, rttm, channel;
   std::string problem;  // why it cannot be used
 };
 

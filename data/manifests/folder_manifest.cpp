@@ -10,6 +10,7 @@
 #include "data/kaldi/table.h"
 #include "data/manifests/paths.h"
 #include "data/text/text_file.h"
+#include "data/text/written_transcript.h"
 
 namespace ds::data {
 namespace {
@@ -84,8 +85,8 @@ class FolderReader {
   }
 
   static std::string text_file_beside(const std::string& stem, const std::set<std::string>& files) {
-    for (const char* ending : {".txt", ".TXT", ".txt.gz", ".lab", ".normalized.txt"}) {
-      if (files.contains(stem + ending)) return stem + ending;
+    for (const std::string_view ending : kTranscriptEndings) {
+      if (std::string name = std::string(stem).append(ending); files.contains(name)) return name;
     }
     return "";
   }
@@ -105,7 +106,7 @@ class FolderReader {
       } else if (const std::string beside = text_file_beside(stem, files); !beside.empty()) {
         row.text_file = part / beside;
       } else if (!text_folder.empty()) {
-        row.text_file = plain_or_gz(text_folder / (stem + ".txt"));
+        row.text_file = transcript_named(text_folder / stem);
       } else if (options_.needs_text) {
         row.problem = fmt::format("{} has no transcript, such as {}.txt beside it", (part / name).string(), stem);
       }
@@ -146,7 +147,8 @@ void read_folder_manifest(const fs::path& folder, const ManifestOptions& options
   reader.read({});
   if (reader.found_any()) return;
   fail("{} is a folder with no wav.scp, no feats.scp and no audio{}{}", folder.string(),
-       options.needs_text ? " with transcripts in .txt files" : "", advice_on_manifests(Listing(folder).files));
+       options.needs_text ? " with transcripts in .txt, .srt or .vtt files" : "",
+       advice_on_manifests(Listing(folder).files));
 }
 
 }  // namespace ds::data

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "common/strings.h"
+#include "data/manifests/columns.h"
 #include "data/manifests/espnet_manifest.h"
 #include "data/manifests/json_records.h"
 #include "data/manifests/lhotse_manifest.h"
@@ -27,25 +28,19 @@ bool is_json_lines(std::string_view text) {
          trim(text.substr(end)).starts_with('{');
 }
 
-// NeMo's keys come first, then those that other tools give the same things.
-void read_nemo_row(const JsonFields& fields, const ManifestOptions& options, ManifestRow& row) {
-  row.id = fields.text({"id"}).value_or("");
-  row.audio =
-      fields.text({"audio_filepath", "audio_filename", "audio", "audio_path", "file_name", "path", "wav"}).value_or("");
-  row.speaker = fields.text({"speaker", "speaker_id"}).value_or("");
-  std::optional<std::string> text = fields.text({"text"});
-  if (!text) row.text_file = fields.text({"text_filepath"}).value_or("");
-  if (!text && row.text_file.empty())
-    text = fields.text({"normalized_text", "sentence", "transcript", "transcription"});
+// NeMo's row, or another tool's with the same things.
+void read_flat_row(const JsonFields& fields, const std::vector<std::string>& keys, const Columns& columns,
+                   const ManifestOptions& options, ManifestRow& row) {
+  columns.fill(row, [&](Column column) {
+    const char* key = keys[columns.index_of(column)].c_str();
+    const bool is_string = column == Column::audio || column == Column::text || column == Column::text_file ||
+                           column == Column::speaker || column == Column::id;
+    return is_string ? fields.text({key}).value_or("") : fields.any_text(key);
+  });
+  row.seconds_may_cut = true;
   if (options.needs_speech && row.audio.empty()) fail("the row names no audio file: \"audio_filepath\" is missing");
-  if (options.needs_text && !text && row.text_file.empty()) fail("the row has no transcript: \"text\" is missing");
-  row.text = std::move(text).value_or("");
-  if (const std::optional<double> offset = fields.seconds("offset")) {
-    const double duration = fields.seconds("duration").value_or(0);  // for NeMo, 0 is the rest of the file
-    row.set_span(*offset, duration == 0 ? std::nullopt : std::optional(duration));
-  } else {
-    row.seconds = fields.seconds("duration");
-  }
+  if (options.needs_text && !columns.has(Column::text) && row.text_file.empty())
+    fail("the row has no transcript: \"text\" is missing");
 }
 
 void read_json_rows(TextStream& text, const ManifestOptions& options, const RowSink& sink) {
@@ -55,17 +50,19 @@ void read_json_rows(TextStream& text, const ManifestOptions& options, const RowS
   for_each_json_record(text, [&](const JsonRecord& record) {
     if (!is_known && first_problem.empty() && !record.problem.empty())
       first_problem = fmt::format("{} line {}: {}", text.name(), record.line, record.problem);
-    if (lhotse.take(record)) {
+    const std::vector<std::string> keys = record.fields.keys();
+    const Columns columns(keys);
+    if (!columns.has(Column::audio) && lhotse.take(record)) {
       is_known = true;
       return;
     }
     ManifestRow row{.line = record.line, .problem = record.problem};
     try {
-      if (row.problem.empty()) read_nemo_row(record.fields, options, row);
+      if (row.problem.empty()) read_flat_row(record.fields, keys, columns, options, row);
     } catch (const Error& error) {
       row.problem = error.what();
     }
-    is_known = is_known || row.problem.empty() || !row.audio.empty();
+    is_known = is_known || row.problem.empty() || columns.has(Column::audio);
     sink(std::move(row));
   });
   if (!is_known && !first_problem.empty()) throw Error(first_problem);

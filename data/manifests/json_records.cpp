@@ -94,6 +94,19 @@ const json* JsonFields::find(const char* key) const {
   return found == object_.end() || found->is_null() ? nullptr : &*found;
 }
 
+std::vector<std::string> JsonFields::keys() const {
+  std::vector<std::string> all;
+  for (auto field = object_.begin(); object_.is_object() && field != object_.end(); ++field) {
+    if (!field->is_null()) all.push_back(field.key());
+  }
+  return all;
+}
+
+std::string JsonFields::any_text(const char* key) const {
+  const json& value = object_.at(key);
+  return value.is_string() ? std::string(trim(value.get_ref<const std::string&>())) : value.dump();
+}
+
 std::optional<std::string> JsonFields::text(Keys keys) const {
   for (const char* key : keys) {
     const json* value = find(key);

@@ -20,6 +20,10 @@ class JsonFields {
   explicit JsonFields(const nlohmann::json& object) : object_(object) {}
 
   bool has(const char* key) const { return find(key) != nullptr; }
+  // Those whose values are not null.
+  std::vector<std::string> keys() const;
+  // A string's text, or else the value as JSON. The key must be there.
+  std::string any_text(const char* key) const;
   // Of the first of these keys that is there. A number is taken as it is written.
   std::optional<std::string> text(Keys keys) const;
   std::optional<double> seconds(const char* key) const;

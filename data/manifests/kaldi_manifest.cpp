@@ -67,9 +67,12 @@ void read_kaldi_directory(const fs::path& folder, const ManifestOptions& options
 std::optional<Source> kaldi_index_kind(const fs::path& path, std::string_view text) {
   constexpr size_t kOpeningBytes = 4096;
   const std::vector<TableLine> lines = table_lines(text.substr(0, text.find('\n', kOpeningBytes)));
+  // The lines of a wav.scp may name places in an archive too.
+  const std::string name = ascii_lower(without_gz(path).filename().string());
+  if (name.ends_with(".scp") && name.find("wav.") != std::string::npos) return Source::audio;
   if (2 * std::count_if(lines.begin(), lines.end(), names_a_matrix) > std::ssize(lines)) return Source::features;
-  if (without_gz(path).extension() != ".scp") return std::nullopt;
-  return path.filename().string().starts_with("feats") ? Source::features : Source::audio;
+  if (!name.ends_with(".scp")) return std::nullopt;
+  return name.starts_with("feats") ? Source::features : Source::audio;
 }
 
 void read_kaldi_index(const fs::path& index, Source source, const ManifestOptions& options, const RowSink& sink) {
@@ -83,11 +86,14 @@ void read_kaldi_index(const fs::path& index, Source source, const ManifestOption
   for (KaldiUtterance& utterance : directory.utterances) {
     if (utterance.problem.empty() && options.needs_text && !utterance.text)
       utterance.problem = fmt::format("it has no line in {}", text_file.string());
+    const KaldiRecording none, &recording = utterance.recording >= 0 ? directory.recordings[utterance.recording] : none;
     sink({.file = directory.utterances_file,
           .line = utterance.line,
           .id = std::move(utterance.id),
-          .audio = utterance.recording >= 0 ? directory.recordings[utterance.recording].audio : "",
+          .audio = recording.audio,
           .audio_is_resolved = true,
+          .channel = std::move(utterance.channel),
+          .side = recording.side,
           .start = utterance.start,
           .end = utterance.end,
           .features = std::move(utterance.features),

@@ -47,7 +47,6 @@ fs::path supervisions_beside(const fs::path& recordings) {
 
 bool LhotseReader::take(const JsonRecord& record) {
   const JsonFields& fields = record.fields;
-  if (fields.has("audio_filepath")) return false;
   if (fields.has("supervisions") || fields.has("tracks") || fields.has("feat_value")) {
     add_cut(record);
   } else if (fields.has("sources")) {
@@ -119,7 +118,7 @@ void LhotseReader::set_audio(const Recording& recording, const std::vector<int>&
     const bool takes_all = channels.empty() || held.empty() ? recording.sources.size() == 1 : channels == held;
     const auto only = channels.size() == 1 ? std::find(held.begin(), held.end(), channels[0]) : held.end();
     if (!takes_all && only == held.end()) continue;
-    if (!takes_all) row.channel = only - held.begin();
+    if (!takes_all) row.channel = std::to_string(only - held.begin());
     (source.type == "command" ? row.command : row.audio) = source.place;
     return;
   }

@@ -11,6 +11,7 @@
 #include "data/manifests/paths.h"
 #include "data/text/text_file.h"
 #include "data/text/unicode.h"
+#include "data/text/written_transcript.h"
 
 namespace ds::data {
 namespace {
@@ -22,17 +23,7 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, reported_on_reading);
 }
 
-}  // namespace
-
-void ManifestRow::set_span(double from, std::optional<double> duration) {
-  if (from < 0) fail("the segment starts at {} s, before its recording", from);
-  if (duration && *duration <= 0) fail("the segment lasts {} s", *duration);
-  start = from;
-  if (duration) end = from + *duration;
-  end_is_rounded = true;
-}
-
-void read_manifest(const fs::path& path, const RowSink& sink, const ManifestOptions& options) {
+void read_any_format(const fs::path& path, const RowSink& sink, const ManifestOptions& options) {
   constexpr size_t kOpeningBytes = 1 << 16;
   if (is_folder(path))
     return is_kaldi_directory(path, options) ? read_kaldi_directory(path, options, sink)
@@ -45,6 +36,63 @@ void read_manifest(const fs::path& path, const RowSink& sink, const ManifestOpti
   read_csv_manifest(text, options.needs_text, sink);
 }
 
+// Holds the first rows back until their paths have shown which folder they start from.
+class RowsWithBase {
+ public:
+  RowsWithBase(const fs::path& manifest_folder, const RowSink& sink) : base_(manifest_folder), sink_(sink) {}
+
+  void add(ManifestRow row) {
+    constexpr int64_t kMostConsidered = 4096;
+    if (++rows_ <= kMostConsidered) {
+      if (!row.audio_is_resolved) base_.consider(row.audio);
+      base_.consider(row.features);
+      base_.consider(row.text_file);
+      base_.consider_command(row.command);
+    }
+    held_.push_back(std::move(row));
+    if (base_.is_certain() || rows_ >= kMostConsidered) flush();
+  }
+
+  void flush() {
+    for (ManifestRow& row : held_) {
+      row.base = base_.path();
+      sink_(std::move(row));
+    }
+    held_.clear();
+  }
+
+ private:
+  BaseFolder base_;
+  const RowSink& sink_;
+  std::vector<ManifestRow> held_;
+  int64_t rows_ = 0;
+};
+
+}  // namespace
+
+void ManifestRow::set_span(double from, std::optional<double> duration) {
+  if (from < 0) fail("the segment starts at {} s, before its recording", from);
+  if (duration && *duration <= 0) fail("the segment lasts {} s", *duration);
+  start = from;
+  if (duration) end = from + *duration;
+  end_is_rounded = true;
+}
+
+void read_manifest(const fs::path& path, const RowSink& sink, const ManifestOptions& options) {
+  RowsWithBase rows(folder_of_manifest(path), sink);
+  int64_t left_out = 0, first_left_out = 0;
+  const auto take = [&](ManifestRow row) {
+    if (!row.is_left_out) return rows.add(std::move(row));
+    if (left_out++ == 0) first_left_out = row.line;
+  };
+  read_any_format(path, take, options);
+  rows.flush();
+  if (left_out > 0) {
+    options.warn(fmt::format("{}: _skipme leaves out {}, such as line {}", path.string(), counted(left_out, "row"),
+                             first_left_out));
+  }
+}
+
 bool is_read_with_another(const std::string& manifest, const std::vector<std::string>& all) {
   const fs::path partner = supervisions_beside(manifest);
   std::error_code not_the_same;
@@ -55,14 +103,8 @@ bool is_read_with_another(const std::string& manifest, const std::vector<std::st
 
 fs::path folder_of_manifest(const fs::path& path) { return is_folder(path) ? path : path.parent_path(); }
 
-std::string transcript_of(const ManifestRow& row, const fs::path& manifest_folder) {
-  if (row.text_file.empty()) return normalize_text(row.text);
-  // Many are read at once, and a wrong column may name anything.
-  TextStream file(resolve_path(row.text_file, manifest_folder));
-  const std::string_view text = file.peek(kMostLineBytes + 1);
-  if (text.size() > kMostLineBytes)
-    fail("{} is longer than the limit of {} MiB for a transcript", file.name(), kMostLineBytes >> 20);
-  return normalize_text(text);
+std::string transcript_of(const ManifestRow& row) {
+  return normalize_text(row.text_file.empty() ? row.text : read_transcript(resolve_path(row.text_file, row.base)));
 }
 
 }  // namespace ds::data

@@ -20,14 +20,17 @@ struct ManifestRow {
   std::string file;  // that `line` is a line of, if that is not the manifest itself
   int64_t line = 0;
   std::string id;
+  std::string base;  // the folder that its relative paths start from; read_manifest() sets it
   std::string audio;
   bool audio_is_resolved = false;
-  std::string command;             // in place of audio: it writes the audio
-  std::optional<int64_t> channel;  // absent for the mean of all
-  double start = 0;                // of a segment, in seconds
-  std::optional<double> end;       // absent for the end of the file
-  bool end_is_rounded = false;     // so a segment from 0 to about the end of the file is the whole file
-  std::string features;            // in place of audio: a MatrixPlace
+  std::string command;          // in place of audio: it writes the audio
+  std::string channel;          // see channel_named()
+  std::string side;             // in its place, but only if the audio has several
+  double start = 0;             // of a segment, in seconds
+  std::optional<double> end;    // absent for the end of the file
+  bool end_is_rounded = false;  // so a segment from 0 to about the end of the file is the whole file
+  bool may_be_cut_out = false;  // so a file that has just the length of its segment is that segment
+  std::string features;         // in place of audio: a MatrixPlace
   std::optional<MatrixSize> features_size;
   std::string text;
   std::string text_file;  // holds the text, if it is given
@@ -35,8 +38,10 @@ struct ManifestRow {
   std::string tokens;         // what those ids stand for
   int32_t token_classes = 0;  // the entries of their dictionary, plus 2
   std::string speaker;
-  std::optional<double> seconds;
-  std::string problem;  // why the row is malformed; the other fields are then a best guess
+  std::optional<double> seconds;  // the length that it states for a whole file
+  bool seconds_may_cut = false;   // so a file that is clearly longer is used only that far
+  bool is_left_out = false;       // at its own request; read_manifest() hands over no such row
+  std::string problem;            // why the row is malformed; the other fields are then a best guess
 
   // For the formats that give even a whole file as an offset and a duration. Throws if they make no segment.
   void set_span(double from, std::optional<double> duration);
@@ -60,10 +65,10 @@ void read_manifest(const std::filesystem::path& path, const RowSink& sink, const
 // Whether it is lhotse's recordings, and their supervisions, which give the same rows, are among `all`.
 bool is_read_with_another(const std::string& manifest, const std::vector<std::string>& all);
 
-// Where the manifest's relative paths are tried first.
+// The folder that it is, or is in.
 std::filesystem::path folder_of_manifest(const std::filesystem::path& path);
 
 // Normalised. Throws if it is not UTF-8, or is in a file that cannot be read.
-std::string transcript_of(const ManifestRow& row, const std::filesystem::path& manifest_folder);
+std::string transcript_of(const ManifestRow& row);
 
 }  // namespace ds::data

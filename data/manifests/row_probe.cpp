@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
-#include "common/strings.h"
 #include "data/kaldi/pipes.h"
 #include "data/manifests/parallel_for.h"
 #include "data/manifests/paths.h"
+#include "data/manifests/row_channel.h"
 
 namespace ds::data {
 namespace {
@@ -14,15 +15,31 @@ namespace {
 // As in Kaldi, a segment may end this long after its recording, and is then cut.
 constexpr double kMostOvershootSeconds = 0.5;
 
+// For the times whose meaning depends on the length of the file.
+void settle_times(ProbedRow& item) {
+  constexpr double kCodecPadding = 0.05;
+  ManifestRow& row = item.row;
+  const double length = item.info.seconds();
+  item.is_shortened = row.seconds_may_cut && row.seconds && *row.seconds < length - kDurationTolerance;
+  if (item.is_shortened) row.end = std::exchange(row.seconds, std::nullopt);
+  item.is_cut_out = row.may_be_cut_out && row.start > 0 && row.end > length + kTimeRounding &&
+                    std::abs(*row.end - row.start - length) <= kCodecPadding;
+  if (item.is_cut_out) {
+    row.start = 0;
+    row.end.reset();
+  }
+}
+
 bool is_whole_file(const ManifestRow& row, const AudioInfo& info) {
-  if (row.start > 0 || row.channel) return false;
+  if (row.start > 0) return false;
   return !row.end || (row.end_is_rounded && std::abs(*row.end - info.seconds()) <= kTimeRounding);
 }
 
 Segment segment_of(const ManifestRow& row, const std::string& audio, const AudioInfo& info) {
   const double length = info.seconds(), end = row.end.value_or(length);
   if (row.start >= length || end > length + kMostOvershootSeconds)
-    fail("the segment runs from {} to {} s, but {} lasts {:.3f} s", row.start, end, audio, length);
+    fail("the segment runs from {} to {} s, but {} lasts {:.3f} s; times count in seconds from the file's start",
+         row.start, end, audio, length);
   if (end - row.start > kMaxClipSeconds)
     fail("the segment lasts {:.0f} s, but the limit is {} s", end - row.start, kMaxClipSeconds);
   const int64_t first = std::llround(row.start * info.sample_rate);
@@ -31,9 +48,9 @@ Segment segment_of(const ManifestRow& row, const std::string& audio, const Audio
   return {first, last - first};
 }
 
-void probe_features(ProbedRow& item, const std::filesystem::path& folder, double frame_seconds) {
+void probe_features(ProbedRow& item, double frame_seconds) {
   MatrixPlace place = MatrixPlace::parse(item.row.features);
-  place.path = resolve_path(place.path, folder).string();
+  place.path = resolve_path(place.path, item.row.base).string();
   item.features = place.text();
   const MatrixSize size = item.size = probe_matrix(place);
   if (const std::optional<MatrixSize>& stated = item.row.features_size; stated && *stated != size) {
@@ -54,22 +71,23 @@ RowProber::Recording& RowProber::recording_named(const std::string& written) {
 void RowProber::probe_sound(ProbedRow& item) {
   ManifestRow& row = item.row;
   if (!row.command.empty()) {
-    row.audio = audio_of_command(options_.pipes, row.command, folder_);
+    row.audio = audio_of_command(options_.pipes, row.command, row.base);
     row.audio_is_resolved = true;
   }
   Recording& recording = recording_named(row.audio);
   {
     const std::lock_guard lock(recording.mutex);
     if (recording.path.empty())
-      recording.path = row.audio_is_resolved ? row.audio : resolve_path(row.audio, folder_).string();
+      recording.path = row.audio_is_resolved ? row.audio : resolve_path(row.audio, row.base).string();
     item.audio = recording.path;
     if (!recording.info) recording.info = probe_audio(item.audio);
     item.info = *recording.info;
   }
-  if (row.channel && *row.channel >= item.info.channels)
-    fail("it is of channel {}, counted from 0, but {} has {}", *row.channel, item.audio,
-         counted(item.info.channels, "channel"));
-  if (is_whole_file(row, item.info)) {
+  if (row.channel.empty() && item.info.channels > 1) row.channel = row.side;
+  item.channel = channel_named(row.channel, item.info.channels, item.audio);
+  if (item.info.channels == 1) item.channel.reset();
+  settle_times(item);
+  if (!item.channel && is_whole_file(row, item.info)) {
     require_clip_length(item.audio, item.info);
   } else {
     item.segment = segment_of(row, item.audio, item.info);
@@ -85,9 +103,9 @@ void RowProber::probe(std::span<ProbedRow> rows) {
     std::string text;
     try {
       // The text comes first, because it is reported even for a row whose audio is bad.
-      if (options_.needs_text) text = transcript_of(row, folder_);
+      if (options_.needs_text) text = transcript_of(row);
       if (row.problem.empty() && row.features.empty()) probe_sound(item);
-      if (row.problem.empty() && !row.features.empty()) probe_features(item, folder_, options_.frame_seconds);
+      if (row.problem.empty() && !row.features.empty()) probe_features(item, options_.frame_seconds);
     } catch (const Error& error) {
       if (row.problem.empty()) row.problem = error.what();
     }

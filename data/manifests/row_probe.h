@@ -13,20 +13,24 @@ namespace ds::data {
 
 // In seconds. Times are usually written to the hundredth.
 constexpr double kTimeRounding = 0.01;
+// A stated duration that is this near to the true one is right.
+constexpr double kDurationTolerance = 0.1;
 
 struct ProbedRow {
   ManifestRow row;              // with its text normalised, and its first problem
   std::string audio, features;  // resolved
   AudioInfo info;
   std::optional<Segment> segment;
+  bool is_shortened = false;       // to the duration that its row states
+  bool is_cut_out = false;         // the file is the segment that its row marks in a longer recording
+  std::optional<int64_t> channel;  // absent for the mix
   MatrixSize size;
 };
 
 // For the rows of one manifest.
 class RowProber {
  public:
-  RowProber(std::filesystem::path manifest_folder, const CorpusOptions& options)
-      : folder_(std::move(manifest_folder)), options_(options) {}
+  explicit RowProber(const CorpusOptions& options) : options_(options) {}
 
   void probe(std::span<ProbedRow> rows);
 
@@ -41,7 +45,6 @@ class RowProber {
   Recording& recording_named(const std::string& written);
   void probe_sound(ProbedRow& item);
 
-  std::filesystem::path folder_;
   const CorpusOptions& options_;
   std::mutex mutex_;
   std::unordered_map<std::string, Recording> recordings_;

@@ -9,11 +9,12 @@
 #include <unordered_set>
 
 #include "data/kaldi/matrix_place.h"
+#include "data/manifests/paths.h"
 
 namespace ds::data {
 namespace {
 
-// The device, the inode and the offset of a matrix.
+// The device, the inode and the offset in an archive.
 using Whereabouts = std::tuple<dev_t, ino_t, int64_t>;
 
 std::string_view last_name_of(const Utterance& utterance) {
@@ -22,8 +23,9 @@ std::string_view last_name_of(const Utterance& utterance) {
 }
 
 std::optional<Whereabouts> whereabouts_of(const Utterance& utterance) {
-  const MatrixPlace place =
-      utterance.is_ready() ? MatrixPlace::parse(utterance.features) : MatrixPlace{.path = std::string(utterance.audio)};
+  const std::string_view written = utterance.is_ready() ? utterance.features : utterance.audio;
+  const bool is_in_archive = utterance.is_ready() || (archive_of(written) != written && !written.ends_with(']'));
+  const MatrixPlace place = is_in_archive ? MatrixPlace::parse(written) : MatrixPlace{.path = std::string(written)};
   struct stat status {};
   if (::stat(place.path.c_str(), &status) != 0) return std::nullopt;
   return Whereabouts(status.st_dev, status.st_ino, place.offset.value_or(0));

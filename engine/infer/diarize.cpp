@@ -82,10 +82,10 @@ std::vector<int32_t> speaker_masks(Stream& stream, const Model& model, const dat
   return median_filter(masks, options.median);
 }
 
-std::vector<data::Turn> diarize(Stream& stream, const Model& model, const std::filesystem::path& audio,
+std::vector<data::Turn> diarize(Stream& stream, const Model& model, const data::AudioSource& audio,
                                 const DiarizeOptions& options, std::string_view id) {
   return data::turns_of(speaker_masks(stream, model, audio, options, [](double) {}), model.features().frame_seconds(),
-                        data::as_field(id.empty() ? audio.stem().string() : std::string(id)) + '_');
+                        data::as_field(id.empty() ? audio.path().stem().string() : std::string(id)) + '_');
 }
 
 }  // namespace ds

@@ -18,7 +18,7 @@ DiarizeOptions diarize_options(const Model& model, const Settings& given = {}, c
 
 // The turns of a recording, by speaker and then by time. Its speakers are called <id>_<number>, where the id is the
 // file's stem unless one is given. It is read a chunk at a time. Throws, naming the file, if it cannot be read.
-std::vector<data::Turn> diarize(Stream& stream, const Model& model, const std::filesystem::path& audio,
+std::vector<data::Turn> diarize(Stream& stream, const Model& model, const data::AudioSource& audio,
                                 const DiarizeOptions& options, std::string_view id = {});
 
 // The same as a mask for each frame of the model's features, in which bit k says that speaker k talks. `on_progress` is

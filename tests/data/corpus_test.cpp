@@ -64,15 +64,16 @@ TEST_F(CorpusTest, TranscriptsMayLieInFiles) {
   EXPECT_THAT(skips(corpus), ElementsAre(Mentions("line 2", "b.txt does not exist")));
 }
 
-TEST_F(CorpusTest, PathsAreTriedBesideTheManifestAndThenInTheWorkingDirectory) {
+TEST_F(CorpusTest, EachManifestsPathsStartBesideItOrInTheWorkingDirectory) {
   write_clip("lists/a.wav", 160);
   write_clip("lists/deep/c.wav", 480);
   write_clip("b.wav", 320);
-  folder_.write("lists/one.csv", "audio,text\na.wav,A\nb.wav,B\n");
+  folder_.write("lists/one.csv", "audio,text\na.wav,A\n");
+  folder_.write("lists/here.csv", "audio,text\nb.wav,B\n");
   folder_.write("lists/two.csv", "audio,text\ndeep\\c.wav,C\n");
   const fs::path before = fs::current_path();
   fs::current_path(folder_.path());
-  const Corpus corpus = Corpus::read({"lists/one.csv", "lists/two.csv"}, 16000, 1, warn());
+  const Corpus corpus = Corpus::read({"lists/one.csv", "lists/here.csv", "lists/two.csv"}, 16000, 1, warn());
   fs::current_path(before);
   ASSERT_THAT(corpus.durations(), ElementsAre(0.01, 0.02, 0.03));
   EXPECT_EQ(corpus[2].where(), "\"c\" (lists/two.csv line 2)");

@@ -39,7 +39,7 @@ TEST_F(Formats, F9TablesWithOtherNamesOrNoHeaderGiveTheSameRow) {
   for (const char* bytes : {"a.wav,\"Да, and/or no.\"\n", "My clips\na.wav\tДа, and/or no.\n", "Да, and/or no.|a.wav\n",
                             "wav_filename;wav_filesize;transcript\na.wav;9;Да, and/or no.\n",
                             "Transcription\tFile name\nДа, and/or no.\ta.wav\n",
-                            "path;audio;text;speaker_id\nelse.wav;a.wav;Да, and/or no.;x\n"}) {
+                            "path;audio;text;notes\nelse.wav;a.wav;Да, and/or no.;x\n"}) {
     EXPECT_THAT(rows(read(bytes)), ElementsAre("a|Да, and/or no.||16003")) << bytes;
   }
   EXPECT_THAT(error_of([&] { read("file,voice\na.wav,anna\n"); }), Mentions("no column named \"text\""));

@@ -62,7 +62,6 @@ TEST_F(Manifest, AFileThatIsNoManifestIsRefusedWithTheCause) {
   EXPECT_THAT(refusal("\n"), Mentions("rows.csv", "empty"));
   EXPECT_THAT(refusal("audio,speaker\n1.wav,a\n"), Mentions("rows.csv line 1", "no column named \"text\""));
   EXPECT_THAT(refusal("audio,text,Text\n"), Mentions("two columns", "Text"));
-  EXPECT_THAT(refusal("audio,text,offset\n"), Mentions("offset", "whole file"));
   EXPECT_THAT(refusal("1.wav,HELLO THERE,anna\n"), Mentions("no header", "audio,text"));
   EXPECT_THAT(refusal(R"({"samples": []})"), Mentions("JSON"));
 }

@@ -11,14 +11,15 @@ endif()
 add_compile_options(-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
 set(text_parsers common/* data/kaldi/* data/diarization/rttm data/diarization/turns
     data/audio/* data/manifests/*manifest data/manifests/json_* data/manifests/csv_reader data/manifests/paths
-    data/text/*)
+    data/manifests/columns data/manifests/row_channel data/text/*)
 set(model_parsers engine/core/shape engine/io/* engine/io/pytorch/* engine/lm/*)
 
 foreach(group text_parsers model_parsers)
   list(TRANSFORM ${group} REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
   ds_library(ds_fuzzed_${group} SOURCES ${${group}}
              PRIVATE PkgConfig::SentencePiece PkgConfig::SndFile PkgConfig::Soxr)
-  target_link_libraries(ds_fuzzed_${group} PUBLIC fmt::fmt PkgConfig::Utf8Proc PkgConfig::XxHash PkgConfig::Zip ZLIB::ZLIB)
+  target_link_libraries(ds_fuzzed_${group} PUBLIC fmt::fmt PkgConfig::Icu PkgConfig::XxHash PkgConfig::Zip ZLIB::ZLIB
+                        ${Csv_LIBRARY})
   target_compile_definitions(ds_fuzzed_${group} PUBLIC DS_WITH_CUDA=0)
 endforeach()
 

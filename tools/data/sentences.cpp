@@ -31,11 +31,10 @@ void SentenceSources::read(const std::function<void(const std::string&)>& take) 
   };
   for (const std::string& manifest : manifests) {
     if (data::is_read_with_another(manifest, manifests)) continue;
-    const std::filesystem::path folder = data::folder_of_manifest(manifest);
     const auto take_row = [&](const data::ManifestRow& row) {
       add(row.file.empty() ? manifest : row.file, row.line, [&] {
         if (!row.problem.empty()) throw Error(row.problem);
-        return data::transcript_of(row, folder);
+        return data::transcript_of(row);
       });
     };
     data::read_manifest(manifest, take_row, {.needs_speech = false, .warn = warn});

@@ -146,7 +146,7 @@ std::string score_diarizer(Communicator& ranks, const Model& model, const data::
   const auto score_of = [&](int64_t place) {
     const data::Utterance& recording = recordings[order[place]];
     const data::Annotation& annotation = conversations.annotation(recording);
-    return score_recording(annotation.turns, diarize(ranks.stream(), model, recording.audio, diarizing),
+    return score_recording(annotation.turns, diarize(ranks.stream(), model, recording.source(), diarizing),
                            annotation.spans, options.der, chunk_seconds);
   };
   const auto keep = [&](int64_t place, const std::optional<RecordingScore>& score) {

@@ -4,8 +4,7 @@
 #include "common/file.h"
 #include "common/strings.h"
 #include "data/diarization/turns.h"
-#include "data/text/text_file.h"
-#include "data/text/unicode.h"
+#include "data/text/written_transcript.h"
 #include "tools/cli/console.h"
 #include "tools/cli/invocation.h"
 #include "tools/cli/program.h"
@@ -30,7 +29,7 @@ struct TranscribeOptions {
     list.group("Output");
     list.add_choice("format", format, format_names(), "All but text give the words' times");
     list.add("output-dir", output_dir, "Write a file for each recording here, and nothing to standard output");
-    list.add("align", align, "Time the words of this text file; for several recordings, a folder of NAME.txt");
+    list.add("align", align, "Time the words of this text or subtitles; for several recordings, a folder of NAME.txt");
     list.group("Live audio");
     list.add("stream", stream, "Transcribe one recording as it arrives, with a model that can stream");
     list.add("raw-rate", raw_rate, "The audio is bare 16-bit little-endian samples of one channel, at this rate in Hz")
@@ -43,7 +42,7 @@ struct TranscribeOptions {
     return fs::is_directory(align, unreachable);
   }
   fs::path transcript_of(const Input& input) const {
-    return aligns_by_name() ? align / input.stem += ".txt" : fs::path(align);
+    return aligns_by_name() ? data::transcript_named(align / input.stem) : fs::path(align);
   }
   fs::path output_of(const Input& input) const { return output_dir / input.stem += extension_of(format); }
 };
@@ -70,9 +69,7 @@ Transcript align_one(dsengine::Session& session, const Input& input, const Trans
   const fs::path path = options.transcript_of(input);
   if (std::error_code absent; !options.output_dir.empty() && fs::equivalent(path, options.output_of(input), absent))
     fail("its output would replace its transcript {}; choose another --output-dir", path.string());
-  const std::string text = data::read_text_file(path);
-  if (!data::is_utf8(text)) fail("{} is not UTF-8; save it as UTF-8", path.string());
-  return session.align(*input.audio, text);
+  return session.align(*input.audio, data::read_transcript(path));
 } catch (const std::runtime_error& error) {
   return failed_with(error.what());
 }
