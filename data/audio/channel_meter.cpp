@@ -11,8 +11,8 @@ constexpr int kBlocksPerSecond = 20;
 constexpr size_t kStride = 4;  // every fourth frame measures a level as well as all do
 
 // One channel's levels, in dB.
-struct Voice {
-  explicit Voice(int index, const std::vector<float>& all) : channel(index), levels(&all) {
+struct ChannelVoice {
+  explicit ChannelVoice(int index, const std::vector<float>& all) : channel(index), levels(&all) {
     std::vector<float> sorted = all;
     std::sort(sorted.begin(), sorted.end());
     floor = sorted[sorted.size() / 10];
@@ -25,7 +25,7 @@ struct Voice {
 
   // Whether this one often talks while nothing of it reaches the other. Two microphones in one room fail this, and
   // transcribing them apart would give every word twice.
-  bool is_unheard_on(const Voice& other) const {
+  bool is_unheard_on(const ChannelVoice& other) const {
     constexpr float kTalkingRange = 12, kAtFloor = 5, kSeparation = 30;
     int64_t talking = 0, alone = 0;
     for (size_t t = 0; t < levels->size(); ++t) {
@@ -91,13 +91,13 @@ int ChannelMeter::audible_channel() const {
 }
 
 std::vector<int> ChannelMeter::separate_channels() const {
-  std::vector<Voice> voices;
+  std::vector<ChannelVoice> voices;
   for (int c = 0; c < std::ssize(levels_) && !levels_[c].empty(); ++c) {
-    if (const Voice voice(c, levels_[c]); voice.exists) voices.push_back(voice);
+    if (const ChannelVoice voice(c, levels_[c]); voice.exists) voices.push_back(voice);
   }
   std::vector<int> channels;
-  for (const Voice& voice : voices) {
-    const auto hears_it = [&](const Voice& other) { return &other != &voice && !voice.is_unheard_on(other); };
+  for (const ChannelVoice& voice : voices) {
+    const auto hears_it = [&](const ChannelVoice& other) { return &other != &voice && !voice.is_unheard_on(other); };
     if (voices.size() < 2 || std::any_of(voices.begin(), voices.end(), hears_it)) return {};
     channels.push_back(voice.channel);
   }

@@ -9,17 +9,16 @@
 namespace ds::data {
 namespace {
 
-using Framing = Demuxer::Framing;
-
 // Formats that hold their own sound. Playlists, manifests and scripts, which name other files, must never be here.
-const std::map<std::string_view, Framing>& allowed_formats() {
+const std::map<std::string_view, Demuxer::Framing>& allowed_formats() {
   static const auto formats = [] {
-    std::map<std::string_view, Framing> all;
+    std::map<std::string_view, Demuxer::Framing> all;
     for (const char* name : {"aiff", "amr", "ape", "au", "avi", "caf", "dss", "flac", "flv", "mxf", "nistsphere", "ogg",
                              "rm", "shn", "tta", "voc", "w64", "wav", "wv"})
-      all[name] = Framing::strict;
-    for (const char* name : {"aac", "ac3", "dts", "eac3", "loas", "mp3", "mpeg", "mpegts"}) all[name] = Framing::loose;
-    for (const char* name : {"asf", "matroska,webm", "mov,mp4,m4a,3gp,3g2,mj2"}) all[name] = Framing::indexed;
+      all[name] = Demuxer::Framing::strict;
+    for (const char* name : {"aac", "ac3", "dts", "eac3", "loas", "mp3", "mpeg", "mpegts"})
+      all[name] = Demuxer::Framing::loose;
+    for (const char* name : {"asf", "matroska,webm", "mov,mp4,m4a,3gp,3g2,mj2"}) all[name] = Demuxer::Framing::indexed;
     return all;
   }();
   return formats;

@@ -40,7 +40,6 @@ void SentenceSources::read(const std::function<void(const std::string&)>& take) 
   };
   for (const std::string& manifest : manifests) {
     if (data::is_read_with_another(manifest, manifests)) continue;
-    const std::filesystem::path folder = data::folder_of_manifest(manifest);
     const auto take_row = [&](const data::ManifestRow& row) {
       // It is not opened here, but is no less a part of the corpus.
       for (const std::string& speech : {row.audio, row.features.substr(0, row.features.rfind(':'))}) {
@@ -49,7 +48,7 @@ void SentenceSources::read(const std::function<void(const std::string&)>& take) 
       }
       add(row.file.empty() ? manifest : row.file, row.line, [&] {
         if (!row.problem.empty()) throw Error(row.problem);
-        return data::transcript_of(row, folder);
+        return data::transcript_of(row);
       });
     };
     data::read_manifest(manifest, take_row, {.needs_speech = false, .warn = warn});
