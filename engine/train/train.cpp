@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "common/strings.h"
+#include "data/manifests/format1_rows.h"
 #include "engine/runner/agreement.h"
 #include "engine/runner/message.h"
 #include "engine/train/freezing.h"
@@ -49,8 +50,15 @@ RunSize size_of(const TrainSettings& settings, const Task& task) {
 }
 
 Settings former_wordings(const TrainingJob& job) {
-  const std::string checksum = job.origin != nullptr ? job.origin->file_checksum() : "";
-  return checksum.empty() ? Settings() : Settings{{"first weights", "the model with checksum " + checksum}};
+  Settings former;
+  if (!job.options.began_in_format_1) return former;
+  if (const std::string checksum = job.origin != nullptr ? job.origin->file_checksum() : ""; !checksum.empty())
+    former["first weights"] = "the model with checksum " + checksum;
+  former["training set"] = describe_contents(data::rows_of_format_1(job.task.training_set()));
+  std::string& sets = former["validation set"];
+  for (const ValidationSet& set : job.task.validation_sets())
+    sets += (sets.empty() ? "" : " and ") + describe_contents(data::rows_of_format_1(*set.corpus));
+  return former;
 }
 
 RunDescription agree_on_run(Communicator& ranks, const TrainingJob& job, const Model& model,
