@@ -82,7 +82,8 @@ TEST(ErrorRate, MatchesTheBestOfAllAlignments) {
 TEST(ErrorRate, TextsThatWouldTakeHoursAreRefused) {
   const std::string endless(300'000, 'a');
   EXPECT_EQ(count_errors(endless, "a").characters.deletions, 299'999);
-  EXPECT_THROW(count_errors(endless, endless), Error);
+  EXPECT_EQ(count_errors(endless, endless).characters.errors(), 0);
+  EXPECT_THROW(count_errors(std::string(2'200'000, 'a'), std::string(1'000'000, 'b')), Error);
 }
 
 TEST(ErrorRate, ScliteNeverCountsFewerErrors) {
