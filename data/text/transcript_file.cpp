@@ -1,9 +1,12 @@
 #include "data/text/transcript_file.h"
 
 #include <algorithm>
+#include <unordered_map>
 
-#include "common/error.h"
 #include "common/strings.h"
+#include "data/text/transcript_format.h"
+#include "data/text/transcript_line.h"
+#include "data/text/transcript_table.h"
 #include "data/text/unicode.h"
 
 namespace ds::data {
@@ -11,58 +14,90 @@ namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
 
-bool is_trn_comment(std::string_view line) { return line.starts_with(";;") || line.starts_with("**"); }
-
-// Empty if the line does not end in one.
-std::string_view trn_id_of(std::string_view line) {
-  const size_t open = line.rfind('(');
-  if (open == kNowhere || !line.ends_with(')')) return {};
-  const std::string_view id = trim(line.substr(open + 1, line.size() - open - 2));
-  return id.find_first_of(" )") == kNowhere ? id : std::string_view();
-}
-
-std::string_view trn_speaker_of(std::string_view id) {
-  const size_t end = id.find('-') != kNowhere ? id.find('-') : id.find('_');
-  return end == kNowhere ? std::string_view() : id.substr(0, end);
-}
-
-// The lines that are not blank, each whole in `text`.
-std::vector<TranscriptLine> unparsed_lines(const std::string& path, std::string_view text) {
-  std::vector<TranscriptLine> lines;
-  int64_t number = 0;
-  for (const std::string_view raw : split(text, '\n')) {
-    ++number;
-    if (!is_utf8(raw)) fail("{} line {}: the text is not UTF-8; save the file in that encoding", path, number);
-    if (std::string line = normalize_text(raw); !line.empty())
-      lines.push_back({.text = std::move(line), .line = number});
+std::vector<TranscriptLine> sclite_records(const TranscriptSource& source,
+                                           std::optional<TranscriptLine> (*parse)(std::string_view),
+                                           std::string_view form) {
+  std::vector<TranscriptLine> records;
+  for (const TranscriptLine& line : unparsed_lines(source)) {
+    if (is_sclite_comment(line.text)) continue;
+    std::optional<TranscriptLine> record = parse(line.text);
+    if (!record) {
+      fail("{} line {}: \"{:.80}\" is not {}. Mend the line, or name another format with --{}-format.", source.path,
+           line.line, line.text, form, source.side);
+    }
+    record->line = line.line;
+    records.push_back(std::move(*record));
   }
-  return lines;
+  return records;
 }
 
-// A transcript may well end in "(laughs)", so parentheses alone do not decide.
-bool looks_like_trn(const std::string& path, const std::vector<TranscriptLine>& lines) {
-  bool any = false, all = true;
-  for (const TranscriptLine& line : lines) {
-    if (is_trn_comment(line.text)) continue;
-    const std::string_view id = trn_id_of(line.text);
-    any = any || !id.empty();
-    all = all && id.find_first_of("0123456789-_") != kNowhere;
+std::vector<TranscriptLine> kaldi_records(const TranscriptSource& source) {
+  const std::vector<std::string_view> raw = split(source.text, '\n');
+  std::vector<TranscriptLine> records = unparsed_lines(source);
+  // Where a tab ends every id, an id may hold spaces.
+  const bool by_tabs =
+      std::all_of(records.begin(), records.end(),
+                  [&](const TranscriptLine& record) { return raw[record.line - 1].find('\t') != kNowhere; }) &&
+      std::any_of(records.begin(), records.end(),
+                  [&](const TranscriptLine& record) { return trim(raw[record.line - 1]).find('\t') != kNowhere; });
+  for (TranscriptLine& record : records) {
+    const int64_t number = record.line;
+    const std::string_view line = trim(raw[number - 1]), id = line.substr(0, line.find('\t'));
+    record = by_tabs ? TranscriptLine{normalize_text(id), normalize_text(line.substr(id.size()))}
+                     : parse_kaldi_line(record.text);
+    record.line = number;
+    take_turn_label(record);
   }
-  return any && (all || ascii_lower(path).ends_with(".trn"));
+  if (!records.empty() && is_usual_header(records.front().id, records.front().text)) records.erase(records.begin());
+  return records;
 }
 
-TranscriptLine parse_trn_line(const std::string& path, const TranscriptLine& whole) {
-  const std::string_view line = whole.text, id = trn_id_of(line);
-  if (id.empty()) fail("{} line {}: it does not end in an id. Each line must be `text (id)`.", path, whole.line);
-  return {std::string(id), std::string(trim(line.substr(0, line.rfind('(')))), std::string(trn_speaker_of(id)),
-          whole.line};
+std::vector<TranscriptLine> plain_records(const TranscriptSource& source) {
+  std::vector<TranscriptLine> records(std::count(source.text.begin(), source.text.end(), '\n') +
+                                      (source.text.empty() || source.text.ends_with('\n') ? 0 : 1));
+  for (TranscriptLine& line : unparsed_lines(source)) records[line.line - 1].text = std::move(line.text);
+  for (int64_t i = 0; i < std::ssize(records); ++i) {
+    records[i].line = i + 1;
+    records[i].id = std::to_string(i + 1);
+  }
+  return records;
 }
 
-TranscriptLine parse_kaldi_line(const TranscriptLine& whole) {
-  const size_t space = whole.text.find(' ');
-  return {.id = whole.text.substr(0, space),
-          .text = space == kNowhere ? "" : whole.text.substr(space + 1),
-          .line = whole.line};
+std::vector<TranscriptLine> whole_records(const TranscriptSource& source) {
+  std::vector<TranscriptLine> records = unparsed_lines(source);
+  if (records.empty()) records.push_back({.line = 1});
+  for (TranscriptLine& record : records) {
+    record.id = std::to_string(1);
+    take_turn_label(record);
+  }
+  return records;
+}
+
+TranscriptFile parse_as(TranscriptFormat format, const TranscriptSource& source, const Warn& warn) {
+  using enum TranscriptFormat;
+  const auto file = [&](std::vector<TranscriptLine> records) {
+    return TranscriptFile{source.path, format, std::move(records), format != lines && format != whole};
+  };
+  switch (format) {
+    case csv: return parse_transcript_table(source, warn);
+    case lines: return file(plain_records(source));
+    case whole: return file(whole_records(source));
+    case trn: return file(sclite_records(source, parse_trn_line, "trn's `text (id)`"));
+    case stm: return file(sclite_records(source, parse_stm_line, "STM's `recording channel speaker start end text`"));
+    case ctm: return file(sclite_records(source, parse_ctm_line, "CTM's `recording channel start duration word`"));
+    default: return file(kaldi_records(source));
+  }
+}
+
+void refuse_repeated_ids(const TranscriptFile& file) {
+  if (file.has_times() || !file.has_ids) return;
+  std::unordered_map<std::string_view, const TranscriptLine*> first_with;
+  for (const TranscriptLine& transcript : file.transcripts) {
+    const auto [first, is_new] = first_with.try_emplace(transcript.id, &transcript);
+    if (is_new || (transcript.is_turn && first->second->is_turn)) continue;
+    fail("{} line {}: the id \"{:.200}\" is also on line {}. Each utterance needs an id of its own.", file.path,
+         transcript.line, transcript.id, first->second->line);
+  }
 }
 
 std::string percent_encoded(std::string_view name, std::string_view reserved) {
@@ -76,25 +111,15 @@ std::string percent_encoded(std::string_view name, std::string_view reserved) {
 
 }  // namespace
 
-const TranscriptLine* TranscriptFile::find(const std::string& id) const {
-  const auto found = by_id.find(id);
-  return found == by_id.end() ? nullptr : &transcripts[found->second];
+TranscriptFile parse_transcripts(const TranscriptSource& source, const Warn& warn) {
+  const TranscriptFormat format = format_of(source).value_or(TranscriptFormat::kaldi);
+  TranscriptFile file = parse_as(format, source, warn);
+  refuse_repeated_ids(file);
+  return file;
 }
 
 TranscriptFile parse_transcripts(const std::string& path, std::string_view text) {
-  const std::vector<TranscriptLine> lines = unparsed_lines(path, text);
-  TranscriptFile file{.is_trn = looks_like_trn(path, lines)};
-  for (const TranscriptLine& line : lines) {
-    if (file.is_trn && is_trn_comment(line.text)) continue;
-    TranscriptLine parsed = file.is_trn ? parse_trn_line(path, line) : parse_kaldi_line(line);
-    if (const TranscriptLine* earlier = file.find(parsed.id)) {
-      fail("{} line {}: the id \"{:.200}\" is also on line {}. Each line must be `{}`.", path, parsed.line, parsed.id,
-           earlier->line, file.is_trn ? "text (id)" : "id text");
-    }
-    file.by_id[parsed.id] = file.transcripts.size();
-    file.transcripts.push_back(std::move(parsed));
-  }
-  return file;
+  return parse_transcripts({.path = path, .text = text}, [](const std::string&) {});
 }
 
 std::string as_trn(const std::vector<TranscriptLine>& transcripts) {

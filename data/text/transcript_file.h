@@ -1,31 +1,59 @@
-// Files with an utterance on each line: Kaldi's `id text`, or sclite's trn, `text (id)`.
+// Files of transcripts, as toolkits and scorers write them. docs/evaluation.md shows each format.
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "common/error.h"
+
 namespace ds::data {
 
+enum class TranscriptFormat {
+  automatic,
+  kaldi,  // id text
+  lines,  // text alone, an utterance on each line, blank ones too
+  whole,  // text alone, all of one recording
+  trn,    // text (id)
+  csv,    // a table, with whichever separator
+  stm,    // recording channel speaker start end text
+  ctm,    // recording channel start duration word
+};
+
+// A file, and what the user has said of it.
+struct TranscriptSource {
+  std::string path;
+  std::string_view text;
+  TranscriptFormat format = TranscriptFormat::automatic;
+  std::string column;        // of a table's text; empty for the usual names
+  std::string side = "ref";  // or "hyp": how the options for it start, and which columns it prefers
+};
+
+// An utterance, or a part of a recording: a turn, a segment or a word.
 struct TranscriptLine {
   std::string id, text;  // normalised
   std::string speaker;   // empty if unknown
   int64_t line = 0;
+  std::string channel;        // as STM and CTM name it; empty if unknown
+  double start = 0, end = 0;  // in seconds, in STM and CTM
+  bool ignored = false;       // an STM segment that is not to be scored
+  bool is_turn = false;       // it began with dsengine-transcribe's "Speaker 1:" or "Channel 0:"
 };
 
 struct TranscriptFile {
-  std::vector<TranscriptLine> transcripts;
-  std::map<std::string, size_t> by_id;
-  bool is_trn = false;
+  std::string path;
+  TranscriptFormat format = TranscriptFormat::automatic;
+  std::vector<TranscriptLine> transcripts;  // in the file's order; only parts of a recording share an id
+  bool has_ids = true;                      // if not, an id is the number of its utterance
 
-  // Null if there is none.
-  const TranscriptLine* find(const std::string& id) const;
+  bool has_times() const { return format == TranscriptFormat::stm || format == TranscriptFormat::ctm; }
 };
 
-// It is trn if every line ends in an (id) with a digit, - or _, or if `path` ends in .trn and any line ends in
-// parentheses. An id's speaker is then what sclite takes it for. Throws, naming the line, for a repeated or missing id.
+// A file that does not show its format is taken for Kaldi's. The speaker of a trn id is what sclite takes it for.
+// Throws, naming the line, for one that does not fit the format or repeats an id.
+TranscriptFile parse_transcripts(const TranscriptSource& source, const Warn& warn);
+// With no options and no warnings.
 TranscriptFile parse_transcripts(const std::string& path, std::string_view text);
 
 // The lines of a trn file. Unless every id already starts with its speaker, as sclite needs, each gets the speaker or

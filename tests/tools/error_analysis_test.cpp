@@ -105,8 +105,7 @@ TEST_F(ErrorAnalysis, AnIncompleteScoreSaysSoOnThePage) {
 }
 
 TEST_F(ErrorAnalysis, P6NoOutputReplacesAnInputAndMarkupIsNamed) {
-  const Words options = {"--ref", dir.write("ref.trn", "{ a / b } (s-1)\n"), "--hyp",
-                         dir.write("hyp.trn", "a (s-1)\n")};
+  const Words options = {"--ref", dir.write("ref.trn", "{a/b} (s-1)\n"), "--hyp", dir.write("hyp.trn", "a (s-1)\n")};
   EXPECT_THAT(eval(options + Words{"--trn", dir.path()}), EndedWith(2, "ref.trn is an input"));
   EXPECT_THAT(eval(options + Words{"--report", dir / "hyp.trn"}), EndedWith(2, "hyp.trn is an input"));
   EXPECT_THAT(eval(options + Words{"--trn", dir / "out"}), EndedWith(0, "scored as plain words", "for markup"));

@@ -4,21 +4,24 @@
 
 #include "common/strings.h"
 #include "data/text/text_file.h"
+#include "tools/eval/id_index.h"
 
 namespace ds::cli {
 
 data::Corpus rows_with_ids(const data::Corpus& corpus, const std::string& id_file) {
-  std::unordered_set<std::string_view> known, wanted;
-  for (const data::Utterance& utterance : corpus) known.insert(utterance.id);
-  for (const data::Skipped& row : corpus.skipped()) known.insert(row.utterance.id);
+  std::vector<std::string> ids;
+  for (const data::Utterance& utterance : corpus) ids.emplace_back(utterance.id);
+  for (const data::Skipped& row : corpus.skipped()) ids.emplace_back(row.utterance.id);
+  const IdIndex known(ids);
+  std::unordered_set<std::string_view> wanted;
   const std::string text = data::read_text_file(id_file);
   int64_t number = 0;
   for (const std::string_view line : split(text, '\n')) {
     ++number;
     if (trim(line).empty()) continue;
-    const std::string_view id = known.contains(line) ? line : trim(line);
-    if (!known.contains(id)) fail("{} line {}: no row of the manifests has the id \"{:.80}\"", id_file, number, id);
-    wanted.insert(id);
+    const std::optional<size_t> place = known.find(line);
+    if (!place) fail("{} line {}: no row of the manifests has the id \"{:.80}\"", id_file, number, trim(line));
+    wanted.insert(ids[*place]);
   }
   if (wanted.empty()) fail("{} holds no ids", id_file);
 

@@ -51,10 +51,31 @@ void EvalOptions::describe(OptionList& list) {
     list.at(name).only_with("--no-chunk-by-chunk", [this] { return !chunk_by_chunk; });
 
   list.group("Scoring two files");
-  list.add("ref", references, "References: a file of `id text` lines, sclite's trn, or RTTM files and folders");
+  list.add("ref", references,
+           "References: a file of text, `id text`, CSV, TSV, trn, STM or CTM; or RTTM files and folders");
   list.add("hyp", hypotheses, "Hypotheses, likewise");
-  list.add("utt2spk", utt2spk, "Lines of `id speaker`, for each speaker's scores")
-      .only_with("--ref and --hyp of text", [=] { return !has_model() && recognises(); });
+  only_with(
+      "--ref and --hyp of text", [=] { return !has_model() && recognises(); },
+      [&] {
+        const std::vector<std::string> formats = {"auto", "kaldi", "lines", "whole", "trn", "csv", "stm", "ctm"};
+        const auto may_be_table = [](data::TranscriptFormat format) {
+          return format == data::TranscriptFormat::automatic || format == data::TranscriptFormat::csv;
+        };
+        list.add_choice("ref-format", reference_format, formats,
+                        "kaldi is `id text`; lines and whole have no ids, and an utterance in each line or in all; csv "
+                        "has any separator");
+        list.add_choice("hyp-format", hypothesis_format, formats, "Likewise");
+        list.add("ref-column", reference_column, "The name of a table's column of references, if it is not a usual one")
+            .only_with("--ref-format auto or csv", [=, this] { return may_be_table(reference_format); });
+        list.add("hyp-column", hypothesis_column, "Likewise").only_with("--hyp-format auto or csv", [=, this] {
+          return may_be_table(hypothesis_format);
+        });
+        list.add("merge-channels", merge_channels,
+                 "Score each recording as one text, with its channels in order of time");
+        list.add("score-ignored-segments", score_ignored_segments,
+                 "Count what is heard in an STM's ignored segments as inserted");
+        list.add("utt2spk", utt2spk, "Lines of `id speaker`, for each speaker's scores");
+      });
   only_with("text or a recogniser", recognises, [&] {
     text.describe(list);
     list.group("Finding errors");

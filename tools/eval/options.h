@@ -6,6 +6,7 @@
 #include "data/diarization/der.h"
 #include "data/kaldi/pipes.h"
 #include "data/manifests/skip_limit.h"
+#include "data/text/transcript_file.h"
 #include "engine/infer/evaluate.h"
 #include "engine/infer/options/diarize_options.h"
 #include "engine/infer/skip_report.h"
@@ -18,6 +19,10 @@ namespace ds::cli {
 struct EvalOptions {
   std::string model_path, model_conf;
   std::vector<std::string> manifests, references, hypotheses;
+  data::TranscriptFormat reference_format = data::TranscriptFormat::automatic;
+  data::TranscriptFormat hypothesis_format = data::TranscriptFormat::automatic;
+  std::string reference_column, hypothesis_column;
+  bool merge_channels = false, score_ignored_segments = false;
   bool json = false, verbose = false;
   data::SkipLimit skips;
   data::Pipes pipes;

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <utility>
+
+#include "data/text/transcript_file.h"
+
+namespace ds::cli {
+
+// The references and the hypotheses. Each helps to tell whether the other's lines start with ids; where that stays in
+// doubt, it throws and names the option.
+std::pair<data::TranscriptFile, data::TranscriptFile> read_transcripts(const data::TranscriptSource& reference,
+                                                                       const data::TranscriptSource& hypothesis,
+                                                                       const Warn& warn);
+
+}  // namespace ds::cli
