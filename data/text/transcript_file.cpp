@@ -21,6 +21,8 @@ std::vector<TranscriptLine> sclite_records(const TranscriptSource& source,
   for (const TranscriptLine& line : unparsed_lines(source)) {
     if (is_sclite_comment(line.text)) continue;
     std::optional<TranscriptLine> record = parse(line.text);
+    if (!record && line.text.ends_with("<ALT_BEGIN>"))
+      fail("{} line {}: alternatives in a CTM cannot be scored; keep one of each", source.path, line.line);
     if (!record) {
       fail("{} line {}: \"{:.80}\" is not {}. Mend the line, or name another format with --{}-format.", source.path,
            line.line, line.text, form, source.side);

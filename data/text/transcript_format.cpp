@@ -31,7 +31,7 @@ class FormatEvidence {
     if (extension == ".tsv") return csv;
     if (most(ends_in_id)) return trn;
     if (all(is_turn)) return whole;
-    if (has_ids_before_tabs()) return kaldi;
+    if (has_ids_before_tabs()) return most([](std::string_view line) { return line[0] == '"'; }) ? csv : kaldi;
     if (most(starts_as_row)) doubt("a table's row, or Kaldi's `id text`", "csv", "kaldi");
     if (starts_with_ids()) return kaldi;
     if (all(parse_trn_line)) doubt("trn's `text (id)`, or plain text", "trn", "lines");

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "common/strings.h"
+#include "data/audio/folder.h"
 #include "data/manifests/csv_reader.h"
 #include "data/text/transcript_line.h"
 #include "data/text/unicode.h"
@@ -68,6 +69,11 @@ std::vector<size_t> text_columns(const CsvRecord& header, const TranscriptSource
   return own.empty() ? columns_named(header, kTextNames) : own;
 }
 
+// "clip_id" may name a column, but "clip_7" and "clip.wav" do not.
+bool is_surely_row(const CsvRecord& record) {
+  return record.fields[0].find_first_of("0123456789") != std::string::npos || names_audio(record.fields[0]);
+}
+
 // Without the empty fields that spreadsheets leave at the end.
 size_t width_of(const CsvRecord& record) {
   size_t width = record.fields.size();
@@ -110,7 +116,7 @@ std::optional<Layout> find_header(const TranscriptSource& source) {
     for (const CsvRecord& record : records_of(source.text, separator, kOpeningRecords)) {
       if (text_columns(record, source).empty()) continue;
       const std::pair rank(known_names(record), width_of(record));
-      if (rank.first < 2 && looks_like_id(record.fields[0])) continue;
+      if (rank.first < 2 && source.column.empty() && is_surely_row(record)) continue;
       if (best && rank <= best_rank) continue;
       best = Layout{.separator = separator, .header = record, .width = width_of(record)};
       best_rank = rank;
@@ -140,6 +146,13 @@ void choose_columns(const TranscriptSource& source, const Records& rows, Layout&
   }
 }
 
+// Whether the first record is two short names, above rows that are unlike it.
+bool may_start_with_header(const Records& records) {
+  if (records.size() < 2 || width_of(records[0]) != 2 || is_surely_row(records[0])) return false;
+  const bool rows_differ = 2 * std::count_if(records.begin(), records.end(), is_surely_row) >= std::ssize(records);
+  return split(records[0].fields[1], ' ').size() <= 2 && (rows_differ || !columns_named(records[0], kIdNames).empty());
+}
+
 // The separator that parts the most rows in two.
 Layout layout_of_pairs(const TranscriptSource& source) {
   if (!source.column.empty()) fail("{} has no column named \"{}\"", source.path, source.column);
@@ -157,11 +170,8 @@ Layout layout_of_pairs(const TranscriptSource& source) {
     rows = std::move(opening);
   }
   if (rows.empty()) return layout;
-  // A first row that is unlike the others may be a header with names of its own.
-  const bool has_ids = starts_with_ids(rows), is_told = source.format == TranscriptFormat::csv;
-  const bool is_clear =
-      looks_like_id(rows[0].fields[0]) ? has_ids : layout.separator == '\t' && !has_ids && known_names(rows[0]) == 0;
-  if (2 * most_pairs >= std::ssize(rows) && (is_clear || is_told)) return layout;
+  const bool is_clear = !may_start_with_header(rows) && (layout.separator == '\t' || starts_with_ids(rows));
+  if (2 * most_pairs >= std::ssize(rows) && (is_clear || source.format == TranscriptFormat::csv)) return layout;
   fail(
       "{0} line {1}: no column is named \"text\". Name the text's column with --{2}-column, or add a header such as "
       "id,text. With no header, give --{2}-format csv for rows of an id and a text, or --{2}-format lines for text "
@@ -184,27 +194,21 @@ void check_row(const TranscriptSource& source, const Layout& layout, const CsvRe
   if (layout.id && (row.fields.size() <= *layout.id || row.fields[*layout.id].empty())) refuse("the row has no id");
 }
 
-}  // namespace
-}  // namespace transcript_table
-
-bool has_table_header(const TranscriptSource& source) {
-  using namespace transcript_table;
+bool has_header(const TranscriptSource& source) {
   for (const char separator : kSeparators) {
     for (const CsvRecord& record : records_of(source.text, separator, kOpeningRecords)) {
       if (known_names(record) >= 2) return true;
     }
   }
-  return false;
+  return may_start_with_header(records_of(source.text, '\t', kOpeningRecords));
 }
 
-bool is_usual_header(std::string_view id, std::string_view text) {
-  using namespace transcript_table;
+bool are_usual_names(std::string_view id, std::string_view text) {
   const CsvRecord header{.fields = {std::string(id), std::string(text)}};
   return columns_named(header, kIdNames) == std::vector<size_t>{0} && known_names(header) == 2;
 }
 
-TranscriptFile parse_transcript_table(const TranscriptSource& source, const Warn& warn) {
-  using namespace transcript_table;
+TranscriptFile parse(const TranscriptSource& source, const Warn& warn) {
   unparsed_lines(source);  // names a line that is not UTF-8
   const std::optional<Layout> named = find_header(source);
   Layout layout = named ? *named : layout_of_pairs(source);
@@ -228,6 +232,17 @@ TranscriptFile parse_transcript_table(const TranscriptSource& source, const Warn
     take_turn_label(file.transcripts.back());
   }
   return file;
+}
+
+}  // namespace
+}  // namespace transcript_table
+
+bool has_table_header(const TranscriptSource& source) { return transcript_table::has_header(source); }
+
+bool is_usual_header(std::string_view id, std::string_view text) { return transcript_table::are_usual_names(id, text); }
+
+TranscriptFile parse_transcript_table(const TranscriptSource& source, const Warn& warn) {
+  return transcript_table::parse(source, warn);
 }
 
 }  // namespace ds::data

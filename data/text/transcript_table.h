@@ -5,7 +5,7 @@
 
 namespace ds::data {
 
-// Whether a line near the top names two columns that are known, one of them a text's.
+// Whether a line near the top names two known columns, or the first may name two between a tab.
 bool has_table_header(const TranscriptSource& source);
 // Whether these are usual names for a column of ids and one of texts.
 bool is_usual_header(std::string_view id, std::string_view text);

@@ -155,7 +155,13 @@ std::vector<int64_t> EditTable::gains_after(int64_t rows, const View& view, cons
 
 EditCounts EditTable::counts() const {
   const int64_t rows = whole().rows(), columns = whole().columns();
-  const int64_t cost = (rows + columns) * kGapCost - gains_after(rows, forward_, whole()).back();
+  // Texts with no unit in common, as in different case, have the widest corridor. The reference has the low numbers.
+  const bool may_match = rows > 0 && columns > 0 &&
+                         *std::min_element(forward_.hypothesis.begin(), forward_.hypothesis.end()) <=
+                             *std::max_element(forward_.reference.begin(), forward_.reference.end());
+  const int64_t gain =
+      may_match ? gains_after(rows, forward_, whole()).back() : std::min(rows, columns) * kSubstitutionGain;
+  const int64_t cost = (rows + columns) * kGapCost - gain;
   // Deletions exceed insertions by the difference in length, which settles both.
   const int64_t substitutions = cost % kGapCost;
   const int64_t gaps = cost / kGapCost - substitutions;
