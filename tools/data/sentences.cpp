@@ -2,6 +2,7 @@
 
 #include "common/outputs.h"
 #include "data/manifests/manifest.h"
+#include "data/manifests/paths.h"
 #include "data/text/text_file.h"
 #include "data/text/unicode.h"
 #include "tools/cli/console.h"
@@ -42,10 +43,7 @@ void SentenceSources::read(const std::function<void(const std::string&)>& take) 
     if (data::is_read_with_another(manifest, manifests)) continue;
     const auto take_row = [&](const data::ManifestRow& row) {
       // It is not opened here, but is no less a part of the corpus.
-      for (const std::string& speech : {row.audio, row.features.substr(0, row.features.rfind(':'))}) {
-        outputs::note_input(speech);
-        outputs::note_input(folder / speech);
-      }
+      for (const std::string& speech : {row.audio, row.features}) outputs::note_input(data::archive_of(speech));
       add(row.file.empty() ? manifest : row.file, row.line, [&] {
         if (!row.problem.empty()) throw Error(row.problem);
         return data::transcript_of(row);
