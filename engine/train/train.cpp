@@ -51,9 +51,9 @@ RunSize size_of(const TrainSettings& settings, const Task& task) {
 
 Settings former_wordings(const TrainingJob& job) {
   Settings former;
-  if (!job.options.began_in_format_1) return former;
   if (const std::string checksum = job.origin != nullptr ? job.origin->file_checksum() : ""; !checksum.empty())
     former["first weights"] = "the model with checksum " + checksum;
+  if (!job.options.began_in_format_1) return former;
   former["training set"] = describe_contents(data::rows_of_format_1(job.task.training_set()));
   std::string& sets = former["validation set"];
   for (const ValidationSet& set : job.task.validation_sets())
