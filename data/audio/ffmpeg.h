@@ -15,6 +15,7 @@ extern "C" {
 
 namespace ds::data {
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member
 #define DS_FFMPEG_FUNCTION(name) decltype(&::name) name = library.function<decltype(&::name)>(#name)
 
 struct Ffmpeg {

@@ -52,10 +52,11 @@ class ReadingSearch {
   }
 
   std::string reading() const {
-    std::vector<size_t> backwards;
-    for (int64_t link = row_.back().link; link >= 0; link = links_[link].earlier) backwards.push_back(links_[link].run);
+    std::vector<size_t> chosen;
+    for (int64_t link = row_.back().link; link >= 0; link = links_[link].earlier) chosen.push_back(links_[link].run);
     std::string text;
-    for (auto run = backwards.rbegin(); run != backwards.rend(); ++run) text += (text.empty() ? "" : " ") + runs_[*run];
+    std::reverse(chosen.begin(), chosen.end());
+    for (const size_t run : chosen) text += (text.empty() ? "" : " ") + runs_[run];
     return text;
   }
 

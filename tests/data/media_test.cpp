@@ -144,9 +144,9 @@ TEST_F(Media, AChangeOfRateOrChannelsKeepsThePace) {
 
 TEST_F(Media, StrayBytesAndTagsLoseNothing) {
   const std::string mp3 = read_file(encoded("a.mp3", "-q:a 5 -write_xing 0 -id3v2_version 0", 4));
-  const std::string tag = std::string("ID3\3\0\0\0\0\1\0", 10) + std::string(128, '\0');
+  const std::string tag = std::string("ID3\3\0\0\0\0\1\0", 10) + std::string(128, '\0'), two_tags = tag + tag;
   for (const std::string& bytes :
-       {tag + tag + mp3, std::string(700, '\0') + mp3, mp3.substr(50), mp3 + tag,
+       {two_tags + mp3, std::string(700, '\0') + mp3, mp3.substr(50), mp3 + tag,
         tag + read_file(encoded("a.flac", "", 4)), read_file(encoded("a.ogg", "", 4)) + "TAG" + std::string(125, ' ')})
     EXPECT_NEAR(seconds_of(folder_.write("stray", bytes)), 4, 0.2);
 }

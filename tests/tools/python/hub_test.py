@@ -92,7 +92,7 @@ class HubTest(InFolder):
 
     def convert(self, location="hf:some/model", out="got.safetensors", **variables):
         (self.folder / out).unlink(missing_ok=True)
-        return run("convert", location, self.folder / out, "--overwrite", env=self.environment(**variables), cwd=self.folder)
+        return run("convert", location, self.folder / out, env=self.environment(**variables), cwd=self.folder)
 
     def assert_gives_the_model(self, out="got.safetensors", **variables):
         finished = self.convert(out=out, **variables)
