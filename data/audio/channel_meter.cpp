@@ -8,11 +8,12 @@ namespace ds::data {
 namespace {
 
 constexpr int kBlocksPerSecond = 20;
-constexpr size_t kStride = 4;  // every fourth frame measures a level as well as all do
+constexpr int64_t kEchoBlocks = 12;  // a line's echo returns within this time
+constexpr size_t kStride = 4;        // every fourth frame measures a level as well as all do
 
 // One channel's levels, in dB.
 struct ChannelVoice {
-  explicit ChannelVoice(int index, const std::vector<float>& all) : channel(index), levels(&all) {
+  explicit ChannelVoice(const std::vector<float>& all) : levels(&all) {
     std::vector<float> sorted = all;
     std::sort(sorted.begin(), sorted.end());
     floor = sorted[sorted.size() / 10];
@@ -38,7 +39,6 @@ struct ChannelVoice {
   }
 
   static constexpr float kAboveFloor = 15, kInaudible = -70;
-  int channel;
   const std::vector<float>* levels;
   float floor, loud;
   bool exists;
@@ -90,18 +90,59 @@ int ChannelMeter::audible_channel() const {
   return static_cast<int>(std::max_element(energies_.begin(), energies_.end()) - energies_.begin());
 }
 
-std::vector<int> ChannelMeter::separate_channels() const {
+bool ChannelMeter::are_separate() const {
+  constexpr size_t kSurround = 6;  // a film's music and effects are no voices
+  if (levels_.size() >= kSurround || levels_[0].empty()) return false;
   std::vector<ChannelVoice> voices;
-  for (int c = 0; c < std::ssize(levels_) && !levels_[c].empty(); ++c) {
-    if (const ChannelVoice voice(c, levels_[c]); voice.exists) voices.push_back(voice);
+  for (const std::vector<float>& levels : levels_) {
+    if (const ChannelVoice voice(levels); voice.exists) voices.push_back(voice);
   }
-  std::vector<int> channels;
   for (const ChannelVoice& voice : voices) {
     const auto hears_it = [&](const ChannelVoice& other) { return &other != &voice && !voice.is_unheard_on(other); };
-    if (voices.size() < 2 || std::any_of(voices.begin(), voices.end(), hears_it)) return {};
-    channels.push_back(voice.channel);
+    if (std::any_of(voices.begin(), voices.end(), hears_it)) return false;
   }
-  return channels;
+  return voices.size() > 1;
+}
+
+float ChannelMeter::peak(int channel, int64_t first, int64_t end) const {
+  const std::vector<float>& levels = levels_[channel];
+  first = std::clamp<int64_t>(first, 0, std::ssize(levels) - 1);
+  return *std::max_element(levels.begin() + first, levels.begin() + std::clamp(end, first + 1, std::ssize(levels)));
+}
+
+// When the other is at its loudest and this one is quiet, what it holds is the leak, or else its own noise.
+float ChannelMeter::leak_into(int channel, int other) const {
+  const std::vector<float>& levels = levels_[other];
+  const float loud = ChannelVoice(levels).loud;
+  std::vector<float> gains;
+  for (int64_t t = 0; t < std::ssize(levels); ++t) {
+    if (levels[t] >= loud)
+      gains.push_back(peak(channel, t, t + kEchoBlocks) - peak(other, t - kEchoBlocks, t + kEchoBlocks));
+  }
+  const auto low = gains.begin() + std::ssize(gains) / 6;
+  std::nth_element(gains.begin(), low, gains.end());
+  return *low;
+}
+
+ChannelMeter::LeakTest ChannelMeter::leak_test(int channel) const {
+  // In dB. A joint-stereo codec leaks unevenly, so what is faint beside both voices counts as a leak too.
+  constexpr float kLoudestLeak = -15, kMargin = 10, kFaintBesideOther = -12, kFaintBesideOwn = -15;
+  std::vector<float> limits(channels(), -INFINITY);
+  for (int other = 0; other < channels(); ++other) {
+    if (const float leak = other == channel ? 0 : leak_into(channel, other); leak < kLoudestLeak)
+      limits[other] = std::min(leak + kMargin, kLoudestLeak);
+  }
+  return [=, this, faint = ChannelVoice(levels_[channel]).loud + kFaintBesideOwn](double start, double end) {
+    // A recogniser may mark a word a little before or after its sound.
+    const auto first = static_cast<int64_t>(start * kBlocksPerSecond) - 1,
+               last = static_cast<int64_t>(end * kBlocksPerSecond) + 2;
+    const float own = peak(channel, first, last);
+    for (int other = 0; other < channels(); ++other) {
+      const float beside = own - peak(other, first - kEchoBlocks, last);
+      if (other != channel && (beside < limits[other] || (beside < kFaintBesideOther && own < faint))) return true;
+    }
+    return false;
+  };
 }
 
 }  // namespace ds::data

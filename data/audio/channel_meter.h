@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -11,14 +12,19 @@ class ChannelMeter {
  public:
   ChannelMeter(int sample_rate, int channels);
 
+  int channels() const { return static_cast<int>(levels_.size()); }
   // Interleaved.
   void add(std::span<const float> frames);
 
   // The loudest channel if they cancel, as when one microphone is wired the wrong way round; otherwise -1, for the
   // mean.
   int audible_channel() const;
-  // The channels that each hold a voice of their own, as in a recorded call. There are none, or at least two.
-  std::vector<int> separate_channels() const;
+  // Whether two or more each hold a voice of their own, as in a recorded call.
+  bool are_separate() const;
+  // Whether what a channel holds between two times, in seconds, is only the echo or crosstalk of another. Only for
+  // channels that are_separate(), and while the meter lasts.
+  using LeakTest = std::function<bool(double start, double end)>;
+  LeakTest leak_test(int channel) const;
 
  private:
   struct Sums {
@@ -26,6 +32,9 @@ class ChannelMeter {
   };
 
   void end_block();
+  // In dB.
+  float peak(int channel, int64_t first, int64_t end) const;
+  float leak_into(int channel, int other) const;
 
   int64_t block_frames_, frames_ = 0;
   std::vector<Sums> block_;                 // for each channel, and last for their sum

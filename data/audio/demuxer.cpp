@@ -13,8 +13,8 @@ namespace {
 const std::map<std::string_view, Demuxer::Framing>& allowed_formats() {
   static const auto formats = [] {
     std::map<std::string_view, Demuxer::Framing> all;
-    for (const char* name : {"aiff", "amr", "ape", "au", "avi", "caf", "dss", "flac", "flv", "mxf", "nistsphere", "ogg",
-                             "rm", "shn", "tta", "voc", "w64", "wav", "wv"})
+    for (const char* name : {"aiff", "amr",        "ape", "au", "avi", "caf", "dss", "flac", "flv", "gsm", "ircam",
+                             "mxf",  "nistsphere", "ogg", "rm", "shn", "tta", "voc", "w64",  "wav", "wv"})
       all[name] = Demuxer::Framing::strict;
     for (const char* name : {"aac", "ac3", "dts", "eac3", "loas", "mp3", "mpeg", "mpegts"})
       all[name] = Demuxer::Framing::loose;
@@ -83,7 +83,7 @@ const AVInputFormat* Demuxer::recognise() {
   if (score <= kGuess) fail("{} is not audio in any known format", bytes_.name());
   const auto allowed = allowed_formats().find(kind->name);
   if (allowed == allowed_formats().end()) {
-    fail("{} is not audio in a supported format, but {} (playlists are never read)", bytes_.name(), kind->long_name);
+    fail("{} is not audio in a supported format, but {}", bytes_.name(), kind->long_name);
   }
   framing_ = allowed->second;
   return kind;

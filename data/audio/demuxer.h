@@ -29,6 +29,10 @@ class Demuxer {
   const AVStream& track() const { return *track_; }
   double seconds(int64_t ticks) const { return static_cast<double>(ticks) * av_q2d(track_->time_base); }
   std::optional<double> declared_seconds() const { return declared_seconds_; }
+  // When its first track of any kind begins.
+  double start_seconds() const {
+    return format_->start_time == AV_NOPTS_VALUE ? 0 : static_cast<double>(format_->start_time) / AV_TIME_BASE;
+  }
 
   // It lasts until the next call. Null at the end. Throws if the rest of the file cannot be reached.
   const AVPacket* next();

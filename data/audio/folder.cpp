@@ -25,10 +25,10 @@ std::vector<fs::path> files_under(const fs::path& folder, std::string_view role)
 
 bool names_audio(const fs::path& path) {
   static const std::set<std::string> kExtensions = {
-      ".3gp", ".3gpp", ".aac",  ".ac3", ".aif",  ".aifc", ".aiff", ".amr", ".ape", ".asf",  ".au",   ".avi",
-      ".awb", ".caf",  ".flac", ".flv", ".m2ts", ".m4a",  ".m4b",  ".m4v", ".mka", ".mkv",  ".mov",  ".mp2",
-      ".mp3", ".mp4",  ".mpeg", ".mpg", ".mpga", ".mts",  ".oga",  ".ogg", ".ogv", ".opus", ".rf64", ".shn",
-      ".sph", ".spx",  ".ts",   ".w64", ".wav",  ".weba", ".webm", ".wma", ".wmv", ".wv"};
+      ".3gp", ".3gpp", ".aac",  ".ac3", ".aif",  ".aifc", ".aiff", ".amr",  ".ape",  ".asf",  ".au",   ".avi",
+      ".awb", ".caf",  ".flac", ".flv", ".m2ts", ".m4a",  ".m4b",  ".m4v",  ".mka",  ".mkv",  ".mov",  ".mp2",
+      ".mp3", ".mp4",  ".mpeg", ".mpg", ".mpga", ".mts",  ".oga",  ".ogg",  ".ogv",  ".opus", ".rf64", ".shn",
+      ".sph", ".spx",  ".ts",   ".vob", ".gsm",  ".w64",  ".wav",  ".weba", ".webm", ".wma",  ".wmv",  ".wv"};
   return kExtensions.contains(ascii_lower(path.extension().string()));
 }
 

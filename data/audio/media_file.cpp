@@ -51,6 +51,11 @@ class MediaFile : public FrameReader {
       taken_ = 0;
       decode_packet();
     }
+    if (const int64_t zeros = std::min(silence_, count); zeros > 0) {
+      std::fill_n(frames, zeros * channels(), 0.0F);
+      silence_ -= zeros;
+      return zeros;
+    }
     if (taken_ == held_.size()) require_whole();
     const size_t values = std::min<size_t>(count * channels(), held_.size() - taken_);
     std::copy_n(held_.data() + taken_, values, frames);
@@ -97,7 +102,7 @@ class MediaFile : public FrameReader {
   void start() {
     codec_.reset();
     held_.clear();
-    frames_ = sound_ticks_ = 0;
+    frames_ = sound_ticks_ = silence_ = 0;
     ended_ = false;
     demuxer_.emplace(bytes_);
     while (held_.empty() && !ended_) decode_packet();
@@ -118,12 +123,25 @@ class MediaFile : public FrameReader {
     if (!is_sound || (ended_ && (demuxer_->broke_off() || codec_->last_was_partial())))
       first_fault_ = first_fault_.value_or(frames_);
     const std::span<const float> made = std::span(held_).subspan(before);
+    if (!ended_ && !made.empty()) keep_time(*packet);
     frames_ += made.empty() ? 0 : std::ssize(made) / channels();
     if (ended_) return;
     if (is_sound) sound_ticks_ += packet->duration;
     if (packet->pts != AV_NOPTS_VALUE) end_time_ = packet->pts + packet->duration;
     if (frames_ > 0 && next_restart_ > 0 && !bytes_.is_pipe()) prepare_restart(*packet, made);
     last_byte_ = packet->pos;
+  }
+
+  // A video's sound may start late, and a call's recorder writes nothing in a pause. Subtitles must not come early.
+  void keep_time(const AVPacket& packet) {
+    constexpr double kLeastGap = 0.25;
+    if (demuxer_->framing() != Demuxer::Framing::indexed || packet.pts == AV_NOPTS_VALUE) return;
+    const double due = demuxer_->seconds(packet.pts) - demuxer_->start_seconds();
+    // A few bytes must not be able to claim days.
+    const double believable = 3600 + static_cast<double>(bytes_.size()) / 100;
+    if (due < seconds(frames_) + kLeastGap || due > believable) return;
+    silence_ = std::llround(due * sample_rate()) - frames_;
+    frames_ += silence_;
   }
 
   void prepare_restart(const AVPacket& packet, std::span<const float> made) {
@@ -156,6 +174,7 @@ class MediaFile : public FrameReader {
     }
     if (energy(held_) != restart.energy) return false;
     held_.clear();
+    silence_ = 0;
     last_byte_ = packet->pos;
     take_over(std::move(codec), restart);
     return true;
@@ -190,6 +209,7 @@ class MediaFile : public FrameReader {
   std::optional<Codec> codec_;
   std::vector<float> held_;
   size_t taken_ = 0;
+  int64_t silence_ = 0;  // frames that are due before `held_`
   bool ended_ = false;
 
   int64_t frames_ = 0;                     // decoded, those in `held_` included

@@ -25,7 +25,7 @@ std::unique_ptr<SoundFile> SoundFile::open(const ByteSource& bytes) {
   if (const std::optional<WavData> data = find_wav_data(bytes)) return open_wav(bytes, *data);
   // libsndfile is shown nothing else, because its MP3 decoder prints on our host's standard error.
   const std::string mark = bytes.read(0, 4);
-  if (bytes.is_pipe() || (mark != "fLaC" && mark != "NIST")) return nullptr;
+  if (bytes.is_pipe() || (mark != "fLaC" && mark != "NIST" && mark != "FORM")) return nullptr;
   auto file = std::make_unique<SoundFile>(bytes, SF_INFO{}, 0, bytes.size());
   if (!file->sound_) return nullptr;
   if (mark == "NIST") require_whole_sphere(bytes, file->format_.frames);

@@ -10,7 +10,7 @@
 
 namespace ds::data {
 
-// Plain WAV, FLAC and SPHERE, read by libsndfile, which opens and seeks them far faster than FFmpeg does.
+// Plain WAV, FLAC, SPHERE and AIFF, read by libsndfile, which opens and seeks them far faster than FFmpeg does.
 class SoundFile : public FrameReader {
  public:
   // The file is not what its header says, and FFmpeg is to judge it.

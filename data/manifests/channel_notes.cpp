@@ -19,7 +19,7 @@ ChannelNotes::ChannelNotes(const Corpus& corpus, int64_t most_rows, int threads)
     const Segment span = row.segment.value_or(Segment{0, kToTheEnd});
     try {
       const ChannelMeter meter = measure_channels(row.source(), span.first, span.count);
-      lists[i] = meter.audible_channel() >= 0 ? &cancelling : meter.separate_channels().empty() ? nullptr : &separate;
+      lists[i] = meter.audible_channel() >= 0 ? &cancelling : meter.are_separate() ? &separate : nullptr;
     } catch (const Error&) {
       lists[i] = nullptr;  // whoever reads the row will name its damage
     }

@@ -98,6 +98,9 @@ class FolderReader {
     for (const std::string& name : files) {
       if (!names_audio(name)) continue;
       const std::string stem = fs::path(name).stem().string();
+      // Such as a video beside the sound that was taken from it.
+      const bool has_plain_twin = files.contains(stem + ".wav") || files.contains(stem + ".flac");
+      if (has_plain_twin && name != stem + ".wav" && name != stem + ".flac") continue;
       ManifestRow row;
       if (const auto [first, is_new] = audio_of.try_emplace(stem, name); !is_new) {
         row.problem = fmt::format("{} has the name of {}, which is used in its place", name, first->second);

@@ -29,6 +29,7 @@ std::optional<int64_t> channel_named(std::string_view written, int channels, std
     fail("{} has {} channels, and \"{:.40}\" names no one of them; give 0 or A for the first, or mix", audio, channels,
          written);
   }
+  if (channels == 1 && name == "1") return std::nullopt;  // as CTM and STM count
   if (channel >= channels)
     fail("it is of channel {}, counted from 0, but {} has {}", *channel, audio, counted(channels, "channel"));
   return channel;

@@ -6,6 +6,7 @@
 
 #include "common/strings.h"
 #include "data/audio/folder.h"
+#include "data/manifests/columns.h"
 #include "data/manifests/csv_reader.h"
 #include "data/text/transcript_line.h"
 #include "data/text/unicode.h"
@@ -21,13 +22,9 @@ using Records = std::vector<CsvRecord>;
 constexpr std::string_view kSeparators = "\t|;,";
 constexpr size_t kOpeningRecords = 20;
 
-// Of ids and speakers, the earlier names are preferred.
-constexpr std::string_view kIdNames[] = {
-    "id",    "utt_id",         "utterance_id", "uttid",      "utt",          "key",
-    "audio", "audio_filepath", "audio_path",   "audio_file", "wav_filename", "wav_path",
-    "wav",   "path",           "file_name",    "filename",   "file",         "name"};
-constexpr std::string_view kSpeakerNames[] = {"speaker", "speaker_id", "spk_id", "client_id"};
-constexpr std::string_view kTextNames[] = {"text", "sentence", "transcript", "transcription", "wrd"};
+// Beside a manifest's names. The earlier are preferred.
+constexpr std::string_view kIdNames[] = {"id", "utt_id", "utterance_id", "uttid", "utt", "key"};
+constexpr std::string_view kLastIdNames[] = {"name"};
 constexpr std::string_view kReferenceNames[] = {"reference", "ref", "ref_text", "ground_truth", "truth", "target"};
 constexpr std::string_view kHypothesisNames[] = {"hypothesis", "hyp", "hyp_text", "prediction", "pred", "pred_text"};
 
@@ -51,12 +48,27 @@ std::vector<size_t> columns_named(const CsvRecord& header, Names names) {
   return columns;
 }
 
+std::vector<size_t> columns_named(const CsvRecord& header, Column meaning) {
+  std::vector<size_t> columns;
+  for (size_t i = 0; i < header.fields.size(); ++i) {
+    if (Columns({&header.fields[i], 1}).has(meaning)) columns.push_back(i);
+  }
+  return columns;
+}
+
+// The best first.
+std::vector<size_t> id_columns(const CsvRecord& header) {
+  std::vector<size_t> columns = columns_named(header, kIdNames);
+  if (const size_t audio = Columns(header.fields).index_of(Column::audio); audio != Columns::kAbsent)
+    columns.push_back(audio);
+  for (const size_t column : columns_named(header, kLastIdNames)) columns.push_back(column);
+  return columns;
+}
+
 size_t known_names(const CsvRecord& header) {
-  size_t count = 0;
-  for (const Names names :
-       {Names(kIdNames), Names(kSpeakerNames), Names(kTextNames), Names(kReferenceNames), Names(kHypothesisNames)})
-    count += columns_named(header, names).size();
-  return count;
+  return id_columns(header).size() + columns_named(header, Column::speaker).size() +
+         columns_named(header, Column::text).size() + columns_named(header, kReferenceNames).size() +
+         columns_named(header, kHypothesisNames).size();
 }
 
 // A column that is named for this side wins over a plain "text".
@@ -66,7 +78,7 @@ std::vector<size_t> text_columns(const CsvRecord& header, const TranscriptSource
   const bool is_reference = source.side == "ref";
   const std::vector<size_t> own =
       columns_named(header, is_reference ? Names(kReferenceNames) : Names(kHypothesisNames));
-  return own.empty() ? columns_named(header, kTextNames) : own;
+  return own.empty() ? columns_named(header, Column::text) : own;
 }
 
 // "clip_id" may name a column, but "clip_7" and "clip.wav" do not.
@@ -138,8 +150,9 @@ void choose_columns(const TranscriptSource& source, const Records& rows, Layout&
          header.line, header.fields[texts[0]], header.fields[texts[1]], source.side);
   }
   layout.text = texts[0];
-  if (const auto speakers = columns_named(header, kSpeakerNames); !speakers.empty()) layout.speaker = speakers[0];
-  if (const auto ids = columns_named(header, kIdNames); !ids.empty()) {
+  if (const Columns columns(header.fields); columns.has(Column::speaker))
+    layout.speaker = columns.index_of(Column::speaker);
+  if (const auto ids = id_columns(header); !ids.empty()) {
     layout.id = ids[0];
   } else if (layout.text == 0 || layout.speaker == 0U || !starts_with_ids(rows)) {
     layout.id.reset();
@@ -150,7 +163,7 @@ void choose_columns(const TranscriptSource& source, const Records& rows, Layout&
 bool may_start_with_header(const Records& records) {
   if (records.size() < 2 || width_of(records[0]) != 2 || is_surely_row(records[0])) return false;
   const bool rows_differ = 2 * std::count_if(records.begin(), records.end(), is_surely_row) >= std::ssize(records);
-  return split(records[0].fields[1], ' ').size() <= 2 && (rows_differ || !columns_named(records[0], kIdNames).empty());
+  return split(records[0].fields[1], ' ').size() <= 2 && (rows_differ || !id_columns(records[0]).empty());
 }
 
 // The separator that parts the most rows in two.
@@ -205,7 +218,7 @@ bool has_header(const TranscriptSource& source) {
 
 bool are_usual_names(std::string_view id, std::string_view text) {
   const CsvRecord header{.fields = {std::string(id), std::string(text)}};
-  return columns_named(header, kIdNames) == std::vector<size_t>{0} && known_names(header) == 2;
+  return id_columns(header) == std::vector<size_t>{0} && known_names(header) == 2;
 }
 
 TranscriptFile parse(const TranscriptSource& source, const Warn& warn) {

@@ -2,7 +2,6 @@
 #include "data/audio/audio_file.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 namespace ds {
@@ -34,18 +33,15 @@ std::vector<TimedWord> turn_by_turn(std::span<const TimedWord> words) {
 
 std::vector<Track> tracks_of(const data::AudioSource& recording, ChannelChoice choice) try {
   if (choice.kind == ChannelKind::mix || choice.kind == ChannelKind::one) return {lone_track_of(recording, choice)};
-  std::vector<int> channels;
-  if (choice.kind == ChannelKind::each) {
-    channels.resize(data::probe_audio(recording).channels);
-    std::iota(channels.begin(), channels.end(), 0);
-  } else {
-    const data::ChannelMeter meter = data::measure_channels(recording);
-    channels = meter.separate_channels();
-    if (channels.empty()) return {{recording.only(meter.audible_channel())}};
+  std::shared_ptr<const data::ChannelMeter> meter;
+  if (choice.kind == ChannelKind::automatic) {
+    meter = std::make_shared<data::ChannelMeter>(data::measure_channels(recording));
+    if (!meter->are_separate()) return {{recording.only(meter->audible_channel())}};
   }
+  const int channels = meter ? meter->channels() : data::probe_audio(recording).channels;
   std::vector<Track> tracks;
-  tracks.reserve(channels.size());
-  for (const int channel : channels) tracks.push_back({recording.only(channel), channel});
+  tracks.reserve(channels);
+  for (int channel = 0; channel < channels; ++channel) tracks.push_back({recording.only(channel), channel, meter});
   return tracks;
 } catch (const Error& error) {
   throw data::BadAudio(error.what());
@@ -55,6 +51,10 @@ Transcript join_tracks(std::span<Transcript> parts, std::span<const Track> track
   for (size_t i = 0; i < parts.size(); ++i) {
     if (parts[i].failure) return std::move(parts[i]);
     for (TimedWord& word : parts[i].words) word.channel = tracks[i].channel;
+    if (!tracks[i].meter) continue;
+    // A model hears the other side's echo however far it is turned down, so its words are removed instead.
+    const auto is_leak = tracks[i].meter->leak_test(tracks[i].channel);
+    std::erase_if(parts[i].words, [&](const TimedWord& word) { return is_leak(word.start, word.end); });
   }
   Transcript whole = std::move(parts[0]);
   if (parts.size() == 1) return whole;

@@ -1,10 +1,12 @@
 // Which of a recording's channels a model hears.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
 
 #include "data/audio/audio_source.h"
+#include "data/audio/channel_meter.h"
 #include "engine/infer/options/cut_options.h"
 #include "engine/infer/transcribe.h"
 
@@ -12,7 +14,8 @@ namespace ds {
 
 struct Track {
   data::AudioSource source;
-  int32_t channel = -1;  // that its words are labelled with, if any
+  int32_t channel = -1;                             // that its words are labelled with, if any
+  std::shared_ptr<const data::ChannelMeter> meter;  // if that is what found the channels to be separate
 };
 
 // For work that has one result for a recording. It refuses Kind::each, and throws BadAudio.

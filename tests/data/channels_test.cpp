@@ -30,8 +30,8 @@ class Channels : public WithFiles {
     for (size_t i = 0; i < left.size(); ++i) both.insert(both.end(), {left[i], right[i]});
     return folder_.write(name, wav_bytes(both, {.channels = 2, .bits = 32, .tag = 3}));
   }
-  std::vector<int> separate(const Samples& left, const Samples& right) const {
-    return measure_channels(stereo(left, right)).separate_channels();
+  bool separate(const Samples& left, const Samples& right) const {
+    return measure_channels(stereo(left, right)).are_separate();
   }
 
   const Samples one_ = talk(1), other_ = talk(2), hush_ = Samples(96000),
@@ -49,14 +49,14 @@ TEST_F(Channels, ThoseThatCancelGiveTheLouderInEveryKindOfRead) {
 }
 
 TEST_F(Channels, OnlyVoicesThatDoNotReachEachOtherAreSeparate) {
-  EXPECT_THAT(separate(one_, other_), ElementsAre(0, 1));
-  EXPECT_THAT(separate(plus(line_noise_, 1, one_), plus(line_noise_, 0.1F, other_)), ElementsAre(0, 1));
-  EXPECT_THAT(separate(plus(one_, 0.01F, other_), plus(other_, 0.01F, one_)), ElementsAre(0, 1));
-  EXPECT_THAT(separate(plus(one_, 0.2F, other_), plus(other_, 0.2F, one_)), IsEmpty());
-  EXPECT_THAT(separate(one_, one_), IsEmpty());
-  EXPECT_THAT(separate(one_, plus(line_noise_, 0.05F, one_)), IsEmpty());
-  EXPECT_THAT(separate(one_, line_noise_), IsEmpty());
-  EXPECT_THAT(separate(hush_, hush_), IsEmpty());
+  EXPECT_TRUE(separate(one_, other_));
+  EXPECT_TRUE(separate(plus(line_noise_, 1, one_), plus(line_noise_, 0.1F, other_)));
+  EXPECT_TRUE(separate(plus(one_, 0.01F, other_), plus(other_, 0.01F, one_)));
+  EXPECT_FALSE(separate(plus(one_, 0.2F, other_), plus(other_, 0.2F, one_)));
+  EXPECT_FALSE(separate(one_, one_));
+  EXPECT_FALSE(separate(one_, plus(line_noise_, 0.05F, one_)));
+  EXPECT_FALSE(separate(one_, line_noise_));
+  EXPECT_FALSE(separate(hush_, hush_));
   EXPECT_EQ(measure_channels(stereo(one_, other_)).audible_channel(), -1);
 }
 

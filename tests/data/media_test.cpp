@@ -83,7 +83,7 @@ INSTANTIATE_TEST_SUITE_P(
                     Encoding{"a.m4a", "-aac_coder fast -b:a 24k"}, Encoding{"a.aac", "-aac_coder fast"},
                     Encoding{"a.ogg", ""}, Encoding{"a.opus", "-compression_level 0"},
                     Encoding{"a.webm", "-compression_level 0"}, Encoding{"a.wma", ""}, Encoding{"a.ts", "-c:a mp2"},
-                    Encoding{"g722.wav", "-c:a g722"}, Encoding{"alac.m4a", "-c:a alac"}, Encoding{"a.aiff", ""},
+                    Encoding{"g722.wav", "-c:a g722"}, Encoding{"alac.m4a", "-c:a alac"}, Encoding{"a.caf", ""},
                     Encoding{"film.mkv", "-f lavfi -i color=s=32x32:r=2 -shortest -c:v mpeg4 -c:a ac3 -ar 32k"}));
 
 TEST_P(EachEncoding, GivesFfmpegsSamplesWholeAndTheSameOnesInSegments) {
@@ -182,6 +182,32 @@ TEST_F(Media, AVideoGivesItsSoundOrSaysThatItHasNone) {
   EXPECT_NEAR(seconds_of(encoded("film.mp4", kWithPictures)), 2, 0.1);
   const fs::path mute = test::run_ffmpeg(folder_ / "film.mp4", "-an -c copy", folder_ / "mute.mp4");
   EXPECT_THAT(error_of([&] { probe_audio(mute); }), Mentions("mute.mp4", "no sound track"));
+}
+
+TEST_F(Media, SoundKeepsItsPlaceInTheFilesTime) {
+  const auto first_sound_after = [](const fs::path& path, double seconds) {
+    const std::vector<float> samples = whole(path);
+    const int rate = probe_audio(path).sample_rate;
+    const auto from = samples.begin() + static_cast<int64_t>(seconds * rate);
+    return static_cast<double>(std::find_if(from, samples.end(), [](float x) { return std::abs(x) > 0.05; }) -
+                               samples.begin()) /
+           rate;
+  };
+  for (const char* name : {"late.mp4", "late.mkv"}) {
+    const fs::path late = encoded(name, "-f lavfi -i color=s=32x32:r=5:d=6 -c:v mpeg4 -c:a aac -af asetpts=PTS+3/TB");
+    EXPECT_NEAR(first_sound_after(late, 0), 3, 0.1) << name;
+  }
+  const fs::path gap = encoded("gap.webm", "-af 'asetpts=PTS+gt(T\\,1)*4/TB'", 3);
+  EXPECT_NEAR(seconds_of(gap), 7, 0.1);
+  EXPECT_NEAR(first_sound_after(gap, 1.5), 5.15, 0.25);
+}
+
+TEST_F(Media, AFolderPrefersPlainAudioToAVideoOfItsName) {
+  encoded("source.mp4", kWithPictures);
+  folder_.write("source.txt", "words");
+  const Corpus corpus = Corpus::read({folder_.path()}, 16000, 1, warn());
+  ASSERT_EQ(corpus.rows(), 1);
+  EXPECT_TRUE(corpus[0].audio.ends_with("source.wav"));
 }
 
 TEST_F(Media, AFileThatNamesOthersIsRefused) {

@@ -122,6 +122,7 @@ TEST_F(RowMeaning, ARowGetsTheChannelThatItNames) {
   EXPECT_EQ(both[1].id, "two-ch1@0.5");
   EXPECT_TRUE(read_samples(both[1], 16000) == side(1, 8000));
   EXPECT_TRUE(heard("audio,channel,text\none.wav,Radio 4,A\n") == mono_);
+  EXPECT_TRUE(heard("audio,channel,text\none.wav,1,A\n") == mono_);
   EXPECT_THAT(warnings_, IsEmpty());
 
   EXPECT_EQ(read(R"({"audio": "two.wav", "text": "A", "channel_selector": "average"})")[0].channel, kAudibleMix);

@@ -64,6 +64,13 @@ class Outputs : public ProgramTest {
                     listed = dir.write("listed.csv", "val0.wav,said.txt\nval1.wav,said.txt\n");
 };
 
+TEST_F(Outputs, AnArchiveOfAudioIsAnInputOfTheTextBesideIt) {
+  const std::string archive = dir.write("kaldi/wav.ark", "a " + read_file(dir / "val0.wav"));
+  dir.write("kaldi/wav.scp", "a " + archive + ":2\n");
+  dir.write("kaldi/text", "a some words\n");
+  expect_refusal(program("data", {"lm", "--manifest", dir / "kaldi", "--out", archive, "--overwrite"}), "is an input");
+}
+
 TEST_F(Outputs, P6AnotherFileIsReplacedOnlyWithLeaveAndKeepsItsMode) {
   const std::string lm = dir / "lm.arpa";
   expect_replaced_only_with_leave(program("data", {"lm", "--text", text, "--out", lm}), "lm.arpa");

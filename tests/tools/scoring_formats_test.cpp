@@ -44,6 +44,7 @@ TEST_F(ScoringFormats, EveryFormatWithIdsGivesTheSameScoreOnEitherSide) {
       {"a.csv", "clip_id,text\nc8,go\nb7,\"we sail, now\"\n"},
       {"piped", "Transcript\n\nSentence;Speaker;Utt ID;\nwe sail, now;x;b7;\n;;;\ngo;y;c8;\n"},
       {"a.tsv", "path\tsentence\tvotes\nclips/b7.mp3\twe sail, now\t2\nclips/c8.mp3\tgo\t1\n"},
+      {"a.csv", "normalized_text,file_path\ngo,c8.wav\n\"we sail, now\",b7.wav\n"},
       {"piped", "segment_id\ttext\nb7\twe sail, now\nc8\tgo\n"},
       {"piped", "\"b7\"\t\"we sail, now\"\n\"c8\"\t\"go\"\n"},
       {"a.tsv", "b7\twe sail, now\nc8\tgo\n"},

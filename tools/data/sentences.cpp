@@ -43,10 +43,10 @@ void SentenceSources::read(const std::function<void(const std::string&)>& take) 
     if (data::is_read_with_another(manifest, manifests)) continue;
     const auto take_row = [&](const data::ManifestRow& row) {
       // It is not opened here, but is no less a part of the corpus.
-      for (const std::string& speech : {row.audio, row.features})
-        outputs::note_input(row.audio_is_resolved
-                                ? std::filesystem::path(speech)
-                                : data::resolve_path(std::string(data::archive_of(speech)), row.base));
+      for (const std::string& speech : {row.audio, row.features}) {
+        const std::string file(data::archive_of(speech));
+        outputs::note_input(row.audio_is_resolved ? std::filesystem::path(file) : data::resolve_path(file, row.base));
+      }
       add(row.file.empty() ? manifest : row.file, row.line, [&] {
         if (!row.problem.empty()) throw Error(row.problem);
         return data::transcript_of(row);

@@ -55,7 +55,7 @@ class LiveInput {
   }
 
   int sample_rate() const { return decoder_->sample_rate(); }
-  bool has_separate_channels() const { return !meter_.separate_channels().empty(); }
+  bool has_separate_channels() const { return meter_.are_separate(); }
   // Empty unless the audio broke off.
   const std::string& damage() const { return damage_; }
 

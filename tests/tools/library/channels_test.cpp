@@ -11,7 +11,7 @@ class TwoChannels : public LibraryTest {
  protected:
   // Each phrase starts at its time, in seconds.
   static std::vector<float> side(const std::vector<std::pair<double, std::string>>& phrases, float gain = 1) {
-    std::vector<float> samples(size_t{6} * kToneRate);
+    std::vector<float> samples(size_t{7} * kToneRate);
     for (const auto& [start, text] : phrases) {
       auto to = samples.begin() + static_cast<int64_t>(start * kToneRate);
       for (const float sample : tones_for(text)) *to++ = gain * sample;
@@ -42,6 +42,23 @@ TEST_F(TwoChannels, ACallIsTranscribedApartTurnByTurn) {
               testing::MatchesRegex("(call 1 [^\n]*\n){3}(call 2 [^\n]*\n){3}"));
   EXPECT_THAT(transcribe({call, "--format", "vtt"}).out,
               Mentions("<v Channel 0>ab cd\n\n00:00:00.", "<v Channel 1>ed cb aca"));
+}
+
+TEST_F(TwoChannels, AnEchoOfTheOtherSideIsNotSaidTwice) {
+  std::vector<float> left = side({{0.5, "ab cd"}}), right = side({{4.5, "ed cb aca"}});
+  const std::vector<float> left_echo = side({{0.7, "ab cd"}}, 0.03F), right_echo = side({{4.7, "ed cb aca"}}, 0.02F);
+  for (size_t i = 0; i < left.size(); ++i) {
+    left[i] += right_echo[i];
+    right[i] += left_echo[i];
+  }
+  const std::string echoing = stereo("echo.wav", left, right);
+  EXPECT_EQ(transcribe({echoing}).out, "Channel 0: ab cd\nChannel 1: ed cb aca\n");
+  EXPECT_GT(transcribe({echoing, "--channels", "each"}).out.size(), transcribe({echoing}).out.size());
+}
+
+TEST_F(TwoChannels, AFilmsSurroundSoundIsMixed) {
+  const auto film = run_ffmpeg(call, "-af 'pan=5.1|FC=c0|BL=c1'", dir / "film.wav");
+  EXPECT_THAT(transcribe({film}).out, testing::Not(Mentions("Channel")));
 }
 
 TEST_F(TwoChannels, TheUserMayChoose) {
