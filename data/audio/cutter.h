@@ -3,16 +3,17 @@
 
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "data/audio/audio_file.h"
+#include "data/audio/sound_finder.h"
 
 namespace ds::data {
 
 struct CutRules {
-  double longest_piece = 0;  // in seconds; a recording that is no longer stays whole
-  double pause = 0;          // a longer one is cut at each pause of this many seconds
+  double longest_piece = 0;   // in seconds; a recording that is no longer stays whole
+  double pause = 0;           // a longer one is cut at each pause of this many seconds
+  double shortest_piece = 0;  // but a piece with less sound than this goes on past pauses of under a second
   bool keeps_clips_whole = true;
 };
 
@@ -24,7 +25,7 @@ struct Piece {
   int32_t channel = -1;  // that its words are labelled with, if any
 };
 
-// It holds a few seconds more than the longest piece. It throws as AudioStream does.
+// It holds up to half a minute more than the longest piece. It throws as AudioStream does.
 class Cutter {
  public:
   Cutter(const AudioSource& source, int sample_rate, const CutRules& rules);
@@ -42,38 +43,26 @@ class Cutter {
 
     int64_t size() const { return end - begin; }
   };
-  // Passes the band where speech is strong, and neither rumble nor hiss.
-  class SpeechBand {
-   public:
-    explicit SpeechBand(int sample_rate);
-    // In dB of full scale.
-    float level(std::span<const float> samples);
-
-   private:
-    double low_rate_, high_rate_;
-    std::optional<double> rumble_;
-    double more_rumble_ = 0, output_ = 0;
-  };
 
   int64_t hops_in(double seconds) const;
   double seconds_at(int64_t hop) const;
   void fill();
-  // These two cover the hops that are held.
-  std::vector<float> heights_above_silence() const;
-  int64_t end_of_piece(const std::vector<float>& heights, const std::vector<Hops>& pauses) const;
+  std::vector<Hops> stretches(bool (*test)(const HopVerdict&)) const;
+  // `lead` is the length of the pause that the piece starts with.
+  int64_t end_of_piece(const std::vector<Hops>& pauses, int64_t lead) const;
+  // For a piece that must end though no pause is sure.
+  int64_t least_harmful_end() const;
   void drop(int64_t hops);
 
   AudioStream audio_;
   int sample_rate_;
-  int64_t hop_;  // samples for each level
-  int64_t longest_, pause_;
+  SoundFinder finder_;
+  int64_t longest_, shortest_, pause_;
   bool keeps_clips_whole_;
-  SpeechBand band_;
   bool ended_ = false;
   std::vector<float> samples_;
-  int64_t first_ = 0;          // the hop of the recording that samples_ start with
-  std::vector<float> levels_;  // of samples_, after those of the `past_` hops before them
-  int64_t past_ = 0;
+  std::vector<HopVerdict> verdicts_;  // of samples_, but for their last few seconds
+  int64_t first_ = 0;                 // the hop of the recording that both start with
 };
 
 }  // namespace ds::data
