@@ -26,8 +26,12 @@ struct SpeltText {
   std::vector<SpeltWord> words;
 };
 // For a text as people write it. A letter that is no label is tried in its other case, and what still is none is not
-// spelt. The words stay as they were written.
+// spelt. The words stay as they were written. Dashes and dots part them as spaces do, but not hyphens, nor the dots of
+// an abbreviation or a number.
 SpeltText spell_loosely(const Labels& labels, std::string_view text);
+
+// The label that is only a space, or -1.
+int space_label(const Labels& labels);
 
 // Whether the script leaves no space between these two texts.
 bool join_without_space(std::string_view left, std::string_view right);

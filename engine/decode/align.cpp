@@ -10,8 +10,6 @@ namespace {
 constexpr double kNoPath = -std::numeric_limits<double>::infinity();
 // A text is aligned even where the network rules it out.
 constexpr float kLeastLogProb = -1e4F;
-// For a frame of speech outside the text: more than a poor network pays for a label of it, less than for a false blank.
-constexpr float kOtherSpeechCost = 3;
 constexpr float kCostsPerNat = 1024, kHighestCost = (1 << 14) - 1;
 
 }  // namespace
@@ -46,9 +44,7 @@ void CtcAligner::advance(std::span<const float> frame) {
     int step = 0;
     for (int other = 1; other <= longest_step; ++other)
       step = before(state - other) > before(state - step) ? other : step;
-    float log_prob = std::max(kLeastLogProb, frame[class_of_[state]]);  // in this order, also for NaN
-    if (speech_around_ && (state == 0 || state + 1 == std::ssize(class_of_)))
-      log_prob = std::max(log_prob, *std::max_element(frame.begin(), frame.end()) - kOtherSpeechCost);
+    const float log_prob = std::max(kLeastLogProb, frame[class_of_[state]]);  // in this order, also for NaN
     scores[state - first] = before(state - step) + log_prob;
     row.cells[state - first] = {static_cast<uint16_t>(step),
                                 static_cast<uint16_t>(std::clamp(-log_prob * kCostsPerNat, 0.0F, kHighestCost))};

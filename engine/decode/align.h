@@ -27,9 +27,6 @@ class CtcAligner {
   // `labels` holds no blank.
   CtcAligner(std::span<const int32_t> labels, int32_t classes, int32_t blank, AlignLimits limits = {});
 
-  // Lets the path pass over other speech before the text and after it, such as an audiobook's announcements.
-  void allow_speech_around() { speech_around_ = true; }
-
   // [frames, classes]
   void feed(std::span<const float> log_probs);
   // A span for each label, or nothing if no path that was kept reaches the end of the text. Call it once.
@@ -57,7 +54,6 @@ class CtcAligner {
 
   int32_t classes_;
   AlignLimits limits_;
-  bool speech_around_ = false;
   std::vector<int32_t> class_of_;  // by state: blank, label 0, blank, label 1... blank
   int64_t first_state_ = 0;
   std::vector<double> scores_ = {0};  // of the states from first_state_ on

@@ -5,9 +5,9 @@
 #include <map>
 #include <utility>
 
-#include "common/strings.h"
 #include "data/manifests/parallel_for.h"
 #include "data/text/unicode.h"
+#include "engine/infer/known_text.h"
 #include "engine/infer/recognize.h"
 #include "engine/infer/tracks.h"
 
@@ -42,6 +42,12 @@ void in_parts_that_fit(std::span<const data::Piece> pieces,
   }
   in_parts_that_fit(pieces.first(pieces.size() / 2), work, too_large);
   in_parts_that_fit(pieces.subspan(pieces.size() / 2), work, too_large);
+}
+
+constexpr const char* kDivergedModel = "the model's output is NaN; its training may have diverged";
+
+bool has_nan(std::span<const float> values) {
+  return std::any_of(values.begin(), values.end(), [](float x) { return std::isnan(x); });
 }
 
 data::Interval frame_interval(const data::Interval& piece, int64_t frame, double frame_seconds) {
@@ -120,8 +126,8 @@ std::vector<Transcript> transcribe_pieces(const Transcriber& with, std::span<con
     const Hypothesis& best = results[i][0];
     const auto frames = std::span(host).subspan(layout.offset(i) * width, layout.length(i) * width);
     Transcript& transcript = transcripts[i];
-    if (std::any_of(frames.begin(), frames.end(), [](float x) { return std::isnan(x); })) {
-      transcript.failure = std::make_exception_ptr(Error("the model's output is NaN; its training may have diverged"));
+    if (has_nan(frames)) {
+      transcript.failure = std::make_exception_ptr(Error(kDivergedModel));
       continue;
     }
     transcript.readings.clear();
@@ -138,27 +144,15 @@ std::vector<Transcript> transcribe_pieces(const Transcriber& with, std::span<con
   return transcripts;
 }
 
-// A frame to go between two pieces. It offers the space that no network gives at the edge of what it hears.
-std::vector<float> seam_frame(const data::Labels& labels) {
-  std::vector<float> frame(labels.size());
-  for (int id = 0; id < labels.size(); ++id)
-    frame[id] = id == labels.blank() || labels.decode({&id, 1}) == " " ? 0 : -INFINITY;
-  return frame;
-}
-
-void warn_about_unspelt(std::span<const data::SpeltWord> words, const Warn& warn) {
-  const auto is_unspelt = [](const data::SpeltWord& word) { return word.first == word.end; };
-  if (const int64_t count = std::count_if(words.begin(), words.end(), is_unspelt); count > 0 && warn) {
-    warn(fmt::format("the model's labels spell no part of {}, such as \"{:.40}\"; each gets no length and confidence 0",
-                     counted(count, "word"), std::find_if(words.begin(), words.end(), is_unspelt)->text));
-  }
-}
-
 }  // namespace
 
 data::CutRules cut_rules(const Model& model, const CutOptions& options) {
-  return {.longest_piece = options.piece_seconds > 0 ? options.piece_seconds : model.piece_seconds(),
-          .pause = options.pause_seconds};
+  // A model that was trained on long utterances needs their context. One that knows only short ones runs them together.
+  constexpr double kShortPieceSeconds = 10;
+  const double longest = options.piece_seconds > 0 ? options.piece_seconds : model.piece_seconds();
+  return {.longest_piece = longest,
+          .pause = options.pause_seconds,
+          .shortest_piece = std::clamp(model.piece_seconds() - kShortPieceSeconds, 0.0, longest / 2)};
 }
 
 data::Batch batch_of_clips(const Model& model, std::span<const data::Piece> clips, int threads) {
@@ -234,25 +228,19 @@ std::vector<Transcript> Transcriber::transcribe(std::span<const data::AudioSourc
 
 Transcript Transcriber::align(const data::AudioSource& recording, std::string_view text, const Warn& warn) const {
   const data::Labels& labels = model.labels();
-  data::SpeltText spelt = data::spell_loosely(labels, text);
-  if (spelt.ids.empty() && !spelt.words.empty()) fail("the model's labels spell no part of the transcript");
-  warn_about_unspelt(spelt.words, warn);
-
-  CtcAligner aligner(spelt.ids, labels.size(), labels.blank());
-  aligner.allow_speech_around();
-  const std::vector<float> seam = seam_frame(labels);
+  const KnownText known(labels, text, warn);
+  SparseFrames frames(labels.size(), labels.blank(), data::space_label(labels));
   std::map<int64_t, data::Interval> piece_from_frame;
-  int64_t frames = 0;
   const auto hear = [&](std::span<const data::Piece> pieces) {
     Context ctx(stream, Mode::inference);
     const Var output = model.forward(ctx, batch_of_clips(model, pieces, threads), nullptr).frames;
     const std::vector<float> log_probs = output.value().to_host(stream);
+    if (has_nan(log_probs)) throw Error(kDivergedModel);
     for (int32_t i = 0; i < std::ssize(pieces); ++i) {
       const int64_t first = output.layout()->offset(i), count = output.layout()->length(i);
-      piece_from_frame[frames] = {pieces[i].start, pieces[i].end};
-      aligner.feed(std::span(log_probs).subspan(first * labels.size(), count * labels.size()));
-      aligner.feed(seam);
-      frames += count + 1;
+      piece_from_frame[frames.size()] = {pieces[i].start, pieces[i].end};
+      frames.feed(std::span(log_probs).subspan(first * labels.size(), count * labels.size()));
+      frames.end_piece();
     }
   };
   PieceBatch batch;
@@ -263,17 +251,12 @@ Transcript Transcriber::align(const data::AudioSource& recording, std::string_vi
     on_progress(0, batch.pieces.empty() ? cutter.seconds() : batch.pieces[0].start);
   }
 
-  const auto spans = aligner.finish();
-  if (!spans) {
-    fail("the transcript of {} does not fit {}: it holds more than is said there",
-         counted(std::ssize(spelt.words), "word"), recording.name());
-  }
   const double frame_seconds = model.frame_seconds();
-  return {.readings = {{data::normalize_text(text)}},
-          .words = timed_words(std::move(spelt.words), *spans, [&](int64_t frame) {
-            const auto piece = std::prev(piece_from_frame.upper_bound(frame));
-            return frame_interval(piece->second, frame - piece->first, frame_seconds);
-          })};
+  const auto seconds_of = [&](int64_t frame) {
+    const auto piece = std::prev(piece_from_frame.upper_bound(frame));
+    return frame_interval(piece->second, frame - piece->first, frame_seconds);
+  };
+  return {.readings = {{data::normalize_text(text)}}, .words = known.timed(frames, seconds_of, recording.name())};
 }
 
 }  // namespace ds

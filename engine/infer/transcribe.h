@@ -30,8 +30,7 @@ struct Transcriber {
 
   // The pieces of all recordings share batches. A recording that cannot be read or does not fit in memory fails alone.
   std::vector<Transcript> transcribe(std::span<const data::AudioSource> recordings) const;
-  // Times the words of a known text, in memory that only the text's length adds to. The model must have a CTC output.
-  // Throws if the audio cannot hold the text.
+  // Times the words of a known text, as KnownText does. The model must have a CTC output.
   Transcript align(const data::AudioSource& recording, std::string_view text, const Warn& warn) const;
 };
 
