@@ -24,16 +24,25 @@ struct ChannelVoice {
     loud = exists ? *(sorted.end() - 1 - (sorted.end() - first_sound) / 10) : floor;
   }
 
-  // Whether this one often talks while nothing of it reaches the other. Two microphones in one room fail this, and
-  // transcribing them apart would give every word twice.
+  // Whether this one often talks while nothing of it reaches the other, and no loud echo of it follows there. Two
+  // microphones in one room fail this, and transcribing them apart would give every word twice.
   bool is_unheard_on(const ChannelVoice& other) const {
-    constexpr float kTalkingRange = 12, kAtFloor = 5, kSeparation = 30;
+    constexpr float kSeparation = 30, kFaintEcho = 15;
+    for (int64_t delay = 1; delay <= kEchoBlocks; ++delay) {
+      if (!is_often_alone(other, delay - 1, delay, kFaintEcho)) return false;
+    }
+    return is_often_alone(other, 0, 0, kSeparation);
+  }
+
+  // The other is heard at both delays, in blocks.
+  bool is_often_alone(const ChannelVoice& other, int64_t early, int64_t late, float separation) const {
+    constexpr float kTalkingRange = 12, kAtFloor = 5;
     int64_t talking = 0, alone = 0;
-    for (size_t t = 0; t < levels->size(); ++t) {
-      const float mine = (*levels)[t] - loud, theirs = (*other.levels)[t];
+    for (int64_t t = 0; t + late < std::ssize(*levels); ++t) {
+      const float mine = (*levels)[t] - loud, theirs = std::max((*other.levels)[t + early], (*other.levels)[t + late]);
       if (mine < -kTalkingRange) continue;
       ++talking;
-      alone += theirs < other.floor + kAtFloor || theirs - other.loud < mine - kSeparation ? 1 : 0;
+      alone += theirs < other.floor + kAtFloor || theirs - other.loud < mine - separation ? 1 : 0;
     }
     return alone >= std::max<int64_t>(talking / 10, 2);
   }

@@ -54,6 +54,9 @@ TEST_F(Channels, OnlyVoicesThatDoNotReachEachOtherAreSeparate) {
   EXPECT_TRUE(separate(plus(one_, 0.01F, other_), plus(other_, 0.01F, one_)));
   EXPECT_FALSE(separate(plus(one_, 0.2F, other_), plus(other_, 0.2F, one_)));
   EXPECT_FALSE(separate(one_, one_));
+  Samples echo = one_;
+  std::rotate(echo.begin(), echo.end() - 4400, echo.end());
+  EXPECT_FALSE(separate(one_, plus(other_, 0.3F, echo)));
   EXPECT_FALSE(separate(one_, plus(line_noise_, 0.05F, one_)));
   EXPECT_FALSE(separate(one_, line_noise_));
   EXPECT_FALSE(separate(hush_, hush_));
