@@ -10,7 +10,10 @@ endif()
 # The parsers and what they call, without the rest of their libraries, which would take minutes to instrument.
 add_compile_options(-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
 set(text_parsers common/* data/kaldi/* data/diarization/rttm data/diarization/turns
-    data/audio/* data/manifests/*manifest data/manifests/json_* data/manifests/csv_reader data/manifests/paths
+    data/audio/audio_file data/audio/byte_source data/audio/channel_meter data/audio/codec data/audio/decoder
+    data/audio/demuxer data/audio/ffmpeg data/audio/folder data/audio/media_file data/audio/resample data/audio/restarts
+    data/audio/sound_file data/audio/truncation
+    data/manifests/*manifest data/manifests/json_* data/manifests/csv_reader data/manifests/paths
     data/manifests/columns data/manifests/row_channel data/text/*)
 set(model_parsers engine/core/shape engine/io/* engine/io/pytorch/* engine/lm/*)
 

@@ -1,5 +1,6 @@
 #include "tools/data/sentences.h"
 
+#include "common/file.h"
 #include "common/outputs.h"
 #include "data/manifests/manifest.h"
 #include "data/manifests/paths.h"
@@ -8,6 +9,26 @@
 #include "tools/cli/console.h"
 
 namespace ds::cli {
+namespace {
+
+// It is not opened, but is no less a part of the corpus.
+void note_speech_of(const std::string& manifest) {
+  const auto note = [](const data::ManifestRow& row) {
+    for (const std::string& speech : {row.audio, row.features}) {
+      const std::string file(data::archive_of(speech));
+      outputs::note_input(row.audio_is_resolved ? std::filesystem::path(file) : data::resolve_path(file, row.base));
+    }
+  };
+  for (const bool prefers_features : {false, true}) {
+    try {
+      data::read_manifest(manifest, note, {.needs_text = false, .prefers_features = prefers_features});
+    } catch (const Error&) {
+      return;  // it has only text, or a fault that reading the text will name
+    }
+  }
+}
+
+}  // namespace
 
 void SentenceSources::describe(OptionList& list) {
   list.add("manifest", manifests, "Manifests whose transcripts to learn from; their audio is not opened");
@@ -21,7 +42,11 @@ void SentenceSources::require_some() const {
 
 void SentenceSources::claim_output(const std::string& out) const {
   if (out.empty()) fail<UsageError>("--out is required");
-  for (const std::string& manifest : manifests) outputs::note_input(manifest);
+  std::error_code absent;
+  for (const std::string& manifest : manifests) {
+    outputs::note_input(manifest);
+    if (std::filesystem::is_regular_file(out, absent) && !is_device_or_pipe(manifest)) note_speech_of(manifest);
+  }
   for (const std::string& file : text_files) outputs::note_input(file);
   outputs::add({.name = "--out", .path = out});
   outputs::check_all();
@@ -42,11 +67,6 @@ void SentenceSources::read(const std::function<void(const std::string&)>& take) 
   for (const std::string& manifest : manifests) {
     if (data::is_read_with_another(manifest, manifests)) continue;
     const auto take_row = [&](const data::ManifestRow& row) {
-      // It is not opened here, but is no less a part of the corpus.
-      for (const std::string& speech : {row.audio, row.features}) {
-        const std::string file(data::archive_of(speech));
-        outputs::note_input(row.audio_is_resolved ? std::filesystem::path(file) : data::resolve_path(file, row.base));
-      }
       add(row.file.empty() ? manifest : row.file, row.line, [&] {
         if (!row.problem.empty()) throw Error(row.problem);
         return data::transcript_of(row);
