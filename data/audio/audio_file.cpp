@@ -57,7 +57,12 @@ ChannelMeter measure_channels(const AudioSource& source, int64_t first, int64_t 
 }
 
 AudioSource audible(const AudioSource& source) {
-  return source.channel() == kAudibleMix ? source.only(measure_channels(source).audible_channel()) : source;
+  return source.channel() == kAudibleMix ? audible(source, measure_channels(source)) : source;
+}
+
+AudioSource audible(const AudioSource& source, const ChannelMeter& meter) {
+  const int channel = meter.audible_channel();
+  return source.only(channel < 0 ? kPlainMix : channel);
 }
 
 void require_clip_length(const std::filesystem::path& path, const AudioInfo& info) {

@@ -32,6 +32,8 @@ ChannelMeter measure_channels(const AudioSource& source, int64_t first = 0, int6
 
 // With the channel that read_audio() would take, for a reader that cannot go back.
 AudioSource audible(const AudioSource& source);
+// The same where `meter` has heard it all. No reader of the result measures it again.
+AudioSource audible(const AudioSource& source, const ChannelMeter& meter);
 
 // Throws if the file is longer than kMaxClipSeconds.
 void require_clip_length(const std::filesystem::path& path, const AudioInfo& info);

@@ -1,11 +1,12 @@
 #include "engine/infer/tracks.h"
-#include "data/audio/audio_file.h"
 
 #include <algorithm>
 #include <utility>
 
-namespace ds {
+#include "data/audio/audio_file.h"
+#include "data/audio/decoder.h"
 
+namespace ds {
 namespace {
 
 using ChannelKind = ChannelChoice::Kind;
@@ -36,9 +37,9 @@ std::vector<Track> tracks_of(const data::AudioSource& recording, ChannelChoice c
   std::shared_ptr<const data::ChannelMeter> meter;
   if (choice.kind == ChannelKind::automatic) {
     meter = std::make_shared<data::ChannelMeter>(data::measure_channels(recording));
-    if (!meter->are_separate()) return {{recording.only(meter->audible_channel())}};
+    if (!meter->are_separate()) return {{data::audible(recording, *meter)}};
   }
-  const int channels = meter ? meter->channels() : data::probe_audio(recording).channels;
+  const int channels = meter ? meter->channels() : data::Decoder(recording).channels();
   std::vector<Track> tracks;
   tracks.reserve(channels);
   for (int channel = 0; channel < channels; ++channel) tracks.push_back({recording.only(channel), channel, meter});
