@@ -14,6 +14,7 @@ set(DS_RECIPES_FROM_PROGRAMS ../share/dsengine/recipes)
 
 # Each folder may use only those above it.
 add_subdirectory(common)
+add_subdirectory(hub)
 add_subdirectory(kernels)
 add_subdirectory(data)
 add_subdirectory(engine)

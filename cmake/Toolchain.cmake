@@ -5,7 +5,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)  # a unity build, as in CI and the lint, joins all of a target
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)  # a unity build joins all of a target
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -39,6 +39,16 @@ function(ds_library name)
   file(GLOB sources CONFIGURE_DEPENDS ${ARG_SOURCES})
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+endfunction()
+
+# For targets that do the arithmetic. GCC vectorises loops of unknown length only at this level. The build type Edit
+# optimises nothing else.
+function(ds_vectorise)
+  foreach(target ${ARGN})
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release,Edit>:-O3>)
+    # At this level GCC 12 sees an overflow in fmt's parser where there is none.
+    target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overflow>)
+  endforeach()
 endfunction()
 
 # ds_embed_text(target dir/NAME): the target's sources can include "NAME.inc", which is that file as a string literal.

@@ -1,1 +1,1 @@
-ds_library(ds_common SOURCES *.cpp PUBLIC fmt::fmt Threads::Threads PRIVATE ${CMAKE_DL_LIBS})
+ds_library(ds_common SOURCES *.cpp PUBLIC fmt::fmt Threads::Threads PRIVATE PkgConfig::Icu ZLIB::ZLIB ${CMAKE_DL_LIBS})

@@ -1,8 +1,14 @@
-ds_library(ds_data SOURCES */*.cpp PUBLIC ds_common
-           PRIVATE PkgConfig::SentencePiece PkgConfig::SndFile PkgConfig::Soxr PkgConfig::Icu PkgConfig::XxHash
-                   nlohmann_json::nlohmann_json Eigen3::Eigen ZLIB::ZLIB ${Csv_LIBRARY} ds_highway)
-target_include_directories(ds_data SYSTEM PRIVATE ${Ffmpeg_INCLUDE_DIRS})
+ds_library(ds_signal SOURCES audio/*.cpp features/*.cpp cutting/*.cpp PUBLIC ds_common
+           PRIVATE PkgConfig::SndFile PkgConfig::Soxr PkgConfig::XxHash Eigen3::Eigen ds_highway)
+target_include_directories(ds_signal SYSTEM PRIVATE ${Ffmpeg_INCLUDE_DIRS})
 # It includes itself once for each instruction set.
 set_source_files_properties(features/spectra.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# GCC vectorises loops of unknown length only at this level, and features are computed anew in every epoch.
-target_compile_options(ds_data PRIVATE $<$<CONFIG:Release>:-O3>)
+
+ds_library(ds_text SOURCES text/*.cpp PUBLIC ds_common
+           PRIVATE PkgConfig::SentencePiece PkgConfig::Icu nlohmann_json::nlohmann_json)
+ds_library(ds_manifests SOURCES kaldi/*.cpp manifests/*.cpp transcripts/*.cpp diarization/*.cpp PUBLIC ds_signal ds_text
+           PRIVATE PkgConfig::XxHash nlohmann_json::nlohmann_json ${Csv_LIBRARY})
+ds_library(ds_data SOURCES augmentation/*.cpp batching/*.cpp simulation/*.cpp PUBLIC ds_manifests PRIVATE Eigen3::Eigen)
+
+# Features are computed anew in every epoch.
+ds_vectorise(ds_signal ds_data)

@@ -3,8 +3,8 @@
 ds_library(ds_kernels SOURCES base/*.cpp base/cpu/*.cpp */cpu*.cpp PUBLIC ds_common PRIVATE ds_highway)
 target_compile_definitions(ds_kernels PUBLIC DS_WITH_CUDA=$<BOOL:${DS_WITH_CUDA}>)
 set_source_files_properties(base/gpu_link.cpp PROPERTIES COMPILE_DEFINITIONS DS_WITH_NCCL=$<BOOL:${DS_WITH_NCCL}>)
-# Plain loops rely on the vectoriser.
-target_compile_options(ds_kernels PRIVATE $<$<CONFIG:Release>:-O3> -fno-trapping-math)
+ds_vectorise(ds_kernels)
+target_compile_options(ds_kernels PRIVATE -fno-trapping-math)
 
 if(CMAKE_UNITY_BUILD)
   # A Highway source includes itself once for each instruction set, so those are joined in a file that does the same.

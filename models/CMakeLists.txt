@@ -1,13 +1,9 @@
-# An architecture's importer is in its folder, but belongs to the layer above.
-file(GLOB import_sources CONFIGURE_DEPENDS import/*.cpp */import*.cpp)
-file(GLOB model_sources CONFIGURE_DEPENDS *.cpp */*.cpp)
-list(REMOVE_ITEM model_sources ${import_sources})
+# An architecture's importer is in its folder, and is compiled with the code that all importers share.
+file(GLOB network_sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER network_sources EXCLUDE REGEX "/(import|open)/[^/]*$|/(import[^/]*|family)\\.cpp$")
+add_library(ds_networks STATIC ${network_sources})
+target_link_libraries(ds_networks PUBLIC ds_model)
 
-add_library(ds_models STATIC ${model_sources})
-target_link_libraries(ds_models PUBLIC ds_engine)
-
-ds_library(ds_hub SOURCES import/hub/*.cpp PUBLIC ds_common PRIVATE nlohmann_json::nlohmann_json PkgConfig::Md ${CMAKE_DL_LIBS})
-target_include_directories(ds_hub SYSTEM PRIVATE ${Curl_INCLUDE_DIRS})
-
-add_library(ds_import STATIC ${import_sources})
-target_link_libraries(ds_import PUBLIC ds_infer ds_models ds_pytorch_files PRIVATE ds_hub nlohmann_json::nlohmann_json yaml-cpp)
+ds_library(ds_pytorch_files SOURCES import/pytorch/*.cpp PUBLIC ds_engine PRIVATE PkgConfig::Zip)
+ds_library(ds_models SOURCES *.cpp import/*.cpp open/*.cpp */import*.cpp */family.cpp
+           PUBLIC ds_networks ds_pytorch_files ds_infer_options PRIVATE ds_hub nlohmann_json::nlohmann_json yaml-cpp)

@@ -21,7 +21,7 @@ ds_tests(common_tests SOURCES common/*.cpp LIBRARIES ds_common)
 ds_tests(cpu_kernel_tests SOURCES kernels/cpu/*.cpp LIBRARIES ds_kernels ds_cuda ds_highway)
 ds_tests(decode_tests SOURCES engine/decode/*.cpp engine/lm/*.cpp LIBRARIES ds_infer ds_cuda)
 ds_tests(data_tests SOURCES data/*.cpp engine/metrics/*.cpp
-         LIBRARIES ds_data ds_engine ds_cuda ds_highway nlohmann_json::nlohmann_json)
+         LIBRARIES ds_metrics ds_engine ds_cuda ds_highway nlohmann_json::nlohmann_json)
 
 # Tests that run on each device. They link no CUDA back end, so that the simulator can run the same objects.
 ds_library(ds_device_support SOURCES support/device/*.cpp PUBLIC ds_infer ds_models ds_test_support
@@ -29,7 +29,7 @@ ds_library(ds_device_support SOURCES support/device/*.cpp PUBLIC ds_infer ds_mod
 file(GLOB device_test_sources CONFIGURE_DEPENDS engine/comm/*.cpp engine/ops/*.cpp engine/optim/*.cpp
      engine/runner/*.cpp models/*.cpp support/golden/*.cpp)
 add_library(ds_device_tests OBJECT ${device_test_sources})
-target_link_libraries(ds_device_tests PUBLIC ds_import ds_train ds_device_support PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(ds_device_tests PUBLIC ds_models ds_train ds_device_support PRIVATE nlohmann_json::nlohmann_json)
 set_target_properties(ds_test_support ds_device_support ds_device_tests cpu_kernel_tests PROPERTIES DS_DOES_ARITHMETIC ON)
 
 add_executable(device_tests)
@@ -43,7 +43,7 @@ add_executable(rank_tests EXCLUDE_FROM_ALL ${rank_test_sources})
 target_link_libraries(rank_tests PRIVATE ds_models ds_train ds_device_support ds_cuda GTest::gtest_main)
 set_target_properties(rank_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 # That build optimises only what a step spends its time in.
-foreach(target ds_common ds_kernels ds_data ds_engine ds_comm ds_models)
+foreach(target ds_common ds_kernels ds_signal ds_data ds_engine ds_comm ds_networks)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Sanitized>:-O1>)
 endforeach()
 
@@ -56,7 +56,7 @@ ds_tests(program_tests SOURCES tools/*.cpp LIBRARIES ds_program_support ds_conso
 get_property(programs GLOBAL PROPERTY DS_PROGRAMS)
 add_dependencies(program_tests ${programs})
 
-ds_tests(import_tests SOURCES models/import/*.cpp LIBRARIES ds_program_support ds_import ds_cuda PkgConfig::Zip)
+ds_tests(import_tests SOURCES models/import/*.cpp LIBRARIES ds_program_support ds_models ds_infer ds_cuda PkgConfig::Zip)
 add_dependencies(import_tests dsengine-convert dsengine-eval dsengine-diarize dsengine-train)
 
 # Through libdsengine.so. The engine is linked too, to make models and to say what the answers must be.
@@ -68,7 +68,7 @@ add_executable(library_thread_tests EXCLUDE_FROM_ALL tools/library/threads_test.
 target_link_libraries(library_thread_tests PRIVATE dsengine ds_program_support ds_device_support ds_cuda GTest::gtest_main)
 set_target_properties(library_thread_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-# These play a program's peer on the network, which Python's standard library does in few words.
+# These play a program's client or server, which Python's standard library does in few words.
 foreach(suite serve_test.Routes serve_test.Guards serve_test.Load serve_test.Page hub_test.Downloads
               hub_test.Faults hub_test.Settings serve_media_test serve_sites_test)
   add_test(NAME ${suite} COMMAND python3 -B -m unittest ${suite} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tools/python)

@@ -12,7 +12,7 @@ fi
 
 build=build/fuzz
 tools/install_packages.sh fuzz
-cmake --preset release -B "$build" --log-level=WARNING -DDS_FUZZ=ON -DDS_CUDA=OFF -DDS_MPI=OFF -DCMAKE_UNITY_BUILD=ON \
+cmake --preset release -B "$build" --log-level=WARNING -DDS_FUZZ=ON -DDS_CUDA=OFF -DDS_MPI=OFF \
   -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_CXX_FLAGS="-O1 -gline-tables-only"
 cmake --build "$build" --parallel "$(nproc)" --target fuzzers
 

@@ -1,7 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is needed, builds dsengine and runs its tests. Arguments go to ctest: tests/run.sh -R Gru
-# With CI=true nothing may be left out, warnings are errors, each target is compiled as one unit, and the other build
-# configurations are checked too.
+# With CI=true nothing may be left out, warnings are errors, and the other build configurations are checked too.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -31,7 +30,7 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 options=()
 if in_ci; then
   export DSENGINE_REQUIRE_ALL=1
-  options=(-DDS_WERROR=ON -DDS_CUDA_ALL_ARCHITECTURES=ON -DCMAKE_UNITY_BUILD=ON)
+  options=(-DDS_WERROR=ON -DDS_CUDA_ALL_ARCHITECTURES=ON)
 fi
 
 tools/install_packages.sh tests

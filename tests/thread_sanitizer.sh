@@ -7,7 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build=build/tsan
 cmake --preset release -B "$build" --log-level=WARNING -DDS_WERROR=ON -DDS_CUDA=OFF -DDS_MPI=OFF \
-  -DCMAKE_UNITY_BUILD=ON -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_CXX_FLAGS=-fsanitize=thread
+  -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_CXX_FLAGS=-fsanitize=thread
 cmake --build "$build" --parallel "${1:-$(nproc)}" --target rank_tests library_thread_tests dsengine-{train,eval,transcribe,serve}
 
 scratch=$(mktemp -d)

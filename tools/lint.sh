@@ -31,7 +31,7 @@ if [[ ! -x $venv/bin/mypy || ! -x $venv/bin/ruff ]]; then
   "$venv/bin/pip" install --quiet --disable-pip-version-check -r tools/lint/requirements.txt
 fi
 build=build/lint # only configured: it tells clang-tidy which sources to join, and their flags
-cmake --preset release -B "$build" -DCMAKE_UNITY_BUILD=ON --log-level=WARNING >/dev/null
+cmake --preset release -B "$build" --log-level=WARNING >/dev/null
 
 mapfile -t cpp < <(files '*.c' '*.h' '*.hpp' '*.cuh' '*.cpp' '*.cu')
 mapfile -t shell < <(files '*.sh' .ci/run)

@@ -24,9 +24,15 @@ show_command() {
   echo
 }
 
+# NVIDIA's driver makes the first of these devices, and WSL the second.
+has_gpu() { [[ -e /dev/nvidiactl || -e /dev/dxg ]]; }
+
 build() {
+  local cuda=OFF
+  # A build that already has CUDA keeps it, or all would be compiled again.
+  if has_gpu || grep -qs '^DS_CUDA:[A-Z]*=ON' "$root/build/CMakeCache.txt"; then cuda=ON; fi
   "$root/tools/install_packages.sh" build
-  (cd "$root" && cmake --preset release --log-level=WARNING &&
+  (cd "$root" && cmake --preset release -DDS_CUDA=$cuda --log-level=WARNING &&
     cmake --build --preset release --parallel "$(nproc)" \
       --target dsengine-{train,eval,transcribe,serve,data,convert,diarize,bench}) >&2
 }

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "common/parallel_for.h"
 #include "data/features/cmvn_accumulator.h"
 #include "data/kaldi/archive.h"
-#include "data/manifests/parallel_for.h"
 
 namespace ds::data {
 

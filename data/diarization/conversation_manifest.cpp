@@ -5,14 +5,14 @@
 #include <set>
 
 #include "common/strings.h"
+#include "common/text_file.h"
 #include "data/audio/audio_file.h"
 #include "data/audio/folder.h"
 #include "data/diarization/rttm.h"
-#include "data/kaldi/directory.h"
 #include "data/manifests/csv_manifest.h"
 #include "data/manifests/json_manifest.h"
+#include "data/manifests/kaldi_directory.h"
 #include "data/manifests/paths.h"
-#include "data/text/text_file.h"
 
 namespace ds::data {
 namespace {

@@ -2,12 +2,11 @@
 
 #include <bit>
 
+#include "common/parallel_for.h"
 #include "common/strings.h"
 #include "data/audio/audio_file.h"
 #include "data/audio/resample.h"
 #include "data/diarization/conversation_manifest.h"
-#include "data/diarization/der.h"
-#include "data/manifests/parallel_for.h"
 #include "data/manifests/row_channel.h"
 
 namespace ds::data {

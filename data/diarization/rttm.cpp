@@ -5,8 +5,8 @@
 
 #include "common/error.h"
 #include "common/strings.h"
+#include "common/text_file.h"
 #include "data/kaldi/table.h"
-#include "data/text/text_file.h"
 #include "data/text/unicode.h"
 
 namespace ds::data {

@@ -53,4 +53,11 @@ std::string as_rttm(std::string_view recording, std::span<const Turn> turns) {
   return text;
 }
 
+Interval extent_of(std::span<const Turn> turns) {
+  if (turns.empty()) return {};
+  Interval extent{turns.front().start, turns.front().end};
+  for (const Turn& turn : turns) extent = {std::min(extent.start, turn.start), std::max(extent.end, turn.end)};
+  return extent;
+}
+
 }  // namespace ds::data

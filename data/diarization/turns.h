@@ -38,4 +38,7 @@ std::string as_field(std::string_view name);
 // A SPEAKER line for each turn, in their order, with times to the millisecond.
 std::string as_rttm(std::string_view recording, std::span<const Turn> turns);
 
+// From the first turn's start to the last one's end: what md-eval evaluates when it has no UEM.
+Interval extent_of(std::span<const Turn> turns);
+
 }  // namespace ds::data

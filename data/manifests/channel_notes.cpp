@@ -1,8 +1,8 @@
 #include "data/manifests/channel_notes.h"
 
+#include "common/parallel_for.h"
 #include "common/strings.h"
 #include "data/audio/audio_file.h"
-#include "data/manifests/parallel_for.h"
 
 namespace ds::data {
 

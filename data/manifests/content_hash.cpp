@@ -8,8 +8,8 @@
 #include "common/file.h"
 #include "data/audio/byte_source.h"
 #include "data/kaldi/archive.h"
-#include "data/kaldi/pipes.h"
 #include "data/kaldi/table.h"
+#include "data/manifests/pipes.h"
 
 namespace ds::data {
 namespace {

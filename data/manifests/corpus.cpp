@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "common/parallel_for.h"
 #include "data/audio/audio_file.h"
 #include "data/manifests/content_hash.h"
-#include "data/manifests/parallel_for.h"
 #include "data/manifests/string_arena.h"
 #include "data/text/text_rules.h"
 

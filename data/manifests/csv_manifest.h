@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "common/text_file.h"
 #include "data/manifests/manifest.h"
-#include "data/text/text_file.h"
 
 namespace ds::data {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "common/text_file.h"
 #include "data/manifests/manifest.h"
-#include "data/text/text_file.h"
 
 namespace ds::data {
 

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "common/strings.h"
+#include "common/text_file.h"
 #include "data/audio/folder.h"
 #include "data/kaldi/table.h"
 #include "data/manifests/paths.h"
-#include "data/text/text_file.h"
 #include "data/text/written_transcript.h"
 
 namespace ds::data {

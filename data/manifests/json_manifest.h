@@ -2,8 +2,8 @@
 
 #include <string_view>
 
+#include "common/text_file.h"
 #include "data/manifests/manifest.h"
-#include "data/text/text_file.h"
 
 namespace ds::data {
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "data/text/text_file.h"
+#include "common/text_file.h"
 
 namespace ds::data {
 

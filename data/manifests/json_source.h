@@ -3,7 +3,7 @@
 #include <streambuf>
 #include <string_view>
 
-#include "data/text/text_file.h"
+#include "common/text_file.h"
 
 namespace ds::data {
 

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "common/strings.h"
+#include "common/text_file.h"
 #include "data/kaldi/table.h"
-#include "data/text/text_file.h"
 
 namespace ds::data {
 namespace {

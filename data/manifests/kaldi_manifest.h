@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "data/kaldi/directory.h"
+#include "data/manifests/kaldi_directory.h"
 #include "data/manifests/manifest.h"
 
 namespace ds::data {

@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "common/strings.h"
+#include "common/text_file.h"
 #include "data/manifests/csv_manifest.h"
 #include "data/manifests/folder_manifest.h"
 #include "data/manifests/json_manifest.h"
 #include "data/manifests/kaldi_manifest.h"
 #include "data/manifests/lhotse_manifest.h"
 #include "data/manifests/paths.h"
-#include "data/text/text_file.h"
 #include "data/text/unicode.h"
 #include "data/text/written_transcript.h"
 

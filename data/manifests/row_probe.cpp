@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
-#include "data/kaldi/pipes.h"
-#include "data/manifests/parallel_for.h"
+#include "common/parallel_for.h"
 #include "data/manifests/paths.h"
+#include "data/manifests/pipes.h"
 #include "data/manifests/row_channel.h"
 
 namespace ds::data {

@@ -6,9 +6,9 @@
 #include "common/error.h"
 #include "common/file.h"
 #include "common/strings.h"
+#include "common/text_file.h"
 #include "data/text/label_layout.h"
 #include "data/text/speller.h"
-#include "data/text/text_file.h"
 #include "data/text/unicode.h"
 
 namespace ds::data {

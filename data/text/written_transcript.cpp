@@ -8,7 +8,7 @@
 
 #include "common/error.h"
 #include "common/strings.h"
-#include "data/text/text_file.h"
+#include "common/text_file.h"
 #include "data/text/unicode.h"
 
 namespace ds::data {

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "common/stopwatch.h"
-#include "engine/comm/peers.h"
+#include "engine/comm/process_watch.h"
 
 namespace ds::comm {
 namespace {

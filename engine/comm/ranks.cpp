@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "common/error.h"
-#include "engine/comm/mpi/cluster.h"
+#include "engine/comm/mpi_cluster.h"
 #include "engine/comm/supervisor.h"
 
 namespace ds {

@@ -7,7 +7,7 @@
 #include "common/stopwatch.h"
 #include "engine/comm/host_communicator.h"
 #include "engine/comm/nccl_communicator.h"
-#include "engine/comm/peers.h"
+#include "engine/comm/process_watch.h"
 
 namespace ds::comm {
 namespace {
@@ -63,7 +63,7 @@ class Supervisor {
         link_(cluster.link()),
         team_(introduce(cluster, options), options.timeout_seconds),
         shared_(team_, link_),
-        peers_(link_, team_),
+        others_(link_, team_),
         thrown_(team_.seats()) {}
 
   void run() {
@@ -75,8 +75,8 @@ class Supervisor {
     }
     for (std::thread& thread : threads_) thread.join();
 
-    peers_.announce(own_outcome());
-    while (!peers_.outcomes() && !process_lost() && !out_of_patience(kSecondsToReport)) {
+    others_.announce(own_outcome());
+    while (!others_.outcomes() && !process_lost() && !out_of_patience(kSecondsToReport)) {
       std::this_thread::sleep_for(kTickWhenEnded);
       tick();
     }
@@ -144,7 +144,7 @@ class Supervisor {
   void tick() {
     const double seconds = watch_.lap();
     try {
-      peers_.keep_in_touch(/*was_suspended=*/seconds > kLongestTick);
+      others_.keep_in_touch(/*was_suspended=*/seconds > kLongestTick);
     } catch (const std::exception& error) {
       team_.report({.text = error.what(), .process_lost = true});
     }
@@ -175,7 +175,7 @@ class Supervisor {
 
   void conclude() {
     const std::optional<Failure> failure = team_.failure();
-    const std::optional<std::vector<Outcome>> outcomes = process_lost() ? std::nullopt : peers_.outcomes();
+    const std::optional<std::vector<Outcome>> outcomes = process_lost() ? std::nullopt : others_.outcomes();
     if (link_ != nullptr) {
       using Ending = ProcessLink::Ending;
       link_->end_run(!failure ? Ending::success : outcomes ? Ending::agreed_failure : Ending::process_lost);
@@ -183,7 +183,7 @@ class Supervisor {
     if (!failure) return;
     if (failure->process_lost) raise(failure->text, failure->wrong_usage, /*echo=*/false);
     if (!outcomes) {
-      raise(fmt::format("{}\nAlso, {} has not answered.", failure->text, peers_.name_unheard()), failure->wrong_usage,
+      raise(fmt::format("{}\nAlso, {} has not answered.", failure->text, others_.name_unheard()), failure->wrong_usage,
             /*echo=*/false);
     }
 
@@ -203,7 +203,7 @@ class Supervisor {
   ProcessLink* link_;
   Team team_;
   SharedMemory shared_;
-  Peers peers_;
+  ProcessWatch others_;
   std::vector<Thrown> thrown_;  // by seat
   std::vector<std::thread> threads_;
   Stopwatch watch_;

@@ -3,16 +3,12 @@
 #include <algorithm>
 
 #include "common/error.h"
-#include "engine/comm/communicator.h"
 #include "kernels/elementwise/elementwise.h"
 
 namespace ds {
 
-Context::Context(Communicator& ranks, Mode mode, std::vector<RandomKey> sequence_keys)
-    : stream_(ranks.stream()), ranks_(&ranks), mode_(mode), sequence_keys_(std::move(sequence_keys)) {}
-
 void Context::sum_over_ranks(const Tensor& sums) const {
-  if (ranks_ != nullptr) ranks_->all_reduce(sums);
+  if (sum_over_ranks_) sum_over_ranks_(sums);
 }
 
 bool Context::tracks(const std::vector<Var>& inputs) const {

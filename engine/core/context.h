@@ -10,8 +10,6 @@
 
 namespace ds {
 
-class Communicator;
-
 enum class Mode { inference, training };
 
 // One pass of one batch on one device: the stream that it runs on and, in training, the tape of backward passes.
@@ -19,15 +17,19 @@ class Context {
  public:
   using Backward = std::function<void(Context&, const Tensor& dy)>;
   using Block = std::function<Var(Context&, const Var& x)>;
+  using Reduce = std::function<void(const Tensor&)>;
   // Told that the flat gradient buffer is final from this element on.
   using GradientsFinal = std::function<void(int64_t from)>;
 
   // `sequence_keys` names each sequence of the batch for random ops. Keys that depend on the utterance, and not on its
   // place in the batch, make those ops independent of how a batch is divided.
-  Context(Stream& stream, Mode mode, std::vector<RandomKey> sequence_keys = {})
-      : stream_(stream), mode_(mode), sequence_keys_(std::move(sequence_keys)) {}
-  // For one rank's share of a batch. Every rank must run the same ops, also one whose share is empty.
-  Context(Communicator& ranks, Mode mode, std::vector<RandomKey> sequence_keys);
+  // For one rank's share of a batch, `sum_over_ranks` adds the other ranks' tensors. Every rank must then run the same
+  // ops, also one whose share is empty.
+  Context(Stream& stream, Mode mode, std::vector<RandomKey> sequence_keys = {}, Reduce sum_over_ranks = nullptr)
+      : stream_(stream),
+        sum_over_ranks_(std::move(sum_over_ranks)),
+        mode_(mode),
+        sequence_keys_(std::move(sequence_keys)) {}
 
   Stream& stream() const { return stream_; }
   bool training() const { return mode_ == Mode::training; }
@@ -85,7 +87,7 @@ class Context {
   int64_t flat_end() const { return tape_.empty() ? 0 : tape_.back().flat_end; }
 
   Stream& stream_;
-  Communicator* ranks_ = nullptr;
+  Reduce sum_over_ranks_;
   Mode mode_;
   std::vector<RandomKey> sequence_keys_;
   std::vector<Entry> tape_;

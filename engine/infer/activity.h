@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "engine/infer/options/diarize_options.h"
-#include "engine/nn/diarization_network.h"
+#include "engine/model/diarization_network.h"
 
 namespace ds {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/file.h"
-#include "data/text/text_file.h"
+#include "common/text_file.h"
 
 namespace ds {
 
@@ -15,7 +15,7 @@ lm::NgramModel read_arpa(const std::filesystem::path& path, const Warn& warn) {
     file.read_at(0, start.data(), start.size());
     lm::refuse_other_formats(path.string(), start);
   }
-  data::TextStream text(path);
+  TextStream text(path);
   return lm::parse_arpa(
       text.name(), [&text](std::string_view& line) { return text.next_line(line); }, warn);
 }

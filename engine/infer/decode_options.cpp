@@ -1,7 +1,7 @@
 #include "engine/infer/decode_options.h"
 
 #include "common/strings.h"
-#include "data/text/text_file.h"
+#include "common/text_file.h"
 #include "data/text/unicode.h"
 #include "engine/decode/guide.h"
 #include "engine/infer/arpa_file.h"
@@ -65,7 +65,7 @@ lm::Phrases read_phrases(const DecodeOptions& options, const data::Labels& label
   PhraseList list(labels, alphabet);
   for (const std::string& phrase : options.boost) list.add(phrase, "--boost");
   if (!options.boost_file.empty()) {
-    const std::string text = data::read_text_file(options.boost_file);
+    const std::string text = read_text_file(options.boost_file);
     int64_t number = 0;
     for (const std::string_view line : split(text, '\n'))
       list.add(line, fmt::format("{} line {}", options.boost_file, ++number));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/decode/options/decode_options.h"
-#include "engine/infer/model.h"
+#include "engine/model/model.h"
 
 namespace ds {
 

@@ -9,7 +9,7 @@
 #include "data/audio/audio_source.h"
 #include "data/diarization/turns.h"
 #include "engine/infer/activity.h"
-#include "engine/infer/model.h"
+#include "engine/model/model.h"
 
 namespace ds {
 

@@ -11,9 +11,9 @@
 #include "data/manifests/corpus.h"
 #include "engine/comm/communicator.h"
 #include "engine/decode/decode.h"
-#include "engine/infer/model.h"
 #include "engine/metrics/error_rate.h"
 #include "engine/metrics/scores.h"
+#include "engine/model/model.h"
 
 namespace ds {
 

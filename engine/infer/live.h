@@ -7,7 +7,7 @@
 
 #include "data/features/live_features.h"
 #include "engine/infer/live_decoder.h"
-#include "engine/infer/model.h"
+#include "engine/model/model.h"
 
 namespace ds {
 

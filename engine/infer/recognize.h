@@ -5,7 +5,7 @@
 
 #include "engine/decode/decode.h"
 #include "engine/infer/decode_options.h"
-#include "engine/infer/model.h"
+#include "engine/model/model.h"
 #include "engine/runner/shared_batch.h"
 
 namespace ds {

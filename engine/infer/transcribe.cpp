@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-#include "data/manifests/parallel_for.h"
+#include "common/parallel_for.h"
 #include "data/text/unicode.h"
 #include "engine/infer/known_text.h"
 #include "engine/infer/recognize.h"
@@ -164,7 +164,7 @@ data::Batch batch_of_clips(const Model& model, std::span<const data::Piece> clip
     offsets.push_back(offsets.back() + int64_t{batch.frames.back()} * features.width());
   }
   batch.features.resize(offsets.back());
-  data::parallel_for(std::ssize(clips), threads, [&](int64_t i) {
+  parallel_for(std::ssize(clips), threads, [&](int64_t i) {
     if (batch.frames[i] == 0) return;
     const std::vector<float> values = features(clips[i].samples);
     std::copy(values.begin(), values.end(), batch.features.begin() + offsets[i]);

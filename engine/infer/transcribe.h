@@ -6,11 +6,11 @@
 #include <string_view>
 #include <vector>
 
-#include "data/audio/cutter.h"
+#include "data/cutting/cutter.h"
 #include "engine/decode/decode.h"
-#include "engine/infer/model.h"
 #include "engine/infer/options/cut_options.h"
 #include "engine/infer/transcript.h"
+#include "engine/model/model.h"
 
 namespace ds {
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/nn/network.h"
+#include "engine/model/network.h"
 #include "engine/runner/shared_batch.h"
 
 namespace ds {

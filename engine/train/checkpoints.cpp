@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "engine/infer/model_file.h"
+#include "engine/model/model_file.h"
 
 namespace ds {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "engine/infer/model.h"
+#include "engine/model/model.h"
 #include "engine/optim/optimizer.h"
 #include "engine/train/state.h"
 

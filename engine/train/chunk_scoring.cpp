@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/diarization/der.h"
 #include "engine/infer/activity.h"
+#include "engine/metrics/der.h"
 #include "engine/runner/gather.h"
 #include "engine/runner/message.h"
 #include "engine/runner/out_of_memory.h"
@@ -16,7 +16,7 @@ namespace {
 constexpr RandomKey kNoEpoch(0);
 
 struct ChunkScore {
-  data::SpeakerErrors errors;
+  SpeakerErrors errors;
   double loss = 0;
   bool finite = true;
 };
@@ -45,7 +45,7 @@ std::vector<ChunkResult> diarize_batch(Stream& stream, const Model& model, const
                         .hypothesis = data::turns_of(masks, frame_seconds, "output ")};
     const data::Interval whole{0, timelines.seconds};
     const ChunkScore score{
-        .errors = data::count_speaker_errors(timelines.reference, timelines.hypothesis, {&whole, 1}, {.collar = 0}),
+        .errors = count_speaker_errors(timelines.reference, timelines.hypothesis, {&whole, 1}, {.collar = 0}),
         .loss = losses[i],
         .finite = std::none_of(probabilities.begin(), probabilities.end(), [](float p) { return std::isnan(p); })};
     results.push_back({std::move(timelines), score});
@@ -61,7 +61,7 @@ Scores score_chunks(Communicator& ranks, const Model& model, const data::Chunks&
   SharedLoader loader(ranks, chunks.items(), load, data::plan_by_length(chunks.sizes(), options.settings.batches),
                       options.loader);
   Scores scores;
-  data::SpeakerErrors errors;
+  SpeakerErrors errors;
   while (const std::optional<SharedBatch> batch = loader.next()) {
     Message mine;
     naming_clips_if_out_of_memory(chunks.items(), batch->mine.indices, [&] {
@@ -96,7 +96,7 @@ std::optional<Timelines> timelines_of(Stream& stream, const Model& model, const 
   timelines.chunk = chunks.items()[index].id;
   timelines.der = result.score.errors.percent(result.score.errors.total());
   const data::Interval whole{0, timelines.seconds};
-  const auto names = data::map_speakers(timelines.reference, timelines.hypothesis, {&whole, 1});
+  const auto names = map_speakers(timelines.reference, timelines.hypothesis, {&whole, 1});
   for (data::Turn& turn : timelines.hypothesis) {
     if (const auto found = names.find(turn.speaker); found != names.end()) turn.speaker = found->second;
   }

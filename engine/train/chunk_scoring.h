@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "data/diarization/chunks.h"
-#include "engine/infer/model.h"
 #include "engine/infer/options/diarize_options.h"
+#include "engine/model/model.h"
 #include "engine/train/observer.h"
 #include "engine/train/options.h"
 

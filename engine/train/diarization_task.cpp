@@ -6,7 +6,7 @@
 #include "common/strings.h"
 #include "data/simulation/mixed_chunks.h"
 #include "engine/infer/skip_report.h"
-#include "engine/nn/diarization_network.h"
+#include "engine/model/diarization_network.h"
 #include "engine/train/chunk_scoring.h"
 
 namespace ds {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "data/augmentation/augment_options.h"
-#include "engine/infer/model.h"
+#include "engine/model/model.h"
 #include "engine/train/observer.h"
 
 namespace ds {

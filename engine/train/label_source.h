@@ -5,7 +5,7 @@
 
 #include "common/options.h"
 #include "data/manifests/skip_limit.h"
-#include "engine/infer/model.h"
+#include "engine/model/model.h"
 #include "engine/train/observer.h"
 
 namespace ds {

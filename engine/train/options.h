@@ -6,7 +6,7 @@
 #include "data/batching/loader.h"
 #include "data/batching/plan.h"
 #include "data/features/feature_options.h"
-#include "data/kaldi/pipes.h"
+#include "data/manifests/pipes.h"
 #include "data/manifests/skip_limit.h"
 #include "engine/metrics/scores.h"
 #include "engine/optim/schedule.h"

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "common/strings.h"
-#include "engine/infer/model_file.h"
+#include "engine/model/model_file.h"
 #include "engine/train/freezing.h"
 
 namespace ds {

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string>
 
-#include "engine/infer/model.h"
+#include "engine/model/model.h"
 
 namespace ds {
 

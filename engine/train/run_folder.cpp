@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/strings.h"
-#include "engine/infer/model_file.h"
+#include "engine/model/model_file.h"
 
 namespace ds {
 

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "engine/infer/model_file.h"
+#include "engine/model/model_file.h"
 
 namespace ds {
 namespace {

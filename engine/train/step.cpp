@@ -118,7 +118,8 @@ StepResult TrainStep::measure(std::span<const SharedBatch> passes, RandomKey key
   std::vector<std::vector<float>> losses(terms.size(), std::vector<float>(my_utterances));
   size_t done = 0;
   for (const SharedBatch& pass : passes) {
-    Context ctx(ranks_, Mode::training, keys_for(pass.mine, key));
+    Context ctx(stream, Mode::training, keys_for(pass.mine, key),
+                [this](const Tensor& sums) { ranks_.all_reduce(sums); });
     const std::vector<Var> of_pass = accumulate(ctx, pass, terms, loss_scale, [&](int64_t first) {
       if (&pass == &passes.back()) reduction.final_from(first);
     });

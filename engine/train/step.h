@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "engine/infer/model.h"
+#include "engine/model/model.h"
 #include "engine/optim/optimizer.h"
 #include "engine/runner/shared_batch.h"
 #include "engine/train/loss_scale.h"

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "engine/comm/communicator.h"
-#include "engine/infer/model.h"
+#include "engine/model/model.h"
 #include "engine/train/observer.h"
 #include "engine/train/options.h"
 

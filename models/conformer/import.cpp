@@ -4,7 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "data/text/text_file.h"
+#include "common/text_file.h"
 #include "data/text/tokenizer_json.h"
 #include "models/conformer/architecture.h"
 
@@ -81,7 +81,7 @@ data::LabelSpec read_parakeet_labels(const HuggingFaceFolder& folder, int64_t cl
     fail("{} has no {}; save the model's processor there too", folder.path().string(), kParakeetTokenizer);
   const std::filesystem::path path = folder.path() / kParakeetTokenizer;
   const int64_t blank = folder.config().integer("pad_token_id").value_or(classes - 1);
-  const std::string text = data::read_text_file(path);
+  const std::string text = read_text_file(path);
   try {
     return data::parse_tokenizer_json(text, classes, blank);
   } catch (const Error& error) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/nn/network.h"
+#include "engine/model/network.h"
 
 namespace ds {
 

@@ -3,7 +3,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include "common/strings.h"
-#include "data/text/text_file.h"
+#include "common/text_file.h"
 
 namespace ds {
 namespace {
@@ -24,7 +24,7 @@ OptionalPath find_yaml(const PeerCheckpoint& checkpoint, const char* name) {
 // What `settings` has already stays.
 void add_yaml(const std::filesystem::path& path, Settings& settings) {
   constexpr size_t kLargestYaml = 65536;
-  const std::string text = data::read_text_file(path);
+  const std::string text = read_text_file(path);
   if (text.size() > kLargestYaml) fail("{} is over the limit of 64 KiB", path.string());
   try {
     Settings found;

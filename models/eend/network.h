@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "engine/nn/diarization_network.h"
+#include "engine/model/diarization_network.h"
 #include "models/eend/attractors.h"
 #include "models/eend/encoders.h"
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/nn/network.h"
+#include "engine/model/network.h"
 
 namespace ds {
 namespace hybrid {

@@ -1,7 +1,7 @@
 #include "models/hybrid/import.h"
 
 #include "common/file.h"
-#include "data/text/text_file.h"
+#include "common/text_file.h"
 #include "engine/io/json.h"
 #include "models/hybrid/import_features.h"
 
@@ -43,7 +43,7 @@ EspnetConf read_espnet_conf(const std::filesystem::path& path) {
   const std::string bytes = read_small_file(path, kLargestEspnetConf);
   try {
     const bool is_pickle = bytes.starts_with('(') || bytes.starts_with('\x80');
-    EspnetConf conf = is_pickle ? conf_from_pickle(bytes) : conf_from_json(data::read_text_file(path));
+    EspnetConf conf = is_pickle ? conf_from_pickle(bytes) : conf_from_json(read_text_file(path));
     if (conf.width < 1 || conf.symbols.empty()) fail("it has no idim or no char_list");
     return conf;
   } catch (const std::exception& error) {

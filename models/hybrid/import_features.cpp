@@ -4,9 +4,9 @@
 #include <charconv>
 
 #include "common/strings.h"
+#include "common/text_file.h"
 #include "data/batching/front_end.h"
 #include "data/kaldi/archive.h"
-#include "data/text/text_file.h"
 
 namespace ds {
 namespace {
@@ -25,7 +25,7 @@ std::optional<fs::path> find_cmvn(const PeerCheckpoint& checkpoint, const Settin
 
 // Lines of --name=value, with # comments.
 Settings read_kaldi_conf(const fs::path& path) {
-  const std::string text = data::read_text_file(path);
+  const std::string text = read_text_file(path);
   Settings settings;
   int64_t number = 0;
   for (const std::string_view written : split(text, '\n')) {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "engine/infer/model.h"
+#include "engine/model/model.h"
 
 namespace ds {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "engine/io/stored_tensors.h"
-#include "models/import/open_model.h"
+#include "engine/model/model.h"
 
 namespace ds {
 
@@ -31,12 +31,5 @@ struct ForeignModel {
   // The other files that were read.
   std::vector<std::string> side_files;
 };
-
-// Recognises the system and runs its importer. `given` is OpenOptions::given.
-ForeignModel import_model(const std::string& location, const Settings& given);
-
-// Throws, naming `location` and every missing, surplus or misshapen tensor, before it takes memory for any.
-std::unique_ptr<Model> build_model(const ForeignModel& foreign, const std::string& location, Stream& stream,
-                                   const OpenOptions& options);
 
 }  // namespace ds

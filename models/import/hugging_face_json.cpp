@@ -5,7 +5,7 @@
 
 #include "common/error.h"
 #include "common/options.h"
-#include "data/text/text_file.h"
+#include "common/text_file.h"
 
 namespace ds {
 
@@ -24,8 +24,7 @@ JsonSettings JsonSettings::read(const std::filesystem::path& path) {
     return true;
   };
   try {
-    settings.object_ =
-        std::make_shared<const nlohmann::json>(nlohmann::json::parse(data::read_text_file(path), limit_depth));
+    settings.object_ = std::make_shared<const nlohmann::json>(nlohmann::json::parse(read_text_file(path), limit_depth));
   } catch (const nlohmann::json::exception& error) {
     fail("{} is not JSON, or was cut short: {:.300}", settings.place_, error.what());
   }

@@ -6,8 +6,8 @@
 #include <set>
 #include <tuple>
 
+#include "common/text_file.h"
 #include "data/text/speller.h"
-#include "data/text/text_file.h"
 #include "models/import/blank.h"
 
 namespace ds {
@@ -119,7 +119,7 @@ class CtcTokenizerFiles {
         (depth == 1 ? outer : of_language).push_back(key.get<std::string>());
       return true;
     };
-    std::ignore = Json::parse(data::read_text_file(folder_.path() / "vocab.json"), note_key);
+    std::ignore = Json::parse(read_text_file(folder_.path() / "vocab.json"), note_key);
     return of_language.empty() ? outer : of_language;
   }
 

@@ -2,7 +2,7 @@
 // CTC blank, and the word delimiter the space.
 #pragma once
 
-#include "models/import/hugging_face.h"
+#include "models/import/hugging_face_folder.h"
 
 namespace ds {
 

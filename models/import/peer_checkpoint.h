@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/io/pytorch/pickle.h"
 #include "models/import/foreign_model.h"
+#include "models/import/pytorch/pickle.h"
 
 namespace ds {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "engine/nn/network.h"
+#include "engine/model/network.h"
 
 namespace ds {
 

@@ -1,7 +1,7 @@
 // wav2vec 2.0 to and from Hugging Face's folders.
 #pragma once
 
-#include "models/import/hugging_face.h"
+#include "models/import/hugging_face_folder.h"
 
 namespace ds {
 

@@ -1,5 +1,5 @@
 #include "data/audio/audio_file.h"
-#include "data/manifests/survey.h"
+#include "data/batching/survey.h"
 #include "tests/data/helpers.h"
 
 namespace ds::data::channels_test {

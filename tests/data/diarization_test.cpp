@@ -1,10 +1,10 @@
 #include <set>
 
-#include "data/diarization/der.h"
 #include "data/features/feature_stream.h"
 #include "data/simulation/mixed_chunks.h"
 #include "data/simulation/mixture_folder.h"
 #include "engine/io/safetensors.h"
+#include "engine/metrics/der.h"
 #include "tests/data/helpers.h"
 
 namespace ds::data::diarization_test {

@@ -1,10 +1,10 @@
 // The manifests of other toolkits, and folders that have none.
 #include "common/options.h"
+#include "common/text_file.h"
 #include "data/audio/audio_file.h"
-#include "data/kaldi/pipes.h"
-#include "data/kaldi/shell.h"
-#include "data/manifests/survey.h"
-#include "data/text/text_file.h"
+#include "data/batching/survey.h"
+#include "data/manifests/pipes.h"
+#include "data/manifests/shell.h"
 #include "tests/data/helpers.h"
 #include "tests/support/gzip.h"
 

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "data/kaldi/pipes.h"
 #include "data/manifests/content_hash.h"
+#include "data/manifests/pipes.h"
 #include "data/simulation/voices.h"
 #include "tests/data/helpers.h"
 

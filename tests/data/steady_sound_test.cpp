@@ -6,8 +6,8 @@
 #include <numbers>
 
 #include "common/random.h"
-#include "data/audio/cutter.h"
 #include "data/audio/level.h"
+#include "data/cutting/cutter.h"
 
 namespace ds::test::steady_sound_test {
 namespace {

@@ -1,5 +1,5 @@
+#include "common/text_file.h"
 #include "data/text/labels.h"
-#include "data/text/text_file.h"
 #include "data/text/unicode.h"
 #include "tests/data/helpers.h"
 

@@ -1,4 +1,4 @@
-#include "data/text/transcript_file.h"
+#include "data/transcripts/transcript_file.h"
 
 #include <gtest/gtest.h>
 

@@ -14,8 +14,9 @@ set(text_parsers common/* data/kaldi/* data/diarization/rttm data/diarization/tu
     data/audio/demuxer data/audio/ffmpeg data/audio/folder data/audio/media_file data/audio/resample data/audio/restarts
     data/audio/sound_file data/audio/truncation
     data/manifests/*manifest data/manifests/json_* data/manifests/csv_reader data/manifests/paths
-    data/manifests/columns data/manifests/row_channel data/text/*)
-set(model_parsers engine/core/shape engine/io/* engine/io/pytorch/* engine/lm/*)
+    data/manifests/columns data/manifests/row_channel data/manifests/kaldi_directory data/manifests/pipes
+    data/manifests/shell data/text/* data/transcripts/*)
+set(model_parsers engine/core/shape engine/io/* models/import/pytorch/* engine/lm/*)
 
 foreach(group text_parsers model_parsers)
   list(TRANSFORM ${group} REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")

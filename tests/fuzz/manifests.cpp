@@ -1,8 +1,8 @@
 // The bytes as a manifest of any format. Form feeds part them into the files of a Kaldi directory, or a lhotse pair.
 #include "common/file.h"
 #include "common/strings.h"
-#include "data/kaldi/shell.h"
 #include "data/manifests/manifest.h"
+#include "data/manifests/shell.h"
 
 namespace {
 

@@ -1,6 +1,6 @@
 // A bare pickle, or either of PyTorch's containers.
 #include "common/error.h"
-#include "engine/io/pytorch/torch_file.h"
+#include "models/import/pytorch/torch_file.h"
 #include "tests/fuzz/memory_file.h"
 
 namespace {

@@ -2,7 +2,7 @@
 
 #include "common/error.h"
 #include "data/text/text_rules.h"
-#include "data/text/transcript_file.h"
+#include "data/transcripts/transcript_file.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   using namespace ds::data;

@@ -1,7 +1,8 @@
 // The Conformer against transformers, through the folders that tests/fixtures/parakeet/make.py saved.
 #include <array>
 
-#include "models/import/hugging_face.h"
+#include "models/open/hugging_face.h"
+#include "models/open/open_model.h"
 #include "models/registry.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/errors.h"

@@ -1,7 +1,7 @@
 #include "engine/infer/diarize.h"
 
 #include "data/batching/plan.h"
-#include "engine/infer/model_file.h"
+#include "engine/model/model_file.h"
 #include "models/eend/architecture.h"
 #include "tests/support/audio.h"
 #include "tests/tools/support/program_test.h"

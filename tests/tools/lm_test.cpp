@@ -1,5 +1,5 @@
 #include "engine/infer/decode_options.h"
-#include "engine/infer/model_file.h"
+#include "engine/model/model_file.h"
 #include "models/registry.h"
 #include "tests/tools/support/program_test.h"
 

@@ -5,7 +5,7 @@
 
 #include "common/file.h"
 #include "common/stopwatch.h"
-#include "data/kaldi/shell.h"
+#include "data/manifests/shell.h"
 #include "engine/train/task.h"
 #include "models/registry.h"
 #include "tools/bench/workload.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/infer/model.h"
+#include "engine/model/model.h"
 #include "engine/runner/shared_batch.h"
 
 namespace ds::cli {

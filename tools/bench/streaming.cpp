@@ -8,7 +8,7 @@
 #include "data/audio/audio_file.h"
 #include "engine/infer/live.h"
 #include "engine/infer/recognize.h"
-#include "models/import/open_model.h"
+#include "models/open/open_model.h"
 #include "tools/bench/workload.h"
 #include "tools/cli/console.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/infer/model.h"
+#include "engine/model/model.h"
 #include "engine/optim/optimizer.h"
 
 namespace ds::cli {

@@ -5,7 +5,7 @@ target_include_directories(ds_capi_headers INTERFACE include)
 # The library's code is an object library, so that tests can also link it against the simulator.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(ds_capi_objects OBJECT ${sources})
-target_link_libraries(ds_capi_objects PUBLIC ds_capi_headers ds_import)
+target_link_libraries(ds_capi_objects PUBLIC ds_capi_headers ds_models ds_infer)
 target_compile_definitions(ds_capi_objects PRIVATE DS_VERSION="${PROJECT_VERSION}")
 
 add_library(dsengine SHARED)

@@ -4,7 +4,7 @@
 #include "engine/infer/diarize.h"
 #include "engine/infer/live.h"
 #include "kernels/base/device_name.h"
-#include "models/import/open_model.h"
+#include "models/open/open_model.h"
 #include "tools/capi/handles.h"
 
 namespace ds::capi {

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "common/outputs.h"
-#include "models/import/hub/hub.h"
+#include "hub/hub.h"
 #include "tools/cli/console.h"
 
 namespace ds::cli {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "data/text/text_file.h"
+#include "common/text_file.h"
 #include "tools/cli/invocation.h"
 
 namespace ds::cli {
@@ -38,7 +38,7 @@ std::string locate_recipe(const std::string& name) {
 
 std::vector<YAML::Node> load_documents(const std::string& path) {
   try {
-    const std::string text = data::read_text_file(path);
+    const std::string text = read_text_file(path);
     if (text.size() > kLargestRecipe) fail("{} is over the limit of 1 MiB", path);
     return YAML::LoadAll(text);
   } catch (const YAML::Exception& error) {

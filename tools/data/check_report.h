@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "data/manifests/survey.h"
+#include "data/batching/survey.h"
 
 namespace ds::cli {
 

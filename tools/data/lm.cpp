@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include "common/file.h"
+#include "common/gzip.h"
 #include "common/outputs.h"
 #include "common/strings.h"
-#include "data/text/gzip.h"
 #include "data/text/text_rules.h"
 #include "engine/lm/kneser_ney.h"
 #include "engine/lm/language_model.h"
@@ -107,7 +107,7 @@ void lm_command(const CommandLine& command_line) {
   const bool packed = ascii_lower(options.out).ends_with(".gz");
   const std::vector<lm::OrderSummary> orders = lm::write_kneser_ney(
       sentences, options.model,
-      [&](std::string_view text) { file.write(packed ? std::string_view(data::gzip_member(text)) : text); });
+      [&](std::string_view text) { file.write(packed ? std::string_view(gzip_member(text)) : text); });
   outputs::check(options.out);
   file.commit();
   report_lm(options, sentences, orders);

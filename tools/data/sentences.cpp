@@ -2,9 +2,9 @@
 
 #include "common/file.h"
 #include "common/outputs.h"
+#include "common/text_file.h"
 #include "data/manifests/manifest.h"
 #include "data/manifests/paths.h"
-#include "data/text/text_file.h"
 #include "data/text/unicode.h"
 #include "tools/cli/console.h"
 
@@ -75,7 +75,7 @@ void SentenceSources::read(const std::function<void(const std::string&)>& take) 
     data::read_manifest(manifest, take_row, {.needs_speech = false, .warn = warn});
   }
   for (const std::string& file : text_files) {
-    data::TextStream text(file);
+    TextStream text(file);
     for (std::string_view line; text.next_line(line);)
       add(file, text.line_number(), [&] { return data::normalize_text(line); });
   }

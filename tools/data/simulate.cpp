@@ -1,9 +1,9 @@
 #include "common/outputs.h"
 #include "common/strings.h"
-#include "data/diarization/der.h"
-#include "data/kaldi/pipes.h"
+#include "data/manifests/pipes.h"
 #include "data/simulation/mixture_folder.h"
 #include "engine/infer/skip_report.h"
+#include "engine/metrics/der.h"
 #include "tools/cli/console.h"
 #include "tools/data/commands.h"
 
@@ -33,11 +33,11 @@ struct SimulateArguments {
 };
 
 // The figure that a diarizer must beat.
-data::SpeakerErrors errors_of_one_speaker(const std::vector<data::Turn>& turns) {
+SpeakerErrors errors_of_one_speaker(const std::vector<data::Turn>& turns) {
   std::vector<data::Turn> merged = turns;
   for (data::Turn& turn : merged) turn.speaker.clear();
-  const data::Interval extent = data::extent_of(turns);
-  return data::count_speaker_errors(turns, merged, {&extent, 1}, {});
+  const data::Interval extent = extent_of(turns);
+  return count_speaker_errors(turns, merged, {&extent, 1}, {});
 }
 
 }  // namespace
@@ -69,7 +69,7 @@ void simulate_command(const CommandLine& command_line) {
   outputs::check_all();
   data::MixtureFolder folder(options.out, options.sample_rate);
   double seconds = 0;
-  data::SpeakerErrors baseline;
+  SpeakerErrors baseline;
   for (int64_t index = 0; index < simulation.count; ++index) {
     const data::Mixture mixture = mixer.mix(voices, RandomKey(options.seed) / "simulate" / index);
     skips.add(mixture.unusable);
@@ -84,7 +84,7 @@ void simulate_command(const CommandLine& command_line) {
                            spoken_duration(seconds), counted(std::ssize(voices.speakers()), "speaker")));
   if (baseline.speech > 0) {
     print_result(fmt::format("calling all speech one speaker has a DER of {:.1f}% at collar {} s\n",
-                             baseline.percent(baseline.total()), data::DerOptions().collar));
+                             baseline.percent(baseline.total()), DerOptions().collar));
   }
 }
 

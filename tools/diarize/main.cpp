@@ -2,15 +2,15 @@
 
 #include "common/outputs.h"
 #include "common/strings.h"
-#include "data/kaldi/directory.h"
-#include "data/kaldi/pipes.h"
+#include "common/text_file.h"
 #include "data/manifests/content_hash.h"
-#include "data/text/text_file.h"
+#include "data/manifests/kaldi_directory.h"
+#include "data/manifests/pipes.h"
 #include "engine/infer/diarize.h"
-#include "engine/infer/model_file.h"
+#include "engine/model/model_file.h"
 #include "engine/runner/agreement.h"
 #include "engine/runner/rounds.h"
-#include "models/import/open_model.h"
+#include "models/open/open_model.h"
 #include "tools/cli/compute.h"
 #include "tools/cli/console.h"
 #include "tools/cli/download.h"
@@ -53,11 +53,11 @@ std::vector<Recording> recordings_in(const std::filesystem::path& path, const da
   // Most often an unset shell variable.
   if (path.empty()) fail<UsageError>("an audio file was given an empty name");
   std::error_code unreachable;
-  const bool is_directory = std::filesystem::is_regular_file(data::plain_or_gz(path / "wav.scp"), unreachable);
-  if (!is_directory && ascii_lower(data::without_gz(path).extension().string()) != ".scp")
+  const bool is_directory = std::filesystem::is_regular_file(plain_or_gz(path / "wav.scp"), unreachable);
+  if (!is_directory && ascii_lower(without_gz(path).extension().string()) != ".scp")
     return {{.path = path.string(), .id = data::as_field(path.stem().string())}};
 
-  const std::filesystem::path index = is_directory ? data::plain_or_gz(path / "wav.scp") : path;
+  const std::filesystem::path index = is_directory ? plain_or_gz(path / "wav.scp") : path;
   const auto directory =
       data::KaldiDirectory::read(index.parent_path(), data::KaldiDirectory::Source::audio, index, &pipes);
   const auto place = [&](int64_t line) { return fmt::format("{} line {}", index.string(), line); };

@@ -10,7 +10,7 @@ namespace ds::cli {
 namespace {
 
 // A rate of no speech is NaN, which the library writes as null.
-Json errors_as_json(const data::SpeakerErrors& errors) {
+Json errors_as_json(const SpeakerErrors& errors) {
   return {{"der", errors.percent(errors.total())},
           {"miss", errors.percent(errors.miss)},
           {"false_alarm", errors.percent(errors.false_alarm)},
@@ -49,7 +49,7 @@ std::string as_table(const DerReport& report) {
            fmt::format(" {:>9} {:>6} {:>10} {:>8} {:>12} {:>10} {:>8}\n", cells...);
   };
   const auto row = [&](const std::string& name, const std::string& speakers, const std::string& heard,
-                       const data::SpeakerErrors& errors) {
+                       const SpeakerErrors& errors) {
     const auto rate = [&errors](double seconds) {
       return std::isnan(errors.percent(seconds)) ? "-" : fmt::format("{:.2f}%", errors.percent(seconds));
     };
@@ -61,7 +61,7 @@ std::string as_table(const DerReport& report) {
   for (const auto& [id, score] : report.recordings)
     text += row(printable(id), std::to_string(score.reference_speakers), std::to_string(score.hypothesis_speakers),
                 score.errors);
-  const data::SpeakerErrors total = report.total();
+  const SpeakerErrors total = report.total();
   const int64_t scored = std::ssize(report.recordings);
   text += row("total", "", "", total);
   text += fmt::format("speaker count right in {:.1f}% of {}\n", report.speaker_count_accuracy(),
@@ -73,8 +73,8 @@ std::string as_table(const DerReport& report) {
 
 }  // namespace
 
-data::SpeakerErrors DerReport::total() const {
-  data::SpeakerErrors sum;
+SpeakerErrors DerReport::total() const {
+  SpeakerErrors sum;
   for (const auto& recording : recordings) sum += recording.second.errors;
   return sum;
 }

@@ -3,23 +3,23 @@
 #include <string>
 #include <vector>
 
-#include "data/diarization/der.h"
+#include "engine/metrics/der.h"
 #include "tools/eval/skipped_rows.h"
 
 namespace ds::cli {
 
 struct RecordingScore {
-  data::SpeakerErrors errors;
+  SpeakerErrors errors;
   int64_t reference_speakers = 0, hypothesis_speakers = 0;
 };
 
 struct DerReport {
-  data::DerOptions options;
+  DerOptions options;
   bool chunk_by_chunk = false;
   std::vector<std::pair<std::string, RecordingScore>> recordings;  // in input order
   std::vector<SkippedRow> skipped;                                 // in none of the scores
 
-  data::SpeakerErrors total() const;
+  SpeakerErrors total() const;
   // The percentage of recordings in which the hypothesis has as many speakers as the reference.
   double speaker_count_accuracy() const;
 };

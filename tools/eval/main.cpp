@@ -4,14 +4,14 @@
 
 #include "common/outputs.h"
 #include "common/strings.h"
+#include "common/text_file.h"
 #include "data/audio/folder.h"
 #include "data/batching/front_end.h"
 #include "data/diarization/rttm.h"
-#include "data/text/text_file.h"
 #include "engine/infer/decode_options.h"
-#include "engine/infer/model_file.h"
+#include "engine/model/model_file.h"
 #include "engine/runner/agreement.h"
-#include "models/import/open_model.h"
+#include "models/open/open_model.h"
 #include "tools/cli/console.h"
 #include "tools/cli/download.h"
 #include "tools/cli/invocation.h"
@@ -49,7 +49,7 @@ std::vector<std::string> files_of(const std::vector<std::string>& paths, std::st
 
 std::vector<TextFile> read_all(const std::vector<std::string>& paths) {
   std::vector<TextFile> files;
-  for (const std::string& path : files_of(paths, ".rttm")) files.push_back({path, data::read_text_file(path)});
+  for (const std::string& path : files_of(paths, ".rttm")) files.push_back({path, read_text_file(path)});
   return files;
 }
 

@@ -3,7 +3,7 @@
 #include <unordered_set>
 
 #include "common/strings.h"
-#include "data/text/text_file.h"
+#include "common/text_file.h"
 #include "tools/eval/id_index.h"
 
 namespace ds::cli {
@@ -14,7 +14,7 @@ data::Corpus rows_with_ids(const data::Corpus& corpus, const std::string& id_fil
   for (const data::Skipped& row : corpus.skipped()) ids.emplace_back(row.utterance.id);
   const IdIndex known(ids);
   std::unordered_set<std::string_view> wanted;
-  const std::string text = data::read_text_file(id_file);
+  const std::string text = read_text_file(id_file);
   int64_t number = 0;
   for (const std::string_view line : split(text, '\n')) {
     ++number;

@@ -3,13 +3,13 @@
 #include <string>
 #include <vector>
 
-#include "data/diarization/der.h"
-#include "data/kaldi/pipes.h"
+#include "data/manifests/pipes.h"
 #include "data/manifests/skip_limit.h"
-#include "data/text/transcript_file.h"
+#include "data/transcripts/transcript_file.h"
 #include "engine/infer/evaluate.h"
 #include "engine/infer/options/diarize_options.h"
 #include "engine/infer/skip_report.h"
+#include "engine/metrics/der.h"
 #include "tools/cli/compute.h"
 #include "tools/eval/analysis.h"
 #include "tools/eval/tune_lm_options.h"
@@ -34,7 +34,7 @@ struct EvalOptions {
   std::string utt2spk, page, trn_folder, espnet_result;
   DiarizeOptions diarizing;
   bool chunk_by_chunk = false;
-  data::DerOptions der;
+  DerOptions der;
   std::vector<std::string> uems;
   std::string only_ids;
   TuneLmOptions tuning;

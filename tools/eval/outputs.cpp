@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "common/outputs.h"
-#include "data/text/transcript_file.h"
-#include "engine/infer/model_file.h"
+#include "data/transcripts/transcript_file.h"
+#include "engine/model/model_file.h"
 #include "tools/cli/console.h"
 #include "tools/cli/results.h"
 #include "tools/eval/error_page.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "data/text/transcript_file.h"
+#include "data/transcripts/transcript_file.h"
 #include "tools/eval/options.h"
 
 namespace ds::cli {

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "common/strings.h"
-#include "data/text/transcript_format.h"
-#include "data/text/transcript_line.h"
+#include "data/transcripts/transcript_format.h"
+#include "data/transcripts/transcript_line.h"
 #include "tools/eval/id_index.h"
 
 namespace ds::cli {

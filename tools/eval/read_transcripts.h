@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "data/text/transcript_file.h"
+#include "data/transcripts/transcript_file.h"
 
 namespace ds::cli {
 

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "common/strings.h"
-#include "data/text/text_file.h"
+#include "common/text_file.h"
 #include "engine/metrics/alternatives.h"
 #include "tools/eval/id_index.h"
 #include "tools/eval/pair_parts.h"
@@ -70,7 +70,7 @@ RecordingTexts matched_by_order(RecordingTexts& references, const data::Transcri
 }
 
 void assign_speakers(const std::string& utt2spk, data::TranscriptFile& references, const Warn& warn) {
-  const std::string text = data::read_text_file(utt2spk);
+  const std::string text = read_text_file(utt2spk);
   const data::TranscriptFile speakers = data::parse_transcripts({utt2spk, text, data::TranscriptFormat::kaldi}, warn);
   const RecordingTexts entries = recordings_in(speakers);
   const IdIndex ids = index_of_ids(entries);

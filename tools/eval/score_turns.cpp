@@ -61,20 +61,20 @@ std::string name_of(const std::vector<TextFile>& files, std::string_view option)
 
 // With a positive `chunk_seconds`, speakers are mapped anew in each chunk of that length.
 RecordingScore score_recording(const std::vector<Turn>& reference, const std::vector<Turn>& hypothesis,
-                               std::vector<Interval> spans, const data::DerOptions& options, double chunk_seconds = 0) {
-  if (spans.empty()) spans = {data::extent_of(reference)};
+                               std::vector<Interval> spans, const DerOptions& options, double chunk_seconds = 0) {
+  if (spans.empty()) spans = {extent_of(reference)};
   RecordingScore score{.reference_speakers = std::ssize(data::speakers_of(reference)),
                        .hypothesis_speakers = std::ssize(data::speakers_of(hypothesis))};
   if (chunk_seconds == 0) {
-    score.errors = data::count_speaker_errors(reference, hypothesis, spans, options);
+    score.errors = count_speaker_errors(reference, hypothesis, spans, options);
     return score;
   }
-  const double end = std::max(data::extent_of(reference).end, data::extent_of(hypothesis).end);
+  const double end = std::max(extent_of(reference).end, extent_of(hypothesis).end);
   for (int chunk = 0; chunk * chunk_seconds < end; ++chunk) {
     std::vector<Interval> inside = spans;
     for (Interval& span : inside)
       span = {std::max(span.start, chunk * chunk_seconds), std::min(span.end, (chunk + 1) * chunk_seconds)};
-    score.errors += data::count_speaker_errors(reference, hypothesis, inside, options);
+    score.errors += count_speaker_errors(reference, hypothesis, inside, options);
   }
   return score;
 }

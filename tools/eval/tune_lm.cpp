@@ -8,8 +8,8 @@
 
 #include "common/outputs.h"
 #include "engine/decode/guide.h"
-#include "engine/infer/model_file.h"
 #include "engine/infer/trials.h"
+#include "engine/model/model_file.h"
 #include "tools/cli/console.h"
 #include "tools/cli/progress.h"
 #include "tools/eval/json.h"

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "common/strings.h"
-#include "data/text/text_file.h"
+#include "common/text_file.h"
 
 namespace ds::serve {
 
@@ -30,7 +30,7 @@ void ServeOptions::describe(OptionList& list) {
 std::string ServeOptions::read_token() const {
   const char* variable = std::getenv("DSENGINE_TOKEN");
   if (token_file.empty() && variable == nullptr) return "";
-  const std::string text = token_file.empty() ? variable : data::read_text_file(token_file);
+  const std::string text = token_file.empty() ? variable : read_text_file(token_file);
   const std::string_view token = trim(text);
   // An empty one must not leave the server open.
   if (token.empty() || token.find_first_of(" \t\r\n") != std::string_view::npos)

@@ -2,7 +2,7 @@
 
 #include "common/file_blocks.h"
 #include "common/outputs.h"
-#include "engine/infer/model_file.h"
+#include "engine/model/model_file.h"
 #include "engine/train/run_folder.h"
 #include "tools/cli/console.h"
 

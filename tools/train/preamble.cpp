@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "models/import/open_model.h"
+#include "models/open/open_model.h"
 #include "models/registry.h"
 #include "tools/cli/console.h"
 #include "tools/cli/download.h"

@@ -131,16 +131,16 @@ TEST_F(Nccl, TheConsumerNeedsAnEventFromTheCommunicationStream) {
   }
 }
 
-TEST_F(Nccl, AnAbortReleasesAStreamWhosePeerNeverComes) {
+TEST_F(Nccl, AnAbortReleasesAStreamWhoseOtherRankNeverComes) {
   const std::vector<ncclComm_t> comms = connect({0, 1});
   cudaSetDevice(1);
-  const Rank peer{1, comms[1]};
+  const Rank other{1, comms[1]};
   cudaSetDevice(0);
   const Rank rank{0, comms[0]};
   rank.all_reduce();
   for (int poll = 0; poll < 5; ++poll) EXPECT_EQ(cudaStreamQuery(rank.stream), cudaErrorNotReady);
   EXPECT_DEATH(sim::ncclCommDestroy(comms[1]), "rank 1 destroys its communicator, but has not called collective 1");
-  EXPECT_DEATH(peer.all_reduce(), "one host thread calls collective 1 for two ranks");
+  EXPECT_DEATH(other.all_reduce(), "one host thread calls collective 1 for two ranks");
   for (ncclComm_t comm : comms) sim::ncclCommAbort(comm);
   EXPECT_TRUE(all_nan(rank.values.read(rank.stream)));
 }

@@ -1,4 +1,4 @@
-#include "engine/infer/model_file.h"
+#include "engine/model/model_file.h"
 
 #include <cmath>
 

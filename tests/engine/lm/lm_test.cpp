@@ -5,8 +5,8 @@
 #include <random>
 #include <set>
 
+#include "common/gzip.h"
 #include "common/strings.h"
-#include "data/text/gzip.h"
 #include "engine/infer/arpa_file.h"
 #include "engine/lm/language_model.h"
 #include "tests/engine/lm/plain_arpa.h"
@@ -106,7 +106,7 @@ TEST(Arpa, ReadsPlainAndGzippedFilesOfManyBlocks) {
   const Texts sentences = random_sentences(1, 1000, 500);
   const std::string text = kneser_ney_text(sentences, {.order = 4});
   ASSERT_GT(text.size(), 100000);
-  const std::string packed = data::gzip_member(text.substr(0, 999)) + data::gzip_member(text.substr(999));
+  const std::string packed = gzip_member(text.substr(0, 999)) + gzip_member(text.substr(999));
   const PlainArpa plain(text);
   for (const auto& path : {dir.write("a.arpa", replaced(text, "\n", "\r\n")), dir.write("a.gz", packed)}) {
     const NgramModel model = read_arpa(path, fail_on_warning);

@@ -3,10 +3,12 @@
 #include <nlohmann/json.hpp>
 
 #include "data/text/words.h"
-#include "engine/infer/model_file.h"
 #include "engine/infer/recognize.h"
 #include "engine/io/safetensors.h"
-#include "models/import/hugging_face.h"
+#include "engine/model/model_file.h"
+#include "models/import/hugging_face_folder.h"
+#include "models/open/hugging_face.h"
+#include "models/open/open_model.h"
 #include "tests/support/audio.h"
 #include "tests/support/errors.h"
 #include "tests/tools/support/program_test.h"

@@ -1,8 +1,8 @@
 #include <array>
 #include <cmath>
 
-#include "engine/infer/model_file.h"
-#include "models/import/open_model.h"
+#include "engine/model/model_file.h"
+#include "models/open/open_model.h"
 #include "tests/models/import/pickling.h"
 #include "tests/support/errors.h"
 

@@ -1,4 +1,4 @@
-#include "engine/io/pytorch/torch_file.h"
+#include "models/import/pytorch/torch_file.h"
 
 #include <cmath>
 #include <numeric>

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/infer/model.h"
+#include "engine/model/model.h"
 #include "tests/support/device/arrays.h"
 
 namespace ds::test {

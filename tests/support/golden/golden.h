@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/infer/model.h"
 #include "engine/io/safetensors.h"
+#include "engine/model/model.h"
 #include "tests/support/device/arrays.h"
 
 namespace ds::test {

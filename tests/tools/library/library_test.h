@@ -2,7 +2,7 @@
 
 #include <dsengine/dsengine.hpp>
 
-#include "engine/infer/model_file.h"
+#include "engine/model/model_file.h"
 #include "tests/support/device/specimens.h"
 #include "tests/support/errors.h"
 #include "tests/tools/support/tone_corpus.h"

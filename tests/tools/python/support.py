@@ -1,4 +1,4 @@
-"""What the tests that play a program's network peer share. They use the standard library alone."""
+"""What the tests that play a program's client or server share. They use the standard library alone."""
 
 import os
 import subprocess

@@ -1,0 +1,91 @@
+#include "engine/model/model.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "data/text/written_form.h"
+
+namespace ds {
+
+namespace {
+
+// Networks carry on a little past the lengths that they have met, and attention's cost grows with the square.
+constexpr double kPieceStretch = 1.5, kShortestPiece = 5, kLongestPiece = 30, kPieceIfUnknown = 20;
+
+NetworkEnds ends_of(const data::FeatureExtractor& features, const std::optional<data::Labels>& labels) {
+  if (!labels) return {.feature_width = features.width()};
+  return {.feature_width = features.width(),
+          .classes = labels->size(),
+          .blank = labels->blank(),
+          .start = labels->start(),
+          .end = labels->end(),
+          .label_counts = labels->spec().counts};
+}
+
+}  // namespace
+
+Model::Model(Architecture& architecture, const data::FeatureOptions& features, std::optional<data::Labels> labels,
+             Settings decoding)
+    : job_(architecture.job()),
+      architecture_name_(architecture.name()),
+      architecture_settings_(settings_of<Architecture&>(architecture)),
+      features_(features),
+      labels_(std::move(labels)),
+      decoding_(std::move(decoding)),
+      network_(architecture.build(Scope(parameters_), ends_of(features_, labels_))) {}
+
+const data::Labels& Model::labels() const {
+  if (!labels_ && job_ == Job::recognition)
+    fail("this model was only pretrained, and has no output layer; train one with dsengine-train --finetune-from");
+  if (!labels_) fail("a model of --arch {} tells speakers apart, and cannot transcribe", architecture_name_);
+  return *labels_;
+}
+
+double Model::familiar_clip_seconds() const {
+  return longest_clip_seconds_ > 0 ? longest_clip_seconds_ : kPieceIfUnknown / kPieceStretch;
+}
+
+double Model::piece_seconds() const {
+  return std::clamp(kPieceStretch * familiar_clip_seconds(), kShortestPiece, kLongestPiece);
+}
+
+double Model::frame_seconds() const {
+  constexpr int32_t kMany = 1 << 22;  // so that what a network loses at the edges does not count
+  return features_.frame_seconds() * std::round(double{kMany} / std::max(network_->output_frames(kMany), 1));
+}
+
+NetworkOutput Model::forward(Context& ctx, const data::Batch& batch, const Targets* targets,
+                             const kernels::Prefetched* prefetched) const {
+  const LayoutPtr layout = make_layout(batch.frames);
+  const Tensor features = ctx.empty({layout->total(), features_.width()});
+  if (prefetched != nullptr) {
+    prefetched->copy_to(kernels::Out(features).data);
+  } else {
+    features.upload(ctx.stream(), batch.features);
+  }
+  NetworkOutput output = network_->forward(ctx, Var(features, layout), targets);
+  for (int32_t i = 0; i < layout->count(); ++i) {
+    const int32_t promised = network_->output_frames(layout->length(i));
+    const int32_t given = output.frames.layout()->length(i);
+    if (given != promised)
+      fail("{} gave {} output frames for {} input frames, but promised {}", architecture_name_, given,
+           layout->length(i), promised);
+  }
+  return output;
+}
+
+data::TextRules scoring_rules(const Model& model, const Settings& given) {
+  const auto stored = overlay<data::TextRules>(settings_of(data::written_form(model.labels())), model.scoring());
+  return overlay<data::TextRules>(settings_of(stored), given);
+}
+
+Settings scoring_options(const Model& model, const Settings& given) {
+  const Settings written = settings_of(data::written_form(model.labels()));
+  Settings chosen = settings_of(scoring_rules(model, given));
+  std::erase_if(chosen, [&](const auto& option) { return written.at(option.first) == option.second; });
+  return chosen;
+}
+
+Targets targets_of(const data::Batch& batch) { return {make_layout(batch.target_lengths), batch.targets}; }
+
+}  // namespace ds

@@ -1,0 +1,13 @@
+#include "models/family.h"
+
+#include "models/conformer/architecture.h"
+#include "models/conformer/import.h"
+
+namespace ds {
+
+Family families::conformer() {
+  return {.make = make_default<Conformer>,
+          .hugging_face = HuggingFaceType{"parakeet_ctc", import_parakeet, parakeet_side_files}};
+}
+
+}  // namespace ds

@@ -1,0 +1,16 @@
+// Hugging Face folders in and out, each by the family that has its model_type.
+#pragma once
+
+#include <filesystem>
+
+#include "models/import/foreign_model.h"
+
+namespace ds {
+
+ForeignModel import_hugging_face(const std::filesystem::path& location);
+
+// Writes a folder that transformers loads. Throws, before it writes anything, if transformers has no such model or if
+// the folder holds other files than these.
+void export_hugging_face(const Model& model, Stream& stream, const std::filesystem::path& folder);
+
+}  // namespace ds
