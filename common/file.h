@@ -33,6 +33,8 @@ class File {
   Lock try_lock();
 
  private:
+  friend class MappedFile;
+
   File(std::filesystem::path path, int flags, std::string_view action);
   [[noreturn]] void fail_to(std::string_view action) const;
 

@@ -3,12 +3,19 @@
 #include <algorithm>
 
 #include "common/error.h"
+#include "kernels/base/weight_cache.h"
 #include "kernels/elementwise/elementwise.h"
 
 namespace ds {
 
 void Context::sum_over_ranks(const Tensor& sums) const {
   if (sum_over_ranks_) sum_over_ranks_(sums);
+}
+
+kernels::WeightCache* Context::cache_for(const Var& weight) const {
+  if (weight.cache() == nullptr || tracks({weight})) return nullptr;
+  if (training()) weight.cache()->mark_frozen();
+  return weight.cache();
 }
 
 bool Context::tracks(const std::vector<Var>& inputs) const {

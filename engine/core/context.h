@@ -23,16 +23,15 @@ class Context {
 
   // `sequence_keys` names each sequence of the batch for random ops. Keys that depend on the utterance, and not on its
   // place in the batch, make those ops independent of how a batch is divided.
-  // For one rank's share of a batch, `sum_over_ranks` adds the other ranks' tensors. Every rank must then run the same
-  // ops, also one whose share is empty.
-  Context(Stream& stream, Mode mode, std::vector<RandomKey> sequence_keys = {}, Reduce sum_over_ranks = nullptr)
-      : stream_(stream),
-        sum_over_ranks_(std::move(sum_over_ranks)),
-        mode_(mode),
-        sequence_keys_(std::move(sequence_keys)) {}
+  Context(Stream& stream, Mode mode, std::vector<RandomKey> sequence_keys = {}, Precision precision = Precision::fp32)
+      : stream_(stream), mode_(mode), precision_(precision), sequence_keys_(std::move(sequence_keys)) {}
+  // Makes this one rank's share of a batch. Every rank must run the same ops, also one whose share is empty.
+  void join_ranks(Reduce sum_over_ranks) { sum_over_ranks_ = std::move(sum_over_ranks); }
 
   Stream& stream() const { return stream_; }
   bool training() const { return mode_ == Mode::training; }
+  // What ops ask of their matrix products.
+  Precision precision() const { return precision_; }
   const std::vector<RandomKey>& sequence_keys() const { return sequence_keys_; }
 
   Tensor empty(Shape shape, DType dtype = DType::f32) const { return Tensor::empty(stream_, std::move(shape), dtype); }
@@ -51,8 +50,8 @@ class Context {
     (require_on(stream_.device(), op, vars.value()), ...);
   }
 
-  // Weights change every training step, so their packed form is kept in inference only.
-  kernels::WeightCache* cache_for(const Var& weight) const { return training() ? nullptr : weight.cache(); }
+  // Where to keep the weight's packed form. Null for one that changes in every step, or that needs none.
+  kernels::WeightCache* cache_for(const Var& weight) const;
 
   // True if an op on these inputs will get a backward pass.
   bool tracks(const std::vector<Var>& inputs) const;
@@ -67,6 +66,9 @@ class Context {
   void recompute_blocks(bool on) { recomputes_ = on; }
   // True in a block's second run, in which an op must not update its statistics again.
   bool replaying() const { return replaying_; }
+  // For a pass that shows the most memory that a step can take: layer drop then leaves nothing out.
+  void keep_all_layers() { drops_layers_ = false; }
+  bool drops_layers() const { return drops_layers_; }
 
   // Runs the tape from `output`, last op first, and frees what each op kept as soon as it has run.
   void backward(const Var& output, Tensor doutput, const GradientsFinal& on_final = nullptr);
@@ -89,9 +91,10 @@ class Context {
   Stream& stream_;
   Reduce sum_over_ranks_;
   Mode mode_;
+  Precision precision_;
   std::vector<RandomKey> sequence_keys_;
   std::vector<Entry> tape_;
-  bool recomputes_ = false, replaying_ = false;
+  bool recomputes_ = false, replaying_ = false, drops_layers_ = true;
   bool in_first_run_ = false;  // of a block that will be run again
 };
 

@@ -1,7 +1,8 @@
+#include "engine/core/shape.h"
+
 #include <fmt/format.h>
 
 #include "common/error.h"
-#include "engine/core/tensor.h"
 
 namespace ds {
 

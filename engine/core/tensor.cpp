@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
+#include "engine/core/host_tensor.h"
 
 namespace ds {
 
@@ -33,6 +34,31 @@ Tensor Tensor::from_host(Stream& stream, Shape shape, std::span<const float> val
   return tensor;
 }
 
+Tensor Tensor::constant(Stream& stream, const HostTensor& values) {
+  if (!stream.device().is_cuda()) {
+    Tensor tensor;
+    tensor.shape_ = values.shape();
+    tensor.dtype_ = values.dtype();
+    tensor.storage_ =
+        std::make_shared<const Storage>(Storage{stream.device(), {}, std::make_shared<const HostTensor>(values)});
+    return tensor;
+  }
+  Tensor tensor = empty(stream, values.shape(), values.dtype());
+  stream.upload(tensor.address(), values.bytes().data(), tensor.bytes());
+  values.release_pages();
+  return tensor;
+}
+
+HostTensor Tensor::on_host(Stream& stream) const {
+  require_on(stream.device(), "download", *this);
+  if (const auto& whole = storage().constant; whole && whole->shape() == shape_) return *whole;
+  if (!device().is_cuda()) return {shape_, dtype_, {static_cast<const std::byte*>(address()), bytes()}, storage_};
+  return HostTensor::filled(shape_, dtype_, [&](std::byte* to) {
+    stream.download(to, address(), bytes());
+    stream.wait();
+  });
+}
+
 int64_t Tensor::cols() const {
   int64_t count = 1;
   for (size_t axis = 1; axis < shape_.size(); ++axis) count *= shape_[axis];
@@ -43,6 +69,7 @@ Tensor Tensor::slice(int64_t first_element, Shape shape) const {
   if (first_element < 0 || first_element + element_count(shape) > size()) {
     fail("slice: {} from element {} does not fit in {}", to_string(shape), first_element, to_string(shape_));
   }
+  if (dtype_ == DType::i8) fail("slice: the scales of an i8 tensor belong to its whole rows");
   Tensor part = *this;
   part.offset_ += static_cast<size_t>(first_element) * size_of(dtype_);
   part.shape_ = std::move(shape);
@@ -69,6 +96,14 @@ const Tensor::Storage& Tensor::storage() const {
   if (!defined()) fail("an undefined tensor was used");
   return *storage_;
 }
+
+void* Tensor::address() const {
+  const Storage& home = storage();
+  return (home.constant ? const_cast<std::byte*>(home.constant->bytes().data()) : home.buffer.as<std::byte>()) +
+         offset_;
+}
+
+const float* Tensor::scales() const { return dtype_ == DType::i8 ? storage().constant->scales().data() : nullptr; }
 
 void* Tensor::address_for(const Stream& stream, const char* action, DType dtype, size_t count) const {
   require_on(stream.device(), action, *this);

@@ -6,17 +6,14 @@
 #include <string>
 #include <vector>
 
+#include "engine/core/shape.h"
 #include "kernels/base/stream.h"
 #include "kernels/base/view.h"
 
 namespace ds {
 
 using kernels::Stream;
-using Shape = std::vector<int64_t>;
-
-int64_t element_count(const Shape& shape);
-// "[3, 5]"
-std::string to_string(const Shape& shape);
+class HostTensor;
 
 // A dense array on one device. Copies share the memory; nothing moves between devices unless asked to.
 class Tensor {
@@ -27,6 +24,8 @@ class Tensor {
   static Tensor empty(Stream& stream, Shape shape, DType dtype = DType::f32);
   static Tensor zeros(Stream& stream, Shape shape, DType dtype = DType::f32);
   static Tensor from_host(Stream& stream, Shape shape, std::span<const float> values);
+  // Not to be written to. A CPU uses the values where they lie, and a GPU gets a copy.
+  static Tensor constant(Stream& stream, const HostTensor& values);
 
   bool defined() const { return storage_ != nullptr; }
   Device device() const { return storage().device; }
@@ -59,6 +58,8 @@ class Tensor {
     stream.wait();
     return values;
   }
+  // Of a weight. On a CPU it is a view, which changes along with this tensor.
+  HostTensor on_host(Stream& stream) const;
 
   // An undefined tensor becomes an argument that was left out.
   operator kernels::In() const { return view<const void>(); }
@@ -68,14 +69,16 @@ class Tensor {
   struct Storage {
     Device device;
     kernels::Buffer buffer;
+    std::shared_ptr<const HostTensor> constant;  // in place of the buffer
   };
 
   const Storage& storage() const;
-  void* address() const { return storage().buffer.as<char>() + offset_; }
+  void* address() const;
+  const float* scales() const;
   void* address_for(const Stream& stream, const char* action, DType dtype, size_t count) const;
   template <class Void>
   kernels::View<Void> view() const {
-    return defined() ? kernels::View<Void>{address(), dtype_, rows(), cols()} : kernels::View<Void>{};
+    return defined() ? kernels::View<Void>{address(), dtype_, rows(), cols(), scales()} : kernels::View<Void>{};
   }
 
   std::shared_ptr<const Storage> storage_;

@@ -66,7 +66,7 @@ class Var {
   // Null unless the value is [total frames, width].
   const LayoutPtr& layout() const { return layout_; }
   const Gradient& gradient() const { return gradient_; }
-  // Null unless the value is a parameter.
+  // Null unless the value is a parameter whose packed form is worth keeping.
   kernels::WeightCache* cache() const { return cache_; }
 
  private:

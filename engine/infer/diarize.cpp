@@ -15,7 +15,7 @@ void append(std::vector<float>& all, std::span<const float> more) { all.insert(a
 // Of one sequence's features.
 Activity hear(Stream& stream, const Model& model, std::vector<float> features, const DiarizeOptions& options) {
   const auto frames = static_cast<int>(std::ssize(features) / model.features().width());
-  Context ctx(stream, Mode::inference);
+  Context ctx = model.context(stream, Mode::inference);
   const NetworkOutput output = model.forward(ctx, {.frames = {frames}, .features = std::move(features)}, nullptr);
   Activity activity = std::move(speaker_activity(stream, as_diarizer(model.network()), output, options).front());
   if (std::any_of(activity.probabilities.begin(), activity.probabilities.end(), [](float p) { return std::isnan(p); }))

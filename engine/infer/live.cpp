@@ -48,7 +48,7 @@ void LiveRecognizer::advance(std::span<const float> samples, bool last) {
   const std::vector<float> features = features_.push(samples, last);
   if (!features.empty() || last) {
     const int64_t width = model_.features().width();
-    Context ctx(stream_, Mode::inference);
+    Context ctx = model_.context(stream_, Mode::inference);
     const Tensor input = Tensor::from_host(stream_, {std::ssize(features) / width, width}, features);
     const std::vector<float> log_probs = network_->advance(ctx, input, last).to_host(stream_);
     if (std::any_of(log_probs.begin(), log_probs.end(), [](float x) { return std::isnan(x); }))

@@ -43,7 +43,7 @@ std::vector<std::vector<Hypothesis>> search_output(Context& ctx, const Model& mo
 
 std::vector<Recognition> recognize(Stream& stream, const Model& model, const data::Batch& batch,
                                    const DecodeOptions& options, const Targets* targets) {
-  Context ctx(stream, Mode::inference);
+  Context ctx = model.context(stream, Mode::inference);
   const Network& network = model.network();
   const data::Labels& labels = model.labels();
   const NetworkOutput output = model.forward(ctx, batch, targets);

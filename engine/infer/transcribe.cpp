@@ -112,7 +112,7 @@ std::vector<TimedWord> estimated_words(const data::Labels& labels, const data::P
 
 std::vector<Transcript> transcribe_pieces(const Transcriber& with, std::span<const data::Piece> pieces) {
   const Model& model = with.model;
-  Context ctx(with.stream, Mode::inference);
+  Context ctx = model.context(with.stream, Mode::inference);
   const NetworkOutput output = model.forward(ctx, batch_of_clips(model, pieces, with.threads), nullptr);
   const std::vector<float> host = output.frames.value().to_host(with.stream);
   const std::vector<std::vector<Hypothesis>> results = search_output(ctx, model, output, host, with.decoding);
@@ -176,7 +176,7 @@ void warm_up(Stream& stream, const Model& model) {
   const Network& network = model.network();
   int frames = 1;
   while (network.output_frames(frames) < 2) frames *= 2;
-  Context ctx(stream, Mode::inference);
+  Context ctx = model.context(stream, Mode::inference);
   const NetworkOutput output = model.forward(
       ctx, {.frames = {frames}, .features = std::vector<float>(int64_t{frames} * model.features().width())}, nullptr);
   if (network.has_decoder()) {
@@ -230,7 +230,7 @@ Transcript Transcriber::align(const data::AudioSource& recording, std::string_vi
   SparseFrames frames(labels.size(), labels.blank(), data::space_label(labels));
   std::map<int64_t, data::Interval> piece_from_frame;
   const auto hear = [&](std::span<const data::Piece> pieces) {
-    Context ctx(stream, Mode::inference);
+    Context ctx = model.context(stream, Mode::inference);
     const Var output = model.forward(ctx, batch_of_clips(model, pieces, threads), nullptr).frames;
     const std::vector<float> log_probs = output.value().to_host(stream);
     if (has_nan(log_probs)) throw Error(kDivergedModel);

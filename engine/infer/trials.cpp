@@ -17,7 +17,7 @@ namespace {
 bool try_on_batch(Stream& stream, const Model& model, const data::Corpus& corpus, const data::Batch& batch,
                   std::span<const DecodeOptions> decodings, const data::TextRules& rules,
                   std::vector<ErrorCounts>& errors) {
-  Context ctx(stream, Mode::inference);
+  Context ctx = model.context(stream, Mode::inference);
   const NetworkOutput output = model.forward(ctx, batch, nullptr);
   const HostOutput host = download_output(stream, model.network(), output, nullptr);
   // Neighbouring weights mostly give the same text.

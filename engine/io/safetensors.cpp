@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <optional>
 
 #include "common/error.h"
 #include "engine/io/element_type.h"
@@ -40,18 +41,28 @@ SafetensorsFile::Entry parse_entry(const std::string& name, const json& item, ui
   return entry;
 }
 
+constexpr uint64_t kDataAlignment = 64;
+
+uint64_t scale_bytes(const NamedTensor& tensor) {
+  return tensor.dtype == DType::i8 ? element_count(HostTensor::scales_shape(tensor.values.shape)) * sizeof(float) : 0;
+}
+
+uint64_t value_bytes(const NamedTensor& tensor) { return element_count(tensor.values.shape) * size_of(tensor.dtype); }
+
 }  // namespace
 
-SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : file_(File::open(path)) {
-  const uint64_t file_size = file_.size();
+SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) {
+  File file = File::open(path);
+  const uint64_t header_size = read_header_size(file);
+  file_ = std::make_shared<const MappedFile>(std::move(file));
+  const uint64_t file_size = file_->bytes().size();
   const auto require_bytes = [&](uint64_t needed) {
     if (needed > file_size) fail("{} is cut short: it has {} bytes but needs {}", path.string(), file_size, needed);
   };
-  const uint64_t header_size = read_header_size(file_);
   const uint64_t data_start = sizeof header_size + header_size;
   require_bytes(data_start);
   std::string text(header_size, ' ');
-  file_.read_at(sizeof header_size, text.data(), text.size());
+  file_->file().read_at(sizeof header_size, text.data(), text.size());
 
   uint64_t data_end = data_start, data_bytes = 0;
   try {
@@ -78,46 +89,61 @@ const SafetensorsFile::Entry& SafetensorsFile::entry(const std::string& name) co
   return found->second;
 }
 
-template <class T>
-std::vector<T> SafetensorsFile::read(const std::string& name) const {
-  const std::string wanted = fmt::format("{}{}", std::is_integral_v<T> ? 'I' : 'F', 8 * sizeof(T));
+HostTensor SafetensorsFile::tensor(const std::string& name) const {
   const Entry& stored = entry(name);
-  if (stored.dtype != wanted) fail("{}: tensor {} is {}, not {}", path().string(), name, stored.dtype, wanted);
-  std::vector<T> values(stored.bytes / sizeof(T));
-  file_.read_at(stored.offset, values.data(), stored.bytes);
-  return values;
+  if (stored.dtype == "F64") {
+    std::optional<HostTensor> rounded;
+    with_bytes(name, [&](auto bytes) { rounded = tensor_from_bytes(stored.shape, stored.dtype, bytes); });
+    return *rounded;
+  }
+  if (const auto scales = entries_.find(name + kScalesSuffix);
+      stored.dtype == "I8" && scales != entries_.end() && scales->second.dtype == "F32")
+    return HostTensor::in_file(stored.shape, DType::i8, file_, stored.offset, read(scales->first));
+  return HostTensor::in_file(stored.shape, floating_type(stored.dtype), file_, stored.offset);
 }
 
-template std::vector<float> SafetensorsFile::read(const std::string&) const;
-template std::vector<int16_t> SafetensorsFile::read(const std::string&) const;
-template std::vector<int32_t> SafetensorsFile::read(const std::string&) const;
-
-std::vector<float> SafetensorsFile::read_as_float(const std::string& name) const {
+void SafetensorsFile::with_bytes(const std::string& name,
+                                 const std::function<void(std::span<const std::byte>)>& use) const {
   const Entry& stored = entry(name);
-  if (stored.dtype == "F32") return read(name);
-  std::string bytes(stored.bytes, '\0');
-  file_.read_at(stored.offset, bytes.data(), bytes.size());
-  return to_floats(stored.dtype, bytes);
+  file_->require_unchanged();
+  const auto bytes = file_->bytes().subspan(stored.offset, stored.bytes);
+  use(bytes);
+  file_->release(bytes);
 }
 
-void write_safetensors(const std::filesystem::path& path, const Metadata& metadata,
-                       std::span<const NamedTensor> tensors) {
+void write_safetensors(const std::filesystem::path& path, const Metadata& metadata, std::vector<NamedTensor> tensors) {
+  // The format allows no gaps, so tensors of awkward sizes go last, where they misalign no other.
+  const auto keeps_aligned = [](const NamedTensor& tensor) {
+    return std::countr_zero((scale_bytes(tensor) + value_bytes(tensor)) | kDataAlignment);
+  };
+  std::stable_sort(tensors.begin(), tensors.end(),
+                   [&](const auto& a, const auto& b) { return keeps_aligned(a) > keeps_aligned(b); });
+
   json header = {{kMetadataKey, metadata}};
   uint64_t offset = 0;
+  const auto list = [&](const std::string& name, DType dtype, const Shape& shape, uint64_t bytes) {
+    header[name] = {{"dtype", element_type_of(dtype)}, {"shape", shape}, {"data_offsets", {offset, offset + bytes}}};
+    offset += bytes;
+  };
   for (const NamedTensor& tensor : tensors) {
-    const uint64_t end = offset + tensor.values.size_bytes();
-    header[tensor.name] = {{"dtype", "F32"}, {"shape", tensor.shape}, {"data_offsets", {offset, end}}};
-    offset = end;
+    if (tensor.dtype == DType::i8)
+      list(tensor.name + kScalesSuffix, DType::f32, HostTensor::scales_shape(tensor.values.shape), scale_bytes(tensor));
+    list(tensor.name, tensor.dtype, tensor.values.shape, value_bytes(tensor));
   }
   std::string text = header.dump();
-  text.append(-text.size() % 8, ' ');  // readers that map the file want aligned data
+  text.append(-(sizeof(uint64_t) + text.size()) % kDataAlignment, ' ');
   const uint64_t size = text.size();
 
   AtomicFile file(path);
-  file.write({reinterpret_cast<const char*>(&size), sizeof size});
+  const auto write = [&](auto items) { file.write({reinterpret_cast<const char*>(items.data()), items.size_bytes()}); };
+  write(std::span(&size, 1));
   file.write(text);
-  for (const NamedTensor& tensor : tensors)
-    file.write({reinterpret_cast<const char*>(tensor.values.data()), tensor.values.size_bytes()});
+  for (const NamedTensor& tensor : tensors) {
+    const HostTensor values = tensor.values.fetch().as(tensor.dtype);
+    write(values.scales());
+    write(values.bytes());
+    values.release_pages();
+  }
   file.commit();
 }
 

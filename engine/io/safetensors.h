@@ -2,17 +2,21 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "common/file.h"
-#include "engine/core/tensor.h"
+#include "engine/core/host_tensor.h"
 
 namespace ds {
 
 using Metadata = std::map<std::string, std::string>;
+
+// An I8 tensor of ours has its scales in the F32 tensor whose name is its own and this.
+constexpr const char* kScalesSuffix = ".scales";
 
 // Opening checks the whole header against the file's size, so no later read can leave the file.
 class SafetensorsFile {
@@ -25,31 +29,32 @@ class SafetensorsFile {
 
   explicit SafetensorsFile(const std::filesystem::path& path);
 
-  const std::filesystem::path& path() const { return file_.path(); }
+  const std::filesystem::path& path() const { return file_->file().path(); }
   const Metadata& metadata() const { return metadata_; }
   const std::map<std::string, Entry>& entries() const { return entries_; }
   const Entry& entry(const std::string& name) const;
 
-  // T is float, int16_t or int32_t, and must be the stored type.
-  template <class T = float>
-  std::vector<T> read(const std::string& name) const;
-  // From any floating-point type.
-  std::vector<float> read_as_float(const std::string& name) const;
+  // A view of the file, in the type that it has there. F64 is rounded, and integers without scales are refused.
+  HostTensor tensor(const std::string& name) const;
+  // Of a floating type, as f32.
+  std::vector<float> read(const std::string& name) const { return tensor(name).floats(); }
+  // Shows `use` a tensor's bytes, whatever they mean, and then releases their pages.
+  void with_bytes(const std::string& name, const std::function<void(std::span<const std::byte>)>& use) const;
 
  private:
-  File file_;
+  std::shared_ptr<const MappedFile> file_;
   Metadata metadata_;
   std::map<std::string, Entry> entries_;
 };
 
+// To be written in `dtype`, whatever type it is fetched in.
 struct NamedTensor {
   std::string name;
-  Shape shape;
-  std::span<const float> values;
+  StoredTensor values;
+  DType dtype = DType::f32;
 };
 
-// Replaces the file whole or not at all.
-void write_safetensors(const std::filesystem::path& path, const Metadata& metadata,
-                       std::span<const NamedTensor> tensors);
+// Fetches one tensor at a time. Replaces the file whole or not at all.
+void write_safetensors(const std::filesystem::path& path, const Metadata& metadata, std::vector<NamedTensor> tensors);
 
 }  // namespace ds

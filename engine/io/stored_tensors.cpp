@@ -7,11 +7,11 @@
 
 namespace ds {
 
-StoredTensors safetensors_tensors(const std::filesystem::path& path) {
-  const auto file = std::make_shared<const SafetensorsFile>(path);
+StoredTensors safetensors_tensors(const SafetensorsFile& opened) {
+  const auto file = std::make_shared<const SafetensorsFile>(opened);
   StoredTensors tensors;
   for (const auto& [name, entry] : file->entries())
-    tensors[name] = {entry.shape, [file, key = name] { return file->read_as_float(key); }};
+    tensors[name] = {entry.shape, [file, key = name] { return file->tensor(key); }};
   return tensors;
 }
 

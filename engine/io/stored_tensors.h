@@ -1,26 +1,19 @@
 // The tensors of a file of any format, by name. Their shapes are known; their values are read on demand.
 #pragma once
 
-#include <filesystem>
-#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "engine/core/tensor.h"
+#include "engine/core/host_tensor.h"
 
 namespace ds {
 
-struct StoredTensor {
-  Shape shape;
-  // Row-major, and converted from any floating-point type. Throws for other types. It keeps its file open.
-  std::function<std::vector<float>()> read;
-};
-
 using StoredTensors = std::map<std::string, StoredTensor>;
 
-StoredTensors safetensors_tensors(const std::filesystem::path& path);
+class SafetensorsFile;
+
+StoredTensors safetensors_tensors(const SafetensorsFile& opened);
 
 // Puts `to` in the place of `from` in each name that starts with it. Throws if two tensors would share a name.
 void rename_prefix(StoredTensors& tensors, std::string_view from, std::string_view to);

@@ -54,8 +54,15 @@ double Model::frame_seconds() const {
   return features_.frame_seconds() * std::round(double{kMany} / std::max(network_->output_frames(kMany), 1));
 }
 
+Context Model::context(Stream& stream, Mode mode, std::vector<RandomKey> sequence_keys) const {
+  parameters_.require_files_unchanged();
+  return {stream, mode, std::move(sequence_keys), precision()};
+}
+
 NetworkOutput Model::forward(Context& ctx, const data::Batch& batch, const Targets* targets,
                              const kernels::Prefetched* prefetched) const {
+  if (ctx.precision() != precision())
+    fail("a model in {} was run in {}", name_of(precision()), name_of(ctx.precision()));
   const LayoutPtr layout = make_layout(batch.frames);
   const Tensor features = ctx.empty({layout->total(), features_.width()});
   if (prefetched != nullptr) {

@@ -47,7 +47,10 @@ class Model {
   const Network& network() const { return *network_; }
   const ParameterStore& parameters() const { return parameters_; }
   ParameterStore& parameters() { return parameters_; }
+  Precision precision() const { return parameters_.precision(); }
 
+  // For one pass at its precision. Throws if a file whose weights it maps has been written to.
+  Context context(Stream& stream, Mode mode, std::vector<RandomKey> sequence_keys = {}) const;
   // Uploads the batch's features, unless they are `prefetched`, and runs the network. `targets` may be null.
   NetworkOutput forward(Context& ctx, const data::Batch& batch, const Targets* targets,
                         const kernels::Prefetched* prefetched = nullptr) const;

@@ -1,42 +1,17 @@
 #include "engine/model/model_file.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <array>
-#include <cmath>
+#include <set>
 
 #include "common/base64.h"
 #include "common/profile.h"
-#include "engine/io/file_kind.h"
 #include "engine/io/json.h"
 
 namespace ds {
 namespace {
 
 using nlohmann::json;
-
-constexpr const char* kFormatKey = "dsengine_format";
-constexpr const char* kFormatVersion = "1";
-constexpr const char* kChecksumKey = "checksum";
-
-// A sum of hashes, one for each tensor and each item of metadata, so that their order does not matter.
-class Checksum {
- public:
-  explicit Checksum(const Metadata& metadata) {
-    for (const auto& [key, text] : metadata) {
-      if (key != kChecksumKey) add<char>(key, text);
-    }
-  }
-  template <class T>
-  void add(const std::string& name, std::span<const T> values) {
-    sum_ += XXH3_64bits_withSeed(values.data(), values.size_bytes(), XXH3_64bits(name.data(), name.size()));
-  }
-  std::string text() const { return fmt::format("{:016x}", sum_); }
-
- private:
-  uint64_t sum_ = 0;
-};
 
 const std::string& field(const Metadata& metadata, const std::string& key) {
   const auto found = metadata.find(key);
@@ -87,19 +62,8 @@ data::Labels stored_labels(const Metadata& metadata, const Architecture& archite
   return data::Labels(std::move(spec));
 }
 
-void require_known_format(const SafetensorsFile& file) {
-  const auto version = file.metadata().find(kFormatKey);
-  if (version == file.metadata().end()) {
-    fail("{} is a safetensors file but not a dsengine model: its metadata has no {}", file.path().string(), kFormatKey);
-  }
-  if (version->second != kFormatVersion) {
-    fail<LaterFormat>("{} has model format {:.20}, but this dsengine reads format {}. Use a later release.",
-                      file.path().string(), version->second, kFormatVersion);
-  }
-}
-
 // An option that a file lacks keeps its default. So an option added later must default to the old behaviour.
-std::unique_ptr<Model> declare_model(const SafetensorsFile& file, const ArchitectureFactory& make_architecture) {
+std::unique_ptr<Model> declare_model(const CheckedFile& file, const ArchitectureFactory& make_architecture) {
   const Metadata& metadata = file.metadata();
   try {
     const std::unique_ptr<Architecture> architecture = make_architecture(field(metadata, "arch"));
@@ -108,7 +72,7 @@ std::unique_ptr<Model> declare_model(const SafetensorsFile& file, const Architec
     apply_settings(features, json_field<Settings>(metadata, "feature_options"));
     if (features.uses_cmvn()) features.cmvn = data::Cmvn::from_text(field(metadata, "cmvn"));
     std::optional<data::Labels> labels;
-    if (architecture->job() == Job::recognition) labels = stored_labels(metadata, *architecture);
+    if (metadata.contains("labels")) labels = stored_labels(metadata, *architecture);
     Settings decoding =
         metadata.contains("decode_options") ? json_field<Settings>(metadata, "decode_options") : Settings();
     auto model = std::make_unique<Model>(*architecture, features, std::move(labels), std::move(decoding));
@@ -122,10 +86,13 @@ std::unique_ptr<Model> declare_model(const SafetensorsFile& file, const Architec
 }
 
 // Runs before any memory is taken, so that a file cannot claim a larger model than it holds.
-void require_same_tensors(const SafetensorsFile& file, const ParameterStore& parameters) {
-  auto unused = file.entries();
+void require_same_tensors(const CheckedFile& file, StoredTensors unused, const ParameterStore& parameters) {
   for (const Parameter& parameter : parameters.all()) {
-    const Shape& stored = file.entry(parameter.name()).shape;
+    if (!unused.contains(parameter.name())) {
+      if (parameter.frozen() && file.tensor_checksums().contains(parameter.name())) continue;
+      fail("{} has no tensor named {}", file.path().string(), parameter.name());
+    }
+    const Shape& stored = unused.at(parameter.name()).shape;
     if (stored != parameter.shape()) {
       fail("{}: tensor {} is {}, but the model that the file describes needs {}", file.path().string(),
            parameter.name(), to_string(stored), to_string(parameter.shape()));
@@ -139,87 +106,70 @@ void require_same_tensors(const SafetensorsFile& file, const ParameterStore& par
 }
 
 Metadata metadata_of(const Model& model) {
-  Metadata metadata = {{kFormatKey, kFormatVersion},
-                       {"arch", model.architecture_name()},
+  Metadata metadata = {{"arch", model.architecture_name()},
                        {"arch_options", json(model.architecture_settings()).dump()},
                        {"feature_options", json(settings_of(model.features().options())).dump()},
                        {"decode_options", json(model.decoding()).dump()}};
   if (model.features().options().uses_cmvn()) metadata["cmvn"] = model.features().options().cmvn.text();
-  if (model.job() == Job::recognition) store_labels(model.labels().spec(), metadata);
+  if (model.has_labels()) store_labels(model.labels().spec(), metadata);
   if (!model.scoring().empty()) metadata["scoring_options"] = json(model.scoring()).dump();
   if (model.longest_clip_seconds() > 0) metadata["longest_clip"] = json(model.longest_clip_seconds()).dump();
   return metadata;
 }
 
+// Vectors and thin matrices, such as a depthwise convolution's filters, would lose precision and save next to nothing.
+bool is_worth_narrowing(const Parameter& parameter) {
+  constexpr int64_t kShortestSide = 32;
+  const Shape& shape = parameter.shape();
+  return parameter.is_linear() || (shape.size() == 2 && std::min(shape[0], shape[1]) >= kShortestSide);
+}
+
+std::vector<NamedTensor> tensors_of(const Model& model, Stream& stream, std::optional<DType> matrix_type) {
+  std::vector<NamedTensor> tensors;
+  for (const Parameter& parameter : model.parameters().all()) {
+    const DType asked_for = is_worth_narrowing(parameter) ? matrix_type.value_or(DType::f32) : DType::f32;
+    tensors.push_back({parameter.name(), parameter.stored(stream), matrix_type ? asked_for : parameter.stored_type()});
+  }
+  return tensors;
+}
+
 }  // namespace
 
-void save_model(const std::filesystem::path& path, const Model& model, Stream& stream, const TrainingExtras& extras) {
+void save_model(const std::filesystem::path& path, const Model& model, Stream& stream, const SaveOptions& options) {
   const profile::Span span("save a model");
+  model.parameters().require_files_unchanged();
   Metadata metadata = metadata_of(model);
-  metadata.insert(extras.metadata.begin(), extras.metadata.end());
-
-  Checksum checksum(metadata);
-  std::vector<std::vector<float>> values;
-  std::vector<NamedTensor> tensors;
-  const auto add = [&](const std::string& name, const Tensor& tensor) {
-    const std::vector<float>& host = values.emplace_back(tensor.to_host(stream));
-    if (!std::all_of(host.begin(), host.end(), [](float value) { return std::isfinite(value); })) {
-      fail("{} was not written, because {} is no longer finite. Lower --lr or --max-norm.", path.string(), name);
-    }
-    checksum.add<float>(name, host);
-    tensors.push_back({name, tensor.shape(), host});
-  };
-  for (const Parameter& parameter : model.parameters().all()) add(parameter.name(), parameter.var().value());
-  for (const auto& [name, tensor] : extras.tensors) add(name, tensor);
-  metadata[kChecksumKey] = checksum.text();
-  write_safetensors(path, metadata, tensors);
-}
-
-void load_weights(const SafetensorsFile& file, Model& model, Stream& stream,
-                  const std::map<std::string, Tensor>& extras) {
-  require_known_format(file);
-  require_same_tensors(file, model.parameters());
-  Checksum checksum(file.metadata());
-  const auto read = [&](const std::string& name) {
-    std::vector<float> values = file.read(name);
-    checksum.add<float>(name, values);
-    return values;
-  };
-  model.parameters().load(stream, [&](const Parameter& parameter) { return read(parameter.name()); });
-  for (const auto& [name, tensor] : extras) tensor.upload(stream, read(name));
-  for (const auto& [name, entry] : file.entries()) {
-    if (name.starts_with(kOptimizerPrefix) && !extras.contains(name)) read(name);
+  metadata.insert(options.more_metadata.begin(), options.more_metadata.end());
+  std::vector<NamedTensor> tensors = tensors_of(model, stream, options.matrix_type);
+  tensors.insert(tensors.end(), options.more_tensors.begin(), options.more_tensors.end());
+  std::set<std::string> frozen;
+  for (const Parameter& parameter : model.parameters().all()) {
+    if (parameter.role() == Parameter::Role::weight && parameter.frozen()) frozen.insert(parameter.name());
   }
-  const auto stored = file.metadata().find(kChecksumKey);
-  if (stored == file.metadata().end() || stored->second != checksum.text()) {
-    fail("{} is damaged: its contents do not match its checksum", file.path().string());
-  }
-}
-
-std::string model_checksum(const std::filesystem::path& path) {
-  return field(SafetensorsFile(path).metadata(), kChecksumKey);
-}
-
-bool is_model_file(const std::filesystem::path& path) {
-  std::error_code unreachable;
-  return std::filesystem::is_regular_file(path, unreachable) && file_kind(File::open(path)) == FileKind::safetensors &&
-         SafetensorsFile(path).metadata().contains(kFormatKey);
+  write_checked_file(path, std::move(metadata), std::move(tensors), options.base,
+                     [&](const std::string& name) { return frozen.contains(name); });
 }
 
 std::string model_checksum(const std::filesystem::path& path, const Model& model, Stream& stream) {
-  if (is_model_file(path)) return model_checksum(path);
-  Checksum checksum(metadata_of(model));
-  for (const Parameter& parameter : model.parameters().all())
-    checksum.add<float>(parameter.name(), parameter.var().value().to_host(stream));
-  return checksum.text();
+  if (is_model_file(path)) return CheckedFile(path).checksum();
+  return checksum_of(metadata_of(model), tensors_of(model, stream, std::nullopt));
+}
+
+void verify_file_of(const Model& model, const CheckedFile& file) {
+  require_same_tensors(file, file.tensors(), model.parameters());
+  file.verify();
 }
 
 std::unique_ptr<Model> load_model(const std::filesystem::path& path, Stream& stream,
-                                  const ArchitectureFactory& make_architecture) {
-  const SafetensorsFile file(path);
-  require_known_format(file);
+                                  const ArchitectureFactory& make_architecture, Precision precision) {
+  const CheckedFile file(path);
   std::unique_ptr<Model> model = declare_model(file, make_architecture);
-  load_weights(file, *model, stream);
+  StoredTensors tensors = file.tensors();
+  tensors.merge(file.borrowed_tensors());
+  require_same_tensors(file, tensors, model->parameters());
+  file.verify();
+  model->parameters().load(
+      stream, [&](const Parameter& parameter) { return tensors.at(parameter.name()); }, precision);
   return model;
 }
 

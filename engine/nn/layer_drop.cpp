@@ -15,7 +15,7 @@ Var LayerDrop::operator()(Context& ctx, const Var& x, const Context::Block& laye
   std::vector<int32_t> lengths(layout.count()), entering, merged(layout.total());
   std::iota(merged.begin(), merged.end(), 0);
   for (int32_t s = 0; s < layout.count(); ++s) {
-    if (Random(ctx.sequence_keys().at(s) / name_).uniform() < rate_) continue;
+    if (ctx.drops_layers() && Random(ctx.sequence_keys().at(s) / name_).uniform() < rate_) continue;
     lengths[s] = layout.length(s);
     for (int32_t row = layout.offset(s); row < layout.offset(s + 1); ++row) {
       merged[row] = layout.total() + static_cast<int32_t>(entering.size());

@@ -18,8 +18,9 @@ Var var_of(const Parameter* optional) { return optional != nullptr ? optional->v
 }  // namespace
 
 Linear::Linear(const Scope& scope, int64_t inputs, int64_t outputs, Bias bias, Stored stored)
-    : weight_(scope.weight("weight", stored == Stored::matrix ? Shape{outputs, inputs} : Shape{outputs, inputs, 1},
-                           Init::uniform_for(inputs))),
+    : weight_(scope.linear_weight("weight",
+                                  stored == Stored::matrix ? Shape{outputs, inputs} : Shape{outputs, inputs, 1},
+                                  Init::uniform_for(inputs))),
       bias_(bias == Bias::yes ? &scope.weight("bias", {outputs}, Init::uniform_for(inputs)) : nullptr) {}
 
 Var Linear::operator()(Context& ctx, const Var& x, const Epilogue& then) const {

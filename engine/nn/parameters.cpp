@@ -9,6 +9,18 @@ namespace {
 
 constexpr int64_t kAlignment = kernels::MemoryPool::kAlignment / sizeof(float);
 
+// A model with fewer weights is copied from its file and packed, which is quickest and costs little. A larger one is
+// read where it lies.
+constexpr int64_t kFewestWeightsToMap = 16'000'000;
+// Reading a mapped page brings in its neighbours too.
+constexpr size_t kFewestBytesToMap = size_t{1} << 20;
+
+void upload_as_floats(Stream& stream, const HostTensor& values, const Tensor& to) {
+  const HostTensor floats = values.as(DType::f32);
+  to.upload(stream, {reinterpret_cast<const float*>(floats.bytes().data()), floats.bytes().size() / sizeof(float)});
+  floats.release_pages();
+}
+
 }  // namespace
 
 Init Init::uniform_for(int64_t fan_in) { return {0, static_cast<float>(1 / std::sqrt(static_cast<double>(fan_in)))}; }
@@ -27,8 +39,19 @@ std::vector<float> Parameter::initial_values(RandomKey seed) const {
   return values;
 }
 
+StoredTensor Parameter::stored(Stream& stream) const {
+  if (original_.fetch) {
+    return {shape_, [fetch = original_.fetch] {
+              HostTensor values = fetch();
+              if (values.file()) values.file()->require_unchanged();
+              return values;
+            }};
+  }
+  return {shape_, [&stream, value = var_.value()] { return value.on_host(stream); }};
+}
+
 Parameter& ParameterStore::declare(std::string name, Shape shape, Parameter::Role role, Init init) {
-  if (weights_.defined()) fail("parameter {} was declared after the model was loaded", name);
+  if (statistics_.defined() || weights_.defined()) fail("parameter {} was declared after the model was loaded", name);
   for (const Parameter& other : parameters_) {
     if (other.name() == name) fail("parameter {} is declared twice", name);
   }
@@ -44,58 +67,131 @@ int64_t ParameterStore::weight_count() const {
 }
 
 void ParameterStore::freeze(const std::function<bool(const Parameter&)>& chosen) {
-  if (weights_.defined()) fail("parameters cannot be frozen after the model was loaded");
+  if (statistics_.defined() || weights_.defined()) fail("parameters cannot be frozen after the model was loaded");
   for (Parameter& parameter : parameters_) parameter.frozen_ = chosen(parameter) || parameter.frozen_;
 }
 
-Tensor& ParameterStore::home_of(const Parameter& parameter) {
-  if (parameter.role() == Parameter::Role::statistic) return statistics_;
-  return parameter.frozen() ? frozen_weights_ : weights_;
-}
-
-void ParameterStore::allocate(Stream& stream) {
-  for (Tensor* flat : {&frozen_weights_, &statistics_, &weights_}) {  // weights_ last: it tells that all are there
-    int64_t size = 0;
-    for (Parameter& parameter : parameters_) {
-      if (&home_of(parameter) != flat) continue;
-      parameter.offset_ = size;
-      size += (element_count(parameter.shape()) + kAlignment - 1) / kAlignment * kAlignment;
-    }
-    *flat = Tensor::zeros(stream, {size});
+Tensor ParameterStore::lay_out(Stream& stream, const std::function<bool(const Parameter&)>& chosen) {
+  int64_t size = 0;
+  for (Parameter& parameter : parameters_) {
+    if (!chosen(parameter)) continue;
+    parameter.offset_ = size;
+    size += (element_count(parameter.shape()) + kAlignment - 1) / kAlignment * kAlignment;
   }
-  bind_views();
+  return Tensor::zeros(stream, {size});
 }
 
-void ParameterStore::load(Stream& stream, const Source& values_of) {
-  if (!weights_.defined()) allocate(stream);
-  for (const Parameter& parameter : parameters_) parameter.var().value().upload(stream, values_of(parameter));
-  weights_changed();
+Tensor ParameterStore::flat_place_of(const Parameter& parameter) const {
+  if (parameter.role() == Parameter::Role::statistic) return parameter.part_of(statistics_);
+  return parameter.is_trained() && weights_.defined() ? parameter.part_of(weights_) : Tensor();
 }
 
-void ParameterStore::initialise(Stream& stream, RandomKey seed) {
-  load(stream, [seed](const Parameter& parameter) { return parameter.initial_values(seed); });
+Tensor ParameterStore::constant_of(Stream& stream, Parameter& parameter, const StoredTensor& stored) {
+  const HostTensor fetched = stored.fetch();
+  if (fetched.shape() != parameter.shape())
+    fail("parameter {} is {}, but was given {}", parameter.name(), to_string(parameter.shape()),
+         to_string(fetched.shape()));
+  const int64_t rows = parameter.is_linear() ? parameter.shape().at(0) : 0;
+  const DType type =
+      rows > 0 ? stream.type_for_weight(precision_, fetched.dtype(), rows, element_count(parameter.shape()) / rows)
+               : DType::f32;
+  parameter.stored_type_ = fetched.dtype();
+  parameter.original_ = type == fetched.dtype() ? StoredTensor() : stored;
+  const HostTensor values = fetched.as(type);
+  if (stream.device().is_cuda() || !values.file()) return Tensor::constant(stream, values);
+  if (!is_large_ || values.bytes().size() < kFewestBytesToMap) return Tensor::constant(stream, values.in_memory());
+  mapped_.emplace(&parameter, values);
+  files_.insert(values.file());
+  return Tensor::constant(stream, values);
+}
+
+void ParameterStore::bind(Stream& stream, Parameter& p, const Tensor& value) {
+  Gradient gradient;
+  if (p.role() == Parameter::Role::weight && gradients_.defined()) {
+    gradient = p.frozen() ? Gradient::discarded(p.shape())
+                          : Gradient::into(p.part_of(gradients_), p.offset_ + element_count(p.shape()));
+  }
+  const bool read_in_place = is_large_ && p.is_linear_ && !p.is_stepwise_ && !stream.device().is_cuda();
+  p.cache_.reset([this] { release_packed_pages(); });
+  p.var_ = Var(value, nullptr, gradient, read_in_place ? nullptr : &p.cache_);
+}
+
+// One cache may hold several of a layer's weights.
+void ParameterStore::release_packed_pages() const {
+  for (const auto& [parameter, values] : mapped_) {
+    if (parameter->var().cache() != nullptr) values.release_pages();
+  }
+}
+
+void ParameterStore::load(Stream& stream, const Source& source, Precision precision) {
+  stream.require(precision);
+  precision_ = precision;
+  is_large_ = weight_count() >= kFewestWeightsToMap;
+  mapped_.clear();
+  files_.clear();
+  if (!statistics_.defined())
+    statistics_ = lay_out(stream, [](const Parameter& p) { return p.role() == Parameter::Role::statistic; });
+  for (Parameter& parameter : parameters_) {
+    const StoredTensor stored = source(parameter);
+    const Tensor place = flat_place_of(parameter);
+    if (place.defined()) upload_as_floats(stream, stored.fetch(), place);
+    bind(stream, parameter, place.defined() ? place : constant_of(stream, parameter, stored));
+    stream.wait();  // or a GPU's staging memory would grow to the whole model
+  }
+}
+
+void ParameterStore::initialise(Stream& stream, RandomKey seed, Precision precision) {
+  const auto draw = [seed](const Parameter& p) {
+    return StoredTensor{p.shape(), [&p, seed] { return HostTensor(p.shape(), p.initial_values(seed)); }};
+  };
+  load(stream, draw, precision);
+}
+
+void ParameterStore::keep_masters(Stream& stream) {
+  if (weights_.defined()) return;
+  weights_ = lay_out(stream, &Parameter::is_trained);
+  for (Parameter& parameter : parameters_) {
+    if (!parameter.is_trained() || !parameter.var().defined()) continue;
+    require_on(stream.device(), "training", parameter.var().value());
+    upload_as_floats(stream, parameter.stored(stream).fetch(), parameter.part_of(weights_));
+    parameter.stored_type_ = DType::f32;
+    parameter.original_ = {};
+    mapped_.erase(&parameter);
+    bind(stream, parameter, parameter.part_of(weights_));
+  }
 }
 
 void ParameterStore::enable_gradients(Stream& stream) {
-  if (!weights_.defined()) fail("a model must be loaded or initialised before it is trained");
-  require_on(stream.device(), "training", weights_);
+  if (!statistics_.defined()) fail("a model must be loaded or initialised before it is trained");
+  require_on(stream.device(), "training", statistics_);
+  keep_masters(stream);
   gradients_ = Tensor::zeros(stream, weights_.shape());
-  bind_views();
+  for (Parameter& parameter : parameters_) bind(stream, parameter, parameter.var().value());
+}
+
+void ParameterStore::overwrite(Stream& stream, const Source& source) {
+  keep_masters(stream);
+  for (const Parameter& parameter : parameters_) {
+    const Tensor place = flat_place_of(parameter);
+    if (!place.defined()) continue;
+    upload_as_floats(stream, source(parameter).fetch(), place);
+    stream.wait();
+  }
+  weights_changed();
 }
 
 void ParameterStore::weights_changed() {
-  for (Parameter& parameter : parameters_) parameter.cache_.clear();
+  for (Parameter& parameter : parameters_) parameter.cache_.clear_unless_frozen();
 }
 
-void ParameterStore::bind_views() {
-  for (Parameter& p : parameters_) {
-    Gradient gradient;
-    if (p.role() == Parameter::Role::weight && gradients_.defined()) {
-      gradient = p.frozen() ? Gradient::discarded(p.shape())
-                            : Gradient::into(p.part_of(gradients_), p.offset_ + element_count(p.shape()));
-    }
-    p.var_ = Var(p.part_of(home_of(p)), nullptr, gradient, &p.cache_);
-  }
+size_t ParameterStore::mapped_bytes() const {
+  size_t bytes = 0;
+  for (const auto& [parameter, values] : mapped_) bytes += values.bytes().size();
+  return bytes;
+}
+
+void ParameterStore::require_files_unchanged() const {
+  for (const auto& file : files_) file->require_unchanged();
 }
 
 Scope Scope::operator/(const std::string& name) const {
@@ -122,12 +218,29 @@ Scope Scope::frozen(bool freeze) const {
   return same;
 }
 
+Scope Scope::stepwise() const {
+  Scope same = *this;
+  same.stepwise_ = true;
+  return same;
+}
+
 const Parameter& Scope::weight(const std::string& name, Shape shape, Init init) const {
+  return declare_weight(name, std::move(shape), std::move(init));
+}
+
+const Parameter& Scope::linear_weight(const std::string& name, Shape shape, Init init) const {
+  Parameter& parameter = declare_weight(name, std::move(shape), std::move(init));
+  parameter.is_linear_ = true;
+  return parameter;
+}
+
+Parameter& Scope::declare_weight(const std::string& name, Shape shape, Init init) const {
   std::string whole_name = (*this / name).path_;
   if (init_rule_) init = init_rule_(whole_name, shape, std::move(init));
   Parameter& parameter =
       store_->declare(std::move(whole_name), std::move(shape), Parameter::Role::weight, std::move(init));
   parameter.rows_are_labels_ = per_label_;
+  parameter.is_stepwise_ = stepwise_;
   parameter.frozen_ = frozen_;
   return parameter;
 }

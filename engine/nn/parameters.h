@@ -2,10 +2,13 @@
 
 #include <deque>
 #include <functional>
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "common/random.h"
+#include "engine/core/host_tensor.h"
 #include "engine/core/var.h"
 #include "kernels/base/weight_cache.h"
 
@@ -27,7 +30,7 @@ struct Init {
   static Init glorot_for(const Shape& shape);
 };
 
-// A named tensor of a model. Layers declare theirs when they are built; memory comes later, for all at once.
+// A named tensor of a model. Layers declare theirs when they are built; memory comes later.
 class Parameter {
  public:
   enum class Role {
@@ -51,6 +54,11 @@ class Parameter {
   Tensor part_of(const Tensor& flat) const { return flat.slice(offset_, shape_); }
   // The same on every device, and whatever other parameters exist.
   std::vector<float> initial_values(RandomKey seed) const;
+  // Its values for a file. They are the ones that it was loaded with, bit for bit, unless training has changed them.
+  StoredTensor stored(Stream& stream) const;
+  DType stored_type() const { return stored_type_; }
+  // Whether only linear() reads it, which takes weights of any type.
+  bool is_linear() const { return is_linear_; }
 
  private:
   friend class ParameterStore;
@@ -60,17 +68,21 @@ class Parameter {
   Shape shape_;
   Role role_;
   Init init_;
-  bool rows_are_labels_ = false, frozen_ = false;
+  bool rows_are_labels_ = false, frozen_ = false, is_linear_ = false, is_stepwise_ = false;
   int64_t offset_ = 0;
+  DType stored_type_ = DType::f32;
+  StoredTensor original_;  // only if var_ has another type
   Var var_;
   kernels::WeightCache cache_;
 };
 
-// All tensors of one model on one device, as views of flat buffers, so that clipping, updating and exchanging them
-// are each one kernel or one transfer.
+// All tensors of one model on one device. A weight that is not being trained has the narrowest type that its precision
+// allows, and on a CPU may be a view of its file. Trained weights are f32, and views of one flat buffer, so that
+// clipping, updating and exchanging them are each one kernel or one transfer.
 class ParameterStore {
  public:
-  using Source = std::function<std::vector<float>(const Parameter&)>;
+  // What it returns may be kept, to be fetched again when the model is saved.
+  using Source = std::function<StoredTensor(const Parameter&)>;
 
   ParameterStore() = default;
   ParameterStore(const ParameterStore&) = delete;
@@ -83,26 +95,44 @@ class ParameterStore {
   // Also freezes those that `chosen` picks. Only before the tensors are loaded.
   void freeze(const std::function<bool(const Parameter&)>& chosen);
 
-  // Puts every tensor on the stream's device.
-  void load(Stream& stream, const Source& values_of);
-  void initialise(Stream& stream, RandomKey seed);
-  // Allocates gradients(), zeroed. A model that only infers never pays for them.
-  void enable_gradients(Stream& stream);
+  // Puts every tensor on the stream's device, one at a time. Throws UsageError if the device lacks that precision.
+  void load(Stream& stream, const Source& source, Precision precision = Precision::fp32);
+  void initialise(Stream& stream, RandomKey seed, Precision precision = Precision::fp32);
+  Precision precision() const { return precision_; }
 
-  // Flat, with zeros in the gaps that align each tensor. Frozen weights lie elsewhere.
+  // Allocates weights(). Before load() this spares the trained weights a copy.
+  void keep_masters(Stream& stream);
+  // Allocates gradients() too, zeroed. A model that only infers never pays for either.
+  void enable_gradients(Stream& stream);
+  // Gives new values to what training changes: the trained weights and the statistics.
+  void overwrite(Stream& stream, const Source& source);
+
+  // Flat, with zeros in the gaps that align each tensor.
   const Tensor& weights() const { return weights_; }
   const Tensor& gradients() const { return gradients_; }
   const Tensor& statistics() const { return statistics_; }
-  // Whoever writes to weights() must call this, or inference would go on using their old packed forms.
+  // Drops the packed forms of trained weights. Whoever writes to weights() must call this.
   void weights_changed();
 
+  // Of the weights that are views of files.
+  size_t mapped_bytes() const;
+  // Throws if one of those files has been written to.
+  void require_files_unchanged() const;
+
  private:
-  void allocate(Stream& stream);
-  Tensor& home_of(const Parameter& parameter);
-  void bind_views();
+  Tensor lay_out(Stream& stream, const std::function<bool(const Parameter&)>& chosen);
+  // Undefined for a weight that has memory of its own.
+  Tensor flat_place_of(const Parameter& parameter) const;
+  Tensor constant_of(Stream& stream, Parameter& parameter, const StoredTensor& stored);
+  void bind(Stream& stream, Parameter& parameter, const Tensor& value);
+  void release_packed_pages() const;
 
   std::deque<Parameter> parameters_;
-  Tensor weights_, gradients_, statistics_, frozen_weights_;
+  Precision precision_ = Precision::fp32;
+  bool is_large_ = false;
+  Tensor weights_, gradients_, statistics_;
+  std::map<const Parameter*, HostTensor> mapped_;
+  std::set<std::shared_ptr<const MappedFile>> files_;
 };
 
 // A place in a model's tree of names: scope / "rnns" / 0 declares tensors as "rnns.0.<name>".
@@ -119,19 +149,25 @@ class Scope {
   Scope per_label() const;
   // The same place, where training leaves all tensors below as they are, if `freeze` holds.
   Scope frozen(bool freeze = true) const;
+  // The same place, where layers below get a few rows at a time, as in a decoder. Their weights are kept packed.
+  Scope stepwise() const;
 
   Scope operator/(const std::string& name) const;
   Scope operator/(int index) const { return *this / std::to_string(index); }
   const std::string& path() const { return path_; }
 
   const Parameter& weight(const std::string& name, Shape shape, Init init) const;
+  // One that only linear() will read.
+  const Parameter& linear_weight(const std::string& name, Shape shape, Init init) const;
   const Parameter& statistic(const std::string& name, Shape shape, Init init) const;
 
  private:
+  Parameter& declare_weight(const std::string& name, Shape shape, Init init) const;
+
   ParameterStore* store_;
   std::string path_;
   InitRule init_rule_;
-  bool per_label_ = false, frozen_ = false;
+  bool per_label_ = false, frozen_ = false, stepwise_ = false;
 };
 
 }  // namespace ds

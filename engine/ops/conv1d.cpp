@@ -26,16 +26,15 @@ Var conv1d(Context& ctx, const Var& x, const Var& weight, const Var& bias, const
   for (int32_t s = 0; s < x.layout()->count(); ++s) lengths[s] = shape.output_frames(x.layout()->length(s));
   const LayoutPtr layout = make_layout(std::move(lengths));
   const Tensor y = ctx.empty({layout->total(), shape.out_channels});
-  // Training reuses the packed form too, if the weight is frozen.
-  kernels::WeightCache* cache = ctx.tracks({weight}) ? nullptr : weight.cache();
-  ctx.launch(kernels::Conv1dForward{.shape = shape,
+  ctx.launch(kernels::Conv1dForward{.precision = ctx.precision(),
+                                    .shape = shape,
                                     .x_layout = *x.layout(),
                                     .y_layout = *layout,
                                     .x = x.value(),
                                     .weight = weight.value(),
                                     .bias = bias.value(),
                                     .y = y,
-                                    .cache = cache});
+                                    .cache = ctx.cache_for(weight)});
   return record_convolution<kernels::Conv1dBackward>(ctx, y, layout, x, weight, bias, shape);
 }
 
@@ -56,7 +55,7 @@ Var weight_norm(Context& ctx, const Var& direction, const Var& lengths) {
                                          .dv = direction.gradient().accumulator(c.stream()).reshape(v.shape()),
                                          .dg = lengths.gradient().accumulator(c.stream())});
   });
-  // A model's caches are all cleared together, so the direction's can hold the packed form of the result.
+  // The direction has no packed form of its own, so its cache can hold that of the result.
   return Var(w, nullptr, weight.gradient(), direction.cache());
 }
 

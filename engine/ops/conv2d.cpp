@@ -29,7 +29,8 @@ Var conv2d(Context& ctx, const Var& x, const Var& weight, const Var& bias, const
 
   const LayoutPtr layout = convolved_layout(*x.layout(), shape.time);
   const Tensor y = ctx.empty({layout->total(), int64_t{shape.out_bins()} * shape.out_channels});
-  ctx.launch(kernels::Conv2dForward{.shape = shape,
+  ctx.launch(kernels::Conv2dForward{.precision = ctx.precision(),
+                                    .shape = shape,
                                     .x_layout = *x.layout(),
                                     .y_layout = *layout,
                                     .x = x.value(),

@@ -11,15 +11,17 @@ Var record_convolution(Context& ctx, const Tensor& y, const LayoutPtr& layout, c
   return ctx.record(y, layout, {x, weight, bias}, [=](Context& c, const Tensor& dy) {
     Stream& stream = c.stream();
     const Tensor dx = x.gradient().blank(stream);
-    c.launch(Backward{.shape = shape,
-                      .x_layout = *x.layout(),
-                      .y_layout = *layout,
-                      .x = x.value(),
-                      .weight = weight.value(),
-                      .dy = dy,
-                      .dx = dx,
-                      .dweight = weight.gradient().accumulator(stream),
-                      .dbias = bias.defined() ? bias.gradient().accumulator(stream) : Tensor()});
+    Backward args{.shape = shape,
+                  .x_layout = *x.layout(),
+                  .y_layout = *layout,
+                  .x = x.value(),
+                  .weight = weight.value(),
+                  .dy = dy,
+                  .dx = dx,
+                  .dweight = weight.gradient().accumulator(stream),
+                  .dbias = bias.defined() ? bias.gradient().accumulator(stream) : Tensor()};
+    if constexpr (requires { args.precision; }) args.precision = c.precision();  // a depthwise one has no products
+    c.launch(args);
     x.gradient().add(stream, dx);
   });
 }

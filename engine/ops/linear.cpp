@@ -20,13 +20,19 @@ Var linear(Context& ctx, const Var& x, const Var& weight, const Var& bias, const
       return v.gradient().wanted() ? v.gradient().accumulator(stream) : Tensor();
     };
     const Tensor dx = sink.blank(stream);
-    c.launch(kernels::LinearBackward{
-        .x = input, .weight = weight.value(), .dy = dy, .dx = dx, .dweight = sum_of(weight), .dbias = sum_of(bias)});
+    c.launch(kernels::LinearBackward{.precision = c.precision(),
+                                     .x = input,
+                                     .weight = weight.value(),
+                                     .dy = dy,
+                                     .dx = dx,
+                                     .dweight = sum_of(weight),
+                                     .dbias = sum_of(bias)});
     sink.add(stream, dx);
   };
   const Var product = ctx.record(y, x.layout(), {x, weight, bias}, backward);
   return fused_epilogue(ctx, "linear", product, then, [&](const kernels::EpilogueForward* rest) {
-    ctx.launch(kernels::LinearForward{.x = x.value(),
+    ctx.launch(kernels::LinearForward{.precision = ctx.precision(),
+                                      .x = x.value(),
                                       .weight = weight.value(),
                                       .bias = bias.value(),
                                       .y = y,

@@ -36,7 +36,8 @@ struct LoopLinear::Calls {
       copy_to_row(stream, input, x, row);
       row += input.rows();
     }
-    ctx.launch(kernels::LinearBackward{.x = x,
+    ctx.launch(kernels::LinearBackward{.precision = ctx.precision(),
+                                       .x = x,
                                        .weight = weight.value(),
                                        .dy = dy,
                                        .dx = {},
@@ -62,8 +63,12 @@ Var LoopLinear::operator()(Context& ctx, const Var& x, const Var& addend) const 
   const Tensor y = ctx.empty({x.rows(), weight.rows()});
   if (addend.defined()) require_shape("loop_linear", "the addend", addend.value(), y.shape());
 
-  ctx.launch(kernels::LinearForward{
-      .x = x.value(), .weight = weight.value(), .bias = calls_->bias.value(), .y = y, .cache = &calls_->forward_cache});
+  ctx.launch(kernels::LinearForward{.precision = ctx.precision(),
+                                    .x = x.value(),
+                                    .weight = weight.value(),
+                                    .bias = calls_->bias.value(),
+                                    .y = y,
+                                    .cache = &calls_->forward_cache});
   if (addend.defined()) ctx.launch(kernels::Accumulate{.x = addend.value(), .y = y});
   if (!ctx.tracks({before_calls_, x, addend})) return Var(y, x.layout());
 
@@ -81,8 +86,11 @@ Var LoopLinear::operator()(Context& ctx, const Var& x, const Var& addend) const 
         }
         if (to_x.wanted()) {
           const Tensor dx = to_x.blank(stream);
-          c.launch(kernels::LinearInputGradient{
-              .dy = dy, .weight = calls.weight.value(), .dx = dx, .cache = &calls.backward_cache});
+          c.launch(kernels::LinearInputGradient{.precision = c.precision(),
+                                                .dy = dy,
+                                                .weight = calls.weight.value(),
+                                                .dx = dx,
+                                                .cache = &calls.backward_cache});
           to_x.add(stream, dx);
         }
         to_addend.add(stream, dy);

@@ -60,23 +60,27 @@ auto gradients(Stream& stream, const std::vector<RnnDirection>& directions) {
 
 Var rnn(Context& ctx, const Var& x, RnnCell cell, const std::vector<RnnDirection>& directions, RnnOutput output) {
   const kernels::RnnShape shape = checked_shape(ctx, x, cell, directions, output);
-  std::vector<Var> inputs = {x};
+  std::vector<Var> inputs;
   for (const RnnDirection& d : directions)
     inputs.insert(inputs.end(), {d.weight_ih, d.weight_hh, d.bias_ih, d.bias_hh});
+  kernels::WeightCache* cache = ctx.tracks(inputs) ? nullptr : ctx.cache_for(directions[0].weight_hh);
+  inputs.push_back(x);
   const auto saved = ctx.tracks(inputs) ? std::make_shared<kernels::Saved>() : nullptr;
   const LayoutPtr layout =
       output == RnnOutput::final_state ? make_layout(std::vector<int32_t>(x.layout()->count(), 1)) : x.layout();
   const Tensor y = ctx.empty({layout->total(), shape.output_width()});
-  ctx.launch(kernels::RnnForward{.shape = shape,
+  ctx.launch(kernels::RnnForward{.precision = ctx.precision(),
+                                 .shape = shape,
                                  .layout = *x.layout(),
                                  .x = x.value(),
                                  .weights = values(directions),
                                  .y = y,
                                  .saved = saved.get(),
-                                 .cache = ctx.cache_for(directions[0].weight_hh)});
+                                 .cache = cache});
   return ctx.record(y, layout, inputs, [x, directions, shape, saved](Context& c, const Tensor& dy) {
     const Tensor dx = x.gradient().blank(c.stream());
-    c.launch(kernels::RnnBackward{.shape = shape,
+    c.launch(kernels::RnnBackward{.precision = c.precision(),
+                                  .shape = shape,
                                   .layout = *x.layout(),
                                   .x = x.value(),
                                   .weights = values(directions),
@@ -95,7 +99,8 @@ Var continue_rnn(Context& ctx, const Var& x, RnnCell cell, const RnnDirection& w
   if (x.layout()->count() != 1) fail("continue_rnn: a state is that of 1 sequence, not of {}", x.layout()->count());
   if (ctx.training()) fail("continue_rnn: it has no gradient, so it is only for inference");
   const Tensor y = ctx.empty({x.rows(), shape.hidden});
-  ctx.launch(kernels::RnnForward{.shape = shape,
+  ctx.launch(kernels::RnnForward{.precision = ctx.precision(),
+                                 .shape = shape,
                                  .layout = *x.layout(),
                                  .x = x.value(),
                                  .weights = values({weights}),

@@ -71,7 +71,8 @@ void additive_backward(Context& ctx, const FrameQueries& queries, const Additive
   const Tensor dfilters = to_add_into(x.filters), dmix = to_add_into(x.mix);
   const Tensor dvectors = ctx.empty(x.vectors.shape());
   const Tensor dprevious = x.previous.defined() ? ctx.empty(x.previous.shape()) : Tensor();
-  ctx.launch(kernels::AdditiveScoresBackward{.table = queries.table(),
+  ctx.launch(kernels::AdditiveScoresBackward{.precision = ctx.precision(),
+                                             .table = queries.table(),
                                              .x = values_of(x),
                                              .dscores = dscores,
                                              .dx = {dkeys, dvectors, dgain, dprevious, dfilters, dmix}});

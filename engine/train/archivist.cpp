@@ -20,7 +20,7 @@ Archivist::Archivist(const TrainOptions& options, RunDescription description, St
       load_first_weights_(std::move(load_first_weights)),
       observer_(observer),
       folder_(options.save_folder, description_, observer.warner()) {
-  folder_.check_files(model, stream);
+  folder_.check_files(model);
 }
 
 std::optional<TrainState> Archivist::resume(Optimizer& optimizer) {
@@ -49,7 +49,7 @@ bool Archivist::checkpoint_is_old() const {
 void Archivist::save(const Optimizer& optimizer, const TrainState& state) {
   const Checkpoints& checkpoints = folder_.checkpoints();
   log_->sync();
-  checkpoints.save(stream_, model_, optimizer, state);
+  checkpoints.save(stream_, model_, optimizer, state, nullptr);
   if (!folder_.record().has_checkpointed) folder_.set_checkpointed(true);
   export_if_new_best(state);
   since_checkpoint_ = {};

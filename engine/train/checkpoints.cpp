@@ -13,9 +13,11 @@ namespace {
 constexpr std::string_view kPrefix = "checkpoint-";
 constexpr const char* kStateKey = "training_state";
 
+using NamedMoments = std::map<std::string, Tensor>;
+
 // By parameter name, so that the file does not depend on how the flat buffers are laid out.
-std::map<std::string, Tensor> named_moments(const Model& model, const Optimizer& optimizer) {
-  std::map<std::string, Tensor> tensors;
+NamedMoments named_moments(const Model& model, const Optimizer& optimizer) {
+  NamedMoments tensors;
   for (const Parameter& parameter : model.parameters().all()) {
     if (!parameter.is_trained()) continue;
     for (size_t i = 0; i < optimizer.moments().size(); ++i) {
@@ -42,9 +44,13 @@ std::vector<int64_t> Checkpoints::steps() const {
   return found;
 }
 
-void Checkpoints::save(Stream& stream, const Model& model, const Optimizer& optimizer, const TrainState& state) const {
-  save_model(path(state.step), model, stream,
-             {.metadata = {{kStateKey, state.to_json()}}, .tensors = named_moments(model, optimizer)});
+void Checkpoints::save(Stream& stream, const Model& model, const Optimizer& optimizer, const TrainState& state,
+                       const CheckedFile* base) const {
+  SaveOptions options{.base = base, .more_metadata = {{kStateKey, state.to_json()}}};
+  for (const auto& [name, moment] : named_moments(model, optimizer))
+    options.more_tensors.push_back(
+        {name, {moment.shape(), [&stream, tensor = moment] { return tensor.on_host(stream); }}});
+  save_model(path(state.step), model, stream, options);
 }
 
 bool Checkpoints::unless_damaged(const fs::path& file, const std::function<void()>& read) const {
@@ -64,38 +70,52 @@ bool Checkpoints::unless_damaged(const fs::path& file, const std::function<void(
   }
 }
 
-std::optional<TrainState> Checkpoints::load(int64_t step, Stream& stream, Model& model, Optimizer* optimizer) const {
-  std::optional<TrainState> state;
+std::optional<Checkpoints::Contents> Checkpoints::open(int64_t step, const Model& model,
+                                                       const Optimizer* optimizer) const {
+  std::optional<Contents> contents;
   unless_damaged(path(step), [&] {
-    const SafetensorsFile file(path(step));
-    load_weights(file, model, stream,
-                 optimizer != nullptr ? named_moments(model, *optimizer) : std::map<std::string, Tensor>());
+    const CheckedFile file(path(step));
+    verify_file_of(model, file);
     if (!file.metadata().contains(kStateKey)) fail("{} is a model but not a checkpoint", path(step).string());
-    state = TrainState::from_json(file.metadata().at(kStateKey));
+    StoredTensors tensors = file.tensors();
+    for (const auto& [name, moment] : optimizer != nullptr ? named_moments(model, *optimizer) : NamedMoments()) {
+      if (!tensors.contains(name)) fail("{} has no tensor named {}", path(step).string(), name);
+    }
+    contents = {TrainState::from_json(file.metadata().at(kStateKey)), std::move(tensors)};
   });
-  return state;
+  return contents;
+}
+
+std::optional<TrainState> Checkpoints::load(int64_t step, Stream& stream, Model& model, Optimizer* optimizer) const {
+  const std::optional<Contents> contents = open(step, model, optimizer);
+  if (!contents) return std::nullopt;
+  model.parameters().overwrite(stream,
+                               [&](const Parameter& parameter) { return contents->tensors.at(parameter.name()); });
+  for (const auto& [name, moment] : optimizer != nullptr ? named_moments(model, *optimizer) : NamedMoments()) {
+    moment.upload(stream, contents->tensors.at(name).fetch().floats());
+    stream.wait();  // or a GPU's staging memory would grow to hold them all
+  }
+  return contents->state;
 }
 
 int Checkpoints::load_mean(const std::vector<int64_t>& steps, Stream& stream, Model& model) const {
-  std::map<std::string, std::vector<double>> sums;
-  int count = 0;
+  std::vector<StoredTensors> files;
   for (const int64_t step : steps) {
-    if (!load(step, stream, model, nullptr)) continue;
-    ++count;
-    for (const Parameter& parameter : model.parameters().all()) {
-      const std::vector<float> values = parameter.var().value().to_host(stream);
-      std::vector<double>& sum = sums[parameter.name()];
-      sum.resize(values.size());
-      std::transform(sum.begin(), sum.end(), values.begin(), sum.begin(), std::plus());
-    }
+    if (std::optional<Contents> contents = open(step, model, nullptr)) files.push_back(std::move(contents->tensors));
   }
-  if (count == 0) return 0;
-  model.parameters().load(stream, [&](const Parameter& parameter) {
-    std::vector<float> mean;
-    for (const double sum : sums.at(parameter.name())) mean.push_back(static_cast<float>(sum / count));
-    return mean;
+  if (files.empty()) return 0;
+  model.parameters().overwrite(stream, [&](const Parameter& parameter) {
+    std::vector<double> sums(element_count(parameter.shape()));
+    for (const StoredTensors& file : files) {
+      const std::vector<float> values = file.at(parameter.name()).fetch().floats();
+      std::transform(sums.begin(), sums.end(), values.begin(), sums.begin(), std::plus());
+    }
+    std::vector<float> mean(sums.size());
+    std::transform(sums.begin(), sums.end(), mean.begin(),
+                   [&](double sum) { return static_cast<float>(sum / static_cast<double>(files.size())); });
+    return StoredTensor::of({parameter.shape(), std::move(mean)});
   });
-  return count;
+  return static_cast<int>(files.size());
 }
 
 void Checkpoints::remove(int64_t step) const { fs::remove(path(step)); }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/model/checked_file.h"
 #include "engine/model/model.h"
 #include "engine/optim/optimizer.h"
 #include "engine/train/state.h"
@@ -20,9 +21,11 @@ class Checkpoints {
   std::vector<int64_t> steps() const;
   std::filesystem::path path(int64_t step) const;
 
-  void save(Stream& stream, const Model& model, const Optimizer& optimizer, const TrainState& state) const;
-  // Loads the weights and, unless it is null, the optimiser. A damaged file is reported and renamed, and gives nothing;
-  // what it was loaded into must then be filled anew.
+  // Frozen weights that `base` holds are left out. It may be null.
+  void save(Stream& stream, const Model& model, const Optimizer& optimizer, const TrainState& state,
+            const CheckedFile* base) const;
+  // Loads the trained weights, the statistics and, unless it is null, the optimiser. A damaged file is reported and
+  // renamed, changes nothing and gives nothing.
   std::optional<TrainState> load(int64_t step, Stream& stream, Model& model, Optimizer* optimizer) const;
   // Sets the model to the mean of the sound ones among `steps`, and returns how many those were.
   int load_mean(const std::vector<int64_t>& steps, Stream& stream, Model& model) const;
@@ -34,6 +37,13 @@ class Checkpoints {
   bool unless_damaged(const std::filesystem::path& file, const std::function<void()>& read) const;
 
  private:
+  struct Contents {
+    TrainState state;
+    StoredTensors tensors;
+  };
+
+  std::optional<Contents> open(int64_t step, const Model& model, const Optimizer* optimizer) const;
+
   std::filesystem::path folder_;
   Warn warn_;
 };

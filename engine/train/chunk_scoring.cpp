@@ -28,7 +28,7 @@ struct ChunkResult {
 
 std::vector<ChunkResult> diarize_batch(Stream& stream, const Model& model, const data::Batch& batch,
                                        const DiarizeOptions& decoding) {
-  Context ctx(stream, Mode::inference);
+  Context ctx = model.context(stream, Mode::inference);
   const Targets targets = targets_of(batch);
   const NetworkOutput output = model.forward(ctx, batch, &targets);
   const std::vector<double> losses = download_output(stream, model.network(), output, &targets).losses;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "common/resident_memory.h"
 #include "engine/runner/deal.h"
 #include "engine/runner/out_of_memory.h"
 
@@ -22,28 +23,76 @@ Indices heaviest(const data::Corpus& corpus, const data::Plan& batches) {
   });
 }
 
-}  // namespace
+Indices largest_share(const Communicator& ranks, const data::Corpus& corpus, const Indices& batch, int passes) {
+  const Indices pass = heaviest(corpus, deal_utterances(corpus, batch, passes));
+  return heaviest(corpus, deal_utterances(corpus, pass, ranks.size()));
+}
 
-void check_memory(Communicator& ranks, const Model& model, TrainStep& step, const Task& task,
-                  const TrainSettings& settings) {
-  const auto largest_share = [&](const data::Corpus& corpus, const Indices& batch, int passes) {
-    const Indices pass = heaviest(corpus, deal_utterances(corpus, batch, passes));
-    return heaviest(corpus, deal_utterances(corpus, pass, ranks.size()));
-  };
-  const data::Corpus& train = task.training_set();
-  const Indices share =
-      largest_share(train, data::largest_batch(task.sizes(train), settings.batches), settings.micro_batches);
-  naming_clips_if_out_of_memory(train, share, [&] { step.rehearse(task.blank_batch(model, train, share)); });
-
+void rehearse_validation(Communicator& ranks, const Model& model, const Task& task, const data::BatchOptions& batches) {
   for (const ValidationSet& set : task.validation_sets()) {
     const data::Corpus& corpus = *set.corpus;
-    const Indices held_out =
-        largest_share(corpus, heaviest(corpus, data::plan_by_length(task.sizes(corpus), settings.batches)), 1);
-    naming_clips_if_out_of_memory(corpus, held_out, [&] {
-      Context ctx(ranks.stream(), Mode::inference);
-      model.forward(ctx, task.blank_batch(model, corpus, held_out), nullptr);
+    const Indices share =
+        largest_share(ranks, corpus, heaviest(corpus, data::plan_by_length(task.sizes(corpus), batches)), 1);
+    naming_clips_if_out_of_memory(corpus, share, [&] {
+      Context ctx = model.context(ranks.stream(), Mode::inference);
+      model.forward(ctx, task.blank_batch(model, corpus, share), nullptr);
     });
   }
+}
+
+// Real audio, since its decoders and the loader's threads take memory too. As many batches are held as a step can have.
+void rehearse_loading(const Model& model, const Task& task, const TrainOptions& options, const Indices& share) {
+  const Feed feed = task.feed(model);
+  const size_t batches_in_epoch =
+      data::plan_by_length(task.sizes(task.training_set()), options.settings.batches).size();
+  const size_t passes = options.settings.micro_batches;
+  const size_t count = std::min(options.loader.num_workers + 1 + passes, batches_in_epoch * passes);
+  data::Loader loader([&](std::span<const int64_t> items) { return feed(items, RandomKey(0)); },
+                      data::Plan(count, share), options.loader);
+  std::vector<data::Batch> held;
+  while (std::optional<data::Batch> batch = loader.next()) held.push_back(std::move(*batch));
+}
+
+size_t less_or_zero(size_t from, size_t taken) { return from - std::min(from, taken); }
+
+std::string in_mib(size_t bytes) { return fmt::format("{} MiB", (bytes + (size_t{1} << 20) - 1) >> 20); }
+
+}  // namespace
+
+std::string check_memory(Communicator& ranks, const Model& model, TrainStep& step, const Task& task,
+                         const TrainOptions& options, const HostBudget& budget) {
+  Stream& stream = ranks.stream();
+  const bool on_cpu = !stream.device().is_cuda();
+  const auto allow_more_tensors = [&](size_t held, size_t taken) {
+    if (on_cpu) stream.limit_memory(held + less_or_zero(budget.bytes, taken) / budget.cpu_ranks);
+  };
+  const auto require_room = [&](size_t needed) {
+    if (needed <= budget.bytes) return;
+    fail<OutOfMemory>(
+        "the run does not fit: it needs at least {} of memory, and may use {}. Lower --batch-size, --num-workers or "
+        "the size of a cache, or raise any --memory-limit.",
+        in_mib(needed), in_mib(budget.bytes));
+  };
+  // A limit stops the rehearsal with a message, where the system would kill it.
+  const size_t at_rest = resident_memory().anonymous + model.parameters().mapped_bytes();
+  ranks.all_gather("");
+  require_room(at_rest);
+  allow_more_tensors(stream.memory_use().in_use, at_rest);
+
+  const data::Corpus& train = task.training_set();
+  const Indices share = largest_share(ranks, train, data::largest_batch(task.sizes(train), options.settings.batches),
+                                      options.settings.micro_batches);
+  naming_clips_if_out_of_memory(train, share, [&] { step.rehearse(task.blank_batch(model, train, share)); });
+  rehearse_validation(ranks, model, task, options.settings.batches);
+  rehearse_loading(model, task, options, share);
+  ranks.all_gather("");
+
+  const size_t tensors = stream.memory_use().peak_in_use, needed = resident_memory().peak;
+  require_room(needed);
+  allow_more_tensors(tensors, needed);
+  if (on_cpu) return fmt::format("memory: about {} at the peak", in_mib(needed));
+  return fmt::format("memory: about {} at the peak, and {} of tensors on {}", in_mib(needed), in_mib(tensors),
+                     stream.device().name());
 }
 
 }  // namespace ds

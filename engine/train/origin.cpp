@@ -57,7 +57,7 @@ Origin::Origin(std::string location, Open open)
   for (const Parameter& parameter : model_->parameters().all()) by_name_[parameter.name()] = &parameter;
   for (const auto& [name, parameter] : by_name_) {
     add(name);
-    add(values_of(*parameter));
+    add(values_of(*parameter).floats());
   }
   if (model_->has_labels()) std::for_each(model_->labels().symbols().begin(), model_->labels().symbols().end(), add);
   fingerprint_ = fmt::format("{:016x}", hash);
@@ -68,7 +68,7 @@ const Model& Origin::model() const {
   return *model_;
 }
 
-std::string Origin::file_checksum() const { return is_model_file(location_) ? model_checksum(location_) : ""; }
+std::string Origin::file_checksum() const { return is_model_file(location_) ? CheckedFile(location_).checksum() : ""; }
 
 const Parameter* Origin::match(const Parameter& parameter) const {
   const auto found = by_name_.find(parameter.name());
@@ -81,33 +81,35 @@ const Parameter* Origin::match(const Parameter& parameter) const {
   return stored == parameter.shape() ? found->second : nullptr;
 }
 
-std::vector<float> Origin::values_of(const Parameter& own) const {
+HostTensor Origin::values_of(const Parameter& own) const {
   const std::lock_guard lock(using_stream_);
-  return own.var().value().to_host(*stream_);
+  return own.stored(*stream_).fetch();
 }
 
-void Origin::transfer(Stream& stream, Model& model, RandomKey seed) const {
+void Origin::transfer(Stream& stream, Model& model, RandomKey seed, Precision precision) const {
   if (!model_) {
     const Origin again(location_, open_);
     if (again.fingerprint_ != fingerprint_) fail("{} has changed since the run began", location_);
-    return again.transfer(stream, model, seed);
+    return again.transfer(stream, model, seed, precision);
   }
   const std::vector<int> former = former_ids(model, *model_);
   const bool only_adds_labels =
       !former.empty() && std::ssize(former) - std::count(former.begin(), former.end(), -1) == model_->labels().size();
-  model.parameters().load(stream, [&](const Parameter& parameter) -> std::vector<float> {
+  const auto values_for = [&](const Parameter& parameter) -> HostTensor {
     const Parameter* own = match(parameter);
-    if (own == nullptr) return parameter.initial_values(seed);
-    std::vector<float> stored = values_of(*own);
-    if (!parameter.rows_are_labels()) return stored;
+    if (own == nullptr) return {parameter.shape(), parameter.initial_values(seed)};
+    if (!parameter.rows_are_labels()) return values_of(*own);
+    const std::vector<float> stored = values_of(*own).floats();
     const int64_t width = element_count(parameter.shape()) / std::ssize(former);
     std::vector<float> values =
         only_adds_labels ? mean_rows(stored, width, std::ssize(former)) : parameter.initial_values(seed);
     for (int64_t id = 0; id < std::ssize(former); ++id) {
       if (former[id] >= 0) std::copy_n(stored.begin() + former[id] * width, width, values.begin() + id * width);
     }
-    return values;
-  });
+    return {parameter.shape(), std::move(values)};
+  };
+  model.parameters().load(
+      stream, [&](const Parameter& parameter) { return StoredTensor::of(values_for(parameter)); }, precision);
 }
 
 std::string Origin::describe_transfer(const Model& model) const {

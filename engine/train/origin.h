@@ -15,7 +15,6 @@ class Origin {
  public:
   using Open = std::function<std::unique_ptr<Model>(Stream&)>;
 
-  // `open` is given a stream whose memory goes back to the system on release().
   Origin(std::string location, Open open);
 
   const Model& model() const;
@@ -29,7 +28,7 @@ class Origin {
   // Loads `model` with what it provides: whole tensors, or the row of each symbol that both have. The rest starts from
   // `seed`, but labels that are only added start from the mean row. After release() it opens the model again, for this
   // call only.
-  void transfer(Stream& stream, Model& model, RandomKey seed) const;
+  void transfer(Stream& stream, Model& model, RandomKey seed, Precision precision) const;
   // What a model takes over from it, and what starts anew.
   std::string describe_transfer(const Model& model) const;
 
@@ -38,7 +37,7 @@ class Origin {
 
  private:
   const Parameter* match(const Parameter& parameter) const;
-  std::vector<float> values_of(const Parameter& own) const;
+  HostTensor values_of(const Parameter& own) const;
 
   std::string location_, fingerprint_;
   Open open_;

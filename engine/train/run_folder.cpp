@@ -119,10 +119,9 @@ void RunFolder::change_length(const RunDescription& run) {
   record_.results.clear();
 }
 
-void RunFolder::check_files(Model& model, Stream& stream) {
+void RunFolder::check_files(const Model& model) {
   const auto is_sound = [&](const fs::path& file) {
-    return fs::exists(file) &&
-           checkpoints_.unless_damaged(file, [&] { load_weights(SafetensorsFile(file), model, stream); });
+    return fs::exists(file) && checkpoints_.unless_damaged(file, [&] { verify_file_of(model, CheckedFile(file)); });
   };
   if (!is_sound(model_path())) record_.model_step.reset();
   if (!record_.model_step || (record_.results.size() > 1 && !is_sound(averaged_path()))) record_.results.clear();
@@ -133,7 +132,7 @@ void RunFolder::check_files(Model& model, Stream& stream) {
         path_.string(), kAdvice);
   }
   if (!steps_planned_before_) return;
-  if (record_.model_step) record_.earlier_models.insert(model_checksum(model_path()));
+  if (record_.model_step) record_.earlier_models.insert(CheckedFile(model_path()).checksum());
   write_record();
 }
 

@@ -27,9 +27,9 @@ class RunFolder {
   // The steps that the run was to have until now, if this command has changed them.
   std::optional<int64_t> steps_planned_before() const { return steps_planned_before_; }
 
-  // Loads each model file into `model` to check it. One that is damaged or missing will be written again. Throws if
+  // Checks each model file. One that is damaged or missing will be written again. Throws if
   // there is work left to do, and the checkpoints to go on from are gone.
-  void check_files(Model& model, Stream& stream);
+  void check_files(const Model& model);
   void set_checkpointed(bool has_checkpointed);
   void save_model(const Model& model, Stream& stream, int64_t step);
   void finish(std::vector<SavedModel> results);

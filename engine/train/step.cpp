@@ -69,8 +69,8 @@ TrainStep::TrainStep(Communicator& ranks, Model& model, const StepOptions& optio
       options_(options),
       optimizer_(ranks.stream(), model.parameters(), options.optimizer),
       statistics_before_(Tensor::empty(ranks.stream(), model.parameters().statistics().shape())) {
-  require_trainable(ranks.stream().device(), ranks.stream().precision());
-  if (ranks.stream().precision() == Precision::fp16) loss_scale_.emplace();
+  require_trainable(ranks.stream().device(), model.precision());
+  if (model.precision() == Precision::fp16) loss_scale_.emplace();
 }
 
 std::vector<LossTerm> TrainStep::loss_terms(std::span<const SharedBatch> passes) const {
@@ -106,7 +106,8 @@ std::vector<Var> TrainStep::accumulate(Context& ctx, const SharedBatch& pass, co
 StepResult TrainStep::measure(std::span<const SharedBatch> passes, RandomKey key, double loss_scale,
                               const std::function<void()>& meanwhile) {
   Stream& stream = ranks_.stream();
-  const ParameterStore& parameters = model_.parameters();
+  ParameterStore& parameters = model_.parameters();
+  parameters.weights_changed();  // what a validation has packed would stay through the step
   parameters.gradients().zero(stream);
   statistics_before_.copy_from(stream, parameters.statistics());
 
@@ -118,8 +119,8 @@ StepResult TrainStep::measure(std::span<const SharedBatch> passes, RandomKey key
   std::vector<std::vector<float>> losses(terms.size(), std::vector<float>(my_utterances));
   size_t done = 0;
   for (const SharedBatch& pass : passes) {
-    Context ctx(stream, Mode::training, keys_for(pass.mine, key),
-                [this](const Tensor& sums) { ranks_.all_reduce(sums); });
+    Context ctx = model_.context(stream, Mode::training, keys_for(pass.mine, key));
+    ctx.join_ranks([this](const Tensor& sums) { ranks_.all_reduce(sums); });
     const std::vector<Var> of_pass = accumulate(ctx, pass, terms, loss_scale, [&](int64_t first) {
       if (&pass == &passes.back()) reduction.final_from(first);
     });
@@ -201,7 +202,8 @@ void TrainStep::rehearse(const data::Batch& share) {
     const auto present = stream.prefetch(features.data(), features.size_bytes());
     const auto next = stream.prefetch(features.data(), features.size_bytes());
   }
-  Context ctx(stream, Mode::training, keys_for(share, RandomKey(0)));
+  Context ctx = model_.context(stream, Mode::training, keys_for(share, RandomKey(0)));
+  ctx.keep_all_layers();
   accumulate(ctx, {.mine = share}, model_.network().loss_terms(targets_of(share)), 1, nullptr);
   restore_statistics();
   ranks_.wait();

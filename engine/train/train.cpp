@@ -64,7 +64,7 @@ Settings former_wordings(const TrainingJob& job) {
 RunDescription agree_on_run(Communicator& ranks, const TrainingJob& job, const Model& model,
                             const std::string& devices) {
   Settings identity = identity_of(job, model);
-  identity["precision"] = name_of(ranks.stream().precision());
+  identity["precision"] = name_of(job.precision);
   Settings shared = settings_of(job.options.checkpoints);
   shared.insert(identity.begin(), identity.end());
   shared["strict"] = fmt::format("{}", job.options.skips.strict);
@@ -127,31 +127,27 @@ void introduce(const TrainingJob& job, const Model& model, TrainingObserver& obs
 void load_first_weights(Stream& stream, const TrainingJob& job, Model& model) {
   const RandomKey key = RandomKey(job.options.settings.seed) / "weights";
   if (job.origin != nullptr) {
-    job.origin->transfer(stream, model, key);
+    job.origin->transfer(stream, model, key, job.precision);
   } else {
-    model.parameters().initialise(stream, key);
+    model.parameters().initialise(stream, key, job.precision);
   }
 }
 
 // Brings every rank to the newest sound checkpoint, or else to the first weights.
-TrainState restore(Communicator& ranks, const TrainingJob& job, Archivist* archivist, Model& model,
-                   Optimizer& optimizer) {
-  const bool may_be_spoilt = archivist != nullptr && !archivist->folder().checkpoints().steps().empty();
+TrainState restore(Communicator& ranks, Archivist* archivist, Model& model, Optimizer& optimizer) {
   const std::optional<TrainState> found = archivist != nullptr ? archivist->resume(optimizer) : std::nullopt;
   TrainState state = TrainState::from_json(from_first_rank(ranks, found.value_or(TrainState()).to_json()));
   if (state.step > 0) {
     for (const Tensor& moment : optimizer.moments()) ranks.broadcast(moment);
     broadcast_weights(ranks, model.parameters());
     optimizer.set_updates(state.updates);
-  } else if (may_be_spoilt) {
-    load_first_weights(ranks.stream(), job, model);
-    for (const Tensor& moment : optimizer.moments()) moment.zero(ranks.stream());
   }
   return state;
 }
 
 std::unique_ptr<TrainStep> prepare_step(Communicator& ranks, const TrainingJob& job, Model& model) {
   try {
+    model.parameters().keep_masters(ranks.stream());
     load_first_weights(ranks.stream(), job, model);
     return std::make_unique<TrainStep>(ranks, model, job.options.settings.step);
   } catch (const OutOfMemory& error) {
@@ -225,8 +221,8 @@ TrainingOutcome train(Communicator& ranks, const TrainingJob& job, const std::st
     ranks.all_gather("");  // every rank has taken its weights
     job.origin->release();
   }
-  check_memory(ranks, model, *step, job.task, settings);
-  const TrainState state = restore(ranks, job, archivist.get(), model, step->optimizer());
+  audience.note(check_memory(ranks, model, *step, job.task, job.options, job.host_budget));
+  const TrainState state = restore(ranks, archivist.get(), model, step->optimizer());
   if (const std::optional<int64_t> before = archivist ? archivist->folder().steps_planned_before() : std::nullopt)
     audience.note(describe_new_length(job, model, run.size, *before, state.step));
   try {

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "engine/train/memory_check.h"
 #include "engine/train/origin.h"
 #include "engine/train/run_folder.h"
 #include "engine/train/task.h"
@@ -14,6 +15,8 @@ struct TrainingJob {
   const TrainOptions& options;
   const Task& task;
   Origin* origin = nullptr;  // train() releases it before the first step
+  Precision precision = Precision::fp32;
+  HostBudget host_budget;
   // Polled after each step. A signal's number on any rank, in place of 0, makes all save and stop at that step.
   std::function<int()> stop_signal;
 };

@@ -7,15 +7,34 @@
 
 namespace ds {
 
-enum class DType { f32, f64, i32 };
+// Weights may be of any floating type, or i8. All else that is computed with is f32.
+enum class DType { f32, f64, i32, bf16, f16, i8 };
 
-constexpr size_t size_of(DType type) { return type == DType::f64 ? 8 : 4; }
+constexpr size_t size_of(DType type) {
+  switch (type) {
+    case DType::f64: return 8;
+    case DType::f32:
+    case DType::i32: return 4;
+    case DType::bf16:
+    case DType::f16: return 2;
+    case DType::i8: return 1;
+  }
+  return 0;
+}
+
+// A row of i8 is cut into this many blocks of equal length, of which the last may be shorter. Each has a scale.
+constexpr int64_t kLongestScaledBlock = 512;
+constexpr int64_t scaled_blocks(int64_t cols) { return (cols + kLongestScaledBlock - 1) / kLongestScaledBlock; }
+constexpr int64_t scaled_block_length(int64_t cols) { return (cols + scaled_blocks(cols) - 1) / scaled_blocks(cols); }
 
 constexpr std::string_view name_of(DType type) {
   switch (type) {
     case DType::f32: return "f32";
     case DType::f64: return "f64";
     case DType::i32: return "i32";
+    case DType::bf16: return "bf16";
+    case DType::f16: return "f16";
+    case DType::i8: return "i8";
   }
   return "?";
 }

@@ -7,6 +7,7 @@
 
 #include "common/profile.h"
 #include "kernels/base/back_ends.h"
+#include "kernels/base/precision.h"
 #include "kernels/base/view.h"
 
 // A forgotten back end is a link error.

@@ -35,7 +35,7 @@ Buffer MemoryPool::allocate(size_t bytes) {
   if (buffer.data_ == nullptr) {
     fail<OutOfMemory>("{} is out of memory: {} MiB more were needed with {} MiB in use{}", name_,
                       round_up(bytes, kMiB) / kMiB, use_.in_use / kMiB,
-                      within_limit ? "" : fmt::format(" and a limit of {} MiB", limit_ / kMiB));
+                      within_limit ? "" : fmt::format(" and a limit of {} MiB for tensors", limit_ / kMiB));
   }
   buffer.bytes_ = bytes;
   buffer.pool_ = shared_from_this();

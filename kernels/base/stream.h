@@ -13,7 +13,6 @@ namespace ds::kernels {
 struct StreamOptions {
   int threads = 1;           // of a CPU stream, counting the caller; results never depend on it
   bool reuse_memory = true;  // see MemoryPool
-  Precision precision = Precision::fp32;
 };
 
 // Host data that travels to a device beside the work of its stream. It must not outlive that stream.
@@ -30,9 +29,12 @@ class Stream {
   virtual ~Stream() = default;
 
   Device device() const { return device_; }
-  Precision precision() const { return precision_; }
+  // Throws UsageError if the device has no products of that precision.
+  virtual void require(Precision precision) const = 0;
   // A warning if that precision is slower here than fp32, or "".
-  virtual std::string precision_warning() const { return ""; }
+  virtual std::string warning_about(Precision /*precision*/) const { return ""; }
+  // The type in which to keep a linear layer's weight of [rows, cols] for products of that precision.
+  virtual DType type_for_weight(Precision precision, DType stored, int64_t rows, int64_t cols) const = 0;
   // The processor's or the GPU's product name.
   virtual std::string hardware() const = 0;
 
@@ -61,17 +63,14 @@ class Stream {
 
  protected:
   Stream(Device device, std::unique_ptr<MemorySource> source, const StreamOptions& options)
-      : device_(device),
-        precision_(options.precision),
-        pool_(std::make_shared<MemoryPool>(device.name(), std::move(source), options.reuse_memory)) {}
+      : device_(device), pool_(std::make_shared<MemoryPool>(device.name(), std::move(source), options.reuse_memory)) {}
 
  private:
   Device device_;
-  Precision precision_;
   std::shared_ptr<MemoryPool> pool_;
 };
 
-// Throws, with the reason, if the device cannot be used, or not at that precision.
+// Throws, with the reason, if the device cannot be used.
 std::unique_ptr<Stream> open_stream(Device device, const StreamOptions& options);
 
 struct GpuSurvey {

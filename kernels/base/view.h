@@ -15,6 +15,7 @@ struct View {
   DType dtype = DType::f32;
   int64_t rows = 0;
   int64_t cols = 0;
+  const float* scales = nullptr;  // of i8: [rows, scaled_blocks(cols)]
 
   int64_t size() const { return rows * cols; }
   // False for an optional argument that was left out.

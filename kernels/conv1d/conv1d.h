@@ -28,6 +28,7 @@ struct Conv1dShape {
 };
 
 struct Conv1dForward {
+  Precision precision;
   Conv1dShape shape;
   const Layout& x_layout;
   const Layout& y_layout;
@@ -40,6 +41,7 @@ struct Conv1dForward {
 DS_KERNEL(Conv1dForward);
 
 struct Conv1dBackward {
+  Precision precision;
   Conv1dShape shape;
   const Layout& x_layout;
   const Layout& y_layout;

@@ -119,7 +119,7 @@ void set_conv1d_input_gradient(CpuStream& stream, const Conv1dBackward& a) {
   constexpr int64_t kWindowsAtOnce = 24, kFewestWindows = 192;
   const Conv1dShape& shape = a.shape;
   const int64_t width = shape.group_inputs(), row_stride = spread_stride(shape.window_size());
-  const GroupFilters filters(shape, Order::as_is, stream.precision());
+  const GroupFilters filters(shape, Order::as_is, a.precision);
   const Buffer packed = filters.packed(stream, a.weight);
   // Windows on the border of two tasks are computed twice, so a task is many kernels long.
   const auto tasks =
@@ -158,9 +158,9 @@ void add_conv1d_weight_gradient(CpuStream& stream, const Conv1dBackward& a) {
   stream.zero(memory.data(), a.weight.size() * sizeof(float));
   const Matrix taps{memory.as<float>(), a.weight.rows, a.weight.cols};
   for (const Conv1dTask& task : conv1d_tasks(a.y_layout, shape.groups, kFramesAtOnce, 1)) {
-    add_transposed_product(
-        stream, task_part(matrix_of(a.dy), a.y_layout, shape.groups, task), windows.of(task, scratch.as<float>()),
-        taps.row_range(Range{task.group, task.group + 1} * shape.group_outputs()), stream.precision());
+    add_transposed_product(stream, task_part(matrix_of(a.dy), a.y_layout, shape.groups, task),
+                           windows.of(task, scratch.as<float>()),
+                           taps.row_range(Range{task.group, task.group + 1} * shape.group_outputs()), a.precision);
   }
   float* dweight = a.dweight.as<float>();
   for_each_tap(stream, shape, [&](int64_t to, int64_t from) { dweight[to] += taps.data[from]; });
@@ -171,8 +171,9 @@ void add_conv1d_weight_gradient(CpuStream& stream, const Conv1dBackward& a) {
 void run(CpuStream& stream, const Conv1dForward& a) {
   constexpr int64_t kTaskFrames = 120;  // whole strips of every micro-kernel
   const Conv1dShape& shape = a.shape;
-  const GroupFilters filters(shape, Order::transposed, stream.precision());
-  const auto packed = WeightCache::packed(stream, a.cache, [&] { return filters.packed(stream, a.weight); });
+  const GroupFilters filters(shape, Order::transposed, a.precision);
+  const auto packed =
+      WeightCache::packed(stream, a.cache, a.precision, [&] { return filters.packed(stream, a.weight); });
   const InputWindows windows(shape, a.x_layout, a.x);
   const Addend bias = a.bias.given() ? Addend::bias(a.bias.as<float>()) : Addend{};
   const auto tasks = conv1d_tasks(a.y_layout, shape.groups, kTaskFrames, micro_kernel().rows);

@@ -110,7 +110,7 @@ void run(CudaStream& stream, const Conv1dForward& a) {
   for_each_unfolded_piece(stream, a, [&](const Conv1dPiece& piece, const float* windows) {
     const int64_t size = piece.rows * a.shape.group_outputs();
     const Buffer product = stream.allocate_array<float>(size);
-    set_product(stream, {windows, piece.rows, a.shape.window_size()}, group_weight(piece, a.weight).t(),
+    set_product(stream, a.precision, {windows, piece.rows, a.shape.window_size()}, group_weight(piece, a.weight).t(),
                 product.as<float>());
     launch(stream, place_group, grid_for(size), piece, product.as<float>(), a.bias.as<float>(), a.y.as<float>());
   });
@@ -122,10 +122,10 @@ void run(CudaStream& stream, const Conv1dBackward& a) {
   for_each_unfolded_piece(stream, a, [&](const Conv1dPiece& piece, float* windows) {
     const Matrix dy{a.dy.as<float>() + piece.first * shape.out_channels + int64_t{piece.group} * shape.group_outputs(),
                     piece.rows, shape.group_outputs(), shape.out_channels};
-    add_product(stream, dy.t(), {windows, piece.rows, shape.window_size()},
+    add_product(stream, a.precision, dy.t(), {windows, piece.rows, shape.window_size()},
                 a.dweight.as<float>() + group_weight_offset(piece));
     if (!a.dx.given()) return;
-    set_product(stream, dy, group_weight(piece, a.weight), windows);
+    set_product(stream, a.precision, dy, group_weight(piece, a.weight), windows);
     const int64_t first = input_row_under(a, piece.first, 0);
     const int64_t frames = input_row_under(a, piece.first + piece.rows - 1, shape.kernel) - first;
     launch(stream, fold_windows, grid_for(frames * shape.group_inputs()), piece, first, frames, windows,

@@ -29,6 +29,7 @@ struct ConvShape {
 };
 
 struct Conv2dForward {
+  Precision precision;
   ConvShape shape;
   const Layout& x_layout;
   const Layout& y_layout;
@@ -41,6 +42,7 @@ struct Conv2dForward {
 DS_KERNEL(Conv2dForward);
 
 struct Conv2dBackward {
+  Precision precision;
   ConvShape shape;
   const Layout& x_layout;
   const Layout& y_layout;

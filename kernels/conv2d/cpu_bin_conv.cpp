@@ -13,7 +13,7 @@ BinConv::BinConv(ConvAxis axis, int64_t in_bins, int64_t in_channels, int64_t ou
 
 void BinConv::pack_forward(const float* weights, float* packed) const {
   const int64_t depth = axis_.kernel * in_channels_;
-  pack({weights, depth, out_channels_}, Order::as_is, Packed(packed, depth, out_channels_));
+  pack(ConstMatrix{weights, depth, out_channels_}, Order::as_is, Packed(packed, depth, out_channels_));
 }
 
 void BinConv::forward(ConstMatrix x, float* packed, Addend bias, Matrix y) const {
@@ -34,7 +34,7 @@ int64_t BinConv::backward_place(int64_t tap) const {
 
 void BinConv::pack_backward(const float* weights, float* packed) const {
   const int64_t depth = axis_.kernel * out_channels_;
-  pack({weights, depth, in_channels_}, Order::as_is, Packed(packed, depth, in_channels_));
+  pack(ConstMatrix{weights, depth, in_channels_}, Order::as_is, Packed(packed, depth, in_channels_));
 }
 
 void BinConv::input_gradient(ConstMatrix dy, float* packed, Matrix dx) const {

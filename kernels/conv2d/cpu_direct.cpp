@@ -98,8 +98,9 @@ Buffer pack_weights(CpuStream& stream, const ConvShape& shape, In weight, const 
 void direct_conv(CpuStream& stream, const Conv2dForward& a) {
   const Unfolding unfolding(a.shape, a.x_layout, a.y_layout);
   const BinConv& conv = unfolding.conv();
-  const auto packed = WeightCache::packed(
-      stream, a.cache, [&] { return pack_weights(stream, a.shape, a.weight, unfolding, Pass::forward); });
+  const auto packed = WeightCache::packed(stream, a.cache, Precision::fp32, [&] {
+    return pack_weights(stream, a.shape, a.weight, unfolding, Pass::forward);
+  });
   const Split blocks = Split::at_most({0, a.y.rows}, kForwardFrames, /*unit=*/kForwardFrames);
   stream.parallel_for_with_scratch(
       blocks.count(), kForwardFrames * unfolding.stride(), [&](int64_t block, float* scratch) {

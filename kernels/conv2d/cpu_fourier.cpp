@@ -170,7 +170,8 @@ Buffer transform_weights(CpuStream& stream, const ConvShape& shape, In weight, c
     taps.row(j)[index_of(i, c, o)] = from[index];
   });
   Buffer planes = stream.allocate_array<float>(transform.planes() * count);
-  multiply(stream, transform.weight(), taps, {}, {planes.as<float>(), transform.planes(), count});
+  multiply(stream, transform.weight(), taps, Order::as_is, Precision::fp32, {},
+           {planes.as<float>(), transform.planes(), count});
   return planes;
 }
 
@@ -179,7 +180,7 @@ Buffer transform_weights(CpuStream& stream, const ConvShape& shape, In weight, c
 void fourier_conv(CpuStream& stream, const Conv2dForward& a) {
   const Transform transform(a.shape.time.kernel);
   const BinConv conv = plane_conv(a.shape);
-  const auto packed = WeightCache::packed(stream, a.cache, [&] {
+  const auto packed = WeightCache::packed(stream, a.cache, Precision::fp32, [&] {
     Buffer memory = stream.allocate_array<float>(transform.planes() * conv.forward_size());
     const Buffer weights =
         transform_weights(stream, a.shape, a.weight, transform,

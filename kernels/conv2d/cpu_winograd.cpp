@@ -84,11 +84,12 @@ Buffer pack_filters(CpuStream& stream, const ConvShape& shape, In weight, Filter
   });
   // Packing only reorders, so it can be done to the 9 taps in place of the 36 planes.
   stream.parallel_for(kFilter, [&](int64_t tap) {
-    pack({taps.row(tap), depth, cols}, Order::as_is, Packed(packed_taps.as<float>() + tap * count, depth, cols));
+    pack(ConstMatrix{taps.row(tap), depth, cols}, Order::as_is,
+         Packed(packed_taps.as<float>() + tap * count, depth, cols));
   });
   Buffer planes = stream.allocate_array<float>(kPlanes * count);
-  multiply(stream, filter_basis(), ConstMatrix{packed_taps.as<float>(), kFilter, count}, {},
-           {planes.as<float>(), kPlanes, count});
+  multiply(stream, filter_basis(), ConstMatrix{packed_taps.as<float>(), kFilter, count}, Order::as_is, Precision::fp32,
+           {}, {planes.as<float>(), kPlanes, count});
   return planes;
 }
 
@@ -168,8 +169,8 @@ bool suits_winograd(const ConvShape& shape) {
 
 void winograd_conv(CpuStream& stream, const Conv2dForward& a) {
   const int64_t bins = a.shape.in_bins;
-  const auto filters =
-      WeightCache::packed(stream, a.cache, [&] { return pack_filters(stream, a.shape, a.weight, Filters::as_is); });
+  const auto filters = WeightCache::packed(stream, a.cache, Precision::fp32,
+                                           [&] { return pack_filters(stream, a.shape, a.weight, Filters::as_is); });
   convolve(stream, cut_into_tiles(a.x_layout, bins), image_of(a.x, bins), filters->as<float>(), a.bias.as<float>(),
            image_of(a.y, bins));
 }

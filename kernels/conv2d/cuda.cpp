@@ -20,7 +20,7 @@ bool suits_cudnn(const ConvShape& shape, Precision precision) {
 
 void run(CudaStream& stream, const Conv2dForward& a) {
   if (a.y.size() == 0) return;
-  suits_cudnn(a.shape, stream.precision()) ? conv_by_cudnn(stream, a) : conv_by_products(stream, a);
+  suits_cudnn(a.shape, a.precision) ? conv_by_cudnn(stream, a) : conv_by_products(stream, a);
 }
 
 void run(CudaStream& stream, const Conv2dBackward& a) {

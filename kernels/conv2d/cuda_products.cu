@@ -150,7 +150,7 @@ void conv_by_products(CudaStream& stream, const Conv2dForward& a) {
   const Workspace w(stream, a);
   for (const Stretch& part : w.timeline.stretches()) {
     w.unfold(stream, part, a.x);
-    set_product(stream, w.patch_matrix(), w.filter_matrix().t(), w.terms.as<float>());
+    set_product(stream, a.precision, w.patch_matrix(), w.filter_matrix().t(), w.terms.as<float>());
     launch(stream, fold_time, block_per_row(part.out_frames, w.z.y_width), w.z, part, w.terms.as<float>(),
            a.bias.as<float>(), a.y.as<float>());
   }
@@ -165,9 +165,9 @@ void conv_by_products(CudaStream& stream, const Conv2dBackward& a) {
     w.unfold(stream, part, a.x);
     launch(stream, unfold_time, block_per_row(part.in_frames / z.time.stride, z.y_width), z, part, a.dy.as<float>(),
            w.terms.as<float>());
-    add_product(stream, w.term_matrix().t(), w.patch_matrix(), dfilters.as<float>());
+    add_product(stream, a.precision, w.term_matrix().t(), w.patch_matrix(), dfilters.as<float>());
     if (!a.dx.given()) continue;
-    set_product(stream, w.term_matrix(), w.filter_matrix(), w.patches.as<float>());
+    set_product(stream, a.precision, w.term_matrix(), w.filter_matrix(), w.patches.as<float>());
     launch(stream, fold_frequency, block_per_row(part.in_frames, z.x_width), z, part, w.patches.as<float>(),
            a.dx.as<float>());
   }

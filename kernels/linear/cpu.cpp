@@ -7,24 +7,27 @@ namespace ds::kernels {
 using namespace cpu;
 
 void run(CpuStream& stream, const LinearForward& a) {
-  const ConstMatrix weight = matrix_of(a.weight);
-  const auto packed_in = [&](const Buffer& memory) {
-    return Packed(memory.as<float>(), weight.cols, weight.rows, stream.precision());
-  };
-  const auto packed = WeightCache::packed(stream, a.cache, [&] {
-    Buffer memory = stream.allocate_array<float>(Packed::size(weight.cols, weight.rows, stream.precision()));
-    pack(stream, weight, Order::transposed, packed_in(memory));
-    return memory;
-  });
   const Addend bias = a.bias.given() ? Addend::bias(a.bias.as<float>()) : Addend{};
-  multiply(stream, matrix_of(a.x), packed_in(*packed), bias, matrix_of(a.y));
+  if (a.cache == nullptr) {
+    multiply(stream, matrix_of(a.x), a.weight, Order::transposed, a.precision, bias, matrix_of(a.y));
+  } else {
+    const auto packed_in = [&](const Buffer& memory) {
+      return Packed(memory.as<float>(), a.weight.cols, a.weight.rows, a.precision);
+    };
+    const auto packed = WeightCache::packed(stream, a.cache, a.precision, [&] {
+      Buffer memory = stream.allocate_array<float>(Packed::size(a.weight.cols, a.weight.rows, a.precision));
+      pack(stream, a.weight, Order::transposed, packed_in(memory));
+      return memory;
+    });
+    multiply(stream, matrix_of(a.x), packed_in(*packed), bias, matrix_of(a.y));
+  }
   if (a.epilogue != nullptr) run(stream, *a.epilogue);
 }
 
 void run(CpuStream& stream, const LinearBackward& a) {
   const ConstMatrix dy = matrix_of(a.dy);
-  if (a.dx.given()) multiply(stream, dy, matrix_of(a.weight), {}, matrix_of(a.dx), stream.precision());
-  if (a.dweight.given()) add_transposed_product(stream, dy, matrix_of(a.x), matrix_of(a.dweight), stream.precision());
+  if (a.dx.given()) multiply(stream, dy, a.weight, Order::as_is, a.precision, {}, matrix_of(a.dx));
+  if (a.dweight.given()) add_transposed_product(stream, dy, matrix_of(a.x), matrix_of(a.dweight), a.precision);
   if (a.dbias.given()) add_column_sums(stream, dy, {a.dbias.as<float>()});
 }
 

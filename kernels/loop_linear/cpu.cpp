@@ -10,10 +10,10 @@ void run(CpuStream& stream, const LinearInputGradient& a) {
   const ConstMatrix weight = matrix_of(a.weight), dy = matrix_of(a.dy);
   const Matrix dx = matrix_of(a.dx);
   const auto packed_in = [&](const Buffer& memory) {
-    return Packed(memory.as<float>(), weight.rows, weight.cols, stream.precision());
+    return Packed(memory.as<float>(), weight.rows, weight.cols, a.precision);
   };
-  const auto packed = WeightCache::packed(stream, a.cache, [&] {
-    Buffer memory = stream.allocate_array<float>(Packed::size(weight.rows, weight.cols, stream.precision()));
+  const auto packed = WeightCache::packed(stream, a.cache, a.precision, [&] {
+    Buffer memory = stream.allocate_array<float>(Packed::size(weight.rows, weight.cols, a.precision));
     pack(stream, weight, Order::as_is, packed_in(memory));
     return memory;
   });

@@ -7,6 +7,7 @@
 namespace ds::kernels {
 
 struct LinearInputGradient {
+  Precision precision;
   In dy;               // [rows, outputs]
   In weight;           // [outputs, inputs]
   Out dx;              // [rows, inputs]

@@ -121,7 +121,7 @@ void load_final_gradient(const Layout& layout, ConstMatrix dy, const BackwardSta
 // Turns the saved gates into du, and a GRU's saved v_n into dv_n.
 void backpropagate_through_time(CpuStream& stream, const RnnBackward& a, const std::array<Frames, 2>& frames) {
   const int64_t hidden = a.shape.hidden, width = a.shape.gates() * hidden, sequences = a.layout.count();
-  const int64_t packed_size = Packed::size(width, hidden, stream.precision());
+  const int64_t packed_size = Packed::size(width, hidden, a.precision);
   const Buffer packed = stream.allocate_array<float>(a.shape.directions * packed_size);
   Workspace scratch;
   std::array<BackwardState, 2> states;
@@ -129,7 +129,7 @@ void backpropagate_through_time(CpuStream& stream, const RnnBackward& a, const s
     states[d] = {.dv = {scratch.make(stream, sequences, width), scratch.make(stream, sequences, width)},
                  .dh = scratch.zeros(stream, sequences, hidden),
                  .dc = scratch.zeros(stream, sequences, hidden),
-                 .weight_hh = Packed(packed.as<float>() + d * packed_size, width, hidden, stream.precision())};
+                 .weight_hh = Packed(packed.as<float>() + d * packed_size, width, hidden, a.precision)};
     pack(stream, matrix_of(a.weights[d].weight_hh), Order::as_is, states[d].weight_hh);
   }
 
@@ -163,20 +163,21 @@ void backpropagate_through_time(CpuStream& stream, const RnnBackward& a, const s
   });
 }
 
-void add_parameter_gradients(CpuStream& stream, const RnnShape& shape, ConstMatrix x, const Frames& frames,
+void add_parameter_gradients(CpuStream& stream, const RnnBackward& a, const Frames& frames,
                              const RnnTensors<InOut>& gradients) {
+  const RnnShape& shape = a.shape;
   const ConstMatrix du = frames.gates;
   const Matrix dweight_hh = matrix_of(gradients.weight_hh);
   float* dbias_ih = gradients.bias_ih.as<float>();
   float* dbias_hh = gradients.bias_hh.as<float>();
-  add_transposed_product(stream, du, x, matrix_of(gradients.weight_ih), stream.precision());
+  add_transposed_product(stream, du, matrix_of(a.x), matrix_of(gradients.weight_ih), a.precision);
 
   // dv is du, but for a GRU's last gate.
   const Range shared = {0, shape.cell == RnnCell::gru ? du.cols - shape.hidden : du.cols}, last = {shared.end, du.cols};
-  add_transposed_product(stream, du.col_range(shared), frames.h, dweight_hh.row_range(shared), stream.precision());
+  add_transposed_product(stream, du.col_range(shared), frames.h, dweight_hh.row_range(shared), a.precision);
   add_column_sums(stream, du.col_range(shared), {dbias_ih, dbias_hh});
   if (last.size() == 0) return;
-  add_transposed_product(stream, frames.extra, frames.h, dweight_hh.row_range(last), stream.precision());
+  add_transposed_product(stream, frames.extra, frames.h, dweight_hh.row_range(last), a.precision);
   add_column_sums(stream, du.col_range(last), {dbias_ih + last.begin});
   add_column_sums(stream, frames.extra, {dbias_hh + last.begin});
 }
@@ -187,14 +188,15 @@ void run(CpuStream& stream, const RnnForward& a) {
   const int64_t hidden = a.shape.hidden, width = a.shape.gates() * hidden;
   const int64_t sequences = a.layout.count(), total = a.layout.total();
   const bool training = a.saved != nullptr;
-  const ForwardWeights weights(a.shape, stream.precision());
+  const ForwardWeights weights(a.shape, a.precision);
   auto history = std::make_unique<RnnHistory>();
   for (int d = 0; d < a.shape.directions; ++d) {
     history->frames[d] = {.gates = history->memory.make(stream, total, width),
                           .extra = history->memory.make(stream, training ? total : sequences, hidden),
                           .h = history->memory.make(stream, training ? total : 0, hidden)};
   }
-  const auto packed = WeightCache::packed(stream, a.cache, [&] { return weights.pack_all(stream, a.weights); });
+  const auto packed =
+      WeightCache::packed(stream, a.cache, a.precision, [&] { return weights.pack_all(stream, a.weights); });
 
   Workspace scratch;
   std::array<ForwardState, 2> states;
@@ -251,12 +253,11 @@ void run(CpuStream& stream, const RnnBackward& a) {
   const std::array<Frames, 2>& frames = static_cast<const RnnHistory&>(*a.saved).frames;
   backpropagate_through_time(stream, a, frames);
   for (int d = 0; d < a.shape.directions; ++d) {
-    if (a.dweights[d].weight_ih.given())
-      add_parameter_gradients(stream, a.shape, matrix_of(a.x), frames[d], a.dweights[d]);
+    if (a.dweights[d].weight_ih.given()) add_parameter_gradients(stream, a, frames[d], a.dweights[d]);
     if (!a.dx.given()) continue;
     const Matrix dx = matrix_of(a.dx);
-    multiply(stream, frames[d].gates, matrix_of(a.weights[d].weight_ih), d == 0 ? Addend{} : Addend::of(dx), dx,
-             stream.precision());
+    multiply(stream, frames[d].gates, a.weights[d].weight_ih, Order::as_is, a.precision,
+             d == 0 ? Addend{} : Addend::of(dx), dx);
   }
 }
 

@@ -131,7 +131,7 @@ struct CudnnState : SavedState {
 void rnn_by_cudnn(CudaStream& stream, const RnnForward& a) {
   auto state = std::make_unique<CudnnState>(stream, a);
   const PackedBatch& batch = state->batch;
-  const RnnPlan& plan = RnnPlan::find(stream, a.shape);
+  const RnnPlan& plan = RnnPlan::find(stream, a.precision, a.shape);
   const cudnnForwardMode_t mode = a.saved != nullptr ? CUDNN_FWD_MODE_TRAINING : CUDNN_FWD_MODE_INFERENCE;
   size_t reserve_bytes = 0;
   DS_CUDNN(cudnnGetRNNTempSpaceSizes, cudnn_handle(stream), plan.rnn, mode, batch.x, &state->work_bytes,
@@ -168,7 +168,7 @@ void rnn_by_cudnn(CudaStream& stream, const RnnForward& a) {
 void rnn_by_cudnn(CudaStream& stream, const RnnBackward& a) {
   const auto& state = static_cast<const CudnnState&>(*a.saved);
   const PackedBatch& batch = state.batch;
-  const RnnPlan& plan = RnnPlan::find(stream, a.shape);
+  const RnnPlan& plan = RnnPlan::find(stream, a.precision, a.shape);
   const Buffer work = stream.allocate(state.work_bytes);
   const Buffer weights = weight_space(stream, plan, a.shape, a.weights);
 

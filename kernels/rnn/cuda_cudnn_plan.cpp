@@ -14,7 +14,7 @@ constexpr int32_t kMostFrames = 65535;  // of a sequence
 struct RnnPlanCache : CudaStream::Attachment {
   explicit RnnPlanCache(CudaStream& /*stream*/) {}
 
-  std::map<std::tuple<RnnCell, int32_t, int32_t, int32_t>, RnnPlan> plans;
+  std::map<std::tuple<Precision, RnnCell, int32_t, int32_t, int32_t>, RnnPlan> plans;
 };
 
 cudnnRNNMode_t mode_of(RnnCell cell) {
@@ -36,16 +36,18 @@ void require_within_limits(const RnnShape& shape, const Layout& layout) {
 
 }  // namespace
 
-const RnnPlan& RnnPlan::find(CudaStream& stream, const RnnShape& shape) {
+const RnnPlan& RnnPlan::find(CudaStream& stream, Precision precision, const RnnShape& shape) {
   auto& plans = stream.attached<RnnPlanCache>().plans;
-  return plans.try_emplace({shape.cell, shape.inputs, shape.hidden, shape.directions}, stream, shape).first->second;
+  return plans
+      .try_emplace({precision, shape.cell, shape.inputs, shape.hidden, shape.directions}, stream, precision, shape)
+      .first->second;
 }
 
-RnnPlan::RnnPlan(CudaStream& stream, const RnnShape& shape) {
+RnnPlan::RnnPlan(CudaStream& stream, Precision precision, const RnnShape& shape) {
   cudnnHandle_t handle = cudnn_handle(stream);
   DS_CUDNN(cudnnSetDropoutDescriptor, no_dropout, handle, 0.0F, nullptr, 0, 0);
   // The default math type allows TF32.
-  const cudnnMathType_t math = stream.precision() == Precision::fp32 ? CUDNN_FMA_MATH : CUDNN_DEFAULT_MATH;
+  const cudnnMathType_t math = precision == Precision::fp32 ? CUDNN_FMA_MATH : CUDNN_DEFAULT_MATH;
   // A projection of the hidden size means none.
   DS_CUDNN(cudnnSetRNNDescriptor_v8, rnn, CUDNN_RNN_ALGO_STANDARD, mode_of(shape.cell), CUDNN_RNN_DOUBLE_BIAS,
            shape.directions == 2 ? CUDNN_BIDIRECTIONAL : CUDNN_UNIDIRECTIONAL, CUDNN_LINEAR_INPUT, CUDNN_DATA_FLOAT,

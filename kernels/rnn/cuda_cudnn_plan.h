@@ -10,9 +10,9 @@ namespace ds::kernels::cuda {
 
 struct RnnPlan {
   // From the stream's cache, which holds one for each shape of layer.
-  static const RnnPlan& find(CudaStream& stream, const RnnShape& shape);
+  static const RnnPlan& find(CudaStream& stream, Precision precision, const RnnShape& shape);
 
-  RnnPlan(CudaStream& stream, const RnnShape& shape);
+  RnnPlan(CudaStream& stream, Precision precision, const RnnShape& shape);
 
   DropoutDescriptor no_dropout;
   RnnDescriptor rnn;

@@ -129,7 +129,7 @@ void rnn_by_steps(CudaStream& stream, const RnnForward& a) {
     kept = {.gates = stream.allocate_array<float>(units * a.shape.gates()),
             .extra = stream.allocate_array<float>(cell.extra == Extra::none ? 0 : units),
             .before = zeroed(stream, units * sizeof(float))};
-    set_product(stream, matrix(a.x), matrix(weights.weight_ih).t(), kept.gates.as<float>());
+    set_product(stream, a.precision, matrix(a.x), matrix(weights.weight_ih).t(), kept.gates.as<float>());
     tiled[d] = tile_weights(stream, a.shape, weights.weight_hh, /*transpose=*/false);
     float* h = final_only || (summing && d == 1) ? aside.as<float>() : a.y.as<float>() + a.shape.first_column(d);
     step.tracks[d] = state->track(d, a.shape, tiled[d], h);
@@ -181,12 +181,13 @@ void rnn_by_steps(CudaStream& stream, const RnnBackward& a) {
     const RnnTensors<InOut>& out = a.dweights[d];
     const Matrix du{track.gates, frames, gates * hidden};
     if (a.dx.given())
-      (d == 0 ? set_product : add_product)(stream, du, matrix(a.weights[d].weight_ih), a.dx.as<float>());
+      (d == 0 ? set_product : add_product)(stream, a.precision, du, matrix(a.weights[d].weight_ih), a.dx.as<float>());
     if (!out.weight_ih.given()) continue;
-    add_product(stream, du.t(), matrix(a.x), out.weight_ih.as<float>());
+    add_product(stream, a.precision, du.t(), matrix(a.x), out.weight_ih.as<float>());
     add_column_sums(stream, du, out.bias_ih.as<float>());
     const auto add_from_dv = [&](const Matrix& dv, int64_t first_row) {
-      add_product(stream, dv.t(), {track.before, frames, hidden}, out.weight_hh.as<float>() + first_row * hidden);
+      add_product(stream, a.precision, dv.t(), {track.before, frames, hidden},
+                  out.weight_hh.as<float>() + first_row * hidden);
       add_column_sums(stream, dv, out.bias_hh.as<float>() + first_row);
     };
     const int64_t shared = (cell.extra == Extra::last_v ? gates - 1 : gates) * hidden;

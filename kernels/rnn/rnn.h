@@ -48,6 +48,7 @@ struct RnnTensors {
 };
 
 struct RnnForward {
+  Precision precision;
   RnnShape shape;
   const Layout& layout;
   In x;  // [frames, inputs]
@@ -63,6 +64,7 @@ DS_KERNEL(RnnForward);
 
 // Runs at most once for each forward pass: it may overwrite what that saved.
 struct RnnBackward {
+  Precision precision;
   RnnShape shape;
   const Layout& layout;
   In x;

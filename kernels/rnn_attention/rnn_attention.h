@@ -85,6 +85,7 @@ DS_KERNEL(AdditiveScoresForward);
 
 // Computes the tanh again: keeping it would take [pairs, width] for every step of a decoder.
 struct AdditiveScoresBackward {
+  Precision precision;
   QueryTable table;
   AdditiveOperands<In> x;
   In dscores;

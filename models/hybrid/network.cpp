@@ -62,7 +62,7 @@ Var HybridNetwork::decoder_logits(Context& ctx, const Var& encoded, const Target
   Targets inputs = wrapped(targets, {start_}, {});
   if (ctx.training() && options_.sampling_probability > 0) {
     // The guesses get a pass of their own, which leaves the training loop free of waits and of the upper layers.
-    Context guessing(ctx.stream(), Mode::inference);
+    Context guessing(ctx.stream(), Mode::inference, {}, ctx.precision());
     hybrid::sample_inputs(*decoder_.start(guessing, encoded), ctx.sequence_keys(), options_.sampling_probability,
                           inputs);
   }

@@ -25,7 +25,7 @@ std::optional<int> rival_that_is_blank(const Model& model, Stream& stream, std::
   data::Batch noise{.frames = {frames}, .features = std::vector<float>(int64_t{frames} * model.features().width())};
   Random random(RandomKey(0) / "blank");
   for (float& value : noise.features) value = static_cast<float>(random.uniform() - 0.5);
-  Context ctx(stream, Mode::inference);
+  Context ctx = model.context(stream, Mode::inference);
   const std::vector<float> log_probs = model.forward(ctx, noise, nullptr).frames.value().to_host(stream);
 
   const auto mass_of = [&](int id) {

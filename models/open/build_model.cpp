@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "common/profile.h"
@@ -99,15 +98,19 @@ void require_fitting_tensors(const StoredTensors& tensors, const Model& model) {
        model.architecture_name(), model.features().width(), fmt::join(faults, ". "));
 }
 
-std::vector<float> finite_values(const StoredTensors& tensors, const std::string& name) {
-  try {
-    std::vector<float> values = tensors.at(name).read();
-    if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); }))
-      fail("it has values that are not finite; take a checkpoint from before the training diverged");
-    return values;
-  } catch (const Error& error) {
-    fail("tensor {}: {}", name, error.what());
-  }
+StoredTensor checked_when_fetched(const StoredTensors& tensors, const std::string& name) {
+  const StoredTensor& stored = tensors.at(name);
+  const auto fetch = [stored, name] {
+    try {
+      HostTensor values = stored.fetch();
+      if (!values.is_finite())
+        fail("it has values that are not finite; take a checkpoint from before the training diverged");
+      return values;
+    } catch (const Error& error) {
+      fail("tensor {}: {}", name, error.what());
+    }
+  };
+  return {stored.shape, fetch};
 }
 
 // Options that were assumed for the same reason share a line.
@@ -143,7 +146,8 @@ std::unique_ptr<Model> build_model(const ForeignModel& foreign, const std::strin
     model->set_longest_clip_seconds(foreign.longest_clip_seconds);
     require_fitting_tensors(foreign.tensors, *model);
     model->parameters().load(
-        stream, [&](const Parameter& parameter) { return finite_values(foreign.tensors, parameter.name()); });
+        stream, [&](const Parameter& parameter) { return checked_when_fetched(foreign.tensors, parameter.name()); },
+        options.precision);
     if (const std::optional<int> blank = rival_that_is_blank(*model, stream, foreign.rival_blanks)) {
       ForeignModel mended = foreign;
       mended.warnings.push_back(fmt::format("{}: the network uses label {}, {:.40}, as its blank, so that replaces {}",

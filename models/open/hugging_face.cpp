@@ -103,21 +103,22 @@ ForeignModel import_hugging_face(const fs::path& location) {
        fmt::join(known, ", "));
 }
 
-void export_hugging_face(const Model& model, Stream& stream, const fs::path& folder) {
-  const std::optional<HuggingFaceType>& type = family_named(model.architecture_name()).hugging_face;
-  if (!type) fail("a model of --arch {} cannot be written as a Hugging Face folder", model.architecture_name());
-  HuggingFaceFiles files = type->side_files(model);
+void export_hugging_face(const Model& model, Stream& stream, const fs::path& folder, DType type) {
+  if (type == DType::i8) fail<UsageError>("a Hugging Face folder cannot hold int8; write OUT.safetensors");
+  const std::optional<HuggingFaceType>& known = family_named(model.architecture_name()).hugging_face;
+  if (!known) fail("a model of --arch {} cannot be written as a Hugging Face folder", model.architecture_name());
+  HuggingFaceFiles files = known->side_files(model);
   files.at(kHuggingFaceConfig) = with_own_section(files.at(kHuggingFaceConfig), model);
   prepare_export_folder(folder, files);
 
-  std::vector<std::vector<float>> values;
-  values.reserve(model.parameters().all().size());
   std::vector<NamedTensor> tensors;
-  for (const Parameter& parameter : model.parameters().all())
-    tensors.push_back(
-        {parameter.name(), parameter.shape(), values.emplace_back(parameter.var().value().to_host(stream))});
+  for (const Parameter& parameter : model.parameters().all()) {
+    tensors.push_back({parameter.name(), parameter.stored(stream), type});
+    if (type == DType::f16 && !tensors.back().values.fetch().as(type).is_finite())
+      fail("{} was not written, because {} is too large for fp16. Use bf16.", folder.string(), parameter.name());
+  }
   // The weights are the file that a full disk would stop, and until they are in place nothing has changed.
-  write_safetensors(folder / kHuggingFaceWeights[0], {{"format", "pt"}}, tensors);
+  write_safetensors(folder / kHuggingFaceWeights[0], {{"format", "pt"}}, std::move(tensors));
   for (const auto& [name, text] : files) {
     AtomicFile file(folder / name);
     file.write(text);

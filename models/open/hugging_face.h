@@ -10,7 +10,8 @@ namespace ds {
 ForeignModel import_hugging_face(const std::filesystem::path& location);
 
 // Writes a folder that transformers loads. Throws, before it writes anything, if transformers has no such model or if
-// the folder holds other files than these.
-void export_hugging_face(const Model& model, Stream& stream, const std::filesystem::path& folder);
+// the folder holds other files than these. transformers runs a model in the type of its tensors, so all get `type`.
+void export_hugging_face(const Model& model, Stream& stream, const std::filesystem::path& folder,
+                         DType type = DType::f32);
 
 }  // namespace ds

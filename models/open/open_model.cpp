@@ -26,6 +26,7 @@ void suggest_our_model(const std::filesystem::path& path) {
 
 std::unique_ptr<Model> open_model(const std::string& location, Stream& stream, const OpenOptions& options) {
   const profile::Span span("load a model");
+  stream.require(options.precision);
   const std::string path = hub::fetch(location, options.warn);
   suggest_our_model(path);
   if (!is_model_file(path)) {
@@ -39,7 +40,7 @@ std::unique_ptr<Model> open_model(const std::string& location, Stream& stream, c
     options.warn(fmt::format("{} describes itself, so the sizes and features in {} are not used", location,
                              options.given.at("model-conf")));
   }
-  return load_model(path, stream, make_architecture);
+  return load_model(path, stream, make_architecture, options.precision);
 }
 
 }  // namespace ds

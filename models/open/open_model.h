@@ -13,6 +13,7 @@ struct OpenOptions {
   Settings given;
   // Hears what had to be assumed. It may be empty.
   Warn warn;
+  Precision precision = Precision::fp32;
 };
 
 // As OpenOptions::given, for a --model-conf that may be empty.

@@ -2,6 +2,7 @@
 
 #include "common/strings.h"
 #include "engine/io/file_kind.h"
+#include "engine/io/safetensors.h"
 #include "models/family.h"
 #include "models/import/pytorch/torch_file.h"
 #include "models/registry.h"
@@ -53,7 +54,7 @@ ForeignModel import_peer(const std::filesystem::path& path, const Settings& give
   PeerCheckpoint checkpoint{.path = path, .given = given};
   std::optional<TorchFile> saved;
   if (kind == FileKind::safetensors) {
-    checkpoint.tensors = safetensors_tensors(path);
+    checkpoint.tensors = safetensors_tensors(SafetensorsFile(path));
   } else {
     checkpoint.root = saved.emplace(path).root();
     checkpoint.tensors = saved->tensors(state_dict_in(checkpoint.root));

@@ -44,7 +44,8 @@ void read_transformer_sizes(const PeerCheckpoint& checkpoint, const Settings& ar
 bool shares_embedding(const StoredTensors& tensors) {
   const auto embedding = tensors.find("decoder.trg_embedding.weight"),
              output = tensors.find("decoder.output_linear.weight");
-  return embedding != tensors.end() && (output == tensors.end() || output->second.read() == embedding->second.read());
+  return embedding != tensors.end() &&
+         (output == tensors.end() || output->second.fetch().floats() == embedding->second.fetch().floats());
 }
 
 }  // namespace

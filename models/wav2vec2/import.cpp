@@ -58,7 +58,7 @@ StoredTensors read_wav2vec2_tensors(const HuggingFaceFolder& folder, int64_t wid
     Random random(RandomKey(0) / "masked_spec_embed");
     std::vector<float> values(width);
     for (float& value : values) value = static_cast<float>(random.uniform());
-    return values;
+    return HostTensor({width}, std::move(values));
   };
   tensors.emplace("wav2vec2.masked_spec_embed", StoredTensor{{width}, uniform});
   return tensors;

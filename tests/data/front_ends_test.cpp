@@ -9,6 +9,7 @@
 #include "data/features/pitch.h"
 #include "engine/io/safetensors.h"
 #include "tests/data/helpers.h"
+#include "tests/support/stored.h"
 
 namespace ds::data::front_ends_test {
 namespace {
@@ -50,7 +51,7 @@ class Reference {
   std::vector<float> operator[](const std::string& name) const { return tensors_.read(name); }
   std::vector<float> samples(const std::string& name) const {
     std::vector<float> result;
-    for (const int16_t sample : tensors_.read<int16_t>(name)) result.push_back(sample / 32768.0F);
+    for (const int16_t sample : test::integers_in<int16_t>(tensors_, name)) result.push_back(sample / 32768.0F);
     return result;
   }
   double error(const FeatureOptions& options, std::span<const float> input, const std::string& expected) const {

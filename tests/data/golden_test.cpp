@@ -5,6 +5,7 @@
 #include "data/features/feature_extractor.h"
 #include "engine/io/safetensors.h"
 #include "tests/data/helpers.h"
+#include "tests/support/stored.h"
 
 namespace ds::data::golden_test {
 namespace {
@@ -30,7 +31,8 @@ TEST(Golden, P7SpectrogramsAreThoseOfDeepspeechPytorch) {
   ASSERT_EQ(description.at("cases").size(), 14);
   for (const nlohmann::json& item : description.at("cases")) {
     std::vector<float> samples;
-    for (const int16_t sample : tensors.read<int16_t>(item.at("input"))) samples.push_back(sample / 32768.0F);
+    for (const int16_t sample : test::integers_in<int16_t>(tensors, item.at("input")))
+      samples.push_back(sample / 32768.0F);
     const std::vector<float> features = FeatureExtractor(options_of(item))(samples);
     EXPECT_LE(max_difference(features, tensors.read(item.at("tensor"))), tolerance) << item.at("tensor");
   }

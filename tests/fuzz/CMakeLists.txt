@@ -16,12 +16,13 @@ set(text_parsers common/* data/kaldi/* data/diarization/rttm data/diarization/tu
     data/manifests/*manifest data/manifests/json_* data/manifests/csv_reader data/manifests/paths
     data/manifests/columns data/manifests/row_channel data/manifests/kaldi_directory data/manifests/pipes
     data/manifests/shell data/text/* data/transcripts/*)
-set(model_parsers engine/core/shape engine/io/* models/import/pytorch/* engine/lm/*)
+set(model_parsers engine/core/shape engine/core/host_tensor kernels/base/dtype kernels/base/cpu/convert
+    engine/io/* models/import/pytorch/* engine/lm/*)
 
 foreach(group text_parsers model_parsers)
   list(TRANSFORM ${group} REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
   ds_library(ds_fuzzed_${group} SOURCES ${${group}}
-             PRIVATE PkgConfig::SentencePiece PkgConfig::SndFile PkgConfig::Soxr)
+             PRIVATE ds_highway PkgConfig::SentencePiece PkgConfig::SndFile PkgConfig::Soxr)
   target_link_libraries(ds_fuzzed_${group} PUBLIC fmt::fmt PkgConfig::Icu PkgConfig::XxHash PkgConfig::Zip ZLIB::ZLIB
                         ${Csv_LIBRARY})
   target_compile_definitions(ds_fuzzed_${group} PUBLIC DS_WITH_CUDA=0)

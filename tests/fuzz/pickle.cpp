@@ -7,7 +7,7 @@ namespace {
 
 void read_values(const ds::TorchFile& file, const ds::Pickled& dict) {
   for (const auto& [name, tensor] : file.tensors(dict)) {
-    if (std::ssize(tensor.read()) != ds::element_count(tensor.shape)) std::abort();
+    if (std::ssize(tensor.fetch().floats()) != ds::element_count(tensor.shape)) std::abort();
   }
 }
 

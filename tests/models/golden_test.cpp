@@ -13,6 +13,7 @@
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/files.h"
 #include "tests/support/golden/golden.h"
+#include "tests/support/stored.h"
 
 namespace ds::test::golden_test {
 namespace {
@@ -27,7 +28,7 @@ TEST_P(OnEachDevice, P7CtcLossMatchesPyTorch) {
     const std::string name = c.at("name");
     SCOPED_TRACE(name);
     const Sequences logits = golden.sequence(name + ".logits");
-    const Labels target = golden.tensors.read<int32_t>(name + ".targets");
+    const Labels target = integers_in<int32_t>(golden.tensors, name + ".targets");
     const Gradient dlogits = Gradient::lazy(logits.frames.shape);
     Context ctx(stream(), Mode::training);
     const Var loss =
@@ -69,15 +70,15 @@ std::unique_ptr<Model> load_model(Stream& stream, const Golden& weights, const G
   auto model = std::make_unique<Model>(architecture, data::FeatureOptions{.sample_rate = config.at("sample_rate")},
                                        data::Labels(config.at("labels"), config.at("blank").get<int>()));
   EXPECT_EQ(model->parameters().weight_count(), weights.facts.at("parameters").get<int64_t>());
-  model->parameters().load(stream, [&](const Parameter& parameter) {
-    Floats values = weights.weight("weight.", parameter);
-    for (const NearZero& near : kNearZero) {
-      if (golden.tensors.path().stem() == near.file && parameter.name() == near.bias) {
-        values[near.channel] += std::copysign(1e-5F, near.input);
-      }
-    }
-    return values;
-  });
+  model->parameters().load(stream, from_floats([&](const Parameter& parameter) {
+                             Floats values = weights.weight("weight.", parameter);
+                             for (const NearZero& near : kNearZero) {
+                               if (golden.tensors.path().stem() == near.file && parameter.name() == near.bias) {
+                                 values[near.channel] += std::copysign(1e-5F, near.input);
+                               }
+                             }
+                             return values;
+                           }));
   return model;
 }
 

@@ -12,6 +12,7 @@
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/files.h"
 #include "tests/support/golden/golden.h"
+#include "tests/support/stored.h"
 
 namespace ds::test::hybrid_golden_test {
 namespace {
@@ -62,7 +63,7 @@ struct PeerCase {
     load_weights(stream, parameters, golden, "w.");
     if (kind == "train_equal") {
       const Shape& shape = golden.tensors.entry("feats").shape;
-      const Labels labels = golden.tensors.read<int32_t>("tokens");
+      const Labels labels = integers_in<int32_t>(golden.tensors, "tokens");
       features = {Lengths(shape[0], shape[1]), {{shape[0] * shape[1], shape[2]}, golden.tensors.read("feats")}};
       targets = {make_layout(Lengths(shape[0], std::ssize(labels) / shape[0])), labels};
     } else {
@@ -152,7 +153,7 @@ void expect_inference_matches(Stream& stream, const std::string& stem) {
   EXPECT_TRUE(c.matches(logits.value().to_host(stream), c.of_all_utterances("dec_logits"), "tol"));
   for (int i = 0; i < kGoldenUtterances; ++i) {
     const std::string prefix = fmt::format("utt{}.", i);
-    const Labels alone = c.golden.tensors.read<int32_t>(prefix + "tokens");
+    const Labels alone = integers_in<int32_t>(c.golden.tensors, prefix + "tokens");
     EXPECT_EQ(c.network.output_frames(c.features.lengths[i]), c.golden.tensors.entry(prefix + "enc_out").shape[0]);
     c.expect_losses(c.losses(output, make_targets({&alone, 1}), i), prefix, "tol");
   }

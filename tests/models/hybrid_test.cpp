@@ -9,6 +9,7 @@
 #include "tests/support/device/arrays.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/errors.h"
+#include "tests/support/stored.h"
 
 namespace ds::test::hybrid_test {
 namespace {
@@ -46,7 +47,7 @@ struct Tiny {
 
   const HybridNetwork& network() const { return dynamic_cast<const HybridNetwork&>(*built); }
   void load() {
-    parameters.load(stream, [&](const Parameter& p) { return values.at(p.name()); });
+    parameters.load(stream, from_floats([&](const Parameter& p) { return values.at(p.name()); }));
   }
   Context context(Mode mode) const { return {stream, mode, {kKey / 0, kKey / 1, kKey / 2}}; }
   Var encode(Context& ctx) const { return built->forward(ctx, features.on(stream), nullptr).encoded; }

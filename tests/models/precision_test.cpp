@@ -18,8 +18,8 @@ std::vector<Precision> for_training(Device device) {
 }
 
 Floats loss_curve(const Specimen& specimen, Device device, Precision precision, int steps, int threads = 1) {
-  const auto stream = kernels::open_stream(device, {.threads = threads, .precision = precision});
-  const auto model = specimen.make_model(*stream);
+  const auto stream = kernels::open_stream(device, {.threads = threads});
+  const auto model = specimen.make_model(*stream, nullptr, precision);
   SoloCommunicator alone(*stream);
   TrainStep step(alone, *model, {.optimizer = {.kind = OptimizerKind::adam, .max_norm = 5}});
   if (step.loss_scale()) step.loss_scale()->factor = 1024;  // fewer first tries for the simulator
@@ -55,20 +55,19 @@ TEST(Precisions, P5EveryNetworkRepeatsInBf16OnAnyThreads) {
 }
 
 Floats frames_of(Stream& stream, const Model& model, const Lengths& lengths) {
-  Context ctx(stream, Mode::inference);
+  Context ctx = model.context(stream, Mode::inference);
   return model.forward(ctx, made_up_batch(model, lengths), nullptr).frames.value().to_host(stream);
 }
 
-// One model serves all precisions, so this also shows that their packed weights are kept apart.
 TEST_P(OnEachDevice, P4EveryNetworkInfersNearFp32AtEachPrecisionAloneOrInABatch) {
   for_each_specimen([&](const Specimen& specimen) {
     if (device().is_cuda() && !specimen.first) return;
-    const auto model = specimen.make_model(stream());
-    const Floats exact = frames_of(stream(), *model, {24});
+    const Floats exact = frames_of(stream(), *specimen.make_model(stream()), {24});
     for (const Precision precision :
          {Precision::bf16, Precision::fp16, device().is_cuda() ? Precision::tf32 : Precision::int8}) {
       SCOPED_TRACE(name_of(precision));
-      const auto narrow = kernels::open_stream(device(), {.threads = 2, .precision = precision});
+      const auto narrow = kernels::open_stream(device(), {.threads = 2});
+      const auto model = specimen.make_model(*narrow, nullptr, precision);
       const double tolerance = precision == Precision::bf16 || precision == Precision::int8 ? 5e-2 : 1e-2;
       const Floats alone = frames_of(*narrow, *model, {24}), batch = frames_of(*narrow, *model, {31, 24});
       EXPECT_TRUE(close(alone, widen(exact), tolerance));
@@ -78,9 +77,28 @@ TEST_P(OnEachDevice, P4EveryNetworkInfersNearFp32AtEachPrecisionAloneOrInABatch)
   });
 }
 
+TEST_P(OnEachDevice, OnlyTrainedWeightsOfANetworkHaveMasters) {
+  const auto is_frozen = [](const Parameter& p) { return p.name().starts_with("encoder.layers.0"); };
+  const auto model = first_specimen("conformer").make_model(stream(), is_frozen, Precision::bf16);
+  SoloCommunicator alone(stream());
+  TrainStep step(alone, *model, {});
+  ASSERT_TRUE(step(made_up_batch(*model, {25, 24}), 0.1, kKey).applied);
+  const auto untrained = first_specimen("conformer").make_model(stream());
+  int narrow = 0;
+  for (size_t i = 0; i < model->parameters().all().size(); ++i) {
+    const Parameter &p = model->parameters().all()[i], &first = untrained->parameters().all()[i];
+    const bool is_narrow = p.var().value().dtype() == DType::bf16;
+    narrow += is_narrow ? 1 : 0;
+    EXPECT_TRUE(!is_narrow || (p.frozen() && p.is_linear())) << p.name();
+    if (!p.frozen()) continue;
+    EXPECT_TRUE(same_bits(p.stored(stream()).fetch().floats(), first.stored(stream()).fetch().floats())) << p.name();
+  }
+  EXPECT_GE(narrow, 8);
+}
+
 TEST_P(OnEachDevice, ADeviceRefusesThePrecisionsThatItLacks) {
   const Precision lacking = device().is_cuda() ? Precision::int8 : Precision::tf32;
-  EXPECT_THAT(error_of<UsageError>([&] { kernels::open_stream(device(), {.precision = lacking}); }),
+  EXPECT_THAT(error_of<UsageError>([&] { first_specimen("conformer").make_model(stream(), nullptr, lacking); }),
               Mentions(name_of(lacking), device().name()));
 }
 
@@ -92,10 +110,10 @@ struct Scaled {
 // One step of each rank, from a given loss scale.
 std::vector<Scaled> fp16_step(int ranks, double factor, const Lengths& lengths, float first_feature = 0) {
   std::vector<Scaled> of_ranks(ranks);
-  RankOptions options{.stream = {.precision = Precision::fp16}, .timeout_seconds = 120};
+  RankOptions options{.timeout_seconds = 120};
   for (int rank = 0; rank < ranks; ++rank) options.devices.push_back(Device::cuda(rank % kernels::survey_gpus().count));
   run_ranks(*join_cluster(), options, [&](Communicator& comm) {
-    const auto model = first_specimen("deepspeech2").make_model(comm.stream());
+    const auto model = first_specimen("deepspeech2").make_model(comm.stream(), nullptr, Precision::fp16);
     TrainStep step(comm, *model, {.optimizer = {.max_norm = 5}});
     step.loss_scale() = LossScale{.factor = factor};
     data::Batch batch = made_up_batch(*model, lengths);
@@ -110,9 +128,8 @@ std::vector<Scaled> fp16_step(int ranks, double factor, const Lengths& lengths, 
 
 TEST_P(OnEachDevice, P1AnFp16NetworksOverflowLowersEveryRanksScaleAndLosesNoBatch) {
   if (!device().is_cuda()) {
-    const auto half = kernels::open_stream(device(), {.precision = Precision::fp16});
-    const auto model = first_specimen("deepspeech2").make_model(*half);
-    SoloCommunicator alone(*half);
+    const auto model = first_specimen("deepspeech2").make_model(stream(), nullptr, Precision::fp16);
+    SoloCommunicator alone(stream());
     EXPECT_THAT(error_of<UsageError>([&] { TrainStep(alone, *model, {}); }), Mentions("fp16 is for inference"));
     return;
   }

@@ -10,6 +10,7 @@
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 #include "tests/support/golden/golden.h"
+#include "tests/support/stored.h"
 
 namespace ds::test::transformer_test {
 namespace {
@@ -113,7 +114,7 @@ void expect_inference_matches(Stream& stream, const std::string& stem) {
 
   const Floats losses = output.losses.at(0).value().to_host(stream), hits = output.hits.to_host(stream);
   for (int i = 0; i < kGoldenUtterances; ++i) {
-    const Labels gold = golden.tensors.read<int32_t>(fmt::format("eval.{}.gold", i));
+    const Labels gold = integers_in<int32_t>(golden.tensors, fmt::format("eval.{}.gold", i));
     const double loss = golden.facts.at("utterances").at(i).at("loss");
     EXPECT_NEAR(losses[i] / static_cast<double>(gold.size()), loss, loss * golden.tolerance("loss_rel"));
     const Doubles logits = golden.values(fmt::format("eval.{}.logits", i));

@@ -1,7 +1,6 @@
 // wav2vec 2.0 against transformers, through the folders that tests/fixtures/hugging_face/make_wav2vec2.py saved.
 #include <algorithm>
 #include <array>
-#include <deque>
 #include <set>
 
 #include "data/text/unicode.h"
@@ -18,6 +17,7 @@
 #include "tests/support/device/specimens.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
+#include "tests/support/stored.h"
 
 namespace ds::test::wav2vec2_test {
 namespace {
@@ -127,7 +127,7 @@ TEST_F(Wav2Vec2Training, ATimeMaskPutsTheLearnedVectorInItsSpans) {
   Wav2Vec2 options;
   options.hidden_size = 1;
   const wav2vec2::TimeMask mask(Scope(store), options);
-  store.load(*stream, [](const Parameter&) { return Floats{7}; });
+  store.load(*stream, from_floats([](const Parameter&) { return Floats{7}; }));
   const Sequences x = random_sequences(kKey, {5, 60}, 1);
   Floats expected = x.frames.values;
   for (const int32_t start : mask.draw_starts(60, kKey / 1 / "masked_spec_embed"))
@@ -164,9 +164,8 @@ class HuggingFace : public ::testing::Test {
     dir.write(name + file, text.replace(text.find(from), from.size(), to));
   }
   void replace_weights(const StoredTensors& tensors) const {
-    std::deque<Floats> values;
     std::vector<NamedTensor> named;
-    for (const auto& [key, tensor] : tensors) named.push_back({key, tensor.shape, values.emplace_back(tensor.read())});
+    for (const auto& [key, tensor] : tensors) named.push_back({key, tensor});
     write_safetensors(dir / (name + "model.safetensors"), {}, named);
   }
   std::unique_ptr<Model> open(const fs::path& location) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "common/resident_memory.h"
 #include "common/stopwatch.h"
 #include "data/batching/front_end.h"
 #include "tools/bench/workload.h"
@@ -30,7 +31,7 @@ std::string time_front_end(const std::string& manifest, const data::FeatureOptio
                                 {"step_s", seconds},
                                 {"step_s_min", best},
                                 {"audio_s_per_s", corpus.seconds() / best},
-                                {"peak_rss_mib", peak_rss_mib()}}
+                                {"peak_rss_mib", resident_memory().peak >> 20}}
       .dump();
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/file.h"
+#include "common/resident_memory.h"
 #include "common/stopwatch.h"
 #include "data/manifests/shell.h"
 #include "engine/train/task.h"
@@ -81,7 +82,7 @@ std::string time_indexing(int64_t rows, int threads) {
                                 {"index_s", index_seconds},
                                 {"plan_s", plan_seconds},
                                 {"total_s", index_seconds + plan_seconds},
-                                {"peak_rss_mib", peak_rss_mib()}}
+                                {"peak_rss_mib", resident_memory().peak >> 20}}
       .dump();
 }
 

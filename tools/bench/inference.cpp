@@ -46,7 +46,7 @@ void infer(Communicator& ranks, const Model& model, const SharedBatch& batch) {
     recognize(ranks, model, batch, decode_options(model));
     return;
   }
-  Context ctx(ranks.stream(), Mode::inference);
+  Context ctx = model.context(ranks.stream(), Mode::inference);
   const NetworkOutput output = model.forward(ctx, batch.mine, nullptr);
   const int longest_target = *std::max_element(batch.whole.target_lengths.begin(), batch.whole.target_lengths.end());
   from_each_rank(ranks, model.job() == Job::diarization ? speakers_talking(ctx, model, output)

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "common/outputs.h"
+#include "common/resident_memory.h"
 #include "common/stopwatch.h"
 #include "engine/runner/agreement.h"
 #include "engine/train/step.h"
@@ -92,7 +93,8 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
   Stream& stream = ranks.stream();
   const Workload workload = workloads().at(options.workload);
   const std::unique_ptr<Model> model = make_model(workload, options.dropout);
-  model->parameters().initialise(stream, seed / "weights");
+  if (options.job == Work::train) model->parameters().keep_masters(stream);
+  model->parameters().initialise(stream, seed / "weights", options.compute.precision);
   const SharedBatch batch = share_batch(ranks, synthetic_batch(*model, options.lengths, seed / "batch"));
 
   std::vector<double> seconds, losses;
@@ -115,7 +117,7 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
                                    {"mode", settings.at("mode")},
                                    {"device", stream.device().name()},
                                    {"hardware", stream.hardware()},
-                                   {"precision", name_of(stream.precision())},
+                                   {"precision", name_of(model->precision())},
                                    {"ranks", ranks.size()},
                                    {"threads", threads},
                                    {"parameters", model->parameters().weight_count()},
@@ -125,7 +127,7 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
                                    {"step_s_min", sorted.front()},
                                    {"step_s_median", (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2},
                                    {"audio_s_per_s", batch.whole.audio_seconds / sorted.front()},
-                                   {"peak_rss_mib", peak_rss_mib()}};
+                                   {"peak_rss_mib", resident_memory().peak >> 20}};
   if (options.job == Work::train) report["loss"] = losses;
   if (stream.device().is_cuda()) report["peak_device_mib"] = stream.memory_use().peak_in_use >> 20;
   print_result(report.dump() + '\n');
@@ -161,7 +163,8 @@ void run(const CommandLine& command_line) {
     if (ranks.size() > 1)
       fail<UsageError>("--mode {} runs on one device, not on {}", list.at("mode").text(), ranks.size());
     print_result((options.job == Work::peak ? time_peak(ranks.stream(), compute.threads())
-                                            : time_streaming(ranks.stream(), compute.threads(), options.streaming)) +
+                                            : time_streaming(ranks.stream(), options.compute.precision,
+                                                             compute.threads(), options.streaming)) +
                  '\n');
   });
 }

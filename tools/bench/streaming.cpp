@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "common/resident_memory.h"
 #include "common/stopwatch.h"
 #include "data/audio/audio_file.h"
 #include "engine/infer/live.h"
@@ -50,7 +51,7 @@ class Replayer {
             {"feed_ms_p99", quantile_ms(feeds, 0.99)},
             {"partial_ms_median", quantile_ms(partials, 0.5)},
             {"words", words},
-            {"peak_rss_mib", peak_rss_mib()}};
+            {"peak_rss_mib", resident_memory().peak >> 20}};
   }
 
  private:
@@ -73,10 +74,10 @@ void StreamingOptions::describe(OptionList& list, const std::function<bool()>& i
       .only_with("--mode stream", in_use);
 }
 
-std::string time_streaming(Stream& stream, int threads, const StreamingOptions& options) {
+std::string time_streaming(Stream& stream, Precision precision, int threads, const StreamingOptions& options) {
   if (options.model_path.empty() || options.audio.empty())
     fail<UsageError>("--mode stream needs --model-path and --audio");
-  const std::unique_ptr<Model> model = open_model(options.model_path, stream, {.warn = warn});
+  const std::unique_ptr<Model> model = open_model(options.model_path, stream, {.warn = warn, .precision = precision});
   if (const std::string why = why_cannot_stream(*model); !why.empty()) throw Error(why);
   const int sample_rate = model->features().options().sample_rate;
   std::vector<float> recording = data::read_audio(options.audio, sample_rate);

@@ -17,6 +17,6 @@ struct StreamingOptions {
 };
 
 // One line of JSON.
-std::string time_streaming(Stream& stream, int threads, const StreamingOptions& options);
+std::string time_streaming(Stream& stream, Precision precision, int threads, const StreamingOptions& options);
 
 }  // namespace ds::cli

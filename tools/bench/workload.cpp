@@ -1,7 +1,5 @@
 #include "tools/bench/workload.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -131,12 +129,6 @@ data::Batch synthetic_batch(const Model& model, const std::vector<int>& lengths,
     batch.add_target(random_target(model, frames, random));
   }
   return batch;
-}
-
-int64_t peak_rss_mib() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss >> 10;
 }
 
 }  // namespace ds::cli

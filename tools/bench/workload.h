@@ -31,6 +31,4 @@ std::unique_ptr<Model> make_model(const Workload& workload, double dropout);
 // labels a second, and a diarizer two speakers who each talk in half of the frames.
 data::Batch synthetic_batch(const Model& model, const std::vector<int>& lengths, RandomKey key);
 
-int64_t peak_rss_mib();
-
 }  // namespace ds::cli

@@ -59,8 +59,8 @@ void fill_info(LoadedModel& loaded) {
                  .blank = has_labels ? model.labels().blank() : -1};
 }
 
-std::unique_ptr<Model> read_model(const std::string& path, const LoadedModel& loaded) try {
-  return open_model(path, *loaded.stream, {.warn = loaded.warn});
+std::unique_ptr<Model> read_model(const std::string& path, const LoadedModel& loaded, Precision precision) try {
+  return open_model(path, *loaded.stream, {.warn = loaded.warn, .precision = precision});
 } catch (const OutOfMemory&) {
   throw;
 } catch (const Error& error) {
@@ -79,9 +79,10 @@ std::unique_ptr<ds_model> load(const std::string& path, const ds_model_options& 
     if (log != nullptr) log(data, message.c_str());
   };
   loaded->given = settings_from(options.settings, options.setting_count);
-  loaded->stream = kernels::open_stream(*device, {.precision = *precision});
-  if (const std::string warning = loaded->stream->precision_warning(); !warning.empty()) loaded->warn(warning);
-  loaded->model = read_model(path, *loaded);
+  loaded->stream = kernels::open_stream(*device, {});
+  loaded->stream->require(*precision);
+  if (const std::string warning = loaded->stream->warning_about(*precision); !warning.empty()) loaded->warn(warning);
+  loaded->model = read_model(path, *loaded, *precision);
   const Model& model = *loaded->model;
   if (model.features().options().kind == data::FeatureKind::ready)
     throw Refusal(DS_UNSUPPORTED, path + " was trained on ready-made features, and cannot compute them from audio");

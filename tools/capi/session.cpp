@@ -15,7 +15,7 @@ std::unique_ptr<ds_session> open_session(const ds_model& model, ds_session_optio
     fail<UsageError>("memory_limit_mib must be from 0 to {}, not {}", kMostMib, options.memory_limit_mib);
   options.threads = std::max(options.threads, 1);
   const Device device = model.loaded->stream->device();
-  const Precision precision = model.loaded->stream->precision();
+  const Precision precision = model.loaded->model->precision();
   const auto session = std::make_shared<SessionState>();
   session->loaded = model.loaded;
   session->options = options;
@@ -24,11 +24,11 @@ std::unique_ptr<ds_session> open_session(const ds_model& model, ds_session_optio
     session->diarizer->require(DS_CAN_DIARIZE);
     if (const Device other = session->diarizer->stream->device(); other != device)
       fail<UsageError>("the model is on {}, but the diarizer is on {}", device.name(), other.name());
-    if (const Precision other = session->diarizer->stream->precision(); other != precision)
+    if (const Precision other = session->diarizer->model->precision(); other != precision)
       fail<UsageError>("the model is in {}, but the diarizer is in {}", name_of(precision), name_of(other));
   }
   session->rules = model.loaded->rules_with(settings_from(options.settings, options.setting_count));
-  session->stream = kernels::open_stream(device, {.threads = options.threads, .precision = precision});
+  session->stream = kernels::open_stream(device, {.threads = options.threads});
   if (options.memory_limit_mib > 0) session->stream->limit_memory(static_cast<size_t>(options.memory_limit_mib) << 20);
   return std::make_unique<ds_session>(ds_session{session});
 }
@@ -94,7 +94,7 @@ class Call {
     }
     SoloCommunicator alone(*session_.stream);
     const SharedBatch batch = share_batch(alone, batch_of_clips(model, clips, session_.options.threads));
-    Context ctx(*session_.stream, Mode::inference);
+    Context ctx = model.context(*session_.stream, Mode::inference);
     return std::make_unique<ds_result>(
         std::move(items),
         gather_output(alone, model.network(), batch, model.forward(ctx, batch.mine, nullptr), nullptr));

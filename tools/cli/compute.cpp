@@ -35,7 +35,8 @@ void ComputeOptions::describe(OptionList& list) {
   list.add("threads", threads, "CPU threads, divided among CPU ranks; 0 takes all cores. Results do not depend on it")
       .within(0, 1024);
   describe_precision(list, precision);
-  list.add("memory-limit", memory_limit_mib, "MiB of tensors that each rank may hold; 0 is its share of what there is")
+  list.add("memory-limit", memory_limit_mib,
+           "MiB for each rank: its tensors, and in training on a CPU all else too; 0 is its share of what there is")
       .within(0, 1e9);
   list.add("rank-timeout", rank_timeout, "Seconds to wait for a rank before the run ends").within(0.1, 1e6);
 }
@@ -59,6 +60,16 @@ Compute::Compute(const ComputeOptions& options) : options_(options), cluster_(jo
   });
 }
 
+int Compute::cpu_ranks() const {
+  return static_cast<int>(
+      std::count_if(choice_.devices.begin(), choice_.devices.end(), [](Device d) { return !d.is_cuda(); }));
+}
+
+size_t Compute::host_memory_bytes() const {
+  const int64_t given = options_.memory_limit_mib * cpu_ranks();
+  return static_cast<size_t>(given > 0 ? given : host_memory_mib_) << 20;
+}
+
 std::string Compute::from_first_process(const std::function<std::string()>& work) const {
   std::string first;
   run_ranks(*cluster_,
@@ -75,20 +86,19 @@ void Compute::run(const std::function<void(Communicator&)>& body) const {
 }
 
 void Compute::run(const std::function<void(Communicator&, const std::string& devices)>& body) const {
-  const auto cpu_ranks = static_cast<int>(
-      std::count_if(choice_.devices.begin(), choice_.devices.end(), [](Device d) { return !d.is_cuda(); }));
   const int threads_each = threads_for_each(choice_.devices, threads_);
   run_ranks(*cluster_,
             {.devices = choice_.devices,
-             .stream = {.threads = threads_each, .precision = options_.precision},
+             .stream = {.threads = threads_each},
              .timeout_seconds = options_.rank_timeout,
              .on_stuck = abandon_run},
             [&](Communicator& ranks) {
+              ranks.stream().require(options_.precision);
               const bool on_cpu = !ranks.stream().device().is_cuda();
               // Linux grants more memory than it has and then kills the process, so a CPU rank always has a limit.
-              int64_t limit = options_.memory_limit_mib;
-              if (limit == 0 && on_cpu) limit = std::max<int64_t>(host_memory_mib_ / cpu_ranks, 1);
-              if (limit > 0) ranks.stream().limit_memory(static_cast<size_t>(limit) << 20);
+              const size_t limit =
+                  on_cpu ? host_memory_bytes() / cpu_ranks() : static_cast<size_t>(options_.memory_limit_mib) << 20;
+              if (limit > 0) ranks.stream().limit_memory(limit);
 
               const bool several = ranks.size() > 1;
               const std::string devices = describe_devices(ranks);
@@ -97,7 +107,8 @@ void Compute::run(const std::function<void(Communicator&, const std::string& dev
               if (ranks.rank() == 0) {
                 note(fmt::format("device{}: {}{}{}{}", several ? "s" : "", devices, thread_count,
                                  precision_remark(options_.precision), choice_.remark));
-                if (const std::string warning = ranks.stream().precision_warning(); !warning.empty()) warn(warning);
+                if (const std::string warning = ranks.stream().warning_about(options_.precision); !warning.empty())
+                  warn(warning);
               }
               body(ranks, devices);
             });

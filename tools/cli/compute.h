@@ -29,6 +29,9 @@ class Compute {
   bool leads() const { return cluster_->process() == 0; }
   int threads() const { return threads_; }
   const std::vector<Device>& devices() const { return choice_.devices; }
+  int cpu_ranks() const;
+  // The most that this process may use: its CPU ranks' --memory-limit, or else its share of the machine.
+  size_t host_memory_bytes() const;
   // Every process calls this, does its `work`, and gets the text that the first one made. If one fails, all do.
   std::string from_first_process(const std::function<std::string()>& work) const;
   // Says on standard error which devices were chosen, and runs `body` for each.

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <optional>
 
 #include "common/outputs.h"
 #include "common/strings.h"
@@ -19,8 +21,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The fields only take and show the options. What counts is which of them were given.
+enum class Storing { same, fp32, bf16, fp16, int8 };
+
+std::optional<DType> matrix_type(Storing storing) {
+  constexpr std::array kTypes = {DType::f32, DType::bf16, DType::f16, DType::i8};
+  return storing == Storing::same ? std::nullopt : std::optional(kTypes.at(static_cast<size_t>(storing) - 1));
+}
+
 struct ConvertOptions {
+  Storing storing = Storing::same;
+  // The other fields only take and show the options. What counts is which of them were given.
   std::string model_conf, labels_path, cmvn_path, fbank_conf;
   bool last_tanh = false;
   int num_heads = 5, eend_heads = 4;
@@ -29,6 +39,9 @@ struct ConvertOptions {
   DiarizeOptions diarizing;
 
   void describe(OptionList& list) {
+    list.group("Storing");
+    list.add_choice("precision", storing, {"same", "fp32", "bf16", "fp16", "int8"},
+                    "The type in which OUT holds the weights' matrices; same keeps those of IN");
     list.group("Side files; by default they are looked for beside IN and in its recipe");
     list.add("model-conf", model_conf, "ESPnet's model.json or model.conf, or EEND_PyTorch's train.yaml");
     list.add("cmvn-path", cmvn_path, "The cmvn.ark of an ESPnet model, which lets it take audio");
@@ -63,7 +76,7 @@ void claim_output(const fs::path& in, const fs::path& out) {
 
 // So that the options apply to a model of ours as they do to any other.
 ForeignModel describe_own(const std::string& path, Stream& stream) {
-  const std::shared_ptr<const Model> model = load_model(path, stream, make_architecture);
+  const std::unique_ptr<Model> model = load_model(path, stream, make_architecture);
   ForeignModel own{.system = "dsengine",
                    .architecture = model->architecture_name(),
                    .architecture_settings = model->architecture_settings(),
@@ -73,10 +86,7 @@ ForeignModel describe_own(const std::string& path, Stream& stream) {
                    .longest_clip_seconds = model->longest_clip_seconds(),
                    .cmvn = model->features().options().cmvn};
   if (model->job() == Job::recognition) own.labels = model->labels().spec();
-  for (const Parameter& parameter : model->parameters().all()) {
-    own.tensors[parameter.name()] = {parameter.shape(),
-                                     [model, &parameter, &stream] { return parameter.var().value().to_host(stream); }};
-  }
+  for (const Parameter& parameter : model->parameters().all()) own.tensors[parameter.name()] = parameter.stored(stream);
   return own;
 }
 
@@ -100,6 +110,7 @@ void warn_about_idle(const OptionList& list, const Model& model, const std::vect
   effective.insert(model.architecture_settings().begin(), model.architecture_settings().end());
   effective.insert(model.decoding().begin(), model.decoding().end());
   Settings given = list.given_settings();
+  given.erase("precision");
   std::erase_if(given, [&](const auto& option) {
     const bool was_read = std::count(side_files.begin(), side_files.end(), option.second) > 0;
     const bool is_idle = !was_read && !effective.contains(option.first);
@@ -152,9 +163,9 @@ void run(const CommandLine& command_line) {
   warn_about_idle(list, *model, foreign.side_files);
   outputs::check_all();
   if (names_folder(out)) {
-    export_hugging_face(*model, *stream, out);
+    export_hugging_face(*model, *stream, out, matrix_type(options.storing).value_or(DType::f32));
   } else {
-    save_model(out, *model, *stream);
+    save_model(out, *model, *stream, {.matrix_type = matrix_type(options.storing)});
   }
   print_result(fmt::format("{}: {}\n", printable(out), summary_of(*model)));
 }

@@ -106,7 +106,8 @@ std::string describe_recordings(const std::vector<Recording>& recordings, const 
 int64_t diarize_on_rank(Communicator& ranks, const std::vector<Recording>& recordings, const Options& options) {
   const bool prints = ranks.rank() == 0;
   const std::unique_ptr<Model> model =
-      open_model(options.model_path, ranks.stream(), {side_files(options.model_conf), prints ? Warn(warn) : nullptr});
+      open_model(options.model_path, ranks.stream(),
+                 {side_files(options.model_conf), prints ? Warn(warn) : nullptr, options.compute.precision});
   const DiarizeOptions decoding = diarize_options(*model, options.given, prints ? Warn(warn) : nullptr);
   Settings work = settings_of(decoding);
   work.insert(options.shared.begin(), options.shared.end());

@@ -103,7 +103,8 @@ void score_model(EvalOptions& options, OptionList& list) {
   compute.run([&](Communicator& ranks) {
     const bool has_other_processes = ranks.size() > std::ssize(compute.devices());
     const std::unique_ptr<Model> model =
-        open_model(options.model_path, ranks.stream(), {side_files(options.model_conf), warn_if(ranks.rank() == 0)});
+        open_model(options.model_path, ranks.stream(),
+                   {side_files(options.model_conf), warn_if(ranks.rank() == 0), options.compute.precision});
     if (const std::lock_guard lock(reading); !corpus && !conversations) {
       options.job = model->job();
       list.apply_defaults(model->decoding());  // whether an option has an effect may depend on these

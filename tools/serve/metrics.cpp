@@ -1,18 +1,11 @@
 #include "tools/serve/metrics.h"
 
-#include <fmt/format.h>
-#include <unistd.h>
+#include "common/resident_memory.h"
 
-#include <fstream>
+#include <fmt/format.h>
 
 namespace ds::serve {
 namespace {
-
-int64_t resident_bytes() {
-  int64_t all_pages = 0, resident_pages = 0;
-  std::ifstream("/proc/self/statm") >> all_pages >> resident_pages;
-  return resident_pages * ::sysconf(_SC_PAGESIZE);
-}
 
 std::string heading(const char* name, const char* type, const char* help) {
   return fmt::format("# HELP {0} {2}\n# TYPE {0} {1}\n", name, type, help);
@@ -61,7 +54,7 @@ std::string Metrics::text(int requests_held) const {
          series("dsengine_batches_total", "counter", "Batches run.", batches_) +
          series("dsengine_batched_requests_total", "counter", "Requests in those batches.", batched_requests_) +
          series("dsengine_audio_seconds_total", "counter", "Audio in those batches.", audio_seconds_) +
-         series("process_resident_memory_bytes", "gauge", "Resident memory.", resident_bytes());
+         series("process_resident_memory_bytes", "gauge", "Resident memory.", resident_memory().now);
 }
 
 }  // namespace ds::serve

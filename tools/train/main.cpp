@@ -135,8 +135,13 @@ void run(const CommandLine& command_line) {
   list.warn_about_unused(observer->warner());
   if (!architecture->trains_decoder()) warn_about_lone_ctc(list.given_settings(), observer->warner());
   task->read(options, *architecture, origin != nullptr ? &origin->model() : nullptr, compute.threads(), *observer);
-  const TrainingJob job{
-      .architecture = *architecture, .options = options, .task = *task, .origin = origin, .stop_signal = stop_signal};
+  const TrainingJob job{.architecture = *architecture,
+                        .options = options,
+                        .task = *task,
+                        .origin = origin,
+                        .precision = hardware.precision,
+                        .host_budget = {compute.host_memory_bytes(), compute.cpu_ranks()},
+                        .stop_signal = stop_signal};
   std::atomic<int> stopped_by = 0;
   compute.run([&](Communicator& ranks, const std::string& devices) {
     if (ranks.rank() == 0) outputs::check_all();  // the files that the manifests name are known now

@@ -16,8 +16,8 @@ constexpr const char* kRunsModel = "model.safetensors";
 bool is_model_of_run(const fs::path& file, const fs::path& save_folder) try {
   const std::optional<RunRecord> run = RunFolder::peek(save_folder);
   if (!run || !is_model_file(file)) return false;
-  const std::string checksum = model_checksum(file);
-  return run->earlier_models.contains(checksum) || checksum == model_checksum(save_folder / kRunsModel);
+  const std::string checksum = CheckedFile(file).checksum();
+  return run->earlier_models.contains(checksum) || checksum == CheckedFile(save_folder / kRunsModel).checksum();
 } catch (const Error&) {
   return false;  // one of the two is missing or damaged
 }

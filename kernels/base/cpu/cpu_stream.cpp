@@ -10,7 +10,7 @@
 #include "common/error.h"
 #include "common/strings.h"
 #include "kernels/base/back_ends.h"
-#include "kernels/base/cpu/narrow_kernel.h"
+#include "kernels/base/cpu/convert.h"
 
 namespace ds::kernels {
 namespace {
@@ -67,14 +67,21 @@ cpu::Split byte_pieces(size_t bytes) {
 }  // namespace
 
 CpuStream::CpuStream(Device device, const StreamOptions& options)
-    : Stream(device, memory_source(options), options), workers_(options.threads) {
-  if (precision() == Precision::tf32)
-    fail<UsageError>("the precision tf32 needs a GPU, and {} is not one", device.name());
+    : Stream(device, memory_source(options), options), workers_(options.threads) {}
+
+void CpuStream::require(Precision precision) const {
+  if (precision == Precision::tf32)
+    fail<UsageError>("the precision tf32 needs a GPU, and {} is not one", device().name());
 }
 
-std::string CpuStream::precision_warning() const {
-  if (precision() != Precision::bf16 || cpu::has_bf16_instructions()) return "";
+std::string CpuStream::warning_about(Precision precision) const {
+  if (precision != Precision::bf16 || cpu::has_bf16_instructions()) return "";
   return "this processor has no bf16 instructions, so bf16 is imitated, which is slower than fp32";
+}
+
+// A product reads any type, so a weight is converted only if it would not grow.
+DType CpuStream::type_for_weight(Precision precision, DType stored, int64_t /*rows*/, int64_t /*cols*/) const {
+  return size_of(weight_type(precision)) <= size_of(stored) ? weight_type(precision) : stored;
 }
 
 std::string CpuStream::hardware() const {

@@ -15,7 +15,9 @@ class CpuStream final : public Stream {
  public:
   CpuStream(Device device, const StreamOptions& options);
 
-  std::string precision_warning() const override;
+  void require(Precision precision) const override;
+  std::string warning_about(Precision precision) const override;
+  DType type_for_weight(Precision precision, DType stored, int64_t rows, int64_t cols) const override;
   std::string hardware() const override;
   void upload(void* to, const void* host, size_t bytes) override { copy(to, host, bytes); }
   void download(void* host, const void* from, size_t bytes) override { copy(host, from, bytes); }

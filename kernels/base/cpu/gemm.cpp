@@ -1,34 +1,35 @@
 #include "kernels/base/cpu/gemm.h"
 
 #include <algorithm>
-#include <vector>
 
-#include "common/transpose.h"
 #include "kernels/base/cpu/micro_kernel.h"
 
 namespace ds::kernels::cpu {
 namespace {
 
-// A strip of the left operand stays in the first-level cache while a block of the right one, 256 KiB at most, streams
-// from the second.
-constexpr int64_t kBlockDepth = 256;
-constexpr int64_t kBlockCols = 256;
-
-constexpr int64_t block_depth(Precision precision) { return precision == Precision::fp32 ? kBlockDepth : kNarrowDepth; }
-constexpr int64_t block_cols(Precision precision) { return precision == Precision::int8 ? 2 * kBlockCols : kBlockCols; }
+constexpr int64_t kTaskMultiplyAdds = 1 << 20, kMostTaskRows = 512;
 
 // The result cut into tasks. Any cut gives the same bits.
 class Grid {
  public:
-  Grid(const CpuStream& stream, Matrix c, const Packed& b)
-      : cols_(Split::at_most({0, c.cols}, block_cols(b.precision()), micro_kernel().cols)),
-        rows_(Split::into({0, c.rows}, 1)) {
-    constexpr int64_t kTasksPerThread = 8, kTaskMultiplyAdds = 1 << 20, kMostRows = 512;
+  static Grid for_packed(const CpuStream& stream, Matrix c, const Packed& b) {
+    constexpr int64_t kTasksPerThread = 8;
+    const int64_t col_parts = std::max<int64_t>(ceil_div(c.cols, block_cols(b.precision())), 1);
     const int64_t wanted =
         std::min(kTasksPerThread * stream.threads(), c.rows * c.cols * b.depth() / kTaskMultiplyAdds);
-    const int64_t row_parts =
-        std::max(ceil_div(wanted, std::max<int64_t>(cols_.count(), 1)), ceil_div(c.rows, kMostRows));
-    rows_ = Split::into({0, c.rows}, round_up(row_parts, wanted > 1 ? 2 : 1), micro_kernel().rows);
+    const int64_t row_parts = std::max(ceil_div(wanted, col_parts), ceil_div(c.rows, kMostTaskRows));
+    return {c, round_up(row_parts, wanted > 1 ? 2 : 1), col_parts};
+  }
+
+  // Each cut of the rows packs the right operand again, and each cut of the columns reads the left one again. So there
+  // are only as many as keep the threads evenly busy, each across the longer side.
+  static Grid for_packing(const CpuStream& stream, Matrix c, const Packed& b) {
+    constexpr int64_t kEvenEnough = 6;  // tasks for each thread
+    int64_t row_parts = ceil_div(c.rows, kMostTaskRows), col_parts = ceil_div(c.cols, block_cols(b.precision()));
+    const int64_t most = std::min(kEvenEnough * stream.threads(), c.rows * c.cols * b.depth() / kTaskMultiplyAdds);
+    while (row_parts * col_parts < most && row_parts * col_parts % stream.threads() != 0)
+      ++(c.rows / row_parts > c.cols / col_parts ? row_parts : col_parts);
+    return {c, row_parts, col_parts};
   }
 
   int64_t count() const { return rows_.count() * cols_.count(); }
@@ -36,34 +37,18 @@ class Grid {
   Range cols(int64_t task) const { return cols_[task / rows_.count()]; }
 
  private:
+  Grid(Matrix c, int64_t row_parts, int64_t col_parts)
+      : cols_(Split::into({0, c.cols}, col_parts, micro_kernel().cols)),
+        rows_(Split::into({0, c.rows}, row_parts, micro_kernel().rows)) {}
+
   Split cols_, rows_;
 };
 
-void pack_floats(ConstMatrix from, Order order, Range rows, Range cols, float* panels) {
-  if (order == Order::as_is) {
-    micro_kernel().pack(from.row_range(rows).col_range(cols), panels);
-  } else {
-    micro_kernel().pack_transposed(from.row_range(cols).col_range(rows), panels);
-  }
-}
-
-void pack_block(ConstMatrix from, Order order, const Packed& to, int64_t block, Range cols) {
-  const Range rows = to.rows_of(block);
-  if (to.precision() == Precision::fp32) return pack_floats(from, order, rows, cols, to.panel(block, cols.begin));
-  const int64_t width = micro_kernel().cols;
-  std::vector<float> panel(round_up(rows.size(), 2) * width);
-  for (int64_t col = cols.begin; col < cols.end; col += width) {
-    pack_floats(from, order, rows, Range{col, col + width} & cols, panel.data());
-    narrow_kernel(to.precision()).narrow(panel.data(), rows.size(), to.panel(block, col));
-  }
-}
-
 // to = from^T
 void transpose(CpuStream& stream, ConstMatrix from, Matrix to) {
-  const Split cols = Split::at_most({0, from.cols}, kLineFloats, kLineFloats);
+  const Split cols = Split::at_most({0, from.cols}, 4 * kLineFloats, kLineFloats);
   stream.parallel_for(cols.count(), [&](int64_t task) {
-    const Range mine = cols[task];
-    transpose_floats(from.data + mine.begin, from.stride, from.rows, mine.size(), to.row(mine.begin), to.stride);
+    micro_kernel().transpose(from.col_range(cols[task]), to.row_range(cols[task]));
   });
 }
 
@@ -76,8 +61,17 @@ void add_narrow_transposed_product(CpuStream& stream, ConstMatrix a, ConstMatrix
   for (int64_t slab = 0; slab < slabs.count(); ++slab) {
     const Matrix left{memory.as<float>(), a.cols, slabs[slab].size(), stride};
     transpose(stream, a.row_range(slabs[slab]), left);
-    multiply(stream, left, b.row_range(slabs[slab]), Addend::of(c), c, precision);
+    multiply(stream, left, b.row_range(slabs[slab]), Order::as_is, precision, Addend::of(c), c);
   }
+}
+
+// For the part of b that will be packed next, while `c` is computed.
+ReadAhead read_ahead(const Factor& b, Order order, Range depth, Range cols, Matrix c) {
+  const Range stored_rows = order == Order::as_is ? depth : cols, stored_cols = order == Order::as_is ? cols : depth;
+  const auto size = static_cast<int64_t>(size_of(b.view.dtype));
+  const int64_t tiles = ceil_div(c.rows, micro_kernel().rows) * ceil_div(c.cols, micro_kernel().cols);
+  return {b.at(stored_rows.begin, stored_cols.begin), stored_rows.size(), stored_cols.size() * size, b.stride * size,
+          tiles};
 }
 
 void assign(Addend addend, Matrix c) {
@@ -88,34 +82,9 @@ void assign(Addend addend, Matrix c) {
 
 }  // namespace
 
-Packed::Packed(float* data, int64_t depth, int64_t cols, Precision precision)
-    : data_(data),
-      depth_(depth),
-      cols_(cols),
-      padded_cols_(round_up(cols, micro_kernel().cols)),
-      block_depth_(depth == 0 ? 1 : ceil_div(depth, ceil_div(depth, block_depth(precision)))),
-      precision_(precision) {}
-
-int64_t Packed::size(int64_t depth, int64_t cols, Precision precision) {
-  const Packed layout(nullptr, depth, cols, precision);
-  return depth == 0 ? 0 : layout.offset(layout.blocks() - 1, layout.padded_cols_);
-}
-
-void pack(ConstMatrix from, Order order, const Packed& to) {
-  for (int64_t block = 0; block < to.blocks(); ++block) pack_block(from, order, to, block, {0, to.cols()});
-}
-
-void pack(CpuStream& stream, ConstMatrix from, Order order, const Packed& to) {
-  const Split cols = Split::at_most({0, to.cols()}, kBlockCols, micro_kernel().cols);
-  stream.parallel_for(to.blocks() * cols.count(), [&](int64_t task) {
-    pack_block(from, order, to, task / cols.count(), cols[task % cols.count()]);
-  });
-}
-
-void multiply(ConstMatrix a, Order order, const Packed& b, Corner corner, Addend addend, Matrix c) {
+void multiply(ConstMatrix a, Order order, const Packed& b, Corner corner, Addend addend, Matrix c, ReadAhead* ahead) {
   const MicroKernel& kernel = micro_kernel();
-  const auto multiply_strip =
-      b.precision() == Precision::fp32 ? kernel.multiply : narrow_kernel(b.precision()).multiply;
+  const auto multiply_strip = b.precision() == Precision::fp32 ? kernel.multiply : narrow_kernel(b.precision());
   const int64_t most_cols = block_cols(b.precision());
   const bool transposed = order == Order::transposed;
   const Range depth = Range{0, transposed ? a.rows : a.cols} + corner.row;
@@ -123,7 +92,8 @@ void multiply(ConstMatrix a, Order order, const Packed& b, Corner corner, Addend
   if (c.rows == 0) return;
   // Equal strips, since 4 + 4 rows are quicker than 6 + 2.
   const int64_t strips = ceil_div(c.rows, kernel.rows), short_rows = c.rows / strips, long_strips = c.rows % strips;
-  Strip strip = {.a_stride = transposed ? 1 : a.stride, .a_step = transposed ? a.stride : 1, .c_stride = c.stride};
+  Strip strip = {
+      .a_stride = transposed ? 1 : a.stride, .a_step = transposed ? a.stride : 1, .c_stride = c.stride, .ahead = ahead};
   for (int64_t block = b.block_of(depth.begin); block <= b.block_of(depth.end - 1); ++block) {
     const Range stored = b.rows_of(block), used = stored & depth;
     strip.depth = used.size();
@@ -145,7 +115,7 @@ void multiply(ConstMatrix a, Order order, const Packed& b, Corner corner, Addend
 }
 
 void multiply(CpuStream& stream, ConstMatrix a, const Packed& b, Addend addend, Matrix c) {
-  const Grid grid(stream, c, b);
+  const Grid grid = Grid::for_packed(stream, c, b);
   stream.parallel_for(grid.count(), [&](int64_t task) {
     const Range rows = grid.rows(task), cols = grid.cols(task);
     multiply(a.row_range(rows), Order::as_is, b, {.col = cols.begin}, addend.from(rows.begin, cols.begin),
@@ -153,11 +123,28 @@ void multiply(CpuStream& stream, ConstMatrix a, const Packed& b, Addend addend, 
   });
 }
 
-void multiply(CpuStream& stream, ConstMatrix a, ConstMatrix b, Addend addend, Matrix c, Precision precision) {
-  const Buffer memory = stream.allocate_array<float>(Packed::size(b.rows, b.cols, precision));
-  const Packed packed(memory.as<float>(), b.rows, b.cols, precision);
-  pack(stream, b, Order::as_is, packed);
-  multiply(stream, a, packed, addend, c);
+void multiply(CpuStream& stream, ConstMatrix a, const Factor& b, Order order, Precision precision, Addend addend,
+              Matrix c) {
+  if (a.cols == 0) return assign(addend, c);
+  const Packed whole(nullptr, a.cols, c.cols, precision);
+  const Grid grid = Grid::for_packing(stream, c, whole);
+  const int64_t block_size = Packed::size(whole.rows_of(0).size(), std::min(c.cols, block_cols(precision)), precision);
+  stream.parallel_for_with_scratch(grid.count(), block_size, [&](int64_t task, float* scratch) {
+    const Range rows = grid.rows(task), cols = grid.cols(task);
+    const Matrix mine = c.row_range(rows).col_range(cols);
+    for (int64_t block = 0; block < whole.blocks(); ++block) {
+      const Range depth = whole.rows_of(block);
+      pack_part(b, order, precision, depth, cols, scratch);
+      ReadAhead ahead;
+      if (block + 1 < whole.blocks()) {
+        ahead = read_ahead(b, order, whole.rows_of(block + 1), cols, mine);
+      } else if (task + 1 < grid.count()) {  // a thread's tasks mostly follow each other
+        ahead = read_ahead(b, order, whole.rows_of(0), grid.cols(task + 1), mine);
+      }
+      multiply(a.row_range(rows).col_range(depth), Order::as_is, Packed(scratch, depth.size(), cols.size(), precision),
+               {}, block == 0 ? addend.from(rows.begin, cols.begin) : Addend::of(mine), mine, &ahead);
+    }
+  });
 }
 
 // Reading down the columns of `a` would use a few floats of each cache line, so both operands are packed, a slab of
@@ -182,7 +169,7 @@ void add_transposed_product(CpuStream& stream, ConstMatrix a, ConstMatrix b, Mat
       const Range depth = right.rows_of(task / a_cols.count()), cols = a_cols[task % a_cols.count()];
       kernel.pack_left(left.row_range(depth).col_range(cols), left_strip(depth, cols.begin));
     });
-    const Grid grid(stream, c, right);
+    const Grid grid = Grid::for_packed(stream, c, right);
     stream.parallel_for(grid.count(), [&](int64_t task) {
       const Range rows = grid.rows(task), cols = grid.cols(task);
       for (int64_t block = 0; block < right.blocks(); ++block) {

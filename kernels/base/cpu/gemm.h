@@ -1,50 +1,13 @@
-// Matrix products. The right operand is packed for the micro-kernel first; the left one is read where it lies.
+// Matrix products. The right operand is packed for the micro-kernel, and the left one is read where it lies.
 // Functions that take a stream use all its threads, and the others are for use inside a task.
 #pragma once
 
 #include <cstdint>
 
 #include "kernels/base/cpu/cpu_stream.h"
-#include "kernels/base/cpu/narrow_kernel.h"
+#include "kernels/base/cpu/packed.h"
 
 namespace ds::kernels::cpu {
-
-enum class Order { as_is, transposed };
-
-// A [depth, cols] right operand in someone else's memory: blocks of rows, each cut into the micro-kernel's panels.
-// The layout depends on the shape, the precision and the processor alone.
-class Packed {
- public:
-  Packed() = default;
-  Packed(float* data, int64_t depth, int64_t cols, Precision precision = Precision::fp32);
-
-  // The floats that `data` must hold: whole cache lines.
-  static int64_t size(int64_t depth, int64_t cols, Precision precision = Precision::fp32);
-
-  int64_t depth() const { return depth_; }
-  int64_t cols() const { return cols_; }
-  Precision precision() const { return precision_; }
-
-  int64_t blocks() const { return ceil_div(depth_, block_depth_); }
-  int64_t block_of(int64_t row) const { return row / block_depth_; }
-  Range rows_of(int64_t block) const { return Range{block, block + 1} * block_depth_ & Range{0, depth_}; }
-  // Of each column of a block.
-  int64_t words(int64_t block) const { return panel_words(precision_, rows_of(block).size()); }
-  // `col` is the first of a panel.
-  float* panel(int64_t block, int64_t col) const { return data_ + offset(block, col); }
-
- private:
-  int64_t offset(int64_t block, int64_t col) const {
-    return block * panel_words(precision_, block_depth_) * padded_cols_ + col * words(block);
-  }
-
-  float* data_ = nullptr;
-  int64_t depth_ = 0, cols_ = 0, padded_cols_ = 0, block_depth_ = 1;
-  Precision precision_ = Precision::fp32;
-};
-
-void pack(ConstMatrix from, Order order, const Packed& to);
-void pack(CpuStream& stream, ConstMatrix from, Order order, const Packed& to);
 
 // What a product is added to: nothing, the same row for every row, or a matrix, which may be the result itself.
 struct Addend {
@@ -63,10 +26,13 @@ struct Corner {
 
 // c = addend + a b. The bits of a row of c depend neither on the other rows nor on the thread count. Unless b
 // is fp32, `a` is taken as it is and meets the whole depth of b.
-void multiply(ConstMatrix a, Order order, const Packed& b, Corner corner, Addend addend, Matrix c);
+void multiply(ConstMatrix a, Order order, const Packed& b, Corner corner, Addend addend, Matrix c,
+              ReadAhead* ahead = nullptr);
 void multiply(CpuStream& stream, ConstMatrix a, const Packed& b, Addend addend, Matrix c);
-void multiply(CpuStream& stream, ConstMatrix a, ConstMatrix b, Addend addend, Matrix c,
-              Precision precision = Precision::fp32);
+// The same bits from a right operand that stays where it lies, such as in a mapped file. Each task packs the block that
+// it is about to use into its own cache.
+void multiply(CpuStream& stream, ConstMatrix a, const Factor& b, Order order, Precision precision, Addend addend,
+              Matrix c);
 
 // c += a^T b: the gradient of a weight.
 void add_transposed_product(CpuStream& stream, ConstMatrix a, ConstMatrix b, Matrix c,

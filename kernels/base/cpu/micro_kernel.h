@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "kernels/base/cpu/matrix.h"
+#include "kernels/base/cpu/read_ahead.h"
 
 namespace ds::kernels::cpu {
 
@@ -19,18 +20,29 @@ struct Strip {
   int64_t addend_stride;
   float* c;
   int64_t c_stride;
-  const float* row_scales;  // of a left operand that a NarrowKernel has turned into integers
+  const float* row_scales;  // of a left operand that a narrow kernel has turned into integers
+  ReadAhead* ahead;         // optional; it takes a step for each panel
 };
+
+using MultiplyStrip = void (*)(const Strip& strip);
+
+constexpr int64_t kWidestPanel = 32;
 
 struct MicroKernel {
   int64_t rows;  // the most that a strip may have
   int64_t cols;  // of a panel
-  void (*multiply)(const Strip& strip);
+  MultiplyStrip multiply;
   // These cut a matrix's columns into panels, one after another. The first two make panels of `cols` columns, from
   // the matrix or from its transpose. The third makes panels of `rows` columns: strips of a transposed left operand.
   void (*pack)(ConstMatrix from, float* to);
   void (*pack_transposed)(ConstMatrix from, float* to);
   void (*pack_left)(ConstMatrix from, float* to);
+  // These move bits, so a float may stand for any 32 of them.
+  void (*transpose)(ConstMatrix from, Matrix to);
+  // Makes each row of a panel two rows of 16-bit units: its low halves, and then its high ones.
+  void (*split_halves)(const float* panel, int64_t rows, float* to);
+  // Joins two rows of `count` 16-bit units, whole panels of them, into one row of each panel.
+  void (*join_halves)(const int16_t* low, const int16_t* high, int64_t count, float* to, int64_t panel_stride);
 };
 
 const MicroKernel& micro_kernel();

@@ -1,34 +1,21 @@
 // Two adjacent values of the depth share a 32-bit lane, the first in its low half, as the instructions want them.
 #include "kernels/base/cpu/narrow_kernel.h"
 
-#include <bit>
 #include <cstring>
-#include <type_traits>
 
-#ifdef __aarch64__
-#include <asm/hwcap.h>
-#include <sys/auxv.h>
-#endif
+#include "kernels/base/cpu/convert.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/base/cpu/narrow_kernel.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "kernels/base/cpu/integers-inl.h"
 #include "kernels/base/cpu/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ds::kernels::cpu::HWY_NAMESPACE {
 namespace {
-
-constexpr hn::RebindToSigned<hn::ScalableTag<float>> kInts;
-constexpr hn::Rebind<int16_t, hn::ScalableTag<float>> kShorts;
-constexpr hn::Rebind<hwy::float16_t, hn::ScalableTag<float>> kHalves;
-using Ints = hn::Vec<hn::RebindToSigned<hn::ScalableTag<float>>>;
-
-HWY_INLINE Ints ints(int32_t value) { return hn::Set(kInts, value); }
-HWY_INLINE Ints low_half(Ints pairs) { return hn::ShiftRight<16>(hn::ShiftLeft<16>(pairs)); }
-HWY_INLINE Ints magnitude_bits(Vec x) { return hn::BitCast(kInts, hn::Abs(x)); }  // a NaN's are the largest
 
 HWY_INLINE Ints splat_pair(const float* word) {
   int32_t pair = 0;
@@ -36,30 +23,11 @@ HWY_INLINE Ints splat_pair(const float* word) {
   return ints(pair);
 }
 
-// To the nearest even, as a signed 16-bit number.
-HWY_INLINE Ints bf16_bits(Vec x) {
-  const Ints bits = hn::BitCast(kInts, hn::IfThenElse(hn::IsNaN(x), hn::NaN(kFloats), x));
-  const Ints rounding = (hn::ShiftRight<16>(bits) & ints(1)) + ints(0x7FFF);
-  return hn::ShiftRight<16>(hn::IfThenElse(hn::RebindMask(kInts, hn::IsNaN(x)), bits, bits + rounding));
-}
-
-// What takes values up to `largest` to integers up to `limit`. A NaN or an infinity stays in the scale that undoes it.
-HWY_INLINE Vec quantising_factor(Vec largest, float limit) {
-  return hn::IfThenElseZero(largest > splat(1e-30F), splat(limit) / largest);
-}
-
 struct HalfWeights : FloatArithmetic {
   static constexpr int kBytes = 2;
 
   static HWY_INLINE Vec right(const char* at) {
     return hn::PromoteTo(kFloats, hn::LoadU(kHalves, reinterpret_cast<const hwy::float16_t*>(at)));
-  }
-
-  static void narrow(const float* panel, int64_t depth, float* to) {
-    for (int64_t i = 0; i < depth * kCols; i += kLanes) {
-      hn::StoreU(hn::DemoteTo(kHalves, hn::LoadU(kFloats, panel + i)), kHalves,
-                 reinterpret_cast<hwy::float16_t*>(to) + i);
-    }
   }
 };
 
@@ -85,21 +53,7 @@ struct Bf16Pairs : FloatArithmetic {
 
   // Returns the row's scale.
   static HWY_INLINE float narrow_row(const float* row, int64_t depth, int16_t* to) {
-    for (Cursor at(0, depth); at.more(); at.advance(), to += kLanes) {
-      hn::StoreU(hn::DemoteTo(kShorts, bf16_bits(at.load(row))), kShorts, to);
-    }
-    return 1;
-  }
-
-  static void narrow(const float* panel, int64_t depth, float* to) {
-    for (int64_t k = 0; k < depth; k += 2) {
-      for (int64_t col = 0; col < kCols; col += kLanes) {
-        const Ints first = bf16_bits(hn::LoadU(kFloats, panel + k * kCols + col));
-        const Ints second = bf16_bits(hn::LoadU(kFloats, panel + (k + 1) * kCols + col));
-        hn::StoreU((first & ints(0xFFFF)) | hn::ShiftLeft<16>(second), kInts,
-                   reinterpret_cast<int32_t*>(to) + k / 2 * kCols + col);
-      }
-    }
+    return narrow(row, depth, DType::bf16, to);
   }
 };
 
@@ -108,7 +62,7 @@ template <bool kByVnni>
 struct IntegerPairs {
   using Sum = Ints;
   static constexpr int kBytes = 2, kHeaderWords = 1;
-  static constexpr float kLeftLimit = 32767, kRightLimit = 127;
+  static constexpr float kLeftLimit = 32767;
 
   static HWY_INLINE Sum zero() { return hn::Zero(kInts); }
   static HWY_INLINE Ints left(const float* word) { return splat_pair(word); }
@@ -153,29 +107,12 @@ struct IntegerPairs {
   }
 
   static HWY_INLINE float narrow_row(const float* row, int64_t depth, int16_t* to) {
-    Ints bits = zero();
-    for (Cursor at(0, depth); at.more(); at.advance()) bits = hn::Max(bits, magnitude_bits(at.load(row)));
-    const Vec largest = hn::BitCast(kFloats, hn::MaxOfLanes(kInts, bits));
+    const Vec largest = largest_magnitude(row, depth);
     const Vec factor = quantising_factor(largest, kLeftLimit);
     for (Cursor at(0, depth); at.more(); at.advance(), to += kLanes) {
       hn::StoreU(hn::DemoteTo(kShorts, hn::NearestInt(at.load(row) * factor)), kShorts, to);
     }
     return hn::GetLane(largest) / kLeftLimit;
-  }
-
-  static void narrow(const float* panel, int64_t depth, float* to) {
-    for (int64_t col = 0; col < kCols; col += kLanes) {
-      const auto row = [&](int64_t k) HWY_ATTR { return hn::LoadU(kFloats, panel + k * kCols + col); };
-      Ints bits = zero();
-      for (int64_t k = 0; k < depth; ++k) bits = hn::Max(bits, magnitude_bits(row(k)));
-      const Vec largest = hn::BitCast(kFloats, bits), factor = quantising_factor(largest, kRightLimit);
-      hn::StoreU(largest / splat(kRightLimit), kFloats, to + col);
-      for (int64_t k = 0; k < depth; k += 2) {
-        const Ints first = hn::NearestInt(row(k) * factor), second = hn::NearestInt(row(k + 1) * factor);
-        hn::StoreU(hn::DemoteTo(kShorts, low_half((first & ints(0xFF)) | hn::ShiftLeft<8>(second))), kShorts,
-                   reinterpret_cast<int16_t*>(to + kCols) + k / 2 * kCols + col);
-      }
-    }
   }
 };
 
@@ -197,32 +134,16 @@ void multiply_pairs(const Strip& strip) {
   multiply_strip<With>(pairs);
 }
 
-bool target_has_bf16() {
+MultiplyStrip target_narrow_kernel(Precision precision) {
+  if (precision == Precision::fp16) return multiply_strip<HalfWeights>;
 #if HWY_TARGET == HWY_AVX3
-  return __builtin_cpu_supports("avx512bf16");
-#elif HWY_TARGET == HWY_NEON
-  return (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0;
-#else
-  return false;
+  if (precision == Precision::int8 && __builtin_cpu_supports("avx512vnni")) return multiply_pairs<IntegerPairs<true>>;
 #endif
-}
-
-template <class With>
-NarrowKernel kernel_of_pairs() {
-  return {multiply_pairs<With>, With::narrow};
-}
-
-NarrowKernel target_narrow_kernel(Precision precision) {
-  if (precision == Precision::fp16) return {multiply_strip<HalfWeights>, HalfWeights::narrow};
-#if HWY_TARGET == HWY_AVX3
-  if (precision == Precision::int8 && __builtin_cpu_supports("avx512vnni"))
-    return kernel_of_pairs<IntegerPairs<true>>();
-#endif
-  if (precision == Precision::int8) return kernel_of_pairs<IntegerPairs<false>>();
+  if (precision == Precision::int8) return multiply_pairs<IntegerPairs<false>>;
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON
-  if (target_has_bf16()) return kernel_of_pairs<Bf16Pairs<true>>();
+  if (has_bf16_instructions()) return multiply_pairs<Bf16Pairs<true>>;
 #endif
-  return kernel_of_pairs<Bf16Pairs<false>>();
+  return multiply_pairs<Bf16Pairs<false>>;
 }
 
 }  // namespace
@@ -233,9 +154,7 @@ HWY_AFTER_NAMESPACE();
 namespace ds::kernels::cpu {
 
 HWY_EXPORT(target_narrow_kernel);
-HWY_EXPORT(target_has_bf16);
-NarrowKernel narrow_kernel(Precision precision) { return HWY_DYNAMIC_DISPATCH(target_narrow_kernel)(precision); }
-bool has_bf16_instructions() { return HWY_DYNAMIC_DISPATCH(target_has_bf16)(); }
+MultiplyStrip narrow_kernel(Precision precision) { return HWY_DYNAMIC_DISPATCH(target_narrow_kernel)(precision); }
 
 }  // namespace ds::kernels::cpu
 #endif

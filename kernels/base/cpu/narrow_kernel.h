@@ -13,7 +13,7 @@
 namespace ds::kernels::cpu {
 
 // The most rows of a block: so many products of 16 and 8 bits still fit in 32.
-constexpr int64_t kNarrowDepth = 512;
+constexpr int64_t kNarrowDepth = kLongestScaledBlock;
 
 // The 32-bit words that each column of a panel takes, at any precision.
 constexpr int64_t panel_words(Precision precision, int64_t depth) {
@@ -21,16 +21,7 @@ constexpr int64_t panel_words(Precision precision, int64_t depth) {
   return precision == Precision::fp32 ? depth : ceil_div(depth, 2);
 }
 
-struct NarrowKernel {
-  // The strip covers the whole depth of its panels, and its a_step is 1.
-  void (*multiply)(const Strip& strip);
-  // From a panel of fp32 with an even number of rows, the last of which is zero if `depth` is odd.
-  void (*narrow)(const float* panel, int64_t depth, float* to);
-};
-
-NarrowKernel narrow_kernel(Precision precision);
-
-// Without them bf16 is imitated: it rounds alike, and is slower than fp32.
-bool has_bf16_instructions();
+// Its strip covers the whole depth of its panels, and has an a_step of 1.
+MultiplyStrip narrow_kernel(Precision precision);
 
 }  // namespace ds::kernels::cpu

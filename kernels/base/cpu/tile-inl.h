@@ -106,6 +106,7 @@ HWY_NOINLINE void multiply_rows(const Strip& s) {
     }
   }
   for (; col < s.cols; col += kCols) {
+    if (s.ahead != nullptr) s.ahead->step();
     float edge[Rows * kCols];
     const bool whole = col + kCols <= s.cols;
     multiply_tile<With, Rows, 1>(s, col, whole ? s.addend : nullptr, whole ? s.c + col : edge,

@@ -20,7 +20,7 @@ struct AddInto {
 }  // namespace
 
 void add_column_sums(CudaStream& stream, const Matrix& x, float* sums) {
-  sum_columns<1>(stream, x.rows, x.cols, Elements{x.data, x.stride}, AddInto{sums});
+  sum_columns<1>(stream, x.rows, x.cols, Elements{static_cast<const float*>(x.data), x.stride}, AddInto{sums});
 }
 
 }  // namespace ds::kernels::cuda

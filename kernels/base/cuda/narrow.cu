@@ -37,31 +37,35 @@ __global__ void narrow_both(Narrowing a, Narrowing b, bool to_bf16) {
   for (const int64_t i : grid_stride(b.units())) b.convert(i, to_bf16);
 }
 
-void narrow_now(CudaStream& stream, const Narrowing& a, const Narrowing& b) {
-  launch(stream, narrow_both, grid_for(std::max(a.units(), b.units())), a, b, stream.precision() == Precision::bf16);
+void narrow_now(CudaStream& stream, Precision precision, const Narrowing& a, const Narrowing& b) {
+  launch(stream, narrow_both, grid_for(std::max(a.units(), b.units())), a, b, precision == Precision::bf16);
 }
 
-// Returns the work that is still to be done, which is none for a matrix that has a cache.
-Narrowing prepare_narrowing(CudaStream& stream, const Matrix& matrix, NarrowMatrix& copy) {
+// Returns the work that is still to be done, which is none for a matrix that is narrow or has a cache.
+Narrowing prepare_narrowing(CudaStream& stream, Precision precision, const Matrix& matrix, NarrowMatrix& result) {
+  if (matrix.dtype != DType::f32) {
+    result = {matrix.data, matrix.stride};
+    return {};
+  }
   const Matrix stored = matrix.transposed ? matrix.t() : matrix;
-  Narrowing work{stored.data, stored.rows, stored.cols, stored.stride};
-  copy.stride = work.row_units() * kTensorCoreUnit;
-  copy.values = WeightCache::packed(stream, matrix.cache, [&] {
+  Narrowing work{static_cast<const float*>(stored.data), stored.rows, stored.cols, stored.stride};
+  const auto copy = WeightCache::packed(stream, matrix.cache, precision, [&] {
     Buffer values = stream.allocate_array<NarrowUnit>(work.units());
     work.to = values.as<NarrowUnit>();
-    if (matrix.cache != nullptr) narrow_now(stream, work, {});
+    if (matrix.cache != nullptr) narrow_now(stream, precision, work, {});
     return values;
   });
+  result = {copy->data(), work.row_units() * kTensorCoreUnit, copy};
   return matrix.cache != nullptr ? Narrowing{} : work;
 }
 
 }  // namespace
 
-std::array<NarrowMatrix, 2> narrow_factors(CudaStream& stream, const Matrix& a, const Matrix& b) {
-  std::array<NarrowMatrix, 2> copies;
-  const Narrowing left = prepare_narrowing(stream, a, copies[0]), right = prepare_narrowing(stream, b, copies[1]);
-  narrow_now(stream, left, right);
-  return copies;
+std::array<NarrowMatrix, 2> narrow_factors(CudaStream& stream, Precision precision, const Matrix& a, const Matrix& b) {
+  std::array<NarrowMatrix, 2> factors;
+  const Narrowing left = prepare_narrowing(stream, precision, a, factors[0]);
+  narrow_now(stream, precision, left, prepare_narrowing(stream, precision, b, factors[1]));
+  return factors;
 }
 
 }  // namespace ds::kernels::cuda

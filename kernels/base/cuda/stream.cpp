@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "common/profile.h"
 #include "kernels/base/cuda/kernel_timer.h"
+#include "kernels/base/cuda/narrow.h"
 
 namespace ds::kernels {
 namespace {
@@ -46,16 +47,6 @@ std::shared_ptr<MemoryPool> pool_of(Device device, CudaMemory::Kind kind) {
   return std::make_shared<MemoryPool>(
       (kind == CudaMemory::Kind::device ? "" : "the pinned host memory of ") + device.name(),
       std::make_unique<CudaMemory>(device, kind), /*reuse=*/true);
-}
-
-void require_precision(Device device, const cudaDeviceProp& gpu, Precision precision) {
-  constexpr int kAmpere = 8;
-  if (precision == Precision::int8)
-    fail<UsageError>("the precision int8 is for the CPU; on {} use fp16", device.name());
-  if ((precision == Precision::tf32 || precision == Precision::bf16) && gpu.major < kAmpere) {
-    fail<UsageError>("the precision {} needs an Ampere or later GPU, and {} is a {}; use fp16", name_of(precision),
-                     device.name(), gpu.name);
-  }
 }
 
 }  // namespace
@@ -121,9 +112,24 @@ CudaStream::CudaStream(Device device, const StreamOptions& options)
   DS_CUDA(cudaSetDevice, device.index());
   cudaDeviceProp properties{};
   DS_CUDA(cudaGetDeviceProperties, &properties, device.index());
-  require_precision(device, properties, precision());
+  generation_ = properties.major;
   hardware_ = properties.name;
   DS_CUDA(cudaStreamCreateWithFlags, &stream_, cudaStreamNonBlocking);
+}
+
+void CudaStream::require(Precision precision) const {
+  constexpr int kAmpere = 8;
+  if (precision == Precision::int8)
+    fail<UsageError>("the precision int8 is for the CPU; on {} use fp16", device().name());
+  if ((precision == Precision::tf32 || precision == Precision::bf16) && generation_ < kAmpere) {
+    fail<UsageError>("the precision {} needs an Ampere or later GPU, and {} is a {}; use fp16", name_of(precision),
+                     device().name(), hardware_);
+  }
+}
+
+// cuBLAS takes both factors in one type. A weight that tensor cores would need padded is narrowed for its products.
+DType CudaStream::type_for_weight(Precision precision, DType /*stored*/, int64_t rows, int64_t cols) const {
+  return rows % cuda::kTensorCoreUnit == 0 && cols % cuda::kTensorCoreUnit == 0 ? weight_type(precision) : DType::f32;
 }
 
 CudaStream::~CudaStream() {

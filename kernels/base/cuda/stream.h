@@ -20,6 +20,8 @@ class CudaStream final : public Stream {
   CudaStream& operator=(const CudaStream&) = delete;
   ~CudaStream() override;
 
+  void require(Precision precision) const override;
+  DType type_for_weight(Precision precision, DType stored, int64_t rows, int64_t cols) const override;
   std::string hardware() const override { return hardware_; }
   void upload(void* to, const void* host, size_t bytes) override;
   void download(void* host, const void* from, size_t bytes) override;
@@ -66,6 +68,7 @@ class CudaStream final : public Stream {
   };
 
   std::string hardware_;
+  int generation_ = 0;  // the major number of its compute capability
   cudaStream_t stream_ = nullptr;
   std::shared_ptr<MemoryPool> staging_;
   std::vector<Transfer> transfers_;

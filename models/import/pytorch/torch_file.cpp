@@ -1,10 +1,13 @@
 #include "models/import/pytorch/torch_file.h"
 
+#include <algorithm>
+#include <mutex>
 #include <set>
 
 #include "common/error.h"
 #include "engine/io/element_type.h"
 #include "engine/io/file_kind.h"
+#include "engine/io/safetensors.h"
 #include "models/import/pytorch/container.h"
 
 namespace ds {
@@ -71,26 +74,26 @@ TensorView view_of(const Pickled& arguments) {
   return view;
 }
 
-std::vector<float> gather(const TensorView& view, std::string_view storage) {
+HostTensor gather(const TensorView& view, std::string_view storage) {
   const int64_t count = element_count(view.shape);
-  if (count == 0) return {};
+  if (count == 0) return {view.shape, {}};
   const uint64_t width = element_bytes(view.storage.type);
-  std::vector<float> span =
-      to_floats(view.storage.type, storage.substr(view.offset * width, (end_of(view) - view.offset) * width));
+  const auto bytes =
+      std::as_bytes(std::span(storage)).subspan(view.offset * width, (end_of(view) - view.offset) * width);
 
   bool is_row_major = true;
   int64_t stride = 1;
   for (size_t d = view.shape.size(); d-- > 0; stride *= view.shape[d])
     is_row_major = is_row_major && (view.shape[d] == 1 || view.strides[d] == stride);
-  if (is_row_major) return span;
+  if (is_row_major) return tensor_from_bytes(view.shape, view.storage.type, bytes.first(count * width));
 
-  std::vector<float> values(count);
+  std::vector<std::byte> in_order(count * width);
   for (int64_t i = 0; i < count; ++i) {
     int64_t rest = i, at = 0;
     for (size_t d = view.shape.size(); d-- > 0; rest /= view.shape[d]) at += rest % view.shape[d] * view.strides[d];
-    values[i] = span[at];
+    std::copy_n(&bytes[at * width], width, &in_order[i * width]);
   }
-  return values;
+  return tensor_from_bytes(view.shape, view.storage.type, in_order);
 }
 
 }  // namespace
@@ -102,16 +105,18 @@ class TorchFile::Storages {
 
   const TorchContainer& container() const { return *container_; }
 
-  std::string_view bytes(const StorageId& storage) {
-    if (storage.key != key_) {
-      bytes_ = container_->read(storage);
-      key_ = storage.key;
+  HostTensor read(const TensorView& view) {
+    const std::lock_guard lock(mutex_);
+    if (view.storage.key != key_) {
+      bytes_ = container_->read(view.storage);
+      key_ = view.storage.key;
     }
-    return bytes_;
+    return gather(view, bytes_);
   }
 
  private:
   std::unique_ptr<TorchContainer> container_;
+  std::mutex mutex_;
   std::string key_, bytes_;
 };
 
@@ -145,8 +150,7 @@ StoredTensors TorchFile::tensors(const Pickled& dict) const {
       storages_->container().require(view.storage);
       listed += static_cast<double>(element_count(view.shape));
       if (keys.insert(view.storage.key).second) stored += static_cast<double>(view.storage.elements);
-      tensors[std::string(key.text())] = {
-          view.shape, [storages = storages_, view] { return gather(view, storages->bytes(view.storage)); }};
+      tensors[std::string(key.text())] = {view.shape, [storages = storages_, view] { return storages->read(view); }};
     } catch (const Error& error) {
       fail("{}: tensor {:.100}: {}", path_.string(), key.text(), error.what());
     }
@@ -158,7 +162,7 @@ StoredTensors TorchFile::tensors(const Pickled& dict) const {
 }
 
 StoredTensors read_tensors(const std::filesystem::path& path) {
-  if (file_kind(File::open(path)) == FileKind::safetensors) return safetensors_tensors(path);
+  if (file_kind(File::open(path)) == FileKind::safetensors) return safetensors_tensors(SafetensorsFile(path));
   const TorchFile file(path);
   return file.tensors(file.root());
 }

@@ -13,8 +13,8 @@ namespace {
 constexpr RandomKey kKey(5);
 
 void expect_steady_steps(const Specimen& specimen, const StepOptions& options, Precision precision = Precision::fp32) {
-  const auto stream = kernels::open_stream(Device::cuda(1), {.precision = precision});
-  const auto model = specimen.make_model(*stream);
+  const auto stream = kernels::open_stream(Device::cuda(1), {});
+  const auto model = specimen.make_model(*stream, nullptr, precision);
   SoloCommunicator alone(*stream);
   TrainStep step(alone, *model, options);
   if (step.loss_scale()) step.loss_scale()->factor = 64;
@@ -62,8 +62,8 @@ TEST(SteadyStep, IsAsSteadyInFp16) {
 }
 
 int64_t launches_in_a_step(const Specimen& specimen, const Lengths& lengths, Precision precision = Precision::fp32) {
-  const auto stream = kernels::open_stream(Device::cuda(0), {.precision = precision});
-  const auto model = specimen.make_model(*stream);
+  const auto stream = kernels::open_stream(Device::cuda(0), {});
+  const auto model = specimen.make_model(*stream, nullptr, precision);
   SoloCommunicator alone(*stream);
   TrainStep step(alone, *model, {});
   const sim::Counters before = sim::counters();
@@ -128,12 +128,13 @@ TEST(SteadyStep, LargeUploadsThatGrowTakeTurnsInTheBuffersOfTheLargestTwo) {
   EXPECT_EQ((sim::counters() - before).pinned_allocations, 0);
 }
 
+// A weight of awkward size is rounded when it is first used, and the others when they are loaded.
 TEST(SteadyStep, InferenceRoundsAWeightOnceUntilItChanges) {
-  const auto stream = kernels::open_stream(Device::cuda(0), {.precision = Precision::bf16});
-  const auto model = first_specimen("conformer").make_model(*stream);
+  const auto stream = kernels::open_stream(Device::cuda(0), {});
+  const auto model = first_specimen("conformer").make_model(*stream, nullptr, Precision::bf16);
   const auto launches_and_frames = [&] {
     const sim::Counters before = sim::counters();
-    Context ctx(*stream, Mode::inference);
+    Context ctx = model->context(*stream, Mode::inference);
     const Floats frames = model->forward(ctx, made_up_batch(*model, {24}), nullptr).frames.value().to_host(*stream);
     return std::pair((sim::counters() - before).launches, frames);
   };
@@ -147,10 +148,10 @@ TEST(SteadyStep, InferenceRoundsAWeightOnceUntilItChanges) {
 TEST(SteadyStep, TuringRefusesThePrecisionsThatItLacks) {
   const int usual = std::exchange(sim::settings().generation, 7);
   for (const Precision precision : {Precision::tf32, Precision::bf16}) {
-    EXPECT_THAT(error_of<UsageError>([&] { kernels::open_stream(Device::cuda(0), {.precision = precision}); }),
+    EXPECT_THAT(error_of<UsageError>([&] { kernels::open_stream(Device::cuda(0), {})->require(precision); }),
                 Mentions(name_of(precision), "Ampere", "cuda:0"));
   }
-  EXPECT_NO_THROW(kernels::open_stream(Device::cuda(0), {.precision = Precision::fp16}));
+  EXPECT_NO_THROW(kernels::open_stream(Device::cuda(0), {})->require(Precision::fp16));
   sim::settings().generation = usual;
 }
 

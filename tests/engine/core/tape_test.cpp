@@ -5,6 +5,7 @@
 #include "engine/ops/hardtanh.h"
 #include "engine/ops/linear.h"
 #include "tests/support/errors.h"
+#include "tests/support/stored.h"
 
 namespace ds::test::tape_test {
 namespace {
@@ -58,7 +59,7 @@ TEST_F(Core, InferenceSeesNewWeights) {
   ParameterStore store;
   const Linear layer(Scope(store) / "out", 1, 1, Bias::no);
   for (const float weight : {2.0F, 5.0F}) {
-    store.load(*stream, [&](const Parameter&) { return std::vector{weight}; });
+    store.load(*stream, from_floats([&](const Parameter&) { return std::vector{weight}; }));
     Context ctx(*stream, Mode::inference);
     EXPECT_THAT(layer(ctx, leaf({1, 1}, {3})).value().to_host(*stream), ElementsAre(3 * weight));
   }

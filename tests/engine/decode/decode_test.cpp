@@ -11,6 +11,7 @@
 #include "engine/io/safetensors.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
+#include "tests/support/stored.h"
 
 namespace ds::test::decode_test {
 namespace {
@@ -182,7 +183,7 @@ TEST(CtcPrefixScorer, P7MatchesEspnet) {
     const SafetensorsFile file(reference(name));
     const auto classes = static_cast<int32_t>(file.entry("utt0.ctc_logp").shape[1]);
     const auto scores = prefix_scores(file.read("utt0.ctc_logp"), {classes, 0, classes - 1, classes - 1},
-                                      file.read<int32_t>("utt0.tokens"));
+                                      integers_in<int32_t>(file, "utt0.tokens"));
     const Floats expected = file.read("utt0.ctc_prefix");
     ASSERT_EQ(expected.size(), scores.size() * classes);
     for (size_t i = 0; i < expected.size(); ++i)

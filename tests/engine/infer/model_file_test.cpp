@@ -2,11 +2,13 @@
 
 #include <cmath>
 
+#include "common/resident_memory.h"
 #include "engine/infer/recognize.h"
 #include "engine/io/safetensors.h"
 #include "models/registry.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
+#include "tests/support/stored.h"
 
 namespace ds::test::model_file_test {
 namespace {
@@ -15,7 +17,30 @@ namespace fs = std::filesystem;
 
 class ModelFile : public ::testing::Test {
  protected:
-  std::unique_ptr<Model> load(const fs::path& path) { return load_model(path, *stream, make_architecture); }
+  std::unique_ptr<Model> load(const fs::path& path, Precision precision = Precision::fp32) {
+    return load_model(path, *stream, make_architecture, precision);
+  }
+
+  // With 19 million weights it is mapped.
+  std::unique_ptr<Model> conformer(int layers, int width) const {
+    const auto architecture = make_architecture("conformer");
+    apply_settings(*architecture, {{"num-hidden-layers", std::to_string(layers)},
+                                   {"hidden-size", std::to_string(width)},
+                                   {"intermediate-size", std::to_string(4 * width)},
+                                   {"subsampling-conv-channels", "8"}});
+    const std::string_view alphabet = "AB C";
+    data::FeatureOptions features;
+    apply_settings(features, {{"features", "nemo-mel"}});
+    return std::make_unique<Model>(*architecture, features,
+                                   data::Labels::from_texts({&alphabet, 1}, architecture->label_scheme()));
+  }
+
+  std::vector<float> output_of(const Model& model) {
+    data::Batch batch{.frames = {40}, .features = std::vector<float>(size_t{40} * model.features().width())};
+    for (size_t i = 0; i < batch.features.size(); ++i) batch.features[i] = std::sin(static_cast<float>(i));
+    Context ctx = model.context(*stream, Mode::inference);
+    return model.forward(ctx, batch, nullptr).frames.value().to_host(*stream);
+  }
 
   std::string refusal(const std::string& bytes) {
     return error_of([&] { load(dir.write("bad.safetensors", bytes)); });
@@ -47,6 +72,77 @@ TEST_F(ModelFile, SavingWhatWasLoadedLosesNothing) {
   EXPECT_EQ(second->architecture_settings(), first->architecture_settings());
   EXPECT_EQ(settings_of(second->features().options()), settings_of(first->features().options()));
   EXPECT_EQ(second->labels().symbols(), first->labels().symbols());
+}
+
+TEST_F(ModelFile, AFileInFewerBitsGivesWhatThatPrecisionGivesFromFp32) {
+  const auto model = conformer(1, 132);  // rows of 528 have two scales
+  model->parameters().initialise(*stream, RandomKey(1));
+  save_model(dir / "wide.safetensors", *model, *stream);
+  for (const Precision precision : {Precision::bf16, Precision::fp16, Precision::int8}) {
+    SCOPED_TRACE(name_of(precision));
+    const fs::path narrow = dir / "narrow.safetensors", again = dir / "again.safetensors";
+    save_model(narrow, *model, *stream, {.matrix_type = weight_type(precision)});
+    EXPECT_LT(fs::file_size(narrow),
+              fs::file_size(dir / "wide.safetensors") * (size_of(weight_type(precision)) + 0.25) / 4);
+    EXPECT_EQ(output_of(*load(narrow, precision)), output_of(*load(dir / "wide.safetensors", precision)));
+    EXPECT_NE(output_of(*load(narrow)), output_of(*model));
+    EXPECT_THAT(output_of(*load(narrow)), ::testing::Pointwise(::testing::FloatNear(0.05F), output_of(*model)));
+
+    save_model(again, *load(narrow), *stream);
+    EXPECT_EQ(read_file(again), read_file(narrow)) << "tensors keep their stored type";
+    save_model(again, *load(dir / "wide.safetensors", precision), *stream);
+    EXPECT_EQ(read_file(again), read_file(dir / "wide.safetensors")) << "the precision of a run rounds no file";
+  }
+}
+
+TEST_F(ModelFile, ALargeModelIsReadWhereItLiesAndNoticesWritesToItsFile) {
+  const fs::path path = dir / "large.safetensors";
+  const auto original = conformer(3, 512);
+  original->parameters().initialise(*stream, RandomKey(1));
+  save_model(path, *original, *stream);
+  const std::vector<float> expected = output_of(*original);
+
+  const size_t before = resident_memory().anonymous;
+  const auto model = load(path);
+  EXPECT_EQ(output_of(*model), expected);
+  EXPECT_GT(model->parameters().mapped_bytes(), 0.98 * fs::file_size(path));
+  EXPECT_LT(resident_memory().anonymous, before + fs::file_size(path) / 4);
+
+  fs::create_hard_link(path, dir / "same");
+  save_model(path, *load(format1), *stream);
+  EXPECT_EQ(output_of(*model), expected) << "a file that is replaced by renaming stays as it was";
+  dir.write("same", "cut short");
+  EXPECT_THAT(error_of([&] { output_of(*model); }), Mentions("large.safetensors", "written to"));
+}
+
+TEST_F(ModelFile, FrozenWeightsMayStayInABaseFile) {
+  const auto model = conformer(2, 32);
+  model->parameters().freeze([](const Parameter& p) { return p.name().starts_with("encoder"); });
+  model->parameters().initialise(*stream, RandomKey(1));
+  save_model(dir / "base.safetensors", *model, *stream);
+  model->parameters().overwrite(*stream,
+                                from_floats([](const Parameter& p) { return p.initial_values(RandomKey(2)); }));
+  const CheckedFile base(dir / "base.safetensors");
+  const fs::path part = dir / "part.safetensors";
+  save_model(part, *model, *stream, {.base = &base});
+  EXPECT_FALSE(SafetensorsFile(part).entries().contains("encoder.layers.0.feed_forward1.linear1.weight"));
+  EXPECT_EQ(output_of(*load(part)), output_of(*model));
+
+  model->parameters().initialise(*stream, RandomKey(3));
+  save_model(base.path(), *model, *stream);
+  EXPECT_THAT(error_of([&] { load(part); }), Mentions("part.safetensors", "base.safetensors", "another model"));
+  fs::remove(base.path());
+  EXPECT_THAT(error_of([&] { load(part); }), Mentions("base.safetensors", "missing"));
+}
+
+TEST_F(ModelFile, DamageToAnyTensorIsFoundAndNamed) {
+  save_model(dir / "sound.safetensors", *load(format1), *stream, {.matrix_type = DType::i8});
+  const SafetensorsFile sound(dir / "sound.safetensors");
+  for (const auto& [name, entry] : sound.entries()) {
+    std::string bytes = read_file(sound.path());
+    bytes[entry.offset] ^= 1;
+    EXPECT_THAT(refusal(bytes), Mentions("damaged", name));
+  }
 }
 
 TEST_F(ModelFile, EveryTruncationIsRefusedByName) {
@@ -100,8 +196,8 @@ TEST_F(ModelFile, RandomDamageToTheHeaderIsAnErrorOrHarmless) {
 TEST_F(ModelFile, P6WeightsThatAreNotFiniteLeaveTheOldFileWhole) {
   const fs::path path = dir.write("model.safetensors", stored);
   const std::unique_ptr<Model> model = load(path);
-  model->parameters().load(*stream,
-                           [](const Parameter& p) { return std::vector<float>(element_count(p.shape()), NAN); });
+  model->parameters().load(
+      *stream, from_floats([](const Parameter& p) { return std::vector<float>(element_count(p.shape()), NAN); }));
   EXPECT_THAT(error_of([&] { save_model(path, *model, *stream); }), Mentions("was not written", "finite"));
   EXPECT_EQ(read_file(path), stored);
 }

@@ -375,7 +375,8 @@ TEST(Runner, BucketsAreFinalWhenTheTapeSaysSoAndBeforeBackwardEnds) {
     model.parameters().enable_gradients(ranks.stream());
     const data::Batch batch = data::load_batch({clips.corpus, model.features(), &model.labels()}, clips.all());
     const Targets targets{make_layout(batch.target_lengths), batch.targets};
-    Context ctx(ranks.stream(), Mode::training, {kKey, kKey}, [&](const Tensor& sums) { ranks.all_reduce(sums); });
+    Context ctx(ranks.stream(), Mode::training, {kKey, kKey});
+    ctx.join_ranks([&](const Tensor& sums) { ranks.all_reduce(sums); });
     std::map<int64_t, Floats> snapshots;
     ctx.backward(model.forward(ctx, batch, &targets).losses, {1.0}, [&](int64_t from) {
       snapshots.emplace(from, model.parameters().gradients().to_host(ranks.stream()));

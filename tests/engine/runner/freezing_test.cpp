@@ -7,6 +7,7 @@
 #include "engine/train/step.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/device/specimens.h"
+#include "tests/support/stored.h"
 
 namespace ds::test::freezing_test {
 namespace {
@@ -100,7 +101,7 @@ TEST_P(OnEachDevice, AFrozenBatchNormIsTheLinearMapOfItsRunningStatistics) {
   const Linear head(Scope(store) / "head", 1, 1, Bias::no);
   const std::map<std::string, float> values = {
       {"norm.weight", 3}, {"norm.bias", 1}, {"norm.running_mean", 2}, {"norm.running_var", 4}, {"head.weight", 1}};
-  store.load(stream(), [&](const Parameter& p) { return Floats{values.at(p.name())}; });
+  store.load(stream(), from_floats([&](const Parameter& p) { return Floats{values.at(p.name())}; }));
   store.enable_gradients(stream());
 
   Context ctx(stream(), Mode::training);

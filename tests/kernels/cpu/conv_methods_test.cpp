@@ -26,8 +26,10 @@ struct Problem {
 
   Problem& solve(Method method, int threads) {
     CpuStream stream = stream_with(threads);
-    method.forward(stream, {shape, x_layout, y_layout, x.in(), weight.in(), bias.in(), y.out(), nullptr});
-    method.backward(stream, {shape, x_layout, y_layout, x.in(), weight.in(), dy.in(), dx.out(), dweight.out()});
+    method.forward(stream,
+                   {Precision::fp32, shape, x_layout, y_layout, x.in(), weight.in(), bias.in(), y.out(), nullptr});
+    method.backward(
+        stream, {Precision::fp32, shape, x_layout, y_layout, x.in(), weight.in(), dy.in(), dx.out(), dweight.out()});
     return *this;
   }
 

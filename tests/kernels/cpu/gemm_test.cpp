@@ -40,7 +40,8 @@ TEST_P(Gemm, ProductMatchesDoublePrecision) {
     HostMatrix c(size.rows, size.cols, random);
     const auto expected = plus_product(
         c, [&](int64_t r, int64_t k) { return a.at(r, k); }, b);
-    multiply(stream, matrix_of(a.in()), matrix_of(b.in()), Addend::of(matrix_of(c.in())), matrix_of(c.out()));
+    multiply(stream, matrix_of(a.in()), b.in(), Order::as_is, Precision::fp32, Addend::of(matrix_of(c.in())),
+             matrix_of(c.out()));
     EXPECT_TRUE(near(c.values, expected, 2e-6F)) << size.rows << " x " << size.depth << " x " << size.cols;
   }
 }
@@ -79,7 +80,7 @@ TEST_P(Gemm, ARowsBitsDependOnNeitherOtherRowsNorThreads) {
   const auto last_row = [&](int64_t rows, int threads) {
     CpuStream stream = stream_with(threads);
     HostMatrix c(rows, b.cols, random);
-    multiply(stream, matrix_of(a.in()).row_range({a.rows - rows, a.rows}), matrix_of(b.in()),
+    multiply(stream, matrix_of(a.in()).row_range({a.rows - rows, a.rows}), b.in(), Order::as_is, Precision::fp32,
              Addend::bias(bias.values.data()), matrix_of(c.out()));
     return std::vector<float>(c.values.end() - b.cols, c.values.end());
   };

@@ -1,6 +1,9 @@
 // Products at fp16, bf16 and int8, against double precision on factors that the test rounds by itself.
+#include <fmt/format.h>
+
 #include <limits>
 
+#include "kernels/base/cpu/convert.h"
 #include "kernels/base/cpu/gemm.h"
 #include "tests/kernels/cpu/on_each_target.h"
 
@@ -41,13 +44,90 @@ std::vector<float> exact(const HostMatrix& a, const HostMatrix& b, const HostMat
   return c;
 }
 
-std::vector<float> product(Precision precision, const HostMatrix& a, const HostMatrix& b, const HostMatrix& bias,
+HostMatrix transposed(HostMatrix x) {
+  const HostMatrix before = x;
+  std::swap(x.rows, x.cols);
+  for (int64_t i = 0; i < x.rows * x.cols; ++i) x.values[i] = before.at(i % x.cols, i / x.cols);
+  return x;
+}
+
+std::vector<float> product(Precision precision, const HostMatrix& a, In b, Order order, const HostMatrix& bias,
                            int threads = 3) {
   CpuStream stream = stream_with(threads);
-  std::vector<float> c(a.rows * b.cols);
-  multiply(stream, matrix_of(a.in()), matrix_of(b.in()), Addend::bias(bias.values.data()), {c.data(), a.rows, b.cols},
-           precision);
+  std::vector<float> c(a.rows * bias.cols);
+  multiply(stream, matrix_of(a.in()), b, order, precision, Addend::bias(bias.values.data()),
+           {c.data(), a.rows, bias.cols});
   return c;
+}
+
+// Packing the weight whole, or a block at a time, must give the same bits.
+std::vector<float> product(Precision precision, const HostMatrix& a, const HostMatrix& b, const HostMatrix& bias,
+                           int threads = 3) {
+  const HostMatrix weight = transposed(b);
+  CpuStream stream = stream_with(threads);
+  std::vector<float> c(a.rows * b.cols), memory(Packed::size(b.rows, b.cols, precision));
+  const Packed packed(memory.data(), b.rows, b.cols, precision);
+  pack(stream, weight.in(), Order::transposed, packed);
+  multiply(stream, matrix_of(a.in()), packed, Addend::bias(bias.values.data()), {c.data(), a.rows, b.cols});
+  EXPECT_TRUE(same_bits(c, product(precision, a, weight.in(), Order::transposed, bias, threads)));
+  if (precision == Precision::bf16) {
+    EXPECT_TRUE(same_bits(c, product(precision, a, b.in(), Order::as_is, bias, threads)));
+  }
+  return c;
+}
+
+// A weight as a file holds it, and the floats that it stands for.
+struct TypedWeight {
+  TypedWeight(HostMatrix weight, DType stored)
+      : widened(std::move(weight)), type(stored), bytes(widened.values.size() * size_of(type)) {
+    const int64_t cols = widened.cols;
+    for (int64_t row = 0; row < widened.rows; ++row) {
+      for (int64_t col = 0; col < cols; col += scaled_block_length(cols)) {
+        const int64_t at = row * cols + col, count = std::min(scaled_block_length(cols), cols - col);
+        scales.push_back(narrow(&widened.values[at], count, type, &bytes[at * size_of(type)]));
+        widen(&bytes[at * size_of(type)], type, scales.back(), count, &widened.values[at]);
+      }
+    }
+  }
+  In in() const { return {bytes.data(), type, widened.rows, widened.cols, scales.data()}; }
+
+  HostMatrix widened;
+  DType type;
+  std::vector<char> bytes;
+  std::vector<float> scales;
+};
+
+TEST_P(NarrowGemm, AWeightOfAnyTypeGivesTheBitsOfTheFloatsThatItStandsFor) {
+  Random random(RandomKey(7));
+  for (const auto [rows, depth, cols] : sizes()) {
+    const HostMatrix a(rows, depth, random), weight(cols, depth, random), bias(1, cols, random);
+    const HostMatrix dy(rows, cols, random), zeros(1, depth, random, 0);
+    for (const Precision stored : kNarrow) {
+      SCOPED_TRACE(fmt::format("{} x {} x {} of {}", rows, depth, cols, name_of(stored)));
+      const TypedWeight typed(weight, weight_type(stored));
+      EXPECT_TRUE(near(typed.widened.values, weight.values, 1.0F / 250));
+      EXPECT_TRUE(same_bits(product(stored, a, typed.in(), Order::transposed, bias),
+                            product(stored, a, weight.in(), Order::transposed, bias)));
+      for (const Precision precision : {Precision::fp32, Precision::bf16}) {
+        EXPECT_TRUE(same_bits(product(precision, a, typed.in(), Order::transposed, bias),
+                              product(precision, a, typed.widened.in(), Order::transposed, bias)));
+        EXPECT_TRUE(same_bits(product(precision, dy, typed.in(), Order::as_is, zeros),
+                              product(precision, dy, typed.widened.in(), Order::as_is, zeros)));
+      }
+    }
+  }
+}
+
+TEST_P(NarrowGemm, Bf16RoundsTiesToEvenAndKeepsWhatIsNotFinite) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  const std::vector<float> values = {0x1.01p0F, 0x1.03p0F, -0x1.0101p0F, -1e-40F, kInfinity, 0x1.FFFp127F, NAN};
+  std::vector<uint16_t> bits(values.size());
+  narrow(values.data(), std::ssize(values), DType::bf16, bits.data());
+  EXPECT_EQ(bits, (std::vector<uint16_t>{0x3F80, 0x3F82, 0xBF81, 0x8000, 0x7F80, 0x7F80, 0x7FC0}));
+  EXPECT_TRUE(all_finite(bits.data(), DType::bf16, 4));
+  EXPECT_FALSE(all_finite(bits.data(), DType::bf16, 5));
+  EXPECT_TRUE(all_finite(values.data() + 5, DType::f32, 1));
+  EXPECT_FALSE(all_finite(values.data() + 5, DType::f32, 2));
 }
 
 TEST_P(NarrowGemm, Bf16IsTheProductOfRoundedFactors) {
@@ -116,8 +196,8 @@ TEST_P(NarrowGemm, Bf16TransposedProductIsThatOfRoundedFactors) {
   Random random(RandomKey(6));
   for (const auto [rows, depth, cols] : sizes()) {
     const HostMatrix a(rows, depth, random), b(depth, cols, random), zeros(1, cols, random, 0);
-    HostMatrix turned(depth, rows, random), c(rows, cols, random, 0);
-    for (int64_t i = 0; i < rows * depth; ++i) turned.values[i] = a.at(i % rows, i / rows);
+    const HostMatrix turned = transposed(a);
+    HostMatrix c(rows, cols, random, 0);
     add_transposed_product(stream, matrix_of(turned.in()), matrix_of(b.in()), matrix_of(c.out()), Precision::bf16);
     EXPECT_TRUE(near(c.values, exact(with_significant_bits(a, 8), with_significant_bits(b, 8), zeros), 2e-5F)) << rows;
   }

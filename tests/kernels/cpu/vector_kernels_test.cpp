@@ -33,8 +33,9 @@ std::vector<HostMatrix> run_rnn(const RnnShape& shape, const Layout& layout, int
   }
   CpuStream stream = stream_with(threads);
   Saved saved;
-  run(stream, RnnForward{shape, layout, x.in(), weights, results[0].out(), &saved, nullptr});
-  run(stream, RnnBackward{shape, layout, x.in(), weights, saved, dy.in(), results[1].out(), gradients});
+  run(stream, RnnForward{Precision::fp32, shape, layout, x.in(), weights, results[0].out(), &saved, nullptr});
+  run(stream,
+      RnnBackward{Precision::fp32, shape, layout, x.in(), weights, saved, dy.in(), results[1].out(), gradients});
   return results;
 }
 

@@ -6,6 +6,7 @@
 #include "tests/models/import/pickling.h"
 #include "tests/support/archive.h"
 #include "tests/support/audio.h"
+#include "tests/support/stored.h"
 #include "tests/tools/support/program_test.h"
 
 namespace ds::test::convert_test {
@@ -125,7 +126,8 @@ TEST_F(Convert, P7AnEspnetModelGivesForAudioWhatItGivesForKaldisDump) {
   for (size_t t = 0; t < pitch.size() / 3; ++t) {
     for (size_t i = 0; i < 83; ++i) dump.push_back(i < 80 ? (bands[80 * t + i] - 10) / 4 : 2 * pitch[3 * t + i - 80]);
   }
-  for (const int16_t sample : kaldi.read<int16_t>("pcm.utt1")) samples.push_back(static_cast<float>(sample) / 32768);
+  for (const int16_t sample : integers_in<int16_t>(kaldi, "pcm.utt1"))
+    samples.push_back(static_cast<float>(sample) / 32768);
   std::string archive;
   const size_t offset = append_matrix(archive, "a", dump, 83);
   dir.write("dump/feats.scp", fmt::format("a {}:{}\n", dir.write("feats.ark", archive).string(), offset));

@@ -1,5 +1,4 @@
 // Tokenizers and language models in folders of transformers. The texts are those that its tokenizers decode.
-#include <deque>
 #include <nlohmann/json.hpp>
 
 #include "data/text/words.h"
@@ -43,12 +42,11 @@ class HuggingFaceFolders : public ::testing::Test {
   }
   // As training leaves a network: the blank is by far the likeliest label where nothing is said.
   void train_blank(int id) const {
-    std::deque<std::vector<float>> values;
     std::vector<NamedTensor> tensors;
     for (const auto& [name, tensor] : HuggingFaceFolder(folder / "pytorch_model.bin").tensors()) {
-      values.push_back(tensor.read());
-      if (name == "lm_head.bias") values.back()[id] += 30;
-      tensors.push_back({name, tensor.shape, values.back()});
+      std::vector<float> values = tensor.fetch().floats();
+      if (name == "lm_head.bias") values[id] += 30;
+      tensors.push_back({name, StoredTensor::of({tensor.shape, values})});
     }
     write_safetensors(folder / "model.safetensors", {}, tensors);
   }

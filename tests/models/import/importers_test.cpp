@@ -268,7 +268,7 @@ TEST_F(Importers, AnImportHasTheChecksumOfItsModelFile) {
   const fs::path path = fixture("golden/ckpt_tf_none_tied_legacy.th");
   const auto model = open(path);
   save_model(dir / "model.safetensors", *model, *stream);
-  EXPECT_EQ(model_checksum(path, *model, *stream), model_checksum(dir / "model.safetensors"));
+  EXPECT_EQ(model_checksum(path, *model, *stream), CheckedFile(dir / "model.safetensors").checksum());
 }
 
 }  // namespace

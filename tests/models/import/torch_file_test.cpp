@@ -75,7 +75,7 @@ TEST(Pickle, DamageIsNamedWithItsPlace) {
 TEST(ElementType, EveryHalfIsExact) {
   std::vector<uint16_t> all(65536);
   std::iota(all.begin(), all.end(), 0);
-  const Floats values = to_floats("F16", py::bytes_of(all));
+  const Floats values = tensor_from_bytes({65536}, "F16", std::as_bytes(std::span(all))).floats();
   for (const int bits : all) {
     const int exponent = bits >> 10 & 31, fraction = bits & 1023;
     if (exponent == 31) {
@@ -95,7 +95,7 @@ class TorchFiles : public ::testing::Test {
   }
   std::string refusal(const std::string& bytes) const {
     return error_of([&] {
-      for (const auto& [name, tensor] : tensors_in(bytes)) tensor.read();
+      for (const auto& [name, tensor] : tensors_in(bytes)) tensor.fetch().floats();
     });
   }
 
@@ -117,11 +117,11 @@ TEST_F(TorchFiles, ViewsOfOneStorageAreGatheredInEveryContainer) {
        {py::legacy_file(object, storages), py::zip_file(object, storages), py::zip_file(object, storages, true)}) {
     const StoredTensors tensors = tensors_in(bytes);
     EXPECT_EQ(tensors.size(), 5);
-    EXPECT_EQ(tensors.at("tail").read(), (Floats{4, 5}));
-    EXPECT_EQ(tensors.at("transposed").read(), (Floats{0, 3, 1, 4, 2, 5}));
-    EXPECT_EQ(tensors.at("column").read(), (Floats{1, 4}));
-    EXPECT_EQ(tensors.at("scalar").read(), Floats{5});
-    EXPECT_EQ(tensors.at("empty").read(), Floats{});
+    EXPECT_EQ(tensors.at("tail").fetch().floats(), (Floats{4, 5}));
+    EXPECT_EQ(tensors.at("transposed").fetch().floats(), (Floats{0, 3, 1, 4, 2, 5}));
+    EXPECT_EQ(tensors.at("column").fetch().floats(), (Floats{1, 4}));
+    EXPECT_EQ(tensors.at("scalar").fetch().floats(), Floats{5});
+    EXPECT_EQ(tensors.at("empty").fetch().floats(), Floats{});
   }
 }
 
@@ -130,10 +130,11 @@ TEST_F(TorchFiles, OtherFloatingPointTypesAreConverted) {
     const Floats values =
         tensors_in(py::zip_file(py::dict({{"w", py::tensor({"0", 2, storage}, 0, {2}, {1})}}), {{"0", bytes}}))
             .at("w")
-            .read();
+            .fetch()
+            .floats();
     const std::string header =
         fmt::format(R"({{"w":{{"dtype":"{}","shape":[2],"data_offsets":[0,{}]}}}})", dtype, bytes.size());
-    EXPECT_EQ(tensors_in(py::bytes_of<uint64_t>({header.size()}) + header + bytes).at("w").read(), values);
+    EXPECT_EQ(tensors_in(py::bytes_of<uint64_t>({header.size()}) + header + bytes).at("w").fetch().floats(), values);
     return values;
   };
   EXPECT_EQ(pair_of("HalfStorage", "F16", py::bytes_of<uint16_t>({0x3E00, 0xC000})), (Floats{1.5, -2}));

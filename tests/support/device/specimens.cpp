@@ -20,7 +20,8 @@ std::vector<Specimen> specimens_of(const std::string& architecture) {
 
 }  // namespace
 
-std::unique_ptr<Model> Specimen::make_model(Stream& stream, const std::function<bool(const Parameter&)>& frozen) const {
+std::unique_ptr<Model> Specimen::make_model(Stream& stream, const std::function<bool(const Parameter&)>& frozen,
+                                            Precision precision) const {
   const std::unique_ptr<Architecture> made = make_architecture(architecture);
   data::FeatureOptions features{.kind = data::FeatureKind::log_mel, .sample_rate = 8000, .mel_bands = 8};
   OptionList list;
@@ -33,7 +34,7 @@ std::unique_ptr<Model> Specimen::make_model(Stream& stream, const std::function<
   if (made->job() == Job::recognition) labels = data::Labels::from_texts({&alphabet, 1}, made->label_scheme());
   auto model = std::make_unique<Model>(*made, features, labels);
   if (frozen) model->parameters().freeze(frozen);
-  model->parameters().initialise(stream, kSpecimenKey);
+  model->parameters().initialise(stream, kSpecimenKey, precision);
   return model;
 }
 

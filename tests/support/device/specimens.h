@@ -18,8 +18,8 @@ struct Specimen {
   bool first = true;  // of its architecture
 
   // A recogniser has an alphabet of 28 characters. The weights are the same on every call.
-  std::unique_ptr<Model> make_model(Stream& stream,
-                                    const std::function<bool(const Parameter&)>& frozen = nullptr) const;
+  std::unique_ptr<Model> make_model(Stream& stream, const std::function<bool(const Parameter&)>& frozen = nullptr,
+                                    Precision precision = Precision::fp32) const;
 };
 
 // Runs `body` under a trace that names the specimen.

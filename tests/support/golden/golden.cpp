@@ -4,6 +4,7 @@
 
 #include "engine/train/step.h"
 #include "tests/support/files.h"
+#include "tests/support/stored.h"
 
 namespace ds::test {
 namespace {
@@ -96,14 +97,14 @@ Floats Golden::weight(const std::string& prefix, const Parameter& parameter) con
 }
 
 void load_weights(Stream& stream, ParameterStore& parameters, const Golden& golden, const std::string& prefix) {
-  parameters.load(stream, [&](const Parameter& parameter) { return golden.weight(prefix, parameter); });
+  parameters.load(stream, from_floats([&](const Parameter& parameter) { return golden.weight(prefix, parameter); }));
 }
 
 data::Batch batch_of(const Golden& golden, const std::string& features, const std::string& targets) {
   data::Batch batch;
   for (int i = 0; i < kGoldenUtterances; ++i) {
     const Sequences input = golden.sequence(fmt::format(fmt::runtime(features), i));
-    const Labels target = golden.tensors.read<int32_t>(fmt::format(fmt::runtime(targets), i));
+    const Labels target = integers_in<int32_t>(golden.tensors, fmt::format(fmt::runtime(targets), i));
     batch.indices.push_back(i);
     append(batch.frames, input.lengths);
     append(batch.features, input.frames.values);

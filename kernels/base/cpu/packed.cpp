@@ -1,0 +1,147 @@
+#include "kernels/base/cpu/packed.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "common/error.h"
+#include "kernels/base/cpu/convert.h"
+#include "kernels/base/cpu/micro_kernel.h"
+
+namespace ds::kernels::cpu {
+namespace {
+
+constexpr int64_t kWordBytes = sizeof(float);
+static_assert(kNarrowDepth * 2 == kBlockDepth * kWordBytes, "a column of any block fits in kBlockDepth words");
+
+void widen_piece(const Factor& from, int64_t row, Range cols, float* to) {
+  if (from.view.dtype != DType::i8) return widen(from.at(row, cols.begin), from.view.dtype, 1, cols.size(), to);
+  const int64_t length = scaled_block_length(from.view.cols);
+  const float* scales = from.view.scales + row * scaled_blocks(from.view.cols);
+  for (int64_t block = cols.begin / length; block * length < cols.end; ++block) {
+    const Range part = Range{block, block + 1} * length & cols;
+    widen(from.at(row, part.begin), DType::i8, scales[block], part.size(), to + (part.begin - cols.begin));
+  }
+}
+
+float stored_scale(const Factor& from, int64_t row, int64_t col) {
+  if (from.view.dtype != DType::i8) return 1;
+  return from.view.scales[row * scaled_blocks(from.view.cols) + col / scaled_block_length(from.view.cols)];
+}
+
+// Up to kNarrowDepth values of a row, as `type`. Returns their scale.
+float convert_piece(const Factor& from, int64_t row, Range cols, DType type, void* to) {
+  if (from.view.dtype == type) {
+    std::memcpy(to, from.at(row, cols.begin), cols.size() * size_of(type));
+    return stored_scale(from, row, cols.begin);
+  }
+  if (from.view.dtype == DType::f32)
+    return narrow(reinterpret_cast<const float*>(from.at(row, cols.begin)), cols.size(), type, to);
+  float wide[kNarrowDepth];
+  widen_piece(from, row, cols, type == DType::f32 ? static_cast<float*>(to) : wide);
+  return type == DType::f32 ? 1 : narrow(wide, cols.size(), type, to);
+}
+
+// A panel's columns are rows of `from`. In their panel's type they are runs of words, which are then transposed.
+void pack_rows_as_panel(const Factor& from, Precision precision, Range depth, Range rows, float* panel) {
+  constexpr int64_t kStride = spread_stride(kBlockDepth);
+  const MicroKernel& kernel = micro_kernel();
+  const DType type = weight_type(precision);
+  const auto size = static_cast<int64_t>(size_of(type));
+  const int64_t words = ceil_div(depth.size() * size, kWordBytes);
+  const char* first = from.at(rows.begin, depth.begin);
+  const bool in_place =
+      from.view.dtype == type &&
+      (reinterpret_cast<intptr_t>(first) | from.stride * size | depth.size() * size) % kWordBytes == 0;
+
+  alignas(64) float converted[kWidestPanel * kStride];
+  float scales[kWidestPanel] = {};
+  for (int64_t r = 0; r < rows.size(); ++r) {
+    float* run = converted + r * kStride;
+    if (!in_place) run[words - 1] = 0;
+    scales[r] = in_place ? stored_scale(from, rows.begin + r, depth.begin)
+                         : convert_piece(from, rows.begin + r, depth, type, run);
+  }
+  const ConstMatrix runs =
+      in_place ? ConstMatrix{reinterpret_cast<const float*>(first), rows.size(), words, from.stride * size / kWordBytes}
+               : ConstMatrix{converted, rows.size(), words, kStride};
+  if (precision == Precision::fp32 || precision == Precision::bf16) return kernel.pack_transposed(runs, panel);
+
+  // A step of these kernels takes 16 bits of each column.
+  alignas(64) float whole_words[kWidestPanel * kBlockDepth];
+  kernel.pack_transposed(runs, whole_words);
+  if (precision == Precision::int8) panel = std::copy_n(scales, kernel.cols, panel);
+  kernel.split_halves(whole_words, words, panel);
+}
+
+// Up to kBlockCols columns, a step of the depth at a time.
+void pack_rows_as_steps(const Factor& from, Precision precision, Range depth, Range cols, float* panels) {
+  const MicroKernel& kernel = micro_kernel();
+  const int64_t padded = round_up(cols.size(), kernel.cols),
+                panel_stride = panel_words(precision, depth.size()) * kernel.cols;
+  if (precision == Precision::fp32) {
+    alignas(64) float row[kBlockCols] = {};
+    for (int64_t k = depth.begin; k < depth.end; ++k, panels += kernel.cols) {
+      widen_piece(from, k, cols, row);
+      for (int64_t col = 0; col < padded; col += kernel.cols)
+        std::copy_n(row + col, kernel.cols, panels + col / kernel.cols * panel_stride);
+    }
+    return;
+  }
+  if (precision != Precision::bf16) fail("a product in {} needs its weight transposed", name_of(precision));
+  alignas(64) int16_t pair[2][kBlockCols] = {};
+  for (int64_t k = depth.begin; k < depth.end; k += 2, panels += kernel.cols) {
+    convert_piece(from, k, cols, DType::bf16, pair[0]);
+    if (k + 1 < depth.end) {
+      convert_piece(from, k + 1, cols, DType::bf16, pair[1]);
+    } else {
+      std::fill_n(pair[1], kBlockCols, 0);
+    }
+    kernel.join_halves(pair[0], pair[1], padded, panels, panel_stride);
+  }
+}
+
+}  // namespace
+
+Packed::Packed(float* data, int64_t depth, int64_t cols, Precision precision)
+    : data_(data),
+      depth_(depth),
+      cols_(cols),
+      padded_cols_(round_up(cols, micro_kernel().cols)),
+      block_depth_(depth == 0 ? 1 : ceil_div(depth, ceil_div(depth, block_depth(precision)))),
+      precision_(precision) {}
+
+int64_t Packed::size(int64_t depth, int64_t cols, Precision precision) {
+  const Packed layout(nullptr, depth, cols, precision);
+  return depth == 0 ? 0 : layout.offset(layout.blocks() - 1, layout.padded_cols_);
+}
+
+void pack_part(const Factor& from, Order order, Precision precision, Range depth, Range cols, float* panels) {
+  const MicroKernel& kernel = micro_kernel();
+  if (precision == Precision::fp32 && from.view.dtype == DType::f32) {
+    const ConstMatrix floats{from.view.as<float>(), from.view.rows, from.view.cols, from.stride};
+    if (order == Order::as_is) return kernel.pack(floats.row_range(depth).col_range(cols), panels);
+    return kernel.pack_transposed(floats.row_range(cols).col_range(depth), panels);
+  }
+  const auto pack_piece = order == Order::as_is ? pack_rows_as_steps : pack_rows_as_panel;
+  const int64_t width = order == Order::as_is ? kBlockCols : kernel.cols;
+  for (int64_t col = cols.begin; col < cols.end; col += width) {
+    pack_piece(from, precision, depth, Range{col, col + width} & cols,
+               panels + (col - cols.begin) * panel_words(precision, depth.size()));
+  }
+}
+
+void pack(const Factor& from, Order order, const Packed& to) {
+  for (int64_t block = 0; block < to.blocks(); ++block)
+    pack_part(from, order, to.precision(), to.rows_of(block), {0, to.cols()}, to.panel(block, 0));
+}
+
+void pack(CpuStream& stream, const Factor& from, Order order, const Packed& to) {
+  const Split pieces = Split::at_most({0, to.cols()}, kBlockCols, micro_kernel().cols);
+  stream.parallel_for(to.blocks() * pieces.count(), [&](int64_t task) {
+    const int64_t block = task / pieces.count();
+    const Range cols = pieces[task % pieces.count()];
+    pack_part(from, order, to.precision(), to.rows_of(block), cols, to.panel(block, cols.begin));
+  });
+}
+
+}  // namespace ds::kernels::cpu
