@@ -94,6 +94,12 @@ HostTensor HostTensor::as(DType dtype) const {
   return converted;
 }
 
+HostTensor HostTensor::reshaped(Shape shape) const {
+  HostTensor same(std::move(shape), dtype_, bytes_, owner_, *scales_);
+  same.file_ = file_;
+  return same;
+}
+
 HostTensor HostTensor::in_memory() const {
   if (!file_) return *this;
   HostTensor copy = filled(

@@ -41,14 +41,19 @@ void rehearse_validation(Communicator& ranks, const Model& model, const Task& ta
 }
 
 // Real audio, since its decoders and the loader's threads take memory too. As many batches are held as a step can have.
-void rehearse_loading(const Model& model, const Task& task, const TrainOptions& options, const Indices& share) {
+void rehearse_loading(const Communicator& ranks, const Model& model, const Task& task, const TrainOptions& options) {
+  const data::Corpus& corpus = task.training_set();
+  const int passes = options.settings.micro_batches;
+  data::Plan plan = data::plan_by_length(task.sizes(corpus), options.settings.batches);
+  const auto last = plan.begin() + std::min<int64_t>(options.loader.num_workers + 1 + passes, std::ssize(plan));
+  std::partial_sort(plan.begin(), last, plan.end(),
+                    [&](const Indices& a, const Indices& b) { return samples_in(corpus, a) > samples_in(corpus, b); });
+  plan.erase(last, plan.end());
+  for (Indices& batch : plan) batch = largest_share(ranks, corpus, batch, passes);
+
   const Feed feed = task.feed(model);
-  const size_t batches_in_epoch =
-      data::plan_by_length(task.sizes(task.training_set()), options.settings.batches).size();
-  const size_t passes = options.settings.micro_batches;
-  const size_t count = std::min(options.loader.num_workers + 1 + passes, batches_in_epoch * passes);
-  data::Loader loader([&](std::span<const int64_t> items) { return feed(items, RandomKey(0)); },
-                      data::Plan(count, share), options.loader);
+  data::Loader loader([&](std::span<const int64_t> items) { return feed(items, RandomKey(0)); }, std::move(plan),
+                      options.loader);
   std::vector<data::Batch> held;
   while (std::optional<data::Batch> batch = loader.next()) held.push_back(std::move(*batch));
 }
@@ -66,29 +71,41 @@ std::string check_memory(Communicator& ranks, const Model& model, TrainStep& ste
   const auto allow_more_tensors = [&](size_t held, size_t taken) {
     if (on_cpu) stream.limit_memory(held + less_or_zero(budget.bytes, taken) / budget.cpu_ranks);
   };
-  const auto require_room = [&](size_t needed) {
-    if (needed <= budget.bytes) return;
-    fail<OutOfMemory>(
-        "the run does not fit: it needs at least {} of memory, and may use {}. Lower --batch-size, --num-workers or "
-        "the size of a cache, or raise any --memory-limit.",
-        in_mib(needed), in_mib(budget.bytes));
-  };
+  const std::string allowance = on_cpu && budget.cpu_ranks > 1
+                                    ? fmt::format("the process has a limit of {} for each of its {} CPU ranks",
+                                                  in_mib(budget.bytes / budget.cpu_ranks), budget.cpu_ranks)
+                                    : "the process has a limit of " + in_mib(budget.bytes);
   // A limit stops the rehearsal with a message, where the system would kill it.
   const size_t at_rest = resident_memory().anonymous + model.parameters().mapped_bytes();
   ranks.all_gather("");
-  require_room(at_rest);
+  if (at_rest > budget.bytes) {
+    fail<OutOfMemory>(
+        "the model and its optimiser do not fit: the run needs {} before any batch, and {}. Freeze more, use a smaller "
+        "model, or raise any --memory-limit.",
+        in_mib(at_rest), allowance);
+  }
   allow_more_tensors(stream.memory_use().in_use, at_rest);
 
   const data::Corpus& train = task.training_set();
   const Indices share = largest_share(ranks, train, data::largest_batch(task.sizes(train), options.settings.batches),
                                       options.settings.micro_batches);
-  naming_clips_if_out_of_memory(train, share, [&] { step.rehearse(task.blank_batch(model, train, share)); });
+  naming_clips_if_out_of_memory(train, share, [&] {
+    try {
+      step.rehearse(task.blank_batch(model, train, share));
+    } catch (const OutOfMemory& error) {
+      if (!on_cpu) throw;
+      fail<OutOfMemory>("{}, since {}", error.what(), allowance);
+    }
+  });
   rehearse_validation(ranks, model, task, options.settings.batches);
-  rehearse_loading(model, task, options, share);
+  rehearse_loading(ranks, model, task, options);
   ranks.all_gather("");
 
   const size_t tensors = stream.memory_use().peak_in_use, needed = resident_memory().peak;
-  require_room(needed);
+  naming_clips_if_out_of_memory(train, share, [&] {
+    if (needed > budget.bytes)
+      fail<OutOfMemory>("with its loaders and caches the run needs {}, and {}", in_mib(needed), allowance);
+  });
   allow_more_tensors(tensors, needed);
   if (on_cpu) return fmt::format("memory: about {} at the peak", in_mib(needed));
   return fmt::format("memory: about {} at the peak, and {} of tensors on {}", in_mib(needed), in_mib(tensors),

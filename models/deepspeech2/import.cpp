@@ -66,7 +66,8 @@ data::LabelSpec labels_in(const Pickled& labels) {
 void modernise_lookahead(StoredTensors& tensors) {
   const auto old = tensors.find("lookahead.0.weight");
   if (old == tensors.end() || old->second.shape.size() != 2) return;
-  old->second.shape.insert(old->second.shape.begin() + 1, 1);
+  const Shape shape = {old->second.shape[0], 1, old->second.shape[1]};
+  old->second = {shape, [shape, fetch = old->second.fetch] { return fetch().reshaped(shape); }};
   rename_prefix(tensors, "lookahead.0.weight", "lookahead.0.conv.weight");
 }
 

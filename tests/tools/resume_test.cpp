@@ -241,7 +241,7 @@ TEST_F(Resume, F10AClipThatCannotFitIsNamedBeforeTheFirstStep) {
                 EndedWith(1, "\"lecture\"", "line 202", "5 min 00 s", "limit of 16 MiB"));
     EXPECT_FALSE(fs::exists(dir / "run/metrics.jsonl"));
   }
-  EXPECT_THAT(train("run", {"--max-steps", "3", "--memory-limit", "16"}), EndedWith(0));
+  EXPECT_THAT(train("run", {"--max-steps", "3", "--memory-limit", "48"}), EndedWith(0));
 }
 
 }  // namespace

@@ -138,7 +138,7 @@ TEST_F(SpeedOptions, AFeatureCacheSparesTheAudioAndChangesNoResult) {
     };
     const auto [plain_reads, plain_model] = reads_and_model("0");
     const auto [cached_reads, cached_model] = reads_and_model("64");
-    EXPECT_EQ(plain_reads - cached_reads, 2 * 40);
+    EXPECT_EQ(plain_reads - cached_reads, 2 * 40 + 4 * 4) << "two epochs, and the batches of the memory check";
     EXPECT_TRUE(cached_model == plain_model);
   }
 }
