@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Checks the format and the lint of all C++, CUDA, shell and Python. With --fix it first reformats what it can.
+# Checks the format and the lint of all C++, CUDA, shell and Python, and the direction of includes.
+# With --fix it first reformats what it can.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -43,6 +44,7 @@ if (($# == 1)); then
 fi
 
 check clang-format clang-format --dry-run --Werror "${cpp[@]}"
+check layers python3 tools/lint/layers.py "${cpp[@]}"
 check shellcheck shellcheck "${shell[@]}"
 check "ruff format" "$venv/bin/ruff" format --check "${python[@]}"
 check "ruff check" "$venv/bin/ruff" check "${python[@]}"
