@@ -33,6 +33,8 @@ class Linear {
   enum class Stored { matrix, conv1d };
 
   Linear(const Scope& scope, int64_t inputs, int64_t outputs, Bias bias, Stored stored = Stored::matrix);
+  // For tensors with names of their own. `bias` may be null.
+  Linear(const Parameter& weight, const Parameter* bias) : weight_(weight), bias_(bias) {}
   Var operator()(Context& ctx, const Var& x, const Epilogue& then = {}) const;
 
  private:

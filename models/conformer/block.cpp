@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "engine/ops/attention.h"
 #include "engine/ops/epilogue.h"
 #include "engine/ops/gating.h"
 #include "engine/ops/positions.h"
@@ -18,15 +17,6 @@ Shape filter_shape(const DepthwiseShape& shape) {
   Shape filters = {shape.channels, 1, shape.time.kernel};
   if (shape.freq.kernel > 1) filters.push_back(shape.freq.kernel);
   return filters;
-}
-
-Linear projection(const Scope& scope, const Conformer& options) {
-  return {scope, options.hidden_size, options.hidden_size, bias_if(options.attention_bias)};
-}
-
-const Parameter& head_bias(const Scope& scope, const std::string& name, const Conformer& options) {
-  const int heads = options.num_attention_heads;
-  return scope.weight(name, {heads, options.hidden_size / heads}, Init::constant(0));
 }
 
 Linear pointwise(const Scope& scope, const Conformer& options, int64_t outputs) {
@@ -44,39 +34,33 @@ Var DepthwiseConv::operator()(Context& ctx, const Var& x) const {
   return depthwise_conv(ctx, x, weight_.var(), bias_ != nullptr ? bias_->var() : Var(), shape_);
 }
 
-FeedForward::FeedForward(const Scope& scope, const Scope& norm, const Conformer& options)
+HalfStep::HalfStep(const Scope& scope, const Scope& norm, const Conformer& options)
     : norm_(norm, options.hidden_size),
-      widen_(scope / "linear1", options.hidden_size, options.intermediate_size, bias_if(options.attention_bias)),
-      narrow_(scope / "linear2", options.intermediate_size, options.hidden_size, bias_if(options.attention_bias)),
-      inner_dropout_(scope / "activation_dropout", static_cast<float>(options.activation_dropout)),
+      feed_forward_(scope, {.width = options.hidden_size,
+                            .hidden = options.intermediate_size,
+                            .activation = Activation::silu,
+                            .hidden_dropout =
+                                Dropout(scope / "activation_dropout", static_cast<float>(options.activation_dropout)),
+                            .bias = bias_if(options.attention_bias)}),
       dropout_(scope / "dropout", static_cast<float>(options.dropout)) {}
 
-Var FeedForward::operator()(Context& ctx, const Var& x) const {
-  const Var hidden = widen_(ctx, norm_(ctx, x), {.activation = Activation::silu, .dropout = inner_dropout_});
-  return narrow_(ctx, hidden, {.dropout = dropout_, .scale = 0.5F, .residual = x});
+Var HalfStep::operator()(Context& ctx, const Var& x) const {
+  return feed_forward_(ctx, norm_(ctx, x), {.dropout = dropout_, .scale = 0.5F, .residual = x});
 }
 
 RelativeAttention::RelativeAttention(const Scope& scope, const Scope& norm, const Conformer& options)
-    : heads_(options.num_attention_heads),
-      norm_(norm, options.hidden_size),
-      query_(projection(scope / "q_proj", options)),
-      key_(projection(scope / "k_proj", options)),
-      value_(projection(scope / "v_proj", options)),
-      distance_key_(scope / "relative_k_proj", options.hidden_size, options.hidden_size, Bias::no),
-      content_bias_(head_bias(scope, "bias_u", options)),
-      distance_bias_(head_bias(scope, "bias_v", options)),
-      output_(projection(scope / "o_proj", options)),
-      weight_dropout_(scope / "attention_dropout", static_cast<float>(options.attention_dropout)),
+    : norm_(norm, options.hidden_size),
+      attention_(scope,
+                 {.form = AttentionSpec::Form::relative,
+                  .width = options.hidden_size,
+                  .heads = options.num_attention_heads,
+                  .bias = bias_if(options.attention_bias),
+                  .names = {.output = "o_proj"}},
+                 Dropout(scope / "attention_dropout", static_cast<float>(options.attention_dropout))),
       dropout_(scope / "dropout", static_cast<float>(options.dropout)) {}
 
 Var RelativeAttention::operator()(Context& ctx, const Var& x, const Var& distance_codes) const {
-  const Var normalised = norm_(ctx, x);
-  const Var queries = query_(ctx, normalised), k = key_(ctx, normalised), v = value_(ctx, normalised);
-  const Var r = distance_key_(ctx, distance_codes);
-  const Var q = add_bias(ctx, queries, content_bias_.var()), p = add_bias(ctx, queries, distance_bias_.var());
-  const AttentionOptions options{
-      .heads = heads_, .dropout = weight_dropout_.rate(), .layer_name = weight_dropout_.name()};
-  return output_(ctx, relative_attention(ctx, q, k, v, p, r, options), {.dropout = dropout_, .residual = x});
+  return attention_.with_distances(ctx, norm_(ctx, x), distance_codes, {.dropout = dropout_, .residual = x});
 }
 
 Convolution::Convolution(const Scope& scope, const Scope& norm, const Conformer& options)

@@ -2,7 +2,8 @@
 // a LayerNorm whose name is the block's.
 #pragma once
 
-#include "engine/nn/layers.h"
+#include "engine/nn/feed_forward.h"
+#include "engine/nn/multi_head_attention.h"
 #include "engine/ops/depthwise_conv.h"
 #include "models/conformer/architecture.h"
 
@@ -20,15 +21,15 @@ class DepthwiseConv {
 };
 
 // These three return their input plus what they make of it. This one adds only half.
-class FeedForward {
+class HalfStep {
  public:
-  FeedForward(const Scope& scope, const Scope& norm, const Conformer& options);
+  HalfStep(const Scope& scope, const Scope& norm, const Conformer& options);
   Var operator()(Context& ctx, const Var& x) const;
 
  private:
   LayerNorm norm_;
-  Linear widen_, narrow_;
-  Dropout inner_dropout_, dropout_;
+  FeedForward feed_forward_;
+  Dropout dropout_;
 };
 
 class RelativeAttention {
@@ -37,12 +38,9 @@ class RelativeAttention {
   Var operator()(Context& ctx, const Var& x, const Var& distance_codes) const;
 
  private:
-  int32_t heads_;
   LayerNorm norm_;
-  Linear query_, key_, value_, distance_key_;
-  const Parameter &content_bias_, &distance_bias_;
-  Linear output_;
-  Dropout weight_dropout_, dropout_;
+  MultiHeadAttention attention_;
+  Dropout dropout_;
 };
 
 class Convolution {
@@ -65,10 +63,10 @@ class Block {
   Var operator()(Context& ctx, const Var& x, const Var& distance_codes) const;
 
  private:
-  FeedForward first_half_step_;
+  HalfStep first_half_step_;
   RelativeAttention attention_;
   Convolution convolution_;
-  FeedForward second_half_step_;
+  HalfStep second_half_step_;
   LayerNorm norm_;
 };
 

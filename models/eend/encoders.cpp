@@ -1,64 +1,37 @@
 #include "models/eend/encoders.h"
 
-#include "engine/nn/layers.h"
+#include "engine/nn/feed_forward.h"
+#include "engine/nn/multi_head_attention.h"
 #include "engine/nn/rnn.h"
-#include "engine/ops/attention.h"
-#include "engine/ops/linear.h"
 
 namespace ds {
 namespace {
-
-// torch.nn.MultiheadAttention on a single input.
-class SelfAttention {
- public:
-  SelfAttention(const Scope& scope, const Eend& o)
-      : name_(scope.path()),
-        heads_(o.heads),
-        dropout_(static_cast<float>(o.dropout)),
-        in_weight_(scope.weight("in_proj_weight", {3 * o.hidden_size, o.hidden_size},
-                                Init::glorot_for({3 * o.hidden_size, o.hidden_size}))),
-        in_bias_(scope.weight("in_proj_bias", {3 * o.hidden_size}, Init::constant(0))),
-        out_(scope / "out_proj", o.hidden_size, o.hidden_size, Bias::yes) {}
-
-  Var operator()(Context& ctx, const Var& x, const Epilogue& then) const {
-    const Var heads = self_attention(ctx, linear(ctx, x, in_weight_.var(), in_bias_.var()),
-                                     {.heads = heads_, .dropout = dropout_, .layer_name = name_});
-    return out_(ctx, heads, then);
-  }
-
- private:
-  std::string name_;
-  int32_t heads_;
-  float dropout_;
-  const Parameter &in_weight_, &in_bias_;
-  Linear out_;
-};
 
 // torch.nn.TransformerEncoderLayer, which normalises after each residual sum.
 class AttentionLayer {
  public:
   AttentionLayer(const Scope& scope, const Eend& o)
-      : attend_(scope / "self_attn", o),
+      : attend_(scope / "self_attn", {.form = AttentionSpec::Form::packed, .width = o.hidden_size, .heads = o.heads},
+                Dropout(scope / "self_attn", static_cast<float>(o.dropout))),
         norm1_(scope / "norm1", o.hidden_size),
-        linear1_(scope / "linear1", o.hidden_size, o.feed_forward_size, Bias::yes),
-        linear2_(scope / "linear2", o.feed_forward_size, o.hidden_size, Bias::yes),
+        feed_forward_(scope, {.width = o.hidden_size,
+                              .hidden = o.feed_forward_size,
+                              .hidden_dropout = Dropout(scope / "dropout", static_cast<float>(o.dropout))}),
         norm2_(scope / "norm2", o.hidden_size),
         drop1_(scope / "dropout1", static_cast<float>(o.dropout)),
-        drop_inner_(scope / "dropout", static_cast<float>(o.dropout)),
         drop2_(scope / "dropout2", static_cast<float>(o.dropout)) {}
 
   Var operator()(Context& ctx, const Var& input) const {
     const Var x = norm1_(ctx, attend_(ctx, input, {.dropout = drop1_}), input);
-    const Var hidden = linear1_(ctx, x, {.activation = Activation::relu, .dropout = drop_inner_});
-    return norm2_(ctx, linear2_(ctx, hidden, {.dropout = drop2_}), x);
+    return norm2_(ctx, feed_forward_(ctx, x, {.dropout = drop2_}), x);
   }
 
  private:
-  SelfAttention attend_;
+  MultiHeadAttention attend_;
   LayerNorm norm1_;
-  Linear linear1_, linear2_;
+  FeedForward feed_forward_;
   LayerNorm norm2_;
-  Dropout drop1_, drop_inner_, drop2_;
+  Dropout drop1_, drop2_;
 };
 
 // It has no positional code, so it treats its frames as a set.

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "engine/nn/kv_cache.h"
+#include "engine/nn/layers.h"
+#include "engine/ops/attention.h"
+
+namespace ds {
+
+struct AttentionSpec {
+  // Parameters are declared in the order of their use, which lets gradients be sent off early. So each form is for the
+  // calls that it names.
+  enum class Form {
+    self,      // operator(): queries, keys, values
+    packed,    // operator(): all three by one matrix, as in torch.nn.MultiheadAttention
+    relative,  // with_distances(): as `self`, and then Transformer-XL's parameters for distances
+    memory,    // project() and then over(), or step(): keys, values, queries
+  };
+  struct Names {
+    std::string query = "q_proj", key = "k_proj", value = "v_proj", output = "out_proj";
+  };
+
+  Form form = Form::self;
+  int64_t width = 0;
+  int32_t heads = 1;
+  int64_t key_width = width / heads, value_width = key_width;  // of one head
+  Bias bias = Bias::yes;
+  Names names;
+};
+
+// The projections around the attention ops: [frames, width] -> [frames, width]. `then` follows the last projection.
+class MultiHeadAttention {
+ public:
+  enum class Sees { all, past };
+
+  MultiHeadAttention(const Scope& scope, const AttentionSpec& spec, Dropout weight_dropout);
+
+  // Self-attention.
+  Var operator()(Context& ctx, const Var& x, const Epilogue& then = {}) const;
+  // The same with scores that depend on distance. `codes` has a row for each, in relative_attention()'s order.
+  Var with_distances(Context& ctx, const Var& x, const Var& codes, const Epilogue& then = {}) const;
+
+  KeysAndValues project(Context& ctx, const Var& memory) const;
+  Var over(Context& ctx, const Var& x, const KeysAndValues& memory, Sees sees, const Epilogue& then = {}) const;
+  // Self-attention for the newest symbol of each hypothesis, as one of the cache's layers.
+  Var step(Context& ctx, const Var& x, const KvCache& cache, int32_t layer, const Epilogue& then = {}) const;
+
+ private:
+  struct Distances {
+    Linear key;
+    const Parameter &content_bias, &distance_bias;
+  };
+
+  AttentionOptions options(Sees sees = Sees::all) const;
+
+  int32_t heads_;
+  Dropout weight_dropout_;
+  std::optional<Linear> packed_, query_, key_, value_, output_;
+  std::optional<Distances> distances_;
+};
+
+}  // namespace ds
