@@ -1,21 +1,31 @@
 #include "engine/decode/align.h"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
 
 namespace ds {
 namespace {
 
-constexpr double kNoPath = -std::numeric_limits<double>::infinity();
 // A text is aligned even where the network rules it out.
 constexpr float kLeastLogProb = -1e4F;
 constexpr float kCostsPerNat = 1024, kHighestCost = (1 << 14) - 1;
 
+uint16_t cost_of(float log_prob) {
+  return static_cast<uint16_t>(std::clamp(-log_prob * kCostsPerNat, 0.0F, kHighestCost));
+}
+
+float log_prob_of(uint16_t cost) { return -static_cast<float>(cost) / kCostsPerNat; }
+
 }  // namespace
 
+void add_frame(Token& token, int64_t frame, float log_prob) {
+  const float rounded = log_prob_of(cost_of(log_prob));
+  token = token.has_frames() ? Token{token.id, std::min(token.first_frame, frame), std::max(token.end_frame, frame + 1),
+                                     std::max(token.log_prob, rounded)}
+                             : Token{token.id, frame, frame + 1, rounded};
+}
+
 CtcAligner::CtcAligner(std::span<const int32_t> labels, int32_t classes, int32_t blank, AlignLimits limits)
-    : classes_(classes), limits_(limits), class_of_(2 * labels.size() + 1, blank), spans_(labels.size()) {
+    : classes_(classes), limits_(limits), class_of_(2 * labels.size() + 1, blank), tokens_(tokens_of(labels)) {
   for (size_t i = 0; i < labels.size(); ++i) class_of_[2 * i + 1] = labels[i];
 }
 
@@ -34,7 +44,7 @@ void CtcAligner::advance(std::span<const float> frame) {
     end = first + limits_.states;
   }
   const auto before = [&](int64_t state) {
-    return state >= first_state_ && state < old_end ? scores_[state - first_state_] : kNoPath;
+    return state >= first_state_ && state < old_end ? scores_[state - first_state_] : kImpossible;
   };
   std::vector<double> scores(end - first);
   Row& row = rows_.emplace_back(Row{first, std::vector<Cell>(end - first)});
@@ -46,8 +56,7 @@ void CtcAligner::advance(std::span<const float> frame) {
       step = before(state - other) > before(state - step) ? other : step;
     const float log_prob = std::max(kLeastLogProb, frame[class_of_[state]]);  // in this order, also for NaN
     scores[state - first] = before(state - step) + log_prob;
-    row.cells[state - first] = {static_cast<uint16_t>(step),
-                                static_cast<uint16_t>(std::clamp(-log_prob * kCostsPerNat, 0.0F, kHighestCost))};
+    row.cells[state - first] = {static_cast<uint16_t>(step), cost_of(log_prob)};
   }
   scores_ = std::move(scores);
   first_state_ = first;
@@ -65,7 +74,7 @@ int64_t CtcAligner::ancestor(int64_t state, int64_t frames) const {
 void CtcAligner::settle_older_half() {
   const int64_t frames = std::ssize(rows_) / 2, chosen = ancestor(best_state(), frames);
   for (int64_t i = 0; i < std::ssize(scores_); ++i) {
-    if (scores_[i] != kNoPath && ancestor(first_state_ + i, frames) != chosen) scores_[i] = kNoPath;
+    if (scores_[i] != kImpossible && ancestor(first_state_ + i, frames) != chosen) scores_[i] = kImpossible;
   }
   settle(frames, chosen);
 }
@@ -73,33 +82,35 @@ void CtcAligner::settle_older_half() {
 void CtcAligner::settle(int64_t frames, int64_t state) {
   for (int64_t t = frames - 1; t >= 0; --t) {
     const Cell cell = rows_[t].at(state);
-    if (state % 2 == 1) {
-      LabelSpan& span = spans_[state / 2];
-      const int64_t frame = settled_frames_ + t;
-      span = {span.end == 0 ? frame : std::min(span.first, frame), std::max(span.end, frame + 1),
-              std::max(span.probability, std::exp(-static_cast<float>(cell.cost) / kCostsPerNat))};
-    }
+    if (state % 2 == 1) add_frame(tokens_[state / 2], settled_frames_ + t, log_prob_of(cell.cost));
     state -= cell.step;
   }
   rows_.erase(rows_.begin(), rows_.begin() + frames);
   settled_frames_ += frames;
 }
 
-std::optional<std::vector<LabelSpan>> CtcAligner::finish() {
+std::optional<std::vector<Token>> CtcAligner::finish() {
   // A path ends on the last label or on the blank after it.
   const int64_t last_label = std::max<int64_t>(std::ssize(class_of_) - 2 - first_state_, 0);
   if (last_label >= std::ssize(scores_)) return std::nullopt;
   const auto best = std::max_element(scores_.begin() + last_label, scores_.end());
-  if (*best == kNoPath) return std::nullopt;
+  if (*best == kImpossible) return std::nullopt;
   settle(std::ssize(rows_), first_state_ + (best - scores_.begin()));
-  return std::move(spans_);
+  return std::move(tokens_);
 }
 
-std::optional<std::vector<LabelSpan>> align_ctc(std::span<const float> log_probs, int32_t classes, int32_t blank,
-                                                std::span<const int32_t> labels) {
-  CtcAligner aligner(labels, classes, blank);
+bool align_tokens(std::span<const float> log_probs, const SearchSymbols& symbols, std::span<Token> tokens) {
+  std::vector<int32_t> labels = ids_of(tokens);
+  std::erase_if(labels, [&](int32_t id) { return symbols.is_special(id); });
+  CtcAligner aligner(labels, symbols.count, symbols.blank);
   aligner.feed(log_probs);
-  return aligner.finish();
+  const std::optional<std::vector<Token>> aligned = aligner.finish();
+  if (!aligned) return false;
+  auto next = aligned->begin();
+  for (Token& token : tokens) {
+    if (!symbols.is_special(token.id)) token = *next++;
+  }
+  return true;
 }
 
 }  // namespace ds

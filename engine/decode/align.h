@@ -7,13 +7,13 @@
 #include <span>
 #include <vector>
 
+#include "engine/decode/hypothesis.h"
+
 namespace ds {
 
-// The frames from `first` up to `end`, in which the path stays on one label.
-struct LabelSpan {
-  int64_t first = 0, end = 0;
-  float probability = 0;  // the label's highest in those frames
-};
+// Lets a token last to or from a frame, in which it has this log-probability. That is rounded as the aligner stores it,
+// so a path's tokens are the same however the path was found.
+void add_frame(Token& token, int64_t frame, float log_prob);
 
 // The path is the best there is while the text and the frames fit these. Past them, memory stays as it is.
 struct AlignLimits {
@@ -29,8 +29,8 @@ class CtcAligner {
 
   // [frames, classes]
   void feed(std::span<const float> log_probs);
-  // A span for each label, or nothing if no path that was kept reaches the end of the text. Call it once.
-  std::optional<std::vector<LabelSpan>> finish();
+  // A token for each label, or nothing if no path that was kept reaches the end of the text. Call it once.
+  std::optional<std::vector<Token>> finish();
 
  private:
   struct Cell {
@@ -59,11 +59,11 @@ class CtcAligner {
   std::vector<double> scores_ = {0};  // of the states from first_state_ on
   std::deque<Row> rows_;
   int64_t settled_frames_ = 0;
-  std::vector<LabelSpan> spans_;
+  std::vector<Token> tokens_;
 };
 
-// Of a whole output, [frames, classes].
-std::optional<std::vector<LabelSpan>> align_ctc(std::span<const float> log_probs, int32_t classes, int32_t blank,
-                                                std::span<const int32_t> labels);
+// Gives the labels among `tokens` their frames in a whole output, [frames, classes]. If they do not fit, it changes
+// nothing and returns false.
+bool align_tokens(std::span<const float> log_probs, const SearchSymbols& symbols, std::span<Token> tokens);
 
 }  // namespace ds

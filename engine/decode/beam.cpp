@@ -4,8 +4,6 @@
 #include <cmath>
 #include <tuple>
 
-#include "engine/decode/scorer.h"
-
 namespace ds {
 namespace {
 
@@ -38,8 +36,11 @@ std::vector<Candidate> Beam::step(std::vector<Candidate> candidates) {
 }
 
 Hypothesis Beam::extended(const Candidate& candidate) const {
-  Hypothesis hypothesis{.symbols = live_[candidate.slot].symbols, .score = candidate.score};
-  hypothesis.symbols.push_back(candidate.symbol);
+  const std::vector<Token>& past = live_[candidate.slot].tokens;
+  Hypothesis hypothesis{.score = candidate.score};
+  hypothesis.tokens.reserve(past.size() + 1);
+  hypothesis.tokens.assign(past.begin(), past.end());
+  hypothesis.tokens.push_back({.id = candidate.symbol, .log_prob = candidate.log_prob});
   return hypothesis;
 }
 
@@ -64,17 +65,17 @@ void Beam::choose_with_ends(std::vector<Candidate>& candidates) {
 }
 
 void Beam::choose_apart_from_ends(std::vector<Candidate>& candidates) {
-  std::vector<double> ending(rules_.width, kImpossible);
+  std::vector<Candidate> ending(rules_.width, {0, end_, kImpossible});
   for (const Candidate& candidate : candidates) {
-    if (candidate.symbol == end_) ending[candidate.slot] = candidate.score;
+    if (candidate.symbol == end_) ending[candidate.slot] = candidate;
   }
   std::erase_if(candidates, [this](const Candidate& candidate) { return candidate.symbol == end_; });
   keep_best(candidates);
   const double worst = std::ssize(candidates) == rules_.width ? candidates.back().score : kImpossible;
   // ESPnet lets each slot finish one hypothesis: the one that leaves it or else, at the limit, the one that enters.
   for (int32_t slot = 0; slot < rules_.width; ++slot) {
-    if (ending[slot] > worst) {
-      if (steps_ <= rules_.max_steps_to_end) finish(extended({slot, end_, ending[slot]}));
+    if (ending[slot].score > worst) {
+      if (steps_ <= rules_.max_steps_to_end) finish(extended(ending[slot]));
     } else if (at_limit() && slot < std::ssize(candidates)) {
       cut_off(candidates[slot]);
     }
@@ -84,16 +85,16 @@ void Beam::choose_apart_from_ends(std::vector<Candidate>& candidates) {
 void Beam::cut_off(const Candidate& candidate) {
   Hypothesis hypothesis = extended(candidate);
   hypothesis.capped = candidate.symbol != end_;
-  if (rules_.at_limit == AtLimit::given_an_end) hypothesis.symbols.push_back(end_);
+  if (rules_.at_limit == AtLimit::given_an_end) hypothesis.tokens.push_back({.id = end_});
   finish(std::move(hypothesis));
 }
 
 void Beam::finish(Hypothesis hypothesis) {
   if (steps_ < rules_.min_steps) return;
-  const auto length = static_cast<int32_t>(hypothesis.symbols.size());
+  const auto length = static_cast<int32_t>(hypothesis.tokens.size());
   double& score = hypothesis.score;
   score += rules_.step_bonus * steps_;
-  if (rules_.word_bonus != 0) score += rules_.word_bonus * std::sqrt(count_words_(hypothesis.symbols));
+  if (rules_.word_bonus != 0) score += rules_.word_bonus * std::sqrt(count_words_(hypothesis.symbols()));
   best_ = std::max(best_, score);
   double& best_of_length = best_of_length_.try_emplace(length, score).first->second;
   best_of_length = std::max(best_of_length, score);

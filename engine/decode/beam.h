@@ -1,10 +1,9 @@
 #pragma once
 
-#include <functional>
 #include <map>
-#include <span>
 #include <vector>
 
+#include "engine/decode/hypothesis.h"
 #include "engine/decode/search_rules.h"
 
 namespace ds {
@@ -13,21 +12,19 @@ namespace ds {
 struct Candidate {
   int32_t slot, symbol;
   double score;
+  float log_prob = 0;  // of the symbol, in the decoder
 };
 
 // One utterance's live and finished hypotheses.
 class Beam {
  public:
-  using CountWords = std::function<int32_t(std::span<const int32_t>)>;
-
   Beam(const SearchRules& rules, int32_t end, CountWords count_words);
 
-  const SearchRules& rules() const { return rules_; }
   // Empty once the search is over.
   const std::vector<Hypothesis>& live() const { return live_; }
   // Takes a step, given the possible extensions. Returns those that are now live, in order.
   std::vector<Candidate> step(std::vector<Candidate> candidates);
-  // At most rules().nbest, the best first.
+  // At most `rules.nbest`, the best first.
   const std::vector<Hypothesis>& finished() const { return finished_; }
 
  private:

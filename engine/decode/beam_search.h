@@ -2,9 +2,11 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "engine/decode/beam.h"
+#include "engine/decode/proposer.h"
 #include "engine/decode/scorer.h"
 
 namespace ds {
@@ -16,17 +18,13 @@ struct WeightedScorer {
 
 // A symbol's score is the weighted sum over all of these.
 struct Scorers {
-  // They score every symbol.
-  std::vector<WeightedScorer> proposers;
-  // They are dearer, and see only the proposers' favourites, if there are any proposers.
-  std::vector<WeightedScorer> reviewers;
+  std::vector<WeightedScorer> reviewers;  // they see only what is proposed
+  std::unique_ptr<Proposer> proposer;
+  double proposer_weight = 1;
 };
 
-struct SearchSymbols {
-  int32_t count = 0, blank = -1, start = -1, end = -1;
-};
-
-// Steps the beams, which are keyed by their utterances, together until all are over.
-void beam_search(std::map<int32_t, Beam>& beams, const Scorers& scorers, const SearchSymbols& symbols);
+// Steps the beams, which are keyed by their utterances, together until all are over. Returns the utterances in
+// which the proposer's scores were NaN.
+std::set<int32_t> beam_search(std::map<int32_t, Beam>& beams, const Scorers& scorers, int32_t start_symbol);
 
 }  // namespace ds

@@ -271,9 +271,9 @@ std::vector<Passage> find_passages(const SparseFrames& frames, std::span<const i
   return PassageSearch(frames, labels, word_starts).run();
 }
 
-std::vector<LabelSpan> align_passages(const SparseFrames& frames, std::span<const int32_t> labels,
-                                      std::span<const Passage> passages) {
-  std::vector<LabelSpan> spans(labels.size());
+std::vector<Token> align_passages(const SparseFrames& frames, std::span<const int32_t> labels,
+                                  std::span<const Passage> passages) {
+  std::vector<Token> tokens = tokens_of(labels);
   std::vector<float> log_probs(frames.classes());
   for (const Passage& passage : passages) {
     // Without limits, it cannot miss the path that the search has found.
@@ -283,12 +283,11 @@ std::vector<LabelSpan> align_passages(const SparseFrames& frames, std::span<cons
       frames.read(frame, log_probs);
       aligner.feed(log_probs);
     }
-    const std::vector<LabelSpan> found = aligner.finish().value();
-    std::transform(found.begin(), found.end(), spans.begin() + passage.first_label, [&](const LabelSpan& span) {
-      return LabelSpan{passage.first_frame + span.first, passage.first_frame + span.end, span.probability};
-    });
+    std::vector<Token> found = aligner.finish().value();
+    delay(found, passage.first_frame);
+    std::copy(found.begin(), found.end(), tokens.begin() + passage.first_label);
   }
-  return spans;
+  return tokens;
 }
 
 }  // namespace ds

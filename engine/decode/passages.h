@@ -21,8 +21,8 @@ struct Passage {
 std::vector<Passage> find_passages(const SparseFrames& frames, std::span<const int32_t> labels,
                                    std::span<const int32_t> word_starts);
 
-// A span for each of the labels. It is empty for those outside the passages.
-std::vector<LabelSpan> align_passages(const SparseFrames& frames, std::span<const int32_t> labels,
-                                      std::span<const Passage> passages);
+// A token for each of the labels. Those outside the passages have no frames.
+std::vector<Token> align_passages(const SparseFrames& frames, std::span<const int32_t> labels,
+                                  std::span<const Passage> passages);
 
 }  // namespace ds

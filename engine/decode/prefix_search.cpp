@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "engine/decode/log_add.h"
-#include "engine/decode/scorer.h"
 
 namespace ds {
 namespace {
@@ -17,7 +16,7 @@ double log_prob_in(std::span<const float> frame, int32_t label) {
 
 }  // namespace
 
-PrefixSearch::PrefixSearch(const DecodeOptions& options, const CtcClasses& classes)
+PrefixSearch::PrefixSearch(const DecodeOptions& options, const SearchSymbols& classes)
     : classes_(classes),
       width_(options.beam_width),
       nbest_(options.nbest),
@@ -48,9 +47,7 @@ void PrefixSearch::choose_labels(std::span<const float> frame) {
   const double needed = threshold_ - highest - penalty_;
   labels_.clear();
   for (int32_t label = 0; label < classes_.count; ++label) {
-    if (log_prob_in(frame, label) > needed && label != classes_.blank && label != classes_.start &&
-        label != classes_.end)
-      labels_.push_back(label);
+    if (log_prob_in(frame, label) > needed && !classes_.is_special(label)) labels_.push_back(label);
   }
   auto last = labels_.begin() + std::min<int64_t>(cutoff_top_n_, std::ssize(labels_));
   std::partial_sort(labels_.begin(), last, labels_.end(),
@@ -153,8 +150,8 @@ std::vector<Hypothesis> PrefixSearch::results() {
   std::stable_sort(ended.begin(), ended.end(), [](const auto& a, const auto& b) { return a.first > b.first; });
   std::vector<Hypothesis> list(std::min<size_t>(nbest_, ended.size()));
   for (size_t n = 0; n < list.size(); ++n) {
-    list[n] = {.symbols = tree_.labels(ended[n].second), .score = ended[n].first};
-    if (classes_.end >= 0) list[n].symbols.push_back(classes_.end);
+    list[n] = {.tokens = tokens_of(tree_.labels(ended[n].second)), .score = ended[n].first};
+    if (classes_.end >= 0) list[n].tokens.push_back({.id = classes_.end});
   }
   return list;
 }

@@ -4,22 +4,17 @@
 #include <span>
 #include <vector>
 
-#include "engine/decode/decode.h"
 #include "engine/decode/guide.h"
+#include "engine/decode/hypothesis.h"
 #include "engine/decode/prefix_tree.h"
 
 namespace ds {
-
-struct CtcClasses {
-  int32_t count = 0, blank = 0;
-  int32_t start = -1, end = -1;  // no frame stands for these, if the model has them
-};
 
 // For one utterance or stream; assign a new one to start again. A frame costs the same however many came before, and
 // how the frames are cut into pieces changes nothing.
 class PrefixSearch {
  public:
-  PrefixSearch(const DecodeOptions& options, const CtcClasses& classes);
+  PrefixSearch(const DecodeOptions& options, const SearchSymbols& classes);
 
   // Log-probabilities [frames, classes].
   void feed(std::span<const float> log_probs);
@@ -55,7 +50,7 @@ class PrefixSearch {
   void offer(const Prefix& prefix);
   void adopt_next();
 
-  CtcClasses classes_;
+  SearchSymbols classes_;
   int32_t width_, nbest_, cutoff_top_n_;
   double cutoff_prob_, penalty_;
   Guide guide_;

@@ -1,16 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <span>
 
+#include "engine/decode/hypothesis.h"
 #include "engine/decode/step_decoder.h"
 
 namespace ds {
 
-constexpr double kImpossible = -std::numeric_limits<double>::infinity();
-
-// One opinion on which symbol comes next, with a state for each live hypothesis of a batch.
+// An opinion on which symbol comes next, formed on the host, with a state for each live hypothesis of a batch.
 class Scorer {
  public:
   virtual ~Scorer() = default;

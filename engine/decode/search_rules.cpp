@@ -17,9 +17,10 @@ int32_t max_length(const DecodeOptions& o, int32_t frames) {
   return o.maxlenratio == 0 ? frames : std::max(1, share_of(o.maxlenratio, frames));
 }
 
-bool has_end2end_limit(const DecodeOptions& o) { return o.search == Search::end2end && o.maxlenratio == 0; }
+bool has_end2end_limit(const DecodeOptions& o) { return o.search == SearchStyle::end2end && o.maxlenratio == 0; }
 
 SearchRules greedy(const DecodeOptions& o, int32_t frames, int32_t lead) {
+  if (o.greedy_steps > 0) return {.max_steps = o.greedy_steps, .at_limit = AtLimit::kept};
   return {.max_steps = has_end2end_limit(o) ? std::max(frames, kEnd2EndGreedySteps) : lead + max_length(o, frames),
           .at_limit = AtLimit::kept};
 }
@@ -57,18 +58,18 @@ SearchRules end2end(const DecodeOptions& o, int32_t frames, int32_t lead) {
 SearchRules rules_for(const DecodeOptions& options, int32_t frames, bool doubled_start) {
   const int32_t lead = doubled_start ? 1 : 0;
   if (options.decoder == Decoder::greedy) return greedy(options, frames, lead);
-  if (options.search == Search::espnet) return espnet(options, frames, lead);
-  if (options.search == Search::espnet_sequential) return espnet_sequential(options, frames, lead);
+  if (options.search == SearchStyle::espnet) return espnet(options, frames, lead);
+  if (options.search == SearchStyle::espnet_sequential) return espnet_sequential(options, frames, lead);
   return end2end(options, frames, lead);
 }
 
 std::optional<DecodeOptions> second_attempt(DecodeOptions options) {
   if (options.decoder == Decoder::greedy) return std::nullopt;
-  if (options.search == Search::end2end) {
+  if (options.search == SearchStyle::end2end) {
     options.decoder = Decoder::greedy;
     return options;
   }
-  if (options.search == Search::espnet_sequential && options.minlenratio > 0) {
+  if (options.search == SearchStyle::espnet_sequential && options.minlenratio > 0) {
     options.minlenratio = std::max(0.0, options.minlenratio - 0.1);
     return options;
   }

@@ -5,7 +5,7 @@
 #include <limits>
 #include <optional>
 
-#include "engine/decode/decode.h"
+#include "engine/decode/options/decode_options.h"
 
 namespace ds {
 

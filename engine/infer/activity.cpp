@@ -20,15 +20,14 @@ int32_t count_speakers(std::span<const float> existence, double threshold) {
 
 std::vector<Activity> speaker_activity(Stream& stream, const DiarizationNetwork& network, const NetworkOutput& output,
                                        const DiarizeOptions& options) {
-  // A network that counts speakers puts their logits of existence in `encoded`, in place of the encoder's frames.
   std::vector<float> existence;
   if (network.counts_speakers()) {
-    existence.resize(output.encoded.value().size());
-    output.encoded.value().download<float>(stream, existence);
+    existence.resize(output.existence_logits.value().size());
+    output.existence_logits.value().download<float>(stream, existence);
   }
-  const std::vector<float> logits = output.frames.value().to_host(stream);
+  const std::vector<float> logits = output.speaker_logits.value().to_host(stream);
 
-  const Layout& layout = *output.frames.layout();
+  const Layout& layout = *output.speaker_logits.layout();
   const int64_t width = network.most_speakers();
   const int32_t delay = network.label_delay();
   std::vector<Activity> all(layout.count());

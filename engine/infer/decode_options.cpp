@@ -5,6 +5,7 @@
 #include "data/text/unicode.h"
 #include "engine/decode/guide.h"
 #include "engine/infer/arpa_file.h"
+#include "engine/model/recognition_network.h"
 
 namespace ds {
 namespace {
@@ -122,12 +123,7 @@ DecodeOptions decode_options(const Model& model, const Settings& given, const Wa
       fail<UsageError>("--decoder greedy can use no language model or boost; leave it out, or give --decoder beam");
     options.decoder = Decoder::beam;
   }
-  const Network& network = model.network();
-  options.require_suited_to(network.has_ctc(), network.has_decoder());
-  for (const char* name : {"cutoff-top-n", "cutoff-prob"}) {
-    if (given.contains(name) && options.decoder == Decoder::beam && !options.searches_prefixes(network.has_decoder()))
-      tell(fmt::format("--{} has no effect here: it applies only to the CTC prefix search", name));
-  }
+  as_recognizer(model.network()).search(options)->warn_about_unused(given, tell);
   if (options.asks_for_guidance()) options.guidance = load_guidance(options, model.labels(), tell, earlier);
   return options;
 }

@@ -10,7 +10,7 @@
 #include "data/batching/plan.h"
 #include "data/manifests/corpus.h"
 #include "engine/comm/communicator.h"
-#include "engine/decode/decode.h"
+#include "engine/decode/options/decode_options.h"
 #include "engine/metrics/error_rate.h"
 #include "engine/metrics/scores.h"
 #include "engine/model/model.h"

@@ -4,13 +4,9 @@
 #include <utility>
 
 #include "common/strings.h"
-#include "engine/decode/passages.h"
 
 namespace ds {
 namespace {
-
-// Fewer labels that the text lacks may be a stumble, or a noise that the network took for a word.
-constexpr int64_t kNotableLabels = 20;
 
 bool is_unspelt(const data::SpeltWord& word) { return word.first == word.end; }
 
@@ -24,18 +20,6 @@ std::vector<int32_t> word_starts_of(std::span<const data::SpeltWord> words) {
   return starts;
 }
 
-std::vector<data::Interval> unwritten_speech(const SparseFrames& frames, std::span<const Passage> passages,
-                                             const std::function<data::Interval(int64_t frame)>& seconds_of) {
-  std::vector<data::Interval> stretches;
-  for (size_t i = 0; i <= passages.size(); ++i) {
-    const int64_t first = i == 0 ? 0 : passages[i - 1].end_frame;
-    const int64_t end = i == passages.size() ? frames.size() : passages[i].first_frame;
-    if (frames.heard_before(end) - frames.heard_before(first) >= kNotableLabels)
-      stretches.push_back({seconds_of(first).start, seconds_of(end - 1).end});
-  }
-  return stretches;
-}
-
 }  // namespace
 
 KnownText::KnownText(const data::Labels& labels, std::string_view text, Warn warn)
@@ -47,26 +31,27 @@ KnownText::KnownText(const data::Labels& labels, std::string_view text, Warn war
                     counted(unspelt, "word"), std::ranges::find_if(spelt_.words, is_unspelt)->text));
 }
 
-std::vector<TimedWord> KnownText::timed(const SparseFrames& frames,
+std::vector<TimedWord> KnownText::timed(const TextAligner& heard,
                                         const std::function<data::Interval(int64_t frame)>& seconds_of,
                                         std::string_view recording) const {
   if (spelt_.words.empty()) return {};
-  const std::vector<Passage> passages = find_passages(frames, spelt_.ids, word_starts_of(spelt_.words));
-  if (passages.empty()) {
+  const std::optional<PlacedText> placed = heard.place(spelt_.ids, word_starts_of(spelt_.words));
+  if (!placed) {
     fail(
         "the transcript of {} does not fit {}: the model hears almost none of it there. Check that they belong "
         "together, and that the model can transcribe this recording",
         counted(std::ssize(spelt_.words), "word"), recording);
   }
-  const std::vector<LabelSpan> spans = align_passages(frames, spelt_.ids, passages);
+  const std::vector<Token>& tokens = placed->tokens;
   std::vector<data::SpeltWord> words = spelt_.words;
   std::vector<size_t> unheard;
   for (size_t i = 0; i < words.size(); ++i) {
-    if (is_unspelt(words[i]) || (spans[words[i].first].end > 0 && spans[words[i].end - 1].end > 0)) continue;
+    if (is_unspelt(words[i]) || (tokens[words[i].first].has_frames() && tokens[words[i].end - 1].has_frames()))
+      continue;
     words[i].end = words[i].first;
     unheard.push_back(i);
   }
-  std::vector<TimedWord> timed = timed_words(std::move(words), spans, seconds_of);
+  std::vector<TimedWord> timed = timed_words(std::move(words), tokens, seconds_of);
 
   if (!unheard.empty()) {
     const TimedWord& first = timed[unheard[0]];
@@ -74,7 +59,11 @@ std::vector<TimedWord> KnownText::timed(const SparseFrames& frames,
         "{} lacks {} of the transcript, starting with \"{:.40}\" at {:.1f} s; each gets no length and confidence 0",
         recording, counted(std::ssize(unheard), "word"), first.text, first.start));
   }
-  if (const auto unwritten = unwritten_speech(frames, passages, seconds_of); !unwritten.empty()) {
+  std::vector<data::Interval> unwritten;
+  unwritten.reserve(placed->unwritten.size());
+  for (const auto [first, end] : placed->unwritten)
+    unwritten.push_back({seconds_of(first).start, seconds_of(end - 1).end});
+  if (!unwritten.empty()) {
     const data::Interval longest =
         std::ranges::max(unwritten, {}, [](const data::Interval& stretch) { return stretch.end - stretch.start; });
     warn_(fmt::format("the transcript leaves out speech in {} of {}, the longest from {:.1f} to {:.1f} s",

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/error.h"
-#include "engine/decode/sparse_frames.h"
+#include "engine/decode/text_aligner.h"
 #include "engine/infer/transcript.h"
 
 namespace ds {
@@ -18,8 +18,7 @@ class KnownText {
 
   // All its words. One that is not heard lasts no time and has no confidence. `seconds_of` says when a frame starts and
   // ends. Throws if the text is not that of the recording.
-  std::vector<TimedWord> timed(const SparseFrames& frames,
-                               const std::function<data::Interval(int64_t frame)>& seconds_of,
+  std::vector<TimedWord> timed(const TextAligner& heard, const std::function<data::Interval(int64_t frame)>& seconds_of,
                                std::string_view recording) const;
 
  private:

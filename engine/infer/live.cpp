@@ -12,14 +12,14 @@ namespace {
 
 std::unique_ptr<NetworkStream> streaming_network(const Model& model) {
   if (const std::string why = why_cannot_stream(model); !why.empty()) throw Error(why);
-  return model.network().start_streaming();
+  return as_recognizer(model.network()).start_streaming();
 }
 
 }  // namespace
 
 std::string why_cannot_stream(const Model& model) {
   if (model.job() != Job::recognition) return "a diarizer cannot stream: it compares the speakers of a whole recording";
-  std::vector<std::string> reasons = {model.network().why_not_streaming(),
+  std::vector<std::string> reasons = {as_recognizer(model.network()).why_not_streaming(),
                                       data::why_not_live(model.features().options())};
   std::erase(reasons, "");
   if (reasons.empty()) return "";
@@ -36,7 +36,8 @@ LiveRecognizer::LiveRecognizer(Stream& stream, const Model& model, const DecodeO
       sample_rate_(sample_rate),
       network_(streaming_network(model)),
       features_(model.features(), sample_rate),
-      decoder_(model.labels(), options, network_->stride() * model.features().frame_seconds()) {}
+      search_(as_recognizer(model.network()).search(options)->start_live(frame_seconds())),
+      transcript_(model.labels(), frame_seconds()) {}
 
 void LiveRecognizer::require_sound() const {
   if (phase_ == Phase::failed) fail("the stream lost audio in an earlier failure; reset it");
@@ -50,10 +51,7 @@ void LiveRecognizer::advance(std::span<const float> samples, bool last) {
     const int64_t width = model_.features().width();
     Context ctx(stream_, Mode::inference);
     const Tensor input = Tensor::from_host(stream_, {std::ssize(features) / width, width}, features);
-    const std::vector<float> log_probs = network_->advance(ctx, input, last).to_host(stream_);
-    if (std::any_of(log_probs.begin(), log_probs.end(), [](float x) { return std::isnan(x); }))
-      fail("the model's output is NaN; its training may have diverged");
-    decoder_.feed(log_probs);
+    transcript_.settle(search_->feed(ctx, network_->advance(ctx, input, last)));
   }
   phase_ = last ? Phase::finished : Phase::listening;
 }
@@ -73,7 +71,8 @@ void LiveRecognizer::feed(std::span<const float> samples) {
 
 Transcript LiveRecognizer::partial() {
   require_sound();
-  return phase_ == Phase::finished ? decoder_.whole(seconds()) : decoder_.partial(seconds());
+  return transcript_.followed_by(phase_ == Phase::finished ? search_->results() : std::vector{search_->best()},
+                                 seconds());
 }
 
 Transcript LiveRecognizer::finish() {

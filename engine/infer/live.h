@@ -6,8 +6,9 @@
 #include <string>
 
 #include "data/features/live_features.h"
-#include "engine/infer/live_decoder.h"
+#include "engine/infer/live_transcript.h"
 #include "engine/model/model.h"
+#include "engine/model/recognition_network.h"
 
 namespace ds {
 
@@ -36,6 +37,7 @@ class LiveRecognizer {
 
   void require_sound() const;
   void advance(std::span<const float> samples, bool last);
+  double frame_seconds() const { return network_->stride() * model_.features().frame_seconds(); }
   double seconds() const { return static_cast<double>(samples_) / sample_rate_; }
 
   Stream& stream_;
@@ -43,7 +45,8 @@ class LiveRecognizer {
   int sample_rate_;
   std::unique_ptr<NetworkStream> network_;
   data::LiveFeatures features_;
-  LiveDecoder decoder_;
+  std::unique_ptr<LiveSearch> search_;
+  LiveTranscript transcript_;
   int64_t samples_ = 0;
   Phase phase_ = Phase::listening;
 };

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "engine/decode/decode.h"
 #include "engine/infer/decode_options.h"
 #include "engine/model/model.h"
+#include "engine/model/recognition_network.h"
 #include "engine/runner/shared_batch.h"
 
 namespace ds {
@@ -14,7 +14,8 @@ struct Recognition {
   // The best first. There is at least one.
   std::vector<std::string> texts;
   std::vector<double> scores;
-  std::vector<std::vector<int32_t>> symbols;  // as Hypothesis has them; different ones may spell the same text
+  std::vector<std::vector<int32_t>>
+      symbols;  // as Hypothesis::symbols() has them; different ones may spell the same text
 
   struct Facts {
     int32_t frames = 0, blank_frames = 0;  // of the network's CTC output, if it has one
@@ -31,9 +32,8 @@ struct Recognition {
 // The normalised text.
 std::string spell(const data::Labels& labels, std::span<const int32_t> symbols);
 
-// Decodes a batch's output, whose `frames` are on the host. One output may be searched any number of times.
-std::vector<std::vector<Hypothesis>> search_output(Context& ctx, const Model& model, const NetworkOutput& output,
-                                                   std::span<const float> frames, const DecodeOptions& options);
+// What a search needs to know of the labels, which must outlive the result.
+CountWords word_counter(const data::Labels& labels);
 
 // On one device. `targets` may be null.
 std::vector<Recognition> recognize(Stream& stream, const Model& model, const data::Batch& batch,

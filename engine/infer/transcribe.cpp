@@ -1,7 +1,6 @@
 #include "engine/infer/transcribe.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <utility>
 
@@ -43,102 +42,57 @@ void in_parts_that_fit(std::span<const data::Piece> pieces,
   in_parts_that_fit(pieces.subspan(pieces.size() / 2), work, too_large);
 }
 
-constexpr const char* kDivergedModel = "the model's output is NaN; its training may have diverged";
-
-bool has_nan(std::span<const float> values) {
-  return std::any_of(values.begin(), values.end(), [](float x) { return std::isnan(x); });
-}
-
 data::Interval frame_interval(const data::Interval& piece, int64_t frame, double frame_seconds) {
   const auto at = [&](int64_t t) { return std::min(piece.start + static_cast<double>(t) * frame_seconds, piece.end); };
   return {at(frame), at(frame + 1)};
 }
 
-// What the attention decoder thinks of each of the best symbols, given those before it.
-std::vector<std::vector<float>> decoder_probabilities(Context& ctx, const Model& model, const NetworkOutput& output,
-                                                      const std::vector<std::vector<Hypothesis>>& results) {
-  const std::unique_ptr<StepDecoder> decoder = model.network().start_decoding(ctx, output.encoded);
-  std::vector<std::vector<float>> probabilities(results.size());
-  std::vector<Extension> rows;
-  std::vector<int32_t> owners;
-  for (int32_t i = 0; i < std::ssize(results); ++i) {
-    if (results[i][0].symbols.empty()) continue;
-    rows.push_back({i, model.labels().start()});
-    owners.push_back(i);
+// With nothing to align to, each character gets an equal share of the time from the first sound to the last.
+std::vector<TimedWord> estimated_words(const data::Labels& labels, const data::Piece& piece,
+                                       std::vector<Token> tokens) {
+  int64_t characters = 0;
+  for (Token& token : tokens) {
+    token.first_frame = characters;
+    token.end_frame = characters += std::ssize(data::code_points(labels.decode({&token.id, 1})));
   }
-  for (size_t step = 0; !rows.empty(); ++step) {
-    const std::vector<float> scores = decoder->step(rows);
-    const std::vector<int32_t> stepped = std::exchange(owners, {});
-    rows.clear();
-    for (int32_t row = 0; row < std::ssize(stepped); ++row) {
-      const std::vector<int32_t>& symbols = results[stepped[row]][0].symbols;
-      probabilities[stepped[row]].push_back(std::exp(scores[int64_t{row} * model.labels().size() + symbols[step]]));
-      if (step + 1 == symbols.size()) continue;
-      rows.push_back({row, symbols[step]});
-      owners.push_back(stepped[row]);
-    }
-  }
-  return probabilities;
+  const double share = (piece.sound_end - piece.sound_start) / static_cast<double>(std::max<int64_t>(characters, 1));
+  return timed_words(data::words_of(labels, ids_of(tokens)), tokens, [&](int64_t character) {
+    return frame_interval({piece.sound_start, piece.sound_end}, character, share);
+  });
 }
 
-std::optional<std::vector<TimedWord>> aligned_words(const Model& model, const data::Piece& piece,
-                                                    std::vector<int32_t> symbols, std::span<const float> log_probs) {
-  const data::Labels& labels = model.labels();
-  std::erase_if(symbols,
-                [&](int32_t id) { return id == labels.blank() || id == labels.start() || id == labels.end(); });
-  const auto spans = align_ctc(log_probs, labels.size(), labels.blank(), symbols);
-  if (!spans) return std::nullopt;
+std::vector<TimedWord> words_in(const Model& model, const data::Piece& piece, const Hypothesis& best) {
+  const std::vector<Token> heard = with_frames(best.tokens);
+  if (heard.empty()) return estimated_words(model.labels(), piece, best.tokens);
   const double frame_seconds = model.frame_seconds();
-  return timed_words(data::words_of(labels, symbols), *spans, [&](int64_t frame) {
+  return timed_words(data::words_of(model.labels(), ids_of(heard)), heard, [&](int64_t frame) {
     return frame_interval({piece.start, piece.end}, frame, frame_seconds);
   });
 }
 
-// With nothing to align to, each character gets an equal share of the time from the first sound to the last.
-std::vector<TimedWord> estimated_words(const data::Labels& labels, const data::Piece& piece,
-                                       std::span<const int32_t> symbols, std::span<const float> probabilities) {
-  std::vector<LabelSpan> spans;
-  int64_t characters = 0;
-  for (size_t i = 0; i < symbols.size(); ++i) {
-    const int64_t first = characters;
-    characters += std::ssize(data::code_points(labels.decode(symbols.subspan(i, 1))));
-    spans.push_back({first, characters, probabilities[i]});
-  }
-  const double share = (piece.sound_end - piece.sound_start) / static_cast<double>(std::max<int64_t>(characters, 1));
-  return timed_words(data::words_of(labels, symbols), spans, [&](int64_t character) {
-    return frame_interval({piece.sound_start, piece.sound_end}, character, share);
-  });
+SearchInput hear_pieces(Context& ctx, const Transcriber& with, std::span<const data::Piece> pieces) {
+  return search_input(ctx, with.model.forward(ctx, batch_of_clips(with.model, pieces, with.threads), nullptr));
 }
 
 std::vector<Transcript> transcribe_pieces(const Transcriber& with, std::span<const data::Piece> pieces) {
   const Model& model = with.model;
   Context ctx(with.stream, Mode::inference);
-  const NetworkOutput output = model.forward(ctx, batch_of_clips(model, pieces, with.threads), nullptr);
-  const std::vector<float> host = output.frames.value().to_host(with.stream);
-  const std::vector<std::vector<Hypothesis>> results = search_output(ctx, model, output, host, with.decoding);
+  SearchInput input = hear_pieces(ctx, with, pieces);
+  const SearchRequest request{.wants_frames = true, .count_words = word_counter(model.labels())};
+  const std::vector<NBest> found = as_recognizer(model.network()).search(with.decoding)->run(ctx, input, request);
 
-  const Layout& layout = *output.frames.layout();
-  const int64_t width = output.frames.cols();
   std::vector<Transcript> transcripts(pieces.size());
-  std::vector<std::vector<float>> probabilities;
-  for (int32_t i = 0; i < layout.count(); ++i) {
-    const Hypothesis& best = results[i][0];
-    const auto frames = std::span(host).subspan(layout.offset(i) * width, layout.length(i) * width);
+  for (size_t i = 0; i < pieces.size(); ++i) {
     Transcript& transcript = transcripts[i];
-    if (has_nan(frames)) {
+    if (!found[i].finite) {
       transcript.failure = std::make_exception_ptr(Error(kDivergedModel));
       continue;
     }
     transcript.readings.clear();
-    for (const Hypothesis& each : results[i])
-      transcript.readings.push_back({spell(model.labels(), each.symbols), each.score});
-    transcript.capped = best.capped;
-    auto words = model.network().has_ctc() ? aligned_words(model, pieces[i], best.symbols, frames) : std::nullopt;
-    // Only a decoder gives a text that CTC's frames cannot hold.
-    if (!words && !model.network().has_decoder()) fail("the words of a piece cannot be timed; lower --piece-seconds");
-    if (!words && probabilities.empty()) probabilities = decoder_probabilities(ctx, model, output, results);
-    transcript.words =
-        words ? std::move(*words) : estimated_words(model.labels(), pieces[i], best.symbols, probabilities[i]);
+    for (const Hypothesis& each : found[i].hypotheses)
+      transcript.readings.push_back({spell(model.labels(), each.symbols()), each.score});
+    transcript.capped = found[i].hypotheses.front().capped;
+    transcript.words = words_in(model, pieces[i], found[i].hypotheses.front());
   }
   return transcripts;
 }
@@ -179,10 +133,7 @@ void warm_up(Stream& stream, const Model& model) {
   Context ctx(stream, Mode::inference);
   const NetworkOutput output = model.forward(
       ctx, {.frames = {frames}, .features = std::vector<float>(int64_t{frames} * model.features().width())}, nullptr);
-  if (network.has_decoder()) {
-    const Extension first{0, model.labels().start()};
-    network.start_decoding(ctx, output.encoded)->step({&first, 1});
-  }
+  network.warm_up(ctx, output);
   stream.wait();
 }
 
@@ -227,19 +178,13 @@ std::vector<Transcript> Transcriber::transcribe(std::span<const data::AudioSourc
 Transcript Transcriber::align(const data::AudioSource& recording, std::string_view text, const Warn& warn) const {
   const data::Labels& labels = model.labels();
   const KnownText known(labels, text, warn);
-  SparseFrames frames(labels.size(), labels.blank(), data::space_label(labels));
+  const std::unique_ptr<TextAligner> aligner = as_recognizer(model.network()).aligner(data::space_label(labels));
   std::map<int64_t, data::Interval> piece_from_frame;
   const auto hear = [&](std::span<const data::Piece> pieces) {
     Context ctx(stream, Mode::inference);
-    const Var output = model.forward(ctx, batch_of_clips(model, pieces, threads), nullptr).frames;
-    const std::vector<float> log_probs = output.value().to_host(stream);
-    if (has_nan(log_probs)) throw Error(kDivergedModel);
-    for (int32_t i = 0; i < std::ssize(pieces); ++i) {
-      const int64_t first = output.layout()->offset(i), count = output.layout()->length(i);
-      piece_from_frame[frames.size()] = {pieces[i].start, pieces[i].end};
-      frames.feed(std::span(log_probs).subspan(first * labels.size(), count * labels.size()));
-      frames.end_piece();
-    }
+    SearchInput input = hear_pieces(ctx, *this, pieces);
+    const std::vector<int64_t> first_frames = aligner->hear(input);
+    for (size_t i = 0; i < pieces.size(); ++i) piece_from_frame[first_frames[i]] = {pieces[i].start, pieces[i].end};
   };
   PieceBatch batch;
   for (data::Cutter cutter(recording, model.features().options().sample_rate, cutting); !cutter.finished();) {
@@ -254,7 +199,7 @@ Transcript Transcriber::align(const data::AudioSource& recording, std::string_vi
     const auto piece = std::prev(piece_from_frame.upper_bound(frame));
     return frame_interval(piece->second, frame - piece->first, frame_seconds);
   };
-  return {.readings = {{data::normalize_text(text)}}, .words = known.timed(frames, seconds_of, recording.name())};
+  return {.readings = {{data::normalize_text(text)}}, .words = known.timed(*aligner, seconds_of, recording.name())};
 }
 
 }  // namespace ds

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "data/cutting/cutter.h"
-#include "engine/decode/decode.h"
+#include "engine/decode/options/decode_options.h"
 #include "engine/infer/options/cut_options.h"
 #include "engine/infer/transcript.h"
 #include "engine/model/model.h"
@@ -29,7 +29,7 @@ struct Transcriber {
 
   // The pieces of all recordings share batches. A recording that cannot be read or does not fit in memory fails alone.
   std::vector<Transcript> transcribe(std::span<const data::AudioSource> recordings) const;
-  // Times the words of a known text, as KnownText does. The model must have a CTC output.
+  // Times the words of a known text, as KnownText does. Throws if the network cannot align.
   Transcript align(const data::AudioSource& recording, std::string_view text, const Warn& warn) const;
 };
 

@@ -64,7 +64,12 @@ void Transcript::set_speakers(std::span<const int32_t> masks, double frame_secon
   }
 }
 
-std::vector<TimedWord> timed_words(std::vector<data::SpeltWord> words, std::span<const LabelSpan> spans,
+std::vector<Token> with_frames(std::vector<Token> tokens) {
+  std::erase_if(tokens, [](const Token& token) { return !token.has_frames(); });
+  return tokens;
+}
+
+std::vector<TimedWord> timed_words(std::vector<data::SpeltWord> words, std::span<const Token> tokens,
                                    const std::function<data::Interval(int64_t frame)>& seconds_of) {
   std::vector<TimedWord> timed;
   timed.reserve(words.size());
@@ -73,10 +78,10 @@ std::vector<TimedWord> timed_words(std::vector<data::SpeltWord> words, std::span
     TimedWord word{std::move(spelt.text), earliest, earliest, 0, spelt.joins_previous};
     if (spelt.first < spelt.end) {
       // One label may hold the end of a word and the start of the next.
-      word.start = std::max(seconds_of(spans[spelt.first].first).start, earliest);
-      word.end = std::max(seconds_of(spans[spelt.end - 1].end - 1).end, word.start);
+      word.start = std::max(seconds_of(tokens[spelt.first].first_frame).start, earliest);
+      word.end = std::max(seconds_of(tokens[spelt.end - 1].end_frame - 1).end, word.start);
       word.confidence = 1;
-      for (int64_t i = spelt.first; i < spelt.end; ++i) word.confidence *= spans[i].probability;
+      for (int64_t i = spelt.first; i < spelt.end; ++i) word.confidence *= std::exp(tokens[i].log_prob);
     }
     timed.push_back(std::move(word));
   }

@@ -9,7 +9,7 @@
 
 #include "data/diarization/turns.h"
 #include "data/text/words.h"
-#include "engine/decode/align.h"
+#include "engine/decode/hypothesis.h"
 
 namespace ds {
 
@@ -46,9 +46,12 @@ struct Transcript {
   void set_speakers(std::span<const int32_t> masks, double frame_seconds);
 };
 
-// `spans` has an entry for each label of the words, and `seconds_of` says when a frame starts and ends. A word without
+// Those that have frames, which the special symbols do not.
+std::vector<Token> with_frames(std::vector<Token> tokens);
+
+// `tokens` has an entry for each label of the words, and `seconds_of` says when a frame starts and ends. A word without
 // labels lasts no time and has no confidence.
-std::vector<TimedWord> timed_words(std::vector<data::SpeltWord> words, std::span<const LabelSpan> spans,
+std::vector<TimedWord> timed_words(std::vector<data::SpeltWord> words, std::span<const Token> tokens,
                                    const std::function<data::Interval(int64_t frame)>& seconds_of);
 
 }  // namespace ds

@@ -1,11 +1,8 @@
 #include "engine/infer/trials.h"
 
-#include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "engine/infer/recognize.h"
-#include "engine/runner/gather.h"
 #include "engine/runner/message.h"
 #include "engine/runner/out_of_memory.h"
 #include "engine/runner/shared_loader.h"
@@ -18,14 +15,16 @@ bool try_on_batch(Stream& stream, const Model& model, const data::Corpus& corpus
                   std::span<const DecodeOptions> decodings, const data::TextRules& rules,
                   std::vector<ErrorCounts>& errors) {
   Context ctx(stream, Mode::inference);
-  const NetworkOutput output = model.forward(ctx, batch, nullptr);
-  const HostOutput host = download_output(stream, model.network(), output, nullptr);
+  SearchInput input = search_input(ctx, model.forward(ctx, batch, nullptr));
+  const SearchRequest request{.count_words = word_counter(model.labels())};
+  bool finite = true;
   // Neighbouring weights mostly give the same text.
   std::vector<std::map<std::vector<int32_t>, ErrorCounts>> known(batch.indices.size());
   for (size_t trial = 0; trial < decodings.size(); ++trial) {
-    const auto hypotheses = search_output(ctx, model, output, host.frames, decodings[trial]);
-    for (size_t i = 0; i < hypotheses.size(); ++i) {
-      const auto [entry, is_new] = known[i].try_emplace(hypotheses[i].front().symbols);
+    const std::vector<NBest> found = as_recognizer(model.network()).search(decodings[trial])->run(ctx, input, request);
+    for (size_t i = 0; i < found.size(); ++i) {
+      finite = finite && found[i].finite;
+      const auto [entry, is_new] = known[i].try_emplace(found[i].hypotheses.front().symbols());
       if (is_new) {
         entry->second =
             count_errors(rules.apply(corpus[batch.indices[i]].text), rules.apply(spell(model.labels(), entry->first)));
@@ -33,7 +32,7 @@ bool try_on_batch(Stream& stream, const Model& model, const data::Corpus& corpus
       errors[trial] += entry->second;
     }
   }
-  return std::none_of(host.frames.begin(), host.frames.end(), [](float x) { return std::isnan(x); });
+  return finite;
 }
 
 }  // namespace

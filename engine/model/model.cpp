@@ -66,7 +66,7 @@ NetworkOutput Model::forward(Context& ctx, const data::Batch& batch, const Targe
   NetworkOutput output = network_->forward(ctx, Var(features, layout), targets);
   for (int32_t i = 0; i < layout->count(); ++i) {
     const int32_t promised = network_->output_frames(layout->length(i));
-    const int32_t given = output.frames.layout()->length(i);
+    const int32_t given = output.encoded.layout()->length(i);
     if (given != promised)
       fail("{} gave {} output frames for {} input frames, but promised {}", architecture_name_, given,
            layout->length(i), promised);

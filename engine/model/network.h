@@ -10,7 +10,6 @@
 #include "common/options.h"
 #include "engine/core/context.h"
 #include "engine/core/targets.h"
-#include "engine/decode/step_decoder.h"
 #include "engine/nn/parameters.h"
 
 namespace ds {
@@ -21,29 +20,20 @@ struct LossTerm {
   double weight = 0;
 };
 
+// What a network does not have is left undefined.
 struct NetworkOutput {
-  // [output frames, classes]: CTC log-probabilities, or a diarizer's logits. With neither, the same as `encoded`.
-  Var frames;
-  // What a decoder attends to, or whatever else the network's later calls need.
+  // [output frames, width]: the encoder's output. Every network gives it.
   Var encoded;
+  // [output frames, classes], of a recogniser that is trained with a CTC loss.
+  Var ctc_log_probs;
+  // A diarizer's [output frames, speakers] and, if it counts them, [sequences, speakers] for being a speaker at all.
+  Var speaker_logits, existence_logits;
   // Only with targets: [utterances] for each of loss_terms(), in that order.
   std::vector<Var> losses;
-  // Only with targets and an attention decoder, in inference: for each utterance, the share of its symbols that the
-  // decoder gets right when it is told the ones before, as [utterances] of hits out of teacher_forced_steps().
+  // Only with targets and an attention decoder, in inference: [utterances] of the symbols that it gets right when it is
+  // told the ones before, and the symbols that it is asked for.
   Tensor hits;
-};
-
-// One utterance's way through a network, a few frames at a time, in memory that does not grow.
-class NetworkStream {
- public:
-  virtual ~NetworkStream() = default;
-
-  // Takes the next [frames, features], and returns the rows of NetworkOutput::frames that they settle. Either may have
-  // no rows. `last` ends the utterance and settles all. Every call is for inference, on the same stream.
-  virtual Tensor advance(Context& ctx, const Tensor& features, bool last) = 0;
-  // Output frame t is settled by input frame t * stride() + future_frames().
-  virtual int32_t stride() const = 0;
-  virtual int32_t future_frames() const = 0;
+  LayoutPtr forced_steps;
 };
 
 // Every rank must meet the parameters in the same order. So a loop over time runs at least once, also on no utterances.
@@ -60,23 +50,8 @@ class Network {
   virtual std::vector<LossTerm> loss_terms(const Targets& global_batch) const = 0;
   // `targets` may be null. In inference, any utterance is accepted: one that is unfit gets a loss that is not finite.
   virtual NetworkOutput forward(Context& ctx, const Var& features, const Targets* targets) const = 0;
-
-  // Whether NetworkOutput::frames are CTC log-probabilities that training has shaped.
-  virtual bool has_ctc() const { return false; }
-  // Whether start_decoding() gives a decoder that training has shaped.
-  virtual bool has_decoder() const { return false; }
-  // The context and the network must outlive the decoder.
-  virtual std::unique_ptr<StepDecoder> start_decoding(Context& /*ctx*/, const Var& /*encoded*/) const {
-    return nullptr;
-  }
-  // Whether the decoder is trained to give a second start symbol before the first label.
-  virtual bool repeats_start() const { return false; }
-  int32_t teacher_forced_steps(int32_t target_length) const { return target_length + (repeats_start() ? 2 : 1); }
-
-  // What keeps it from answering before an utterance ends, or "" if nothing does.
-  virtual std::string why_not_streaming() const { return "its network looks at the whole utterance"; }
-  // Only if nothing does. The network must outlive the result.
-  virtual std::unique_ptr<NetworkStream> start_streaming() const { return nullptr; }
+  // Uses once the weights that inference needs and forward() leaves out, so that their packed forms are made.
+  virtual void warm_up(Context& /*ctx*/, const NetworkOutput& /*output*/) const {}
 };
 
 // What the data decides. A diarizer has only the feature width.
@@ -98,9 +73,11 @@ class Architecture {
   virtual std::string name() const = 0;
   virtual Job job() const { return Job::recognition; }
   virtual LabelScheme label_scheme() const { return LabelScheme::blank; }
-  // What its network's has_ctc() and has_decoder() will say.
-  virtual bool trains_ctc() const { return job() == Job::recognition; }
-  virtual bool trains_decoder() const { return false; }
+  // For each output head that its options can leave out, whether they keep it. Decoding settings suit only the same
+  // heads.
+  virtual std::vector<bool> optional_heads() const { return {}; }
+  // Whether its network gives NetworkOutput::hits, by which a run can then choose its best model.
+  virtual bool reports_accuracy() const { return false; }
   virtual void describe(OptionList& list) = 0;
   // Its own defaults for options that all architectures share, such as the features, the optimiser and the search.
   virtual Settings defaults() const { return {}; }

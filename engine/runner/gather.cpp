@@ -11,17 +11,15 @@ struct Part {
   int64_t classes = 0;
   std::vector<int32_t> lengths;
   std::vector<float> frames;
-  std::vector<double> losses;
 };
 
-std::vector<Part> exchange_parts(Communicator& ranks, const Var& frames, const HostOutput& host) {
+std::vector<Part> exchange_parts(Communicator& ranks, const Var& frames) {
   const std::span<const int32_t> lengths = frames.layout()->lengths();
   Message mine;
-  mine.put(frames.cols()).put(std::vector(lengths.begin(), lengths.end())).put(host.frames).put(host.losses);
+  mine.put(frames.cols()).put(std::vector(lengths.begin(), lengths.end())).put(frames.value().to_host(ranks.stream()));
   std::vector<Part> parts;
   for (Message& m : mine.exchange(ranks)) {
-    parts.push_back({m.take<int64_t>(), m.take<std::vector<int32_t>>(), m.take<std::vector<float>>(),
-                     m.take<std::vector<double>>()});
+    parts.push_back({m.take<int64_t>(), m.take<std::vector<int32_t>>(), m.take<std::vector<float>>()});
   }
   return parts;
 }
@@ -30,9 +28,8 @@ std::vector<Part> exchange_parts(Communicator& ranks, const Var& frames, const H
 
 HostOutput download_output(Stream& stream, const Network& network, const NetworkOutput& output,
                            const Targets* targets) {
-  const int32_t count = output.frames.layout()->count();
-  HostOutput host{.frames = std::vector<float>(output.frames.value().size()), .losses = std::vector<double>(count)};
-  output.frames.value().download<float>(stream, host.frames);
+  const int32_t count = output.encoded.layout()->count();
+  HostOutput host{.losses = std::vector<double>(count)};
   if (output.hits.defined()) {
     host.hits.resize(count);
     output.hits.download<float>(stream, host.hits);
@@ -50,19 +47,16 @@ HostOutput download_output(Stream& stream, const Network& network, const Network
   return host;
 }
 
-GatheredOutput gather_output(Communicator& ranks, const Network& network, const SharedBatch& batch,
-                             const NetworkOutput& mine, const Targets* targets) {
+GatheredOutput gather_output(Communicator& ranks, const Network& network, const SharedBatch& batch, const Var& mine) {
   GatheredOutput all;
   int64_t longest = 0;
   for (const int frames : batch.whole.frames)
     longest = std::max<int64_t>(longest, all.lengths.emplace_back(network.output_frames(frames)));
-  const int64_t classes = mine.frames.cols();
+  const int64_t classes = mine.cols();
   all.shape = {std::ssize(all.lengths), longest, classes};
   all.frames.resize(element_count(all.shape));
-  all.losses.resize(all.lengths.size());
 
-  const std::vector<Part> parts =
-      exchange_parts(ranks, mine.frames, download_output(ranks.stream(), network, mine, targets));
+  const std::vector<Part> parts = exchange_parts(ranks, mine);
   for (int rank = 0; rank < ranks.size(); ++rank) {
     std::vector<size_t> places;
     std::vector<int32_t> expected;
@@ -82,7 +76,6 @@ GatheredOutput gather_output(Communicator& ranks, const Network& network, const 
       std::copy_n(from, expected[k] * classes,
                   all.frames.begin() + static_cast<int64_t>(places[k]) * longest * classes);
       from += expected[k] * classes;
-      all.losses[places[k]] = part.losses[k];
     }
   }
   return all;

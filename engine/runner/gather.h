@@ -8,9 +8,8 @@
 
 namespace ds {
 
-// One device's output, on the host.
+// What one device's output says of its targets, on the host.
 struct HostOutput {
-  std::vector<float> frames;
   std::vector<double> losses;  // each utterance's as a batch of its own; zero if there were no targets
   std::vector<float> hits;     // empty if the network gave none
 };
@@ -22,7 +21,6 @@ struct GatheredOutput {
   Shape shape;                // [utterances, longest output of the global batch, classes]
   std::vector<float> frames;  // zero past each utterance's length
   std::vector<int32_t> lengths;
-  std::vector<double> losses;
 
   // [lengths[i], classes]
   std::span<const float> utterance(size_t i) const {
@@ -30,9 +28,8 @@ struct GatheredOutput {
   }
 };
 
-// Every rank calls this with the output for its own share, and that share's targets or null. The shape comes from the
-// input lengths alone, and each rank's output is checked against it.
-GatheredOutput gather_output(Communicator& ranks, const Network& network, const SharedBatch& batch,
-                             const NetworkOutput& mine, const Targets* targets);
+// Every rank calls this with [output frames, classes] for its own share. The shape comes from the input lengths alone,
+// and each rank's output is checked against it.
+GatheredOutput gather_output(Communicator& ranks, const Network& network, const SharedBatch& batch, const Var& mine);
 
 }  // namespace ds

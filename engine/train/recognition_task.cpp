@@ -49,7 +49,8 @@ class RecognitionTask final : public Task {
     labels_ = label_source_.read(architecture.label_scheme(), origin);
     read_corpora(architecture.label_scheme(), origin, threads, observer);
     const std::unique_ptr<Model> outline = make_model(architecture);
-    decode_options(*outline);  // throws if the network cannot follow them
+    // This throws if the network cannot follow the options.
+    as_recognizer(outline->network()).search(decoding_)->warn_about_unused(options.given, observer.warner());
     data::skip_untrainable(train_, outline->features(), *labels_, fits_network(outline->network()),
                            label_source_.allows_unknown());
     if (features_.uses_cmvn() && !train_.empty())

@@ -1,11 +1,9 @@
 #include "models/conformer/network.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "engine/ops/ctc_loss.h"
 #include "engine/ops/elementwise.h"
-#include "engine/ops/log_softmax.h"
 
 namespace ds {
 
@@ -19,19 +17,15 @@ auto ConformerNetwork::make_layers(const Scope& scope, const Conformer& options)
 }
 
 ConformerNetwork::ConformerNetwork(const Scope& scope, const Conformer& options, const NetworkEnds& ends)
-    : subsampling_(scope / "encoder.subsampling", options, ends.feature_width),
+    : CtcNetwork(ends),
+      subsampling_(scope / "encoder.subsampling", options, ends.feature_width),
       input_scale_(options.scale_input ? std::sqrt(static_cast<float>(options.hidden_size)) : 1),
       input_dropout_(scope / "encoder.dropout", static_cast<float>(options.dropout)),
       layers_(make_layers(scope / "encoder.layers", options)),
-      output_(scope.per_label() / "ctc_head", options.hidden_size, ends.classes, Bias::yes, Linear::Stored::conv1d),
-      blank_(ends.blank) {}
+      output_(scope.per_label() / "ctc_head", options.hidden_size, ends.classes, Bias::yes, Linear::Stored::conv1d) {}
 
 std::string ConformerNetwork::why_unfit(int32_t input_frames, std::span<const int32_t> target) const {
   return why_unfit_for_ctc(output_frames(input_frames), target, "use subwords or --subsampling-factor 4");
-}
-
-std::vector<LossTerm> ConformerNetwork::loss_terms(const Targets& global_batch) const {
-  return {{"ctc", 1.0 / std::max(global_batch.layout->count(), 1)}};
 }
 
 NetworkOutput ConformerNetwork::forward(Context& ctx, const Var& features, const Targets* targets) const {
@@ -40,9 +34,7 @@ NetworkOutput ConformerNetwork::forward(Context& ctx, const Var& features, const
   for (const Layer& layer : layers_) {
     x = layer.skip(ctx, x, [&layer, codes](Context& c, const Var& input) { return layer.block(c, input, codes); });
   }
-  NetworkOutput output{.frames = log_softmax(ctx, output_(ctx, x))};
-  if (targets != nullptr) output.losses = {ctc_loss(ctx, output.frames, *targets, blank_)};
-  return output;
+  return output_of(ctx, x, output_(ctx, x), targets);
 }
 
 }  // namespace ds

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "engine/model/ctc_network.h"
 #include "engine/nn/layer_drop.h"
 #include "models/conformer/block.h"
 #include "models/conformer/subsampling.h"
@@ -9,14 +10,12 @@
 namespace ds {
 
 // Subsampling, Conformer blocks and a CTC output, under the names of transformers' ParakeetForCTC.
-class ConformerNetwork final : public Network {
+class ConformerNetwork final : public CtcNetwork {
  public:
   ConformerNetwork(const Scope& scope, const Conformer& options, const NetworkEnds& ends);
 
   int32_t output_frames(int32_t input_frames) const override { return subsampling_.output_frames(input_frames); }
   std::string why_unfit(int32_t input_frames, std::span<const int32_t> target) const override;
-  std::vector<LossTerm> loss_terms(const Targets& global_batch) const override;
-  bool has_ctc() const override { return true; }
   NetworkOutput forward(Context& ctx, const Var& features, const Targets* targets) const override;
 
  private:
@@ -32,7 +31,6 @@ class ConformerNetwork final : public Network {
   Dropout input_dropout_;
   std::vector<Layer> layers_;
   Linear output_;
-  int32_t blank_;
 };
 
 }  // namespace ds

@@ -2,7 +2,6 @@
 
 #include "engine/ops/ctc_loss.h"
 #include "engine/ops/hardtanh.h"
-#include "engine/ops/log_softmax.h"
 #include "engine/ops/transpose.h"
 
 namespace ds {
@@ -49,14 +48,13 @@ auto DeepSpeech2Network::make_rnns(const Scope& scope, const DeepSpeech2& option
 
 DeepSpeech2Network::DeepSpeech2Network(const Scope& scope, const DeepSpeech2& options,
                                        const std::vector<ConvShape>& convs, const NetworkEnds& ends)
-    : convs_(make_convs(scope / "conv.seq_module", convs)),
+    : CtcNetwork(ends),
+      convs_(make_convs(scope / "conv.seq_module", convs)),
       rnns_(make_rnns(scope / "rnns", options, convs.back().out_bins() * convs.back().out_channels)),
       lookahead_(make_lookahead(scope / "lookahead.0.conv", options)),
       output_bridge_(scope / "fc.0.module.0", options),
       output_(scope.per_label() / "fc.0.module.1", options.hidden_size, ends.classes, Bias::no),
-      lookahead_context_(options.lookahead_context),
-      classes_(ends.classes),
-      blank_(ends.blank) {}
+      lookahead_context_(options.lookahead_context) {}
 
 int32_t DeepSpeech2Network::output_frames(int32_t input_frames) const {
   int32_t frames = input_frames;
@@ -66,10 +64,6 @@ int32_t DeepSpeech2Network::output_frames(int32_t input_frames) const {
 
 std::string DeepSpeech2Network::why_unfit(int32_t input_frames, std::span<const int32_t> target) const {
   return why_unfit_for_ctc(output_frames(input_frames), target, "lower --conv-time-strides");
-}
-
-std::vector<LossTerm> DeepSpeech2Network::loss_terms(const Targets& global_batch) const {
-  return {{"ctc", 1.0 / std::max(global_batch.layout->count(), 1)}};
 }
 
 Var DeepSpeech2Network::ConvBlock::operator()(Context& ctx, const Var& x) const {
@@ -86,18 +80,17 @@ Var DeepSpeech2Network::look_ahead(Context& ctx, const Var& x) const {
   return lookahead_ ? clipped_relu(ctx, (*lookahead_)(ctx, x)) : x;
 }
 
-Var DeepSpeech2Network::logits(Context& ctx, const Var& features) const {
+Var DeepSpeech2Network::encode(Context& ctx, const Var& features) const {
   Var x = features;
   for (const ConvBlock& block : convs_) x = block(ctx, x);
   x = channels_first(ctx, x);
   for (const RnnBlock& block : rnns_) x = block.rnn(ctx, block.input(ctx, x));
-  return classify(ctx, look_ahead(ctx, x));
+  return look_ahead(ctx, x);
 }
 
 NetworkOutput DeepSpeech2Network::forward(Context& ctx, const Var& features, const Targets* targets) const {
-  NetworkOutput output{.frames = log_softmax(ctx, logits(ctx, features))};
-  if (targets != nullptr) output.losses = {ctc_loss(ctx, output.frames, *targets, blank_)};
-  return output;
+  const Var x = encode(ctx, features);
+  return output_of(ctx, x, classify(ctx, x), targets);
 }
 
 }  // namespace ds

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/model/ctc_network.h"
 #include "engine/nn/layers.h"
 #include "engine/nn/rnn.h"
 #include "models/deepspeech2/architecture.h"
@@ -10,21 +11,19 @@
 namespace ds {
 
 // Convolutions, recurrent layers with BatchNorm between them, and a CTC output, under deepspeech.pytorch's names.
-class DeepSpeech2Network final : public Network {
+class DeepSpeech2Network final : public CtcNetwork {
  public:
   DeepSpeech2Network(const Scope& scope, const DeepSpeech2& options, const std::vector<ConvShape>& convs,
                      const NetworkEnds& ends);
 
   int32_t output_frames(int32_t input_frames) const override;
   std::string why_unfit(int32_t input_frames, std::span<const int32_t> target) const override;
-  std::vector<LossTerm> loss_terms(const Targets& global_batch) const override;
-  bool has_ctc() const override { return true; }
   NetworkOutput forward(Context& ctx, const Var& features, const Targets* targets) const override;
   std::string why_not_streaming() const override;
   std::unique_ptr<NetworkStream> start_streaming() const override;
 
-  // The scores before the softmax: [frames, bins] -> [output frames, classes].
-  Var logits(Context& ctx, const Var& features) const;
+  // The scores before the softmax, of NetworkOutput::encoded.
+  Var classify(Context& ctx, const Var& x) const { return output_(ctx, output_bridge_(ctx, x)); }
 
  private:
   class Streaming;
@@ -55,14 +54,14 @@ class DeepSpeech2Network final : public Network {
 
   Var channels_first(Context& ctx, const Var& x) const;
   Var look_ahead(Context& ctx, const Var& x) const;
-  Var classify(Context& ctx, const Var& x) const { return output_(ctx, output_bridge_(ctx, x)); }
+  Var encode(Context& ctx, const Var& features) const;
 
   std::vector<ConvBlock> convs_;
   std::vector<RnnBlock> rnns_;
   std::optional<Lookahead> lookahead_;
   Bridge output_bridge_;
   Linear output_;
-  int32_t lookahead_context_, classes_, blank_;
+  int32_t lookahead_context_;
 };
 
 }  // namespace ds

@@ -27,7 +27,7 @@ class DeepSpeech2Network::Streaming final : public NetworkStream {
   int32_t future_frames() const override { return future_frames_; }
 
   Tensor advance(Context& ctx, const Tensor& features, bool last) override {
-    const auto nothing = [&] { return ctx.empty({0, network_.classes_}); };
+    const auto nothing = [&] { return ctx.empty({0, network_.symbols().count}); };
     Var x(features);
     for (SlidingWindow& conv : convs_) {
       x = conv.advance(ctx, x, last);

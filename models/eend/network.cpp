@@ -89,19 +89,17 @@ std::vector<Var> EendNetwork::losses(Context& ctx, const Var& logits, const Var&
 }
 
 NetworkOutput EendNetwork::forward(Context& ctx, const Var& features, const Targets* targets) const {
-  const Var embeddings = (*encoder_)(ctx, features);
-  NetworkOutput output;
+  NetworkOutput output{.encoded = (*encoder_)(ctx, features)};
   Var existence;
   if (attractors_) {
-    const Attractors::Found found = (*attractors_)(ctx, embeddings);
+    const Attractors::Found found = (*attractors_)(ctx, output.encoded);
     existence = found.existence;
-    output.frames = attractor_scores(ctx, embeddings, found.vectors);
-    output.encoded = slice_columns(ctx, existence, 0, speakers_);
+    output.speaker_logits = attractor_scores(ctx, output.encoded, found.vectors);
+    output.existence_logits = slice_columns(ctx, existence, 0, speakers_);
   } else {
-    output.frames = (*decoder_)(ctx, embeddings);
-    output.encoded = embeddings;
+    output.speaker_logits = (*decoder_)(ctx, output.encoded);
   }
-  if (targets != nullptr) output.losses = losses(ctx, output.frames, existence, *targets);
+  if (targets != nullptr) output.losses = losses(ctx, output.speaker_logits, existence, *targets);
   return output;
 }
 

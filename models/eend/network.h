@@ -8,8 +8,7 @@
 
 namespace ds {
 
-// An encoder, and then either a linear layer with an output for each speaker or attractors. With the former,
-// NetworkOutput::encoded holds the embeddings.
+// An encoder, and then either a linear layer with an output for each speaker or attractors.
 class EendNetwork final : public DiarizationNetwork {
  public:
   EendNetwork(const Scope& scope, const Eend& options, int32_t inputs);

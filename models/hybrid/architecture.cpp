@@ -58,7 +58,7 @@ void Hybrid::describe(OptionList& list) {
       .only_with("an --etype that ends in p", [this] { return etype.projected(); });
   list.add("dropout-rate", dropout_rate, "Dropout between encoder layers and before the CTC layer")
       .within(0, 0.99)
-      .only_with("--elayers above 1 or --mtlalpha above 0", [this] { return elayers > 1 || trains_ctc(); });
+      .only_with("--elayers above 1 or --mtlalpha above 0", [this] { return elayers > 1 || mtlalpha > 0; });
 
   list.add_choice("atype", atype, {"dot", "add", "location"},
                   "Attention; location is add that also sees its last weights");
@@ -88,7 +88,7 @@ void Hybrid::describe(OptionList& list) {
     list.at(name).only_with("--atype location", [this] { return atype == AttentionType::location; });
   for (const char* name : {"atype", "adim", "aconv-chans", "aconv-filts", "dlayers", "dunits", "context-residual",
                            "dropout-rate-decoder", "sampling-probability", "lsm-type", "lsm-weight"})
-    list.at(name).only_with("--mtlalpha below 1", [this] { return trains_decoder(); });
+    list.at(name).only_with("--mtlalpha below 1", [this] { return mtlalpha < 1; });
 }
 
 Settings Hybrid::defaults() const {
@@ -99,9 +99,9 @@ Settings Hybrid::defaults() const {
                        {"eps", "1e-8"},
                        {"eps-decay", "0.01"},
                        {"max-norm", "5"}};
-  settings["criterion"] = trains_decoder() ? "acc" : "loss";
-  settings["decoder"] = trains_decoder() ? "beam" : "greedy";
-  settings["ctc-weight"] = !trains_decoder() ? "1" : trains_ctc() ? "0.3" : "0";
+  settings["criterion"] = mtlalpha < 1 ? "acc" : "loss";
+  settings["decoder"] = mtlalpha < 1 ? "beam" : "greedy";
+  settings["ctc-weight"] = mtlalpha == 1 ? "1" : mtlalpha > 0 ? "0.3" : "0";
   return settings;
 }
 

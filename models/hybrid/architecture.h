@@ -54,11 +54,10 @@ class Hybrid final : public Architecture {
   hybrid::Smoothing lsm_type = hybrid::Smoothing::none;
   double lsm_weight = 0;
 
-  bool trains_ctc() const override { return mtlalpha > 0; }
-  bool trains_decoder() const override { return mtlalpha < 1; }
-
   std::string name() const override { return "hybrid"; }
   LabelScheme label_scheme() const override { return LabelScheme::blank_unknown_end; }
+  std::vector<bool> optional_heads() const override { return {mtlalpha > 0, mtlalpha < 1}; }
+  bool reports_accuracy() const override { return mtlalpha < 1; }
   void describe(OptionList& list) override;
   Settings defaults() const override;
   Settings fine_tuning_defaults() const override;

@@ -37,9 +37,9 @@ std::vector<int32_t> rows_with_step(const Layout& running, const Layout& symbols
 
 }  // namespace
 
-class AttentionDecoder::Search final : public StepDecoder {
+class AttentionDecoder::Stepper final : public StepDecoder {
  public:
-  Search(Context& ctx, const AttentionDecoder& decoder, const Var& encoded)
+  Stepper(Context& ctx, const AttentionDecoder& decoder, const Var& encoded)
       : ctx_(ctx), decoder_(decoder), first_(decoder.first_layer(ctx, encoded)) {
     for (size_t i = 1; i < decoder.layers_.size(); ++i) {
       const RnnDirection w = decoder.layers_[i].weights();
@@ -47,17 +47,15 @@ class AttentionDecoder::Search final : public StepDecoder {
     }
   }
 
-  std::vector<float> step(std::span<const Extension> rows) override {
-    std::vector<int32_t> parents(rows.size()), symbols(rows.size());
-    std::transform(rows.begin(), rows.end(), parents.begin(), [](const Extension& row) { return row.parent; });
-    std::transform(rows.begin(), rows.end(), symbols.begin(), [](const Extension& row) { return row.symbol; });
+  Var step(std::span<const Extension> rows) override {
+    const auto [parents, symbols] = parents_and_symbols(rows);
     first_.select(ctx_, parents);
     auto [x, context] = first_(ctx_, first_.gates_of(ctx_, decoder_.embedding_(ctx_, symbols)));
     for (LstmSteps& layer : upper_) {
       layer.select(ctx_, parents, first_.rows());
       x = layer(ctx_, x);
     }
-    return log_softmax(ctx_, decoder_.output(ctx_, x, context)).value().to_host(ctx_.stream());
+    return log_softmax(ctx_, decoder_.output(ctx_, x, context));
   }
 
  private:
@@ -139,7 +137,7 @@ Var AttentionDecoder::logits(Context& ctx, const Var& encoded, const Targets& in
 }
 
 std::unique_ptr<StepDecoder> AttentionDecoder::start(Context& ctx, const Var& encoded) const {
-  return std::make_unique<Search>(ctx, *this, encoded);
+  return std::make_unique<Stepper>(ctx, *this, encoded);
 }
 
 }  // namespace ds::hybrid

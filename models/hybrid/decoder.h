@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "engine/decode/step_decoder.h"
 #include "models/hybrid/steps.h"
 
 namespace ds::hybrid {
@@ -18,7 +19,7 @@ class AttentionDecoder {
   std::unique_ptr<StepDecoder> start(Context& ctx, const Var& encoded) const;
 
  private:
-  class Search;
+  class Stepper;
 
   struct Layer {
     RnnDirection weights() const;

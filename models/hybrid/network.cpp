@@ -29,10 +29,8 @@ std::vector<float> smoothing_of(const Hybrid& options, const NetworkEnds& ends) 
 }  // namespace
 
 HybridNetwork::HybridNetwork(const Scope& scope, const Hybrid& options, const NetworkEnds& ends)
-    : options_(options),
-      blank_(ends.blank),
-      start_(ends.start),
-      end_(ends.end),
+    : AttentionNetwork(ends, options.mtlalpha, Starts::one),
+      options_(options),
       smoothing_(smoothing_of(options, ends)),
       encoder_(scope / "enc.enc", options, ends.feature_width),
       ctc_dropout_(scope / "ctc.dropout", static_cast<float>(options.dropout_rate)),
@@ -42,16 +40,16 @@ HybridNetwork::HybridNetwork(const Scope& scope, const Hybrid& options, const Ne
 std::string HybridNetwork::why_unfit(int32_t input_frames, std::span<const int32_t> target) const {
   // The decoder needs only one frame, as CTC does for no labels.
   return why_unfit_for_ctc(
-      output_frames(input_frames), has_ctc() ? target : target.first(0),
+      output_frames(input_frames), ctc_share() > 0 ? target : target.first(0),
       options_.etype.subsamples() ? "lower --subsample" : "use more frames a second or fewer labels");
 }
 
 std::vector<LossTerm> HybridNetwork::loss_terms(const Targets& global_batch) const {
   const double utterances = std::max(global_batch.layout->count(), 1), labels = global_batch.layout->total();
-  const double decoder = (1 - options_.mtlalpha) / utterances, smoothed = smoothing_.empty() ? 0 : options_.lsm_weight;
+  const double decoder = decoder_share() / utterances, smoothed = smoothing_.empty() ? 0 : options_.lsm_weight;
   std::vector<LossTerm> terms;
-  if (has_ctc()) terms.push_back({"ctc", options_.mtlalpha / utterances});
-  if (!has_decoder()) return terms;
+  if (ctc_share() > 0) terms.push_back({"ctc", ctc_share() / utterances});
+  if (decoder_share() == 0) return terms;
   // ESPnet takes the mean over all symbols, ends included, times the mean number of labels.
   terms.push_back({"attention", decoder * (1 - smoothed) * labels / (labels + utterances)});
   if (!smoothing_.empty()) terms.push_back({"smoothing", decoder * smoothed});
@@ -59,37 +57,38 @@ std::vector<LossTerm> HybridNetwork::loss_terms(const Targets& global_batch) con
 }
 
 Var HybridNetwork::decoder_logits(Context& ctx, const Var& encoded, const Targets& targets) const {
-  Targets inputs = wrapped(targets, {start_}, {});
+  Targets inputs = wrapped(targets, {symbols().start}, {});
   if (ctx.training() && options_.sampling_probability > 0) {
     // The guesses get a pass of their own, which leaves the training loop free of waits and of the upper layers.
     Context guessing(ctx.stream(), Mode::inference);
-    hybrid::sample_inputs(*decoder_.start(guessing, encoded), ctx.sequence_keys(), options_.sampling_probability,
-                          inputs);
+    hybrid::sample_inputs(guessing, *decoder_.start(guessing, encoded), ctx.sequence_keys(),
+                          options_.sampling_probability, inputs);
   }
   return decoder_.logits(ctx, encoded, inputs);
 }
 
 void HybridNetwork::add_decoder_losses(Context& ctx, const Targets& targets, NetworkOutput& output) const {
   const Var logits = decoder_logits(ctx, output.encoded, targets);
-  const std::vector<int32_t> expected = wrapped(targets, {}, {end_}).labels;
+  const std::vector<int32_t> expected = wrapped(targets, {}, {symbols().end}).labels;
   output.losses.push_back(infinite_without_frames(ctx, cross_entropy(ctx, logits, expected), *output.encoded.layout()));
   if (!smoothing_.empty())
     output.losses.push_back(cross_entropy(ctx, logits, expected, {.gold = 0, .spread = smoothing_}));
-  if (!ctx.training()) output.hits = count_hits(ctx, logits, expected);
+  if (ctx.training()) return;
+  output.hits = count_hits(ctx, logits, expected);
+  output.forced_steps = logits.layout();
 }
 
 NetworkOutput HybridNetwork::forward(Context& ctx, const Var& features, const Targets* targets) const {
-  NetworkOutput output;
-  output.encoded = encoder_(ctx, features);
-  output.frames = has_ctc() ? log_softmax(ctx, ctc_(ctx, ctc_dropout_(ctx, output.encoded))) : output.encoded;
+  NetworkOutput output{.encoded = encoder_(ctx, features)};
+  if (ctc_share() > 0) output.ctc_log_probs = log_softmax(ctx, ctc_(ctx, ctc_dropout_(ctx, output.encoded)));
   if (targets == nullptr) return output;
-  if (has_ctc()) output.losses.push_back(ctc_loss(ctx, output.frames, *targets, blank_));
-  if (has_decoder()) add_decoder_losses(ctx, *targets, output);
+  if (ctc_share() > 0) output.losses.push_back(ctc_loss(ctx, output.ctc_log_probs, *targets, symbols().blank));
+  if (decoder_share() > 0) add_decoder_losses(ctx, *targets, output);
   return output;
 }
 
 std::unique_ptr<StepDecoder> HybridNetwork::start_decoding(Context& ctx, const Var& encoded) const {
-  return has_decoder() ? decoder_.start(ctx, encoded) : nullptr;
+  return decoder_.start(ctx, encoded);
 }
 
 }  // namespace ds

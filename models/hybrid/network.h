@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "engine/model/attention_network.h"
 #include "models/hybrid/decoder.h"
 #include "models/hybrid/encoder.h"
 
@@ -9,7 +10,7 @@ namespace ds {
 
 // One encoder under a CTC layer and an attention decoder, with ESPnet's tensor names. Both heads always have their
 // parameters, but one with no share of the loss never runs.
-class HybridNetwork final : public Network {
+class HybridNetwork final : public AttentionNetwork {
  public:
   HybridNetwork(const Scope& scope, const Hybrid& options, const NetworkEnds& ends);
 
@@ -17,8 +18,6 @@ class HybridNetwork final : public Network {
   std::string why_unfit(int32_t input_frames, std::span<const int32_t> target) const override;
   std::vector<LossTerm> loss_terms(const Targets& global_batch) const override;
   NetworkOutput forward(Context& ctx, const Var& features, const Targets* targets) const override;
-  bool has_ctc() const override { return options_.trains_ctc(); }
-  bool has_decoder() const override { return options_.trains_decoder(); }
   std::unique_ptr<StepDecoder> start_decoding(Context& ctx, const Var& encoded) const override;
 
   // [labels + utterances, classes]: the decoder's scores for each label and end symbol, when told the labels before.
@@ -28,7 +27,6 @@ class HybridNetwork final : public Network {
   void add_decoder_losses(Context& ctx, const Targets& targets, NetworkOutput& output) const;
 
   Hybrid options_;
-  int32_t blank_, start_, end_;
   std::vector<float> smoothing_;  // a probability for each class; empty with no label smoothing
   hybrid::Encoder encoder_;
   Dropout ctc_dropout_;

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "common/error.h"
+#include "engine/ops/top_k.h"
 
 namespace ds::hybrid {
 
-void sample_inputs(StepDecoder& decoder, std::span<const RandomKey> keys, double probability, Targets& inputs) {
+void sample_inputs(Context& ctx, StepDecoder& decoder, std::span<const RandomKey> keys, double probability,
+                   Targets& inputs) {
   const Layout& layout = *inputs.layout;
   if (std::ssize(keys) != layout.count())
     fail("scheduled sampling: the batch has {} utterances but {} random keys", layout.count(), keys.size());
@@ -33,12 +35,9 @@ void sample_inputs(StepDecoder& decoder, std::span<const RandomKey> keys, double
       next_inputs.push_back(layout.offset(u) + step + 1);
     }
     if (rows.empty()) return;
-    const std::vector<float> scores = decoder.step(rows);
-    const size_t classes = scores.size() / rows.size();
+    const std::vector<int32_t> guesses = top_k(ctx, decoder.step(rows), 1).columns.to_host<int32_t>(ctx.stream());
     for (size_t row = 0; row < rows.size(); ++row) {
-      const float* own = &scores[row * classes];
-      if (guessed[next_inputs[row]])
-        inputs.labels[next_inputs[row]] = static_cast<int32_t>(std::max_element(own, own + classes) - own);
+      if (guessed[next_inputs[row]]) inputs.labels[next_inputs[row]] = std::max(guesses[row], 0);  // -1 after NaN
     }
   }
 }

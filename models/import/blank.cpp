@@ -26,7 +26,7 @@ std::optional<int> rival_that_is_blank(const Model& model, Stream& stream, std::
   Random random(RandomKey(0) / "blank");
   for (float& value : noise.features) value = static_cast<float>(random.uniform() - 0.5);
   Context ctx(stream, Mode::inference);
-  const std::vector<float> log_probs = model.forward(ctx, noise, nullptr).frames.value().to_host(stream);
+  const std::vector<float> log_probs = model.forward(ctx, noise, nullptr).ctc_log_probs.value().to_host(stream);
 
   const auto mass_of = [&](int id) {
     double mass = 0;

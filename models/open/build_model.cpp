@@ -7,7 +7,7 @@
 #include <set>
 
 #include "common/profile.h"
-#include "engine/decode/decode.h"
+#include "engine/decode/options/decode_options.h"
 #include "engine/infer/options/diarize_options.h"
 #include "models/import/blank.h"
 #include "models/import/hugging_face_folder.h"

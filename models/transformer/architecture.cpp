@@ -5,7 +5,7 @@
 namespace ds {
 
 void Transformer::describe(OptionList& list) {
-  const auto has_decoder = [this] { return mtlalpha < 1; };
+  const auto decodes = [this] { return mtlalpha < 1; };
   list.add_choice("feat_extractor", feat_extractor, {"none", "vgg_cnn", "emb_cnn"},
                   "Convolutions before the encoder: vgg_cnn keeps a quarter of the frames, emb_cnn half");
   list.add("vgg-channels", vgg_channels, "Channels of the first and of the second pair of convolutions")
@@ -18,11 +18,11 @@ void Transformer::describe(OptionList& list) {
   list.add("dim-value", dim_value, "Width of one head's values").within(1, 256);
   list.add("dim-inner", dim_inner, "Hidden width of each feed-forward block").within(1, 65536);
   list.add("emb_trg_sharing", emb_trg_sharing, "Use the embedding as the decoder's output weights too")
-      .only_with("--mtlalpha below 1", has_decoder);
+      .only_with("--mtlalpha below 1", decodes);
   list.add("dropout", dropout, "Dropout rate of attention weights, block outputs and the embedding").within(0, 0.99);
   list.add("label-smoothing", label_smoothing, "Share of the decoder's target that is spread over all labels")
       .within(0, 0.5)
-      .only_with("--mtlalpha below 1", has_decoder);
+      .only_with("--mtlalpha below 1", decodes);
   list.add("mtlalpha", mtlalpha, "Weight of a CTC loss on the encoder; 0 has no CTC output and 1 no decoder")
       .within(0, 1);
 }

@@ -22,8 +22,8 @@ class Transformer final : public Architecture {
 
   std::string name() const override { return "transformer"; }
   LabelScheme label_scheme() const override { return LabelScheme::pad_start_end; }
-  bool trains_ctc() const override { return mtlalpha > 0; }
-  bool trains_decoder() const override { return mtlalpha < 1; }
+  std::vector<bool> optional_heads() const override { return {mtlalpha > 0, mtlalpha < 1}; }
+  bool reports_accuracy() const override { return mtlalpha < 1; }
   void describe(OptionList& list) override;
   Settings defaults() const override;
   Settings fine_tuning_defaults() const override;

@@ -1,37 +1,26 @@
 // Each block adds its result to its input and normalises the sum.
 #pragma once
 
-#include <span>
-
-#include "engine/nn/layers.h"
+#include "engine/nn/feed_forward.h"
+#include "engine/nn/multi_head_attention.h"
 #include "models/transformer/architecture.h"
 
 namespace ds::transformer {
 
-struct KeysAndValues {
-  Var keys, values;
-};
-
 class AttentionBlock {
  public:
-  enum class Sees { all, past };
+  using Sees = MultiHeadAttention::Sees;
 
   AttentionBlock(const Scope& scope, const Transformer& options);
 
-  KeysAndValues project(Context& ctx, const Var& memory) const;
+  KeysAndValues project(Context& ctx, const Var& memory) const { return attention_.project(ctx, memory); }
   Var operator()(Context& ctx, const Var& x, const KeysAndValues& memory, Sees sees = Sees::all) const;
-  // Row i of x attends to the rows of `cache` that sequence i of `lists` names in `rows`.
-  Var over_rows(Context& ctx, const Var& x, const KeysAndValues& cache, const Layout& lists,
-                std::span<const int32_t> rows) const;
+  Var step(Context& ctx, const Var& x, const KvCache& cache, int32_t layer) const;
 
  private:
-  Var merge(Context& ctx, const Var& x, const Var& attended) const;
-
-  int32_t heads_;
-  // In the order of use, which lets gradients be sent off early.
-  Linear key_, value_, query_, output_;
+  MultiHeadAttention attention_;
   LayerNorm norm_;
-  Dropout weight_dropout_, dropout_;
+  Dropout dropout_;
 };
 
 class FeedForwardBlock {
@@ -40,7 +29,7 @@ class FeedForwardBlock {
   Var operator()(Context& ctx, const Var& x) const;
 
  private:
-  Linear widen_, narrow_;
+  FeedForward feed_forward_;
   LayerNorm norm_;
   Dropout dropout_;
 };

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/decode/step_decoder.h"
 #include "models/transformer/blocks.h"
 
 namespace ds::transformer {
@@ -30,6 +31,7 @@ class Decoder {
   Embedding embedding_;
   float embedding_scale_;
   Dropout dropout_;
+  KvShape cache_shape_;
   std::vector<Layer> layers_;
   std::optional<Linear> output_;  // or else the embedding serves
 };

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/model/attention_network.h"
 #include "models/transformer/decoder.h"
 #include "models/transformer/encoder.h"
 #include "models/transformer/front_end.h"
@@ -10,7 +11,7 @@
 namespace ds {
 
 // A front end, an encoder, and an attention decoder, a CTC output or both, under end2end-asr-pytorch's names.
-class TransformerNetwork final : public Network {
+class TransformerNetwork final : public AttentionNetwork {
  public:
   TransformerNetwork(const Scope& scope, const Transformer& options, const NetworkEnds& ends);
 
@@ -18,11 +19,7 @@ class TransformerNetwork final : public Network {
   std::string why_unfit(int32_t input_frames, std::span<const int32_t> target) const override;
   std::vector<LossTerm> loss_terms(const Targets& global_batch) const override;
   NetworkOutput forward(Context& ctx, const Var& features, const Targets* targets) const override;
-
-  bool has_ctc() const override { return ctc_.has_value(); }
-  bool has_decoder() const override { return decoder_.has_value(); }
   std::unique_ptr<StepDecoder> start_decoding(Context& ctx, const Var& encoded) const override;
-  bool repeats_start() const override { return true; }
 
   // The decoder's scores for the second start symbol, each label and the end symbol, when told the ones before.
   Var teacher_forced_logits(Context& ctx, const Var& encoded, const Targets& targets) const;
@@ -30,8 +27,7 @@ class TransformerNetwork final : public Network {
  private:
   Var attention_loss(Context& ctx, const Var& logits, const Targets& gold, const Layout& frames) const;
 
-  NetworkEnds ends_;
-  double ctc_weight_, smoothing_;
+  double smoothing_;
   transformer::FrontEnd front_end_;
   transformer::Encoder encoder_;
   std::optional<Linear> ctc_;

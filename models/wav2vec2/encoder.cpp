@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "engine/ops/attention.h"
 #include "engine/ops/epilogue.h"
 
 namespace ds::wav2vec2 {
@@ -43,41 +42,30 @@ Var PositionalConvolution::operator()(Context& ctx, const Var& x) const {
 }
 
 EncoderLayer::EncoderLayer(const Scope& scope, const Wav2Vec2& o)
-    : heads_(o.heads),
-      norm_first_(o.norm_first),
+    : norm_first_(o.norm_first),
       attention_norm_(scope / "layer_norm", o.hidden_size),
-      query_(linear_layer(scope / "attention.q_proj", o.hidden_size, o.hidden_size)),
-      key_(linear_layer(scope / "attention.k_proj", o.hidden_size, o.hidden_size)),
-      value_(linear_layer(scope / "attention.v_proj", o.hidden_size, o.hidden_size)),
-      merge_(linear_layer(scope / "attention.out_proj", o.hidden_size, o.hidden_size)),
+      attention_(for_linear_layers(scope / "attention"), {.width = o.hidden_size, .heads = o.heads},
+                 Dropout(scope / "attention.dropout", static_cast<float>(o.attention_dropout))),
       feed_forward_norm_(scope / "final_layer_norm", o.hidden_size),
-      widen_(linear_layer(scope / "feed_forward.intermediate_dense", o.hidden_size, o.intermediate_size)),
-      narrow_(linear_layer(scope / "feed_forward.output_dense", o.intermediate_size, o.hidden_size)),
-      weight_dropout_(scope / "attention.dropout", static_cast<float>(o.attention_dropout)),
+      feed_forward_(for_linear_layers(scope / "feed_forward"),
+                    {.width = o.hidden_size,
+                     .hidden = o.intermediate_size,
+                     .activation = Activation::gelu,
+                     .hidden_dropout =
+                         Dropout(scope / "feed_forward.intermediate_dropout", static_cast<float>(o.activation_dropout)),
+                     .widen_name = "intermediate_dense",
+                     .narrow_name = "output_dense"}),
       attention_dropout_(scope / "dropout", static_cast<float>(o.hidden_dropout)),
-      inner_dropout_(scope / "feed_forward.intermediate_dropout", static_cast<float>(o.activation_dropout)),
       output_dropout_(scope / "feed_forward.output_dropout", static_cast<float>(o.hidden_dropout)),
       layer_drop_(scope, o.layerdrop) {}
 
-Var EncoderLayer::attend(Context& ctx, const Var& x, const Var& residual) const {
-  const Var q = query_(ctx, x), k = key_(ctx, x), v = value_(ctx, x);
-  const AttentionOptions options{
-      .heads = heads_, .dropout = weight_dropout_.rate(), .layer_name = weight_dropout_.name()};
-  return merge_(ctx, attention(ctx, q, k, v, options), {.dropout = attention_dropout_, .residual = residual});
-}
-
-Var EncoderLayer::feed_forward(Context& ctx, const Var& x, const Var& residual) const {
-  const Var hidden = widen_(ctx, x, {.activation = Activation::gelu, .dropout = inner_dropout_});
-  return narrow_(ctx, hidden, {.dropout = output_dropout_, .residual = residual});
-}
-
 Var EncoderLayer::both_blocks(Context& ctx, const Var& input) const {
   if (norm_first_) {
-    const Var x = attend(ctx, attention_norm_(ctx, input), input);
-    return feed_forward(ctx, feed_forward_norm_(ctx, x), x);
+    const Var x = attention_(ctx, attention_norm_(ctx, input), {.dropout = attention_dropout_, .residual = input});
+    return feed_forward_(ctx, feed_forward_norm_(ctx, x), {.dropout = output_dropout_, .residual = x});
   }
-  const Var x = attention_norm_(ctx, attend(ctx, input), input);
-  return feed_forward_norm_(ctx, feed_forward(ctx, x), x);
+  const Var x = attention_norm_(ctx, attention_(ctx, input, {.dropout = attention_dropout_}), input);
+  return feed_forward_norm_(ctx, feed_forward_(ctx, x, {.dropout = output_dropout_}), x);
 }
 
 Var EncoderLayer::operator()(Context& ctx, const Var& x) const {
@@ -99,11 +87,11 @@ Var Encoder::operator()(Context& ctx, const Var& frames) const {
   return output_norm_ ? (*output_norm_)(ctx, x) : x;
 }
 
-Linear linear_layer(const Scope& scope, int64_t inputs, int64_t outputs) {
+Scope for_linear_layers(const Scope& scope) {
   const auto small_normal = [](const std::string& /*name*/, const Shape& shape, const Init& /*proposed*/) {
     return shape.size() > 1 ? Init{.spread = 0.02F, .normal = true} : Init::constant(0);
   };
-  return {scope.with_init(small_normal), inputs, outputs, Bias::yes};
+  return scope.with_init(small_normal);
 }
 
 }  // namespace ds::wav2vec2

@@ -3,15 +3,16 @@
 #include <optional>
 #include <vector>
 
+#include "engine/nn/feed_forward.h"
 #include "engine/nn/layer_drop.h"
-#include "engine/nn/layers.h"
+#include "engine/nn/multi_head_attention.h"
 #include "engine/ops/conv1d.h"
 #include "models/wav2vec2/architecture.h"
 
 namespace ds::wav2vec2 {
 
-// With the first weights that transformers gives one.
-Linear linear_layer(const Scope& scope, int64_t inputs, int64_t outputs);
+// The same place, where linear layers get the first weights that transformers gives them.
+Scope for_linear_layers(const Scope& scope);
 
 // Adds to each frame a wide convolution of its neighbours, which is all that the attention knows of position.
 class PositionalConvolution {
@@ -30,17 +31,14 @@ class EncoderLayer {
   Var operator()(Context& ctx, const Var& x) const;
 
  private:
-  Var attend(Context& ctx, const Var& x, const Var& residual = {}) const;
-  Var feed_forward(Context& ctx, const Var& x, const Var& residual = {}) const;
   Var both_blocks(Context& ctx, const Var& input) const;
 
-  int32_t heads_;
   bool norm_first_;
   LayerNorm attention_norm_;
-  Linear query_, key_, value_, merge_;
+  MultiHeadAttention attention_;
   LayerNorm feed_forward_norm_;
-  Linear widen_, narrow_;
-  Dropout weight_dropout_, attention_dropout_, inner_dropout_, output_dropout_;
+  FeedForward feed_forward_;
+  Dropout attention_dropout_, output_dropout_;
   LayerDrop layer_drop_;
 };
 

@@ -24,7 +24,7 @@ void expect_infers_as_transformers(Stream& stream, const Model& model, const Gol
   Doubles expected;
   for (int i = 0; i < kGoldenUtterances; ++i) append(expected, golden.values(fmt::format("eval.{}.log_probs", i)));
   Context ctx(stream, Mode::inference);
-  const Var found = model.forward(ctx, batch_of(golden, "eval.{}.features"), nullptr).frames;
+  const Var found = model.forward(ctx, batch_of(golden, "eval.{}.features"), nullptr).ctc_log_probs;
   EXPECT_TRUE(within(found.value().to_host(stream), expected, golden.tolerance("outputs_max_abs")));
 }
 

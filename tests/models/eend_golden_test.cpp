@@ -106,7 +106,7 @@ void expect_inference_matches(Stream& stream, const std::string& stem) {
       const NetworkOutput output = model->network().forward(ctx, golden.sequence(name + "feats").on(stream), nullptr);
       EXPECT_TRUE(matches(output.encoded.value().to_host(stream), golden.values(name + layer), tolerance));
       if (part.layers < whole.layers) continue;
-      EXPECT_TRUE(matches(output.frames.value().to_host(stream), golden.values(name + "logits"), tolerance));
+      EXPECT_TRUE(matches(output.speaker_logits.value().to_host(stream), golden.values(name + "logits"), tolerance));
       EXPECT_TRUE(matches(speaker_activity(stream, as_diarizer(model->network()), output, {})[0].probabilities,
                           golden.values(name + "posteriors"), tolerance));
     }
@@ -142,7 +142,7 @@ void expect_ragged_training_matches(Stream& stream, const std::string& stem) {
   data::Batch batch;
   for (int i = 0; i < kGoldenUtterances; ++i) add_sequences(batch, golden, fmt::format("utt{}.", i));
   Context ctx(stream, Mode::inference);
-  EXPECT_TRUE(matches(model->forward(ctx, batch, nullptr).frames.value().to_host(stream),
+  EXPECT_TRUE(matches(model->forward(ctx, batch, nullptr).speaker_logits.value().to_host(stream),
                       of_all_utterances(golden, "", "logits"), 1e-4));
   SoloCommunicator alone(stream);
   TrainStep step(alone, *model, {});

@@ -161,7 +161,7 @@ TEST_P(OnEachDevice, EdaNetworkTeachesOneAttractorMoreThanThereAreSpeakers) {
   const Targets targets = targets_of(batch);
   Context ctx(stream(), Mode::inference);
   const NetworkOutput output = model->forward(ctx, batch, &targets);
-  const Floats existence = output.encoded.value().to_host(stream());
+  const Floats existence = output.existence_logits.value().to_host(stream());
   Doubles expected(3);
   for (int s = 0; s < 3; ++s) {
     for (int k = 0; k <= s; ++k) expected[s] += std::log1p(std::exp((k < s ? -1.0 : 1.0) * existence.at(s * 3 + k)));
@@ -176,7 +176,7 @@ TEST_P(OnEachDevice, P4EdaNetworkShufflesASequenceAlikeInAnyBatch) {
   const auto model = make_model(stream(), tiny(EendEncoder::transformer, true));
   const auto last_of = [&](const std::vector<Labels>& targets) {
     Context ctx(stream(), Mode::inference);
-    const Floats logits = model->forward(ctx, make_batch(targets), nullptr).frames.value().to_host(stream());
+    const Floats logits = model->forward(ctx, make_batch(targets), nullptr).speaker_logits.value().to_host(stream());
     return Floats(logits.end() - 27, logits.end());
   };
   EXPECT_TRUE(same_result(device(), last_of({Labels(14), {}, Labels(9)}), last_of({Labels(9)})));

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <limits>
 
-#include "engine/decode/greedy.h"
 #include "engine/ops/batch_norm.h"
 #include "engine/ops/ctc_loss.h"
 #include "engine/ops/hardtanh.h"
@@ -83,7 +82,8 @@ std::unique_ptr<Model> load_model(Stream& stream, const Golden& weights, const G
 
 Floats logits_of(Context& ctx, const Model& model, const Sequences& features) {
   const auto& network = dynamic_cast<const DeepSpeech2Network&>(model.network());
-  return network.logits(ctx, features.on(ctx.stream())).value().to_host(ctx.stream());
+  const Var encoded = network.forward(ctx, features.on(ctx.stream()), nullptr).encoded;
+  return network.classify(ctx, encoded).value().to_host(ctx.stream());
 }
 
 // The network shows only its last output, so this rebuilds its first layers from ops, to tell where a fault begins.
@@ -133,10 +133,13 @@ void expect_inference_matches(Stream& stream, const fs::path& stem) {
     const Targets targets = make_targets({&target, 1});
     const NetworkOutput output = model->network().forward(ctx, features.on(stream), &targets);
     EXPECT_TRUE(within(output.losses[0].value().to_host(stream), {facts.at("ctc_loss").get<double>()}, limit));
-    Floats scores = output.frames.value().to_host(stream);
-    const GreedyPath path = decode_greedy(scores, labels.size(), labels.blank());
-    EXPECT_EQ(labels.decode(path.labels), facts.at("greedy").get<std::string>());
-    EXPECT_EQ(path.first_frames, facts.at("offsets").get<Lengths>());
+    SearchInput input = search_input(ctx, output);
+    const Hypothesis path = as_recognizer(model->network()).search({})->run(ctx, input, {})[0].hypotheses[0];
+    EXPECT_EQ(labels.decode(path.symbols()), facts.at("greedy").get<std::string>());
+    Lengths first_frames(path.tokens.size());
+    std::ranges::transform(path.tokens, first_frames.begin(), &Token::first_frame);
+    EXPECT_EQ(first_frames, facts.at("offsets").get<Lengths>());
+    Floats scores = output.ctc_log_probs.value().to_host(stream);
     for (float& score : scores) score = std::exp(score);
     EXPECT_TRUE(within(scores, golden.values(name + "probs"), limit));
   }

@@ -5,7 +5,6 @@
 #include <numeric>
 #include <set>
 
-#include "engine/decode/decode.h"
 #include "engine/optim/optimizer.h"
 #include "engine/train/options.h"
 #include "models/hybrid/network.h"
@@ -148,7 +147,7 @@ void expect_inference_matches(Stream& stream, const std::string& stem) {
   const NetworkOutput output = c.network.forward(ctx, c.features.on(stream), &c.targets);
   const Var logits = c.network.decoder_logits(ctx, output.encoded, c.targets);
   EXPECT_TRUE(c.matches(output.encoded.value().to_host(stream), c.of_all_utterances("enc_out"), "tol"));
-  EXPECT_TRUE(c.matches(output.frames.value().to_host(stream), c.of_all_utterances("ctc_logp"), "tol"));
+  EXPECT_TRUE(c.matches(output.ctc_log_probs.value().to_host(stream), c.of_all_utterances("ctc_logp"), "tol"));
   EXPECT_TRUE(c.matches(logits.value().to_host(stream), c.of_all_utterances("dec_logits"), "tol"));
   for (int i = 0; i < kGoldenUtterances; ++i) {
     const std::string prefix = fmt::format("utt{}.", i);
@@ -198,7 +197,7 @@ void expect_n_best_matches(const std::vector<Hypothesis>& found, const json& exp
   ASSERT_EQ(found.size(), expected.size());
   for (size_t i = 0; i < found.size(); ++i) {
     const Labels with_start = expected[i].at("yseq");
-    EXPECT_EQ(found[i].symbols, Labels(with_start.begin() + 1, with_start.end())) << "hypothesis " << i;
+    EXPECT_EQ(found[i].symbols(), Labels(with_start.begin() + 1, with_start.end())) << "hypothesis " << i;
     EXPECT_NEAR(found[i].score, expected[i].at("score").get<double>(), limit) << "hypothesis " << i;
   }
 }
@@ -207,32 +206,23 @@ void expect_searches_match(Stream& stream, const std::string& stem) {
   const PeerCase c(stream, stem, "eval");
   const json beams = json::parse(read_file(stem + "_beam.json"));
   Context ctx(stream, Mode::inference);
-  const NetworkOutput output = c.network.forward(ctx, c.features.on(stream), nullptr);
-  const Floats log_probs = output.frames.value().to_host(stream);
-  const DecodeInput input{.layout = *output.frames.layout(),
-                          .classes = c.ends.classes,
-                          .blank = c.ends.blank,
-                          .start = c.ends.start,
-                          .end = c.ends.end,
-                          .ctc_log_probs = log_probs,
-                          .has_ctc = true,
-                          .start_decoder = [&] { return c.network.start_decoding(ctx, output.encoded); }};
+  SearchInput input = search_input(ctx, c.network.forward(ctx, c.features.on(stream), nullptr));
   ASSERT_EQ(beams.at("searches").size(), 7);
   for (const json& run : beams.at("searches")) {
     const json& settings = run.at("settings");
     for (const std::string kind : {"sequential", "vectorised"}) {
-      const auto found = decode({.decoder = Decoder::beam,
-                                 .search = kind == "sequential" ? Search::espnet_sequential : Search::espnet,
-                                 .beam_width = settings.at("beam_size"),
-                                 .nbest = settings.at("nbest"),
-                                 .ctc_weight = settings.at("ctc_weight"),
-                                 .penalty = settings.at("penalty"),
-                                 .maxlenratio = settings.at("maxlenratio"),
-                                 .minlenratio = settings.at("minlenratio")},
-                                input);
+      const DecodeOptions options{.decoder = Decoder::beam,
+                                  .search = kind == "sequential" ? SearchStyle::espnet_sequential : SearchStyle::espnet,
+                                  .beam_width = settings.at("beam_size"),
+                                  .nbest = settings.at("nbest"),
+                                  .ctc_weight = settings.at("ctc_weight"),
+                                  .penalty = settings.at("penalty"),
+                                  .maxlenratio = settings.at("maxlenratio"),
+                                  .minlenratio = settings.at("minlenratio")};
+      const std::vector<NBest> found = c.network.search(options)->run(ctx, input, {});
       for (int i = 0; i < kGoldenUtterances; ++i) {
         SCOPED_TRACE(fmt::format("utterance {}, {} search, {}", i, kind, settings.dump()));
-        expect_n_best_matches(found.at(i), run.at(kind).at(i), beams.at("tolerance").at("score_abs"));
+        expect_n_best_matches(found.at(i).hypotheses, run.at(kind).at(i), beams.at("tolerance").at("score_abs"));
       }
     }
   }

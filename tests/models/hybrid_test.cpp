@@ -148,7 +148,7 @@ TEST_P(OnEachDevice, HybridNetworkStepsAsItIsTaught) {
         const int32_t parent = step == 0 ? u : 2 * u + 1;
         rows.insert(rows.end(), {{parent, 0}, {parent, step == 0 ? kEnd : tiny.targets.of(u)[step - 1]}});
       }
-      const Floats found = decoder->step(rows);
+      const Floats found = decoder->step(rows).value().to_host(stream());
       for (int32_t u = 0; u < 3; ++u) {
         const auto expected = taught.begin() + (3 * u + step) * kClasses;
         EXPECT_TRUE(close(std::span(found).subspan((2 * u + 1) * kClasses, kClasses),
@@ -222,8 +222,10 @@ TEST_F(HybridNetworkTest, AHeadWithNoShareOfTheLossIsNotOffered) {
   for (const bool ctc : {true, false}) {
     const Settings settings = {{"mtlalpha", ctc ? "1" : "0"}};
     const Tiny tiny(*cpu_, settings);
-    EXPECT_EQ(tiny.built->has_ctc(), ctc);
-    EXPECT_EQ(tiny.built->has_decoder(), !ctc);
+    EXPECT_EQ(tiny.network().gives_log_probs(), ctc);
+    const DecodeOptions joint{.decoder = Decoder::beam, .ctc_weight = 0.3};
+    EXPECT_THAT(error_of<UsageError>([&] { tiny.network().search(joint); }),
+                Mentions("0.3", ctc ? "attention decoder" : "CTC loss"));
     EXPECT_EQ(tiny.built->loss_terms(tiny.targets).size(), 1);
     EXPECT_EQ(tiny.built->why_unfit(2, Labels{1, 2, 3}).empty(), !ctc);
     EXPECT_EQ(architecture_of(settings).defaults().at("ctc-weight"), ctc ? "1" : "0");
@@ -262,16 +264,20 @@ TEST_F(HybridNetworkTest, AlwaysSamplingFeedsTheDecoderItsOwnGuesses) {
 
 TEST(HybridSampling, P1DrawsAtItsRateAndForEachUtteranceAlone) {
   struct GuessesOne final : StepDecoder {
-    Floats step(std::span<const Extension> rows) override {
+    explicit GuessesOne(Stream& on) : stream(on) {}
+    Var step(std::span<const Extension> rows) override {
       Floats scores(2 * rows.size());
       std::iota(scores.begin(), scores.end(), 0.0F);
-      return scores;
+      return Var(Tensor::from_host(stream, {std::ssize(rows), 2}, scores));
     }
+    Stream& stream;
   };
   const auto sampled = [](const std::vector<RandomKey>& keys) {
     Targets inputs = make_targets(std::vector<Labels>(keys.size(), Labels(1000, 0)));
-    GuessesOne decoder;
-    hybrid::sample_inputs(decoder, keys, 0.3, inputs);
+    const auto cpu = kernels::open_stream(Device::cpu(), {});
+    Context ctx(*cpu, Mode::inference);
+    GuessesOne decoder(*cpu);
+    hybrid::sample_inputs(ctx, decoder, keys, 0.3, inputs);
     return inputs.labels;
   };
   const Labels together = sampled({kKey / 0, kKey / 1}), alone = sampled({kKey / 1});

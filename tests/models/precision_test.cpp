@@ -56,7 +56,7 @@ TEST(Precisions, P5EveryNetworkRepeatsInBf16OnAnyThreads) {
 
 Floats frames_of(Stream& stream, const Model& model, const Lengths& lengths) {
   Context ctx(stream, Mode::inference);
-  return model.forward(ctx, made_up_batch(model, lengths), nullptr).frames.value().to_host(stream);
+  return frame_scores(model.forward(ctx, made_up_batch(model, lengths), nullptr)).value().to_host(stream);
 }
 
 // One model serves all precisions, so this also shows that their packed weights are kept apart.

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "engine/infer/recognize.h"
+#include "engine/model/attention_network.h"
 #include "engine/runner/gather.h"
 #include "engine/train/step.h"
 #include "tests/support/device/on_each_device.h"
@@ -17,10 +18,11 @@ constexpr RandomKey kKey(21);
 struct Inferred {
   LayoutPtr layout;
   int64_t width;
-  HostOutput host;
+  Floats scores;
+  Doubles losses;
 
   std::span<const float> frames(int32_t i) const {
-    return std::span(host.frames).subspan(layout->offset(i) * width, layout->length(i) * width);
+    return std::span(scores).subspan(layout->offset(i) * width, layout->length(i) * width);
   }
 };
 
@@ -29,7 +31,9 @@ Inferred infer(Stream& stream, const Model& model, const Lengths& lengths) {
   const data::Batch batch = made_up_batch(model, lengths);
   const Targets targets = targets_of(batch);
   const NetworkOutput output = model.forward(ctx, batch, &targets);
-  return {output.frames.layout(), output.frames.cols(), download_output(stream, model.network(), output, &targets)};
+  const Var scores = frame_scores(output);
+  return {scores.layout(), scores.cols(), scores.value().to_host(stream),
+          download_output(stream, model.network(), output, &targets).losses};
 }
 
 TEST_P(OnEachDevice, P2EveryNetworksOutputFramesAreKnownBeforehand) {
@@ -59,9 +63,9 @@ void expect_utterances_ignore_their_batch(Stream& stream, const Model& model, co
   for (int32_t i = 0; i < std::ssize(lengths); ++i) {
     const Inferred alone = infer(stream, model, {lengths[i]});
     EXPECT_TRUE(same_result(stream.device(), alone.frames(0), batch.frames(i))) << "for " << lengths[i] << " frames";
-    const auto loss = static_cast<float>(alone.host.losses[0]);
+    const auto loss = static_cast<float>(alone.losses[0]);
     if (std::isfinite(loss)) {
-      EXPECT_TRUE(same_result(stream.device(), Floats{loss}, Floats{static_cast<float>(batch.host.losses[i])}));
+      EXPECT_TRUE(same_result(stream.device(), Floats{loss}, Floats{static_cast<float>(batch.losses[i])}));
     }
   }
 }
@@ -71,11 +75,29 @@ TEST_P(OnEachDevice, P4EveryNetworkIgnoresBatchMates) {
     const auto model = specimen.make_model(stream());
     expect_utterances_ignore_their_batch(stream(), *model, {8, 75, 0, 1, 30});
     if (model->job() != Job::recognition) return;
-    const Network& network = model->network();
-    if (!network.has_decoder()) return expect_same_transcripts(stream(), *model, {8, 75, 0, 1, 30}, {});
-    expect_same_transcripts(
-        stream(), *model, {9, 0, 26},
-        {{"decoder", "beam"}, {"beam-width", "3"}, {"nbest", "2"}, {"ctc-weight", network.has_ctc() ? "0.3" : "0"}});
+    const auto* attends = dynamic_cast<const AttentionNetwork*>(&model->network());
+    if (attends == nullptr) return expect_same_transcripts(stream(), *model, {8, 75, 0, 1, 30}, {});
+    expect_same_transcripts(stream(), *model, {9, 0, 26},
+                            {{"decoder", "beam"},
+                             {"beam-width", "3"},
+                             {"nbest", "2"},
+                             {"ctc-weight", attends->gives_log_probs() ? "0.3" : "0"}});
+  });
+}
+
+TEST_P(OnEachDevice, P6EveryNetworksSearchReportsAnOutputOfNans) {
+  for_each_specimen([&](const Specimen& specimen) {
+    const auto model = specimen.make_model(stream());
+    const auto* network = dynamic_cast<const RecognitionNetwork*>(&model->network());
+    if (network == nullptr) return;
+    Context ctx(stream(), Mode::inference);
+    const NetworkOutput output = model->forward(ctx, made_up_batch(*model, {17, 18}), nullptr);
+    const Var spoilt = frame_scores(output);
+    spoilt.value().slice(0, {spoilt.cols()}).upload(stream(), Floats(spoilt.cols(), std::nanf("")));
+    SearchInput input = search_input(ctx, output);
+    const std::vector<NBest> found = network->search({.greedy_steps = 2})->run(ctx, input, {});
+    EXPECT_FALSE(found.at(0).finite);
+    EXPECT_TRUE(found.at(1).finite);
   });
 }
 
@@ -197,8 +219,8 @@ TEST_P(OnEachDevice, EveryNetworkInfersWithTheWeightsOfTheLastStep) {
       TrainStep step(alone, *model, {});
       if (infers_first) infer(stream(), *model, {24});
       step(made_up_batch(*model, {25}), 0.1, kKey);
-      const HostOutput output = infer(stream(), *model, {24}).host;
-      return std::pair(output.frames, output.losses);
+      const Inferred output = infer(stream(), *model, {24});
+      return std::pair(output.scores, output.losses);
     };
     EXPECT_EQ(after_a_step(true), after_a_step(false));
   });

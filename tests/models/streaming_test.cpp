@@ -25,14 +25,14 @@ std::unique_ptr<Model> one_directional(Stream& stream, Settings settings) {
 
 Floats whole(Stream& stream, const Model& model, const data::Batch& batch) {
   Context ctx(stream, Mode::inference);
-  return model.forward(ctx, batch, nullptr).frames.value().to_host(stream);
+  return model.forward(ctx, batch, nullptr).ctc_log_probs.value().to_host(stream);
 }
 
 // Also checks that each output frame comes as soon as the network says.
 Floats in_pieces(Stream& stream, const Model& model, const data::Batch& batch, int64_t longest_piece) {
   Context ctx(stream, Mode::inference);
   Random random(kKey / longest_piece);
-  const std::unique_ptr<NetworkStream> network = model.network().start_streaming();
+  const std::unique_ptr<NetworkStream> network = as_recognizer(model.network()).start_streaming();
   const int64_t width = model.features().width(), frames = batch.frames[0];
   Floats joined;
   const auto advance = [&](int64_t first, int64_t count, bool last) {
@@ -85,7 +85,12 @@ TEST_P(OnEachDevice, LargeTiledConvolutionsStreamWithinRounding) {
 TEST_P(OnEachDevice, EveryNetworkStreamsOrSaysWhyNot) {
   for_each_specimen([&](const Specimen& specimen) {
     const auto model = specimen.make_model(stream());
-    EXPECT_EQ(model->network().start_streaming() != nullptr, model->network().why_not_streaming().empty());
+    const auto* network = dynamic_cast<const RecognitionNetwork*>(&model->network());
+    if (network == nullptr) {
+      EXPECT_NE(why_cannot_stream(*model), "");
+    } else {
+      EXPECT_EQ(network->start_streaming() != nullptr, network->why_not_streaming().empty());
+    }
   });
 }
 

@@ -3,7 +3,6 @@
 #include <iterator>
 #include <sstream>
 
-#include "engine/decode/decode.h"
 #include "engine/optim/schedule.h"
 #include "models/transformer/network.h"
 #include "tests/support/device/on_each_device.h"
@@ -60,31 +59,29 @@ void expect_decodes_match(Context& ctx, const Model& model, const Var& encoded, 
     std::istringstream text(model.labels().decode(symbols));
     return static_cast<int32_t>(std::distance(std::istream_iterator<std::string>(text), {}));
   };
-  const DecodeInput input{.layout = *encoded.layout(),
-                          .classes = model.labels().size(),
-                          .blank = 0,
-                          .start = kStart,
-                          .end = kEnd,
-                          .start_decoder = [&] { return model.network().start_decoding(ctx, encoded); },
-                          .count_words = count_words,
-                          .repeats_start = model.network().repeats_start()};
-  const auto symbols_of = [](const json& result) {
+  SearchInput input(ctx, encoded, {});
+  const auto decode = [&](const DecodeOptions& options) {
+    return as_recognizer(model.network()).search(options)->run(ctx, input, {.count_words = count_words});
+  };
+  const auto peers_symbols = [](const json& result) {
     return Labels(result.at("ids").begin() + 1, result.at("ids").end());
   };
   const json& utterances = golden.facts.at("utterances");
   DecodeOptions options = overlay<DecodeOptions>({}, Transformer().defaults());
-  const auto greedy = decode(options, input);
-  for (int i = 0; i < kGoldenUtterances; ++i) EXPECT_EQ(greedy[i][0].symbols, symbols_of(utterances[i].at("greedy")));
+  const auto greedy = decode(options);
+  for (int i = 0; i < kGoldenUtterances; ++i)
+    EXPECT_EQ(greedy[i].hypotheses[0].symbols(), peers_symbols(utterances[i].at("greedy")));
 
   options.decoder = Decoder::beam;
   for (size_t setting = 0; setting < utterances[0].at("beam").size(); ++setting) {
     options.beam_width = utterances[0].at("beam")[setting].at("width");
     options.c_weight = utterances[0].at("beam")[setting].at("c_weight");
-    const auto found = decode(options, input);
+    const auto found = decode(options);
     for (int i = 0; i < kGoldenUtterances; ++i) {
       const json& expected = utterances[i].at("beam")[setting];
-      EXPECT_EQ(found[i][0].symbols, symbols_of(expected)) << expected;
-      EXPECT_NEAR(found[i][0].score, expected.at("final_score"), golden.tolerance("outputs_max_abs")) << expected;
+      EXPECT_EQ(found[i].hypotheses[0].symbols(), peers_symbols(expected)) << expected;
+      EXPECT_NEAR(found[i].hypotheses[0].score, expected.at("final_score"), golden.tolerance("outputs_max_abs"))
+          << expected;
     }
   }
 }
@@ -118,7 +115,8 @@ void expect_inference_matches(Stream& stream, const std::string& stem) {
     EXPECT_NEAR(losses[i] / static_cast<double>(gold.size()), loss, loss * golden.tolerance("loss_rel"));
     const Doubles logits = golden.values(fmt::format("eval.{}.logits", i));
     int right = 0;
-    for (int32_t step = 0; step < model->network().teacher_forced_steps(batch.target_lengths[i]); ++step) {
+    ASSERT_EQ(output.forced_steps->length(i), batch.target_lengths[i] + 2);
+    for (int32_t step = 0; step < output.forced_steps->length(i); ++step) {
       const auto row = logits.begin() + int64_t{step} * model->labels().size();
       right += std::max_element(row, row + model->labels().size()) - row == gold.at(step) ? 1 : 0;
     }
@@ -227,12 +225,14 @@ struct Tiny {
     const json variants = json::parse(read_file(fixture("tiny/transformer.json")));
     auto architecture = overlay<Transformer>(variants.at("vgg_tied_ctc").get<Settings>(), {{"num-layers", "2"}});
     architecture.mtlalpha = mtlalpha;
-    network = architecture.build(Scope(store), ends_of(kBins, kClasses));
+    built = architecture.build(Scope(store), ends_of(kBins, kClasses));
+    network = &dynamic_cast<const TransformerNetwork&>(*built);
     store.initialise(stream, kKey);
   }
 
   ParameterStore store;
-  std::unique_ptr<Network> network;
+  std::unique_ptr<Network> built;
+  const TransformerNetwork* network;
 };
 
 TEST_P(OnEachDevice, TransformerNetworkStepsAsItIsTeacherForced) {
@@ -246,12 +246,11 @@ TEST_P(OnEachDevice, TransformerNetworkStepsAsItIsTeacherForced) {
   // Rows split, swap places and die, and the first utterance leaves.
   decoder->step(std::vector<Extension>{{0, 3}, {1, 4}, {1, 5}, {1, 3}});
   decoder->step(std::vector<Extension>{{0, 4}, {3, 5}, {1, 4}});
-  const Floats found = decoder->step(std::vector<Extension>{{2, 3}, {1, 4}});
+  const Floats found = decoder->step(std::vector<Extension>{{2, 3}, {1, 4}}).value().to_host(stream());
 
   Doubles expected;
   for (const Labels& labels : {Labels{4, 4, 3}, Labels{3, 5, 4}}) {
-    const auto& network = dynamic_cast<const TransformerNetwork&>(*tiny.network);
-    const Floats logits = network.teacher_forced_logits(ctx, encode(features.only(2)), make_targets({&labels, 1}))
+    const Floats logits = tiny.network->teacher_forced_logits(ctx, encode(features.only(2)), make_targets({&labels, 1}))
                               .value()
                               .to_host(stream());
     append(expected, log_softmax_of_rows({logits.end() - Tiny::kClasses, logits.end()}, Tiny::kClasses));
@@ -265,10 +264,10 @@ TEST_P(OnEachDevice, TransformerNetworkGivesUnfitUtterancesNoFiniteLoss) {
   const Sequences features = random_sequences(kKey, {12, 3, 8}, Tiny::kBins);
   for (const double mtlalpha : {0.0, 0.3, 1.0}) {
     const Tiny tiny(stream(), mtlalpha);
-    EXPECT_EQ(tiny.network->has_ctc(), mtlalpha > 0);
-    EXPECT_EQ(tiny.network->has_decoder(), mtlalpha < 1);
     Context ctx(stream(), Mode::inference);
     const NetworkOutput output = tiny.network->forward(ctx, features.on(stream()), &targets);
+    EXPECT_EQ(output.ctc_log_probs.defined(), mtlalpha > 0);
+    EXPECT_EQ(output.hits.defined(), mtlalpha < 1);
     const std::vector<LossTerm> terms = tiny.network->loss_terms(targets);
     ASSERT_EQ(output.losses.size(), terms.size());
     EXPECT_DOUBLE_EQ(terms.back().weight, (mtlalpha < 1 ? 1 - mtlalpha : 1) / (6 + 3 * 3));
@@ -288,10 +287,10 @@ TEST_P(OnEachDevice, F23LargeTransformerNetworkHasNoLongestInput) {
   Context ctx(stream(), Mode::inference);
   const Var features = random_sequences(kKey, {12000}, Tiny::kBins).on(stream());
   const auto decoder = tiny.network->start_decoding(ctx, tiny.network->forward(ctx, features, nullptr).encoded);
-  Floats log_probs;
+  Var log_probs;
   for (int step = 0; step < 1100; ++step) log_probs = decoder->step(std::vector<Extension>{{0, 3}});
   double sum = 0;
-  for (const float log_prob : log_probs) sum += std::exp(log_prob);
+  for (const float log_prob : log_probs.value().to_host(stream())) sum += std::exp(log_prob);
   EXPECT_NEAR(sum, 1, kRounding);
 }
 

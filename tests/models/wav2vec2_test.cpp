@@ -44,7 +44,7 @@ data::Batch reference_batch(const Model& model, const SafetensorsFile& reference
 
 Floats log_probs(Stream& stream, const Model& model, const data::Batch& batch) {
   Context ctx(stream, Mode::inference);
-  return model.forward(ctx, batch, nullptr).frames.value().to_host(stream);
+  return model.forward(ctx, batch, nullptr).ctc_log_probs.value().to_host(stream);
 }
 
 void expect_infers_as_transformers(Stream& stream, const Model& model, const std::string& variant) {

@@ -5,8 +5,8 @@
 
 namespace ds::cli {
 
-// The forward pass and a greedy decision, gathered from all ranks. An attention decoder with random weights could stop
-// anywhere, so it gives each utterance as many symbols as the batch's longest target has.
+// The forward pass and the model's own search, gathered from all ranks. A greedy attention decoder with random weights
+// could stop anywhere, so it gives each utterance as many symbols as the batch's longest target has.
 void infer(Communicator& ranks, const Model& model, const SharedBatch& batch);
 
 }  // namespace ds::cli

@@ -3,6 +3,7 @@
 #include "engine/infer/decode_options.h"
 #include "engine/infer/diarize.h"
 #include "engine/infer/live.h"
+#include "engine/model/recognition_network.h"
 #include "kernels/base/device_name.h"
 #include "models/open/open_model.h"
 #include "tools/capi/handles.h"
@@ -26,7 +27,6 @@ void check_settings(const Model& model, const Settings& earlier, const Settings&
   list.apply(given);
   rules.cutting.channel_choice();
   list.warn_about_unused(warn);
-  if (model.job() == Job::recognition && !model.network().has_decoder()) warn_about_lone_ctc(given, warn);
 }
 
 ReadingRules rules_of(const Model& model, const Settings& given, const Warn& warn,
@@ -38,7 +38,7 @@ ReadingRules rules_of(const Model& model, const Settings& given, const Warn& war
 uint32_t abilities_of(const Model& model) {
   if (model.job() == Job::diarization) return DS_CAN_DIARIZE;
   uint32_t abilities = DS_CAN_TRANSCRIBE;
-  if (model.network().has_ctc()) abilities |= DS_HAS_LOG_PROBS;
+  if (as_recognizer(model.network()).gives_log_probs()) abilities |= DS_HAS_LOG_PROBS;
   if (why_cannot_stream(model).empty()) abilities |= DS_CAN_STREAM;
   return abilities;
 }

@@ -97,7 +97,7 @@ class Call {
     Context ctx(*session_.stream, Mode::inference);
     return std::make_unique<ds_result>(
         std::move(items),
-        gather_output(alone, model.network(), batch, model.forward(ctx, batch.mine, nullptr), nullptr));
+        gather_output(alone, model.network(), batch, model.forward(ctx, batch.mine, nullptr).ctc_log_probs));
   }
 
  private:

@@ -35,7 +35,6 @@ std::string score_recognizer(Communicator& ranks, Model& model, const data::Corp
   evaluation.text = rules;
   evaluation.lists_nbest =
       options.given.contains("nbest") || evaluation.decoding.nbest > 1 || !options.espnet_result.empty();
-  if (!model.network().has_decoder()) warn_about_lone_ctc(options.given, tell);
   if (options.tuning.wanted) return tune_lm(ranks, model, corpus, evaluation, skips, options);
   std::optional<Progress> progress;
   if (first) progress.emplace(corpus.seconds());

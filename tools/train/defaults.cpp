@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "models/registry.h"
+
 namespace ds::cli {
 namespace {
 
@@ -13,9 +15,9 @@ Settings inherited_from(const Model& origin, const Architecture& architecture) {
   Settings settings = origin.architecture_settings();
   lay_over(settings, settings_of(origin.features().options()));
   if (origin.has_labels()) lay_over(settings, settings_of(origin.labels().spec().text));
-  if (origin.network().has_ctc() == architecture.trains_ctc() &&
-      origin.network().has_decoder() == architecture.trains_decoder())
-    lay_over(settings, origin.decoding());
+  const std::unique_ptr<Architecture> former = make_architecture(origin.architecture_name());
+  apply_settings(*former, origin.architecture_settings());
+  if (former->optional_heads() == architecture.optional_heads()) lay_over(settings, origin.decoding());
   return settings;
 }
 

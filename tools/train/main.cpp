@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "common/outputs.h"
-#include "engine/decode/decode.h"
 #include "engine/train/step.h"
 #include "engine/train/train.h"
 #include "models/registry.h"
@@ -117,7 +116,7 @@ void run(const CommandLine& command_line) {
     require_local_output(fmt::format("--{}", output), list.at(output).text(),
                          "To start from it, give --finetune-from.");
   if (options.train_manifests.empty()) fail<UsageError>("--train-manifest is required");
-  if (options.settings.criterion == Criterion::accuracy && !architecture->trains_decoder())
+  if (options.settings.criterion == Criterion::accuracy && !architecture->reports_accuracy())
     fail<UsageError>("--criterion acc needs a model with an attention decoder; give --criterion error or loss");
 
   catch_stop_signals();
@@ -133,7 +132,6 @@ void run(const CommandLine& command_line) {
   });
   if (!stored.empty()) follow_stored_run(RunRecord::parse(stored, options.save_folder), options, list, *observer);
   list.warn_about_unused(observer->warner());
-  if (!architecture->trains_decoder()) warn_about_lone_ctc(list.given_settings(), observer->warner());
   task->read(options, *architecture, origin != nullptr ? &origin->model() : nullptr, compute.threads(), *observer);
   const TrainingJob job{
       .architecture = *architecture, .options = options, .task = *task, .origin = origin, .stop_signal = stop_signal};

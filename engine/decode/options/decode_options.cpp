@@ -1,7 +1,5 @@
 #include "engine/decode/options/decode_options.h"
 
-#include <algorithm>
-
 namespace ds {
 
 void DecodeOptions::describe(OptionList& list) {
@@ -29,7 +27,7 @@ void DecodeOptions::describe(OptionList& list) {
 
 void DecodeOptions::describe_search(OptionList& list) {
   const auto beam = [this] { return decoder == Decoder::beam || asks_for_guidance(); };
-  const auto espnet_beam = [this, beam] { return beam() && search != Search::end2end; };
+  const auto espnet_beam = [this, beam] { return beam() && search != SearchStyle::end2end; };
   const std::string espnet = "--decoder beam and --search espnet or espnet-sequential";
   list.add_choice("decoder", decoder, {"greedy", "beam"}, "How the network's output becomes text");
   list.add_choice("search", search, {"espnet", "espnet-sequential", "end2end"},
@@ -51,7 +49,8 @@ void DecodeOptions::describe_search(OptionList& list) {
       .only_with(espnet, espnet_beam);
   list.add("c-weight", c_weight, "Added to a score, times the square root of the number of words")
       .within(-100, 100)
-      .only_with("--decoder beam and --search end2end", [this, beam] { return beam() && search == Search::end2end; });
+      .only_with("--decoder beam and --search end2end",
+                 [this, beam] { return beam() && search == SearchStyle::end2end; });
 }
 
 Settings DecodeOptions::search_settings() const {
@@ -59,25 +58,6 @@ Settings DecodeOptions::search_settings() const {
   OptionList list;
   copy.describe_search(list);
   return list.settings();
-}
-
-void DecodeOptions::require_suited_to(bool has_ctc, bool has_decoder) const {
-  if (!has_ctc && !has_decoder) fail<UsageError>("decoding needs a model with a CTC output or an attention decoder");
-  if (!has_ctc && (decoder == Decoder::beam ? ctc_weight > 0 : ctc_weight == 1))
-    fail<UsageError>("--ctc-weight {} needs a model that was trained with a CTC loss; give --ctc-weight 0", ctc_weight);
-  if (!has_decoder && decoder == Decoder::beam && ctc_weight > 0 && ctc_weight < 1)
-    fail<UsageError>("--ctc-weight {} needs a model with an attention decoder; give --ctc-weight 1", ctc_weight);
-  // Only this search measures both lengths in frames. It ends no hypothesis that is longer than its utterance.
-  const double longest = maxlenratio == 0 ? 1 : std::min(maxlenratio, 1.0);
-  if (decoder == Decoder::beam && search == Search::espnet && minlenratio >= longest) {
-    fail<UsageError>("--minlenratio {} lets no hypothesis end: with --maxlenratio {} it must be below {}", minlenratio,
-                     maxlenratio, longest);
-  }
-}
-
-void warn_about_lone_ctc(const Settings& given, const Warn& warn) {
-  if (given.contains("ctc-weight") && overlay<DecodeOptions>({}, given).ctc_weight == 0)
-    warn("--ctc-weight 0 has no effect here: the model has no attention decoder, so CTC alone decodes");
 }
 
 }  // namespace ds

@@ -13,18 +13,20 @@ struct Guidance;
 
 enum class Decoder { greedy, beam };
 // Whose rules end, score and limit hypotheses: see docs/decoding.md.
-enum class Search { espnet, espnet_sequential, end2end };
+enum class SearchStyle { espnet, espnet_sequential, end2end };
 
 // A model file carries these as its defaults, but for the files and phrases.
 struct DecodeOptions {
   Decoder decoder = Decoder::greedy;
-  Search search = Search::espnet;
+  SearchStyle search = SearchStyle::espnet;
   int beam_width = 10;
   int nbest = 1;
   double ctc_weight = 0;  // the attention decoder has the rest; a model without one uses CTC alone
   double penalty = 0;     // added for each symbol
   double maxlenratio = 0, minlenratio = 0;
   double c_weight = 0.1;  // of the square root of the number of words
+  // No option, but for timing untrained models: if above 0, a greedy attention decoder gives exactly so many symbols.
+  int greedy_steps = 0;
 
   int cutoff_top_n = 40;
   double cutoff_prob = 1;
@@ -43,15 +45,8 @@ struct DecodeOptions {
 
   bool boosts() const { return !boost.empty() || !boost_file.empty(); }
   bool asks_for_guidance() const { return !lm_path.empty() || boosts(); }
-  // Whether the frame-synchronous search runs. The other searches' own rules need those searches.
-  bool searches_prefixes(bool has_decoder) const {
-    return decoder == Decoder::beam && !has_decoder && search == Search::espnet && maxlenratio == 0 && minlenratio == 0;
-  }
-  // Throws UsageError if they need a part that the network lacks, or let no hypothesis end.
-  void require_suited_to(bool has_ctc, bool has_decoder) const;
+  // CTC's share beside an attention decoder. A greedy search follows one of the two alone.
+  double ctc_weight_in_use() const { return decoder == Decoder::greedy && ctc_weight < 1 ? 0 : ctc_weight; }
 };
-
-// Names those of the `given` options that a model without an attention decoder cannot follow, and that are no error.
-void warn_about_lone_ctc(const Settings& given, const Warn& warn);
 
 }  // namespace ds

@@ -134,7 +134,8 @@ TEST(SteadyStep, InferenceRoundsAWeightOnceUntilItChanges) {
   const auto launches_and_frames = [&] {
     const sim::Counters before = sim::counters();
     Context ctx(*stream, Mode::inference);
-    const Floats frames = model->forward(ctx, made_up_batch(*model, {24}), nullptr).frames.value().to_host(*stream);
+    const Floats frames =
+        model->forward(ctx, made_up_batch(*model, {24}), nullptr).ctc_log_probs.value().to_host(*stream);
     return std::pair((sim::counters() - before).launches, frames);
   };
   const auto first = launches_and_frames(), second = launches_and_frames();

@@ -1,6 +1,5 @@
 #include <numeric>
 
-#include "engine/decode/greedy.h"
 #include "engine/nn/layers.h"
 #include "engine/ops/hardtanh.h"
 #include "engine/ops/linear.h"
@@ -86,16 +85,6 @@ TEST(Layout, OrdersSequencesLongestFirstAndKeepsTiesInPlace) {
   EXPECT_THAT(std::vector(layout.longest_first().begin(), layout.longest_first().end()), ElementsAre(2, 0, 3, 1));
   EXPECT_EQ(layout.longest(), 5);
   EXPECT_EQ(Layout({}).longest(), 0);
-}
-
-TEST(GreedyDecoder, MergesRunsButKeepsRepeatsAroundABlank) {
-  const std::vector<int> best = {0, 0, 2, 0, 1, 1, 2, 2};
-  std::vector<float> scores(best.size() * 3);
-  for (size_t frame = 0; frame < best.size(); ++frame) scores[frame * 3 + best[frame]] = 1;
-  const GreedyPath path = decode_greedy(scores, 3, /*blank=*/2);
-  EXPECT_THAT(path.labels, ElementsAre(0, 0, 1));
-  EXPECT_THAT(path.first_frames, ElementsAre(0, 3, 4));
-  EXPECT_EQ(path.blank_frames, 3);
 }
 
 }  // namespace

@@ -12,14 +12,13 @@ namespace {
 constexpr int32_t kClasses = 3, kBlank = 1;
 
 // Tries every path.
-std::optional<std::vector<LabelSpan>> brute_force(const std::vector<float>& log_probs,
-                                                  const std::vector<int32_t>& text) {
+std::optional<std::vector<Token>> brute_force(const std::vector<float>& log_probs, const std::vector<int32_t>& text) {
   const int64_t frames = std::ssize(log_probs) / kClasses;
-  std::optional<std::vector<LabelSpan>> best;
+  std::optional<std::vector<Token>> best;
   double best_score = -1e30;
   for (int64_t path = 0; path < std::llround(std::pow(kClasses, frames)); ++path) {
     std::vector<int32_t> spelt;
-    std::vector<LabelSpan> spans;
+    std::vector<Token> spans;
     double score = 0;
     int32_t previous = kBlank;
     for (int64_t t = 0, rest = path; t < frames; ++t, rest /= kClasses) {
@@ -28,10 +27,10 @@ std::optional<std::vector<LabelSpan>> brute_force(const std::vector<float>& log_
       score += log_prob;
       if (label != kBlank && label != previous) {
         spelt.push_back(label);
-        spans.push_back({.first = t});
+        spans.push_back({label, t, t, log_prob});
       }
       if (label != kBlank)
-        spans.back() = {spans.back().first, t + 1, std::max(spans.back().probability, std::exp(log_prob))};
+        spans.back() = {label, spans.back().first_frame, t + 1, std::max(spans.back().log_prob, log_prob)};
       previous = label;
     }
     if (spelt != text || score <= best_score) continue;
@@ -41,12 +40,12 @@ std::optional<std::vector<LabelSpan>> brute_force(const std::vector<float>& log_
   return best;
 }
 
-void expect_same(const std::vector<LabelSpan>& found, const std::vector<LabelSpan>& expected) {
+void expect_same(const std::vector<Token>& found, const std::vector<Token>& expected) {
   ASSERT_EQ(found.size(), expected.size());
   for (size_t i = 0; i < found.size(); ++i) {
-    ASSERT_EQ(found[i].first, expected[i].first) << i;
-    ASSERT_EQ(found[i].end, expected[i].end) << i;
-    ASSERT_NEAR(found[i].probability, expected[i].probability, 2e-3) << i;
+    ASSERT_EQ(found[i].first_frame, expected[i].first_frame) << i;
+    ASSERT_EQ(found[i].end_frame, expected[i].end_frame) << i;
+    ASSERT_NEAR(std::exp(found[i].log_prob), std::exp(expected[i].log_prob), 2e-3) << i;
   }
 }
 
@@ -67,9 +66,10 @@ TEST(Align, EqualsBruteForce) {
   for (int trial = 0; trial < 300; ++trial) {
     const std::vector<float> log_probs = random_scores(random, random.below(7));
     const std::vector<int32_t> text = random_text(random, random.below(5));
-    const auto found = align_ctc(log_probs, kClasses, kBlank, text), expected = brute_force(log_probs, text);
-    ASSERT_EQ(found.has_value(), expected.has_value()) << trial;
-    if (found) expect_same(*found, *expected);
+    std::vector<Token> found = tokens_of(text);
+    const auto expected = brute_force(log_probs, text);
+    ASSERT_EQ(align_tokens(log_probs, {kClasses, kBlank}, found), expected.has_value()) << trial;
+    if (expected) expect_same(found, *expected);
   }
 }
 
@@ -77,7 +77,7 @@ TEST(Align, ATextFarPastTheLimitsIsFoundWhereItWasPlanted) {
   Random random(RandomKey(2));
   const std::vector<int32_t> text = random_text(random, 2000);
   CtcAligner aligner(text, kClasses, kBlank, {.states = 16, .frames = 20});
-  std::vector<LabelSpan> planted;
+  std::vector<Token> planted;
   int64_t frames = 0;
   const auto say = [&](int32_t label, int64_t count) {
     std::vector<float> frame(kClasses, std::log(0.05F));
@@ -88,7 +88,7 @@ TEST(Align, ATextFarPastTheLimitsIsFoundWhereItWasPlanted) {
     say(kBlank, 1 + random.below(30));
     const int64_t first = frames;
     say(label, 1 + random.below(3));
-    planted.push_back({first, frames, 0.9F});
+    planted.push_back({label, first, frames, std::log(0.9F)});
   }
   expect_same(aligner.finish().value(), planted);
 }
@@ -102,8 +102,8 @@ TEST(Align, APrunedPathStillSpellsTheText) {
     aligner.feed(random_scores(random, 120));
     const auto spans = aligner.finish();
     for (size_t i = 0; spans && i < text.size(); ++i) {
-      ASSERT_LT((*spans)[i].first, (*spans)[i].end);
-      ASSERT_GE((*spans)[i].first, i == 0 ? 0 : (*spans)[i - 1].end + (text[i] == text[i - 1] ? 1 : 0));
+      ASSERT_LT((*spans)[i].first_frame, (*spans)[i].end_frame);
+      ASSERT_GE((*spans)[i].first_frame, i == 0 ? 0 : (*spans)[i - 1].end_frame + (text[i] == text[i - 1] ? 1 : 0));
     }
     finished += spans ? 1 : 0;
   }

@@ -1,5 +1,3 @@
-#include "engine/decode/decode.h"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -7,20 +5,25 @@
 #include <numeric>
 #include <random>
 
+#include "engine/decode/attention_search.h"
 #include "engine/decode/ctc_prefix_scorer.h"
+#include "engine/decode/ctc_search.h"
 #include "engine/io/safetensors.h"
+#include "tests/engine/decode/on_cpu.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
 namespace ds::test::decode_test {
 namespace {
 
+using ::testing::ElementsAre;
+using ::testing::FieldsAre;
 using Symbols = std::vector<int32_t>;
 using Floats = std::vector<float>;
 // The log-probabilities of the next symbol, given an utterance and all that follows the start symbol.
 using NextSymbol = std::function<Floats(int32_t, const Symbols&)>;
 
-constexpr std::array kSearches{Search::espnet, Search::espnet_sequential, Search::end2end};
+constexpr std::array kSearches{SearchStyle::espnet, SearchStyle::espnet_sequential, SearchStyle::end2end};
 
 // Log-probabilities that are a function of `seed`, and lie up to `spread` apart.
 Floats random_log_probs(const Symbols& seed, int32_t rows, int32_t classes, double spread = 4) {
@@ -43,9 +46,9 @@ Symbols with(Symbols symbols, int32_t symbol) {
 
 class ScriptedDecoder final : public StepDecoder {
  public:
-  explicit ScriptedDecoder(NextSymbol next) : next_(std::move(next)) {}
+  ScriptedDecoder(const OnCpu& cpu, NextSymbol next) : cpu_(cpu), next_(std::move(next)) {}
 
-  Floats step(std::span<const Extension> rows) override {
+  Var step(std::span<const Extension> rows) override {
     EXPECT_FALSE(rows.empty());
     std::vector<std::pair<int32_t, Symbols>> live;
     Floats log_probs;
@@ -57,13 +60,23 @@ class ScriptedDecoder final : public StepDecoder {
     }
     EXPECT_TRUE(std::is_sorted(live.begin(), live.end(), [](auto& a, auto& b) { return a.first < b.first; }));
     live_ = std::move(live);
-    return log_probs;
+    return cpu_.matrix(log_probs, static_cast<int32_t>(log_probs.size() / rows.size()));
   }
 
  private:
+  const OnCpu& cpu_;
   NextSymbol next_;
   std::vector<std::pair<int32_t, Symbols>> live_;
 };
+
+constexpr int32_t kClasses = 5;
+
+// Almost sure of one symbol.
+Floats sure_of(int32_t symbol) {
+  Floats log_probs(kClasses, -30);
+  log_probs[symbol] = 0;
+  return log_probs;
+}
 
 // By default ESPnet's symbols: the blank, three labels and one symbol for both start and end. Label 1 is a word.
 struct Problem {
@@ -76,10 +89,24 @@ struct Problem {
 
   static int32_t words(std::span<const int32_t> s) { return static_cast<int32_t>(std::count(s.begin(), s.end(), 1)); }
 
+  std::vector<NBest> searched(const DecodeOptions& options, bool wants_frames = false) const {
+    OnCpu cpu;
+    const SearchSymbols symbols{kClasses, 0, start, end};
+    const SearchRequest request{wants_frames, words};
+    if (!next) return cpu.run(CtcSearch(options, symbols), layout, ctc, kClasses, request);
+    const auto start_decoder = [&](Context&, const Var&) { return std::make_unique<ScriptedDecoder>(cpu, next); };
+    return cpu.run(AttentionSearch(options, symbols, {start_decoder, doubled_start}), layout, ctc, kClasses, request);
+  }
+
   std::vector<std::vector<Hypothesis>> decoded(const DecodeOptions& options) const {
-    DecodeInput input{layout, kClasses, 0, start, end, ctc, true, nullptr, words, repeats_start};
-    if (next) input.start_decoder = [this] { return std::make_unique<ScriptedDecoder>(next); };
-    return decode(options, input);
+    std::vector<std::vector<Hypothesis>> lists;
+    for (NBest& found : searched(options)) lists.push_back(std::move(found.hypotheses));
+    return lists;
+  }
+
+  void hear(const Symbols& classes) {
+    ctc.clear();
+    for (const int32_t id : classes) std::copy_n(sure_of(id).begin(), kClasses, std::back_inserter(ctc));
   }
 
   // The probability of each label sequence of the first utterance, summed over every path.
@@ -106,23 +133,15 @@ struct Problem {
     return sum;
   }
 
-  static constexpr int32_t kClasses = 5;
   Layout layout;
   Floats ctc;
   NextSymbol next;
   int32_t start = 4, end = 4;
-  bool repeats_start = false;
+  bool doubled_start = false;
 };
 
-DecodeOptions beam(Search search, int width, int nbest, double ctc_weight) {
+DecodeOptions beam(SearchStyle search, int width, int nbest, double ctc_weight) {
   return {.decoder = Decoder::beam, .search = search, .beam_width = width, .nbest = nbest, .ctc_weight = ctc_weight};
-}
-
-// Almost sure of one symbol.
-Floats sure_of(int32_t symbol) {
-  Floats log_probs(Problem::kClasses, -30);
-  log_probs[symbol] = 0;
-  return log_probs;
 }
 
 // Steps through `labels`, and gives the log-probability of each prefix followed by each class.
@@ -193,7 +212,7 @@ TEST(CtcPrefixScorer, P7MatchesEspnet) {
 TEST(BeamSearch, AWideBeamFindsTheBestOfAllSequences) {
   for (int32_t seed = 0; seed < 4; ++seed) {
     const Problem problem({4}, seed);
-    for (const Search search : kSearches) {
+    for (const SearchStyle search : kSearches) {
       for (const double weight : {0.3, 1.0}) {
         DecodeOptions options = beam(search, 1000, 5, weight);
         options.maxlenratio = 2;  // which CTC cannot fill, so that every hypothesis chooses its end
@@ -202,17 +221,17 @@ TEST(BeamSearch, AWideBeamFindsTheBestOfAllSequences) {
         std::map<double, Symbols, std::greater<>> ranking;
         for (const auto& [labels, prob] : problem.ctc_outputs()) {
           if (std::count(labels.begin(), labels.end(), 4) > 0) continue;
-          if (search == Search::espnet && labels.size() == 4) continue;
+          if (search == SearchStyle::espnet && labels.size() == 4) continue;
           const Symbols symbols = with(labels, 4);
-          const double bonus = search == Search::end2end ? options.c_weight * std::sqrt(Problem::words(labels))
-                                                         : options.penalty * static_cast<double>(symbols.size());
+          const double bonus = search == SearchStyle::end2end ? options.c_weight * std::sqrt(Problem::words(labels))
+                                                              : options.penalty * static_cast<double>(symbols.size());
           ranking[weight * std::log(prob) + (1 - weight) * problem.attention_score(symbols) + bonus] = symbols;
         }
         const auto found = problem.decoded(options).front();
         ASSERT_EQ(found.size(), 5);
         auto expected = ranking.begin();
         for (const Hypothesis& hypothesis : found) {
-          EXPECT_EQ(hypothesis.symbols, expected->second);
+          EXPECT_EQ(hypothesis.symbols(), expected->second);
           EXPECT_NEAR(hypothesis.score, expected++->first, 1e-4);
           EXPECT_FALSE(hypothesis.capped);
         }
@@ -228,11 +247,11 @@ TEST(BeamSearch, NeedsNeitherADecoderNorAnEndSymbol) {
   const auto outputs = problem.ctc_outputs();
   const auto best =
       std::max_element(outputs.begin(), outputs.end(), [](auto& a, auto& b) { return a.second < b.second; });
-  for (const Search search : kSearches) {
+  for (const SearchStyle search : kSearches) {
     DecodeOptions options = beam(search, 1000, 1, 0);
     options.c_weight = 0;
     const Hypothesis found = problem.decoded(options)[0][0];
-    EXPECT_EQ(found.symbols, best->first);
+    EXPECT_EQ(found.symbols(), best->first);
     EXPECT_NEAR(found.score, std::log(best->second), 1e-4);
   }
 }
@@ -240,16 +259,16 @@ TEST(BeamSearch, NeedsNeitherADecoderNorAnEndSymbol) {
 TEST(BeamSearch, CtcPassesOverASecondStartSymbol) {
   Problem problem({4});
   problem.start = 1;
-  problem.repeats_start = true;
+  problem.doubled_start = true;
   problem.end = 2;
   const Symbols spoken{1, 3, 4, 2};
   problem.next = [&](int32_t, const Symbols& past) { return sure_of(past.size() < 4 ? spoken[past.size()] : 2); };
-  for (const Search search : kSearches) {
+  for (const SearchStyle search : kSearches) {
     DecodeOptions options = beam(search, 3, 1, 0.5);
     options.c_weight = 0;
     options.maxlenratio = 1;
     const Hypothesis found = problem.decoded(options)[0][0];
-    EXPECT_EQ(found.symbols, spoken);
+    EXPECT_EQ(found.symbols(), spoken);
     EXPECT_NEAR(found.score, 0.5 * std::log(problem.ctc_outputs().at({3, 4})), 1e-4);
   }
 }
@@ -261,25 +280,24 @@ TEST(BeamSearch, StoppingEarlyKeepsTheBest) {
     options.penalty = options.c_weight = seed % 5 - 2;
     const Hypothesis of_all = problem.decoded(options)[0][0];
     options.nbest = 1;
-    EXPECT_EQ(problem.decoded(options)[0][0].symbols, of_all.symbols) << seed;
+    EXPECT_EQ(problem.decoded(options)[0][0].symbols(), of_all.symbols()) << seed;
   }
 }
 
 TEST(BeamSearch, P4BatchMatesChangeNothing) {
   const Problem batch({7, 0, 1, 12, 3});
-  for (const Search search : kSearches) {
+  for (const SearchStyle search : kSearches) {
     const DecodeOptions options = beam(search, 3, 3, 0.4);
     const auto together = batch.decoded(options);
-    EXPECT_TRUE(together[1].at(0).symbols.empty());
+    EXPECT_TRUE(together[1].at(0).symbols().empty());
     for (int32_t i = 0; i < batch.layout.count(); ++i) {
       Problem one({batch.layout.length(i)});
-      std::copy_n(batch.ctc.begin() + int64_t{batch.layout.offset(i)} * Problem::kClasses, one.ctc.size(),
-                  one.ctc.begin());
+      std::copy_n(batch.ctc.begin() + int64_t{batch.layout.offset(i)} * kClasses, one.ctc.size(), one.ctc.begin());
       one.next = [&](int32_t, const Symbols& past) { return batch.next(i, past); };
       const auto alone = one.decoded(options).front();
       ASSERT_EQ(alone.size(), together[i].size());
       for (size_t n = 0; n < alone.size(); ++n) {
-        EXPECT_EQ(alone[n].symbols, together[i][n].symbols);
+        EXPECT_EQ(alone[n].symbols(), together[i][n].symbols());
         EXPECT_EQ(alone[n].score, together[i][n].score);
       }
     }
@@ -291,71 +309,121 @@ TEST(BeamSearch, F23ADecoderThatNeverEndsIsCutOffAndFlagged) {
   problem.next = [](int32_t, const Symbols&) { return Floats{-9, 0, -9, -9, -2000}; };
   const auto expect_labels = [&](const DecodeOptions& options, int first, int second) {
     const auto results = problem.decoded(options);
-    EXPECT_EQ(Problem::words(results[0][0].symbols), first);
-    EXPECT_EQ(Problem::words(results[1][0].symbols), second);
+    EXPECT_EQ(Problem::words(results[0][0].symbols()), first);
+    EXPECT_EQ(Problem::words(results[1][0].symbols()), second);
     EXPECT_TRUE(results[0][0].capped && results[1][0].capped);
   };
   expect_labels({}, 20, 400);
   expect_labels({.maxlenratio = 0.5}, 10, 200);
-  expect_labels({.search = Search::end2end}, 300, 400);
-  expect_labels(beam(Search::espnet, 2, 1, 0), 20, 400);
-  expect_labels(beam(Search::espnet_sequential, 2, 1, 0), 20, 400);
-  expect_labels(beam(Search::end2end, 2, 1, 0), 20, 400);
+  expect_labels({.search = SearchStyle::end2end}, 300, 400);
+  expect_labels(beam(SearchStyle::espnet, 2, 1, 0), 20, 400);
+  expect_labels(beam(SearchStyle::espnet_sequential, 2, 1, 0), 20, 400);
+  expect_labels(beam(SearchStyle::end2end, 2, 1, 0), 20, 400);
 }
 
 TEST(BeamSearch, TheSequentialSearchLowersAMinimumLengthThatNothingReaches) {
   Problem problem({20});
   problem.next = [](int32_t, const Symbols& past) { return sure_of(past.size() < 3 ? 2 : 4); };
-  DecodeOptions options = beam(Search::espnet_sequential, 1, 1, 0);
+  DecodeOptions options = beam(SearchStyle::espnet_sequential, 1, 1, 0);
   options.minlenratio = 0.9;
-  EXPECT_EQ(problem.decoded(options)[0][0].symbols, Symbols({2, 2, 2, 4}));
+  EXPECT_EQ(problem.decoded(options)[0][0].symbols(), Symbols({2, 2, 2, 4}));
 }
 
 TEST(BeamSearch, OutputsThatAreNotNumbersEndNormally) {
   Problem problem({6, 6});
-  std::fill_n(problem.ctc.begin(), 6 * Problem::kClasses, std::nanf(""));
+  std::fill_n(problem.ctc.begin(), 6 * kClasses, std::nanf(""));
   problem.next = [sound = problem.next](int32_t utterance, const Symbols& past) {
-    return utterance == 0 ? Floats(Problem::kClasses, std::nanf("")) : sound(utterance, past);
+    return utterance == 0 ? Floats(kClasses, std::nanf("")) : sound(utterance, past);
   };
-  for (const Search search : kSearches) {
+  for (const SearchStyle search : kSearches) {
     for (const double weight : {0.0, 0.5, 1.0}) {
       const auto results = problem.decoded(beam(search, 20, 2, weight));
       EXPECT_FALSE(std::isfinite(results[0].at(0).score));
       EXPECT_TRUE(std::isfinite(results[1].at(0).score));
+      const std::vector<NBest> flagged = problem.searched(beam(search, 20, 2, weight), /*wants_frames=*/true);
+      EXPECT_TRUE(!flagged[0].finite && flagged[1].finite);
     }
   }
 }
 
 TEST(Decode, GreedyFollowsTheDecoderUnlessCtcHasAllTheWeight) {
   Problem problem({3});
-  problem.ctc.clear();
-  for (const int32_t label : {3, 3, 1})
-    std::copy_n(sure_of(label).begin(), Problem::kClasses, std::back_inserter(problem.ctc));
+  problem.hear({3, 3, 1});
   problem.next = [](int32_t, const Symbols& past) { return sure_of(past.empty() ? 2 : 4); };
-  EXPECT_EQ(problem.decoded({.ctc_weight = 0.9})[0][0].symbols, Symbols({2, 4}));
-  EXPECT_EQ(problem.decoded({.ctc_weight = 1})[0][0].symbols, Symbols({3, 1}));
+  EXPECT_EQ(problem.decoded({.ctc_weight = 0.9})[0][0].symbols(), Symbols({2, 4}));
+  EXPECT_EQ(problem.decoded({.ctc_weight = 1})[0][0].symbols(), Symbols({3, 1}));
 }
 
-TEST(Decode, RefusesAWeightForAPartThatTheModelLacks) {
-  const DecodeOptions joint = beam(Search::espnet, 4, 1, 0.3);
-  EXPECT_THAT(error_of<UsageError>([&] { joint.require_suited_to(false, true); }), Mentions("0.3", "CTC loss"));
-  EXPECT_THAT(error_of<UsageError>([&] { joint.require_suited_to(true, false); }), Mentions("0.3", "attention"));
+TEST(Decode, TheBestPathMergesRunsButKeepsRepeatsAroundABlank) {
+  Problem problem({8});
+  problem.next = nullptr;
+  problem.hear({1, 1, 0, 1, 2, 2, 0, 0});
+  problem.ctc[4 * kClasses + 2] = -2;
+  problem.ctc[5 * kClasses + 2] = -0.5;
+  const NBest found = problem.searched({}).front();
+  EXPECT_THAT(found.hypotheses.at(0).tokens,
+              ElementsAre(FieldsAre(1, 0, 2, 0), FieldsAre(1, 3, 4, 0), FieldsAre(2, 4, 6, -0.5)));
+  EXPECT_EQ(found.frames, 8);
+  EXPECT_EQ(found.blank_frames, 3);
+}
+
+TEST(Decode, TokensCarryTheDecodersLogProbabilities) {
+  for (const SearchStyle search : kSearches) {
+    const Problem problem({6}, 3);
+    const auto found = problem.decoded(beam(search, 2, 3, 0.3)).front();
+    for (const Hypothesis& hypothesis : found) {
+      Symbols past;
+      for (const Token& token : hypothesis.tokens) {
+        if (past.size() == 6) break;  // an end that was put on at the limit
+        EXPECT_EQ(token.log_prob, problem.next(0, past)[token.id]);
+        past.push_back(token.id);
+      }
+    }
+  }
+}
+
+TEST(Decode, CtcGivesFramesToADecodersTokensIfTheyFit) {
+  Problem problem({4});
+  problem.hear({0, 2, 2, 3});
+  const auto tokens_for = [&](const Symbols& spoken) {
+    problem.next = [&](int32_t, const Symbols& past) { return sure_of(spoken[past.size()]); };
+    return problem.searched({}, /*wants_frames=*/true)[0].hypotheses[0].tokens;
+  };
+  EXPECT_THAT(tokens_for({2, 3, 4}), ElementsAre(FieldsAre(2, 1, 3, 0), FieldsAre(3, 3, 4, 0), FieldsAre(4, 0, 0, 0)));
+  EXPECT_TRUE(std::ranges::none_of(tokens_for({2, 2, 2, 4}), &Token::has_frames));
+}
+
+TEST(Decode, AFixedNumberOfStepsNeverEnds) {
+  Problem problem({2});
+  problem.next = [](int32_t, const Symbols&) { return Floats{-9, -9, -3, -9, 0}; };
+  EXPECT_EQ(problem.decoded({.greedy_steps = 5})[0][0].symbols(), Symbols(5, 2));
+}
+
+TEST(Decode, ADecoderThatCtcRulesOutHasNotDiverged) {
+  Problem problem({2});
+  problem.next = [](int32_t, const Symbols&) { return sure_of(0); };
+  EXPECT_TRUE(problem.searched(beam(SearchStyle::espnet_sequential, 1, 1, 0.5))[0].finite);
+}
+
+TEST(Decode, RefusesAWeightForADecoderThatTheModelLacks) {
+  EXPECT_THAT(error_of<UsageError>([] { CtcSearch(beam(SearchStyle::espnet, 4, 1, 0.3), {}); }),
+              Mentions("0.3", "attention"));
 }
 
 TEST(Decode, RefusesAMinimumLengthThatLetsNothingEnd) {
-  const auto check = [](Search search, double least, double most) {
+  const auto check = [](SearchStyle search, double least, double most) {
     DecodeOptions options = beam(search, 4, 1, 0);
     options.minlenratio = least;
     options.maxlenratio = most;
-    options.require_suited_to(true, true);
+    const AttentionSearch accepted(options, {}, {});
   };
-  EXPECT_THAT(error_of<UsageError>([&] { check(Search::espnet, 0.9, 0.1); }),
+  EXPECT_THAT(error_of<UsageError>([&] { check(SearchStyle::espnet, 0.9, 0.1); }),
               Mentions("--minlenratio 0.9", "below 0.1"));
-  EXPECT_THROW(check(Search::espnet, 0.5, 0.5), UsageError);
-  EXPECT_THROW(check(Search::espnet, 1, 0), UsageError);
-  EXPECT_THROW(check(Search::espnet, 1, 2), UsageError);
-  EXPECT_NO_THROW(check(Search::espnet, 0.9, 0));
-  EXPECT_NO_THROW(check(Search::espnet_sequential, 0.9, 0.1));  // there the minimum is a share of the maximum
+  EXPECT_THROW(check(SearchStyle::espnet, 0.5, 0.5), UsageError);
+  EXPECT_THROW(check(SearchStyle::espnet, 1, 0), UsageError);
+  EXPECT_THROW(check(SearchStyle::espnet, 1, 2), UsageError);
+  EXPECT_NO_THROW(check(SearchStyle::espnet, 0.9, 0));
+  EXPECT_NO_THROW(check(SearchStyle::espnet_sequential, 0.9, 0.1));  // there the minimum is a share of the maximum
 }
 
 }  // namespace

@@ -45,17 +45,18 @@ class Reading {
   std::vector<Passage> passages() const { return find_passages(frames_, labels_, starts_); }
   // The words that are not found within `slack` frames of where they were said, or are found though they were not.
   int64_t misplaced(int64_t slack = 0) const {
-    const std::vector<LabelSpan> spans = align_passages(frames_, labels_, passages());
+    const std::vector<Token> spans = align_passages(frames_, labels_, passages());
     int64_t count = 0, end = 0;
     for (size_t i = 0; i < starts_.size(); ++i) {
-      const LabelSpan& span = spans[starts_[i]];
-      const bool right =
-          said_at_[i] == kUnsaid ? span.end == 0 : span.end > 0 && std::abs(span.first - said_at_[i]) <= slack;
+      const Token& span = spans[starts_[i]];
+      const bool right = said_at_[i] == kUnsaid
+                             ? span.end_frame == 0
+                             : span.end_frame > 0 && std::abs(span.first_frame - said_at_[i]) <= slack;
       count += right ? 0 : 1;
     }
-    for (const LabelSpan& span : spans) {
-      EXPECT_TRUE(span.end == 0 || (end <= span.first && span.first < span.end));
-      end = std::max(end, span.end);
+    for (const Token& span : spans) {
+      EXPECT_TRUE(span.end_frame == 0 || (end <= span.first_frame && span.first_frame < span.end_frame));
+      end = std::max(end, span.end_frame);
     }
     return count;
   }

@@ -4,8 +4,9 @@
 #include <numbers>
 #include <random>
 
+#include "engine/decode/attention_search.h"
 #include "engine/decode/prefix_search.h"
-#include "engine/decode/scorer.h"
+#include "tests/engine/decode/on_cpu.h"
 #include "tests/engine/lm/plain_arpa.h"
 
 namespace ds::test::prefix_search_test {
@@ -104,7 +105,7 @@ struct Case {
     return sum + o.alpha * std::numbers::ln10 * arpa.sentence(tokens) + o.beta * static_cast<double>(tokens.size());
   }
 
-  CtcClasses classes() const { return {.count = static_cast<int32_t>(labels.size())}; }
+  SearchSymbols classes() const { return {.count = static_cast<int32_t>(labels.size())}; }
 };
 
 const Texts kWordSentences{"a ab", "ab ba a", "ba", "a a abb", "ab ba"};
@@ -120,7 +121,7 @@ const std::vector<Case> kCases{
     {kIdeographs, {"天 气 好", "天 天", "气"}, true, {"天气", "气", "天天"}},
 };
 
-std::vector<Hypothesis> searched(const DecodeOptions& options, const CtcClasses& classes, const Floats& log_probs) {
+std::vector<Hypothesis> searched(const DecodeOptions& options, const SearchSymbols& classes, const Floats& log_probs) {
   PrefixSearch search(options, classes);
   search.feed(log_probs);
   return search.results();
@@ -129,7 +130,7 @@ std::vector<Hypothesis> searched(const DecodeOptions& options, const CtcClasses&
 void expect_same(const std::vector<Hypothesis>& a, const std::vector<Hypothesis>& b) {
   ASSERT_EQ(a.size(), b.size());
   for (size_t n = 0; n < a.size(); ++n) {
-    EXPECT_EQ(a[n].symbols, b[n].symbols);
+    EXPECT_EQ(a[n].symbols(), b[n].symbols());
     EXPECT_EQ(a[n].score, b[n].score);
   }
 }
@@ -146,8 +147,8 @@ TEST(PrefixSearch, AnUnprunedBeamEqualsBruteForce) {
     const std::vector<Hypothesis> found = searched(options, c.classes(), log_probs);
     ASSERT_EQ(found.size(), outputs.size());
     for (const Hypothesis& h : found) {
-      const double penalty = options.penalty * static_cast<double>(h.symbols.size() + 1);
-      ASSERT_NEAR(h.score, std::log(outputs.at(h.symbols)) + penalty + c.bonus(h.symbols, options, arpa), 1e-4);
+      const double penalty = options.penalty * static_cast<double>(h.symbols().size() + 1);
+      ASSERT_NEAR(h.score, std::log(outputs.at(h.symbols())) + penalty + c.bonus(h.symbols(), options, arpa), 1e-4);
     }
     EXPECT_TRUE(std::is_sorted(found.begin(), found.end(), [](auto& a, auto& b) { return a.score > b.score; }));
   }
@@ -198,8 +199,8 @@ TEST(PrefixSearch, ANarrowBeamSkipsOnlyWhatCouldNotEnter) {
     const Floats log_probs = random_frames(seed, 30, c.labels.size(), 12);
     const auto expected = plain_beam(c, options, log_probs);
     for (const Hypothesis& h : searched(options, c.classes(), log_probs)) {
-      ASSERT_TRUE(expected.contains(h.symbols)) << seed;
-      EXPECT_NEAR(h.score, expected.at(h.symbols), 1e-4) << seed;
+      ASSERT_TRUE(expected.contains(h.symbols())) << seed;
+      EXPECT_NEAR(h.score, expected.at(h.symbols()), 1e-4) << seed;
     }
   }
 }
@@ -242,7 +243,7 @@ TEST(PrefixSearch, SettlingKeepsTheTextAndBoundsWhatIsOpen) {
     ASSERT_LE(open.size(), 40);
   }
   const Hypothesis last = search.results().front();
-  text.insert(text.end(), last.symbols.begin(), last.symbols.end());
+  for (const Token& token : last.tokens) text.push_back(token.id);
   EXPECT_GT(text.size(), 500);
   // Dropping old rivals leaves more room for new ones, so the result is no worse.
   EXPECT_GE(last.score, searched(c.options(8), c.classes(), log_probs).front().score - 1e-6);
@@ -282,18 +283,54 @@ TEST(PrefixSearch, AFrameOfNansEndsNormally) {
   EXPECT_EQ(found[0].score, kImpossible);
 }
 
-// Every symbol is as likely as any other.
-class IndifferentDecoder final : public StepDecoder {
+// It gives the same log-probabilities in every step.
+class SteadyDecoder final : public StepDecoder {
  public:
-  explicit IndifferentDecoder(size_t classes) : classes_(classes) {}
-  Floats step(std::span<const Extension> rows) override {
-    Floats log_probs(rows.size() * classes_, -std::log(static_cast<float>(classes_)));
-    return log_probs;
+  SteadyDecoder(const OnCpu& cpu, Floats next) : cpu_(cpu), next_(std::move(next)) {}
+
+  Var step(std::span<const Extension> rows) override {
+    Floats log_probs;
+    for (size_t row = 0; row < rows.size(); ++row) log_probs.insert(log_probs.end(), next_.begin(), next_.end());
+    return cpu_.matrix(log_probs, static_cast<int32_t>(next_.size()));
   }
 
  private:
-  size_t classes_;
+  const OnCpu& cpu_;
+  Floats next_;
 };
+
+// The last class is the end symbol.
+std::vector<Hypothesis> fused(const DecodeOptions& options, const Floats& next, const Floats& ctc_log_probs) {
+  OnCpu cpu;
+  const auto classes = static_cast<int32_t>(next.size());
+  const auto start = [&](Context&, const Var&) { return std::make_unique<SteadyDecoder>(cpu, next); };
+  const AttentionSearch search(options, {classes, 0, classes - 1, classes - 1}, {start});
+  const Layout layout({static_cast<int32_t>(ctc_log_probs.size()) / classes});
+  return cpu.run(search, layout, ctc_log_probs, classes).front().hypotheses;
+}
+
+TEST(Fusion, TheGuideHasItsSayBeforeAnySymbolIsPruned) {
+  for (Case c : kCases) {
+    const auto end = static_cast<int32_t>(c.labels.size());
+    c.labels.emplace_back();
+    Floats next = random_frames(end, 1, c.labels.size(), 1);
+    next[0] = next[end] = -1000;
+    DecodeOptions options = c.options(1);
+    options.decoder = Decoder::beam;
+    options.search = SearchStyle::espnet_sequential;
+    Guide guide(options);
+    Guide::State state = guide.start();
+    const Hypothesis found = fused(options, next, random_frames(0, 6, c.labels.size())).front();
+    ASSERT_EQ(found.tokens.size(), 7);
+    for (const Token& token : std::span(found.tokens).first(6)) {
+      std::vector<double> totals(end);
+      for (int32_t id = 0; id < end; ++id) totals[id] = next[id] + guide.after(state, id).score;
+      EXPECT_EQ(token.id, std::max_element(totals.begin(), totals.end()) - totals.begin());
+      EXPECT_EQ(token.log_prob, next[token.id]);
+      state = guide.after(state, token.id);
+    }
+  }
+}
 
 TEST(Fusion, AWideAttentionSearchEqualsBruteForce) {
   int seed = 0;
@@ -302,11 +339,10 @@ TEST(Fusion, AWideAttentionSearchEqualsBruteForce) {
     const Case without_end = c;
     const auto end = static_cast<int32_t>(c.labels.size());
     c.labels.emplace_back();
-    const Layout layout({4});
     const Floats log_probs = random_frames(++seed, 4, c.labels.size());
     for (const double weight : {0.4, 1.0}) {
       DecodeOptions options = c.options(1000);
-      options.search = Search::espnet_sequential;
+      options.search = SearchStyle::espnet_sequential;
       options.nbest = 3;
       options.maxlenratio = 2;
       options.ctc_weight = weight;
@@ -318,8 +354,7 @@ TEST(Fusion, AWideAttentionSearchEqualsBruteForce) {
                            without_end.bonus(labels, options, arpa));
       }
       std::sort(expected.rbegin(), expected.rend());
-      const auto start_decoder = [&] { return std::make_unique<IndifferentDecoder>(c.labels.size()); };
-      const auto found = decode(options, {layout, end + 1, 0, end, end, log_probs, true, start_decoder}).front();
+      const auto found = fused(options, Floats(end + 1, -std::log(static_cast<float>(end + 1))), log_probs);
       ASSERT_EQ(found.size(), 3);
       for (size_t n = 0; n < found.size(); ++n) EXPECT_NEAR(found[n].score, expected[n], 1e-4) << seed;
     }

@@ -64,8 +64,9 @@ class Oracle final : public DiarizationNetwork {
         logits[t * kVoices + k] = static_cast<float>(sign * random.uniform(1, 6));
       }
     }
-    return {.frames = Var(Tensor::from_host(ctx.stream(), features.shape(), logits), features.layout()),
-            .encoded = Var(Tensor::from_host(ctx.stream(), {1, kVoices}, existence))};
+    return {.encoded = features,
+            .speaker_logits = Var(Tensor::from_host(ctx.stream(), features.shape(), logits), features.layout()),
+            .existence_logits = Var(Tensor::from_host(ctx.stream(), {1, kVoices}, existence))};
   }
 
  private:

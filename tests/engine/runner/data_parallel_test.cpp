@@ -158,7 +158,7 @@ void expect_same_model(const std::vector<RankState>& ranks, const RankState& one
 
 GatheredOutput infer(Communicator& ranks, const Model& model, const SharedBatch& batch) {
   Context ctx(ranks.stream(), Mode::inference);
-  return gather_output(ranks, model.network(), batch, model.forward(ctx, batch.mine, nullptr), nullptr);
+  return gather_output(ranks, model.network(), batch, frame_scores(model.forward(ctx, batch.mine, nullptr)));
 }
 
 size_t empty_shares(const std::vector<RankState>& ranks) {

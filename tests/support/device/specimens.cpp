@@ -48,6 +48,11 @@ void for_each_specimen(const std::function<void(const Specimen&)>& body) {
 
 Specimen first_specimen(const std::string& architecture) { return specimens_of(architecture).front(); }
 
+Var frame_scores(const NetworkOutput& output) {
+  if (output.speaker_logits.defined()) return output.speaker_logits;
+  return output.ctc_log_probs.defined() ? output.ctc_log_probs : output.encoded;
+}
+
 std::vector<int> made_up_target(const Model& model, int32_t input_frames, RandomKey key) {
   Random random(key);
   if (model.job() == Job::recognition) {

@@ -26,6 +26,9 @@ struct Specimen {
 void for_each_specimen(const std::function<void(const Specimen&)>& body);
 Specimen first_specimen(const std::string& architecture);
 
+// The last that a network computes for each output frame.
+Var frame_scores(const NetworkOutput& output);
+
 // A label for every eight input frames, or two speakers who come and go.
 std::vector<int> made_up_target(const Model& model, int32_t input_frames, RandomKey key);
 // An utterance's index, features and target depend on its length alone.

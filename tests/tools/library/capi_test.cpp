@@ -4,6 +4,7 @@
 #include "common/strings.h"
 #include "engine/infer/diarize.h"
 #include "engine/infer/recognize.h"
+#include "engine/model/attention_network.h"
 #include "models/registry.h"
 #include "tests/tools/library/library_test.h"
 #include "tests/tools/support/process.h"
@@ -71,7 +72,8 @@ TEST_F(Library, EveryRecogniserGivesAShortClipTheTextThatEvaluationGives) {
     const int rate = model->features().options().sample_rate;
     const data::Batch batch{.frames = {model->features().frames(std::ssize(samples))},
                             .features = model->features()(samples)};
-    const Settings settings = {{"ctc-weight", model->network().has_decoder() ? "0" : "1"}};
+    const bool attends = dynamic_cast<const AttentionNetwork*>(&model->network()) != nullptr;
+    const Settings settings = {{"ctc-weight", attends ? "0" : "1"}};
     const Audio clip = Audio::from_samples(samples, rate);
     const auto found = Session(dsengine::Model(saved(specimen), {.settings = settings})).transcribe(clip);
     EXPECT_EQ(found.text, recognize(*stream, *model, batch, decode_options(*model, settings))[0].text());

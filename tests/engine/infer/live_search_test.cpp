@@ -1,14 +1,16 @@
-#include "engine/infer/live_decoder.h"
-
 #include <gtest/gtest.h>
 
 #include <cmath>
 
 #include "common/random.h"
 #include "data/text/unicode.h"
+#include "engine/decode/align.h"
+#include "engine/decode/ctc_search.h"
+#include "engine/infer/live_transcript.h"
+#include "tests/engine/decode/on_cpu.h"
 #include "tests/support/errors.h"
 
-namespace ds::test::live_decoder_test {
+namespace ds::test::live_search_test {
 namespace {
 
 constexpr double kFrameSeconds = 0.04;
@@ -31,16 +33,34 @@ std::vector<float> made_up_log_probs(int64_t frames, int classes, Random& random
 
 Transcript all_at_once(const data::Labels& labels, const DecodeOptions& options, std::span<const float> log_probs) {
   const Layout layout({static_cast<int32_t>(std::ssize(log_probs) / labels.size())});
-  const Hypothesis best = decode(options, {.layout = layout,
-                                           .classes = labels.size(),
-                                           .blank = labels.blank(),
-                                           .ctc_log_probs = log_probs,
-                                           .has_ctc = true})[0][0];
+  const SearchSymbols symbols{labels.size(), labels.blank()};
+  const Hypothesis best = OnCpu().run(CtcSearch(options, symbols), layout, log_probs, labels.size())[0].hypotheses[0];
+  std::vector<Token> aligned = tokens_of(best.symbols());
+  EXPECT_TRUE(align_tokens(log_probs, symbols, aligned));
   const auto seconds_of = [](int64_t t) { return data::Interval{t * kFrameSeconds, (t + 1) * kFrameSeconds}; };
-  return {.readings = {{data::normalize_text(labels.decode(best.symbols)), best.score}},
-          .words = timed_words(data::words_of(labels, best.symbols),
-                               align_ctc(log_probs, labels.size(), labels.blank(), best.symbols).value(), seconds_of)};
+  return {.readings = {{data::normalize_text(labels.decode(best.symbols())), best.score}},
+          .words = timed_words(data::words_of(labels, best.symbols()), aligned, seconds_of)};
 }
+
+class Listener {
+ public:
+  Listener(const data::Labels& labels, const DecodeOptions& options)
+      : classes_(labels.size()),
+        search_(CtcSearch(options, {classes_, labels.blank()}).start_live(kFrameSeconds)),
+        transcript_(labels, kFrameSeconds) {}
+
+  void feed(std::span<const float> log_probs) {
+    transcript_.settle(search_->feed(cpu_.ctx, cpu_.matrix(log_probs, classes_).value()));
+  }
+  Transcript partial(double seconds) const { return transcript_.followed_by(std::vector{search_->best()}, seconds); }
+  Transcript whole(double seconds) { return transcript_.followed_by(search_->results(), seconds); }
+
+ private:
+  OnCpu cpu_;
+  int32_t classes_;
+  std::unique_ptr<LiveSearch> search_;
+  LiveTranscript transcript_;
+};
 
 void expect_same(const Transcript& found, const Transcript& expected) {
   EXPECT_EQ(found.text(), expected.text());
@@ -51,14 +71,14 @@ void expect_same(const Transcript& found, const Transcript& expected) {
   for (size_t i = 0; i < found.words.size(); ++i) ASSERT_EQ(fields(found.words[i]), fields(expected.words[i]));
 }
 
-TEST(LiveDecoder, F24AMinuteInPiecesHasTheWordsAndTimesOfTheWhole) {
+TEST(LiveSearch, F24AMinuteInPiecesHasTheWordsAndTimesOfTheWhole) {
   Random random(RandomKey(24));
   for (const data::Labels& labels : {data::Labels({"_", " ", "a", "b", "c"}, 0),
                                      data::Labels({"_", " ", "a", "中", "文"}, 0), data::Labels({"_", "a", "b"}, 0)}) {
     for (const Decoder decoder : {Decoder::greedy, Decoder::beam}) {
       const DecodeOptions options{.decoder = decoder};
       const std::vector<float> log_probs = made_up_log_probs(1500, labels.size(), random);
-      LiveDecoder live(labels, options, kFrameSeconds);
+      Listener live(labels, options);
       for (size_t fed = 0; fed < log_probs.size();) {
         const size_t count = std::min<size_t>(random.below(300) * labels.size(), log_probs.size() - fed);
         live.feed(std::span(log_probs).subspan(fed, count));
@@ -73,10 +93,10 @@ TEST(LiveDecoder, F24AMinuteInPiecesHasTheWordsAndTimesOfTheWhole) {
   }
 }
 
-TEST(LiveDecoder, ALabelThatOutlastsTheOpenFramesIsWrittenOnce) {
+TEST(LiveSearch, ALabelThatOutlastsTheOpenFramesIsWrittenOnce) {
   const data::Labels labels({"_", " ", "a"}, 0);
   for (const Decoder decoder : {Decoder::greedy, Decoder::beam}) {
-    LiveDecoder live(labels, {.decoder = decoder}, kFrameSeconds);
+    Listener live(labels, {.decoder = decoder});
     for (int frame = 0; frame < 1000; ++frame) live.feed(std::vector<float>{-20, -20, 0});
     const Transcript whole = live.whole(39.99);
     EXPECT_EQ(whole.text(), "a");
@@ -84,12 +104,11 @@ TEST(LiveDecoder, ALabelThatOutlastsTheOpenFramesIsWrittenOnce) {
   }
 }
 
-TEST(LiveDecoder, RefusesASearchThatNeedsTheLength) {
+TEST(LiveSearch, RefusesASearchThatNeedsTheLength) {
   const data::Labels labels({"_", "a"}, 0);
-  EXPECT_THAT(
-      error_of<UsageError>([&] { LiveDecoder(labels, {.decoder = Decoder::beam, .maxlenratio = 0.5}, kFrameSeconds); }),
-      Mentions("--maxlenratio"));
+  EXPECT_THAT(error_of<UsageError>([&] { Listener(labels, {.decoder = Decoder::beam, .maxlenratio = 0.5}); }),
+              Mentions("--maxlenratio"));
 }
 
 }  // namespace
-}  // namespace ds::test::live_decoder_test
+}  // namespace ds::test::live_search_test
