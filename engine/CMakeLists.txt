@@ -27,6 +27,6 @@ ds_library(ds_infer_options SOURCES infer/options/*.cpp PUBLIC ds_common)
 # Inference does not know training.
 ds_library(ds_infer SOURCES runner/*.cpp infer/*.cpp PUBLIC ds_comm ds_model ds_metrics ds_infer_options
            PRIVATE nlohmann_json::nlohmann_json PkgConfig::XxHash)
-ds_library(ds_train SOURCES train/*.cpp train/report/*.cpp PUBLIC ds_infer ds_report
+ds_library(ds_train SOURCES train/*.cpp train/*/*.cpp PUBLIC ds_infer ds_report
            PRIVATE nlohmann_json::nlohmann_json PkgConfig::XxHash)
 ds_embed_text(ds_train train/report/page.html)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/train/task.h"
+#include "engine/train/tasks/task.h"
 
 namespace ds {
 

@@ -8,7 +8,7 @@
 
 #include "common/strings.h"
 #include "engine/model/model_file.h"
-#include "engine/train/freezing.h"
+#include "engine/train/step/freezing.h"
 
 namespace ds {
 namespace {

@@ -9,9 +9,9 @@
 #include "data/manifests/format1_rows.h"
 #include "engine/runner/agreement.h"
 #include "engine/runner/message.h"
-#include "engine/train/freezing.h"
 #include "engine/train/memory_check.h"
-#include "engine/train/split_files.h"
+#include "engine/train/step/freezing.h"
+#include "engine/train/tasks/split_files.h"
 #include "engine/train/trainer.h"
 
 namespace ds {

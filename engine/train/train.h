@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "engine/train/origin.h"
-#include "engine/train/run_folder.h"
-#include "engine/train/task.h"
+#include "engine/train/save_folder/run_folder.h"
+#include "engine/train/tasks/task.h"
 
 namespace ds {
 

@@ -4,7 +4,7 @@
 
 #include "engine/infer/skip_report.h"
 #include "engine/runner/shared_loader.h"
-#include "engine/train/archivist.h"
+#include "engine/train/save_folder/archivist.h"
 #include "engine/train/train.h"
 
 namespace ds {

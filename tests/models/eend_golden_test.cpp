@@ -7,7 +7,7 @@
 #include "engine/infer/diarize.h"
 #include "engine/ops/bce_pit_loss.h"
 #include "engine/optim/schedule.h"
-#include "engine/train/step.h"
+#include "engine/train/step/step.h"
 #include "models/eend/architecture.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/files.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/train/step.h"
+#include "engine/train/step/step.h"
 #include "models/eend/architecture.h"
 #include "tests/support/device/arrays.h"
 #include "tests/support/device/on_each_device.h"

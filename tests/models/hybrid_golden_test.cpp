@@ -7,7 +7,7 @@
 
 #include "engine/decode/decode.h"
 #include "engine/optim/optimizer.h"
-#include "engine/train/options.h"
+#include "engine/train/run/options.h"
 #include "models/hybrid/network.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/files.h"

@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "engine/comm/ranks.h"
-#include "engine/train/step.h"
+#include "engine/train/step/step.h"
 #include "kernels/peak/peak.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/device/specimens.h"

@@ -5,7 +5,7 @@
 
 #include "engine/infer/recognize.h"
 #include "engine/runner/gather.h"
-#include "engine/train/step.h"
+#include "engine/train/step/step.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/device/specimens.h"
 

@@ -9,7 +9,7 @@
 #include "engine/io/safetensors.h"
 #include "engine/nn/layer_drop.h"
 #include "engine/ops/elementwise.h"
-#include "engine/train/step.h"
+#include "engine/train/step/step.h"
 #include "models/import/hugging_face_folder.h"
 #include "models/open/hugging_face.h"
 #include "models/open/open_model.h"

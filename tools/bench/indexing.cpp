@@ -6,7 +6,7 @@
 #include "common/file.h"
 #include "common/stopwatch.h"
 #include "data/manifests/shell.h"
-#include "engine/train/task.h"
+#include "engine/train/tasks/make_task.h"
 #include "models/registry.h"
 #include "tools/bench/workload.h"
 
@@ -64,7 +64,7 @@ std::string time_indexing(int64_t rows, int threads) {
   const data::ScratchFolder folder;
   const TrainOptions options{.train_manifests = {write_large_manifest(folder.path(), rows)}, .skips = {.strict = true}};
   const std::unique_ptr<Architecture> architecture = make_architecture("deepspeech2");
-  const std::unique_ptr<Task> task = make_task(architecture->job());
+  const std::unique_ptr<Task> task = make_task(*architecture);
   TrainingObserver nobody;
 
   Stopwatch clock;

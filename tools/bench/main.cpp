@@ -5,7 +5,7 @@
 #include "common/outputs.h"
 #include "common/stopwatch.h"
 #include "engine/runner/agreement.h"
-#include "engine/train/step.h"
+#include "engine/train/step/step.h"
 #include "kernels/base/cpu/instruction_set.h"
 #include "tools/bench/front_end.h"
 #include "tools/bench/indexing.h"

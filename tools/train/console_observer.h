@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "engine/train/observer.h"
+#include "engine/train/run/observer.h"
 #include "tools/cli/progress.h"
 
 namespace ds::cli {

@@ -13,8 +13,8 @@
 
 #include <string>
 
-#include "engine/train/run_record.h"
-#include "engine/train/task.h"
+#include "engine/train/save_folder/run_record.h"
+#include "engine/train/tasks/task.h"
 #include "tools/cli/invocation.h"
 
 namespace ds::cli {

@@ -6,7 +6,8 @@
 
 #include "common/outputs.h"
 #include "engine/decode/decode.h"
-#include "engine/train/step.h"
+#include "engine/train/step/step.h"
+#include "engine/train/tasks/make_task.h"
 #include "engine/train/train.h"
 #include "models/registry.h"
 #include "tools/cli/compute.h"
@@ -72,7 +73,7 @@ void run(const CommandLine& command_line) {
   Invocation invocation(command_line, kTrain, read_recipes(command_line));
   Preamble preamble(invocation);
   const std::unique_ptr<Architecture> architecture = make_architecture(preamble.arch());
-  const std::unique_ptr<Task> task = make_task(architecture->job());
+  const std::unique_ptr<Task> task = make_task(*architecture);
   TrainOptions options;
   ComputeOptions hardware;
   std::string model_path;

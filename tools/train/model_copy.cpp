@@ -3,7 +3,7 @@
 #include "common/file_blocks.h"
 #include "common/outputs.h"
 #include "engine/model/model_file.h"
-#include "engine/train/run_folder.h"
+#include "engine/train/save_folder/run_folder.h"
 #include "tools/cli/console.h"
 
 namespace ds::cli {

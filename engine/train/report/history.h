@@ -3,8 +3,8 @@
 #include <deque>
 #include <optional>
 
-#include "engine/train/observer.h"
 #include "engine/train/report/series.h"
+#include "engine/train/run/observer.h"
 
 namespace ds::report {
 

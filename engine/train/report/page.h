@@ -3,7 +3,7 @@
 #include <string>
 
 #include "engine/train/report/history.h"
-#include "engine/train/run_log.h"
+#include "engine/train/run/description.h"
 
 namespace ds::report {
 

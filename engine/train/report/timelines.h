@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "engine/train/observer.h"
+#include "engine/train/run/observer.h"
 
 namespace ds::report {
 

@@ -1,7 +1,7 @@
 // What a training step asks of the CUDA runtime. Only the simulator can count it.
 #include <gtest/gtest.h>
 
-#include "engine/train/step.h"
+#include "engine/train/step/step.h"
 #include "tests/cuda_sim/simulator.h"
 #include "tests/support/device/specimens.h"
 #include "tests/support/errors.h"

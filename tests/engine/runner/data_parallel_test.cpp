@@ -8,7 +8,7 @@
 #include "engine/runner/deal.h"
 #include "engine/runner/gather.h"
 #include "engine/runner/shared_loader.h"
-#include "engine/train/step.h"
+#include "engine/train/step/step.h"
 #include "tests/support/audio.h"
 #include "tests/support/device/arrays.h"
 #include "tests/support/device/on_each_device.h"

@@ -1,10 +1,10 @@
-#include "engine/train/freezing.h"
+#include "engine/train/step/freezing.h"
 
 #include <cmath>
 
 #include "engine/comm/ranks.h"
 #include "engine/nn/layers.h"
-#include "engine/train/step.h"
+#include "engine/train/step/step.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/device/specimens.h"
 

@@ -1,4 +1,4 @@
-#include "engine/train/run_log.h"
+#include "engine/train/save_folder/run_log.h"
 
 #include <sys/resource.h>
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/train/step.h"
+#include "engine/train/step/step.h"
 #include "tests/support/files.h"
 
 namespace ds::test {

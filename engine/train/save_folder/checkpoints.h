@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "engine/model/model.h"
+#include "engine/optim/optimizer.h"
+#include "engine/train/save_folder/state.h"
+
+namespace ds {
+
+// The checkpoint-STEP.safetensors files of a folder. Each is a model file that also holds the optimiser and the state.
+class Checkpoints {
+ public:
+  Checkpoints(std::filesystem::path folder, Warn warn) : folder_(std::move(folder)), warn_(std::move(warn)) {}
+
+  // Newest first.
+  std::vector<int64_t> steps() const;
+  std::filesystem::path path(int64_t step) const;
+
+  void save(Stream& stream, const Model& model, const Optimizer& optimizer, const TrainState& state) const;
+  // Loads the weights and, unless it is null, the optimiser. A damaged file is reported and renamed, and gives nothing;
+  // what it was loaded into must then be filled anew.
+  std::optional<TrainState> load(int64_t step, Stream& stream, Model& model, Optimizer* optimizer) const;
+  // Sets the model to the mean of the sound ones among `steps`, and returns how many those were.
+  int load_mean(const std::vector<int64_t>& steps, Stream& stream, Model& model) const;
+  void remove(int64_t step) const;
+  // What a save leaves behind when the process is killed in the middle of it.
+  void remove_unfinished() const;
+
+  // Calls `read`. If that finds the file damaged, reports it, renames it and returns false.
+  bool unless_damaged(const std::filesystem::path& file, const std::function<void()>& read) const;
+
+ private:
+  std::filesystem::path folder_;
+  Warn warn_;
+};
+
+}  // namespace ds

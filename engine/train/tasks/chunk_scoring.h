@@ -1,0 +1,23 @@
+// How a diarizer does on chunks: frame by frame, with no collar, and with speakers mapped anew in each chunk.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "data/diarization/chunks.h"
+#include "engine/infer/options/diarize_options.h"
+#include "engine/model/model.h"
+#include "engine/train/run/observer.h"
+#include "engine/train/run/options.h"
+
+namespace ds {
+
+// As Task::validate(). The loss is the mean over the frames of the chunks that have no more speakers than the model.
+Scores score_chunks(Communicator& ranks, const Model& model, const data::Chunks& chunks, const TrainOptions& options,
+                    const DiarizeOptions& decoding, const std::function<void(const data::Batch&)>& on_batch);
+
+// Nothing if the chunk cannot be read.
+std::optional<Timelines> timelines_of(Stream& stream, const Model& model, const data::Chunks& chunks, int64_t index,
+                                      const DiarizeOptions& decoding);
+
+}  // namespace ds

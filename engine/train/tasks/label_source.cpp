@@ -1,0 +1,105 @@
+#include "engine/train/tasks/label_source.h"
+
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include "common/strings.h"
+#include "data/batching/screening.h"
+#include "data/batching/unknown_report.h"
+#include "data/text/written_form.h"
+
+namespace ds {
+namespace {
+
+// Such a run would only learn to say <unk>.
+void require_mostly_spelt(const data::Corpus& corpus, const data::Labels& labels, const data::Remedies& remedies) {
+  int64_t all = 0, unknown = 0;
+  for (const data::Utterance& row : corpus) all += std::ssize(data::code_points(row.text));
+  for (const data::Skipped& row : corpus.skipped()) all += std::ssize(data::code_points(row.utterance.text));
+  for (const data::UnknownCharacter& character : data::unknown_characters(corpus, labels)) unknown += character.count;
+  if (2 * unknown > all) fail("most characters of the training text are not labels. {}", remedies.advice());
+}
+
+}  // namespace
+
+void LabelSource::describe(OptionList& list) {
+  list.group("Labels; by default they are the characters of the training text");
+  list.add("labels-path", labels_path_, "The alphabet, as a JSON array with \"_\" for the blank");
+  list.add("dict", dictionary_, "ESPnet's units.txt; the token ids in a data.json are then the targets");
+  list.add("tokenizer", tokenizer_, "A SentencePiece model, such as dsengine-data tokenizer writes");
+  list.add("extend-labels", extends_, "Add the training text's other characters to those labels, or to the model's");
+  list.add("allow-unk", allows_unknown_,
+           "Learn <unk> for characters that are not labels, if there is one; on with --dict");
+}
+
+Settings LabelSource::implied_defaults(const Model* origin, const data::TextRules& text) const {
+  Settings defaults = {{"allow-unk", fmt::format("{}", !dictionary_.empty())}};
+  const bool names_file = !labels_path_.empty() || !dictionary_.empty() || !tokenizer_.empty();
+  if (origin == nullptr || !origin->has_labels() || names_file) return defaults;
+  if (extends_) {
+    // The other case of its own letters is nothing new, and learning it would undo all that the model knows.
+    const Settings written = settings_of(data::written_form(origin->labels()));
+    for (const char* name : {"text-case", "turkish-i"}) defaults[name] = written.at(name);
+  } else if (text.remove_punctuation && !origin->labels().unknown_characters("-").empty()) {
+    defaults["remove-hyphens"] = "true";
+  }
+  return defaults;
+}
+
+std::optional<data::Labels> LabelSource::read(LabelScheme scheme, const Model* origin) const {
+  int given = 0;
+  for (const std::string* path : {&labels_path_, &dictionary_, &tokenizer_}) given += path->empty() ? 0 : 1;
+  if (given > 1) fail<UsageError>("give only one of --labels-path, --dict and --tokenizer");
+  if (!labels_path_.empty()) return data::Labels::read(labels_path_, scheme);
+  if (!dictionary_.empty()) return data::Labels::read_dictionary(dictionary_, scheme);
+  if (!tokenizer_.empty()) return data::Labels::read_tokenizer(tokenizer_, scheme);
+  if (origin != nullptr && origin->has_labels()) return origin->labels();
+  return std::nullopt;
+}
+
+data::Labels LabelSource::complete(std::optional<data::Labels> given, LabelScheme scheme,
+                                   const data::Corpus& training_set, TrainingObserver& observer) const {
+  if (!given && extends_) observer.warn("--extend-labels has no effect here: the labels come from the text");
+  if (!given) return data::Labels::from_texts(training_set.texts(), scheme);
+  if (!extends_) return std::move(*given);
+  data::Labels labels = data::extended_labels(training_set, *given);
+  std::string added;
+  for (const std::string& symbol : labels.symbols()) {
+    if (std::count(given->symbols().begin(), given->symbols().end(), symbol) == 0) added += ' ' + symbol;
+  }
+  observer.note(
+      fmt::format("labels: {} added{}{:.200}", labels.size() - given->size(), added.empty() ? "" : ":", added));
+  return labels;
+}
+
+// Rows that are skipped for this are seldom a fair sample: they may be all that hold a number.
+void LabelSource::require_spelt(const data::Corpus& training_set, const data::Labels& labels,
+                                const data::SkipLimit& limit, const Warn& warn) const {
+  const bool has_unknown = labels.unknown() >= 0, learns_unknown = allows_unknown_ && has_unknown;
+  const data::Remedies remedies =
+      data::report_unknown_characters(training_set, labels, learns_unknown ? ", and counts as <unk>" : "", warn);
+  if (learns_unknown) return require_mostly_spelt(training_set, labels, remedies);
+  const auto is_unspelt = [&labels](const data::Utterance& row) { return data::is_unspelt(row, labels); };
+  const int64_t rows = training_set.size(),
+                unspelt = std::count_if(training_set.begin(), training_set.end(), is_unspelt);
+  const bool are_most = static_cast<double>(unspelt) / static_cast<double>(rows) > std::max(0.5, limit.most_share);
+  if (!are_most && !limit.is_passed_by(unspelt, rows)) return;
+  fail(
+      "the labels cannot spell {} of the {} of the training set. {} To train without those rows, raise "
+      "--max-skipped{}.",
+      unspelt, counted(rows, "row"), remedies.advice(),
+      has_unknown ? "; to learn <unk> for those characters, give --allow-unk" : "");
+}
+
+Settings identity_of(const data::Labels& labels) {
+  const data::LabelSpec& spec = labels.spec();
+  const bool are_characters = spec.units == data::Units::characters;
+  Settings identity = {{"labels", fmt::format("{}", fmt::join(spec.symbols, are_characters ? "" : " "))}};
+  if (spec.units == data::Units::subwords)
+    identity["tokenizer"] = fmt::format("{:016x}", XXH3_64bits(spec.tokenizer.data(), spec.tokenizer.size()));
+  return identity;
+}
+
+}  // namespace ds

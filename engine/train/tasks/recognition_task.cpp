@@ -1,0 +1,249 @@
+#include "engine/train/tasks/recognition_task.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/strings.h"
+#include "data/augmentation/augmenter.h"
+#include "data/batching/front_end.h"
+#include "data/batching/label_counts.h"
+#include "data/batching/unknown_report.h"
+#include "engine/infer/evaluate.h"
+#include "engine/infer/recognize.h"
+#include "engine/train/tasks/feature_source.h"
+#include "engine/train/tasks/label_source.h"
+
+namespace ds {
+namespace {
+
+data::Fits fits_network(const Network& network) {
+  return [&network](int frames, std::span<const int> target) { return network.why_unfit(frames, target); };
+}
+
+class RecognitionTask final : public Task {
+ public:
+  void describe(OptionList& list) override {
+    feature_source_.describe(list);
+    label_source_.describe(list);
+    text_.describe(list);
+    augmentation_.describe(list);
+    list.group("Memory");
+    list.add("feature-cache", cache_mib_, "MiB in which to keep training clips' features between epochs; same results")
+        .within(0, 1e9);
+    list.group("Decoding, in validation and as the model's defaults");
+    decoding_.describe_search(list);
+  }
+
+  Settings implied_defaults(const Model* origin) const override {
+    return label_source_.implied_defaults(origin, text_);
+  }
+
+  void read(const TrainOptions& options, Architecture& architecture, const Model* origin, int threads,
+            TrainingObserver& observer) override {
+    options_ = &options;
+    text_.validate();
+    origin_clip_seconds_ = origin != nullptr ? origin->familiar_clip_seconds() : 0;
+    if (cache_mib_ > 0) cache_ = std::make_unique<data::FeatureCache>(cache_mib_ << 20);
+    labels_ = label_source_.read(architecture.label_scheme(), origin);
+    read_corpora(architecture.label_scheme(), origin, threads, observer);
+    const std::unique_ptr<Model> outline = make_model(architecture);
+    decode_options(*outline);  // throws if the network cannot follow them
+    data::skip_untrainable(train_, outline->features(), *labels_, fits_network(outline->network()),
+                           label_source_.allows_unknown());
+    if (features_.uses_cmvn() && !train_.empty())
+      features_.cmvn = feature_source_.statistics(features_, train_, origin, threads, observer);
+    labels_->set_counts(data::count_labels(train_, *labels_));
+    fit_augmentation(observer.warner());
+    report("training set", train_, observer);
+    report_training_manifests(observer);
+    for (const auto& [name, corpus] : validation_) report(validation_role(name, validation_.size()), corpus, observer);
+    augmenter_.emplace(augmentation_, training_features(*make_model(architecture)), observer.warner());
+    scored_as_ = scoring_rules(*outline).summary();
+    report_shared_audio(*this, "utterance", observer);
+    measure_sets([&](const data::Corpus& corpus) { return data::sizes_of(corpus, outline->features(), *labels_); });
+  }
+
+  std::unique_ptr<Model> make_model(Architecture& architecture) const override {
+    auto model = std::make_unique<Model>(architecture, features_, labels_, decoding_.search_settings());
+    int64_t longest = 0;
+    for (const data::Utterance& utterance : train_) longest = std::max(longest, utterance.samples);
+    model->set_longest_clip_seconds(
+        std::max(static_cast<double>(longest) / train_.sample_rate(), origin_clip_seconds_));
+    model->set_scoring(scoring_options(*model, options_->began_in_format_1 ? settings_of(text_) : options_->given));
+    return model;
+  }
+
+  Settings identity() const override {
+    Settings identity = settings_of(augmentation_);
+    identity.merge(decoding_.search_settings());
+    identity.merge(identity_of(features_));
+    identity.merge(identity_of(*labels_));
+    identity.merge(settings_of(text_));
+    identity["allow-unk"] = fmt::format("{}", label_source_.allows_unknown());
+    identity["noise audio"] = hash_text(augmenter_->noise_fingerprint());
+    identity["scored as"] = scored_as_;
+    return identity;
+  }
+
+  const data::Corpus& training_set() const override { return train_; }
+
+  Feed feed(const Model& model) const override {
+    return [this, &model, features = training_features(model)](std::span<const int64_t> indices, RandomKey epoch) {
+      return data::load_batch({.corpus = train_,
+                               .features = features,
+                               .labels = &model.labels(),
+                               .fits = fits_network(model.network()),
+                               .augmenter = &*augmenter_,
+                               .key = epoch,
+                               .cache = cache_.get()},
+                              indices);
+    };
+  }
+
+  data::Batch blank_batch(const Model& model, const data::Corpus& corpus,
+                          std::span<const int64_t> indices) const override {
+    const bool stretched = &corpus == &train_ && augmentation_.changes_speed();
+    const double slowest = stretched ? std::min(augmentation_.speed_min, 1.0) : 1.0;
+    data::Batch batch{.indices = {indices.begin(), indices.end()}};
+    for (const int64_t index : indices) {
+      data::Utterance slowed = corpus[index];
+      slowed.samples = std::llround(static_cast<double>(slowed.samples) / slowest);
+      slowed.frames = static_cast<int32_t>(std::lround(slowed.frames / slowest));
+      const int frames = std::max(data::frames_of(slowed, model.features()), 1);
+      batch.frames.push_back(frames);
+      batch.features.resize(batch.features.size() + int64_t{frames} * model.features().width());
+    }
+    spell_references(corpus, model.labels(), text_, batch);
+    return batch;
+  }
+
+  std::vector<ValidationSet> validation_sets() const override {
+    std::vector<ValidationSet> sets;
+    sets.reserve(validation_.size());
+    for (const auto& [name, corpus] : validation_) sets.push_back({name, &corpus});
+    return sets;
+  }
+
+  Scores validate(Communicator& ranks, const Model& model, const ValidationSet& set,
+                  const std::function<void(const data::Batch&)>& on_batch) const override {
+    const EvaluationOptions options{.batches = options_->settings.batches,
+                                    .loader = options_->loader,
+                                    .decoding = decoding_,
+                                    .sizes = &sizes(*set.corpus)};
+    return evaluate(ranks, model, *set.corpus, options, on_batch).scores();
+  }
+
+  std::optional<Sample> sample(Stream& stream, const Model& model, RandomKey key) const override {
+    Random random(key);
+    const bool held_out = !validation_.empty();
+    const data::Corpus& corpus = held_out ? validation_[random.below(std::ssize(validation_))].second : train_;
+    const int64_t index = random.below(corpus.size());
+    const data::Batch batch = data::load_batch({.corpus = corpus, .features = model.features()}, {&index, 1});
+    if (batch.indices.empty()) return std::nullopt;
+    const Recognition result = recognize(stream, model, batch, decoding_).front();
+    const data::TextRules rules = scoring_rules(model);
+    Sample sample{
+        .reference = rules.apply(corpus[index].text), .hypothesis = rules.apply(result.text()), .held_out = held_out};
+    if (result.facts.frames > 0) sample.blank_percent = 100.0 * result.facts.blank_frames / result.facts.frames;
+    return sample;
+  }
+
+ private:
+  // Characters that occur only in held-out utterances are labels too, so that --val-fraction leaves the alphabet as it
+  // is.
+  void read_corpora(LabelScheme scheme, const Model* origin, int threads, TrainingObserver& observer) {
+    const TrainSettings& settings = options_->settings;
+    const Warn warn = observer.warner();
+    train_ = data::Corpus::read(options_->train_manifests,
+                                data::corpus_options(settings.features, threads, &options_->pipes), warn);
+    train_.hash_contents(threads, &options_->pipes);
+    if (train_.empty()) report("training set", train_, observer);
+    features_ = feature_source_.choose(settings.features, train_, origin, observer);
+    const data::FeatureExtractor features(features_);
+    data::skip_unreadable(train_, features);
+    train_.apply(text_);
+    if (text_ != data::TextRules()) observer.note("text: " + text_.summary());
+    options_->skips.check_empty_texts("the training set", train_, warn);
+    if (!options_->skips.allows_empty_text &&
+        std::none_of(train_.begin(), train_.end(), std::mem_fn(&data::Utterance::has_transcript)))
+      fail("every transcript is empty, so the model would only learn to say nothing");
+    labels_ = label_source_.complete(std::move(labels_), scheme, train_, observer);
+    labels_->set_text_rules(text_);
+    label_source_.require_spelt(train_, *labels_, options_->skips, warn);
+
+    for (const std::string& manifest : options_->val_manifests) {
+      data::Corpus corpus = data::read_corpus_for(features, {manifest}, threads, warn, &options_->pipes);
+      corpus.hash_contents(threads, &options_->pipes);
+      corpus.apply(text_);
+      data::report_unknown_characters(corpus, *labels_, "", warn);
+      options_->skips.check_empty_texts(manifest, corpus, warn);
+      validation_.emplace_back(manifest, std::move(corpus));
+    }
+    constexpr int64_t kLeastRowsToHoldOut = 20;
+    if (const std::optional<data::HoldOut> how = plan_hold_out(*options_, train_.size(), kLeastRowsToHoldOut)) {
+      if (data::Corpus held = train_.hold_out(*how); !held.empty())
+        validation_.emplace_back("held out", std::move(held));
+    }
+  }
+
+  void fit_augmentation(const Warn& warn) {
+    const auto ready = std::find_if(train_.begin(), train_.end(), std::mem_fn(&data::Utterance::is_ready));
+    if (is_all_ready(train_)) {
+      augmentation_ = without_audio_augmentation(augmentation_, warn);
+    } else if (ready != train_.end() && settings_of(augmentation_) != settings_of(data::AugmentOptions())) {
+      warn(fmt::format("ready features among audio are not augmented, such as {}", ready->where()));
+    }
+  }
+
+  // Finished matrices pass a front end by. A plain one in its place lets them be masked and stretched.
+  data::FeatureExtractor training_features(const Model& model) const {
+    if (!is_all_ready(train_) || features_.kind == data::FeatureKind::ready) return model.features();
+    return data::FeatureExtractor({.kind = data::FeatureKind::ready,
+                                   .sample_rate = features_.sample_rate,
+                                   .normalize = data::Normalization::none,
+                                   .feature_width = model.features().width()});
+  }
+
+  void report(std::string_view role, const data::Corpus& corpus, TrainingObserver& observer) const {
+    report_set(role, corpus, "utterance", options_->skips, observer);
+  }
+
+  void report_training_manifests(TrainingObserver& observer) const {
+    const std::vector<std::string>& manifests = options_->train_manifests;
+    if (manifests.size() < 2) return;
+    std::vector<int64_t> utterances(manifests.size()), samples(manifests.size());
+    for (const data::Utterance& utterance : train_) {
+      ++utterances[utterance.set];
+      samples[utterance.set] += utterance.samples;
+    }
+    for (size_t i = 0; i < manifests.size(); ++i) {
+      observer.note(fmt::format("  {}: {}, {}", manifests[i], counted(utterances[i], "utterance"),
+                                spoken_duration(static_cast<double>(samples[i]) / train_.sample_rate())));
+    }
+  }
+
+  FeatureSource feature_source_;
+  LabelSource label_source_;
+  data::TextRules text_;
+  data::AugmentOptions augmentation_;
+  DecodeOptions decoding_;
+  int64_t cache_mib_ = 0;
+
+  const TrainOptions* options_ = nullptr;
+  data::FeatureOptions features_;
+  std::optional<data::Labels> labels_;
+  double origin_clip_seconds_ = 0;
+  std::string scored_as_;
+  data::Corpus train_;
+  std::optional<data::Augmenter> augmenter_;
+  std::unique_ptr<data::FeatureCache> cache_;
+  std::vector<std::pair<std::string, data::Corpus>> validation_;
+};
+
+}  // namespace
+
+std::unique_ptr<Task> make_recognition_task() { return std::make_unique<RecognitionTask>(); }
+
+}  // namespace ds

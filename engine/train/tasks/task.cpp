@@ -1,0 +1,52 @@
+#include "engine/train/tasks/task.h"
+
+#include "common/strings.h"
+#include "data/manifests/shared_audio.h"
+#include "engine/infer/skip_report.h"
+
+namespace ds {
+
+void Task::measure_sets(const std::function<data::ItemSizes(const data::Corpus&)>& measure) {
+  sizes_[&training_set()] = measure(training_set());
+  for (const ValidationSet& set : validation_sets()) sizes_[set.corpus] = measure(*set.corpus);
+}
+
+std::optional<data::HoldOut> Task::plan_hold_out(const TrainOptions& options, int64_t rows, int64_t least_rows) {
+  constexpr double kMostRowsByDefault = 500;
+  const bool is_default = !options.given.contains("val-fraction") && !options.began_in_format_1;
+  held_out_fraction_ = options.settings.val_fraction;
+  if (!options.val_manifests.empty()) return std::nullopt;
+  if (is_default)
+    held_out_fraction_ =
+        rows < least_rows ? 0 : std::min(held_out_fraction_, kMostRowsByDefault / static_cast<double>(rows));
+  if (held_out_fraction_ == 0) return std::nullopt;
+  return data::HoldOut{.fraction = held_out_fraction_,
+                       .key = RandomKey(options.settings.seed) / "hold out",
+                       .is_default = is_default,
+                       .by_position = options.began_in_format_1};
+}
+
+void report_set(std::string_view role, const data::Corpus& corpus, std::string_view item, const data::SkipLimit& limit,
+                TrainingObserver& observer) {
+  SkipReport(limit, fmt::format("the {}", role), corpus, observer.warner()).add(corpus.skipped());
+  if (corpus.empty()) fail("no row of the {} can be used", role);
+  std::string text = fmt::format("{}: {}, {}", role, counted(corpus.size(), item), spoken_duration(corpus.seconds()));
+  if (!corpus.skipped().empty()) text += fmt::format("; {} skipped", counted(std::ssize(corpus.skipped()), "row"));
+  observer.note(text);
+}
+
+void report_shared_audio(const Task& task, std::string_view item, TrainingObserver& observer) {
+  const data::Corpus& training_set = task.training_set();
+  const std::vector<ValidationSet> sets = task.validation_sets();
+  for (const ValidationSet& set : sets) {
+    const std::vector<data::SharedAudio> shared = data::find_shared_audio(*set.corpus, training_set);
+    if (shared.empty()) continue;
+    observer.warn(
+        fmt::format("the {} shares audio with the training set, so its scores will flatter the model: {}, such as {}, "
+                    "which is also {}",
+                    validation_role(set.name, sets.size()), counted(std::ssize(shared), item),
+                    (*set.corpus)[shared[0].index].where(), training_set[shared[0].other_index].where()));
+  }
+}
+
+}  // namespace ds

@@ -1,0 +1,88 @@
+// What a run learns from and is judged on. The trainer knows recognition and diarization only through this.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/comm/communicator.h"
+#include "engine/model/model.h"
+#include "engine/train/run/observer.h"
+#include "engine/train/run/options.h"
+
+namespace ds {
+
+struct ValidationSet {
+  std::string name;  // its manifest, or "held out"
+  const data::Corpus* corpus;
+};
+
+// Each rank has its own model, and so its own feed. It is called from several threads.
+using Feed = std::function<data::Batch(std::span<const int64_t> indices, RandomKey epoch)>;
+
+// After read() a task never changes, and the ranks of a process share it.
+class Task {
+ public:
+  virtual ~Task() = default;
+
+  // The options that only this kind of task has. The list must last until read() has returned.
+  virtual void describe(OptionList& list) = 0;
+  // Its defaults that follow from its other options, and from the model to go on from, which may be null.
+  virtual Settings implied_defaults(const Model* origin) const = 0;
+  // Reads the manifests, with `threads` probing the files, and reports all that can be found wrong before step 1. Rows
+  // that the architecture cannot learn from are skipped. Throws if nothing is left. `origin` is the model to go on
+  // from, or null. `options` must outlive the task.
+  virtual void read(const TrainOptions& options, Architecture& architecture, const Model* origin, int threads,
+                    TrainingObserver& observer) = 0;
+
+  // With the features, labels and decoding settings of this run, and no weights yet.
+  virtual std::unique_ptr<Model> make_model(Architecture& architecture) const = 0;
+  // All that decides the result and is neither in TrainSettings, the architecture nor the lists of items.
+  virtual Settings identity() const = 0;
+
+  // The items that an epoch uses once each: utterances, or chunks of conversations.
+  virtual const data::Corpus& training_set() const = 0;
+  // Of the training set, or of a validation set.
+  const data::ItemSizes& sizes(const data::Corpus& corpus) const { return sizes_.at(&corpus); }
+  // Gives features and targets. It refers to the model and the task.
+  virtual Feed feed(const Model& model) const = 0;
+  // As large as these items of the training set, or else of a validation set, can ever get, with no audio read.
+  virtual data::Batch blank_batch(const Model& model, const data::Corpus& corpus,
+                                  std::span<const int64_t> indices) const = 0;
+
+  virtual std::vector<ValidationSet> validation_sets() const = 0;
+  // The --val-fraction in force.
+  double held_out_fraction() const { return held_out_fraction_; }
+  // Every rank calls this together and gets the same scores. `on_batch` sees each global batch, without its features.
+  virtual Scores validate(Communicator& ranks, const Model& model, const ValidationSet& set,
+                          const std::function<void(const data::Batch&)>& on_batch) const = 0;
+  // The model's output for an item that `key` picks, on one rank alone. Nothing if that item cannot be read.
+  virtual std::optional<Sample> sample(Stream& stream, const Model& model, RandomKey key) const = 0;
+
+ protected:
+  // For read(): how to hold a validation set out of so many `rows`, if at all. Where only a default asks for one, it
+  // stays small, and fewer than `least_rows` give none.
+  std::optional<data::HoldOut> plan_hold_out(const TrainOptions& options, int64_t rows, int64_t least_rows);
+  // For the end of read(): measures the training set and the validation sets, once.
+  void measure_sets(const std::function<data::ItemSizes(const data::Corpus&)>& measure);
+
+ private:
+  std::map<const data::Corpus*, data::ItemSizes> sizes_;
+  double held_out_fraction_ = 0;
+};
+
+// For read(): names the skipped rows of a set, throws if they are too many, and says how large it is, counted in
+// `item`s.
+void report_set(std::string_view role, const data::Corpus& corpus, std::string_view item, const data::SkipLimit& limit,
+                TrainingObserver& observer);
+// Warns of each validation set that has audio of the training set.
+void report_shared_audio(const Task& task, std::string_view item, TrainingObserver& observer);
+// "validation set", with its name if there are several.
+inline std::string validation_role(const std::string& name, size_t sets) {
+  return sets > 1 ? "validation set " + name : "validation set";
+}
+
+}  // namespace ds
