@@ -55,19 +55,6 @@ RowGroups linked_groups(const Corpus& corpus, RandomKey (*audio)(const Utterance
   return groups;
 }
 
-RowGroups shuffled_groups(const Corpus& corpus, const RowKey& speaker, RandomKey key) {
-  RowGroups groups;
-  std::unordered_map<uint64_t, size_t> places;
-  for (int64_t row = 0; row < corpus.size(); ++row) {
-    const std::optional<RandomKey> name = speaker(corpus[row]);
-    const size_t place = name ? places.try_emplace(name->bits(), groups.size()).first->second : groups.size();
-    if (place == groups.size()) groups.emplace_back();
-    groups[place].push_back(row);
-  }
-  Random(key).shuffle(groups);
-  return groups;
-}
-
 // Takes each group that brings the number of rows nearer to `target`. Gives none rather than all.
 std::vector<int64_t> pick_rows(const RowGroups& groups, int64_t target, int64_t all) {
   std::vector<int64_t> picked;
@@ -80,16 +67,13 @@ std::vector<int64_t> pick_rows(const RowGroups& groups, int64_t target, int64_t 
 std::vector<int64_t> choose_rows(const Corpus& corpus, const HoldOut& how) {
   const int64_t all = corpus.size();
   const int64_t target = std::clamp<int64_t>(std::llround(how.fraction * static_cast<double>(all)), 1, all - 1);
-  const auto groups_by = [&](const RowKey& speaker) {
-    return how.by_position ? shuffled_groups(corpus, speaker, how.key) : groups_of_speakers(corpus, speaker, how.key);
-  };
   const auto comes_near = [target](const std::vector<int64_t>& rows) { return 2 * std::ssize(rows) >= target; };
 
-  const RowGroups speakers = groups_by(speaker_key);
+  const RowGroups speakers = groups_of_speakers(corpus, speaker_key, how.key);
   std::vector<int64_t> rows = pick_rows(speakers, target, all);
   if (static_cast<double>(speakers.size()) * how.fraction >= 1 && comes_near(rows)) return rows;
 
-  const RowGroups recordings = groups_by(no_key);
+  const RowGroups recordings = groups_of_speakers(corpus, no_key, how.key);
   rows = pick_rows(recordings, target, all);
   if (comes_near(rows)) return rows;
   if (how.is_default) return pick_rows(linked_groups(corpus, minute_key, no_key, how.key), target, all);
@@ -102,6 +86,11 @@ std::vector<int64_t> choose_rows(const Corpus& corpus, const HoldOut& how) {
                            [](const auto& a, const auto& b) { return a.size() < b.size(); });
 }
 
+bool leaves_two_parts(const std::vector<int64_t>& rows, int64_t all) {
+  return !rows.empty() && std::ssize(rows) < all &&
+         std::all_of(rows.begin(), rows.end(), [all](int64_t row) { return row >= 0 && row < all; });
+}
+
 }  // namespace
 
 RowGroups groups_of_speakers(const Corpus& corpus, const RowKey& speaker, RandomKey key) {
@@ -111,7 +100,8 @@ RowGroups groups_of_speakers(const Corpus& corpus, const RowKey& speaker, Random
 std::vector<bool> rows_to_hold_out(const Corpus& corpus, const HoldOut& how) {
   if (corpus.size() < 2) fail("a validation set cannot be held out of {}", counted(corpus.size(), "usable row"));
   std::vector<bool> held(corpus.size());
-  for (const int64_t row : choose_rows(corpus, how)) held[row] = true;
+  const bool is_settled = how.settled && leaves_two_parts(how.settled->rows, corpus.size());
+  for (const int64_t row : is_settled ? how.settled->rows : choose_rows(corpus, how)) held[row] = true;
   return held;
 }
 

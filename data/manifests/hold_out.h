@@ -13,13 +13,19 @@ namespace ds::data {
 class Corpus;
 struct Utterance;
 
+// A choice of what to hold out, as indices. Only the field that suits the data is used.
+struct Split {
+  std::vector<int64_t> rows;      // of a Corpus: those that are held out
+  std::vector<int64_t> speakers;  // of Voices: all of them, in an order in which those that are held out come last
+};
+
 struct HoldOut {
   double fraction = 0;
   RandomKey key{0};
   // Nobody asked for it. So it stays small, even if that means parting a recording, and may come to nothing.
   bool is_default = false;
-  // As runs of format 1 chose: by a shuffle of the rows or speakers, with no regard to what their files hold.
-  bool by_position = false;
+  // Takes the place of the choice that `key` would make, unless it does not fit the data.
+  std::optional<Split> settled;
 };
 
 // Indices of rows that must stay together.

@@ -128,13 +128,13 @@ const Corpus& Voices::corpus() const { return store_->corpus; }
 
 std::shared_ptr<const Clip> Voices::clip(int64_t utterance) const { return store_->clip(utterance); }
 
-std::string Voices::describe() const {
+uint64_t Voices::fingerprint() const {
   RandomKey hash(corpus().fingerprint());
   for (const Speaker& speaker : speakers_) {
     hash = hash / speaker.name;
     for (const int64_t utterance : speaker.utterances) hash = hash / utterance;
   }
-  return fmt::format("{} with hash {:016x}", counted(std::ssize(speakers_), "speaker"), hash.bits());
+  return hash.bits();
 }
 
 int64_t Voices::unusable() const { return store_->unusable(); }
@@ -155,16 +155,24 @@ int64_t Voices::put_last(int64_t wanted, RandomKey key) {
   return std::ssize(held);
 }
 
+bool Voices::put_in_order(const std::vector<int64_t>& order) {
+  const std::set<int64_t> distinct(order.begin(), order.end());
+  if (order.size() != speakers_.size() || distinct.size() != order.size() || *distinct.begin() != 0 ||
+      *distinct.rbegin() != std::ssize(order) - 1)
+    return false;
+  std::vector<Speaker> ordered;
+  ordered.reserve(order.size());
+  for (const int64_t index : order) ordered.push_back(std::move(speakers_[index]));
+  speakers_ = std::move(ordered);
+  return true;
+}
+
 Voices Voices::hold_out(const HoldOut& how, int least) {
   const int64_t all = std::ssize(speakers_);
   int64_t held = 0;
   if (all >= 2 * least) {
     held = std::clamp<int64_t>(std::llround(how.fraction * static_cast<double>(all)), least, all - least);
-    if (how.by_position) {
-      Random(how.key).shuffle(speakers_);
-    } else {
-      held = put_last(held, how.key);
-    }
+    if (!how.settled || !put_in_order(how.settled->speakers)) held = put_last(held, how.key);
   }
   if (held < least && !how.is_default) {
     fail(

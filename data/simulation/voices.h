@@ -32,8 +32,8 @@ class Voices {
   const Corpus& corpus() const;
   const std::vector<Speaker>& speakers() const { return speakers_; }
   std::shared_ptr<const Clip> clip(int64_t utterance) const;
-  // "160 speakers with hash 9f0c...", as a setting.
-  std::string describe() const;
+  // A hash of the utterances and of who speaks them.
+  uint64_t fingerprint() const;
 
   // How many utterances have turned out to be unusable so far, of all that were held out or not.
   int64_t unusable() const;
@@ -47,6 +47,8 @@ class Voices {
 
   // Moves about `wanted` speakers to the end, and returns how many.
   int64_t put_last(int64_t wanted, RandomKey key);
+  // Does nothing, and returns false, unless `order` has each speaker's index once.
+  bool put_in_order(const std::vector<int64_t>& order);
 
   std::shared_ptr<Store> store_;
   std::vector<Speaker> speakers_;

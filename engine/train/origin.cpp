@@ -7,7 +7,6 @@
 #include <set>
 
 #include "common/strings.h"
-#include "engine/model/model_file.h"
 #include "engine/train/step/freezing.h"
 
 namespace ds {
@@ -67,8 +66,6 @@ const Model& Origin::model() const {
   if (!model_) fail("the model of {} was used after its release", location_);
   return *model_;
 }
-
-std::string Origin::file_checksum() const { return is_model_file(location_) ? model_checksum(location_) : ""; }
 
 const Parameter* Origin::match(const Parameter& parameter) const {
   const auto found = by_name_.find(parameter.name());

@@ -18,11 +18,10 @@ class Origin {
   // `open` is given a stream whose memory goes back to the system on release().
   Origin(std::string location, Open open);
 
+  const std::string& location() const { return location_; }
   const Model& model() const;
   // Of its tensors and labels, so that the same model in another file gives the same run.
   const std::string& fingerprint() const { return fingerprint_; }
-  // What earlier releases knew it by. Empty unless it is a file of ours.
-  std::string file_checksum() const;
 
   // Whether it has a tensor of that name and shape or, where the rows are the labels, of that width.
   bool provides(const Parameter& parameter) const { return match(parameter) != nullptr; }

@@ -6,36 +6,47 @@
 #include <algorithm>
 
 #include "common/strings.h"
-#include "data/manifests/format1_rows.h"
 #include "engine/runner/agreement.h"
 #include "engine/runner/message.h"
 #include "engine/train/memory_check.h"
 #include "engine/train/step/freezing.h"
-#include "engine/train/tasks/split_files.h"
 #include "engine/train/trainer.h"
 
 namespace ds {
 namespace {
 
-Settings identity_of(const TrainingJob& job, const Model& model) {
-  Settings identity = job.task.identity();
-  identity["val-fraction"] = fmt::format("{}", job.task.held_out_fraction());
-  identity.merge(settings_of(job.options.settings));
-  identity.merge(Settings(model.architecture_settings()));
-  identity["arch"] = model.architecture_name();
-  identity["max-skipped"] = fmt::format("{}", job.options.skips.most_share);
-  identity["allow-empty-text"] = fmt::format("{}", job.options.skips.allows_empty_text);
-  identity[kBegunInFormat] = std::to_string(job.options.began_in_format_1 ? 1 : kRecordFormat);
-  identity["first weights"] = job.origin != nullptr ? "those with hash " + job.origin->fingerprint() : "random";
-  identity["training set"] = describe_contents(job.task.training_set());
-  identity["training audio"] = describe_audio(job.task.training_set());
-  std::vector<std::string> sets, audio;
-  for (const ValidationSet& set : job.task.validation_sets()) {
-    sets.push_back(describe_contents(*set.corpus));
-    audio.push_back(describe_audio(*set.corpus));
+RunInputs inputs_of(const TrainingJob& job) {
+  RunInputs inputs{.training_set = &job.task.training_set()};
+  for (const ValidationSet& set : job.task.validation_sets()) inputs.validation_sets.push_back(set.corpus);
+  if (job.origin != nullptr) {
+    inputs.origin_path = job.origin->location();
+    inputs.origin_fingerprint = job.origin->fingerprint();
   }
-  identity["validation set"] = sets.empty() ? "none" : fmt::format("{}", fmt::join(sets, " and "));
-  identity["validation audio"] = sets.empty() ? "none" : fmt::format("{}", fmt::join(audio, " and "));
+  return inputs;
+}
+
+void add_sets(const std::string& role, const std::vector<const data::Corpus*>& sets, Fingerprints& all) {
+  std::vector<Fingerprint>& rows = all[role + " set"];
+  std::vector<Fingerprint>& audio = all[role + " audio"];
+  for (const data::Corpus* set : sets) {
+    rows.push_back(Fingerprint::of(set->fingerprint(), set->size()));
+    audio.push_back(Fingerprint::of(set->content_fingerprint()));
+  }
+}
+
+RunIdentity identity_of(const TrainingJob& job, const Model& model, const RunInputs& inputs) {
+  RunIdentity identity = job.task.identity();
+  Settings& settings = identity.settings;
+  settings["val-fraction"] = fmt::format("{}", job.task.held_out_fraction());
+  settings.merge(settings_of(job.options.settings));
+  settings.merge(Settings(model.architecture_settings()));
+  settings["arch"] = model.architecture_name();
+  settings["max-skipped"] = fmt::format("{}", job.options.skips.most_share);
+  settings["allow-empty-text"] = fmt::format("{}", job.options.skips.allows_empty_text);
+  std::vector<Fingerprint>& first_weights = identity.model["first weights"];
+  if (job.origin != nullptr) first_weights.push_back({inputs.origin_fingerprint});
+  add_sets("training", {inputs.training_set}, identity.data);
+  add_sets("validation", inputs.validation_sets, identity.data);
   return identity;
 }
 
@@ -49,37 +60,27 @@ RunSize size_of(const TrainSettings& settings, const Task& task) {
           .steps_per_epoch = per_epoch};
 }
 
-Settings former_wordings(const TrainingJob& job) {
-  Settings former;
-  if (const std::string checksum = job.origin != nullptr ? job.origin->file_checksum() : ""; !checksum.empty())
-    former["first weights"] = "the model with checksum " + checksum;
-  if (!job.options.began_in_format_1) return former;
-  former["training set"] = describe_contents(data::rows_of_format_1(job.task.training_set()));
-  std::string& sets = former["validation set"];
-  for (const ValidationSet& set : job.task.validation_sets())
-    sets += (sets.empty() ? "" : " and ") + describe_contents(data::rows_of_format_1(*set.corpus));
-  return former;
-}
-
 RunDescription agree_on_run(Communicator& ranks, const TrainingJob& job, const Model& model,
                             const std::string& devices) {
-  Settings identity = identity_of(job, model);
-  identity["precision"] = name_of(ranks.stream().precision());
+  const RunInputs inputs = inputs_of(job);
+  RunIdentity identity = identity_of(job, model, inputs);
+  identity.settings["precision"] = name_of(ranks.stream().precision());
   Settings shared = settings_of(job.options.checkpoints);
-  shared.insert(identity.begin(), identity.end());
+  shared.merge(identity.as_text());
   shared["strict"] = fmt::format("{}", job.options.skips.strict);
   require_agreement(ranks, shared);
   std::string summary =
       fmt::format("{}, {}", model.architecture_name(), counted(model.parameters().weight_count(), "parameter"));
-  if (model.job() == Job::recognition) summary += ", " + counted(model.labels().size(), "label");
+  if (model.has_labels()) summary += ", " + counted(model.labels().size(), "label");
   std::set<std::string> given;
   for (const auto& [name, value] : job.options.given) given.insert(name);
   return {.model = summary,
           .devices = devices,
           .size = size_of(job.options.settings, job.task),
-          .settings = identity,
+          .identity = identity,
           .given = given,
-          .former_wordings = former_wordings(job)};
+          .split = job.task.settled_split(),
+          .inputs = inputs};
 }
 
 // Statistics that start anew must still be learnt.
@@ -212,9 +213,7 @@ TrainingOutcome train(Communicator& ranks, const TrainingJob& job, const std::st
   const auto archivist = ranks.rank() == 0
                              ? std::make_unique<Archivist>(job.options, run, ranks.stream(), model, reload, audience)
                              : nullptr;
-  if (const std::vector<ValidationSet> sets = job.task.validation_sets();
-      archivist && model.job() == Job::recognition && job.options.val_manifests.empty() && !sets.empty())
-    write_split_files(archivist->folder().path(), job.task.training_set(), *sets.front().corpus);
+  if (archivist) job.task.write_split(archivist->folder().path());
   if (from_first_rank(ranks, archivist && !archivist->folder().record().results.empty() ? 1 : 0) != 0) {
     audience.note("this run has already finished; raise --epochs or --max-steps to extend it");
     return {archivist ? archivist->folder().record().results : std::vector<SavedModel>()};

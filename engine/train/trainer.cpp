@@ -1,7 +1,6 @@
 #include "engine/train/trainer.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "common/strings.h"
 #include "engine/runner/deal.h"
@@ -41,6 +40,7 @@ Trainer::Trainer(Communicator& ranks, const TrainingJob& job, Model& model, Trai
       observer_(observer),
       seed_(settings_.seed),
       schedule_(settings_.schedule, size.steps, job.architecture.noam_width(model.features().width())),
+      epsilon_(settings_.epsilon, settings_.step.optimizer),
       corpus_(job.task.training_set()),
       sizes_(job.task.sizes(corpus_)),
       validation_sets_(job.task.validation_sets()),
@@ -126,7 +126,7 @@ void Trainer::run_step(SharedLoader& loader, size_t passes, int epoch) {
   ++state_.step;
   if (report.utterances == 0) return;
 
-  step_.optimizer().scale_epsilon(std::pow(settings_.epsilon_decay, state_.epsilon_decays));
+  step_.optimizer().scale_epsilon(epsilon_.scale(state_.epsilon_decays));
   report.result = step_(batches_, report.lr, seed_ / "dropout" / epoch, [&] { loader.look_ahead(); });
   report.seconds = clock.seconds();
   report.data_wait_seconds = loader.seconds_waited() - data_wait_before;
@@ -208,7 +208,7 @@ void Trainer::reach_milestone(int epoch, bool checkpoint_due) {
   observer_.on_milestone(report);
   const bool worse = validated && state_.has_best() &&
                      standing(validation.pooled(), settings_.criterion).front() > state_.best_standing.front();
-  if (worse && settings_.decays_epsilon() && !at_end()) decay_epsilon();
+  if (worse && !at_end()) recover_from_setback();
 }
 
 void Trainer::judge(const Validation& validation, MilestoneReport& report) {
@@ -224,12 +224,14 @@ void Trainer::judge(const Validation& validation, MilestoneReport& report) {
   if (archivist_ != nullptr) archivist_->log().add_validation(report);
 }
 
-void Trainer::decay_epsilon() {
-  const double epsilon = settings_.step.optimizer.epsilon * std::pow(settings_.epsilon_decay, ++state_.epsilon_decays);
+void Trainer::recover_from_setback() {
+  const std::optional<Recovery> recovery = epsilon_.next_recovery(state_.epsilon_decays);
+  if (!recovery) return;
+  ++state_.epsilon_decays;
   const std::string weights =
-      settings_.reload_best ? fmt::format(", with the weights of step {}", state_.best_step) : "";
-  observer_.note(fmt::format("worse than the best: going on at an eps of {:.3g}{}", epsilon, weights));
-  if (!settings_.reload_best) return;
+      recovery->reloads_best ? fmt::format(", with the weights of step {}", state_.best_step) : "";
+  observer_.note(fmt::format("worse than the best: going on at {}{}", recovery->change, weights));
+  if (!recovery->reloads_best) return;
   if (archivist_ != nullptr) archivist_->load_best(state_);
   broadcast_weights(ranks_, model_.parameters());
   sound_.reset();

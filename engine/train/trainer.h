@@ -33,7 +33,7 @@ class Trainer {
   void after_step(int epoch);
   void reach_milestone(int epoch, bool checkpoint_due);
   void judge(const Validation& validation, MilestoneReport& report);
-  void decay_epsilon();
+  void recover_from_setback();
   bool weights_are_sound();
   void take_sample();
   [[noreturn]] void give_up() const;
@@ -49,6 +49,7 @@ class Trainer {
   TrainingObserver& observer_;
   const RandomKey seed_;
   const Schedule schedule_;
+  const EpsilonSchedule epsilon_;
   const data::Corpus& corpus_;
   const data::ItemSizes& sizes_;
   const std::vector<ValidationSet> validation_sets_;

@@ -9,7 +9,6 @@
 #include "data/audio/audio_file.h"
 #include "data/audio/decoder.h"
 #include "data/audio/media_file.h"
-#include "data/manifests/format1_rows.h"
 #include "tests/data/helpers.h"
 #include "tests/support/ffmpeg.h"
 
@@ -117,14 +116,6 @@ TEST_F(Media, AmrIsReadWithItsPauses) {
   EXPECT_EQ(seconds_of(path), 2);
   const std::string pause(50, '\x7C');  // frames with no data
   EXPECT_EQ(seconds_of(folder_.write("call.amr", bytes + pause + bytes.substr(6))), 5);
-}
-
-TEST_F(Media, ARunOfFormat1KnowsItsSegmentsOfOpus) {
-  encoded("source.opus", "");
-  const auto rows = [this](const char* file) {
-    return read(fmt::format("audio,text,start,end\n{0},a,0.1234567,0.7654321\n{0},b,1,1.50003\n", file));
-  };
-  EXPECT_EQ(rows_of_format_1(rows("source.opus")).fingerprint(), rows("source.wav").fingerprint());
 }
 
 TEST_F(Media, JoinedFilesAreReadWhole) {

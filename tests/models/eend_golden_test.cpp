@@ -7,9 +7,9 @@
 #include "engine/infer/diarize.h"
 #include "engine/ops/bce_pit_loss.h"
 #include "engine/optim/schedule.h"
-#include "engine/train/step/step.h"
 #include "models/eend/architecture.h"
 #include "tests/support/device/on_each_device.h"
+#include "tests/support/device/whole_batch_step.h"
 #include "tests/support/files.h"
 #include "tests/support/golden/golden.h"
 
@@ -145,7 +145,7 @@ void expect_ragged_training_matches(Stream& stream, const std::string& stem) {
   EXPECT_TRUE(matches(model->forward(ctx, batch, nullptr).frames.value().to_host(stream),
                       of_all_utterances(golden, "", "logits"), 1e-4));
   SoloCommunicator alone(stream);
-  TrainStep step(alone, *model, {});
+  WholeBatchStep step(alone, *model, {});
   expect_first_step_matches(stream, golden, *model, step(batch, 0, RandomKey(0)));
 }
 
@@ -165,7 +165,7 @@ void expect_training_matches(Stream& stream, const std::string& stem) {
   const StepOptions plain_adam{.optimizer = {.kind = OptimizerKind::adam, .max_norm = 0}};
 
   SoloCommunicator alone(stream);
-  TrainStep step(alone, *model, noam ? recipe_options<StepOptions>() : plain_adam);
+  WholeBatchStep step(alone, *model, noam ? recipe_options<StepOptions>() : plain_adam);
   Floats losses;
   for (int i = 0; i < 3; ++i) {
     EXPECT_NEAR(schedule.lr(i, 0), given.at("learning_rates_used").at(i).get<double>(), 1e-15);

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/train/step/step.h"
 #include "models/eend/architecture.h"
 #include "tests/support/device/arrays.h"
 #include "tests/support/device/on_each_device.h"
+#include "tests/support/device/whole_batch_step.h"
 #include "tests/support/errors.h"
 
 namespace ds::test::eend_test {
@@ -122,7 +122,7 @@ void expect_gradients_match_finite_differences(Stream& stream, const Eend& archi
   const auto model = make_model(stream, architecture);
   const data::Batch batch = mixed_batch();
   SoloCommunicator alone(stream);
-  TrainStep(alone, *model, {})(batch, 0, kKey);
+  WholeBatchStep(alone, *model, {})(batch, 0, kKey);
   for (const Parameter& parameter : model->parameters().all()) {
     const Tensor& tensor = parameter.var().value();
     const Floats start = tensor.to_host(stream);

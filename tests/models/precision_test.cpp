@@ -2,10 +2,10 @@
 #include <limits>
 
 #include "engine/comm/ranks.h"
-#include "engine/train/step/step.h"
 #include "kernels/peak/peak.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/device/specimens.h"
+#include "tests/support/device/whole_batch_step.h"
 #include "tests/support/errors.h"
 
 namespace ds::test::precision_test {
@@ -21,7 +21,7 @@ Floats loss_curve(const Specimen& specimen, Device device, Precision precision, 
   const auto stream = kernels::open_stream(device, {.threads = threads, .precision = precision});
   const auto model = specimen.make_model(*stream);
   SoloCommunicator alone(*stream);
-  TrainStep step(alone, *model, {.optimizer = {.kind = OptimizerKind::adam, .max_norm = 5}});
+  WholeBatchStep step(alone, *model, {.optimizer = {.kind = OptimizerKind::adam, .max_norm = 5}});
   if (step.loss_scale()) step.loss_scale()->factor = 1024;  // fewer first tries for the simulator
   Floats losses;
   for (int i = 0; i < steps; ++i) {
@@ -96,7 +96,7 @@ std::vector<Scaled> fp16_step(int ranks, double factor, const Lengths& lengths, 
   for (int rank = 0; rank < ranks; ++rank) options.devices.push_back(Device::cuda(rank % kernels::survey_gpus().count));
   run_ranks(*join_cluster(), options, [&](Communicator& comm) {
     const auto model = first_specimen("deepspeech2").make_model(comm.stream());
-    TrainStep step(comm, *model, {.optimizer = {.max_norm = 5}});
+    WholeBatchStep step(comm, *model, {.optimizer = {.max_norm = 5}});
     step.loss_scale() = LossScale{.factor = factor};
     data::Batch batch = made_up_batch(*model, lengths);
     batch.features[0] = first_feature;
@@ -113,7 +113,7 @@ TEST_P(OnEachDevice, P1AnFp16NetworksOverflowLowersEveryRanksScaleAndLosesNoBatc
     const auto half = kernels::open_stream(device(), {.precision = Precision::fp16});
     const auto model = first_specimen("deepspeech2").make_model(*half);
     SoloCommunicator alone(*half);
-    EXPECT_THAT(error_of<UsageError>([&] { TrainStep(alone, *model, {}); }), Mentions("fp16 is for inference"));
+    EXPECT_THAT(error_of<UsageError>([&] { WholeBatchStep(alone, *model, {}); }), Mentions("fp16 is for inference"));
     return;
   }
   // The second rank has no utterance, and so no overflow of its own.

@@ -5,9 +5,9 @@
 
 #include "engine/infer/recognize.h"
 #include "engine/runner/gather.h"
-#include "engine/train/step/step.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/device/specimens.h"
+#include "tests/support/device/whole_batch_step.h"
 
 namespace ds::test::promises_test {
 namespace {
@@ -88,7 +88,7 @@ void expect_gradients_match_finite_differences(Stream& stream, Model& model) {
   constexpr double kStep = 1e-3;
   const data::Batch batch = made_up_batch(model, {33, 25, 28});
   SoloCommunicator alone(stream);
-  TrainStep step(alone, model, {});
+  WholeBatchStep step(alone, model, {});
   step(batch, 0, kKey);
 
   const Targets targets = targets_of(batch);
@@ -139,7 +139,7 @@ Training train(Stream& stream, const Specimen& specimen, const std::vector<Lengt
                double lr = 0.01) {
   const auto model = specimen.make_model(stream);
   SoloCommunicator alone(stream);
-  TrainStep step(alone, *model, {.optimizer = {.max_norm = 5}});
+  WholeBatchStep step(alone, *model, {.optimizer = {.max_norm = 5}});
   Training training;
   for (int i = 0; i < steps; ++i) {
     const StepResult result = step(made_up_batch(*model, batches[i % batches.size()]), lr, kKey / i);
@@ -194,7 +194,7 @@ TEST_P(OnEachDevice, EveryNetworkInfersWithTheWeightsOfTheLastStep) {
     const auto after_a_step = [&](bool infers_first) {
       const auto model = specimen.make_model(stream());
       SoloCommunicator alone(stream());
-      TrainStep step(alone, *model, {});
+      WholeBatchStep step(alone, *model, {});
       if (infers_first) infer(stream(), *model, {24});
       step(made_up_batch(*model, {25}), 0.1, kKey);
       const HostOutput output = infer(stream(), *model, {24}).host;
@@ -209,7 +209,7 @@ TEST_P(OnEachDevice, AStepOnNanOrOnNothingLeavesNoTraceInAnyNetwork) {
     const auto model = specimen.make_model(stream());
     const ParameterStore& parameters = model->parameters();
     SoloCommunicator alone(stream());
-    TrainStep step(alone, *model, {});
+    WholeBatchStep step(alone, *model, {});
     const Floats weights = parameters.weights().to_host(stream());
     const Floats statistics = parameters.statistics().to_host(stream());
     data::Batch spoiled = made_up_batch(*model, {24, 25});

@@ -9,13 +9,13 @@
 #include "engine/io/safetensors.h"
 #include "engine/nn/layer_drop.h"
 #include "engine/ops/elementwise.h"
-#include "engine/train/step/step.h"
 #include "models/import/hugging_face_folder.h"
 #include "models/open/hugging_face.h"
 #include "models/open/open_model.h"
 #include "models/wav2vec2/time_mask.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/device/specimens.h"
+#include "tests/support/device/whole_batch_step.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
@@ -71,7 +71,7 @@ TEST_P(OnEachDevice, P7Wav2Vec2TrainsAsTransformers) {
       SCOPED_TRACE(fmt::format("{}, frozen {}", variant, frozen));
       const auto model = open_model(saved(variant), stream(), {.given = {{"freeze-feature-encoder", frozen}}});
       SoloCommunicator alone(stream());
-      TrainStep step(alone, *model, {});
+      WholeBatchStep step(alone, *model, {});
       EXPECT_NEAR(step(reference_batch(*model, reference), 0, kKey).loss, reference.read("loss")[0], 1e-4);
       for (const Parameter& parameter : model->parameters().all()) {
         EXPECT_EQ(parameter.frozen(), frozen == "true" && parameter.name().starts_with("wav2vec2.feature_extractor"));

@@ -64,6 +64,10 @@ TEST_F(FineTuning, ARunIsKnownByItsFirstWeightsAndNotByTheirFile) {
   Json record = Json::parse(read_file(dir / "run/run.json"));  // as the release before wrote it
   record.erase("format");
   record["settings"].erase("freeze");
+  record["settings"]["training set"] =
+      "40 utterances with hash " + record["data"]["training set"].at(0)["hash"].get<std::string>();
+  record["settings"]["validation set"] = "none";
+  for (const char* key : {"scoring", "model", "data"}) record.erase(key);
   record["settings"]["first weights"] =
       "the model with checksum " + SafetensorsFile(model("first")).metadata().at("checksum");
   dir.write("run/run.json", record.dump());

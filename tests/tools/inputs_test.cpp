@@ -49,7 +49,7 @@ TEST_F(Inputs, ADataJsonTrainsAModelOfItsWidthThatRefusesAudio) {
                             "12", "--gain-perturb", "--features", "ready"}),
               EndedWith(0, "ready ones of width 20, with --normalize none", "no effect from --gain-perturb"));
   EXPECT_THAT(train("run", {"--train-manifest", train_json, "--features", "ready", "--normalize", "utterance"}),
-              EndedWith(1, "ready features was width 20, --normalize none"));
+              EndedWith(1, "ready feature normalization was none and is now utterance"));
   const Json result = scores(model("run"), val_json);
   EXPECT_LT(result["cer"], 10);
   EXPECT_EQ(scores(model("run"), dir / "val")["cer"], result["cer"]);

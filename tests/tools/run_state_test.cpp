@@ -134,7 +134,9 @@ TEST_F(RunState, ARunOfFormat1GoesOnWithTheRowsThatItHad) {
 TEST_F(RunState, ARunOfFormat1KeepsTheFormOfItsScores) {
   fs::copy(fixture("models/format1-fine-tuning"), dir / "run");
   ASSERT_THAT(run(bare_train_command("run", {"--finetune-from", trained_model})), EndedWith(0, "resuming"));
-  EXPECT_EQ(Json::parse(read_file(dir / "run/run.json"))["settings"]["scored as"], "NFC, case kept, punctuation kept");
+  EXPECT_EQ(Json::parse(read_file(dir / "run/run.json"))["scoring"], Json::parse(R"({
+      "unicode-form": "nfc", "text-case": "keep", "turkish-i": "false", "remove-punctuation": "false",
+      "remove-hyphens": "false", "spell-numbers": ""})"));
 }
 
 TEST_F(RunState, AnUnfinishedRunCanBeShortened) {
@@ -147,6 +149,19 @@ TEST_F(RunState, AnUnfinishedRunCanBeShortened) {
 TEST_F(RunState, ARunOfFormat2GoesOn) {
   expect_same_ending("format2-run",
                      train_command("run", {"--hidden-size", "4", "--val-fraction", "0.2", "--epochs", "12"}));
+}
+
+TEST_F(RunState, ARunOfFormat3GoesOn) {
+  expect_same_ending("format3-run",
+                     train_command("run", {"--hidden-size", "4", "--val-fraction", "0.2", "--epochs", "2"}));
+}
+
+TEST_F(RunState, AnotherFormOfScoresIsAnotherRun) {
+  fs::copy(fixture("models/format2-run"), dir / "old");
+  const Words options = {"--hidden-size", "4", "--val-fraction", "0.2", "--epochs", "12"};
+  EXPECT_THAT(train("old", options + Words{"--text-case", "keep"}), EndedWith(1, "scoring's text-case was lower"));
+  ASSERT_THAT(train("run", {"--max-steps", "1", "--text-case", "keep"}), EndedWith(0));
+  EXPECT_THAT(train("run", {"--max-steps", "1"}), EndedWith(1, "scoring's text-case was keep and is now lower"));
 }
 
 }  // namespace

@@ -37,9 +37,7 @@ Settings for_fine_tuning(const DefaultSources& sources, const Settings& given) {
   if (means_noam(sources, given)) {
     for (const char* name : {"lr", "lr-schedule", "warmup-steps", "warmup-fraction", "min-lr"}) settings.erase(name);
   }
-  const bool has_other_labels = given.contains("labels-path") || given.contains("dict") || given.contains("tokenizer");
-  if (sources.architecture.job() == Job::recognition && (has_other_labels || !sources.origin->has_labels()))
-    settings["epochs"] = "30";  // a new output layer has all to learn
+  lay_over(settings, sources.task.fine_tuning_defaults(*sources.origin));
   // What a peer's flag implies is as good as given.
   std::erase_if(settings, [&](const auto& option) { return sources.invocation.defaults().contains(option.first); });
   return settings;
@@ -82,7 +80,7 @@ void apply_defaults(const DefaultSources& sources, OptionList& list) {
 }
 
 std::string apply_defaults_of_run(const RunRecord& run, OptionList& list) {
-  if (run.settings.at("arch") != list.at("arch").text()) return "";
+  if (run.identity.settings.at("arch") != list.at("arch").text()) return "";
   const Settings own = run.own_defaults();
   std::string changed;
   for (const Option& option : list) {

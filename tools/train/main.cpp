@@ -46,7 +46,7 @@ void add_files_of_run(const std::filesystem::path& folder) {
 
 bool has_no_steps_left(const RunRecord& stored, const Settings& given) {
   const auto is_as_before = [&](const char* name) {
-    return !given.contains(name) || given.at(name) == stored.settings.at(name);
+    return !given.contains(name) || given.at(name) == stored.identity.settings.at(name);
   };
   return !stored.results.empty() && is_as_before("epochs") && is_as_before("max-steps");
 }
@@ -60,11 +60,15 @@ std::string claim_outputs(const TrainOptions& options, const std::string& model_
   add_files_of_run(options.save_folder);
   if (!model_path.empty())
     copy.emplace(model_path, options.save_folder, stored && has_no_steps_left(*stored, options.given));
-  return stored ? stored->text() : "";
+  return RunFolder::peek_text(options.save_folder);
 }
 
-void follow_stored_run(const RunRecord& stored, TrainOptions& options, OptionList& list, TrainingObserver& observer) {
-  options.began_in_format_1 = stored.settings.at(kBegunInFormat) == "1";
+void follow_stored_run(const std::string& record, TrainOptions& options, OptionList& list, TrainingObserver& observer) {
+  const RunRecord stored = RunRecord::parse(record, options.save_folder);
+  options.scoring = stored.own_scoring();
+  options.settled_split = [record, folder = options.save_folder](const data::Corpus& rows) {
+    return RunRecord::parse(record, folder, {.rows_to_split = &rows}).split;
+  };
   if (const std::string kept = apply_defaults_of_run(stored, list); !kept.empty())
     observer.note(fmt::format("the run in {} keeps its own{}", options.save_folder, kept));
 }
@@ -88,7 +92,6 @@ void run(const CommandLine& command_line) {
   architecture->describe(list);
   hardware.describe(list);
   list.at("freeze-statistics").only_with("--finetune-from", [&] { return preamble.origin() != nullptr; });
-  list.at("allow-empty-text").only_with("a recogniser", [&] { return architecture->job() == Job::recognition; });
   invocation.translate(list, preamble.arch());
   preamble.open_late_origin();
   Origin* origin = preamble.origin();
@@ -132,7 +135,7 @@ void run(const CommandLine& command_line) {
     outputs::check_all();
     return record;
   });
-  if (!stored.empty()) follow_stored_run(RunRecord::parse(stored, options.save_folder), options, list, *observer);
+  if (!stored.empty()) follow_stored_run(stored, options, list, *observer);
   list.warn_about_unused(observer->warner());
   if (!architecture->trains_decoder()) warn_about_lone_ctc(list.given_settings(), observer->warner());
   task->read(options, *architecture, origin != nullptr ? &origin->model() : nullptr, compute.threads(), *observer);

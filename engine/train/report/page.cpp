@@ -123,7 +123,7 @@ std::string draw_page(const RunDescription& run, const History& history, const P
                               {"facts", draw_facts(run, history, state.live)},
                               {"charts", draw_charts(history)},
                               {"samples", draw_samples(history)},
-                              {"settings", draw_settings(run.settings)},
+                              {"settings", draw_settings(run.identity.as_text())},
                           });
 }
 

@@ -30,12 +30,7 @@ void TrainSettings::describe(OptionList& list) {
       .within(1, 4096);
   list.group("Optimiser");
   step.describe(list);
-  list.add("eps-decay", epsilon_decay, "Multiply --eps by this after each validation that is worse than the best")
-      .within(1e-10, 1)
-      .only_with("--optimizer adadelta", [this] { return step.optimizer.kind == OptimizerKind::adadelta; });
-  list.add("reload-best", reload_best, "Then also go back to the best weights").only_with("--eps-decay", [this] {
-    return decays_epsilon();
-  });
+  epsilon.describe(list, step.optimizer);
   schedule.describe(list);
   features.describe(list);
 }

@@ -1,14 +1,18 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "data/batching/loader.h"
 #include "data/batching/plan.h"
 #include "data/features/feature_options.h"
+#include "data/manifests/hold_out.h"
 #include "data/manifests/pipes.h"
 #include "data/manifests/skip_limit.h"
 #include "engine/metrics/scores.h"
+#include "engine/optim/epsilon_schedule.h"
 #include "engine/optim/schedule.h"
 #include "engine/train/step/step.h"
 
@@ -24,8 +28,6 @@ struct TrainSettings {
   int max_nonfinite_steps = 10;
   Criterion criterion = Criterion::error;
   int patience = 0;
-  double epsilon_decay = 1;
-  bool reload_best = true;
   int average_last = 0;
   int micro_batches = 1;
   std::vector<std::string> freeze;
@@ -33,13 +35,13 @@ struct TrainSettings {
   data::FeatureOptions features;
   data::BatchOptions batches;
   ScheduleOptions schedule;
+  EpsilonOptions epsilon;
   StepOptions step;
 
   // Adadelta and the Noam schedule set their own scale, and take --lr as a factor.
   bool lr_is_a_factor() const {
     return step.optimizer.kind == OptimizerKind::adadelta || schedule.decay == Decay::noam;
   }
-  bool decays_epsilon() const { return step.optimizer.kind == OptimizerKind::adadelta && epsilon_decay < 1; }
   void describe(OptionList& list);
 };
 
@@ -62,9 +64,12 @@ struct TrainOptions {
   TrainSettings settings;
   CheckpointOptions checkpoints;
 
-  // No option sets these two.
-  Settings given;                  // what the user chose, as against defaults
-  bool began_in_format_1 = false;  // see kBegunInFormat
+  // No option sets these.
+  Settings given;  // what the user chose, as against defaults
+  // From the run in the save folder: the text options that it is scored under, and its split of these rows, if the
+  // settings do not choose that. The function may be empty.
+  Settings scoring;
+  std::function<std::optional<data::Split>(const data::Corpus&)> settled_split;
 
   void describe(OptionList& list);
 };

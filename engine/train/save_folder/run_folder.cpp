@@ -32,10 +32,16 @@ bool holds_weights(const fs::path& folder) {
          !Checkpoints(folder, nullptr).steps().empty();
 }
 
+struct StoredRecord {
+  std::string text;
+  RunRecord record;
+};
+
 // Nothing if there is none that can be read.
-std::optional<RunRecord> read_record(const fs::path& folder) {
+std::optional<StoredRecord> read_record(const fs::path& folder, const RunInputs& inputs) {
   try {
-    return RunRecord::parse(read_small_file(folder / kRecordName, kLargestRecord), folder);
+    const std::string text = read_small_file(folder / kRecordName, kLargestRecord);
+    return StoredRecord{text, RunRecord::parse(text, folder, inputs)};
   } catch (const LaterFormat&) {
     throw;
   } catch (const std::exception&) {
@@ -43,13 +49,20 @@ std::optional<RunRecord> read_record(const fs::path& folder) {
   }
 }
 
-bool is_about_data(const std::string& setting) { return setting.ends_with(" set") || setting.ends_with(" audio"); }
+bool has_saved(const std::optional<StoredRecord>& stored, const fs::path& folder) {
+  return stored && (stored->record.has_checkpointed || holds_weights(folder));
+}
 
 }  // namespace
 
+std::string RunFolder::peek_text(const fs::path& path) {
+  const std::optional<StoredRecord> stored = read_record(path, {});
+  return has_saved(stored, path) ? stored->text : "";
+}
+
 std::optional<RunRecord> RunFolder::peek(const fs::path& path) {
-  std::optional<RunRecord> record = read_record(path);
-  return record && (record->has_checkpointed || holds_weights(path)) ? record : std::nullopt;
+  const std::optional<StoredRecord> stored = read_record(path, {});
+  return has_saved(stored, path) ? std::optional(stored->record) : std::nullopt;
 }
 
 // A run that never saved weights leaves nothing worth keeping, so any other may follow it.
@@ -58,48 +71,37 @@ RunFolder::RunFolder(fs::path path, const RunDescription& run, const Warn& warn)
   const auto holds = [this](const char* name) { return fs::exists(path_ / name); };
   const bool has_logs = holds(kRecordName) || holds("metrics.jsonl") || holds("progress.jsonl") ||
                         holds("report.html") || holds("train-text.txt") || holds("held-out-ids.txt");
-  if ((has_logs || holds_weights(path_)) && !read_record(path_)) {
+  const std::optional<StoredRecord> stored = read_record(path_, run.inputs);
+  if ((has_logs || holds_weights(path_)) && !stored) {
     fail("{} holds a model or logs, and no readable run.json says that this run made them. {}", path_.string(),
          kAdvice);
   }
-  const std::optional<RunRecord> stored = peek(path_);
-  if (stored) {
-    record_ = *stored;
+  const bool goes_on = has_saved(stored, path_);
+  if (goes_on) {
+    record_ = stored->record;
     require_same_run(run);
     change_length(run);
   }
-  record_.settings = run.settings;
+  record_.identity = run.identity;
   record_.given = run.given;
-  if (!stored) write_record();
+  record_.split = run.split;
+  if (!goes_on) write_record();
   checkpoints_.remove_unfinished();
 }
 
-// A setting that the record lacks was added by a later release, and does not count.
 void RunFolder::require_same_run(const RunDescription& run) const {
-  Settings before = record_.settings;
-  for (const auto& [name, value] : run.former_wordings) {
-    if (before.contains(name) && before.at(name) == value) before.erase(name);
-  }
+  RunIdentity before = record_.identity;
   for (const char* changes_no_step : {"max-skipped", "allow-empty-text", "epochs", "max-steps"})
-    before.erase(changes_no_step);
-
-  std::vector<std::string> changes;
-  bool only_data = true;
-  const auto shown = [](const std::string& value) { return value.empty() ? "not given" : value; };
-  for (const auto& [name, value] : run.settings) {
-    if (!before.contains(name) || before.at(name) == value) continue;
-    changes.push_back(fmt::format("{} was {:.60} and is now {:.60}", name, shown(before.at(name)), shown(value)));
-    only_data = only_data && is_about_data(name);
-  }
-  if (!changes.empty()) {
-    fail("{} holds a different run: {}. {}{}", path_.string(), fmt::join(changes, "; "),
-         only_data ? "To resume that run, restore its manifests and any audio that has changed or gone missing. " : "",
-         kAdvice);
-  }
+    before.settings.erase(changes_no_step);
+  const IdentityChanges changes = changes_between(before, run.identity);
+  if (changes.texts.empty()) return;
+  const char* remedy = "To resume that run, restore its manifests and any audio that has changed or gone missing. ";
+  fail("{} holds a different run: {}. {}{}", path_.string(), fmt::join(changes.texts, "; "),
+       changes.only_of_data ? remedy : "", kAdvice);
 }
 
 void RunFolder::change_length(const RunDescription& run) {
-  const Settings& before = record_.settings;
+  const Settings& before = record_.identity.settings;
   const int64_t planned =
       planned_steps(run.size.steps_per_epoch, std::stoll(before.at("epochs")), std::stoll(before.at("max-steps")));
   if (planned == run.size.steps) return;

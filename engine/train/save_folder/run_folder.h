@@ -18,6 +18,8 @@ class RunFolder {
 
   // The record of the run that a folder holds, if it has saved anything. It takes no lock, and changes nothing.
   static std::optional<RunRecord> peek(const std::filesystem::path& path);
+  // The same as it is stored, or "".
+  static std::string peek_text(const std::filesystem::path& path);
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path model_path() const { return path_ / "model.safetensors"; }

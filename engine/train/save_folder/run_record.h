@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/options.h"
+#include "engine/train/run/description.h"
 
 namespace ds {
 
@@ -17,25 +18,24 @@ struct SavedModel {
   std::vector<std::string> validation;  // its summary, if there is one
 };
 
-// The setting that holds the record's format when the run began. A run of format 1 keeps that release's way to hold
-// rows out and to score them, since its validations must stay comparable.
-constexpr const char* kBegunInFormat = "begun in format";
-constexpr int kRecordFormat = 2;
-
 struct RunRecord {
-  Settings settings;                     // options, and hashes of the data
+  RunIdentity identity;
   std::set<std::string> given;           // the options that its user chose
+  std::optional<data::Split> split;      // if the settings did not choose it
   bool has_checkpointed = false;         // whether or not a checkpoint is still there
   std::optional<int64_t> model_step;     // of model.safetensors
   std::vector<SavedModel> results;       // what the run ended with; empty until it has
   std::set<std::string> earlier_models;  // the checksums of model.safetensors when the run's length was changed
 
-  // Takes any format so far. Throws LaterFormat for a later one, and another exception for what is no record.
-  static RunRecord parse(const std::string& text, const std::filesystem::path& folder);
+  // Takes any format so far. What the migration must work out from the run's `inputs` is right once those are known.
+  // Throws LaterFormat for a later format, and another exception for what is no record.
+  static RunRecord parse(const std::string& text, const std::filesystem::path& folder, const RunInputs& inputs = {});
   std::string text() const;
 
   // The options that it took by default. It keeps them, even if a later release has other defaults.
   Settings own_defaults() const;
+  // The same of the options that it is scored under.
+  Settings own_scoring() const;
 };
 
 }  // namespace ds

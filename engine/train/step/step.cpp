@@ -187,11 +187,6 @@ bool TrainStep::would_be_finite(std::span<const SharedBatch> passes, RandomKey k
   return finite;
 }
 
-StepResult TrainStep::operator()(const data::Batch& batch, double lr, RandomKey key) {
-  const SharedBatch shared = share_batch(ranks_, batch);
-  return (*this)({&shared, 1}, lr, key);
-}
-
 void TrainStep::rehearse(const data::Batch& share) {
   Stream& stream = ranks_.stream();
   statistics_before_.copy_from(stream, model_.parameters().statistics());

@@ -49,8 +49,6 @@ class TrainStep {
   // backward pass has been queued, before the host waits for it.
   StepResult operator()(std::span<const SharedBatch> passes, double lr, RandomKey key,
                         const std::function<void()>& meanwhile = nullptr);
-  // For a batch that every rank holds whole.
-  StepResult operator()(const data::Batch& batch, double lr, RandomKey key);
 
   // Whether a step on `passes` would be finite with the present weights. It leaves no trace.
   bool would_be_finite(std::span<const SharedBatch> passes, RandomKey key);

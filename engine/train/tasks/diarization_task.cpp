@@ -19,6 +19,7 @@ class DiarizationTask final : public Task {
  public:
   void describe(OptionList& list) override {
     list_ = &list;
+    list.at("allow-empty-text").only_with("a recogniser", [] { return false; });
     list.group("Conversations");
     list.add("num-frames", chunk_frames_, "Output frames in a chunk, which is what a batch is made of")
         .within(1, 100000);
@@ -78,16 +79,16 @@ class DiarizationTask final : public Task {
     return std::make_unique<Model>(architecture, options_->settings.features, std::nullopt, settings_of(decoding_));
   }
 
-  Settings identity() const override {
-    Settings identity = settings_of(decoding_);
-    identity["num-frames"] = std::to_string(chunk_frames_);
-    identity["turns"] = hash_text(turns_hash_.bits());
-    identity["voices"] = voices_;
-    identity["noises and rooms"] = sounds_;
-    identity["mixed audio"] = hash_text(mixed_audio_.bits());
+  RunIdentity identity() const override {
+    RunIdentity identity{.settings = settings_of(decoding_)};
+    identity.settings["num-frames"] = std::to_string(chunk_frames_);
     Settings simulation = simulates_ ? settings_of(simulation_) : Settings();
     simulation.erase("cache-mib");
-    for (const auto& [name, value] : simulation) identity[kSimulatePrefix + name] = value;
+    for (const auto& [name, value] : simulation) identity.settings[kSimulatePrefix + name] = value;
+    identity.data["turns"] = {Fingerprint::of(turns_hash_.bits())};
+    identity.data["voices"] = voices_;
+    identity.data["noises and rooms"] = sounds_;
+    identity.data["mixed audio"] = {Fingerprint::of(mixed_audio_.bits())};
     return identity;
   }
 
@@ -160,7 +161,7 @@ class DiarizationTask final : public Task {
     data::Conversations all = read_conversations(options_->train_manifests, observer);
     all.skip_with_more_speakers_than(most_speakers_);
     require_few_lost("the training set", all.recordings(), observer);
-    if (const auto how = plan_hold_out(*options_, all.recordings().size(), kLeastRecordingsToHoldOut);
+    if (const auto how = plan_hold_out(*options_, all.recordings(), all.recordings().size(), kLeastRecordingsToHoldOut);
         how && !all.recordings().empty()) {
       if (const data::Conversations held = all.hold_out(*how); !held.recordings().empty())
         validation_.emplace_back(kHeldOut, cut(held));
@@ -194,10 +195,10 @@ class DiarizationTask final : public Task {
     data::Voices voices(std::move(utterances), simulation_.cache_mib << 20, warn);
     report_set(fmt::format("voices of {}", counted(std::ssize(voices.speakers()), "speaker")), voices.corpus(),
                "utterance", options_->skips, observer);
-    voices_ = voices.describe();
+    voices_ = {Fingerprint::of(voices.fingerprint(), std::ssize(voices.speakers()))};
 
     const auto mixer = std::make_shared<const data::Mixer>(simulation_, warn);
-    sounds_ = hash_text(mixer->fingerprint());
+    sounds_ = {Fingerprint::of(mixer->fingerprint())};
     mixed_audio_ = RandomKey(voices.corpus().content_fingerprint()) / mixer->content_fingerprint();
     const auto mixtures = [&](const data::Voices& part, int64_t count, std::optional<RandomKey> fixed) {
       return std::make_unique<data::MixedChunks>(
@@ -205,7 +206,8 @@ class DiarizationTask final : public Task {
           data::MixedChunks::Options{
               .count = count, .frames = chunk_frames_, .fixed = fixed, .skips = options_->skips});
     };
-    const auto how = plan_hold_out(*options_, std::ssize(voices.speakers()), int64_t{4} * simulation_.most_speakers());
+    const auto how = plan_hold_out(*options_, voices.corpus(), std::ssize(voices.speakers()),
+                                   int64_t{4} * simulation_.most_speakers());
     const auto others = how ? std::optional(voices.hold_out(*how, simulation_.most_speakers())) : std::nullopt;
     if (others && !others->speakers().empty()) {
       const auto count = static_cast<int64_t>(std::ceil(how->fraction * static_cast<double>(simulation_.count)));
@@ -226,7 +228,7 @@ class DiarizationTask final : public Task {
   int threads_ = 1, most_speakers_ = 0, least_frames_ = 1;
   std::optional<data::FeatureExtractor> features_;
   RandomKey turns_hash_{0}, mixed_audio_{0};
-  std::string voices_ = "none", sounds_ = "none";
+  std::vector<Fingerprint> voices_, sounds_;  // of a simulation
   ChunksPtr train_;
   std::vector<std::pair<std::string, ChunksPtr>> validation_;
 };

@@ -27,7 +27,6 @@ bool was_given(const Option* option) { return option != nullptr && option->given
 void FeatureSource::describe(OptionList& list) {
   list.group("Features");
   Option& path = list.add("cmvn-path", cmvn_path_, "Kaldi's cmvn.ark, in place of statistics of the training set");
-  if (!list.contains("features")) return;
   kind_ = &list.at("features");
   normalize_ = &list.at("normalize");
   path.only_with("--normalize global or causal",
@@ -96,17 +95,15 @@ data::Cmvn FeatureSource::statistics(const data::FeatureOptions& features, data:
   return announce(data::measure_cmvn(training_set, extractor, threads), "the training set");
 }
 
-Settings identity_of(const data::FeatureOptions& features) {
-  Settings identity;
+void add_to_identity(const data::FeatureOptions& features, RunIdentity& identity) {
   if (features.kind == data::FeatureKind::ready) {
-    identity["ready features"] =
-        fmt::format("width {}, --normalize {}", features.feature_width, settings_of(features).at("normalize"));
+    identity.settings["ready feature width"] = std::to_string(features.feature_width);
+    identity.settings["ready feature normalization"] = settings_of(features).at("normalize");
   }
   if (features.uses_cmvn()) {
     const std::string text = features.cmvn.text();
-    identity["CMVN statistics"] = fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
+    identity.model["CMVN statistics"] = {Fingerprint::of(XXH3_64bits(text.data(), text.size()))};
   }
-  return identity;
 }
 
 bool is_all_ready(const data::Corpus& corpus) {

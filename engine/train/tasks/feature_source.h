@@ -4,6 +4,7 @@
 
 #include "data/augmentation/augment_options.h"
 #include "engine/model/model.h"
+#include "engine/train/run/identity.h"
 #include "engine/train/run/observer.h"
 
 namespace ds {
@@ -11,7 +12,7 @@ namespace ds {
 // Settles what the options leave to the training set: whether the features are ready ones, and their global statistics.
 class FeatureSource {
  public:
-  // If the list has the feature options, it must last until choose() has run, which asks it which of them were given.
+  // The list must have the feature options, and last until choose() has asked it which of them were given.
   void describe(OptionList& list);
 
   // Ready features take the place of a front end that nobody asked for. Throws UsageError for one that was asked for
@@ -28,7 +29,7 @@ class FeatureSource {
 };
 
 // For Task::identity(): what FeatureSource has added to the options.
-Settings identity_of(const data::FeatureOptions& features);
+void add_to_identity(const data::FeatureOptions& features, RunIdentity& identity);
 
 // Whether it has utterances, and none is audio.
 bool is_all_ready(const data::Corpus& corpus);

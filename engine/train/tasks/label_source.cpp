@@ -34,10 +34,13 @@ void LabelSource::describe(OptionList& list) {
            "Learn <unk> for characters that are not labels, if there is one; on with --dict");
 }
 
+bool LabelSource::takes_those_of(const Model* origin) const {
+  return origin != nullptr && origin->has_labels() && labels_path_.empty() && dictionary_.empty() && tokenizer_.empty();
+}
+
 Settings LabelSource::implied_defaults(const Model* origin, const data::TextRules& text) const {
   Settings defaults = {{"allow-unk", fmt::format("{}", !dictionary_.empty())}};
-  const bool names_file = !labels_path_.empty() || !dictionary_.empty() || !tokenizer_.empty();
-  if (origin == nullptr || !origin->has_labels() || names_file) return defaults;
+  if (!takes_those_of(origin)) return defaults;
   if (extends_) {
     // The other case of its own letters is nothing new, and learning it would undo all that the model knows.
     const Settings written = settings_of(data::written_form(origin->labels()));
@@ -55,7 +58,7 @@ std::optional<data::Labels> LabelSource::read(LabelScheme scheme, const Model* o
   if (!labels_path_.empty()) return data::Labels::read(labels_path_, scheme);
   if (!dictionary_.empty()) return data::Labels::read_dictionary(dictionary_, scheme);
   if (!tokenizer_.empty()) return data::Labels::read_tokenizer(tokenizer_, scheme);
-  if (origin != nullptr && origin->has_labels()) return origin->labels();
+  if (takes_those_of(origin)) return origin->labels();
   return std::nullopt;
 }
 
@@ -93,13 +96,12 @@ void LabelSource::require_spelt(const data::Corpus& training_set, const data::La
       has_unknown ? "; to learn <unk> for those characters, give --allow-unk" : "");
 }
 
-Settings identity_of(const data::Labels& labels) {
+void add_to_identity(const data::Labels& labels, RunIdentity& identity) {
   const data::LabelSpec& spec = labels.spec();
   const bool are_characters = spec.units == data::Units::characters;
-  Settings identity = {{"labels", fmt::format("{}", fmt::join(spec.symbols, are_characters ? "" : " "))}};
+  identity.settings["labels"] = fmt::format("{}", fmt::join(spec.symbols, are_characters ? "" : " "));
   if (spec.units == data::Units::subwords)
-    identity["tokenizer"] = fmt::format("{:016x}", XXH3_64bits(spec.tokenizer.data(), spec.tokenizer.size()));
-  return identity;
+    identity.model["tokenizer"] = {Fingerprint::of(XXH3_64bits(spec.tokenizer.data(), spec.tokenizer.size()))};
 }
 
 }  // namespace ds

@@ -6,6 +6,7 @@
 #include "common/options.h"
 #include "data/manifests/skip_limit.h"
 #include "engine/model/model.h"
+#include "engine/train/run/identity.h"
 #include "engine/train/run/observer.h"
 
 namespace ds {
@@ -14,6 +15,8 @@ namespace ds {
 class LabelSource {
  public:
   void describe(OptionList& list);
+  // Whether the labels are those of `origin`, which may be null.
+  bool takes_those_of(const Model* origin) const;
   // For Task::implied_defaults(), given the `text` rules so far.
   Settings implied_defaults(const Model* origin, const data::TextRules& text) const;
   // Those of the file that was named, or else of `origin`, which may be null. With neither, it is up to the text.
@@ -32,6 +35,6 @@ class LabelSource {
 };
 
 // For Task::identity().
-Settings identity_of(const data::Labels& labels);
+void add_to_identity(const data::Labels& labels, RunIdentity& identity);
 
 }  // namespace ds

@@ -14,6 +14,7 @@
 #include "engine/infer/recognize.h"
 #include "engine/train/tasks/feature_source.h"
 #include "engine/train/tasks/label_source.h"
+#include "engine/train/tasks/split_files.h"
 
 namespace ds {
 namespace {
@@ -40,6 +41,11 @@ class RecognitionTask final : public Task {
     return label_source_.implied_defaults(origin, text_);
   }
 
+  Settings fine_tuning_defaults(const Model& origin) const override {
+    if (label_source_.takes_those_of(&origin)) return {};
+    return {{"epochs", "30"}};  // a new output layer has all to learn
+  }
+
   void read(const TrainOptions& options, Architecture& architecture, const Model* origin, int threads,
             TrainingObserver& observer) override {
     options_ = &options;
@@ -60,7 +66,7 @@ class RecognitionTask final : public Task {
     report_training_manifests(observer);
     for (const auto& [name, corpus] : validation_) report(validation_role(name, validation_.size()), corpus, observer);
     augmenter_.emplace(augmentation_, training_features(*make_model(architecture)), observer.warner());
-    scored_as_ = scoring_rules(*outline).summary();
+    scoring_ = settings_of(scoring_rules(*outline));
     report_shared_audio(*this, "utterance", observer);
     measure_sets([&](const data::Corpus& corpus) { return data::sizes_of(corpus, outline->features(), *labels_); });
   }
@@ -71,19 +77,20 @@ class RecognitionTask final : public Task {
     for (const data::Utterance& utterance : train_) longest = std::max(longest, utterance.samples);
     model->set_longest_clip_seconds(
         std::max(static_cast<double>(longest) / train_.sample_rate(), origin_clip_seconds_));
-    model->set_scoring(scoring_options(*model, options_->began_in_format_1 ? settings_of(text_) : options_->given));
+    Settings chosen = options_->given;
+    chosen.insert(options_->scoring.begin(), options_->scoring.end());
+    model->set_scoring(scoring_options(*model, chosen));
     return model;
   }
 
-  Settings identity() const override {
-    Settings identity = settings_of(augmentation_);
-    identity.merge(decoding_.search_settings());
-    identity.merge(identity_of(features_));
-    identity.merge(identity_of(*labels_));
-    identity.merge(settings_of(text_));
-    identity["allow-unk"] = fmt::format("{}", label_source_.allows_unknown());
-    identity["noise audio"] = hash_text(augmenter_->noise_fingerprint());
-    identity["scored as"] = scored_as_;
+  RunIdentity identity() const override {
+    RunIdentity identity{.settings = settings_of(augmentation_), .scoring = scoring_};
+    identity.settings.merge(decoding_.search_settings());
+    identity.settings.merge(settings_of(text_));
+    identity.settings["allow-unk"] = fmt::format("{}", label_source_.allows_unknown());
+    identity.data["noise audio"] = {Fingerprint::of(augmenter_->noise_fingerprint())};
+    add_to_identity(features_, identity);
+    add_to_identity(*labels_, identity);
     return identity;
   }
 
@@ -124,6 +131,11 @@ class RecognitionTask final : public Task {
     sets.reserve(validation_.size());
     for (const auto& [name, corpus] : validation_) sets.push_back({name, &corpus});
     return sets;
+  }
+
+  void write_split(const std::filesystem::path& folder) const override {
+    if (options_->val_manifests.empty() && !validation_.empty())
+      write_split_files(folder, train_, validation_.front().second);
   }
 
   Scores validate(Communicator& ranks, const Model& model, const ValidationSet& set,
@@ -182,7 +194,7 @@ class RecognitionTask final : public Task {
       validation_.emplace_back(manifest, std::move(corpus));
     }
     constexpr int64_t kLeastRowsToHoldOut = 20;
-    if (const std::optional<data::HoldOut> how = plan_hold_out(*options_, train_.size(), kLeastRowsToHoldOut)) {
+    if (const auto how = plan_hold_out(*options_, train_, train_.size(), kLeastRowsToHoldOut)) {
       if (data::Corpus held = train_.hold_out(*how); !held.empty())
         validation_.emplace_back("held out", std::move(held));
     }
@@ -235,7 +247,7 @@ class RecognitionTask final : public Task {
   data::FeatureOptions features_;
   std::optional<data::Labels> labels_;
   double origin_clip_seconds_ = 0;
-  std::string scored_as_;
+  Settings scoring_;
   data::Corpus train_;
   std::optional<data::Augmenter> augmenter_;
   std::unique_ptr<data::FeatureCache> cache_;

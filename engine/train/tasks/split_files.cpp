@@ -7,12 +7,12 @@ namespace {
 
 void write_field_lines(const std::filesystem::path& path, const data::Corpus& corpus,
                        std::string_view data::Utterance::*field) {
-  constexpr size_t kBlockBytes = 1 << 20;
+  constexpr size_t kBytesPerWrite = 1 << 20;
   AtomicFile file(path);
   std::string block;
   for (const data::Utterance& utterance : corpus) {
     (block += utterance.*field) += '\n';
-    if (block.size() < kBlockBytes) continue;
+    if (block.size() < kBytesPerWrite) continue;
     file.write(block);
     block.clear();
   }

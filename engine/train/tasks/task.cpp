@@ -11,19 +11,24 @@ void Task::measure_sets(const std::function<data::ItemSizes(const data::Corpus&)
   for (const ValidationSet& set : validation_sets()) sizes_[set.corpus] = measure(*set.corpus);
 }
 
-std::optional<data::HoldOut> Task::plan_hold_out(const TrainOptions& options, int64_t rows, int64_t least_rows) {
-  constexpr double kMostRowsByDefault = 500;
-  const bool is_default = !options.given.contains("val-fraction") && !options.began_in_format_1;
+std::optional<data::HoldOut> Task::plan_hold_out(const TrainOptions& options, const data::Corpus& rows, int64_t units,
+                                                 int64_t least_units) {
+  constexpr double kMostUnitsByDefault = 500;
   held_out_fraction_ = options.settings.val_fraction;
-  if (!options.val_manifests.empty()) return std::nullopt;
-  if (is_default)
-    held_out_fraction_ =
-        rows < least_rows ? 0 : std::min(held_out_fraction_, kMostRowsByDefault / static_cast<double>(rows));
-  if (held_out_fraction_ == 0) return std::nullopt;
+  if (!options.val_manifests.empty() || held_out_fraction_ == 0) return std::nullopt;
+  if (options.settled_split) settled_split_ = options.settled_split(rows);
+  const bool is_default = !options.given.contains("val-fraction") && !settled_split_;
+  if (is_default) {
+    if (units < least_units) {
+      held_out_fraction_ = 0;
+      return std::nullopt;
+    }
+    held_out_fraction_ = std::min(held_out_fraction_, kMostUnitsByDefault / static_cast<double>(units));
+  }
   return data::HoldOut{.fraction = held_out_fraction_,
                        .key = RandomKey(options.settings.seed) / "hold out",
                        .is_default = is_default,
-                       .by_position = options.began_in_format_1};
+                       .settled = settled_split_};
 }
 
 void report_set(std::string_view role, const data::Corpus& corpus, std::string_view item, const data::SkipLimit& limit,

@@ -1,15 +1,18 @@
 // What a run learns from and is judged on. The trainer knows recognition and diarization only through this.
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "engine/comm/communicator.h"
 #include "engine/model/model.h"
+#include "engine/train/run/identity.h"
 #include "engine/train/run/observer.h"
 #include "engine/train/run/options.h"
 
@@ -32,6 +35,8 @@ class Task {
   virtual void describe(OptionList& list) = 0;
   // Its defaults that follow from its other options, and from the model to go on from, which may be null.
   virtual Settings implied_defaults(const Model* origin) const = 0;
+  // What it makes of the trainer's defaults in fine-tuning.
+  virtual Settings fine_tuning_defaults(const Model& /*origin*/) const { return {}; }
   // Reads the manifests, with `threads` probing the files, and reports all that can be found wrong before step 1. Rows
   // that the architecture cannot learn from are skipped. Throws if nothing is left. `origin` is the model to go on
   // from, or null. `options` must outlive the task.
@@ -41,7 +46,7 @@ class Task {
   // With the features, labels and decoding settings of this run, and no weights yet.
   virtual std::unique_ptr<Model> make_model(Architecture& architecture) const = 0;
   // All that decides the result and is neither in TrainSettings, the architecture nor the lists of items.
-  virtual Settings identity() const = 0;
+  virtual RunIdentity identity() const = 0;
 
   // The items that an epoch uses once each: utterances, or chunks of conversations.
   virtual const data::Corpus& training_set() const = 0;
@@ -56,6 +61,10 @@ class Task {
   virtual std::vector<ValidationSet> validation_sets() const = 0;
   // The --val-fraction in force.
   double held_out_fraction() const { return held_out_fraction_; }
+  // What TrainOptions::settled_split gave.
+  const std::optional<data::Split>& settled_split() const { return settled_split_; }
+  // Leaves in the save folder what a user needs to know of the rows that were held out, if any were.
+  virtual void write_split(const std::filesystem::path& /*folder*/) const {}
   // Every rank calls this together and gets the same scores. `on_batch` sees each global batch, without its features.
   virtual Scores validate(Communicator& ranks, const Model& model, const ValidationSet& set,
                           const std::function<void(const data::Batch&)>& on_batch) const = 0;
@@ -63,15 +72,17 @@ class Task {
   virtual std::optional<Sample> sample(Stream& stream, const Model& model, RandomKey key) const = 0;
 
  protected:
-  // For read(): how to hold a validation set out of so many `rows`, if at all. Where only a default asks for one, it
-  // stays small, and fewer than `least_rows` give none.
-  std::optional<data::HoldOut> plan_hold_out(const TrainOptions& options, int64_t rows, int64_t least_rows);
+  // For read(): how to hold a validation set out of `rows`, if at all. They count as so many `units`, such as speakers.
+  // Where only a default asks for one, it stays small, and fewer than `least_units` give none.
+  std::optional<data::HoldOut> plan_hold_out(const TrainOptions& options, const data::Corpus& rows, int64_t units,
+                                             int64_t least_units);
   // For the end of read(): measures the training set and the validation sets, once.
   void measure_sets(const std::function<data::ItemSizes(const data::Corpus&)>& measure);
 
  private:
   std::map<const data::Corpus*, data::ItemSizes> sizes_;
   double held_out_fraction_ = 0;
+  std::optional<data::Split> settled_split_;
 };
 
 // For read(): names the skipped rows of a set, throws if they are too many, and says how large it is, counted in

@@ -1,9 +1,9 @@
 // What a training step asks of the CUDA runtime. Only the simulator can count it.
 #include <gtest/gtest.h>
 
-#include "engine/train/step/step.h"
 #include "tests/cuda_sim/simulator.h"
 #include "tests/support/device/specimens.h"
+#include "tests/support/device/whole_batch_step.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
@@ -16,7 +16,7 @@ void expect_steady_steps(const Specimen& specimen, const StepOptions& options, P
   const auto stream = kernels::open_stream(Device::cuda(1), {.precision = precision});
   const auto model = specimen.make_model(*stream);
   SoloCommunicator alone(*stream);
-  TrainStep step(alone, *model, options);
+  WholeBatchStep step(alone, *model, options);
   if (step.loss_scale()) step.loss_scale()->factor = 64;
   // As in the trainer, each batch starts to travel during the step before its own.
   SharedBatch batch = share_batch(alone, made_up_batch(*model, {40, 33, 36}));
@@ -65,7 +65,7 @@ int64_t launches_in_a_step(const Specimen& specimen, const Lengths& lengths, Pre
   const auto stream = kernels::open_stream(Device::cuda(0), {.precision = precision});
   const auto model = specimen.make_model(*stream);
   SoloCommunicator alone(*stream);
-  TrainStep step(alone, *model, {});
+  WholeBatchStep step(alone, *model, {});
   const sim::Counters before = sim::counters();
   step(made_up_batch(*model, lengths), 1e-3, kKey);
   const sim::Counters made = sim::counters() - before;

@@ -4,9 +4,9 @@
 
 #include "engine/comm/ranks.h"
 #include "engine/nn/layers.h"
-#include "engine/train/step/step.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/device/specimens.h"
+#include "tests/support/device/whole_batch_step.h"
 
 namespace ds::test::freezing_test {
 namespace {
@@ -31,7 +31,7 @@ Outcome one_step(Communicator& ranks, const Specimen& specimen, const Chosen& fr
   Stream& stream = ranks.stream();
   const auto model = specimen.make_model(stream, frozen);
   Outcome outcome{.before = values_of(*model, stream)};
-  TrainStep step(ranks, *model, {.optimizer = {.weight_decay = 0.1}, .bucket_size = 200});
+  WholeBatchStep step(ranks, *model, {.optimizer = {.weight_decay = 0.1}, .bucket_size = 200});
   outcome.gradient_norm = step(made_up_batch(*model, {33, 25}), 0.01, kKey).gradient_norm;
   outcome.after = values_of(*model, stream);
   for (const Parameter& p : model->parameters().all()) {

@@ -214,7 +214,7 @@ TEST_F(RunLogTest, TheReportNeedsNoOtherFileAndReloadsOnlyWhileLive) {
 
 TEST_F(RunLogTest, UsersTextStaysText) {
   RunDescription run = description();
-  run.model = run.devices = run.settings["<u>"] = "<u>";
+  run.model = run.devices = run.identity.settings["<u>"] = "<u>";
   RunLog log(folder_.path(), run, 0);
   log.add_sample(1, {.reference = "</dd><u> & \"{{charts}}\"", .hypothesis = "שלום 你好\x01"});
   log.add_sample(2, {.reference = "caf\xE9", .hypothesis = ""});

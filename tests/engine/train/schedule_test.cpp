@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "engine/optim/epsilon_schedule.h"
+
 namespace ds::test::schedule_test {
 namespace {
 
@@ -41,6 +43,18 @@ TEST(Schedule, NoamPeaksAtTheEndOfItsWarmUpAndMayLag) {
 }
 
 TEST(Schedule, ARunOfOneStepStillLearns) { EXPECT_EQ(Schedule({.lr = 1, .decay = Decay::linear}, 1).lr(0, 0), 1); }
+
+TEST(EpsilonSchedule, ShrinksWithEachRecoveryButOnlyForAdadelta) {
+  const EpsilonOptions options{.decay = 0.01, .reload_best = false};
+  const EpsilonSchedule schedule(options, {.kind = OptimizerKind::adadelta, .epsilon = 1e-8});
+  EXPECT_EQ(schedule.scale(0), 1);
+  EXPECT_DOUBLE_EQ(schedule.scale(2), 1e-4);
+  const Recovery second = schedule.next_recovery(1).value_or(Recovery{.reloads_best = true});
+  EXPECT_EQ(second.change, "an eps of 1e-12");
+  EXPECT_FALSE(second.reloads_best);
+  EXPECT_FALSE(EpsilonSchedule(options, {.kind = OptimizerKind::adam}).next_recovery(0));
+  EXPECT_FALSE(EpsilonSchedule({}, {.kind = OptimizerKind::adadelta}).next_recovery(0));
+}
 
 }  // namespace
 }  // namespace ds::test::schedule_test

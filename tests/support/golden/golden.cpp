@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/train/step/step.h"
+#include "tests/support/device/whole_batch_step.h"
 #include "tests/support/files.h"
 
 namespace ds::test {
@@ -115,7 +115,7 @@ data::Batch batch_of(const Golden& golden, const std::string& features, const st
 
 void expect_one_step_matches(Stream& stream, Model& model, const Golden& golden) {
   SoloCommunicator alone(stream);
-  TrainStep step(alone, model, step_options_of(golden));
+  WholeBatchStep step(alone, model, step_options_of(golden));
   const double loss = golden.facts.at("loss");
   EXPECT_NEAR(step(batch_of(golden), 0, RandomKey(0)).loss, loss, loss * golden.tolerance("loss_rel"));
   expect_first_step_matches(stream, golden, model);
@@ -123,7 +123,7 @@ void expect_one_step_matches(Stream& stream, Model& model, const Golden& golden)
 
 void expect_three_steps_match(Stream& stream, Model& model, const Golden& weights, const Golden& golden) {
   SoloCommunicator alone(stream);
-  TrainStep step(alone, model, step_options_of(golden));
+  WholeBatchStep step(alone, model, step_options_of(golden));
   for (int i = 0; i < 3; ++i) {
     const StepResult result = step(batch_of(golden), lr_of(golden, i), RandomKey(0));
     const double loss = golden.facts.at("loss_per_step").at(i);
