@@ -2,8 +2,8 @@
 file(GLOB network_sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER network_sources EXCLUDE REGEX "/(import|open)/[^/]*$|/(import[^/]*|family)\\.cpp$")
 add_library(ds_networks STATIC ${network_sources})
-target_link_libraries(ds_networks PUBLIC ds_model)
+target_link_libraries(ds_networks PUBLIC ds_model ds_infer_options)
 
 ds_library(ds_pytorch_files SOURCES import/pytorch/*.cpp PUBLIC ds_engine PRIVATE PkgConfig::Zip)
 ds_library(ds_models SOURCES *.cpp import/*.cpp open/*.cpp */import*.cpp */family.cpp
-           PUBLIC ds_networks ds_pytorch_files ds_infer_options PRIVATE ds_hub nlohmann_json::nlohmann_json yaml-cpp)
+           PUBLIC ds_networks ds_pytorch_files PRIVATE ds_hub nlohmann_json::nlohmann_json yaml-cpp)

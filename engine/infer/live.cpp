@@ -18,7 +18,6 @@ std::unique_ptr<NetworkStream> streaming_network(const Model& model) {
 }  // namespace
 
 std::string why_cannot_stream(const Model& model) {
-  if (model.job() != Job::recognition) return "a diarizer cannot stream: it compares the speakers of a whole recording";
   std::vector<std::string> reasons = {model.network().why_not_streaming(),
                                       data::why_not_live(model.features().options())};
   std::erase(reasons, "");

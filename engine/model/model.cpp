@@ -28,6 +28,7 @@ Model::Model(Architecture& architecture, const data::FeatureOptions& features, s
              Settings decoding)
     : job_(architecture.job()),
       architecture_name_(architecture.name()),
+      why_no_labels_(architecture.why_no_labels()),
       architecture_settings_(settings_of<Architecture&>(architecture)),
       features_(features),
       labels_(std::move(labels)),
@@ -35,9 +36,7 @@ Model::Model(Architecture& architecture, const data::FeatureOptions& features, s
       network_(architecture.build(Scope(parameters_), ends_of(features_, labels_))) {}
 
 const data::Labels& Model::labels() const {
-  if (!labels_ && job_ == Job::recognition)
-    fail("this model was only pretrained, and has no output layer; train one with dsengine-train --finetune-from");
-  if (!labels_) fail("a model of --arch {} tells speakers apart, and cannot transcribe", architecture_name_);
+  if (!labels_) throw Error(why_no_labels_);
   return *labels_;
 }
 

@@ -54,7 +54,7 @@ class Model {
 
  private:
   Job job_;
-  std::string architecture_name_;
+  std::string architecture_name_, why_no_labels_;
   Settings architecture_settings_;
   data::FeatureExtractor features_;
   std::optional<data::Labels> labels_;

@@ -108,7 +108,7 @@ std::unique_ptr<Model> declare_model(const SafetensorsFile& file, const Architec
     apply_settings(features, json_field<Settings>(metadata, "feature_options"));
     if (features.uses_cmvn()) features.cmvn = data::Cmvn::from_text(field(metadata, "cmvn"));
     std::optional<data::Labels> labels;
-    if (architecture->job() == Job::recognition) labels = stored_labels(metadata, *architecture);
+    if (architecture->takes_labels()) labels = stored_labels(metadata, *architecture);
     Settings decoding =
         metadata.contains("decode_options") ? json_field<Settings>(metadata, "decode_options") : Settings();
     auto model = std::make_unique<Model>(*architecture, features, std::move(labels), std::move(decoding));
@@ -145,7 +145,7 @@ Metadata metadata_of(const Model& model) {
                        {"feature_options", json(settings_of(model.features().options())).dump()},
                        {"decode_options", json(model.decoding()).dump()}};
   if (model.features().options().uses_cmvn()) metadata["cmvn"] = model.features().options().cmvn.text();
-  if (model.job() == Job::recognition) store_labels(model.labels().spec(), metadata);
+  if (model.has_labels()) store_labels(model.labels().spec(), metadata);
   if (!model.scoring().empty()) metadata["scoring_options"] = json(model.scoring()).dump();
   if (model.longest_clip_seconds() > 0) metadata["longest_clip"] = json(model.longest_clip_seconds()).dump();
   return metadata;

@@ -87,6 +87,7 @@ struct NetworkEnds {
   std::vector<int64_t> label_counts;
 };
 
+// Only what picks a task, a test set or the like may look at it. All else asks the object that was picked.
 enum class Job { recognition, diarization };
 
 // An architecture's own options, and the network that they describe.
@@ -97,6 +98,8 @@ class Architecture {
   // The value of --arch.
   virtual std::string name() const = 0;
   virtual Job job() const { return Job::recognition; }
+  // Whether its classes are labels, which its files must then have.
+  virtual bool takes_labels() const { return true; }
   virtual LabelScheme label_scheme() const { return LabelScheme::blank; }
   // What its network's has_ctc() and has_decoder() will say.
   virtual bool trains_ctc() const { return job() == Job::recognition; }
@@ -106,6 +109,11 @@ class Architecture {
   virtual Settings defaults() const { return {}; }
   // Those that take their place in fine-tuning. They may also be of its own options, such as layer drop.
   virtual Settings fine_tuning_defaults() const { return {}; }
+  // Every setting of how its output is decoded: those `stored`, and on top such of the `given` options as are any.
+  // Throws UsageError for a wrong value, and for a stored name that is none of them.
+  virtual Settings decoding(const Settings& stored, const Settings& given) const;
+  // What to tell someone who wants text from a model that has no labels.
+  virtual std::string why_no_labels() const;
   // The width whose inverse square root scales the Noam schedule.
   virtual int32_t noam_width(int32_t feature_width) const { return feature_width; }
   // Declares the network's parameters in `scope`. Throws UsageError if the options contradict each other.

@@ -4,7 +4,6 @@
 
 #include <set>
 
-#include "common/strings.h"
 #include "engine/runner/message.h"
 
 namespace ds {
@@ -23,12 +22,6 @@ void require_agreement(Communicator& ranks, const Settings& settings) {
     }
   }
 }
-
-std::string describe_contents(const data::Corpus& corpus) {
-  return fmt::format("{} with hash {:016x}", counted(corpus.size(), "utterance"), corpus.fingerprint());
-}
-
-std::string describe_audio(const data::Corpus& corpus) { return hash_text(corpus.content_fingerprint()); }
 
 std::string describe_devices(Communicator& ranks) {
   constexpr int kMostNamed = 8;

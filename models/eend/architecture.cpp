@@ -1,5 +1,6 @@
 #include "models/eend/architecture.h"
 
+#include "engine/infer/options/diarize_options.h"
 #include "kernels/bce_pit/bce_pit.h"
 #include "models/eend/network.h"
 
@@ -71,6 +72,12 @@ Settings Eend::fine_tuning_defaults() const {
   return {{"lr", "1e-5"},           {"epochs", "20"},      {"lr-schedule", "anneal"},
           {"learning-anneal", "1"}, {"warmup-steps", "0"}, {"batch-size", "16"}};
 }
+
+Settings Eend::decoding(const Settings& stored, const Settings& given) const {
+  return settings_of(overlay<DiarizeOptions>(stored, given));
+}
+
+std::string Eend::why_no_labels() const { return "a model of --arch eend tells speakers apart, and cannot transcribe"; }
 
 std::unique_ptr<Network> Eend::build(const Scope& scope, const NetworkEnds& ends) const {
   if (encoder == EendEncoder::transformer && hidden_size % heads != 0)

@@ -26,9 +26,12 @@ class Eend final : public Architecture {
 
   std::string name() const override { return "eend"; }
   Job job() const override { return Job::diarization; }
+  bool takes_labels() const override { return false; }
   void describe(OptionList& list) override;
   Settings defaults() const override;
   Settings fine_tuning_defaults() const override;
+  Settings decoding(const Settings& stored, const Settings& given) const override;
+  std::string why_no_labels() const override;
   int32_t noam_width(int32_t /*feature_width*/) const override { return hidden_size; }
   std::unique_ptr<Network> build(const Scope& scope, const NetworkEnds& ends) const override;
 };

@@ -7,8 +7,6 @@
 #include <set>
 
 #include "common/profile.h"
-#include "engine/decode/decode.h"
-#include "engine/infer/options/diarize_options.h"
 #include "models/import/blank.h"
 #include "models/import/hugging_face_folder.h"
 #include "models/open/hugging_face.h"
@@ -33,11 +31,10 @@ void settle(Options& options, const Settings& defaults, const Settings& recorded
 }
 
 // Only what the architecture or the importer decides.
-template <class Options>
-Settings settled(const Settings& defaults, const Settings& recorded) {
-  Options options;
-  settle(options, defaults, recorded, {});
-  Settings settings = settings_of(options);
+Settings settled_decoding(const Architecture& architecture, const Settings& defaults, const Settings& recorded) {
+  Settings others = defaults;
+  std::erase_if(others, [&](const auto& item) { return recorded.contains(item.first); });
+  Settings settings = architecture.decoding(recorded, others);
   std::erase_if(settings,
                 [&](const auto& item) { return !defaults.contains(item.first) && !recorded.contains(item.first); });
   return settings;
@@ -57,14 +54,12 @@ std::unique_ptr<Model> declare_foreign(const ForeignModel& foreign, const Settin
     features.cmvn = foreign.cmvn;
   }
 
-  if (architecture->job() == Job::diarization) {
-    return std::make_unique<Model>(*architecture, features, std::nullopt,
-                                   settled<DiarizeOptions>(defaults, foreign.decoding));
-  }
   if (foreign.is_bare_encoder) return std::make_unique<Model>(*architecture, features, std::nullopt);
-  if (!foreign.labels) fail("it has no labels");
-  return std::make_unique<Model>(*architecture, features, data::Labels(*foreign.labels),
-                                 settled<DecodeOptions>(defaults, foreign.decoding));
+  if (!foreign.labels && architecture->takes_labels()) fail("it has no labels");
+  std::optional<data::Labels> labels;
+  if (foreign.labels) labels.emplace(*foreign.labels);
+  return std::make_unique<Model>(*architecture, features, std::move(labels),
+                                 settled_decoding(*architecture, defaults, foreign.decoding));
 }
 
 std::string first_few(const std::vector<std::string>& items) {

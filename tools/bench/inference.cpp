@@ -41,7 +41,12 @@ Decisions greedy_symbols(Context& ctx, const Model& model, const NetworkOutput& 
 
 }  // namespace
 
-void infer(Communicator& ranks, const Model& model, const SharedBatch& batch) {
+void infer_speakers(Communicator& ranks, const Model& model, const SharedBatch& batch) {
+  Context ctx(ranks.stream(), Mode::inference);
+  from_each_rank(ranks, speakers_talking(ctx, model, model.forward(ctx, batch.mine, nullptr)));
+}
+
+void infer_text(Communicator& ranks, const Model& model, const SharedBatch& batch) {
   if (model.network().has_ctc()) {
     recognize(ranks, model, batch, decode_options(model));
     return;
@@ -49,8 +54,7 @@ void infer(Communicator& ranks, const Model& model, const SharedBatch& batch) {
   Context ctx(ranks.stream(), Mode::inference);
   const NetworkOutput output = model.forward(ctx, batch.mine, nullptr);
   const int longest_target = *std::max_element(batch.whole.target_lengths.begin(), batch.whole.target_lengths.end());
-  from_each_rank(ranks, model.job() == Job::diarization ? speakers_talking(ctx, model, output)
-                                                        : greedy_symbols(ctx, model, output, longest_target));
+  from_each_rank(ranks, greedy_symbols(ctx, model, output, longest_target));
 }
 
 }  // namespace ds::cli

@@ -7,6 +7,8 @@ namespace ds::cli {
 
 // The forward pass and a greedy decision, gathered from all ranks. An attention decoder with random weights could stop
 // anywhere, so it gives each utterance as many symbols as the batch's longest target has.
-void infer(Communicator& ranks, const Model& model, const SharedBatch& batch);
+void infer_text(Communicator& ranks, const Model& model, const SharedBatch& batch);
+// The same for who talks in each frame.
+void infer_speakers(Communicator& ranks, const Model& model, const SharedBatch& batch);
 
 }  // namespace ds::cli

@@ -9,7 +9,6 @@
 #include "kernels/base/cpu/instruction_set.h"
 #include "tools/bench/front_end.h"
 #include "tools/bench/indexing.h"
-#include "tools/bench/inference.h"
 #include "tools/bench/peak.h"
 #include "tools/bench/streaming.h"
 #include "tools/bench/workload.h"
@@ -93,7 +92,7 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
   const Workload workload = workloads().at(options.workload);
   const std::unique_ptr<Model> model = make_model(workload, options.dropout);
   model->parameters().initialise(stream, seed / "weights");
-  const SharedBatch batch = share_batch(ranks, synthetic_batch(*model, options.lengths, seed / "batch"));
+  const SharedBatch batch = share_batch(ranks, synthetic_batch(workload, *model, options.lengths, seed / "batch"));
 
   std::vector<double> seconds, losses;
   if (options.job == Work::train) {
@@ -104,7 +103,7 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
       if (step >= options.warmup) losses.push_back(result.loss);
     });
   } else {
-    seconds = time_steps(options, ranks, [&](int /*step*/) { infer(ranks, *model, batch); });
+    seconds = time_steps(options, ranks, [&](int /*step*/) { workload.exercise.infer(ranks, *model, batch); });
   }
   if (ranks.rank() != 0) return;
 

@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "models/registry.h"
+#include "tools/bench/inference.h"
 
 namespace ds::cli {
 namespace {
@@ -40,7 +41,8 @@ Workload eend() {
           .optimizer = {.kind = OptimizerKind::adam, .max_norm = 5},
           .lr = 1e-4,
           .defaults = {{"dropout", "0.1"}, {"lengths", "500,500,500,500,500,500,500,500"}},
-          .dropout_options = {"transformer-encoder-dropout"}};
+          .dropout_options = {"transformer-encoder-dropout"},
+          .exercise = kDiarizing};
 }
 
 // Layer drop is off, so that every step does the same work.
@@ -71,12 +73,13 @@ int frames_per_second(const Model& model) {
   return static_cast<int>(std::lround(1 / model.features().frame_seconds()));
 }
 
-std::vector<int> random_target(const Model& model, int frames, Random& random) {
-  if (model.job() == Job::diarization) {
-    std::vector<int> masks(frames);
-    for (int& mask : masks) mask = static_cast<int>(random.below(1 << kSpeakers));
-    return masks;
-  }
+std::vector<int> random_speakers(const Model& /*model*/, int frames, Random& random) {
+  std::vector<int> masks(frames);
+  for (int& mask : masks) mask = static_cast<int>(random.below(1 << kSpeakers));
+  return masks;
+}
+
+std::vector<int> random_labels(const Model& model, int frames, Random& random) {
   // The special symbols come first.
   const data::Labels& labels = model.labels();
   const int first = std::max({labels.blank(), labels.start(), labels.end()}) + 1;
@@ -86,6 +89,9 @@ std::vector<int> random_target(const Model& model, int frames, Random& random) {
 }
 
 }  // namespace
+
+const Exercise kTranscribing = {random_labels, infer_text};
+const Exercise kDiarizing = {random_speakers, infer_speakers};
 
 std::vector<Workload> workloads() {
   return {deepspeech2("ds2-gru", {}),
@@ -105,7 +111,6 @@ std::vector<std::string> workload_names() {
 
 std::unique_ptr<Model> make_model(const Workload& workload, double dropout) {
   const std::unique_ptr<Architecture> architecture = make_architecture(workload.architecture);
-  const bool diarizes = architecture->job() == Job::diarization;
   Settings settings = workload.settings;
   for (const std::string& name : workload.dropout_options) settings[name] = fmt::format("{}", dropout);
   apply_settings(*architecture, settings);
@@ -113,11 +118,12 @@ std::unique_ptr<Model> make_model(const Workload& workload, double dropout) {
   apply_settings(features, workload.features);
   const std::string_view alphabet = workload.alphabet;
   std::optional<data::Labels> labels;
-  if (!diarizes) labels = data::Labels::from_texts({&alphabet, 1}, architecture->label_scheme());
+  if (architecture->takes_labels()) labels = data::Labels::from_texts({&alphabet, 1}, architecture->label_scheme());
   return std::make_unique<Model>(*architecture, features, std::move(labels));
 }
 
-data::Batch synthetic_batch(const Model& model, const std::vector<int>& lengths, RandomKey key) {
+data::Batch synthetic_batch(const Workload& workload, const Model& model, const std::vector<int>& lengths,
+                            RandomKey key) {
   Random random(key);
   const bool takes_samples = model.features().options().kind == data::FeatureKind::waveform;
   data::Batch batch;
@@ -128,7 +134,7 @@ data::Batch synthetic_batch(const Model& model, const std::vector<int>& lengths,
     for (int64_t i = 0; i < int64_t{frames} * model.features().width(); ++i) {
       batch.features.push_back(static_cast<float>(std::numbers::sqrt3 * random.uniform(-1, 1)));  // of variance 1
     }
-    batch.add_target(random_target(model, frames, random));
+    batch.add_target(workload.exercise.random_target(model, frames, random));
   }
   return batch;
 }

@@ -7,8 +7,20 @@
 
 #include "engine/model/model.h"
 #include "engine/optim/optimizer.h"
+#include "engine/runner/shared_batch.h"
 
 namespace ds::cli {
+
+// What a workload's batches are trained towards, and what inference makes of them.
+struct Exercise {
+  std::vector<int> (*random_target)(const Model& model, int frames, Random& random);
+  void (*infer)(Communicator& ranks, const Model& model, const SharedBatch& batch);
+};
+
+// 12 random labels a second.
+extern const Exercise kTranscribing;
+// Two speakers who each talk in half of the frames.
+extern const Exercise kDiarizing;
 
 struct Workload {
   std::string name, architecture;
@@ -19,6 +31,7 @@ struct Workload {
   double lr = 0;
   Settings defaults;  // for the benchmark's own options
   std::vector<std::string> dropout_options = {"dropout"};
+  Exercise exercise = kTranscribing;
 };
 
 std::vector<Workload> workloads();
@@ -27,9 +40,9 @@ std::vector<std::string> workload_names();
 // Not yet initialised.
 std::unique_ptr<Model> make_model(const Workload& workload, double dropout);
 
-// Random features for utterances of so many frames, or for a waveform so many times 10 ms. A recogniser gets 12 random
-// labels a second, and a diarizer two speakers who each talk in half of the frames.
-data::Batch synthetic_batch(const Model& model, const std::vector<int>& lengths, RandomKey key);
+// Random features and targets for utterances of so many frames, or for a waveform so many times 10 ms.
+data::Batch synthetic_batch(const Workload& workload, const Model& model, const std::vector<int>& lengths,
+                            RandomKey key);
 
 int64_t peak_rss_mib();
 

@@ -5,24 +5,18 @@
 #include <optional>
 #include <vector>
 
-#include "engine/infer/options/diarize_options.h"
 #include "engine/infer/transcribe.h"
 #include "engine/runner/gather.h"
 #include "tools/capi/boundary.h"
+#include "tools/capi/model_kind.h"
 
 namespace ds::capi {
-
-// How a model's output is read. A recogniser uses the first two, and a diarizer the last.
-struct ReadingRules {
-  DecodeOptions decoding;
-  CutOptions cutting;
-  DiarizeOptions diarizing;
-};
 
 // Nothing in it changes once it is loaded.
 struct LoadedModel {
   std::unique_ptr<Stream> stream;  // holds the weights, and does no more work
   std::unique_ptr<const Model> model;
+  const ModelKind* kind = nullptr;
   Warn warn;  // never empty
   Settings given;
   ReadingRules rules;
@@ -31,6 +25,7 @@ struct LoadedModel {
 
   // With `more` on top of `given`. Throws UsageError for a setting that is unknown or wrong.
   ReadingRules rules_with(const Settings& more) const;
+  bool can(uint32_t ability) const { return (info.abilities & ability) != 0; }
   // Throws a Refusal that says why not.
   void require(uint32_t ability) const;
 };

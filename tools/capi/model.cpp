@@ -1,8 +1,5 @@
 #include <fmt/format.h>
 
-#include "engine/infer/decode_options.h"
-#include "engine/infer/diarize.h"
-#include "engine/infer/live.h"
 #include "kernels/base/device_name.h"
 #include "models/open/open_model.h"
 #include "tools/capi/handles.h"
@@ -11,52 +8,34 @@ namespace ds::capi {
 namespace {
 
 // Refuses a name that the model has no use for, and warns of a setting that others make idle.
-void check_settings(const Model& model, const Settings& earlier, const Settings& given, const Warn& warn) {
+void check_settings(const LoadedModel& loaded, const Settings& earlier, const Settings& given) {
+  const Model& model = *loaded.model;
   ReadingRules rules;
   OptionList list;
-  if (model.job() == Job::diarization) {
-    rules.diarizing.describe(list);
-  } else {
-    rules.decoding.describe(list);
-    rules.cutting.describe(list);
-  }
+  loaded.kind->describe(rules, list);
   list.apply_defaults(model.decoding());
   list.apply_defaults({{"lm-path", model.bundled_lm_path()}});
   list.apply_defaults(earlier);
   list.apply(given);
   rules.cutting.channel_choice();
-  list.warn_about_unused(warn);
-  if (model.job() == Job::recognition && !model.network().has_decoder()) warn_about_lone_ctc(given, warn);
-}
-
-ReadingRules rules_of(const Model& model, const Settings& given, const Warn& warn,
-                      const DecodeOptions* earlier = nullptr) {
-  if (model.job() == Job::diarization) return {.diarizing = diarize_options(model, given, warn)};
-  return {.decoding = decode_options(model, given, warn, earlier), .cutting = overlay<CutOptions>({}, given)};
-}
-
-uint32_t abilities_of(const Model& model) {
-  if (model.job() == Job::diarization) return DS_CAN_DIARIZE;
-  uint32_t abilities = DS_CAN_TRANSCRIBE;
-  if (model.network().has_ctc()) abilities |= DS_HAS_LOG_PROBS;
-  if (why_cannot_stream(model).empty()) abilities |= DS_CAN_STREAM;
-  return abilities;
+  list.warn_about_unused(loaded.warn);
+  loaded.kind->warn_about_idle(model, given, loaded.warn);
 }
 
 void fill_info(LoadedModel& loaded) {
   const Model& model = *loaded.model;
-  const bool has_labels = model.job() == Job::recognition;
-  for (int id = 0; has_labels && id < model.labels().size(); ++id) {
-    const data::LabelSpec& spec = model.labels().spec();
+  const data::Labels* labels = loaded.kind->labels(model);
+  for (int id = 0; labels != nullptr && id < labels->size(); ++id) {
+    const data::LabelSpec& spec = labels->spec();
     loaded.labels.push_back((spec.stand_ins.contains(id) ? spec.stand_ins.at(id) : spec.symbols[id]).c_str());
   }
   loaded.info = {.architecture = model.architecture_name().c_str(),
-                 .abilities = abilities_of(model),
+                 .abilities = loaded.kind->abilities(model),
                  .sample_rate = model.features().options().sample_rate,
                  .frame_seconds = model.frame_seconds(),
                  .labels = loaded.labels.data(),
                  .label_count = static_cast<int32_t>(loaded.labels.size()),
-                 .blank = has_labels ? model.labels().blank() : -1};
+                 .blank = labels != nullptr ? labels->blank() : -1};
 }
 
 std::unique_ptr<Model> read_model(const std::string& path, const LoadedModel& loaded) try {
@@ -85,8 +64,9 @@ std::unique_ptr<ds_model> load(const std::string& path, const ds_model_options& 
   const Model& model = *loaded->model;
   if (model.features().options().kind == data::FeatureKind::ready)
     throw Refusal(DS_UNSUPPORTED, path + " was trained on ready-made features, and cannot compute them from audio");
-  check_settings(model, {}, loaded->given, loaded->warn);
-  loaded->rules = rules_of(model, loaded->given, loaded->warn);
+  loaded->kind = &kind_of(model);
+  check_settings(*loaded, {}, loaded->given);
+  loaded->rules = loaded->kind->rules(model, loaded->given, loaded->warn, /*earlier=*/nullptr);
   fill_info(*loaded);
   warm_up(*loaded->stream, model);
   return std::make_unique<ds_model>(ds_model{loaded});
@@ -96,20 +76,14 @@ std::unique_ptr<ds_model> load(const std::string& path, const ds_model_options& 
 
 ReadingRules LoadedModel::rules_with(const Settings& more) const {
   if (more.empty()) return rules;
-  check_settings(*model, given, more, warn);
+  check_settings(*this, given, more);
   Settings all = more;
   all.insert(given.begin(), given.end());
-  return rules_of(*model, all, warn, &rules.decoding);
+  return kind->rules(*model, all, warn, &rules.decoding);
 }
 
 void LoadedModel::require(uint32_t ability) const {
-  if ((info.abilities & ability) != 0) return;
-  if (ability == DS_CAN_STREAM) throw Refusal(DS_UNSUPPORTED, why_cannot_stream(*model));
-  const char* why = ability == DS_CAN_DIARIZE ? "transcribes speech, and cannot tell speakers apart"
-                    : model->job() == Job::diarization
-                        ? "tells speakers apart, and cannot transcribe"
-                        : "has no CTC output, which alignment and log-probabilities need";
-  throw Refusal(DS_UNSUPPORTED, fmt::format("this {} model {}", info.architecture, why));
+  if (!can(ability)) throw Refusal(DS_UNSUPPORTED, kind->why_lacking(*model, ability));
 }
 
 }  // namespace ds::capi

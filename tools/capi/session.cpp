@@ -63,7 +63,7 @@ class Call {
 
   std::unique_ptr<ds_result> diarize() {
     std::vector<Transcript> transcripts(recordings_.size());
-    if (session_.diarizer && loaded_.model->job() == Job::recognition) {
+    if (session_.diarizer && !loaded_.can(DS_CAN_DIARIZE)) {
       find_speakers(*session_.diarizer->model, session_.diarizer->rules.diarizing, transcripts);
     } else {
       loaded_.require(DS_CAN_DIARIZE);

@@ -72,7 +72,7 @@ ForeignModel describe_own(const std::string& path, Stream& stream) {
                    .scoring = model->scoring(),
                    .longest_clip_seconds = model->longest_clip_seconds(),
                    .cmvn = model->features().options().cmvn};
-  if (model->job() == Job::recognition) own.labels = model->labels().spec();
+  if (model->has_labels()) own.labels = model->labels().spec();
   for (const Parameter& parameter : model->parameters().all()) {
     own.tensors[parameter.name()] = {parameter.shape(),
                                      [model, &parameter, &stream] { return parameter.var().value().to_host(stream); }};
@@ -81,7 +81,7 @@ ForeignModel describe_own(const std::string& path, Stream& stream) {
 }
 
 void add_given_decoding(const Settings& given, ForeignModel& foreign) {
-  const Settings known = foreign.labels ? DecodeOptions().search_settings() : settings_of(DiarizeOptions());
+  const Settings known = make_architecture(foreign.architecture)->decoding({}, {});
   for (const auto& [name, text] : given) {
     if (known.contains(name)) foreign.decoding[name] = text;
   }
@@ -89,6 +89,7 @@ void add_given_decoding(const Settings& given, ForeignModel& foreign) {
 
 void require_usable_decoding(const Model& model) {
   if (model.job() == Job::recognition) {
+    model.labels();  // throws for a model that was only pretrained
     decode_options(model);
   } else {
     diarize_options(model);
@@ -120,7 +121,7 @@ std::string summary_of(const Model& model) {
       features.kind == data::FeatureKind::ready
           ? fmt::format("ready features of width {}", features.feature_width)
           : fmt::format("audio at {} Hz as {} features", features.sample_rate, settings_of(features).at("features"));
-  const std::string labels = model.job() == Job::recognition ? ", " + counted(model.labels().size(), "label") : "";
+  const std::string labels = model.has_labels() ? ", " + counted(model.labels().size(), "label") : "";
   return fmt::format("{}, {}{}; takes {}", model.architecture_name(),
                      counted(model.parameters().weight_count(), "parameter"), labels, input);
 }

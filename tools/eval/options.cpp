@@ -15,8 +15,8 @@ void EvalOptions::describe(OptionList& list) {
     for (auto option = list.begin() + before; option != list.end(); ++option) option->only_with(condition, holds);
   };
   const auto has_model = [this] { return !from_files(); };
-  const auto recognises = [this] { return job == Job::recognition; };
-  const auto diarizes = [this] { return job == Job::diarization; };
+  const auto recognises = [this] { return !scores_turns; };
+  const auto diarizes = [this] { return scores_turns; };
 
   only_with("--model-path", has_model, [&] {
     list.group("Scoring a model");

@@ -41,7 +41,7 @@ struct EvalOptions {
 
   Settings given;
   // Known once the model or the two files are read. Only then can the options that have no effect be named.
-  Job job = Job::recognition;
+  bool scores_turns = false;
 
   void describe(OptionList& list);
   bool from_files() const { return !references.empty() || !hypotheses.empty(); }

@@ -1,0 +1,74 @@
+#include "tools/capi/model_kind.h"
+
+#include <dsengine/dsengine.h>
+#include <fmt/format.h>
+
+#include "engine/infer/decode_options.h"
+#include "engine/infer/diarize.h"
+#include "engine/infer/live.h"
+
+namespace ds::capi {
+namespace {
+
+class RecognizerKind final : public ModelKind {
+ public:
+  void describe(ReadingRules& rules, OptionList& list) const override {
+    rules.decoding.describe(list);
+    rules.cutting.describe(list);
+  }
+
+  void warn_about_idle(const Model& model, const Settings& given, const Warn& warn) const override {
+    if (!model.network().has_decoder()) warn_about_lone_ctc(given, warn);
+  }
+
+  ReadingRules rules(const Model& model, const Settings& given, const Warn& warn,
+                     const DecodeOptions* earlier) const override {
+    return {.decoding = decode_options(model, given, warn, earlier), .cutting = overlay<CutOptions>({}, given)};
+  }
+
+  const data::Labels* labels(const Model& model) const override { return &model.labels(); }
+
+  uint32_t abilities(const Model& model) const override {
+    uint32_t abilities = DS_CAN_TRANSCRIBE;
+    if (model.network().has_ctc()) abilities |= DS_HAS_LOG_PROBS;
+    if (why_cannot_stream(model).empty()) abilities |= DS_CAN_STREAM;
+    return abilities;
+  }
+
+  std::string why_lacking(const Model& model, uint32_t ability) const override {
+    if (ability == DS_CAN_STREAM) return why_cannot_stream(model);
+    return fmt::format("this {} model {}", model.architecture_name(),
+                       ability == DS_CAN_DIARIZE ? "transcribes speech, and cannot tell speakers apart"
+                                                 : "has no CTC output, which alignment and log-probabilities need");
+  }
+};
+
+class DiarizerKind final : public ModelKind {
+ public:
+  void describe(ReadingRules& rules, OptionList& list) const override { rules.diarizing.describe(list); }
+
+  ReadingRules rules(const Model& model, const Settings& given, const Warn& warn,
+                     const DecodeOptions* /*earlier*/) const override {
+    return {.diarizing = diarize_options(model, given, warn)};
+  }
+
+  const data::Labels* labels(const Model& /*model*/) const override { return nullptr; }
+
+  uint32_t abilities(const Model& /*model*/) const override { return DS_CAN_DIARIZE; }
+
+  std::string why_lacking(const Model& model, uint32_t ability) const override {
+    if (ability == DS_CAN_STREAM) return "a diarizer cannot stream: it compares the speakers of a whole recording";
+    return fmt::format("this {} model tells speakers apart, and cannot transcribe", model.architecture_name());
+  }
+};
+
+}  // namespace
+
+const ModelKind& kind_of(const Model& model) {
+  static const RecognizerKind kRecognizer;
+  static const DiarizerKind kDiarizer;
+  if (model.job() == Job::diarization) return kDiarizer;
+  return kRecognizer;
+}
+
+}  // namespace ds::capi

@@ -1,0 +1,18 @@
+// Files that the command line names, where a folder may stand for those under it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/diarization/rttm.h"
+#include "tools/eval/text_file.h"
+
+namespace ds::cli {
+
+// Of a folder, its RTTM files.
+std::vector<TextFile> read_all(const std::vector<std::string>& paths);
+// Nothing if there are no paths.
+std::optional<data::Uem> read_uems(const std::vector<std::string>& paths);
+
+}  // namespace ds::cli
