@@ -72,7 +72,8 @@ std::unique_ptr<Model> declare_model(const CheckedFile& file, const Architecture
     apply_settings(features, json_field<Settings>(metadata, "feature_options"));
     if (features.uses_cmvn()) features.cmvn = data::Cmvn::from_text(field(metadata, "cmvn"));
     std::optional<data::Labels> labels;
-    if (metadata.contains("labels")) labels = stored_labels(metadata, *architecture);
+    const bool is_bare_encoder = architecture->is_pretrained_bare() && !metadata.contains("labels");
+    if (architecture->takes_labels() && !is_bare_encoder) labels = stored_labels(metadata, *architecture);
     Settings decoding =
         metadata.contains("decode_options") ? json_field<Settings>(metadata, "decode_options") : Settings();
     auto model = std::make_unique<Model>(*architecture, features, std::move(labels), std::move(decoding));

@@ -62,6 +62,7 @@ struct NetworkEnds {
   std::vector<int64_t> label_counts;
 };
 
+// Only what picks a task, a test set or the like may look at it. All else asks the object that was picked.
 enum class Job { recognition, diarization };
 
 // An architecture's own options, and the network that they describe.
@@ -72,17 +73,26 @@ class Architecture {
   // The value of --arch.
   virtual std::string name() const = 0;
   virtual Job job() const { return Job::recognition; }
+  // Whether its classes are labels, which its files must then have.
+  virtual bool takes_labels() const { return true; }
   virtual LabelScheme label_scheme() const { return LabelScheme::blank; }
   // For each output head that its options can leave out, whether they keep it. Decoding settings suit only the same
   // heads.
   virtual std::vector<bool> optional_heads() const { return {}; }
   // Whether its network gives NetworkOutput::hits, by which a run can then choose its best model.
   virtual bool reports_accuracy() const { return false; }
+  // Whether it also comes as an encoder alone, with no labels, which can only be fine-tuned.
+  virtual bool is_pretrained_bare() const { return false; }
   virtual void describe(OptionList& list) = 0;
   // Its own defaults for options that all architectures share, such as the features, the optimiser and the search.
   virtual Settings defaults() const { return {}; }
   // Those that take their place in fine-tuning. They may also be of its own options, such as layer drop.
   virtual Settings fine_tuning_defaults() const { return {}; }
+  // Every setting of how its output is decoded: those `stored`, and on top such of the `given` options as are any.
+  // Throws UsageError for a wrong value, and for a stored name that is none of them.
+  virtual Settings decoding(const Settings& stored, const Settings& given) const;
+  // What to tell someone who wants text from a model that has no labels.
+  virtual std::string why_no_labels() const;
   // The width whose inverse square root scales the Noam schedule.
   virtual int32_t noam_width(int32_t feature_width) const { return feature_width; }
   // Declares the network's parameters in `scope`. Throws UsageError if the options contradict each other.

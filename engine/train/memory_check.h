@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "engine/train/task.h"
+#include "engine/train/tasks/task.h"
 
 namespace ds {
 

@@ -17,11 +17,10 @@ class Origin {
 
   Origin(std::string location, Open open);
 
+  const std::string& location() const { return location_; }
   const Model& model() const;
   // Of its tensors and labels, so that the same model in another file gives the same run.
   const std::string& fingerprint() const { return fingerprint_; }
-  // What earlier releases knew it by. Empty unless it is a file of ours.
-  std::string file_checksum() const;
 
   // Whether it has a tensor of that name and shape or, where the rows are the labels, of that width.
   bool provides(const Parameter& parameter) const { return match(parameter) != nullptr; }

@@ -4,8 +4,8 @@
 
 #include "engine/train/memory_check.h"
 #include "engine/train/origin.h"
-#include "engine/train/run_folder.h"
-#include "engine/train/task.h"
+#include "engine/train/save_folder/run_folder.h"
+#include "engine/train/tasks/task.h"
 
 namespace ds {
 

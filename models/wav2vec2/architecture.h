@@ -29,6 +29,7 @@ class Wav2Vec2 final : public Architecture {
   int mask_time_length = 10, mask_time_min_masks = 2;
 
   std::string name() const override { return "wav2vec2"; }
+  bool is_pretrained_bare() const override { return true; }
   void describe(OptionList& list) override;
   Settings defaults() const override;
   Settings fine_tuning_defaults() const override;

@@ -2,10 +2,10 @@
 #include <limits>
 
 #include "engine/comm/ranks.h"
-#include "engine/train/step.h"
 #include "kernels/peak/peak.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/device/specimens.h"
+#include "tests/support/device/whole_batch_step.h"
 #include "tests/support/errors.h"
 
 namespace ds::test::precision_test {
@@ -21,7 +21,7 @@ Floats loss_curve(const Specimen& specimen, Device device, Precision precision, 
   const auto stream = kernels::open_stream(device, {.threads = threads});
   const auto model = specimen.make_model(*stream, nullptr, precision);
   SoloCommunicator alone(*stream);
-  TrainStep step(alone, *model, {.optimizer = {.kind = OptimizerKind::adam, .max_norm = 5}});
+  WholeBatchStep step(alone, *model, {.optimizer = {.kind = OptimizerKind::adam, .max_norm = 5}});
   if (step.loss_scale()) step.loss_scale()->factor = 1024;  // fewer first tries for the simulator
   Floats losses;
   for (int i = 0; i < steps; ++i) {
@@ -81,7 +81,7 @@ TEST_P(OnEachDevice, OnlyTrainedWeightsOfANetworkHaveMasters) {
   const auto is_frozen = [](const Parameter& p) { return p.name().starts_with("encoder.layers.0"); };
   const auto model = first_specimen("conformer").make_model(stream(), is_frozen, Precision::bf16);
   SoloCommunicator alone(stream());
-  TrainStep step(alone, *model, {});
+  WholeBatchStep step(alone, *model, {});
   ASSERT_TRUE(step(made_up_batch(*model, {25, 24}), 0.1, kKey).applied);
   const auto untrained = first_specimen("conformer").make_model(stream());
   int narrow = 0;
@@ -114,7 +114,7 @@ std::vector<Scaled> fp16_step(int ranks, double factor, const Lengths& lengths, 
   for (int rank = 0; rank < ranks; ++rank) options.devices.push_back(Device::cuda(rank % kernels::survey_gpus().count));
   run_ranks(*join_cluster(), options, [&](Communicator& comm) {
     const auto model = first_specimen("deepspeech2").make_model(comm.stream(), nullptr, Precision::fp16);
-    TrainStep step(comm, *model, {.optimizer = {.max_norm = 5}});
+    WholeBatchStep step(comm, *model, {.optimizer = {.max_norm = 5}});
     step.loss_scale() = LossScale{.factor = factor};
     data::Batch batch = made_up_batch(*model, lengths);
     batch.features[0] = first_feature;
@@ -130,7 +130,7 @@ TEST_P(OnEachDevice, P1AnFp16NetworksOverflowLowersEveryRanksScaleAndLosesNoBatc
   if (!device().is_cuda()) {
     const auto model = first_specimen("deepspeech2").make_model(stream(), nullptr, Precision::fp16);
     SoloCommunicator alone(stream());
-    EXPECT_THAT(error_of<UsageError>([&] { TrainStep(alone, *model, {}); }), Mentions("fp16 is for inference"));
+    EXPECT_THAT(error_of<UsageError>([&] { WholeBatchStep(alone, *model, {}); }), Mentions("fp16 is for inference"));
     return;
   }
   // The second rank has no utterance, and so no overflow of its own.

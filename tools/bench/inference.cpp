@@ -23,12 +23,12 @@ Decisions speakers_talking(Context& ctx, const Model& model, const NetworkOutput
 
 }  // namespace
 
-void infer(Communicator& ranks, const Model& model, const SharedBatch& batch) {
-  if (model.job() == Job::diarization) {
-    Context ctx = model.context(ranks.stream(), Mode::inference);
-    from_each_rank(ranks, speakers_talking(ctx, model, model.forward(ctx, batch.mine, nullptr)));
-    return;
-  }
+void infer_speakers(Communicator& ranks, const Model& model, const SharedBatch& batch) {
+  Context ctx = model.context(ranks.stream(), Mode::inference);
+  from_each_rank(ranks, speakers_talking(ctx, model, model.forward(ctx, batch.mine, nullptr)));
+}
+
+void infer_text(Communicator& ranks, const Model& model, const SharedBatch& batch) {
   DecodeOptions options = decode_options(model);
   options.greedy_steps = std::ranges::max(batch.whole.target_lengths);
   recognize(ranks, model, batch, options);

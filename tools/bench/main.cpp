@@ -6,11 +6,10 @@
 #include "common/resident_memory.h"
 #include "common/stopwatch.h"
 #include "engine/runner/agreement.h"
-#include "engine/train/step.h"
+#include "engine/train/step/step.h"
 #include "kernels/base/cpu/instruction_set.h"
 #include "tools/bench/front_end.h"
 #include "tools/bench/indexing.h"
-#include "tools/bench/inference.h"
 #include "tools/bench/peak.h"
 #include "tools/bench/streaming.h"
 #include "tools/bench/workload.h"
@@ -95,7 +94,7 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
   const std::unique_ptr<Model> model = make_model(workload, options.dropout);
   if (options.job == Work::train) model->parameters().keep_masters(stream);
   model->parameters().initialise(stream, seed / "weights", options.compute.precision);
-  const SharedBatch batch = share_batch(ranks, synthetic_batch(*model, options.lengths, seed / "batch"));
+  const SharedBatch batch = share_batch(ranks, synthetic_batch(workload, *model, options.lengths, seed / "batch"));
 
   std::vector<double> seconds, losses;
   if (options.job == Work::train) {
@@ -106,7 +105,7 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
       if (step >= options.warmup) losses.push_back(result.loss);
     });
   } else {
-    seconds = time_steps(options, ranks, [&](int /*step*/) { infer(ranks, *model, batch); });
+    seconds = time_steps(options, ranks, [&](int /*step*/) { workload.exercise.infer(ranks, *model, batch); });
   }
   if (ranks.rank() != 0) return;
 
