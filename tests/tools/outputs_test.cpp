@@ -153,7 +153,8 @@ TEST_F(Outputs, OnlyTheCommandLineGivesLeave) {
   const std::string mine = dir.write("mine.html", "my notes");
   expect_refusal(scoring({"--config", dir.write("r.yaml", "overwrite: true\n"), "--report", mine}),
                  "only the command line");
-  expect_refusal(scoring({"--report", mine, "--overwrite=false"}), "takes no value");
+  expect_refusal(scoring({"--report", mine, "--overwrite=false"}), "mine.html exists");
+  expect_refusal(scoring({"--overwrite", "--report", mine, "--no-overwrite"}), "mine.html exists");
   // It ends a list, as any option does.
   EXPECT_THAT(run(transcribing({"--boost", "ab", "--overwrite", audio})), EndedWith(0));
 }

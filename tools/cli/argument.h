@@ -10,7 +10,7 @@ namespace ds::cli {
 
 // An option and its value, as a command line or a configuration file has them.
 struct Argument {
-  std::string spelling;  // "--batch-size", "batch_size" or "data.batch_size"
+  std::string spelling;  // "--batch-size", "batch_size" or "data.batch_size"; empty for a word that follows no option
   std::vector<std::string> values;
   std::string file;  // empty on the command line
   int line = 0;

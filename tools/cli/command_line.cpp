@@ -2,21 +2,28 @@
 
 #include <fmt/format.h>
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <utility>
 
 #include "tools/cli/console.h"
-#include "tools/cli/profiling.h"
 
 namespace ds::cli {
 namespace {
 
-CLI::Option* declare(CLI::App& app, const Option& option) {
-  const std::string& name = option.name();
-  if (option.kind() == Option::Kind::flag) return app.add_flag(fmt::format("--{0},!--no-{0}", name))->take_all();
-  CLI::Option* declared = app.add_option("--" + name)->take_all();
-  return option.kind() == Option::Kind::list ? declared->expected(1, -1)->allow_extra_args() : declared;
+constexpr const char* kDefaultTrace = "dsengine-trace.json";
+
+void add_forms(OptionList& options, Syntax& syntax) {
+  for (const Option& option : options) {
+    const bool is_flag = option.kind() == Option::Kind::flag, is_list = option.kind() == Option::Kind::list;
+    syntax.push_back({"--" + option.name(), is_flag ? Takes::nothing : is_list ? Takes::values : Takes::value});
+    if (is_flag) syntax.push_back({"--no-" + option.name(), Takes::nothing});
+  }
+}
+
+// Most often an unset shell variable.
+void refuse_empty_values(const Argument& argument) {
+  if (std::count(argument.values.begin(), argument.values.end(), "") > 0)
+    fail<UsageError>("{} was given an empty value", argument.spelling);
 }
 
 std::string help_entry(const Option& option) {
@@ -27,10 +34,8 @@ std::string help_entry(const Option& option) {
   return help_row(usage, option.help() + (value.empty() ? "" : fmt::format(" [{}]", value)));
 }
 
-std::string help_text(const std::string& usage, const std::string& description, OptionList& options) {
-  std::string text =
-      fmt::format("Usage: {}\n{}\nThe values in force are in brackets. --help prints this and --version the version.\n",
-                  usage, description);
+std::string help_groups(OptionList& options) {
+  std::string text;
   std::vector<std::string> groups;
   for (const Option& option : options) {
     if (std::find(groups.begin(), groups.end(), option.group()) == groups.end()) groups.push_back(option.group());
@@ -42,13 +47,6 @@ std::string help_text(const std::string& usage, const std::string& description, 
   return text;
 }
 
-[[noreturn]] void refuse(const std::string& word, OptionList& options) {
-  if (word.starts_with("--overwrite=")) fail<UsageError>("--overwrite takes no value");
-  if (word.starts_with("--")) options.at(word.substr(2, word.find('=') - 2));  // throws, with a suggestion
-  if (word.starts_with('-')) fail<UsageError>("unexpected argument \"{}\"; options start with two dashes", word);
-  fail<UsageError>("unexpected argument \"{}\"; every value follows an option", word);
-}
-
 }  // namespace
 
 std::string help_row(const std::string& usage, const std::string& meaning) {
@@ -57,63 +55,102 @@ std::string help_row(const std::string& usage, const std::string& meaning) {
   return fmt::format("  {}\n  {:<{}}{}\n", usage, "", kColumn, meaning);
 }
 
-std::optional<std::string> CommandLine::peek(const std::string& name) const {
-  const std::string flag = "--" + name;
-  std::optional<std::string> value;
-  for (size_t i = 0; i < words_.size(); ++i) {
-    if (words_[i] == flag && i + 1 < words_.size()) value = words_[i + 1];
-    if (words_[i].starts_with(flag + '=')) value = words_[i].substr(flag.size() + 1);
-  }
-  return value;
+void GeneralOptions::describe(OptionList& list) {
+  list.group("Existing files");
+  list.add("overwrite", overwrite, "Let an output replace a file, unless that is an input");
 }
 
-bool CommandLine::parse(OptionList& options, const std::string& description, Operands* operands,
-                        const std::string& more_help, const std::function<void()>& settle) const {
-  CLI::App app;
-  app.allow_extras();
-  app.set_version_flag("--version", program_ + " " DS_VERSION);
-  std::vector<std::pair<Option*, CLI::Option*>> bound;
-  for (Option& option : options) bound.emplace_back(&option, declare(app, option));
-  const auto options_end = operands != nullptr ? std::find(words_.begin(), words_.end(), "--") : words_.end();
-  const auto print_help = [&] {
-    const std::string usage = program_ + " [OPTION...]" + (operands != nullptr ? ' ' + operands->usage : "");
-    const std::string overwrite_help = help_row(kOverwrite, "Let an output replace a file, unless that is an input");
-    print_result(help_text(usage, description, options) + "\nExisting files:\n" + overwrite_help + profile_help() +
-                 more_help);
-    return false;
-  };
-  bool wants_help = false;
-  try {
-    app.parse(std::vector<std::string>(std::make_reverse_iterator(options_end), words_.rend()));
-  } catch (const CLI::CallForHelp&) {
-    if (!settle) return print_help();
-    wants_help = true;
-  } catch (const CLI::CallForVersion& version) {
-    print_result(std::string(version.what()) + '\n');
-    return false;
-  } catch (const CLI::ArgumentMismatch& error) {
-    const std::string_view message = error.what();
-    fail<UsageError>("{} needs a value", message.substr(0, message.find(':')));
-  } catch (const CLI::ParseError& error) {
-    throw UsageError(error.what());
+Syntax syntax_of(OptionList& options) {
+  Syntax syntax;
+  add_forms(options, syntax);
+  GeneralOptions general;
+  OptionList general_list;
+  general.describe(general_list);
+  add_forms(general_list, syntax);
+  // The trace's path needs its "=": a word that followed could be a manifest, which the trace would replace.
+  for (const char* flag : {"--help", "-h", "--version", "--profile"}) syntax.push_back({flag, Takes::nothing});
+  if (options.contains("config")) {
+    for (const char* flag : kRecipeFlags) syntax.push_back({flag});
   }
-  for (const std::string& word : app.remaining()) {
-    if (word == kOverwrite) continue;
-    if (operands == nullptr || (word.starts_with('-') && word != "-")) refuse(word, options);
-    operands->words.push_back(word);
+  return syntax;
+}
+
+void set_options(const std::vector<Argument>& arguments, OptionList& options) {
+  for (Option& option : options) {
+    const Form form{"--" + option.name()}, negation{"--no-" + option.name()};
+    std::vector<std::string> values;
+    for (const Argument& argument : arguments) {
+      if (form.matches(argument.spelling)) {
+        refuse_empty_values(argument);
+        values.insert(values.end(), argument.values.begin(), argument.values.end());
+      } else if (option.kind() == Option::Kind::flag && negation.matches(argument.spelling)) {
+        if (argument.text() != "true") fail<UsageError>("{} takes no value", argument.spelling);
+        values.emplace_back("false");
+      }
+    }
+    if (!values.empty()) set_option(option, option.kind() == Option::Kind::list ? values : std::vector{values.back()});
   }
-  if (options_end != words_.end()) operands->words.insert(operands->words.end(), options_end + 1, words_.end());
-  for (const auto& [option, parsed] : bound) {
-    const std::vector<std::string>& values = parsed->results();
-    if (values.empty()) continue;
-    // Most often an unset shell variable.
-    if (std::count(values.begin(), values.end(), "") > 0)
-      fail<UsageError>("--{} was given an empty value", option->name());
-    option->set(option->kind() == Option::Kind::list ? fmt::format("{}", fmt::join(values, "\n")) : values.back());
+}
+
+void take_operands(const std::vector<Argument>& arguments, Operands* operands) {
+  for (const Argument& argument : arguments) {
+    if (!argument.spelling.empty()) continue;
+    if (operands == nullptr)
+      fail<UsageError>("unexpected argument \"{}\"; every value follows an option", argument.text());
+    operands->words.push_back(argument.text());
   }
-  if (!wants_help) return true;
-  settle();
-  return print_help();
+}
+
+CommandLine::CommandLine(std::string program, std::vector<std::string> words)
+    : program_(std::move(program)), words_(std::move(words)) {
+  OptionList none, list;
+  general_.describe(list);
+  const std::vector<Argument> arguments = skim(syntax_of(none));
+  set_options(arguments, list);
+  for (const Argument& argument : arguments) {
+    if (argument.spelling == "--help" || argument.spelling == "-h") general_.help = true;
+    if (argument.spelling == "--version") general_.version = true;
+    if (argument.spelling != "--profile") continue;
+    refuse_empty_values(argument);
+    general_.trace = argument.text() == "true" ? kDefaultTrace : argument.text();
+  }
+  if (general_.help || general_.version) general_.trace.reset();
+}
+
+std::vector<Argument> CommandLine::read(const Syntax& all) const {
+  std::vector<Argument> arguments = skim(all);
+  for (const Argument& argument : arguments) {
+    if (!argument.spelling.empty() && find_form(all, argument.spelling) == nullptr) refuse_unknown(argument, all);
+  }
+  return arguments;
+}
+
+bool CommandLine::answer(OptionList& options, const std::string& description, const Operands* operands,
+                         const std::string& more_help) const {
+  if (general_.version) {
+    print_result(program_ + " " DS_VERSION "\n");
+  } else if (general_.help) {
+    GeneralOptions general = general_;
+    OptionList general_list;
+    general.describe(general_list);
+    print_result(fmt::format(
+        "Usage: {} [OPTION...]{}\n{}\nThe values in force are in brackets. --help prints this and --version the "
+        "version.\n{}{}\nProfiling:\n{}{}",
+        program_, operands != nullptr ? ' ' + operands->usage : "", description, help_groups(options),
+        help_groups(general_list),
+        help_row("--profile[=FILE]",
+                 fmt::format("At the end, print the time in each op and write a Chrome trace [{}]", kDefaultTrace)),
+        more_help));
+  }
+  return general_.version || general_.help;
+}
+
+bool CommandLine::parse(OptionList& options, const std::string& description, Operands* operands) const {
+  if (answer(options, description, operands)) return false;
+  const std::vector<Argument> arguments = read(syntax_of(options));
+  take_operands(arguments, operands);
+  set_options(arguments, options);
+  return true;
 }
 
 }  // namespace ds::cli

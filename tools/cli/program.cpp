@@ -1,12 +1,12 @@
 #include "tools/cli/program.h"
 
-#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <thread>
 
 #include "common/echo.h"
 #include "common/outputs.h"
+#include "common/profile.h"
 #include "common/strings.h"
 #include "engine/comm/nccl_defaults.h"
 #include "tools/cli/console.h"
@@ -27,12 +27,9 @@ int leave_the_report_to_another(int status) {
   return status;
 }
 
-int run_with_profile(const char* name, std::vector<std::string> words, void (*body)(const CommandLine&),
-                     Profiler profiler) {
-  std::optional<std::string> trace = take_profile_option(words);
-  if (std::find(words.begin(), words.end(), "--help") != words.end()) trace.reset();
-  const outputs::Command command(std::count(words.begin(), std::find(words.begin(), words.end(), "--"), kOverwrite) >
-                                 0);
+int run_with_profile(const CommandLine& command_line, void (*body)(const CommandLine&), Profiler profiler) {
+  const outputs::Command command(command_line.general().overwrite);
+  const std::optional<std::string>& trace = command_line.general().trace;
   if (trace) {
     // The profiler checks the file. If it is the library's, it cannot know of the program's other outputs.
     outputs::add({.name = "the trace", .path = *trace, .kind = outputs::Kind::updated});
@@ -40,7 +37,7 @@ int run_with_profile(const char* name, std::vector<std::string> words, void (*bo
   }
   int status = 0;
   try {
-    body(CommandLine(name, std::move(words)));
+    body(command_line);
   } catch (const Exit& exit) {
     status = exit.status;
   }
@@ -51,7 +48,7 @@ int run_with_profile(const char* name, std::vector<std::string> words, void (*bo
 
 int run_and_report(const char* name, int argc, char** argv, void (*body)(const CommandLine&), Profiler profiler) {
   try {
-    return run_with_profile(name, {argv + 1, argv + argc}, body, profiler);
+    return run_with_profile(CommandLine(name, {argv + 1, argv + argc}), body, profiler);
   } catch (const UsageError& error) {
     return is_echo(error) ? leave_the_report_to_another(2) : report(name, error.what(), 2);
   } catch (const std::bad_alloc&) {
@@ -62,6 +59,10 @@ int run_and_report(const char* name, int argc, char** argv, void (*body)(const C
 }
 
 }  // namespace
+
+Profiler own_profiler() {
+  return {[](const std::string& trace) { profile::start(trace); }, profile::finish};
+}
 
 int run_program(const char* name, int argc, char** argv, void (*body)(const CommandLine&), Profiler profiler) noexcept {
   // A file-size limit or a closed pipe then fails the write, which is reported, instead of killing the process.

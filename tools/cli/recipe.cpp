@@ -7,7 +7,6 @@
 #include <filesystem>
 
 #include "common/text_file.h"
-#include "tools/cli/invocation.h"
 
 namespace ds::cli {
 namespace {
@@ -83,7 +82,6 @@ class RecipeReader {
 
   void add(Argument argument, const YAML::Node& value) {
     const std::string name = argument.name();
-    if (name == "overwrite") fail<UsageError>("{}only the command line can give --overwrite", argument.where());
     if (name == "config") fail<UsageError>("{}a recipe cannot include another", argument.where());
     if (std::any_of(arguments_.begin(), arguments_.end(), [&](const Argument& a) { return a.name() == name; }))
       fail<UsageError>("{}{} is set twice", argument.where(), name);
@@ -103,10 +101,20 @@ class RecipeReader {
 }  // namespace
 
 std::vector<Argument> read_recipes(const CommandLine& command_line) {
+  Syntax flags;
+  for (const char* flag : kRecipeFlags) flags.push_back({flag});
+  const std::vector<Argument> arguments = command_line.skim(flags);
   std::vector<Argument> all;
-  for (const std::string& name : configuration_paths(command_line)) {
-    const std::vector<Argument> of_file = RecipeReader(locate_recipe(name)).read();
-    all.insert(all.end(), of_file.begin(), of_file.end());
+  for (const Form& flag : flags) {
+    for (const Argument& argument : arguments) {
+      if (!flag.matches(argument.spelling)) continue;
+      // Hydra's +configs=an4 is configs/an4.yaml.
+      const std::string name = flag.spelling.starts_with('+')
+                                   ? fmt::format("{}/{}.yaml", argument.name(), argument.text())
+                                   : argument.text();
+      const std::vector<Argument> of_file = RecipeReader(locate_recipe(name)).read();
+      all.insert(all.end(), of_file.begin(), of_file.end());
+    }
   }
   return all;
 }

@@ -11,7 +11,7 @@
 #include "engine/infer/options/cut_options.h"
 #include "engine/infer/options/diarize_options.h"
 #include "kernels/base/precision.h"
-#include "tools/cli/profiling.h"
+#include "tools/cli/program.h"
 
 namespace ds::cli {
 

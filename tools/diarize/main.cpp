@@ -14,7 +14,7 @@
 #include "tools/cli/compute.h"
 #include "tools/cli/console.h"
 #include "tools/cli/download.h"
-#include "tools/cli/invocation.h"
+#include "tools/cli/peers/invocation.h"
 #include "tools/cli/program.h"
 #include "tools/cli/recipe.h"
 #include "tools/cli/results.h"

@@ -14,7 +14,7 @@
 #include "models/open/open_model.h"
 #include "tools/cli/console.h"
 #include "tools/cli/download.h"
-#include "tools/cli/invocation.h"
+#include "tools/cli/peers/invocation.h"
 #include "tools/cli/program.h"
 #include "tools/cli/recipe.h"
 #include "tools/cli/shared_work.h"

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "tools/cli/console.h"
-#include "tools/cli/invocation.h"
+#include "tools/cli/peers/invocation.h"
 #include "tools/cli/program.h"
 #include "tools/serve/service.h"
 

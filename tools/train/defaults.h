@@ -15,7 +15,7 @@
 
 #include "engine/train/run_record.h"
 #include "engine/train/task.h"
-#include "tools/cli/invocation.h"
+#include "tools/cli/peers/invocation.h"
 
 namespace ds::cli {
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "engine/train/origin.h"
-#include "tools/cli/invocation.h"
+#include "tools/cli/peers/invocation.h"
 
 namespace ds::cli {
 

@@ -7,7 +7,7 @@
 #include "data/diarization/turns.h"
 #include "data/text/written_transcript.h"
 #include "tools/cli/console.h"
-#include "tools/cli/invocation.h"
+#include "tools/cli/peers/invocation.h"
 #include "tools/cli/program.h"
 #include "tools/client/formats.h"
 #include "tools/transcribe/listen.h"

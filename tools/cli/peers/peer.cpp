@@ -11,8 +11,20 @@
 namespace ds::cli {
 namespace {
 
-std::vector<std::string_view> spellings_of(const PeerFlag& flag) {
-  return flag.takes == Takes::operands ? std::vector<std::string_view>{flag.spellings} : split(flag.spellings, ' ');
+// A row of a peer's table.
+struct TableRow {
+  unsigned programs;
+  std::vector<std::string_view> spellings;
+  std::string meaning;
+};
+
+std::vector<TableRow> table_of(const Peer& peer) {
+  std::vector<TableRow> rows;
+  rows.reserve(peer.operands.size() + peer.flags.size());
+  for (const PeerOperands& words : peer.operands) rows.push_back({words.programs, {words.names}, words.rule.meaning});
+  for (const PeerFlag& flag : peer.flags)
+    rows.push_back({flag.programs, split(flag.spellings, ' '), flag.rule.meaning});
+  return rows;
 }
 
 std::string program_names(unsigned programs) {
@@ -43,21 +55,18 @@ std::span<const Peer> all_peers() {
 
 std::string peer_help(const Peer& peer, Program program) {
   std::string rows;
-  for (const PeerFlag& flag : peer.flags) {
-    if ((flag.programs & program) == 0) continue;
-    std::string meaning = flag.rule.meaning;
-    std::erase(meaning, '`');
-    rows += help_row(fmt::format("{}", fmt::join(spellings_of(flag), ", ")), meaning);
+  for (TableRow& row : table_of(peer)) {
+    std::erase(row.meaning, '`');
+    if ((row.programs & program) != 0) rows += help_row(fmt::format("{}", fmt::join(row.spellings, ", ")), row.meaning);
   }
   return rows.empty() ? "" : fmt::format("\nAlso taken, from {}:\n{}", peer.name, rows);
 }
 
 std::string peer_markdown(const Peer& peer) {
   std::string text = fmt::format("| {} | Programs | In dsengine |\n|---|---|---|\n", peer.name);
-  for (const PeerFlag& flag : peer.flags) {
-    text += fmt::format("| `{}` | {} | {} |\n", fmt::join(spellings_of(flag), "`, `"), program_names(flag.programs),
-                        flag.rule.meaning);
-  }
+  for (const TableRow& row : table_of(peer))
+    text +=
+        fmt::format("| `{}` | {} | {} |\n", fmt::join(row.spellings, "`, `"), program_names(row.programs), row.meaning);
   text += "\n| A command with any of | Programs | Has these defaults |\n|---|---|---|\n";
   for (const Style& style : peer.styles) {
     if (style.defaults.empty()) continue;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/options.h"
+#include "tools/cli/syntax.h"
 
 namespace ds::cli {
 
@@ -14,14 +15,6 @@ class Use;
 
 // Bits, so that a flag can name several.
 enum Program : unsigned { kTrain = 1, kEval = 2, kTranscribe = 4, kDiarize = 8, kServe = 16 };
-
-enum class Takes {
-  nothing,  // on a command line; in a file it takes true or false
-  value,
-  optional_value,
-  values,
-  operands,  // the row is the words that follow no option, and its spelling names them
-};
 
 struct Rule {
   std::string meaning;  // for the table
@@ -36,6 +29,13 @@ struct PeerFlag {
   Rule rule;
 };
 
+// The words that follow no option, if there are as many as it has names.
+struct PeerOperands {
+  unsigned programs;
+  std::string names;  // with spaces between
+  Rule rule;
+};
+
 // A command that has one of the markers was written for the peer, and so gets the peer's defaults.
 struct Style {
   unsigned programs;
@@ -46,6 +46,7 @@ struct Style {
 struct Peer {
   std::string name, architecture;
   std::vector<Style> styles;  // the first that matches counts
+  std::vector<PeerOperands> operands;
   std::vector<PeerFlag> flags;
 };
 

@@ -49,6 +49,7 @@ void Use::set(const std::string& option, const std::vector<std::string>& values)
     notice("gives way to --" + option);
     return;
   }
+  if (argument_.file.empty()) consequences_.typed.push_back(option);
   try {
     set_option(options_.at(option), values);
   } catch (const UsageError& error) {

@@ -15,6 +15,7 @@ namespace ds::cli {
 struct Consequences {
   Settings defaults;
   std::vector<std::string> operands, notices;
+  std::vector<std::string> typed;                  // the options that flags on the command line have set
   std::vector<std::function<void()>> adjustments;  // to be made once every option has its value
   std::vector<std::function<void()>> checks;       // and after those
 };

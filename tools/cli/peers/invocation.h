@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,10 +25,10 @@ class Invocation {
   // Sets the options from the files and from the peers' flags; with an architecture, only from its own peer's.
   void translate(OptionList& options, const std::string& architecture = "");
   // After that: whether it was written for a peer, and the defaults that the peer's flags bring.
-  bool is_a_peers() const { return !peers_.empty() && style_of(*peers_.front()) != nullptr; }
+  bool is_a_peers() const { return style_ != nullptr; }
   const Settings& defaults() const { return consequences_.defaults; }
   // Then sets them from the rest of the command line. Returns false if it printed the help or the version instead.
-  // `settle` is as for CommandLine::parse().
+  // The help shows the options as they are once `settle` has run.
   bool parse(OptionList& options, const std::string& description, Operands* operands = nullptr,
              const std::function<void()>& settle = nullptr);
   // Makes the changes that depend on other options' final values.
@@ -43,26 +44,26 @@ class Invocation {
  private:
   struct Step {
     Argument argument;
-    const PeerFlag* flag = nullptr;  // null for an option of ours
+    const Rule* rule = nullptr;  // null for an option of ours
   };
 
   const Style* style_of(const Peer& peer) const;
-  const PeerFlag* peer_flag(const std::string& spelling, bool is_ours, bool in_file) const;
-  [[noreturn]] void refuse_unknown(const Argument& argument, OptionList& options) const;
+  void add_forms(const Peer& peer);
+  const Rule* rule_of(const Argument& argument) const;
+  void read_command_line(std::vector<Step>& steps);
+  void set_from_file(const Argument& argument, OptionList& options);
   void note_defaults(const OptionList& options);
-  void read_words(OptionList& options, std::vector<Step>& steps);
-  void apply(const Step& step, std::span<const Argument> command, OptionList& options);
 
   CommandLine command_line_;
   Program program_;
   std::vector<Argument> from_files_;
-  std::vector<const Peer*> peers_;      // those in whose style it is written come first
-  std::vector<std::string> own_words_;  // what is left for parse()
-  std::vector<std::string> typed_;
+  std::vector<std::string> names_;  // of all arguments, which show its style
+  std::vector<const Peer*> peers_;  // those in whose style it is written come first
+  const Style* style_ = nullptr;    // the first peer's
+  Syntax syntax_;
+  std::vector<const Rule*> rules_;  // for each form
+  std::vector<Argument> own_;       // what translate() leaves of the command line
   Consequences consequences_;
 };
-
-// The files that the command line names with --config, or with a peer's flag for it, in the order that they apply.
-std::vector<std::string> configuration_paths(const CommandLine& command_line);
 
 }  // namespace ds::cli
