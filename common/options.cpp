@@ -149,17 +149,13 @@ bool OptionList::contains(const std::string& name) const {
   return std::any_of(options_.begin(), options_.end(), [&](const Option& option) { return option.name_ == name; });
 }
 
-std::string OptionList::nearest(const std::string& name) const {
-  std::vector<std::string> names(options_.size());
-  std::transform(options_.begin(), options_.end(), names.begin(), [](const Option& option) { return option.name_; });
-  return nearest_spelling(name, names);
-}
-
 Option& OptionList::at(const std::string& name) {
   for (Option& option : options_) {
     if (option.name_ == name) return option;
   }
-  const std::string suggestion = nearest(name);
+  std::vector<std::string> names(options_.size());
+  std::transform(options_.begin(), options_.end(), names.begin(), [](const Option& option) { return option.name_; });
+  const std::string suggestion = nearest_spelling(name, names);
   if (suggestion.empty()) fail<UsageError>("unknown option --{}", name);
   fail<UsageError>("unknown option --{}; did you mean --{}?", name, suggestion);
 }

@@ -76,6 +76,9 @@ class OptionList {
   // Written with commas: 32,32.
   Option& add(std::string name, std::vector<int>& field, std::string help);
 
+  // One of `choices`, by its index.
+  Option& add_index(std::string name, std::function<size_t()> get, std::function<void(size_t)> set,
+                    std::vector<std::string> choices, std::string help);
   // `choices` names the enumerators in order, from 0.
   template <class Enum>
   // NOLINTNEXTLINE(performance-unnecessary-value-param): clang-tidy 14 misses moves in a template
@@ -88,8 +91,6 @@ class OptionList {
   // Throws UsageError for an unknown name, suggesting the nearest one.
   Option& at(const std::string& name);
   bool contains(const std::string& name) const;
-  // The known name that an unknown one is likely a misspelling of, or "".
-  std::string nearest(const std::string& name) const;
 
   Settings settings() const;
   // Only those that were set.
@@ -106,8 +107,6 @@ class OptionList {
   Option& add_option(std::string name, std::string placeholder, std::string help);
   template <class Number>
   Option& add_number(std::string name, Number& field, std::string help);
-  Option& add_index(std::string name, std::function<size_t()> get, std::function<void(size_t)> set,
-                    std::vector<std::string> choices, std::string help);
 
   std::deque<Option> options_;
   std::string group_ = "Options";

@@ -46,12 +46,12 @@ Augmenter::Augmenter(const AugmentOptions& options, FeatureExtractor features, c
   require_ordered("speed", options.speed_min, options.speed_max);
   require_ordered("gain", options.gain_min, options.gain_max);
   require_ordered("noise", options.noise_min, options.noise_max);
-  if (changes_samples() && features_.options().kind == FeatureKind::ready) {
+  if (changes_samples() && !features_.options().takes_audio()) {
     fail<UsageError>(
         "--features ready has no audio to change the gain, noise or tempo of; use --spec-augment, or --speed-perturb "
         "with --speed-method stretch");
   }
-  if (options.spec_augment && features_.options().kind == FeatureKind::waveform)
+  if (options.spec_augment && features_.options().front_end->gives_samples)
     fail<UsageError>("--spec-augment masks bands and frames, and --features waveform has neither");
   if (options.noise_dir.empty()) return;
   noise_.emplace(options.noise_dir, warn, [this](const std::filesystem::path& path) {

@@ -11,13 +11,13 @@ namespace ds::data {
 CorpusOptions corpus_options(const FeatureOptions& features, int threads, const Pipes* pipes) {
   return {.sample_rate = features.sample_rate,
           .threads = threads,
-          .prefers_features = features.kind == FeatureKind::ready,
+          .prefers_features = !features.takes_audio(),
           .frame_seconds = static_cast<double>(std::max(features.stride_samples(), 1)) / features.sample_rate,
           .pipes = pipes};
 }
 
 std::string why_unreadable(const Utterance& utterance, const FeatureExtractor& features) {
-  const bool takes_audio = features.options().kind != FeatureKind::ready;
+  const bool takes_audio = features.options().takes_audio();
   if (!utterance.is_ready()) {
     if (takes_audio) return "";
     return fmt::format(

@@ -1,6 +1,6 @@
 // How utterances of either kind, audio or ready features, reach a model.
 //
-// Under FeatureKind::ready, matrices go through the normalisation and splicing that the options ask for, and audio is
+// Under --features ready, matrices go through the normalisation and splicing that the options ask for, and audio is
 // refused. A model that computes its own features takes matrices as finished ones, as ESPnet's dumps are.
 #pragma once
 
@@ -24,7 +24,7 @@ Corpus read_corpus_for(const FeatureExtractor& features, const std::vector<std::
 
 // Whether it is a matrix that the extractor leaves as it is.
 inline bool is_finished(const Utterance& utterance, const FeatureExtractor& features) {
-  return utterance.is_ready() && features.options().kind != FeatureKind::ready;
+  return utterance.is_ready() && features.options().takes_audio();
 }
 // In the unit of FeatureExtractor::frames(): rows or samples.
 inline int64_t length_of(const Utterance& utterance) {

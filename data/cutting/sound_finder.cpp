@@ -1,5 +1,7 @@
 #include "data/cutting/sound_finder.h"
 
+#include "data/features/feature_options.h"
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -34,7 +36,7 @@ constexpr int64_t kContextHops = kSteadyHops + kSmoothReach + kClickReach + kSce
 
 FeatureOptions speech_bands(int sample_rate) {
   const auto hop = static_cast<double>(std::max<int64_t>(sample_rate / kHopsPerSecond, 1));
-  return {.kind = FeatureKind::kaldi_fbank,
+  return {.front_end = &kKaldiFbank,
           .sample_rate = sample_rate,
           .window_stride = (hop + 0.5) / sample_rate,
           .mel_bands = kBands,
@@ -139,7 +141,7 @@ std::vector<HopVerdict> verdicts_of(const std::vector<float>& powers) {
 
 }  // namespace
 
-SoundFinder::SoundFinder(int sample_rate) : analyzer_(speech_bands(sample_rate)) {}
+SoundFinder::SoundFinder(int sample_rate) : analyzer_(kKaldiFbank.analyzer(speech_bands(sample_rate))) {}
 
 void SoundFinder::measure(std::span<const float> samples, bool last) {
   const int64_t window = analyzer_.framing().length();

@@ -8,16 +8,11 @@
 namespace ds::data {
 
 FeatureExtractor::FeatureExtractor(const FeatureOptions& options) : options_(options) {
-  if (options.kind != FeatureKind::ready) {
-    analyzer_ = std::make_shared<const Analyzer>(options);
+  if (options.takes_audio()) {
+    analyzer_ = std::make_shared<const Analyzer>(options.front_end->analyzer(options));
     if (has_pitch(options)) pitch_ = std::make_shared<const PitchTracker>(options);
   } else if (options.feature_width < 1) {
     fail<UsageError>("--features ready needs --feature-width, the number of columns in each matrix");
-  }
-  if (options.kind == FeatureKind::waveform && options.normalize != Normalization::utterance &&
-      options.normalize != Normalization::none) {
-    fail<UsageError>("--features waveform has no bands, so it takes --normalize utterance or none, not {}",
-                     settings_of(options).at("normalize"));
   }
   if (options.uses_cmvn() && !options.cmvn.empty() && options.cmvn.width() != raw_width()) {
     fail<UsageError>("the statistics for --normalize {} have {} columns, but the features have {}",
@@ -64,7 +59,7 @@ std::vector<float> FeatureExtractor::raw(std::span<const float> samples) const {
 
 std::vector<float> FeatureExtractor::normalized(std::vector<float> raw) const {
   if (raw.size() % raw_width() != 0) fail("{} values are not whole frames of {} features", raw.size(), raw_width());
-  Scaling(options_, raw_width(), [&](const auto& visit) { visit(raw); }).apply(raw);
+  options_.front_end->scale(options_, raw_width(), [&](const auto& visit) { visit(raw); })(raw);
   if (options_.deltas) return with_deltas(raw, raw_width());
   return raw;
 }

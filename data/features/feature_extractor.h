@@ -9,7 +9,6 @@
 
 namespace ds::data {
 
-class Analyzer;
 class PitchTracker;
 
 // Turns a clip into [frames, width] features. It never changes, so threads may share it, and it is cheap to copy.

@@ -2,21 +2,14 @@
 
 #include "common/options.h"
 #include "data/features/cmvn.h"
+#include "data/features/front_end.h"
+#include "data/features/window.h"
 
 namespace ds::data {
 
-enum class FeatureKind { spectrogram, log_mel, kaldi_fbank, eend, ready, nemo_mel, waveform };
-enum class WindowShape { hamming, hann, blackman, bartlett };
-enum class WindowSymmetry { symmetric, periodic };
 enum class EdgePadding { reflect, zero };
-enum class Normalization { utterance, band, none, global, causal };
 enum class KaldiWindow { povey, hanning, hamming, rectangular };
 enum class InputTransform { magnitude, log, logmel, logmel23, logmel23_mn, logmel23_mvn, logmel23_swn };
-
-// The default of --window-size, in seconds.
-constexpr double usual_window_size(FeatureKind kind) {
-  return kind == FeatureKind::kaldi_fbank || kind == FeatureKind::nemo_mel ? 0.025 : 0.02;
-}
 
 // The names and defaults of Kaldi's compute-fbank-feats.
 struct KaldiOptions {
@@ -39,16 +32,15 @@ struct EendFeatureOptions {
 
 // The defaults are those of deepspeech.pytorch up to v2.0.
 struct FeatureOptions {
-  FeatureKind kind = FeatureKind::spectrogram;
+  const FrontEnd* front_end = &kSpectrogram;
   int sample_rate = 16000;
-  double window_size = usual_window_size(kind);
+  double window_size = front_end->window_size;
   double window_stride = 0.01;
   WindowShape window = WindowShape::hamming;
   WindowSymmetry symmetry = WindowSymmetry::symmetric;
   EdgePadding padding = EdgePadding::reflect;
   int mel_bands = 80;
-  // EEND's features follow their transform instead.
-  Normalization normalize = kind == FeatureKind::nemo_mel ? Normalization::band : Normalization::utterance;
+  Normalization normalize = front_end->normalize;
   double causal_seconds = 2;  // the time constant of Normalization::causal
   bool norm_vars = true;
   bool deltas = false;
@@ -63,17 +55,13 @@ struct FeatureOptions {
 
   void describe(OptionList& options);
 
-  // Those of the chosen kind, truncated as its own toolkit truncates them.
-  int window_samples() const {
-    if (kind == FeatureKind::waveform) return 1;
-    return kind == FeatureKind::eend ? eend.frame_size : static_cast<int>(sample_rate * window_size);
-  }
-  int stride_samples() const {
-    if (kind == FeatureKind::waveform) return 1;
-    return kind == FeatureKind::eend ? eend.frame_shift : static_cast<int>(sample_rate * window_stride);
-  }
+  bool takes_audio() const { return front_end->takes_audio(); }
+  int window_samples() const { return front_end->frame_sizes(*this).length; }
+  int stride_samples() const { return front_end->frame_sizes(*this).stride; }
+  // What --edge-padding asks for.
+  Edge edge() const { return padding == EdgePadding::zero ? Edge::zero : Edge::mirror_on_sample; }
   bool uses_cmvn() const {
-    return (normalize == Normalization::global || normalize == Normalization::causal) && kind != FeatureKind::eend;
+    return (normalize == Normalization::global || normalize == Normalization::causal) && front_end->takes("normalize");
   }
 };
 

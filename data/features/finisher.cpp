@@ -12,11 +12,11 @@ Finisher::Finisher(const FeatureOptions& options, int raw_width, const Replay& r
       step_(options.subsampling),
       deltas_(options.deltas),
       margin_(context_ + (deltas_ ? kDeltaReach : 0)),
-      scaling_(options, raw_width, replay) {}
+      scale_(options.front_end->scale(options, raw_width, replay)) {}
 
 // The margin takes up what deltas and splicing get wrong at a cut that is not an end of the recording.
 std::vector<float> Finisher::push(std::vector<float> raw, bool last) {
-  scaling_.apply(raw);
+  scale_(raw);
   held_.insert(held_.end(), raw.begin(), raw.end());
   const int64_t total = first_ + std::ssize(held_) / width_, settled = last ? total : total - margin_;
   if (settled <= next_) return {};

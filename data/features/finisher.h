@@ -3,14 +3,14 @@
 #include <cstdint>
 #include <vector>
 
-#include "data/features/scaling.h"
+#include "data/features/feature_options.h"
 
 namespace ds::data {
 
 // FeatureExtractor::finish() for raw frames that come a few at a time. Where they are cut changes no bit.
 class Finisher {
  public:
-  // Replays and throws as Scaling does.
+  // Replays and throws as FrontEnd::scale does.
   Finisher(const FeatureOptions& options, int raw_width, const Replay& replay);
 
   // The raw frames on each side that a finished one depends on.
@@ -23,7 +23,7 @@ class Finisher {
   int width_, context_, step_;
   bool deltas_;
   int margin_;
-  Scaling scaling_;
+  Scale scale_;
   std::vector<float> held_;  // scaled frames, from first_ on
   int64_t first_ = 0;
   int64_t next_ = 0;  // the raw frame in the middle of the next finished one

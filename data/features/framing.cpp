@@ -3,47 +3,6 @@
 #include <algorithm>
 
 namespace ds::data {
-namespace {
-
-void require_sound_frames(const FeatureOptions& options) {
-  if (options.kind == FeatureKind::waveform) return;
-  std::string length = fmt::format("--window-size {}", options.window_size);
-  std::string stride = fmt::format("--window-stride {}", options.window_stride);
-  if (options.kind == FeatureKind::eend) {
-    length = fmt::format("--frame-size {}", options.eend.frame_size);
-    stride = fmt::format("--frame-shift {}", options.eend.frame_shift);
-  }
-  if (options.window_samples() < 2 || options.stride_samples() < 1) {
-    fail<UsageError>("{} and {} are too short at {} Hz: they need 2 samples and 1", length, stride,
-                     options.sample_rate);
-  }
-  if (options.stride_samples() > options.window_samples())
-    fail<UsageError>("{} exceeds {}, so the audio between frames would be lost", stride, length);
-}
-
-}  // namespace
-
-Framing::Framing(const FeatureOptions& options)
-    : length_(options.window_samples()),
-      stride_(options.stride_samples()),
-      edge_(options.padding == EdgePadding::zero ? Edge::zero : Edge::mirror_on_sample) {
-  require_sound_frames(options);
-  if (options.kind == FeatureKind::kaldi_fbank) {
-    edge_ = Edge::mirror_between_samples;
-    offset_ = options.kaldi.snip_edges ? 0 : stride_ / 2 - length_ / 2;
-    reach_ = options.kaldi.snip_edges ? length_ : stride_ - stride_ / 2;
-  } else if (options.kind == FeatureKind::eend) {
-    offset_ = -(length_ + 1) / 2;
-    reach_ = 1;
-  } else if (options.kind == FeatureKind::nemo_mel) {
-    edge_ = Edge::zero;
-    offset_ = -(length_ + 1) / 2;
-    reach_ = stride_;
-  } else {
-    offset_ = -length_ / 2;
-    reach_ = length_ % 2;  // half a window of padding at each end falls one sample short of an odd window
-  }
-}
 
 int64_t Framing::frames(int64_t samples) const {
   return samples == 0 || samples < reach_ ? 0 : 1 + (samples - reach_) / stride_;

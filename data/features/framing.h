@@ -5,8 +5,6 @@
 #include <span>
 #include <vector>
 
-#include "data/features/feature_options.h"
-
 namespace ds::data {
 
 struct IndexRange {
@@ -19,10 +17,27 @@ struct Excerpt {
   int64_t first = 0, total = 0;
 };
 
+// In samples.
+struct FrameSizes {
+  int length = 1, stride = 1;
+};
+
+enum class Edge { zero, mirror_on_sample, mirror_between_samples };
+
+struct FramePlacement {
+  int offset = 0;  // where frame 0 starts
+  int reach = 0;   // frame t exists if there are t * stride + reach samples
+  Edge edge = Edge::zero;
+};
+
 class Framing {
  public:
-  // Throws UsageError if the frames are too short, or leave gaps.
-  explicit Framing(const FeatureOptions& options);
+  Framing(FrameSizes sizes, FramePlacement placement)
+      : length_(sizes.length),
+        stride_(sizes.stride),
+        offset_(placement.offset),
+        reach_(placement.reach),
+        edge_(placement.edge) {}
 
   int length() const { return length_; }
   int stride() const { return stride_; }
@@ -39,13 +54,9 @@ class Framing {
   const float* samples_under(const Excerpt& excerpt, IndexRange frames, std::vector<float>& scratch) const;
 
  private:
-  enum class Edge { zero, mirror_on_sample, mirror_between_samples };
-
   float sample_at(const Excerpt& excerpt, int64_t index) const;
 
-  int length_, stride_;
-  int offset_ = 0;  // where frame 0 starts
-  int reach_ = 0;   // frame t exists if there are t * stride + reach samples
+  int length_, stride_, offset_, reach_;
   Edge edge_;
 };
 

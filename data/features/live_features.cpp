@@ -14,10 +14,10 @@ Finisher causal_finisher(const FeatureExtractor& features) {
 }  // namespace
 
 std::string why_not_live(const FeatureOptions& options) {
-  if (options.kind == FeatureKind::ready) return "it takes ready features and no audio";
+  if (!options.takes_audio()) return "it takes ready features and no audio";
   if (has_pitch(options)) return "its pitch features follow the best path through the whole utterance";
-  if (!needs_replay(options)) return "";
-  const char* option = options.kind == FeatureKind::eend ? "input-transform" : "normalize";
+  const std::string option(options.front_end->replays_for(options));
+  if (option.empty()) return "";
   return fmt::format("its --{} {} needs the statistics of the whole utterance", option,
                      settings_of(options).at(option));
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/error.h"
+
 namespace ds::data {
 namespace {
 
@@ -66,6 +68,14 @@ MelBank MelBank::slaney(int bands, int fft_length, int sample_rate) {
 int MelBank::empty_band() const {
   const auto empty = std::find_if(bands_.begin(), bands_.end(), [](const Band& band) { return band.weights.empty(); });
   return empty == bands_.end() ? 0 : static_cast<int>(empty - bands_.begin()) + 1;
+}
+
+MelBank without_empty_bands(MelBank bank) {
+  if (const int band = bank.empty_band()) {
+    fail<UsageError>("--mel-bands {} leaves band {} with no frequency bin; lower it, or raise --window-size",
+                     bank.bands().size(), band);
+  }
+  return bank;
 }
 
 }  // namespace ds::data

@@ -30,4 +30,7 @@ class MelBank {
   std::vector<Band> bands_;
 };
 
+// For a bank of --mel-bands. Throws UsageError if one of them is empty.
+MelBank without_empty_bands(MelBank bank);
+
 }  // namespace ds::data

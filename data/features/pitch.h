@@ -13,7 +13,7 @@ namespace ds::data {
 constexpr int kPitchWidth = 3;
 
 inline bool has_pitch(const FeatureOptions& options) {
-  return options.kind == FeatureKind::kaldi_fbank && options.kaldi.pitch;
+  return options.kaldi.pitch && options.front_end->takes("pitch");
 }
 
 struct PitchFrame {

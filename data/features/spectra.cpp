@@ -3,7 +3,7 @@
 #include <hwy/aligned_allocator.h>
 
 #include <algorithm>
-#include <limits>
+#include <numbers>
 
 #include "common/transpose.h"
 
@@ -18,23 +18,18 @@ HWY_BEFORE_NAMESPACE();
 namespace ds::data::HWY_NAMESPACE {
 namespace {
 
-// About the energy that rounding to 16 bits leaves in one bin.
-constexpr float kMelEnergyFloor = 1e-8F;
-constexpr float kKaldiFloor = std::numeric_limits<float>::epsilon();
 constexpr float kKaldiFullScale = 32768;
-constexpr float kEendFloor = 1e-10F;
-constexpr float kNemoLogGuard = 0x1p-24F;
 
 Lanes floored_log(Lanes x, float floor) { return log_lanes(x > floor ? x : Lanes{} + floor); }
 
-// What Kaldi does to a frame before the window. Returns the log energy, which is taken before pre-emphasis.
-Lanes condition(std::span<Lanes> frame, const KaldiOptions& options) {
+// Returns the log energy, which is taken before pre-emphasis.
+Lanes condition(std::span<Lanes> frame, const Conditioning& steps) {
   Lanes mean{}, energy{};
-  if (options.remove_dc_offset) {
+  if (steps.removes_mean) {
     for (const Lanes sample : frame) mean += sample;
     mean /= static_cast<float>(frame.size());
   }
-  const auto emphasis = static_cast<float>(options.preemphasis);
+  const float emphasis = steps.emphasis;
   Lanes previous = (frame[0] - mean) * kKaldiFullScale;
   for (Lanes& sample : frame) {
     const Lanes current = (sample - mean) * kKaldiFullScale;
@@ -42,7 +37,7 @@ Lanes condition(std::span<Lanes> frame, const KaldiOptions& options) {
     sample = current - previous * emphasis;
     previous = current;
   }
-  return floored_log(energy, kKaldiFloor);
+  return floored_log(energy, Conditioning::kEnergyFloor);
 }
 
 void sum_bands(const MelBank& bank, const Lanes* power, Lanes* energies) {
@@ -54,21 +49,12 @@ void sum_bands(const MelBank& bank, const Lanes* power, Lanes* energies) {
   }
 }
 
-void compress(const FeatureOptions& options, std::span<Lanes> energies) {
-  if (options.kind == FeatureKind::spectrogram) {
-    for (Lanes& x : energies) x = log_lanes(1.0F + sqrt_lanes(x));
-  } else if (options.kind == FeatureKind::log_mel) {
-    for (Lanes& x : energies) x = log_lanes(x + kMelEnergyFloor);
-  } else if (options.kind == FeatureKind::nemo_mel) {
-    for (Lanes& x : energies) x = log_lanes(x + kNemoLogGuard);
-  } else if (options.kind == FeatureKind::kaldi_fbank) {
-    for (Lanes& x : energies) x = floored_log(x, kKaldiFloor);
-  } else if (options.eend.transform == InputTransform::magnitude) {
-    for (Lanes& x : energies) x = sqrt_lanes(x);
-  } else if (options.eend.transform == InputTransform::log) {
-    for (Lanes& x : energies) x = floored_log(sqrt_lanes(x), kEendFloor);
-  } else {
-    for (Lanes& x : energies) x = floored_log(x, kEendFloor) * std::numbers::log10e_v<float>;
+void compress(Compression steps, std::span<Lanes> energies) {
+  for (Lanes& energy : energies) {
+    Lanes x = steps.takes_root ? sqrt_lanes(energy) : energy;
+    if (steps.log_guard > 0) x = log_lanes(x + steps.log_guard);
+    if (steps.log_floor > 0) x = floored_log(x, steps.log_floor);
+    energy = steps.in_base_10 ? x * std::numbers::log10e_v<float> : x;
   }
 }
 
@@ -80,20 +66,20 @@ void fill_spectra(const SpectraPlan& plan, const Excerpt& excerpt, IndexRange fr
   Lanes* frame = reinterpret_cast<Lanes*>(memory.get());
   Lanes *power = frame + plan.fft.length, *values = power + plan.fft.bins();
   auto* scratch = reinterpret_cast<Complex*>(values + columns);
-  const std::span<Lanes> energies(values + (plan.has_energy ? 1 : 0), values + columns);
+  const std::span<Lanes> energies(values + (plan.has_energy() ? 1 : 0), values + columns);
   for (int n = length; n < plan.fft.length; ++n) frame[n] = Lanes{};
   std::vector<float> edge;
   for (int64_t first = frames.begin; first < frames.end; first += kLanes) {
     const float* samples = plan.framing.samples_under(excerpt, {first, first + kLanes}, edge);
     transpose_floats(samples, plan.framing.stride(), kLanes, length, memory.get(), kLanes);
-    if (plan.options.kind == FeatureKind::kaldi_fbank) {
-      const Lanes log_energy = condition(std::span(frame, length), plan.options.kaldi);
-      if (plan.has_energy) values[0] = log_energy;
+    if (plan.conditioning) {
+      const Lanes log_energy = condition(std::span(frame, length), *plan.conditioning);
+      if (plan.has_energy()) values[0] = log_energy;
     }
     for (int n = 0; n < length; ++n) frame[n] *= plan.window[n];
     power_spectrum(plan.fft, frame, plan.mel_bank ? power : energies.data(), scratch);
     if (plan.mel_bank) sum_bands(*plan.mel_bank, power, energies.data());
-    compress(plan.options, energies);
+    compress(plan.compression, energies);
     transpose_floats(reinterpret_cast<const float*>(values), kLanes, columns,
                      std::min<int64_t>(kLanes, frames.end - first), features + (first - frames.begin) * columns,
                      columns);
@@ -113,6 +99,11 @@ std::vector<float> spectra(const SpectraPlan& plan, const Excerpt& excerpt, Inde
   std::vector<float> features((frames.end - frames.begin) * plan.width());
   HWY_DYNAMIC_DISPATCH(fill_spectra)(plan, excerpt, frames, features.data());
   return features;
+}
+
+Analyzer spectral_analyzer(const SpectraPlan& plan) {
+  return {plan.framing, plan.width(),
+          [plan](const Excerpt& excerpt, IndexRange frames) { return spectra(plan, excerpt, frames); }};
 }
 
 }  // namespace ds::data

@@ -13,12 +13,27 @@
 namespace ds::data {
 namespace {
 
-bool is_special(const Labels& labels, int id) {
-  return id == labels.blank() || id == labels.start() || id == labels.end() || id == labels.unknown();
+void require_sound_roles(const Roles& roles, int size) {
+  for (const auto& [name, role] : kRoleNames) {
+    if (roles.*role < (role == &Roles::blank ? 0 : -1) || roles.*role >= size)
+      fail("the {}'s index is {}, but there are {} labels", name, roles.*role, size);
+  }
+  if (roles.end >= 0 && size < 3) fail("there are {} labels, too few for a model with a decoder", size);
+  if (roles.blank == roles.start || roles.blank == roles.end)
+    fail("label {} is the blank, so it cannot also start or end a text", roles.blank);
 }
 
-// Their <unk>, if they have one, may be anywhere.
-bool are_tokens(Units units) { return units == Units::dictionary || units == Units::phones; }
+// They go last, but before an end symbol that is last.
+template <class Symbols>
+Labels with_more_units(LabelSpec spec, const Symbols& added) {
+  spec.counts.clear();
+  const int size = static_cast<int>(spec.symbols.size()), place = spec.roles.end == size - 1 ? size - 1 : size;
+  spec.symbols.insert(spec.symbols.begin() + place, added.begin(), added.end());
+  for (const auto& [name, role] : kRoleNames) {
+    if (spec.roles.*role >= place) spec.roles.*role += static_cast<int>(added.size());
+  }
+  return Labels(std::move(spec));
+}
 
 std::shared_ptr<const Speller> make_speller(const LabelSpec& spec, std::span<const Unit> units) {
   if (spec.units == Units::subwords) return make_subword_speller(spec.tokenizer, units);
@@ -28,35 +43,12 @@ std::shared_ptr<const Speller> make_speller(const LabelSpec& spec, std::span<con
 
 }  // namespace
 
-LabelSpec lay_out(const std::vector<std::string>& units, LabelScheme scheme, Units kind, std::string tokenizer) {
-  if (units.empty()) fail("at least one label is needed");
-  LabelSpec spec{.scheme = scheme, .units = kind, .tokenizer = std::move(tokenizer)};
-  std::vector<std::string>& symbols = spec.symbols;
-  switch (scheme) {
-    case LabelScheme::blank: symbols = {std::string(kBlankSymbol)}; break;
-    case LabelScheme::pad_start_end: symbols = {"<pad>", "<sos>", "<eos>"}; break;
-    case LabelScheme::blank_unknown_end: symbols = {"<blank>"}; break;
-  }
-  if (scheme == LabelScheme::blank_unknown_end && !are_tokens(kind)) symbols.emplace_back(Labels::kUnknown);
-  symbols.insert(symbols.end(), units.begin(), units.end());
-  if (scheme == LabelScheme::blank_unknown_end) symbols.emplace_back("<eos>");
-  return spec;
-}
-
 Labels::Labels(LabelSpec spec) : spec_(std::move(spec)) {
   std::vector<std::string>& symbols = spec_.symbols;
-  if (blank() < 0 || blank() >= size()) fail("the blank's index is {}, but there are {} labels", blank(), size());
-  if (spec_.scheme != LabelScheme::blank) {
-    if (blank() != 0) fail("the blank's index is {}, but a model with a decoder has it first", blank());
-    if (size() < 3) fail("there are {} labels, too few for a model with a decoder", size());
-    start_ = spec_.scheme == LabelScheme::pad_start_end ? 1 : size() - 1;
-    end_ = spec_.scheme == LabelScheme::pad_start_end ? 2 : size() - 1;
-  }
-  if (are_tokens(spec_.units)) {
+  require_sound_roles(spec_.roles, size());
+  if (are_tokens(spec_.units) && unknown() < 0) {
     const auto found = std::find(symbols.begin(), symbols.end(), kUnknown);
-    if (found != symbols.end()) unknown_ = static_cast<int>(found - symbols.begin());
-  } else if (spec_.scheme == LabelScheme::blank_unknown_end) {
-    unknown_ = 1;
+    if (found != symbols.end()) spec_.roles.unknown = static_cast<int>(found - symbols.begin());
   }
 
   for (const auto& [id, symbol] : spec_.stand_ins) {
@@ -65,7 +57,7 @@ Labels::Labels(LabelSpec spec) : spec_(std::move(spec)) {
 
   std::vector<Unit> units;
   for (int id = 0; id < size(); ++id) {
-    if (is_special(*this, id)) continue;
+    if (spec_.roles.has_id(id)) continue;
     if (spec_.units == Units::characters) symbols[id] = to_utf8(character_of(symbols[id], id));
     units.push_back({symbols[id], id});
   }
@@ -74,10 +66,7 @@ Labels::Labels(LabelSpec spec) : spec_(std::move(spec)) {
 }
 
 Labels::Labels(std::vector<std::string> symbols, int blank)
-    : Labels(LabelSpec{.symbols = std::move(symbols), .blank = blank}) {}
-
-Labels::Labels(std::vector<std::string> symbols, LabelScheme scheme)
-    : Labels(LabelSpec{.symbols = std::move(symbols), .scheme = scheme}) {}
+    : Labels(LabelSpec{.symbols = std::move(symbols), .roles = {.blank = blank}}) {}
 
 Labels Labels::from_texts(std::span<const std::string_view> texts, LabelScheme scheme) {
   std::set<char32_t> seen;
@@ -91,10 +80,10 @@ Labels Labels::from_texts(std::span<const std::string_view> texts, LabelScheme s
 }
 
 Labels Labels::with_scheme(LabelScheme scheme) const {
-  if (scheme == spec_.scheme) return *this;
+  if (are_roles_of(spec_.roles, scheme)) return *this;
   std::vector<std::string> units;
   for (int id = 0; id < size(); ++id) {
-    if (!is_special(*this, id) || (id == unknown_ && are_tokens(spec_.units))) units.push_back(symbols()[id]);
+    if (!spec_.roles.has_id(id) || (id == unknown() && are_tokens(spec_.units))) units.push_back(symbols()[id]);
   }
   LabelSpec spec = lay_out(units, scheme, spec_.units, spec_.tokenizer);
   spec.text = spec_.text;
@@ -103,16 +92,13 @@ Labels Labels::with_scheme(LabelScheme scheme) const {
 
 Labels Labels::with_characters(std::u32string_view characters) const {
   LabelSpec spec = spec_;
-  spec.counts.clear();
   std::vector<std::string> added;
   for (const char32_t character : characters) {
     const bool names_space = character == U' ' && spec.units == Units::dictionary;
     added.push_back(names_space ? std::string(kSpaceToken) : to_utf8(character));
   }
   if (spec.units == Units::subwords) spec.tokenizer = with_more_pieces(spec.tokenizer, added);
-  const int end_symbols = spec.scheme == LabelScheme::blank_unknown_end ? 1 : 0;
-  spec.symbols.insert(spec.symbols.end() - end_symbols, added.begin(), added.end());
-  return Labels(std::move(spec));
+  return with_more_units(std::move(spec), added);
 }
 
 Labels Labels::with_phones_of(std::span<const std::string_view> texts) const {
@@ -122,10 +108,7 @@ Labels Labels::with_phones_of(std::span<const std::string_view> texts) const {
       if (!unknown_characters(phone).empty()) added.insert(phone);
     }
   }
-  LabelSpec spec = spec_;
-  spec.counts.clear();
-  spec.symbols.insert(spec.symbols.end() - (end_ == size() - 1 ? 1 : 0), added.begin(), added.end());
-  return Labels(std::move(spec));
+  return with_more_units(spec_, added);
 }
 
 void Labels::set_counts(std::vector<int64_t> counts) {
@@ -136,7 +119,7 @@ void Labels::set_counts(std::vector<int64_t> counts) {
 }
 
 Spelling Labels::spell(std::string_view text) const {
-  if (unknown_ < 0 || text.find(kUnknown) == std::string_view::npos) return speller_->spell(text);
+  if (unknown() < 0 || text.find(kUnknown) == std::string_view::npos) return speller_->spell(text);
   // A private character, which no unit spells, takes its place. The words around it are then cut as they should be.
   constexpr char32_t kStandIn = 0x10FFFD;
   std::string marked;
@@ -149,7 +132,7 @@ Spelling Labels::spell(std::string_view text) const {
 
 std::optional<std::vector<int>> Labels::encode(std::string_view text) const {
   std::vector<int> ids = spell(text).ids;
-  std::replace(ids.begin(), ids.end(), -1, unknown_);
+  std::replace(ids.begin(), ids.end(), -1, unknown());
   if (std::find(ids.begin(), ids.end(), -1) != ids.end()) return std::nullopt;
   return ids;
 }
@@ -158,22 +141,24 @@ std::u32string Labels::unknown_characters(std::string_view text) const { return 
 
 std::optional<int> Labels::dictionary_entry(int64_t number) const {
   if (spec_.units != Units::dictionary || number < 1 || number >= size()) return std::nullopt;
-  const int id = static_cast<int>(number) + (spec_.scheme == LabelScheme::pad_start_end ? end_ : 0);
-  if (id >= size() || id == end_) return std::nullopt;
+  int first = 1;
+  while (first == start() || first == end()) ++first;
+  const int id = first + static_cast<int>(number) - 1;
+  if (id >= size() || id == end()) return std::nullopt;
   return id;
 }
 
 int Labels::dictionary_size() const {
   if (spec_.units != Units::dictionary) return 0;
-  return size() - 1 - (end_ >= 0 ? 1 : 0) - (start_ != end_ ? 1 : 0);
+  return size() - 1 - (end() >= 0 ? 1 : 0) - (start() != end() ? 1 : 0);
 }
 
 std::string Labels::decode(std::span<const int> ids) const {
   std::string text;
   for (const int id : ids) {
     if (id < 0 || id >= size()) fail("there is no label {}: ids run from 0 to {}", id, size() - 1);
-    if (id == unknown_) text.append(spec_.units == Units::phones ? " " : "").append(kUnknown);
-    if (is_special(*this, id)) continue;
+    if (id == unknown()) text.append(spec_.units == Units::phones ? " " : "").append(kUnknown);
+    if (spec_.roles.has_id(id)) continue;
     const auto stand_in = spec_.stand_ins.find(id);
     text += speller_->text_of(stand_in == spec_.stand_ins.end() ? symbols()[id] : stand_in->second);
   }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "common/label_scheme.h"
+#include "data/text/roles.h"
 #include "data/text/text_rules.h"
 
 namespace ds::data {
@@ -26,12 +27,14 @@ enum class Units {
   phones,      // tokens that are written with spaces between them
 };
 
+// Their <unk>, if they have one, is a unit among the others.
+constexpr bool are_tokens(Units units) { return units == Units::dictionary || units == Units::phones; }
+
 // All that a model file stores about labels.
 struct LabelSpec {
-  // Every label in the order of ids, the scheme's special ones included. The names of those are only for show.
+  // Every label in the order of ids, the special ones included. The names of those are only for show.
   std::vector<std::string> symbols;
-  LabelScheme scheme = LabelScheme::blank;
-  int blank = 0;  // only LabelScheme::blank allows another place
+  Roles roles;
   Units units = Units::characters;
   std::string tokenizer;  // the bytes of the SentencePiece model, for subwords
   // For each label, the training utterances that hold it; for the end symbol, all of them. Empty if not known.
@@ -42,7 +45,7 @@ struct LabelSpec {
   std::map<int, std::string> stand_ins;
 };
 
-// A model's output classes: units of text, and the special symbols of its scheme. A label's id is its position.
+// A model's output classes: units of text, and special symbols. A label's id is its position.
 // Threads may share it.
 class Labels {
  public:
@@ -50,9 +53,8 @@ class Labels {
 
   // Throws for a repeated unit, and for a character label that is not one character.
   explicit Labels(LabelSpec spec);
-  // Characters, with the special symbols in their places: {"_", "a"}, or {"<blank>", "<unk>", "a", " ", "<eos>"}.
+  // Characters, with the blank among them: {"_", "a"}.
   Labels(std::vector<std::string> symbols, int blank);
-  Labels(std::vector<std::string> symbols, LabelScheme scheme);
 
   // These add the special symbols themselves. Errors name the file and the entry.
   // The characters of the normalised `texts`, in code point order.
@@ -72,11 +74,11 @@ class Labels {
   const LabelSpec& spec() const { return spec_; }
   const std::vector<std::string>& symbols() const { return spec_.symbols; }
   int size() const { return static_cast<int>(spec_.symbols.size()); }
-  int blank() const { return spec_.blank; }
+  int blank() const { return spec_.roles.blank; }
   // -1 if there is none.
-  int start() const { return start_; }
-  int end() const { return end_; }
-  int unknown() const { return unknown_; }
+  int start() const { return spec_.roles.start; }
+  int end() const { return spec_.roles.end; }
+  int unknown() const { return spec_.roles.unknown; }
   void set_counts(std::vector<int64_t> counts);
   void set_text_rules(const TextRules& rules) { spec_.text = rules; }
 
@@ -99,7 +101,6 @@ class Labels {
   Spelling spell(std::string_view text) const;
 
   LabelSpec spec_;
-  int start_ = -1, end_ = -1, unknown_ = -1;
   std::shared_ptr<const Speller> speller_;
 };
 

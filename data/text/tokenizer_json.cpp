@@ -117,7 +117,7 @@ bool is_one_character(const TokenPiece& piece) {
 LabelSpec labels_of_pieces(PieceModel model, int blank) {
   std::vector<TokenPiece>& pieces = model.pieces;
   if (pieces[blank].text.empty()) pieces[blank].text = kPadToken;
-  LabelSpec spec{.blank = blank};
+  LabelSpec spec{.roles = {.blank = blank}};
   for (const TokenPiece& piece : pieces) {
     if (piece.text.empty()) fail("it has no token for output {} of the model's {}", spec.symbols.size(), pieces.size());
     spec.symbols.push_back(piece.text);
@@ -151,7 +151,7 @@ PieceModel pieces_of(const LabelSpec& labels) {
     model.pieces.push_back(found != known.end() ? found->second
                                                 : TokenPiece{symbol == " " ? std::string(kWordMark) : symbol});
   }
-  model.pieces.at(labels.blank) = {std::string(kPadToken), 0, PieceRole::control};
+  model.pieces.at(labels.roles.blank) = {std::string(kPadToken), 0, PieceRole::control};
   return model;
 }
 

@@ -8,6 +8,7 @@
 
 #include "common/base64.h"
 #include "common/profile.h"
+#include "data/text/label_layout.h"
 #include "engine/io/file_kind.h"
 #include "engine/io/json.h"
 
@@ -50,7 +51,6 @@ T json_field(const Metadata& metadata, const std::string& key) {
 }
 
 // In the order of the enumerators.
-constexpr std::array<std::string_view, 3> kSchemeNames = {"blank", "pad-start-end", "blank-unknown-end"};
 constexpr std::array<std::string_view, 4> kUnitNames = {"characters", "dictionary", "subwords", "phones"};
 
 // The first enumerator if the key is missing.
@@ -62,10 +62,41 @@ Enum named_field(const Metadata& metadata, const std::string& key, std::span<con
   return static_cast<Enum>(found - names.begin());
 }
 
+std::string roles_text(const data::Roles& roles) {
+  std::map<std::string, int> ids;
+  for (const auto& [name, role] : data::kRoleNames) {
+    if (roles.*role >= 0) ids.emplace(name, roles.*role);
+  }
+  return json(ids).dump();
+}
+
+data::Roles stored_roles(const Metadata& metadata) {
+  auto ids = json_field<std::map<std::string, int>>(metadata, "label_roles");
+  data::Roles roles;
+  for (const auto& [name, role] : data::kRoleNames) {
+    const auto stored = ids.extract(std::string(name));
+    roles.*role = stored ? stored.mapped() : -1;
+  }
+  if (!ids.empty()) fail("the role \"{:.40}\" is not known", ids.begin()->first);
+  return roles;
+}
+
+// Replaces `label_scheme` and `blank` with the `label_roles` that they stand for.
+void migrate_labels(Metadata& metadata) {
+  if (!metadata.contains("labels") || metadata.contains("label_roles")) return;
+  constexpr std::array<std::string_view, 3> kSchemeNames = {"blank", "pad-start-end", "blank-unknown-end"};
+  data::LabelSpec spec = data::laid_out(json_field<std::vector<std::string>>(metadata, "labels"),
+                                        named_field<LabelScheme>(metadata, "label_scheme", kSchemeNames),
+                                        named_field<data::Units>(metadata, "label_units", kUnitNames));
+  spec.roles.blank = json_field<int>(metadata, "blank");
+  metadata["label_roles"] = roles_text(spec.roles);
+  metadata.erase("label_scheme");
+  metadata.erase("blank");
+}
+
 void store_labels(const data::LabelSpec& spec, Metadata& metadata) {
   metadata["labels"] = json(spec.symbols).dump();
-  metadata["blank"] = std::to_string(spec.blank);
-  metadata["label_scheme"] = kSchemeNames[static_cast<size_t>(spec.scheme)];
+  metadata["label_roles"] = roles_text(spec.roles);
   metadata["label_units"] = kUnitNames[static_cast<size_t>(spec.units)];
   if (!spec.tokenizer.empty()) metadata["tokenizer"] = to_base64(spec.tokenizer);
   if (!spec.counts.empty()) metadata["label_counts"] = json(spec.counts).dump();
@@ -73,12 +104,13 @@ void store_labels(const data::LabelSpec& spec, Metadata& metadata) {
   if (spec.text != data::TextRules()) metadata["text_options"] = json(settings_of(spec.text)).dump();
 }
 
-data::Labels stored_labels(const Metadata& metadata, const Architecture& architecture) {
+data::Labels stored_labels(Metadata metadata, const Architecture& architecture) {
+  migrate_labels(metadata);
   data::LabelSpec spec{.symbols = json_field<std::vector<std::string>>(metadata, "labels"),
-                       .scheme = named_field<LabelScheme>(metadata, "label_scheme", kSchemeNames),
-                       .blank = json_field<int>(metadata, "blank"),
+                       .roles = stored_roles(metadata),
                        .units = named_field<data::Units>(metadata, "label_units", kUnitNames)};
-  if (spec.scheme != architecture.label_scheme()) fail("the label_scheme is not that of {}", architecture.name());
+  if (!data::are_roles_of(spec.roles, architecture.label_scheme()))
+    fail("the label_roles are not those of {}", architecture.name());
   if (spec.units == data::Units::subwords) spec.tokenizer = from_base64(field(metadata, "tokenizer"));
   if (metadata.contains("label_counts")) spec.counts = json_field<std::vector<int64_t>>(metadata, "label_counts");
   if (metadata.contains("label_stand_ins"))

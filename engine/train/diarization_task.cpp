@@ -47,7 +47,7 @@ class DiarizationTask final : public Task {
     threads_ = threads;
     if (decoding_.chunk_size == 0) decoding_.chunk_size = chunk_frames_;
     decoding_.validate();
-    if (options.settings.features.kind == data::FeatureKind::ready || options.settings.features.uses_cmvn())
+    if (!options.settings.features.takes_audio() || options.settings.features.uses_cmvn())
       fail<UsageError>("a diarizer can have neither --features ready nor --normalize global or causal");
     const std::unique_ptr<Model> outline = make_model(architecture);
     const DiarizationNetwork& network = as_diarizer(outline->network());

@@ -37,7 +37,7 @@ void FeatureSource::describe(OptionList& list) {
 data::FeatureOptions FeatureSource::choose(data::FeatureOptions features, const data::Corpus& training_set,
                                            const Model* origin, TrainingObserver& observer) const {
   const int width = commonest_width(training_set);
-  if (features.kind != data::FeatureKind::ready) {
+  if (features.takes_audio()) {
     if (!is_all_ready(training_set)) return features;
     if (was_given(kind_) || origin != nullptr) {
       const int computed = data::FeatureExtractor(features).width();
@@ -56,7 +56,7 @@ data::FeatureOptions FeatureSource::choose(data::FeatureOptions features, const 
       observer.warn(fmt::format("--features {} has width {}, so ready features of width {} take its place", kind,
                                 computed, width));
     }
-    features.kind = data::FeatureKind::ready;
+    features.front_end = &data::kReadyFeatures;
     features.feature_width = width;
   } else if (width == 0) {
     fail("the features are to be ready ones, but the training set is audio; name a data.json or a feats.scp");
@@ -64,7 +64,7 @@ data::FeatureOptions FeatureSource::choose(data::FeatureOptions features, const 
     features.feature_width = width;
   }
   // Dumps are usually normalised already.
-  const bool inherited = origin != nullptr && origin->features().options().kind == data::FeatureKind::ready;
+  const bool inherited = origin != nullptr && !origin->features().options().takes_audio();
   if (!was_given(normalize_) && !inherited) {
     if (features.uses_cmvn() && !cmvn_path_.empty()) {
       observer.warn(
@@ -88,7 +88,7 @@ data::Cmvn FeatureSource::statistics(const data::FeatureOptions& features, data:
   if (!cmvn_path_.empty()) return announce(data::read_cmvn(cmvn_path_, extractor.raw_width()), cmvn_path_);
   if (origin != nullptr && settings_of(origin->features().options()) == settings_of(features))
     return announce(origin->features().options().cmvn, "the model that is fine-tuned");
-  if (features.kind != data::FeatureKind::ready && is_all_ready(training_set)) {
+  if (features.takes_audio() && is_all_ready(training_set)) {
     fail<UsageError>(
         "--normalize global needs statistics for audio, but the training set has only finished features. Give the "
         "--cmvn-path that they were made with, or --features ready");
@@ -98,7 +98,7 @@ data::Cmvn FeatureSource::statistics(const data::FeatureOptions& features, data:
 
 Settings identity_of(const data::FeatureOptions& features) {
   Settings identity;
-  if (features.kind == data::FeatureKind::ready) {
+  if (!features.takes_audio()) {
     identity["ready features"] =
         fmt::format("width {}, --normalize {}", features.feature_width, settings_of(features).at("normalize"));
   }

@@ -199,8 +199,8 @@ class RecognitionTask final : public Task {
 
   // Finished matrices pass a front end by. A plain one in its place lets them be masked and stretched.
   data::FeatureExtractor training_features(const Model& model) const {
-    if (!is_all_ready(train_) || features_.kind == data::FeatureKind::ready) return model.features();
-    return data::FeatureExtractor({.kind = data::FeatureKind::ready,
+    if (!is_all_ready(train_) || !features_.takes_audio()) return model.features();
+    return data::FeatureExtractor({.front_end = &data::kReadyFeatures,
                                    .sample_rate = features_.sample_rate,
                                    .normalize = data::Normalization::none,
                                    .feature_width = model.features().width()});

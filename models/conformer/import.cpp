@@ -91,7 +91,7 @@ data::LabelSpec read_parakeet_labels(const HuggingFaceFolder& folder, int64_t cl
 
 void require_parakeets_features(const Model& model) {
   const data::FeatureOptions& features = model.features().options();
-  if (features.kind != data::FeatureKind::nemo_mel || features.normalize != data::Normalization::band ||
+  if (features.front_end != &data::kNemoMel || features.normalize != data::Normalization::band ||
       model.features().width() != features.mel_bands || features.subsampling != 1) {
     fail("transformers' Parakeet takes plain --features nemo-mel with --normalize band, and this model has others");
   }

@@ -58,7 +58,7 @@ data::LabelSpec labels_in(const Pickled& labels) {
   if (!data::is_utf8(labels.text())) fail("its labels are not UTF-8");
   for (const char32_t character : data::code_points(labels.text())) spec.symbols.push_back(data::to_utf8(character));
   const auto blank = std::find(spec.symbols.begin(), spec.symbols.end(), "_");
-  if (blank != spec.symbols.end()) spec.blank = static_cast<int>(blank - spec.symbols.begin());
+  if (blank != spec.symbols.end()) spec.roles.blank = static_cast<int>(blank - spec.symbols.begin());
   return spec;
 }
 

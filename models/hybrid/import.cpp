@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/text_file.h"
+#include "data/text/label_layout.h"
 #include "engine/io/json.h"
 #include "models/hybrid/import_features.h"
 
@@ -101,13 +102,12 @@ ForeignModel import_hybrid(PeerCheckpoint checkpoint) {
   if (!path) fail("it is ESPnet's, and needs its model.json beside it; or give dsengine-convert --model-conf");
   EspnetConf conf = read_espnet_conf(*path);
   require_supported(conf.options);
-  ForeignModel model{.system = "ESPnet",
-                     .architecture = "hybrid",
-                     .architecture_settings = hybrid_settings(conf.options),
-                     .labels = data::LabelSpec{.symbols = std::move(conf.symbols),
-                                               .scheme = LabelScheme::blank_unknown_end,
-                                               .units = data::Units::dictionary},
-                     .side_files = {path->string()}};
+  ForeignModel model{
+      .system = "ESPnet",
+      .architecture = "hybrid",
+      .architecture_settings = hybrid_settings(conf.options),
+      .labels = data::laid_out(std::move(conf.symbols), LabelScheme::blank_unknown_end, data::Units::dictionary),
+      .side_files = {path->string()}};
   if (modernise_espnet_names(checkpoint)) {
     model.architecture_settings["last-tanh"] = "true";
   } else if (setting_or(conf.options, "etype", "").ends_with('p')) {

@@ -9,9 +9,9 @@
 namespace ds {
 
 void move_blank(data::LabelSpec& spec, int id) {
-  std::swap(spec.symbols.at(spec.blank), spec.symbols.at(id));
-  if (auto stand_in = spec.stand_ins.extract(id)) spec.stand_ins[spec.blank] = std::move(stand_in.mapped());
-  spec.blank = id;
+  std::swap(spec.symbols.at(spec.roles.blank), spec.symbols.at(id));
+  if (auto stand_in = spec.stand_ins.extract(id)) spec.stand_ins[spec.roles.blank] = std::move(stand_in.mapped());
+  spec.roles.blank = id;
 }
 
 std::optional<int> rival_that_is_blank(const Model& model, Stream& stream, std::span<const int> rivals) {

@@ -141,7 +141,7 @@ int id_of_token(const std::vector<CtcToken>& tokens, const std::string& text) {
 // Of tokens that write the same text, the one that transformers would train gets the symbol and the others stand in.
 data::LabelSpec labels_of_ctc_tokens(const CtcTokenizerFiles& files, const std::vector<CtcToken>& tokens, int blank) {
   data::LabelSpec spec{.symbols = std::vector<std::string>(tokens.size()),
-                       .blank = blank,
+                       .roles = {.blank = blank},
                        .units = files.has_phones() ? data::Units::phones : data::Units::dictionary};
   const data::TextRules lower{.letter_case = data::TextCase::lower}, upper{.letter_case = data::TextCase::upper};
   const std::string delimiter = files.delimiter(), unknown = files.unknown();
@@ -220,10 +220,10 @@ void read_ctc_vocabulary(const HuggingFaceFolder& folder, int64_t classes, Forei
   if (decoded >= 0 && decoded != configured) {
     foreign.warnings.push_back(fmt::format(
         "{}: \"pad_token_id\" is {}, but the tokenizer's {:.40} has the id {}; label {} is taken as the blank",
-        folder.config().place(), configured, files.padding(), decoded, spec.blank));
+        folder.config().place(), configured, files.padding(), decoded, spec.roles.blank));
   }
   for (const int rival : {trained, decoded, start == 0 ? 0 : -1}) {
-    if (rival >= 0 && rival != spec.blank) foreign.rival_blanks.push_back(rival);
+    if (rival >= 0 && rival != spec.roles.blank) foreign.rival_blanks.push_back(rival);
   }
 }
 

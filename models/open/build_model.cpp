@@ -51,7 +51,7 @@ std::unique_ptr<Model> declare_foreign(const ForeignModel& foreign, const Settin
   data::FeatureOptions features;
   settle(features, defaults, foreign.features, given);
   if (!foreign.features.contains("window-size") && !given.contains("window-size"))
-    features.window_size = data::usual_window_size(features.kind);
+    features.window_size = features.front_end->window_size;
   if (features.uses_cmvn()) {
     if (foreign.cmvn.empty()) fail("--normalize global needs statistics; give --cmvn-path");
     features.cmvn = foreign.cmvn;
@@ -147,7 +147,8 @@ std::unique_ptr<Model> build_model(const ForeignModel& foreign, const std::strin
     if (const std::optional<int> blank = rival_that_is_blank(*model, stream, foreign.rival_blanks)) {
       ForeignModel mended = foreign;
       mended.warnings.push_back(fmt::format("{}: the network uses label {}, {:.40}, as its blank, so that replaces {}",
-                                            location, *blank, foreign.labels->symbols[*blank], foreign.labels->blank));
+                                            location, *blank, foreign.labels->symbols[*blank],
+                                            foreign.labels->roles.blank));
       move_blank(*mended.labels, *blank);
       mended.rival_blanks.clear();
       model.reset();

@@ -1,5 +1,6 @@
 #include "models/transformer/import.h"
 
+#include "data/text/label_layout.h"
 #include "models/transformer/architecture.h"
 
 namespace ds {
@@ -13,7 +14,7 @@ data::LabelSpec vocabulary_in(const Pickled& id2label) {
     if (id < 0 || id >= std::ssize(symbols)) fail("its id2label does not number the labels from 0");
     symbols[id] = symbol;
   }
-  return {.symbols = label_texts(symbols), .scheme = LabelScheme::pad_start_end};
+  return data::laid_out(label_texts(symbols), LabelScheme::pad_start_end);
 }
 
 // The tensors have the last word: a run that was resumed saves the arguments of its second command line.

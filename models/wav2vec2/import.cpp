@@ -80,7 +80,7 @@ ForeignModel import_wav2vec2(const HuggingFaceFolder& folder) {
 HuggingFaceFiles wav2vec2_side_files(const Model& model) {
   using Json = nlohmann::ordered_json;
   const data::FeatureOptions& features = model.features().options();
-  if (features.kind != data::FeatureKind::waveform || model.features().width() != 1 || features.subsampling != 1)
+  if (features.front_end != &data::kWaveform || model.features().width() != 1 || features.subsampling != 1)
     fail("transformers' wav2vec2 takes plain samples, and this model has other features");
   const data::Labels& labels = model.labels();
 

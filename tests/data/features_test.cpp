@@ -10,8 +10,8 @@ namespace {
 
 using namespace HWY_NAMESPACE;
 
-const FeatureOptions kLogMel{
-    .kind = FeatureKind::log_mel, .window_size = 0.025, .mel_bands = 40, .normalize = Normalization::band};
+const FeatureOptions kFortyBands{
+    .front_end = &kLogMel, .window_size = 0.025, .mel_bands = 40, .normalize = Normalization::band};
 
 // By the definition of the DFT, with the frame padded by zeros to `length`.
 std::vector<double> power_of(const std::vector<double>& frame, int length) {
@@ -51,7 +51,7 @@ TEST(Lanes, LogarithmHasFloatPrecision) {
 }
 
 TEST(Features, LogMelMatchesItsDefinition) {
-  FeatureOptions options = kLogMel;
+  FeatureOptions options = kFortyBands;
   options.normalize = Normalization::none;
   const std::vector<float> samples = hiss(2000, 1);
   const std::vector<float> features = FeatureExtractor(options)(samples);
@@ -77,7 +77,7 @@ TEST(Features, LogMelMatchesItsDefinition) {
 }
 
 TEST(Features, EachBandCanBeNormalisedOnItsOwn) {
-  const std::vector<float> features = FeatureExtractor(kLogMel)(hiss(8000, 1));
+  const std::vector<float> features = FeatureExtractor(kFortyBands)(hiss(8000, 1));
   for (int band = 0; band < 40; ++band) {
     double sum = 0, squares = 0;
     for (int frame = 0; frame < 51; ++frame) {
@@ -90,7 +90,7 @@ TEST(Features, EachBandCanBeNormalisedOnItsOwn) {
 }
 
 TEST(Features, F3DigitalSilenceGivesZeros) {
-  for (const FeatureExtractor& extractor : {FeatureExtractor({}), FeatureExtractor(kLogMel)}) {
+  for (const FeatureExtractor& extractor : {FeatureExtractor({}), FeatureExtractor(kFortyBands)}) {
     EXPECT_EQ(max_difference(extractor(std::vector<float>(32000)), std::vector<float>(201 * extractor.width())), 0);
   }
 }
@@ -105,7 +105,7 @@ TEST(Features, F4ShortClipsGiveThePromisedFrames) {
   EXPECT_EQ(odd_window.frames(220), 1);
   EXPECT_EQ(odd_window.frames(221), 2);
   for (const FeatureExtractor& extractor :
-       {standard, odd_window, FeatureExtractor(kLogMel), FeatureExtractor({.padding = EdgePadding::zero})}) {
+       {standard, odd_window, FeatureExtractor(kFortyBands), FeatureExtractor({.padding = EdgePadding::zero})}) {
     for (const int samples : {0, 1, 2, 159, 160, 161, 200, 220, 221, 700}) {
       const std::vector<float> features = extractor(hiss(samples, 1));
       EXPECT_EQ(std::ssize(features), extractor.frames(samples) * extractor.width()) << samples;
@@ -128,9 +128,9 @@ TEST(Features, EveryInstructionSetGivesTheSameBits) {
     return FeatureExtractor(options)(hiss(samples, 1));
   };
   const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
-  for (const FeatureOptions& options : {FeatureOptions{}, kLogMel, FeatureOptions{.sample_rate = 22050},
-                                        FeatureOptions{.kind = FeatureKind::kaldi_fbank, .kaldi = {.use_energy = true}},
-                                        FeatureOptions{.kind = FeatureKind::eend}}) {
+  for (const FeatureOptions& options : {FeatureOptions{}, kFortyBands, FeatureOptions{.sample_rate = 22050},
+                                        FeatureOptions{.front_end = &kKaldiFbank, .kaldi = {.use_energy = true}},
+                                        FeatureOptions{.front_end = &kEendFeatures}}) {
     for (const int samples : {450, 2560, 5999}) {
       for (const int64_t target : targets) {
         const std::vector<float> found = on(target, options, samples);
@@ -144,10 +144,10 @@ TEST(Features, ContradictorySettingsAreUsageErrors) {
   const auto refusal = [](const FeatureOptions& options) {
     return error_of<UsageError>([&] { const FeatureExtractor extractor(options); });
   };
-  EXPECT_THAT(refusal({.kind = FeatureKind::log_mel, .mel_bands = 300}), Mentions("--mel-bands 300"));
+  EXPECT_THAT(refusal({.front_end = &kLogMel, .mel_bands = 300}), Mentions("--mel-bands 300"));
   EXPECT_THAT(refusal({.window_stride = 0.05}), Mentions("--window-stride", "--window-size"));
   EXPECT_THAT(refusal({.window_size = 0}), Mentions("too short"));
-  EXPECT_EQ(FeatureExtractor({.kind = FeatureKind::log_mel, .sample_rate = 8000}).width(), 80);
+  EXPECT_EQ(FeatureExtractor({.front_end = &kLogMel, .sample_rate = 8000}).width(), 80);
 }
 
 }  // namespace

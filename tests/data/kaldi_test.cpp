@@ -179,7 +179,7 @@ TEST_F(Kaldi, P6EachBadEntryOfADataJsonIsNamedWithItsLine) {
   for (const std::string& line : entries) text += line + ",\r\n";
   folder_.write("data.json", text + "\"bare\": 1}}");
   Corpus corpus = read_at("data.json");
-  const FeatureExtractor features({.kind = FeatureKind::ready, .normalize = Normalization::none, .feature_width = 5});
+  const FeatureExtractor features({.front_end = &kReadyFeatures, .normalize = Normalization::none, .feature_width = 5});
   const Labels labels =
       Labels::read_dictionary(folder_.write("units.txt", "<unk> 1\nA 2\nC 3\n"), LabelScheme::blank_unknown_end);
   skip_unreadable(corpus, features);
@@ -211,7 +211,7 @@ TEST_F(Kaldi, TokenIdsAreCheckedAgainstTheDictionary) {
                                  with_output("known", R"("token": "C", "tokenid": "1")") + ",\n" +
                                  with_output("count", R"("token": "A A", "tokenid": "2")") + "}}");
   const std::string units = folder_.write("units.txt", "<unk> 1\nA 2\nC 3\n");
-  const FeatureExtractor features({.kind = FeatureKind::ready, .normalize = Normalization::none, .feature_width = 5});
+  const FeatureExtractor features({.front_end = &kReadyFeatures, .normalize = Normalization::none, .feature_width = 5});
   for (const LabelScheme scheme : {LabelScheme::blank, LabelScheme::pad_start_end, LabelScheme::blank_unknown_end}) {
     Corpus corpus = read_at("data.json");
     skip_untrainable(corpus, features, Labels::read_dictionary(units, scheme),
@@ -235,7 +235,7 @@ TEST_F(Kaldi, P5MeasuredStatisticsAreTheSumsOnAnyThreadCount) {
   folder_.write("x.ark", archive);
   folder_.write("feats.scp", index);
   folder_.write("text", text);
-  const FeatureExtractor features({.kind = FeatureKind::ready, .feature_width = 3});
+  const FeatureExtractor features({.front_end = &kReadyFeatures, .feature_width = 3});
   Corpus one = read_at("."), four = one;
   const Cmvn cmvn = measure_cmvn(one, features, 1);
   EXPECT_EQ(cmvn, measure_cmvn(four, features, 4));

@@ -82,7 +82,7 @@ TEST_F(Parakeet, TakesItsFeaturesFromThePreprocessor) {
     return open_model(changed("processor_config.json", pointer, value), *cpu)->features().options();
   };
   const data::FeatureOptions features = features_with("/feature_extractor/sampling_rate", 22050);
-  EXPECT_EQ(features.kind, data::FeatureKind::nemo_mel);
+  EXPECT_EQ(features.front_end, &data::kNemoMel);
   EXPECT_EQ(features.normalize, data::Normalization::band);
   EXPECT_EQ(features.window_samples(), 400);
   EXPECT_EQ(features.stride_samples(), 160);

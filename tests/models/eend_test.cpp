@@ -79,7 +79,7 @@ Eend tiny(EendEncoder encoder, bool use_attractor) {
 }
 
 std::unique_ptr<Model> make_model(Stream& stream, Eend architecture) {
-  const data::FeatureOptions features{.kind = data::FeatureKind::ready, .feature_width = kInputs};
+  const data::FeatureOptions features{.front_end = &data::kReadyFeatures, .feature_width = kInputs};
   auto model = std::make_unique<Model>(architecture, features, std::nullopt);
   model->parameters().initialise(stream, kKey);
   return model;

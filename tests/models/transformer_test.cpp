@@ -3,6 +3,7 @@
 #include <iterator>
 #include <sstream>
 
+#include "data/text/label_layout.h"
 #include "engine/decode/decode.h"
 #include "engine/optim/schedule.h"
 #include "models/transformer/network.h"
@@ -34,9 +35,10 @@ Transformer architecture_of(const Golden& golden) {
 std::unique_ptr<Model> load_model(Stream& stream, const Golden& weights) {
   const json& config = weights.facts.at("config");
   Transformer architecture = architecture_of(weights);
-  auto model = std::make_unique<Model>(
-      architecture, data::FeatureOptions{.sample_rate = config.at("sample_rate")},
-      data::Labels(config.at("vocabulary").get<std::vector<std::string>>(), LabelScheme::pad_start_end));
+  auto model =
+      std::make_unique<Model>(architecture, data::FeatureOptions{.sample_rate = config.at("sample_rate")},
+                              data::Labels(data::laid_out(config.at("vocabulary").get<std::vector<std::string>>(),
+                                                          LabelScheme::pad_start_end)));
   EXPECT_EQ(model->parameters().weight_count(), weights.facts.at("parameters").get<int64_t>());
   load_weights(stream, model->parameters(), weights, "weight.");
   return model;

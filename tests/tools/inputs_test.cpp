@@ -13,8 +13,7 @@ class Inputs : public ProgramTest {
  protected:
   // Dumps a manifest as ESPnet does, with the features of tones.yaml if there are 16 bands. Returns its data.json.
   std::string dump(const std::string& csv, const std::string& folder, int bands) const {
-    const data::FeatureExtractor features(
-        {.kind = data::FeatureKind::log_mel, .sample_rate = kToneRate, .mel_bands = bands});
+    const data::FeatureExtractor features({.front_end = &data::kLogMel, .sample_rate = kToneRate, .mel_bands = bands});
     std::string archive, index, text;
     Json entries;
     for (const data::Utterance& utterance : data::Corpus::read({csv}, kToneRate, 1, [](const std::string&) {})) {

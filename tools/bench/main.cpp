@@ -134,7 +134,7 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
 std::string front_end_report(const Options& options) {
   if (options.manifest.empty()) fail<UsageError>("--mode features needs --manifest");
   data::FeatureOptions features;
-  if (options.log_mel) features = {.kind = data::FeatureKind::log_mel, .window_size = 0.025};
+  if (options.log_mel) features = {.front_end = &data::kLogMel, .window_size = 0.025};
   return time_front_end(options.manifest, features, options.warmup, options.steps);
 }
 

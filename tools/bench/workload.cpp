@@ -119,7 +119,7 @@ std::unique_ptr<Model> make_model(const Workload& workload, double dropout) {
 
 data::Batch synthetic_batch(const Model& model, const std::vector<int>& lengths, RandomKey key) {
   Random random(key);
-  const bool takes_samples = model.features().options().kind == data::FeatureKind::waveform;
+  const bool takes_samples = model.features().options().front_end->gives_samples;
   data::Batch batch;
   for (const int length : lengths) {
     const int frames = batch.frames.emplace_back(takes_samples ? length * (frames_per_second(model) / 100) : length);

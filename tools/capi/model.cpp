@@ -83,7 +83,7 @@ std::unique_ptr<ds_model> load(const std::string& path, const ds_model_options& 
   if (const std::string warning = loaded->stream->precision_warning(); !warning.empty()) loaded->warn(warning);
   loaded->model = read_model(path, *loaded);
   const Model& model = *loaded->model;
-  if (model.features().options().kind == data::FeatureKind::ready)
+  if (!model.features().options().takes_audio())
     throw Refusal(DS_UNSUPPORTED, path + " was trained on ready-made features, and cannot compute them from audio");
   check_settings(model, {}, loaded->given, loaded->warn);
   loaded->rules = rules_of(model, loaded->given, loaded->warn);

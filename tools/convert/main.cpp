@@ -116,10 +116,9 @@ void warn_about_idle(const OptionList& list, const Model& model, const std::vect
 
 std::string summary_of(const Model& model) {
   const data::FeatureOptions& features = model.features().options();
-  const std::string input =
-      features.kind == data::FeatureKind::ready
-          ? fmt::format("ready features of width {}", features.feature_width)
-          : fmt::format("audio at {} Hz as {} features", features.sample_rate, settings_of(features).at("features"));
+  const std::string input = !features.takes_audio() ? fmt::format("ready features of width {}", features.feature_width)
+                                                    : fmt::format("audio at {} Hz as {} features", features.sample_rate,
+                                                                  settings_of(features).at("features"));
   const std::string labels = model.job() == Job::recognition ? ", " + counted(model.labels().size(), "label") : "";
   return fmt::format("{}, {}{}; takes {}", model.architecture_name(),
                      counted(model.parameters().weight_count(), "parameter"), labels, input);

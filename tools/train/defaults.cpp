@@ -56,11 +56,9 @@ Settings implied_rate(const Settings& defaults, const DefaultSources& sources) {
 }
 
 Settings implied_by_features(const DefaultSources& sources) {
-  const data::FeatureKind kind = sources.settings.features.kind;
-  if (sources.origin != nullptr && sources.origin->features().options().kind == kind) return {};
-  Settings settings = {{"window-size", fmt::format("{}", data::usual_window_size(kind))}};
-  if (kind == data::FeatureKind::nemo_mel) settings["normalize"] = "band";
-  return settings;
+  const data::FrontEnd* front_end = sources.settings.features.front_end;
+  if (sources.origin != nullptr && sources.origin->features().options().front_end == front_end) return {};
+  return front_end->defaults();
 }
 
 }  // namespace

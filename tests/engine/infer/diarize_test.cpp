@@ -99,7 +99,7 @@ class OracleArchitecture final : public Architecture {
 
 Masks diarized(Script& script, const Masks& truth, bool link = true) {
   OracleArchitecture architecture(script);
-  const Model model(architecture, {.kind = data::FeatureKind::ready, .feature_width = kVoices}, std::nullopt);
+  const Model model(architecture, {.front_end = &data::kReadyFeatures, .feature_width = kVoices}, std::nullopt);
   std::vector<float> features;
   for (const int32_t mask : truth) {
     for (int voice = 0; voice < kVoices; ++voice) features.push_back(static_cast<float>(mask >> voice & 1));

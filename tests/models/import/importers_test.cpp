@@ -171,7 +171,7 @@ TEST_F(Importers, AnEspnetModelTakesAudioOnceItsRecipeHasStatistics) {
   dir.write("conf/fbank.conf",
             "# for telephones\r\n--sample-frequency=8000 \r\n--num-mel-bins=8 # few\r\n--dither=0\r\n");
   const data::FeatureOptions features = open(path)->features().options();
-  EXPECT_EQ(features.kind, data::FeatureKind::kaldi_fbank);
+  EXPECT_EQ(features.front_end, &data::kKaldiFbank);
   EXPECT_EQ(features.sample_rate, 8000);
   EXPECT_EQ(features.window_samples(), 200);
   EXPECT_TRUE(features.kaldi.pitch);

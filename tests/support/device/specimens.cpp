@@ -22,7 +22,7 @@ std::vector<Specimen> specimens_of(const std::string& architecture) {
 
 std::unique_ptr<Model> Specimen::make_model(Stream& stream, const std::function<bool(const Parameter&)>& frozen) const {
   const std::unique_ptr<Architecture> made = make_architecture(architecture);
-  data::FeatureOptions features{.kind = data::FeatureKind::log_mel, .sample_rate = 8000, .mel_bands = 8};
+  data::FeatureOptions features{.front_end = &data::kLogMel, .sample_rate = 8000, .mel_bands = 8};
   OptionList list;
   made->describe(list);
   features.describe(list);
