@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "common/error.h"
 
@@ -45,8 +46,15 @@ class AudioSource {
     return source;
   }
 
+  // The same recording, which messages call this and not by its path.
+  AudioSource called(std::string name) const {
+    AudioSource source = *this;
+    source.name_ = std::move(name);
+    return source;
+  }
+
   const std::filesystem::path& path() const { return path_; }
-  std::string name() const { return path_.string(); }
+  std::string name() const { return name_.empty() ? path_.string() : name_; }
   // Absent for a file.
   const std::optional<std::string_view>& bytes() const { return bytes_; }
   // The sample rate, if the bytes are one channel of floats with no header.
@@ -55,6 +63,7 @@ class AudioSource {
 
  private:
   std::filesystem::path path_;
+  std::string name_;
   std::optional<std::string_view> bytes_;
   std::optional<int> bare_rate_;
   int channel_ = kAudibleMix;

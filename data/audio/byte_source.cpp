@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <system_error>
 #include <utility>
+
+#include "data/audio/archive_place.h"
 
 namespace ds::data {
 namespace {
@@ -32,13 +33,9 @@ ByteSource::ByteSource(const AudioSource& source) : name_(source.name()) {
     size_ = static_cast<int64_t>(file_.emplace(File::open(source.path())).size());
     return;
   }
-  const std::string archive = name_.substr(0, name_.rfind(':'));
-  const char* end = name_.data() + name_.size();
-  int64_t offset = -1;
-  if (archive == name_ || std::from_chars(&name_[archive.size() + 1], end, offset).ptr != end || offset < 0 ||
-      !fs::is_regular_file(archive, reported_by_open))
-    fail("{} does not exist", name_);
-  open_in_archive(archive, offset);
+  const auto [archive, offset] = split_offset(source.path().native());
+  if (!offset || !fs::is_regular_file(archive, reported_by_open)) fail("{} does not exist", name_);
+  open_in_archive(std::string(archive), *offset);
 }
 
 ByteSource::ByteSource(std::string name, int pipe) : name_(std::move(name)), pipe_(pipe), size_(kEndless) {}

@@ -1,20 +1,12 @@
 #include "data/kaldi/matrix_place.h"
 
-#include <charconv>
-
 #include "common/error.h"
 #include "common/strings.h"
+#include "data/audio/archive_place.h"
 #include "data/kaldi/table.h"
 
 namespace ds::data {
 namespace {
-
-std::optional<int64_t> parse_index(std::string_view digits) {
-  int64_t value = 0;
-  const auto result = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-  if (result.ec != std::errc() || result.ptr != digits.data() + digits.size() || value < 0) return std::nullopt;
-  return value;
-}
 
 // A colon alone stands for all.
 std::optional<MatrixPlace::Range> parse_range(std::string_view text) {
@@ -42,9 +34,9 @@ MatrixPlace MatrixPlace::parse(std::string_view text) {
     if (comma != std::string_view::npos) place.columns = parse_range(trim(ranges.substr(comma + 1)));
     text = text.substr(0, open);
   }
-  const size_t colon = text.rfind(':');
-  if (colon != std::string_view::npos) place.offset = parse_index(text.substr(colon + 1));
-  place.path = place.offset ? text.substr(0, colon) : text;
+  const auto [path, offset] = split_offset(text);
+  place.path = path;
+  place.offset = offset;
   return place;
 }
 

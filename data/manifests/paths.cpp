@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "data/audio/archive_place.h"
 #include "data/kaldi/table.h"
 
 namespace ds::data {
@@ -40,8 +41,7 @@ fs::path resolve_path(const std::string& written, const fs::path& base) {
 
 std::string_view archive_of(std::string_view place) {
   if (place.ends_with(']')) place = place.substr(0, place.rfind('['));
-  const size_t colon = place.find_last_not_of("0123456789");
-  return colon != std::string_view::npos && place[colon] == ':' ? place.substr(0, colon) : place;
+  return split_offset(place).path;
 }
 
 }  // namespace ds::data

@@ -42,13 +42,7 @@ void run_into_file(const std::string& command, const fs::path& folder, const std
     if ((bytes += block.size()) > kMostBytes) fail("it wrote more than the limit of 4 GiB");
     file.write(block);
   });
-  try {
-    probe_audio(path);
-  } catch (const Error& error) {
-    std::string cause = error.what();
-    if (cause.starts_with(path)) cause.replace(0, path.size(), "its output");
-    throw Error(cause);
-  }
+  probe_audio(AudioSource(path).called("its output"));
 }
 
 }  // namespace

@@ -1,11 +1,10 @@
 #include "data/text/punctuation.h"
 
 #include <algorithm>
-#include <array>
 #include <iterator>
 #include <optional>
-#include <utility>
 
+#include "common/scripts.h"
 #include "data/text/unicode.h"
 
 namespace ds::data {
@@ -48,18 +47,8 @@ std::optional<char32_t> kept_as(char32_t before, char32_t sign, char32_t after) 
 }  // namespace
 
 bool is_unspaced(char32_t c) {
-  constexpr std::array<std::pair<char32_t, char32_t>, 9> kBlocks = {{
-      {0x0E00, 0x0EFF},    // Thai, Lao
-      {0x1000, 0x109F},    // Myanmar
-      {0x1780, 0x17FF},    // Khmer
-      {0x3005, 0x3007},    // 々〆〇
-      {0x3040, 0x312F},    // kana, Bopomofo
-      {0x3400, 0x9FFF},    // Han
-      {0xF900, 0xFAFF},    // Han
-      {0xFF66, 0xFF9F},    // half-width kana
-      {0x20000, 0x3FFFF},  // Han
-  }};
-  return std::any_of(kBlocks.begin(), kBlocks.end(), [c](auto block) { return c >= block.first && c <= block.second; });
+  const bool is_tibetan = c >= 0x0F00 && c <= 0x0FFF;
+  return !is_tibetan && is_of_unspaced_script(to_utf8(c));
 }
 
 std::u32string without_punctuation(std::u32string_view text, bool without_hyphens) {

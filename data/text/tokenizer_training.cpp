@@ -3,9 +3,12 @@
 #include <sentencepiece_trainer.h>
 
 #include <algorithm>
+#include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "common/profile.h"
+#include "data/text/piece_model.h"
 
 namespace ds::data {
 namespace {
@@ -29,18 +32,39 @@ class Sentences final : public sentencepiece::SentenceIterator {
   std::span<const std::string> rest_;
 };
 
-// The library's messages start with its source code, and advise options that we do not have.
-[[noreturn]] void explain(std::string_view message, int vocab_size) {
-  const auto number_after = [&](std::string_view words) {
-    const size_t at = message.rfind(words);
-    const std::string_view rest = at == std::string_view::npos ? "" : message.substr(at + words.size());
-    return rest.substr(0, rest.find_first_not_of("0123456789"));
+using TrainerSettings = std::unordered_map<std::string, std::string>;
+
+// A piece for each character, however many there are.
+const TrainerSettings kAllCharacters = {
+    {"model_type", "char"}, {"use_all_vocab", "true"}, {"vocab_size", std::to_string(TokenizerOptions().vocab_size)}};
+
+// `settings` are added to those that all our models have.
+sentencepiece::util::Status learn(std::span<const std::string> texts, TrainerSettings settings, std::string& model) {
+  settings.insert({
+      {"use_all_vocab", "false"},
+      {"character_coverage", "1"},
+      {"normalization_rule_name", "identity"},
+      {"max_sentence_length", std::to_string(kMostSentenceBytes)},
+      {"bos_id", "-1"},  // each architecture adds its own
+      {"eos_id", "-1"},
+      {"num_threads", "1"},  // sums would depend on their number
+      {"minloglevel", "2"},
+  });
+  Sentences sentences(texts);
+  return sentencepiece::SentencePieceTrainer::Train(settings, &sentences, &model);
+}
+
+// The library's own messages start with its source code, and advise options that we do not have.
+void require_fitting_size(std::span<const std::string> texts, TrainerSettings settings, int vocab_size) {
+  const auto pieces_under = [&](const TrainerSettings& trial) {
+    std::string model;
+    return learn(texts, trial, model).ok() ? std::ssize(PieceModel::parse(model).pieces) : 0;
   };
-  if (const std::string_view most = number_after("set it to a value <= "); !most.empty())
-    fail("this text yields at most {} pieces, but --vocab-size is {}; lower it, or add text", most, vocab_size);
-  if (const std::string_view least = number_after(" vs "); !least.empty())
+  if (const int64_t least = pieces_under(kAllCharacters); least > vocab_size)
     fail("the text's characters and <unk> need {} pieces, but --vocab-size is {}; raise it", least, vocab_size);
-  fail("SentencePiece could not learn from this text: {}", message);
+  settings["hard_vocab_limit"] = "false";
+  if (const int64_t most = pieces_under(settings); most > 0 && most < vocab_size)
+    fail("this text yields at most {} pieces, but --vocab-size is {}; lower it, or add text", most, vocab_size);
 }
 
 }  // namespace
@@ -70,23 +94,15 @@ std::string train_tokenizer(std::span<const std::string> texts, const TokenizerO
   if (bytes > kMostTokenizerTextBytes) fail("there is more than 1 GiB of text; use a sample of it");
 
   const bool takes_characters = options.kind == TokenizerOptions::Kind::characters;
-  const std::unordered_map<std::string, std::string> settings = {
-      {"model_type", kKindNames[static_cast<size_t>(options.kind)]},
-      {"vocab_size", std::to_string(takes_characters ? TokenizerOptions().vocab_size : options.vocab_size)},
-      {"use_all_vocab", takes_characters ? "true" : "false"},
-      {"character_coverage", "1"},
-      {"normalization_rule_name", "identity"},
-      {"max_sentence_length", std::to_string(kMostSentenceBytes)},
-      {"bos_id", "-1"},  // each architecture adds its own
-      {"eos_id", "-1"},
-      {"num_threads", "1"},  // sums would depend on their number
-      {"minloglevel", "2"},
-  };
-  Sentences sentences(texts);
+  const TrainerSettings settings = takes_characters
+                                       ? kAllCharacters
+                                       : TrainerSettings{{"model_type", kKindNames[static_cast<size_t>(options.kind)]},
+                                                         {"vocab_size", std::to_string(options.vocab_size)}};
   std::string model;
-  const auto status = sentencepiece::SentencePieceTrainer::Train(settings, &sentences, &model);
-  if (!status.ok()) explain(status.message(), options.vocab_size);
-  return model;
+  const auto status = learn(texts, settings, model);
+  if (status.ok()) return model;
+  if (!takes_characters) require_fitting_size(texts, settings, options.vocab_size);
+  fail("SentencePiece could not learn from this text: {}", status.message());
 }
 
 }  // namespace ds::data

@@ -5,26 +5,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/scripts.h"
 #include "common/strings.h"
 #include "data/text/unicode.h"
 
 namespace ds::data {
 namespace {
 
-bool is_of_unspaced_script(char32_t c) {
-  constexpr std::pair<char32_t, char32_t> kBlocks[] = {
-      {0x0E00, 0x0FFF},    // Thai, Lao, Tibetan
-      {0x1000, 0x109F},    // Myanmar
-      {0x1780, 0x17FF},    // Khmer
-      {0x3005, 0x3007},    // ideographic repetition and zero
-      {0x3040, 0x30FF},    // kana
-      {0x3400, 0x9FFF},    // Han
-      {0xF900, 0xFAFF},    // more Han
-      {0x20000, 0x323AF},  // rare Han
-  };
-  return std::any_of(std::begin(kBlocks), std::end(kBlocks),
-                     [c](auto block) { return c >= block.first && c <= block.second; });
-}
+bool is_in_unspaced_word(char32_t c) { return is_of_unspaced_script(to_utf8(c)); }
 
 // A combining mark or punctuation stays with what it follows.
 bool leans_back(char32_t c) { return kind_of(c) == CharacterKind::mark || kind_of(c) == CharacterKind::punctuation; }
@@ -41,13 +29,11 @@ char32_t last_character(std::string_view text) {
   return first_character(text.substr(start));
 }
 
-bool has_unspaced_script(std::string_view text) {
-  return std::ranges::any_of(code_points(text), is_of_unspaced_script);
-}
+bool has_unspaced_script(std::string_view text) { return std::ranges::any_of(code_points(text), is_in_unspaced_word); }
 
 bool starts_unspaced_word(std::string_view word, std::string_view unit) {
   const char32_t next = first_character(unit);
-  return !leans_back(next) && (is_of_unspaced_script(next) || has_unspaced_script(word));
+  return !leans_back(next) && (is_in_unspaced_word(next) || has_unspaced_script(word));
 }
 
 bool is_letter_or_digit(char32_t c) {
@@ -123,7 +109,7 @@ std::vector<int> ids_of_word(const Labels& labels, std::string_view word) {
 
 bool join_without_space(std::string_view left, std::string_view right) {
   return left.empty() || right.empty() ||
-         (is_of_unspaced_script(last_character(left)) && is_of_unspaced_script(first_character(right)));
+         (is_in_unspaced_word(last_character(left)) && is_in_unspaced_word(first_character(right)));
 }
 
 std::vector<SpeltWord> words_of(const Labels& labels, std::span<const int> ids) {

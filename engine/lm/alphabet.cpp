@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/scripts.h"
 #include "engine/lm/trie.h"
 
 namespace ds::lm {
@@ -23,17 +24,9 @@ std::string_view Alphabet::first_missing(std::string_view text) const {
   return {};
 }
 
-bool is_of_unspaced_script(std::string_view character) {
-  // UTF-8 sorts as code points do.
-  static constexpr std::pair<std::string_view, std::string_view> kRanges[] = {
-      {"\u0E00", "\u109F"},          // Thai, Lao, Tibetan, Myanmar
-      {"\u1780", "\u17FF"},          // Khmer
-      {"\u2E80", "\u9FFF"},          // kana and ideographs
-      {"\uF900", "\uFAFF"},          // compatibility ideographs
-      {"\U00020000", "\U0003FFFF"},  // rare ideographs
-  };
-  return std::any_of(std::begin(kRanges), std::end(kRanges),
-                     [&](const auto& range) { return range.first <= character && character <= range.second; });
+bool needs_no_spaces(std::string_view character) {
+  const bool is_cjk_punctuation = "\u3000" <= character && character <= "\u303F";
+  return is_cjk_punctuation || is_of_unspaced_script(character);
 }
 
 }  // namespace ds::lm

@@ -28,7 +28,7 @@ class Alphabet {
   int longest_label_ = 0;
 };
 
-// Whether a UTF-8 character is of a script that puts no spaces between words, such as Chinese, Japanese or Thai.
-bool is_of_unspaced_script(std::string_view character);
+// Whether a UTF-8 character is of a script that puts no spaces between words, or is its punctuation.
+bool needs_no_spaces(std::string_view character);
 
 }  // namespace ds::lm

@@ -38,7 +38,7 @@ void LanguageModel::choose_unit(const std::vector<std::string>& texts, const Alp
     if (texts[word].empty()) continue;
     if (is_one_character(texts[word]) || is_one_character(ngrams_.words()[word])) {
       ++single;
-      unspaced += is_of_unspaced_script(texts[word]) ? 1 : 0;
+      unspaced += needs_no_spaces(texts[word]) ? 1 : 0;
     } else {
       ++longer;
     }

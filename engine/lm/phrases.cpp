@@ -13,9 +13,7 @@ std::string with_word_bounds(const std::string& phrase, const Alphabet& alphabet
   const std::string_view first = take_character(rest);
   std::string_view last = first;
   while (!rest.empty()) last = take_character(rest);
-  const auto bound = [&](std::string_view edge) {
-    return alphabet.has_space() && !is_of_unspaced_script(edge) ? " " : "";
-  };
+  const auto bound = [&](std::string_view edge) { return alphabet.has_space() && !needs_no_spaces(edge) ? " " : ""; };
   return bound(first) + phrase + bound(last);
 }
 

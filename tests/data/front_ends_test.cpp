@@ -1,6 +1,7 @@
 // Other toolkits' features, global and causal normalisation, splicing, and audio that comes in blocks.
 #include <thread>
 
+#include "common/strings.h"
 #include "data/audio/audio_file.h"
 #include "data/augmentation/augmenter.h"
 #include "data/features/cmvn_accumulator.h"
@@ -297,6 +298,21 @@ TEST(FrontEnds, WhatCannotWorkIsRefusedAndWhatIsUnusedIsNamed) {
   list.warn_about_unused([&](const std::string& warning) { warnings.push_back(warning); });
   EXPECT_THAT(warnings, ElementsAre(Mentions("--window ", "log-mel"),
                                     Mentions("--frame-shift", "--features eend", "--window-stride")));
+}
+
+TEST(EveryFrontEnd, TakesOnlyOptionsThatExistAndWarnsOfNoneOfThem) {
+  for (const FrontEnd* front_end : all_front_ends()) {
+    FeatureOptions options;
+    OptionList list;
+    options.describe(list);
+    list.at("features").set(std::string(front_end->name));
+    EXPECT_EQ(options.front_end, front_end);
+    for (const std::string_view name : split(front_end->options, ' ')) {
+      Option& option = list.at(std::string(name));
+      option.set(option.text());
+    }
+    list.warn_about_unused([](const std::string& warning) { ADD_FAILURE() << warning; });
+  }
 }
 
 TEST(GlobalStatistics, HaveTheSameBitsOnAnyThreadsAndThroughText) {

@@ -37,6 +37,17 @@ TEST_F(LabelKinds, AnUnderscoreIsTheBlankExceptInTheTransformersFile) {
               ElementsAre("<blank>", "<unk>", "a", "<eos>"));
 }
 
+TEST_F(LabelKinds, RolesMayLieAnywhereAndStayWithTheirSymbols) {
+  const Labels labels(
+      {.symbols = {"a", "<s>", "b", "?", "_", "</s>"}, .roles = {.blank = 4, .start = 1, .end = 5, .unknown = 3}});
+  EXPECT_THAT(*labels.encode("abc"), ElementsAre(0, 2, 3));
+  EXPECT_EQ(labels.decode(std::vector{1, 0, 4, 3, 2, 5}), "a<unk>b");
+  const Labels more = labels.with_characters(U"c");
+  EXPECT_THAT(std::vector({more.blank(), more.start(), more.end(), more.unknown()}), ElementsAre(4, 1, 6, 3));
+  EXPECT_THAT(*more.encode("c"), ElementsAre(5));
+  EXPECT_THAT(error_of([] { Labels({.symbols = {"_", "a", "b"}, .roles = {.end = 3}}); }), Mentions("end", "3 labels"));
+}
+
 TEST_F(LabelKinds, ADictionaryKeepsItsOrderUnderEveryScheme) {
   const auto path = folder_.write("units.txt", "<unk> 1\r\n<NOISE> 7\r\n\r\n<space>\t3\r\nA 4\r\n");
   for (const LabelScheme scheme : {blank, pad_start_end, blank_unknown_end}) {

@@ -1,4 +1,6 @@
 // Command lines and configuration files that were written for the four replaced systems.
+#include <fmt/format.h>
+
 #include <cstdlib>
 
 #include "common/file.h"
@@ -285,15 +287,16 @@ TEST_F(Peers, P7TheirDecodingCommandsGiveTheirResults) {
   }
 }
 
+const std::map<unsigned, std::string> kPrograms = {{cli::kTrain, "train"},
+                                                   {cli::kEval, "eval"},
+                                                   {cli::kTranscribe, "transcribe"},
+                                                   {cli::kDiarize, "diarize"},
+                                                   {cli::kServe, "serve"}};
+
 // A row that names an option which does not exist would fail only when someone used it.
 TEST_F(Peers, EveryRowLeadsToAnOptionOfItsPrograms) {
-  const std::map<unsigned, std::string> programs = {{cli::kTrain, "train"},
-                                                    {cli::kEval, "eval"},
-                                                    {cli::kTranscribe, "transcribe"},
-                                                    {cli::kDiarize, "diarize"},
-                                                    {cli::kServe, "serve"}};
   for (const cli::Peer& peer : cli::all_peers()) {
-    for (const auto& [program, name] : programs) {
+    for (const auto& [program, name] : kPrograms) {
       const std::string arch = program == cli::kTrain ? "--arch " + peer.architecture : "";
       const std::string help = typed("bin/dsengine-" + name, arch + " --help").out;
       const std::string own = help.substr(0, help.find("Also taken"));
@@ -310,12 +313,47 @@ TEST_F(Peers, EveryRowLeadsToAnOptionOfItsPrograms) {
   }
 }
 
+std::string program_names(unsigned programs) {
+  std::vector<std::string_view> names;
+  for (const auto& [program, name] : kPrograms) {
+    if ((programs & program) != 0) names.push_back(name);
+  }
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+std::string as_options(const Settings& settings) {
+  std::vector<std::string> words;
+  for (const auto& [name, value] : settings) {
+    const bool is_switch = value == "true" || value == "false";
+    words.push_back(is_switch ? (value == "true" ? "--" : "--no-") + name : fmt::format("--{} {}", name, value));
+  }
+  return fmt::format("{}", fmt::join(words, " "));
+}
+
+// The tables of the peer's migration page.
+std::string peer_markdown(const cli::Peer& peer) {
+  std::string text = fmt::format("| {} | Programs | In dsengine |\n|---|---|---|\n", peer.name);
+  for (const cli::PeerOperands& words : peer.operands)
+    text += fmt::format("| `{}` | {} | {} |\n", words.names, program_names(words.programs), words.rule.meaning);
+  for (const cli::PeerFlag& flag : peer.flags) {
+    text += fmt::format("| `{}` | {} | {} |\n", fmt::join(split(flag.spellings, ' '), "`, `"),
+                        program_names(flag.programs), flag.rule.meaning);
+  }
+  text += "\n| A command with any of | Programs | Has these defaults |\n|---|---|---|\n";
+  for (const cli::Style& style : peer.styles) {
+    if (style.defaults.empty()) continue;
+    text += fmt::format("| `{}` | {} | `{}` |\n", fmt::join(split(style.markers, ' '), "`, `"),
+                        program_names(style.programs), as_options(style.defaults));
+  }
+  return text;
+}
+
 TEST(PeerPages, EndWithTheTablesThatTheProgramsUse) {
   const std::string mark = "<!-- Written by: DSENGINE_UPDATE_DOCS=1 ctest --preset release -R PeerPages -->\n";
   for (const cli::Peer& peer : cli::all_peers()) {
     const fs::path page = fixture("../../docs/migrating") / (ascii_lower(peer.name) + ".md");
     const std::string text = read_file(page);
-    const std::string wanted = text.substr(0, text.find(mark)) + mark + cli::peer_markdown(peer);
+    const std::string wanted = text.substr(0, text.find(mark)) + mark + peer_markdown(peer);
     if (std::getenv("DSENGINE_UPDATE_DOCS") != nullptr) File::create(page).write(wanted);
     EXPECT_EQ(read_file(page), wanted);
   }

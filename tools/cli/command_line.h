@@ -12,7 +12,7 @@ namespace ds::cli {
 
 // What names a recipe, in a program that has --config. A later one overrides an earlier, wherever it stands:
 // deepspeech.pytorch's two, EEND_PyTorch's, ours, and ESPnet's two.
-constexpr std::array kRecipeFlags = {"+configs", "+experiment", "-c", "--config", "--config2", "--config3"};
+inline constexpr std::array kRecipeFlags = {"+configs", "+experiment", "-c", "--config", "--config2", "--config3"};
 
 // The words that follow no option, for a program that takes any. After "--" every word is one.
 struct Operands {

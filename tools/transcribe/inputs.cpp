@@ -75,13 +75,13 @@ Spool::Spool(const std::string& pipe) : file_(nameless_file(), std::fclose) {
 std::string Spool::path() const { return fmt::format("/proc/self/fd/{}", ::fileno(file_.get())); }
 
 std::string Input::named(std::string message) const {
-  const std::string name = file == "-" ? "standard input" : file;
+  const std::string shown = name();
   if (spool) {
     const std::string hidden = spool->path();
-    for (size_t at = message.find(hidden); at != std::string::npos; at = message.find(hidden, at + name.size()))
-      message.replace(at, hidden.size(), name);
+    for (size_t at = message.find(hidden); at != std::string::npos; at = message.find(hidden, at + shown.size()))
+      message.replace(at, hidden.size(), shown);
   }
-  return message.find(name) == std::string::npos ? name + ": " + message : message;
+  return message.find(shown) == std::string::npos ? shown + ": " + message : message;
 }
 
 std::vector<Input> open_inputs(const std::vector<std::string>& operands) {

@@ -29,6 +29,7 @@ struct Input {
   std::optional<dsengine::Audio> audio;
   std::string problem;  // why there is no audio
 
+  std::string name() const { return file == "-" ? "standard input" : file; }
   // A message of the library's, so that it names this input.
   std::string named(std::string message) const;
 };

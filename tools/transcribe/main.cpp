@@ -103,8 +103,8 @@ void claim_outputs(const std::vector<Input>& inputs, const TranscribeOptions& op
 // `among_others` is whether standard output may hold other recordings too.
 void write_out(const Input& input, const Transcript& transcript, const TranscribeOptions& options, bool among_others) {
   if (transcript.capped)
-    warn(input.named("a search reached its length limit, so the text may be cut off or repeat itself"));
-  if (transcript.words.empty()) warn(input.named("found no words"));
+    warn(input.name() + ": a search reached its length limit, so the text may be cut off or repeat itself");
+  if (transcript.words.empty()) warn(input.name() + ": found no words");
   const std::string text = formatted(options.format, transcript, {input.file, id_of(input), input.audio->seconds()});
   if (!options.output_dir.empty()) {
     outputs::check(options.output_of(input));

@@ -59,7 +59,5 @@ std::span<const Peer> all_peers();
 
 // The part of a program's --help about one peer; empty if it takes none of its flags.
 std::string peer_help(const Peer& peer, Program program);
-// The tables of the peer's migration page.
-std::string peer_markdown(const Peer& peer);
 
 }  // namespace ds::cli
