@@ -15,7 +15,7 @@
 
 #include "engine/train/save_folder/run_record.h"
 #include "engine/train/tasks/task.h"
-#include "tools/cli/invocation.h"
+#include "tools/cli/peers/invocation.h"
 
 namespace ds::cli {
 
