@@ -1,5 +1,7 @@
 #include "data/batching/feature_cache.h"
 
+#include <algorithm>
+
 namespace ds::data {
 
 std::shared_ptr<const FeatureCache::Entry> FeatureCache::find(int64_t index) const {
@@ -11,9 +13,14 @@ std::shared_ptr<const FeatureCache::Entry> FeatureCache::find(int64_t index) con
 void FeatureCache::offer(int64_t index, const Entry& entry) {
   const int64_t bytes = std::ssize(entry.values) * int64_t{sizeof(float)};
   const std::lock_guard lock(mutex_);
-  if (bytes > room_ || entries_.contains(index)) return;
+  if (held_ + bytes > capacity_ || entries_.contains(index)) return;
   entries_.emplace(index, std::make_shared<const Entry>(entry));
-  room_ -= bytes;
+  held_ += bytes;
+}
+
+int64_t FeatureCache::growth(int64_t all_bytes) const {
+  const std::lock_guard lock(mutex_);
+  return std::max<int64_t>(std::min(all_bytes, capacity_) - held_, 0);
 }
 
 }  // namespace ds::data

@@ -87,6 +87,12 @@ class Voices::Store {
     return fresh;
   }
 
+  int64_t growth() {
+    const auto all = static_cast<int64_t>(corpus.seconds() * corpus.sample_rate() * sizeof(float));
+    const std::lock_guard lock(mutex_);
+    return std::max<int64_t>(std::min(all, capacity_) - bytes_, 0);
+  }
+
   int64_t unusable() {
     const std::lock_guard lock(mutex_);
     return std::ssize(corpus.skipped()) + std::ssize(unusable_);
@@ -136,6 +142,8 @@ uint64_t Voices::fingerprint() const {
   }
   return hash.bits();
 }
+
+int64_t Voices::cache_growth() const { return store_->growth(); }
 
 int64_t Voices::unusable() const { return store_->unusable(); }
 

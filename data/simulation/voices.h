@@ -34,6 +34,8 @@ class Voices {
   std::shared_ptr<const Clip> clip(int64_t utterance) const;
   // A hash of the utterances and of who speaks them.
   uint64_t fingerprint() const;
+  // The bytes that it will yet keep.
+  int64_t cache_growth() const;
 
   // How many utterances have turned out to be unusable so far, of all that were held out or not.
   int64_t unusable() const;

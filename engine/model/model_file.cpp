@@ -1,98 +1,16 @@
 #include "engine/model/model_file.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
-#include "data/text/label_layout.h"
-#include "common/base64.h"
 #include "common/profile.h"
-#include "engine/io/json.h"
+#include "engine/model/fields.h"
+#include "engine/model/stored_labels.h"
 
 namespace ds {
 namespace {
 
 using nlohmann::json;
-
-const std::string& field(const Metadata& metadata, const std::string& key) {
-  const auto found = metadata.find(key);
-  if (found == metadata.end()) fail("\"{}\" is missing", key);
-  return found->second;
-}
-
-template <class T>
-T json_field(const Metadata& metadata, const std::string& key) {
-  return parse_shallow_json(field(metadata, key), 2).get<T>();
-}
-
-// In the order of the enumerators.
-constexpr std::array<std::string_view, 4> kUnitNames = {"characters", "dictionary", "subwords", "phones"};
-
-// The first enumerator if the key is missing.
-template <class Enum>
-Enum named_field(const Metadata& metadata, const std::string& key, std::span<const std::string_view> names) {
-  if (!metadata.contains(key)) return {};
-  const auto found = std::find(names.begin(), names.end(), metadata.at(key));
-  if (found == names.end()) fail("{} \"{:.40}\" is not known", key, metadata.at(key));
-  return static_cast<Enum>(found - names.begin());
-}
-
-std::string roles_text(const data::Roles& roles) {
-  std::map<std::string, int> ids;
-  for (const auto& [name, role] : data::kRoleNames) {
-    if (roles.*role >= 0) ids.emplace(name, roles.*role);
-  }
-  return json(ids).dump();
-}
-
-data::Roles stored_roles(const Metadata& metadata) {
-  auto ids = json_field<std::map<std::string, int>>(metadata, "label_roles");
-  data::Roles roles;
-  for (const auto& [name, role] : data::kRoleNames) {
-    const auto stored = ids.extract(std::string(name));
-    roles.*role = stored ? stored.mapped() : -1;
-  }
-  if (!ids.empty()) fail("the role \"{:.40}\" is not known", ids.begin()->first);
-  return roles;
-}
-
-// Replaces `label_scheme` and `blank` with the `label_roles` that they stand for.
-void migrate_labels(Metadata& metadata) {
-  if (!metadata.contains("labels") || metadata.contains("label_roles")) return;
-  constexpr std::array<std::string_view, 3> kSchemeNames = {"blank", "pad-start-end", "blank-unknown-end"};
-  data::LabelSpec spec = data::laid_out(json_field<std::vector<std::string>>(metadata, "labels"),
-                                        named_field<LabelScheme>(metadata, "label_scheme", kSchemeNames),
-                                        named_field<data::Units>(metadata, "label_units", kUnitNames));
-  spec.roles.blank = json_field<int>(metadata, "blank");
-  metadata["label_roles"] = roles_text(spec.roles);
-  metadata.erase("label_scheme");
-  metadata.erase("blank");
-}
-
-void store_labels(const data::LabelSpec& spec, Metadata& metadata) {
-  metadata["labels"] = json(spec.symbols).dump();
-  metadata["label_roles"] = roles_text(spec.roles);
-  metadata["label_units"] = kUnitNames[static_cast<size_t>(spec.units)];
-  if (!spec.tokenizer.empty()) metadata["tokenizer"] = to_base64(spec.tokenizer);
-  if (!spec.counts.empty()) metadata["label_counts"] = json(spec.counts).dump();
-  if (!spec.stand_ins.empty()) metadata["label_stand_ins"] = json(spec.stand_ins).dump();
-  if (spec.text != data::TextRules()) metadata["text_options"] = json(settings_of(spec.text)).dump();
-}
-
-data::Labels stored_labels(Metadata metadata, const Architecture& architecture) {
-  migrate_labels(metadata);
-  data::LabelSpec spec{.symbols = json_field<std::vector<std::string>>(metadata, "labels"),
-                       .roles = stored_roles(metadata),
-                       .units = named_field<data::Units>(metadata, "label_units", kUnitNames)};
-  if (!data::are_roles_of(spec.roles, architecture.label_scheme()))
-    fail("the label_roles are not those of {}", architecture.name());
-  if (spec.units == data::Units::subwords) spec.tokenizer = from_base64(field(metadata, "tokenizer"));
-  if (metadata.contains("label_counts")) spec.counts = json_field<std::vector<int64_t>>(metadata, "label_counts");
-  if (metadata.contains("label_stand_ins"))
-    spec.stand_ins = json_field<std::map<int, std::string>>(metadata, "label_stand_ins");
-  if (metadata.contains("text_options")) apply_settings(spec.text, json_field<Settings>(metadata, "text_options"));
-  return data::Labels(std::move(spec));
-}
 
 // An option that a file lacks keeps its default. So an option added later must default to the old behaviour.
 std::unique_ptr<Model> declare_model(const CheckedFile& file, const ArchitectureFactory& make_architecture) {

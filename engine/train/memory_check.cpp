@@ -101,7 +101,7 @@ std::string check_memory(Communicator& ranks, const Model& model, TrainStep& ste
   rehearse_loading(ranks, model, task, options);
   ranks.all_gather("");
 
-  const size_t tensors = stream.memory_use().peak_in_use, needed = resident_memory().peak;
+  const size_t tensors = stream.memory_use().peak_in_use, needed = resident_memory().peak + task.cache_growth(model);
   naming_clips_if_out_of_memory(train, share, [&] {
     if (needed > budget.bytes)
       fail<OutOfMemory>("with its loaders and caches the run needs {}, and {}", in_mib(needed), allowance);

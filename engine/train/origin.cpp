@@ -44,8 +44,9 @@ std::vector<float> mean_rows(const std::vector<float>& rows, int64_t width, int6
 
 }  // namespace
 
-Origin::Origin(std::string location, Open open)
-    : location_(std::move(location)),
+Origin::Origin(std::string name, std::string location, Open open)
+    : name_(std::move(name)),
+      location_(std::move(location)),
       open_(std::move(open)),
       stream_(kernels::open_stream(Device::cpu(), {})),
       model_(open_(*stream_)) {
@@ -54,8 +55,8 @@ Origin::Origin(std::string location, Open open)
     hash = XXH3_64bits_withSeed(items.data(), items.size() * sizeof(items[0]), hash);
   };
   for (const Parameter& parameter : model_->parameters().all()) by_name_[parameter.name()] = &parameter;
-  for (const auto& [name, parameter] : by_name_) {
-    add(name);
+  for (const auto& [tensor_name, parameter] : by_name_) {
+    add(tensor_name);
     add(values_of(*parameter).floats());
   }
   if (model_->has_labels()) std::for_each(model_->labels().symbols().begin(), model_->labels().symbols().end(), add);
@@ -85,7 +86,7 @@ HostTensor Origin::values_of(const Parameter& own) const {
 
 void Origin::transfer(Stream& stream, Model& model, RandomKey seed, Precision precision) const {
   if (!model_) {
-    const Origin again(location_, open_);
+    const Origin again(name_, location_, open_);
     if (again.fingerprint_ != fingerprint_) fail("{} has changed since the run began", location_);
     return again.transfer(stream, model, seed, precision);
   }

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "engine/model/model.h"
+#include "engine/train/save_folder/starting_model.h"
 
 namespace ds {
 
@@ -15,12 +16,15 @@ class Origin {
  public:
   using Open = std::function<std::unique_ptr<Model>(Stream&)>;
 
-  Origin(std::string location, Open open);
+  // `name` is what the user wrote for it, and `location` is where that has led.
+  Origin(std::string name, std::string location, Open open);
 
   const std::string& location() const { return location_; }
   const Model& model() const;
   // Of its tensors and labels, so that the same model in another file gives the same run.
   const std::string& fingerprint() const { return fingerprint_; }
+  // Only until release().
+  StartingModel for_keeping() const { return {model(), *stream_, name_, fingerprint_}; }
 
   // Whether it has a tensor of that name and shape or, where the rows are the labels, of that width.
   bool provides(const Parameter& parameter) const { return match(parameter) != nullptr; }
@@ -38,7 +42,7 @@ class Origin {
   const Parameter* match(const Parameter& parameter) const;
   HostTensor values_of(const Parameter& own) const;
 
-  std::string location_, fingerprint_;
+  std::string name_, location_, fingerprint_;
   Open open_;
   mutable std::mutex using_stream_;
   std::unique_ptr<Stream> stream_;

@@ -6,6 +6,7 @@
 #include "data/text/unicode.h"
 #include "engine/infer/recognize.h"
 #include "engine/io/safetensors.h"
+#include "engine/model/model_file.h"
 #include "engine/nn/layer_drop.h"
 #include "engine/ops/elementwise.h"
 #include "models/import/hugging_face_folder.h"
@@ -246,6 +247,8 @@ TEST_F(HuggingFace, AModelWithNoHeadHasItsWeightsButCannotTranscribe) {
               whole->parameters().all()[i].var().value().to_host(*stream));
   }
   EXPECT_THAT(error_of([&] { bare->labels(); }), Mentions("--finetune-from"));
+  save_model(dir / "bare.safetensors", *bare, *stream);  // as a run keeps its starting model
+  EXPECT_FALSE(open(dir / "bare.safetensors")->has_labels());
 }
 
 TEST_F(HuggingFace, P7AnExportedFolderIsTheSameModel) {

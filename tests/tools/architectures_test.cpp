@@ -54,6 +54,28 @@ TEST_F(Architectures, P5F19AttentionModelsResumeToTheSameBitsAndValidateAsEvalSc
   }
 }
 
+TEST_F(Architectures, F10ARunStaysNearThePeakThatItsCheckGaveAndALowerLimitStopsItBeforeAStep) {
+  const std::string with_peak =
+      "import resource, subprocess, sys; status = subprocess.call(sys.argv[1:]);"
+      "print('peak', resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10); sys.exit(status)";
+  const auto number_after = [](const std::string& text, const std::string& words) {
+    return std::stoi(text.substr(text.rfind(words) + words.size()));
+  };
+  const Words options = {"--arch=conformer", "--num-hidden-layers=4", "--hidden-size=256", "--batch-size=20",
+                         "--epochs=2",       "--average-last=2",      "--val-manifest",    val_csv};
+  const Finished free = run(Words{"python3", "-c", with_peak} + bare_train_command("free", options));
+  ASSERT_THAT(free, EndedWith(0));
+  const int said = number_after(free.err, "memory: about ");
+  EXPECT_NEAR(number_after(free.out, "peak "), said, 0.15 * said);
+
+  const auto limited_to = [&](double mib) {
+    return run(bare_train_command("limited", options + Words{"--memory-limit", fmt::format("{:.0f}", mib)}));
+  };
+  EXPECT_THAT(limited_to(0.9 * said), EndedWith(1, "does not fit"));
+  EXPECT_FALSE(fs::exists(dir / "limited/metrics.jsonl"));
+  EXPECT_THAT(limited_to(1.08 * said), EndedWith(0));
+}
+
 TEST_F(Architectures, F23DecodingEndsOnLongAndOnMeaninglessAudioAndFlagsACap) {
   std::string phrases;
   while (tones_for(phrases).size() < size_t{90} * kToneRate) phrases += "abc dead cab bead ace deed ";

@@ -47,6 +47,35 @@ TEST_F(FineTuning, P5AFrozenRunResumesToTheSameBits) {
   EXPECT_TRUE(read_file(model("run")) == unbroken) << "it starts again from the first weights";
 }
 
+TEST_F(FineTuning, P5AMostlyFrozenRunSavesWhatChangesAndResumesWithoutItsStartingModel) {
+  namespace fs = std::filesystem;
+  const std::string start = dir.write("start.safetensors", read_file(trained_model));
+  const Words options = {
+      "--freeze", "conv", "rnns", "--max-steps=4", "--checkpoint-per-batch=2", "--keep-checkpoints=3"};
+  ASSERT_THAT(tune("run", options, start), EndedWith(0));
+  const fs::path last = dir / "run/checkpoint-00000004.safetensors";
+  const std::string unbroken = read_file(model("run"));
+  EXPECT_LT(fs::file_size(last), unbroken.size() / 4);
+  EXPECT_EQ(scores(last, val_csv)["loss"], scores(model("run"), val_csv)["loss"]);
+
+  const auto rewind = [&] {
+    fs::remove(model("run"));
+    fs::remove(last);
+  };
+  rewind();
+  dir.write("run/starting-model.safetensors", "damaged");
+  ASSERT_THAT(tune("run", options, start), EndedWith(0, "damaged", "resuming after step 2"));
+  rewind();
+  fs::remove(start);
+  ASSERT_THAT(tune("run", options + Words{"--devices", "cpu"}, start), EndedWith(0, "resuming after step 2"));
+  EXPECT_TRUE(read_file(model("run")) == unbroken);
+  EXPECT_THAT(tune("run", options, dir / "other.safetensors"), EndedWith(1, "other.safetensors"));
+
+  fs::remove(dir / "run/starting-model.safetensors");
+  EXPECT_THAT(eval({"--model-path", model("run"), "--test-manifest", val_csv}), EndedWith(0));
+  EXPECT_THAT(eval({"--model-path", last, "--test-manifest", val_csv}), EndedWith(1, "starting-model.safetensors"));
+}
+
 TEST_F(FineTuning, AFreezeThatMakesNoSenseIsNamed) {
   EXPECT_THAT(tune("a", {"--freeze", "rnns.7"}), EndedWith(2, "\"rnns.7\" matches no tensor", "rnns.0.rnn, rnns.1."));
   EXPECT_THAT(tune("b", {"--freeze", "*"}), EndedWith(2, "no weight to train"));

@@ -98,9 +98,8 @@ void run(const CommandLine& command_line) {
   const auto settle_defaults = [&] {
     apply_defaults({invocation, *architecture, *task, options.settings, origin != nullptr ? &origin->model() : nullptr},
                    list);
-    if (const std::filesystem::path path = model_path;
-        path.has_extension() && !invocation.defaults().contains("save-folder"))
-      list.apply_defaults({{"save-folder", (path.parent_path() / path.stem()).string()}});
+    if (!invocation.defaults().contains("save-folder"))
+      list.apply_defaults({{"save-folder", default_save_folder(model_path)}});
     invocation.adjust();
     if (options.settings.max_steps > 0 && !list.at("epochs").given())
       list.at("epochs").set(std::to_string(std::numeric_limits<int>::max()));

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "engine/train/run/options.h"
+#include "engine/train/save_folder/run_folder.h"
+#include "hub/hub.h"
 #include "models/open/open_model.h"
 #include "models/registry.h"
 #include "tools/cli/console.h"
@@ -10,7 +13,15 @@
 
 namespace ds::cli {
 
-Preamble::Preamble(const Invocation& invocation) : finetune_from_(invocation.peek("finetune-from").value_or("")) {
+std::string default_save_folder(const std::filesystem::path& model_path) {
+  return model_path.has_extension() ? (model_path.parent_path() / model_path.stem()).string()
+                                    : TrainOptions().save_folder;
+}
+
+Preamble::Preamble(const Invocation& invocation)
+    : finetune_from_(invocation.peek("finetune-from").value_or("")),
+      save_folder_(
+          invocation.peek("save-folder").value_or(default_save_folder(invocation.peek("model-path").value_or("")))) {
   open_origin();
   const std::string implied = origin_ ? origin_->model().architecture_name()
                                       : invocation.implied_architecture().value_or(architecture_names().front());
@@ -20,8 +31,13 @@ Preamble::Preamble(const Invocation& invocation) : finetune_from_(invocation.pee
 
 void Preamble::open_origin() {
   if (origin_ || finetune_from_.empty()) return;
-  const std::string path = fetch_model(finetune_from_);
-  origin_ = std::make_unique<Origin>(path, [path](Stream& stream) { return open_model(path, stream, {.warn = warn}); });
+  // A branch on the hub may have moved since the run began. A file that has changed is another run's start.
+  std::error_code absent;
+  const bool takes_own_copy = (hub::is_hub_name(finetune_from_) || !std::filesystem::exists(finetune_from_, absent)) &&
+                              RunFolder::peek(save_folder_) && has_starting_model(save_folder_, finetune_from_);
+  const std::string path = takes_own_copy ? starting_model_path(save_folder_).string() : fetch_model(finetune_from_);
+  origin_ = std::make_unique<Origin>(finetune_from_, path,
+                                     [path](Stream& stream) { return open_model(path, stream, {.warn = warn}); });
 }
 
 void Preamble::open_late_origin() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <string>
 
@@ -7,6 +8,9 @@
 #include "tools/cli/peers/invocation.h"
 
 namespace ds::cli {
+
+// For a --model-path that may be empty.
+std::string default_save_folder(const std::filesystem::path& model_path);
 
 // The options that decide which other options there are.
 class Preamble {
@@ -24,7 +28,7 @@ class Preamble {
   void open_origin();
   void require_same_architecture() const;
 
-  std::string config_, arch_, finetune_from_;
+  std::string config_, arch_, finetune_from_, save_folder_;
   std::unique_ptr<Origin> origin_;
 };
 

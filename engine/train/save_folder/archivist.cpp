@@ -23,6 +23,10 @@ Archivist::Archivist(const TrainOptions& options, RunDescription description, St
   folder_.check_files(model);
 }
 
+void Archivist::keep(const StartingModel& start) {
+  starting_model_ = keep_starting_model(folder_.path(), start, folder_.checkpoints());
+}
+
 std::optional<TrainState> Archivist::resume(Optimizer& optimizer) {
   std::optional<TrainState> state;
   for (const int64_t step : folder_.checkpoints().steps()) {
@@ -49,7 +53,7 @@ bool Archivist::checkpoint_is_old() const {
 void Archivist::save(const Optimizer& optimizer, const TrainState& state) {
   const Checkpoints& checkpoints = folder_.checkpoints();
   log_->sync();
-  checkpoints.save(stream_, model_, optimizer, state, nullptr);
+  checkpoints.save(stream_, model_, optimizer, state, starting_model_ ? &*starting_model_ : nullptr);
   if (!folder_.record().has_checkpointed) folder_.set_checkpointed(true);
   export_if_new_best(state);
   since_checkpoint_ = {};

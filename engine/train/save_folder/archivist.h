@@ -4,6 +4,7 @@
 #include "engine/train/run/options.h"
 #include "engine/train/save_folder/run_folder.h"
 #include "engine/train/save_folder/run_log.h"
+#include "engine/train/save_folder/starting_model.h"
 
 namespace ds {
 
@@ -15,8 +16,9 @@ class Archivist {
             std::function<void()> load_first_weights, TrainingObserver& observer);
 
   const RunFolder& folder() const { return folder_; }
-  // Loads the newest sound checkpoint and cuts the logs back to it. With none, the model and optimiser are left to be
-  // reset.
+  // From now on, checkpoints leave out the frozen weights that are those of `start`.
+  void keep(const StartingModel& start);
+  // Loads the newest sound checkpoint, if there is one, and cuts the logs back to it.
   std::optional<TrainState> resume(Optimizer& optimizer);
   RunLog& log() { return *log_; }
 
@@ -44,6 +46,7 @@ class Archivist {
   const std::function<void()> load_first_weights_;
   TrainingObserver& observer_;
   RunFolder folder_;
+  std::optional<CheckedFile> starting_model_;
   std::optional<RunLog> log_;
   Stopwatch since_checkpoint_, since_report_;
 };

@@ -98,6 +98,8 @@ class DiarizationTask final : public Task {
     return [this](std::span<const int64_t> indices, RandomKey epoch) { return train_->load(indices, epoch); };
   }
 
+  int64_t cache_growth(const Model& /*model*/) const override { return mixed_from_ ? mixed_from_->cache_growth() : 0; }
+
   data::Batch blank_batch(const Model& /*model*/, const data::Corpus& corpus,
                           std::span<const int64_t> indices) const override {
     return chunks_of(corpus).blank(indices, most_speakers_);
@@ -193,6 +195,7 @@ class DiarizationTask final : public Task {
                                  "To train on conversations as they are, give --no-simulate.", warn, &options_->pipes);
     utterances.hash_contents(threads_, &options_->pipes);
     data::Voices voices(std::move(utterances), simulation_.cache_mib << 20, warn);
+    mixed_from_ = voices;
     report_set(fmt::format("voices of {}", counted(std::ssize(voices.speakers()), "speaker")), voices.corpus(),
                "utterance", options_->skips, observer);
     voices_ = {Fingerprint::of(voices.fingerprint(), std::ssize(voices.speakers()))};
@@ -229,6 +232,7 @@ class DiarizationTask final : public Task {
   std::optional<data::FeatureExtractor> features_;
   RandomKey turns_hash_{0}, mixed_audio_{0};
   std::vector<Fingerprint> voices_, sounds_;  // of a simulation
+  std::optional<data::Voices> mixed_from_;
   ChunksPtr train_;
   std::vector<std::pair<std::string, ChunksPtr>> validation_;
 };

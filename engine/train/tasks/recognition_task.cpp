@@ -110,6 +110,18 @@ class RecognitionTask final : public Task {
     };
   }
 
+  int64_t cache_growth(const Model& model) const override {
+    if (!cache_) return 0;
+    int64_t values = 0;
+    for (int64_t i = 0; i < train_.size(); ++i) {
+      const data::Utterance& utterance = train_[i];
+      values += !utterance.is_ready() && augmenter_->changes_samples()
+                    ? utterance.samples
+                    : int64_t{data::frames_of(utterance, model.features())} * model.features().width();
+    }
+    return cache_->growth(values * int64_t{sizeof(float)});
+  }
+
   data::Batch blank_batch(const Model& model, const data::Corpus& corpus,
                           std::span<const int64_t> indices) const override {
     const bool stretched = &corpus == &train_ && augmentation_.changes_speed();

@@ -54,6 +54,8 @@ class Task {
   const data::ItemSizes& sizes(const data::Corpus& corpus) const { return sizes_.at(&corpus); }
   // Gives features and targets. It refers to the model and the task.
   virtual Feed feed(const Model& model) const = 0;
+  // The bytes that its caches will yet take as an epoch fills them.
+  virtual int64_t cache_growth(const Model& model) const = 0;
   // As large as these items of the training set, or else of a validation set, can ever get, with no audio read.
   virtual data::Batch blank_batch(const Model& model, const data::Corpus& corpus,
                                   std::span<const int64_t> indices) const = 0;

@@ -39,7 +39,7 @@ class ModelFile : public ::testing::Test {
     data::Batch batch{.frames = {40}, .features = std::vector<float>(size_t{40} * model.features().width())};
     for (size_t i = 0; i < batch.features.size(); ++i) batch.features[i] = std::sin(static_cast<float>(i));
     Context ctx = model.context(*stream, Mode::inference);
-    return model.forward(ctx, batch, nullptr).frames.value().to_host(*stream);
+    return model.forward(ctx, batch, nullptr).ctc_log_probs.value().to_host(*stream);
   }
 
   std::string refusal(const std::string& bytes) {
@@ -72,6 +72,15 @@ TEST_F(ModelFile, SavingWhatWasLoadedLosesNothing) {
   EXPECT_EQ(second->architecture_settings(), first->architecture_settings());
   EXPECT_EQ(settings_of(second->features().options()), settings_of(first->features().options()));
   EXPECT_EQ(second->labels().symbols(), first->labels().symbols());
+}
+
+// dsengine-convert --precision int8 made the one of the other.
+TEST_F(ModelFile, AStoredFileOfFormat2GivesWhatItsSourceGives) {
+  const auto model = load(fixture("models/format2.safetensors"), Precision::int8);
+  EXPECT_EQ(model->labels().symbols(), load(format1)->labels().symbols());
+  EXPECT_EQ(model->labels().blank(), load(format1)->labels().blank());
+  EXPECT_THAT(output_of(*model),
+              ::testing::Pointwise(::testing::FloatNear(1e-3F), output_of(*load(format1, Precision::int8))));
 }
 
 TEST_F(ModelFile, AFileInFewerBitsGivesWhatThatPrecisionGivesFromFp32) {
