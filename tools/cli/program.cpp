@@ -28,12 +28,12 @@ int leave_the_report_to_another(int status) {
 }
 
 int run_with_profile(const CommandLine& command_line, void (*body)(const CommandLine&), Profiler profiler) {
-  const outputs::Command command(command_line.general().overwrite);
-  const std::optional<std::string>& trace = command_line.general().trace;
-  if (trace) {
+  const outputs::Command command(command_line.overwrites());
+  const std::string& trace = command_line.trace();
+  if (!trace.empty()) {
     // The profiler checks the file. If it is the library's, it cannot know of the program's other outputs.
-    outputs::add({.name = "the trace", .path = *trace, .kind = outputs::Kind::updated});
-    profiler.start(*trace);
+    outputs::add({.name = "the trace", .path = trace, .kind = outputs::Kind::updated});
+    profiler.start(trace);
   }
   int status = 0;
   try {
@@ -41,7 +41,7 @@ int run_with_profile(const CommandLine& command_line, void (*body)(const Command
   } catch (const Exit& exit) {
     status = exit.status;
   }
-  const std::string table = trace ? profiler.finish() : "";
+  const std::string table = trace.empty() ? "" : profiler.finish();
   for (const std::string_view line : split(table, '\n')) note(line);
   return status;
 }

@@ -101,11 +101,9 @@ class RecipeReader {
 }  // namespace
 
 std::vector<Argument> read_recipes(const CommandLine& command_line) {
-  Syntax flags;
-  for (const char* flag : kRecipeFlags) flags.push_back({flag});
-  const std::vector<Argument> arguments = command_line.skim(flags);
+  const std::vector<Argument> arguments = command_line.split(kRecipeFlags);
   std::vector<Argument> all;
-  for (const Form& flag : flags) {
+  for (const Form& flag : kRecipeFlags) {
     for (const Argument& argument : arguments) {
       if (!flag.matches(argument.spelling)) continue;
       // Hydra's +configs=an4 is configs/an4.yaml.

@@ -6,7 +6,6 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
-#include <set>
 
 #include "common/spelling.h"
 
@@ -18,81 +17,31 @@ constexpr char kEmptyValue = '\0';
 
 std::string key_of(const std::string& word) { return word.substr(0, word.find('=')); }
 
-// Collects what CLI11 finds.
-class Splitter {
- public:
-  explicit Splitter(const Syntax& syntax) : syntax_(syntax) {
-    app_.set_help_flag();
-    app_.allow_extras();
-  }
+bool is_keyed(const std::string& word, const Syntax& syntax) {
+  return key_of(word) != word && find_form(syntax, key_of(word)) != nullptr;
+}
 
-  std::vector<Argument> split(std::vector<std::string> words) {
-    for (std::string& word : words) {
-      const std::string spelling = key_of(word);
-      const Form* form = word.starts_with('-') ? find_form(syntax_, spelling) : nullptr;
-      if (form != nullptr && declared_.insert(spelling).second) declare(spelling, form->takes);
-      if (form != nullptr && word == spelling + '=') word += kEmptyValue;
-    }
-    try {
-      app_.parse(std::vector<std::string>(words.rbegin(), words.rend()));
-    } catch (const CLI::ArgumentMismatch&) {
-      fail<UsageError>("{} needs a value", words.back());
-    }
-    add_extras();
-    return std::move(arguments_);
-  }
+// A word that CLI11 has passed over: an unknown option, a key=value word or an operand.
+Argument stray_argument(const std::string& word, const Syntax& syntax) {
+  const std::string key = key_of(word);
+  if (word.starts_with('-') && word != "-") return {.spelling = key};
+  if (!is_keyed(word, syntax)) return {.values = {word}};
+  return {.spelling = key, .values = {word.substr(key.size() + 1)}};
+}
 
- private:
-  void declare(const std::string& spelling, Takes takes) {
-    CLI::Option* option = app_.add_option(spelling, CLI::callback_t([this, spelling](const CLI::results_t& values) {
-                                            add_option(spelling, values);
-                                            return true;
-                                          }));
-    option->take_all()->trigger_on_parse();
-    if (takes == Takes::nothing) option->expected(0);
-    if (takes == Takes::optional_value) option->expected(0, 1);
-    if (takes == Takes::values) option->expected(1, -1)->allow_extra_args();
-  }
-
-  void add_option(const std::string& spelling, std::vector<std::string> values) {
-    add_extras();
-    std::string& first = values.front();
-    if (declared_.contains(key_of(first))) fail<UsageError>("{} needs a value", spelling);
-    if (!spelling.starts_with("--") && first.starts_with('=')) first.erase(0, 1);  // -c=FILE
-    std::erase(first, kEmptyValue);
-    // A key=value word ends a list.
-    const auto end = std::find_if(values.begin() + 1, values.end(), [&](const auto& word) { return is_keyed(word); });
-    arguments_.push_back({.spelling = spelling, .values = {values.begin(), end}});
-    std::for_each(end, values.end(), [&](const std::string& word) { add_extra(word); });
-  }
-
-  // The words that CLI11 has passed over since the last option.
-  void add_extras() {
-    const std::vector<std::string> extras = app_.remaining();
-    for (; extras_added_ < extras.size(); ++extras_added_) add_extra(extras[extras_added_]);
-  }
-
-  void add_extra(const std::string& word) {
-    const std::string key = key_of(word);
-    if (word.starts_with('-') && word != "-") {
-      arguments_.push_back({.spelling = key});
-    } else if (is_keyed(word)) {
-      arguments_.push_back({.spelling = key, .values = {word.substr(key.size() + 1)}});
-    } else {
-      arguments_.push_back({.values = {word}});
-    }
-  }
-
-  bool is_keyed(const std::string& word) const {
-    return key_of(word) != word && find_form(syntax_, key_of(word)) != nullptr;
-  }
-
-  const Syntax& syntax_;
-  CLI::App app_;
-  std::set<std::string> declared_;  // only the forms that are used, as they are spelt there
-  std::vector<Argument> arguments_;
-  size_t extras_added_ = 0;
-};
+void add_use(const std::string& spelling, std::vector<std::string> values, const Syntax& syntax,
+             std::vector<Argument>& arguments) {
+  std::string& first = values.front();
+  if (first.starts_with('-') && find_form(syntax, key_of(first)) != nullptr)
+    fail<UsageError>("{} needs a value", spelling);
+  if (!spelling.starts_with("--") && first.starts_with('=')) first.erase(0, 1);  // -c=FILE
+  std::erase(first, kEmptyValue);
+  arguments.push_back({.spelling = spelling, .values = {first}});
+  // A key=value word ends a list.
+  auto word = values.begin() + 1;
+  for (; word != values.end() && !is_keyed(*word, syntax); ++word) arguments.back().values.push_back(*word);
+  for (; word != values.end(); ++word) arguments.push_back(stray_argument(*word, syntax));
+}
 
 }  // namespace
 
@@ -108,10 +57,40 @@ const Form* find_form(const Syntax& syntax, std::string_view typed) {
 }
 
 std::vector<Argument> split_words(const std::vector<std::string>& words, const Syntax& syntax) {
-  // To CLI11, a "--" after a list ends only the list.
-  auto word = std::find(words.begin(), words.end(), "--");
-  std::vector<Argument> arguments = Splitter(syntax).split({words.begin(), word});
-  while (word != words.end() && ++word != words.end()) arguments.push_back({.values = {*word}});
+  CLI::App app;
+  app.allow_extras()->set_help_flag();
+  std::vector<Argument> arguments;
+  size_t strays = 0;
+  const auto add_strays = [&] {
+    for (const auto all = app.remaining(); strays < all.size(); ++strays)
+      arguments.push_back(stray_argument(all[strays], syntax));
+  };
+  // CLI11 never sees "--", which after a list would end only the list.
+  auto end = std::find(words.begin(), words.end(), "--");
+  std::vector<std::string> reversed(std::make_reverse_iterator(end), words.rend());
+  // It is told only of the forms that are used, as they are spelt there.
+  for (std::string& word : reversed) {
+    const std::string spelling = key_of(word);
+    const Form* form = word.starts_with('-') ? find_form(syntax, spelling) : nullptr;
+    if (form != nullptr && word == spelling + '=') word += kEmptyValue;
+    if (form == nullptr || app.get_option_no_throw(spelling) != nullptr) continue;
+    const CLI::callback_t on_use = [&, spelling](const CLI::results_t& values) {
+      add_strays();
+      add_use(spelling, values, syntax, arguments);
+      return true;
+    };
+    CLI::Option* option = app.add_option(spelling, on_use)->take_all()->trigger_on_parse();
+    if (form->takes == Takes::nothing) option->expected(0);
+    if (form->takes == Takes::optional_value) option->expected(0, 1);
+    if (form->takes == Takes::values) option->expected(1, -1)->allow_extra_args();
+  }
+  try {
+    app.parse(std::move(reversed));
+  } catch (const CLI::ArgumentMismatch&) {
+    fail<UsageError>("{} needs a value", *std::prev(end));
+  }
+  add_strays();
+  while (end != words.end() && ++end != words.end()) arguments.push_back({.values = {*end}});
   return arguments;
 }
 
@@ -127,6 +106,12 @@ void refuse_unknown(const Argument& argument, const Syntax& syntax) {
   std::string hint = in_file && has_section ? "; recipes have no sections but simulate" : "";
   if (!meant.empty()) hint = fmt::format("; did you mean {}?", meant);
   fail<UsageError>("{}unknown option {}{}", argument.where(), in_file ? word : argument.spelling, hint);
+}
+
+void require_known(const std::vector<Argument>& arguments, const Syntax& syntax) {
+  for (const Argument& argument : arguments) {
+    if (!argument.spelling.empty() && find_form(syntax, argument.spelling) == nullptr) refuse_unknown(argument, syntax);
+  }
 }
 
 }  // namespace ds::cli

@@ -36,5 +36,7 @@ std::vector<Argument> split_words(const std::vector<std::string>& words, const S
 
 // Throws UsageError, with the form that was likely meant.
 [[noreturn]] void refuse_unknown(const Argument& argument, const Syntax& syntax);
+// The same for the first of them that `syntax` lacks, if there is one.
+void require_known(const std::vector<Argument>& arguments, const Syntax& syntax);
 
 }  // namespace ds::cli

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iterator>
 #include <utility>
 
 #include "common/strings.h"
@@ -20,34 +21,41 @@ bool is_unset(const Argument& argument) {
          (is_keyed && text == "None" && argument.name() != "feat-extractor");
 }
 
-bool has_name(const std::vector<Argument>& arguments, const std::string& name) {
+bool has_name(std::span<const Argument> arguments, const std::string& name) {
   return std::any_of(arguments.begin(), arguments.end(), [&](const Argument& each) { return each.name() == name; });
+}
+
+std::vector<Argument> joined(std::vector<Argument> first, const std::vector<Argument>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+// Also adds the rule of each form.
+void add_forms(const Peer& peer, Program program, Syntax& syntax, std::vector<const Rule*>& rules) {
+  for (const PeerFlag& flag : peer.flags) {
+    if ((flag.programs & program) == 0) continue;
+    for (const std::string_view spelling : split(flag.spellings, ' '))
+      syntax.push_back({std::string(spelling), flag.takes});
+    rules.resize(syntax.size(), &flag.rule);
+  }
 }
 
 }  // namespace
 
-Invocation::Invocation(CommandLine command_line, Program program, std::vector<Argument> from_files)
-    : command_line_(std::move(command_line)), program_(program), from_files_(std::move(from_files)) {
+Invocation::Invocation(const CommandLine& command_line, Program program, std::vector<Argument> from_files)
+    : command_line_(command_line), program_(program), from_files_(std::move(from_files)) {
   // What a dashed flag takes depends on the style, so only the keys can be known before that is.
   Syntax keys;
-  for (const Peer& peer : all_peers()) {
-    for (const PeerFlag& flag : peer.flags) {
-      for (const std::string_view spelling : split(flag.spellings, ' ')) {
-        if (!spelling.starts_with('-')) keys.push_back({std::string(spelling)});
-      }
-    }
-  }
-  for (const auto& arguments : {from_files_, command_line_.skim(keys)}) {
-    for (const Argument& argument : arguments) names_.push_back(argument.name());
-  }
+  std::vector<const Rule*> rules;
+  for (const Peer& peer : all_peers()) add_forms(peer, program, keys, rules);
+  std::erase_if(keys, [](const Form& form) { return form.spelling.starts_with('-'); });
+  skimmed_ = joined(from_files_, command_line_.split(keys));
 }
 
 std::optional<std::string> Invocation::peek(const std::string& name) const {
   std::optional<std::string> value;
-  for (const auto& arguments : {from_files_, command_line_.skim({{"--" + name}})}) {
-    for (const Argument& argument : arguments) {
-      if (argument.name() == name) value = argument.text();
-    }
+  for (const Argument& argument : joined(from_files_, command_line_.split({{"--" + name}}))) {
+    if (argument.name() == name) value = argument.text();
   }
   return value;
 }
@@ -55,10 +63,10 @@ std::optional<std::string> Invocation::peek(const std::string& name) const {
 const Style* Invocation::style_of(const Peer& peer) const {
   for (const Style& style : peer.styles) {
     for (const std::string_view spelling : split(style.markers, ' ')) {
-      const auto matches = [marker = plain_name(spelling)](const std::string& name) {
-        return marker.ends_with('.') ? name.starts_with(marker) : name == marker;
+      const auto matches = [marker = plain_name(spelling)](const Argument& argument) {
+        return marker.ends_with('.') ? argument.name().starts_with(marker) : argument.name() == marker;
       };
-      if ((style.programs & program_) != 0 && std::any_of(names_.begin(), names_.end(), matches)) return &style;
+      if ((style.programs & program_) != 0 && std::any_of(skimmed_.begin(), skimmed_.end(), matches)) return &style;
     }
   }
   return nullptr;
@@ -72,16 +80,6 @@ std::optional<std::string> Invocation::implied_architecture() const {
   return std::nullopt;
 }
 
-void Invocation::add_forms(const Peer& peer) {
-  for (const PeerFlag& flag : peer.flags) {
-    if ((flag.programs & program_) == 0) continue;
-    for (const std::string_view spelling : split(flag.spellings, ' ')) {
-      syntax_.push_back({std::string(spelling), flag.takes});
-      rules_.push_back(&flag.rule);
-    }
-  }
-}
-
 const Rule* Invocation::rule_of(const Argument& argument) const {
   for (size_t i = 0; i < syntax_.size(); ++i) {
     // A file's key stands for a flag of either form, but --seed 1 is not seed=1.
@@ -92,27 +90,26 @@ const Rule* Invocation::rule_of(const Argument& argument) const {
   return nullptr;
 }
 
-void Invocation::read_command_line(std::vector<Step>& steps) {
-  for (const Argument& argument : command_line_.read(syntax_)) {
-    const Rule* rule = rule_of(argument);
-    if (!argument.spelling.empty()) steps.push_back({argument, rule});
-    if (rule == nullptr) own_.push_back(argument);
-  }
+void Invocation::translate_operands(std::span<const Argument> command, OptionList& options) {
+  OptionList none;
   Operands operands;
-  take_operands(own_, &operands);
+  set_options(own_, none, &operands);
+  const std::vector<std::string>& words = operands.words;
   std::error_code absent;
   for (const Peer* peer : peers_) {
     for (const PeerOperands& form : peer->operands) {
-      if ((form.programs & program_) == 0 || operands.words.size() != split(form.names, ' ').size()) continue;
+      if ((form.programs & program_) == 0 || words.size() != split(form.names, ' ').size()) continue;
       // dsengine-diarize has operands of its own.
-      const bool looks_like_the_peers =
-          style_of(*peer) != nullptr || std::filesystem::is_directory(operands.words[0], absent);
-      if (program_ != kTrain && (!looks_like_the_peers || peek("model-path"))) continue;
-      steps.push_back({{.spelling = form.names, .values = std::exchange(operands.words, {})}, &form.rule});
-      std::erase_if(own_, [](const Argument& argument) { return argument.spelling.empty(); });
+      const bool is_likely = style_of(*peer) != nullptr || std::filesystem::is_directory(words[0], absent);
+      if (program_ != kTrain && (!is_likely || peek("model-path"))) continue;
+      const Argument argument{.spelling = form.names, .values = words};
+      Use use(argument, command, options, consequences_);
+      form.rule.apply(use);
+      std::erase_if(own_, [](const Argument& each) { return each.spelling.empty(); });
+      return;
     }
   }
-  for (const std::string& word : operands.words) {
+  for (const std::string& word : words) {
     const std::string key = word.substr(0, word.find('='));
     if (key != word && key.find('/') == std::string::npos && !std::filesystem::exists(word, absent))
       refuse_unknown({.spelling = key}, syntax_);
@@ -149,29 +146,27 @@ void Invocation::translate(OptionList& options, const std::string& architecture)
     consequences_.defaults = style_->defaults;
   }
   // A name that is both ours and a peer's has the peer's meaning only in a command of its style.
-  std::for_each(peers_.begin(), others, [&](const Peer* peer) { add_forms(*peer); });
-  for (const Form& form : syntax_of(options)) syntax_.push_back(form);
+  std::for_each(peers_.begin(), others, [&](const Peer* peer) { add_forms(*peer, program_, syntax_, rules_); });
+  for (const Form& form : command_line_.syntax_of(options)) syntax_.push_back(form);
   rules_.resize(syntax_.size());
-  std::for_each(others, peers_.end(), [&](const Peer* peer) { add_forms(*peer); });
+  std::for_each(others, peers_.end(), [&](const Peer* peer) { add_forms(*peer, program_, syntax_, rules_); });
 
-  std::vector<Step> steps;
-  steps.reserve(from_files_.size());
-  for (const Argument& argument : from_files_) steps.push_back({argument, rule_of(argument)});
-  read_command_line(steps);
-  std::vector<Argument> command(steps.size());
-  std::transform(steps.begin(), steps.end(), command.begin(), [](const Step& step) { return step.argument; });
-
-  for (auto step = steps.begin(); step != steps.end(); ++step) {
-    const Argument& argument = step->argument;
+  const std::vector<Argument> typed = command_line_.split(syntax_);
+  require_known(typed, syntax_);
+  std::copy_if(typed.begin(), typed.end(), std::back_inserter(own_),
+               [&](const Argument& each) { return rule_of(each) == nullptr; });
+  std::vector<Argument> command = joined(from_files_, typed);
+  std::erase_if(command, [](const Argument& each) { return each.spelling.empty() && each.file.empty(); });
+  for (size_t i = 0; i < command.size(); ++i) {
+    const Rule* rule = rule_of(command[i]);
+    if (rule == nullptr && i < from_files_.size()) set_from_file(command[i], options);
     // A value that is overridden must not be refused, nor remarked on.
-    const auto repeats_it = [&](const Step& later) { return later.argument.name() == argument.name(); };
-    if (step->rule == nullptr) {
-      if (!argument.file.empty()) set_from_file(argument, options);
-    } else if (!is_unset(argument) && std::none_of(step + 1, steps.end(), repeats_it)) {
-      Use use(argument, command, options, consequences_);
-      step->rule->apply(use);
-    }
+    if (rule == nullptr || is_unset(command[i]) || has_name(std::span(command).subspan(i + 1), command[i].name()))
+      continue;
+    Use use(command[i], command, options, consequences_);
+    rule->apply(use);
   }
+  translate_operands(command, options);
 }
 
 void Invocation::note_defaults(const OptionList& options) {
@@ -189,9 +184,8 @@ void Invocation::note_defaults(const OptionList& options) {
 
 bool Invocation::parse(OptionList& options, const std::string& description, Operands* operands,
                        const std::function<void()>& settle) {
-  take_operands(own_, operands);
-  set_options(own_, options);
-  if (settle && command_line_.general().help) settle();
+  set_options(own_, options, operands);
+  if (settle && command_line_.asks_for_help()) settle();
   std::string peers_help;
   for (const Peer* peer : peers_) peers_help += peer_help(*peer, program_);
   if (command_line_.answer(options, description, operands, peers_help)) return false;

@@ -15,7 +15,8 @@ namespace ds::cli {
 // All that a program was asked: its configuration files, then its command line, in our words or in a peer's.
 class Invocation {
  public:
-  Invocation(CommandLine command_line, Program program, std::vector<Argument> from_files = {});
+  // The command line must outlive it.
+  Invocation(const CommandLine& command_line, Program program, std::vector<Argument> from_files = {});
 
   // The last value of one of our options, for those that decide which others exist.
   std::optional<std::string> peek(const std::string& name) const;
@@ -42,26 +43,20 @@ class Invocation {
   void print_notices() const;
 
  private:
-  struct Step {
-    Argument argument;
-    const Rule* rule = nullptr;  // null for an option of ours
-  };
-
   const Style* style_of(const Peer& peer) const;
-  void add_forms(const Peer& peer);
   const Rule* rule_of(const Argument& argument) const;
-  void read_command_line(std::vector<Step>& steps);
+  void translate_operands(std::span<const Argument> command, OptionList& options);
   void set_from_file(const Argument& argument, OptionList& options);
   void note_defaults(const OptionList& options);
 
-  CommandLine command_line_;
+  const CommandLine& command_line_;
   Program program_;
   std::vector<Argument> from_files_;
-  std::vector<std::string> names_;  // of all arguments, which show its style
+  std::vector<Argument> skimmed_;   // all that it has, but with no values after the dashed flags
   std::vector<const Peer*> peers_;  // those in whose style it is written come first
   const Style* style_ = nullptr;    // the first peer's
   Syntax syntax_;
-  std::vector<const Rule*> rules_;  // for each form
+  std::vector<const Rule*> rules_;  // for each form; null for one of ours
   std::vector<Argument> own_;       // what translate() leaves of the command line
   Consequences consequences_;
 };
