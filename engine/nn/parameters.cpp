@@ -100,6 +100,7 @@ Tensor ParameterStore::constant_of(Stream& stream, Parameter& parameter, const S
   const HostTensor values = fetched.as(type);
   if (stream.device().is_cuda() || !values.file()) return Tensor::constant(stream, values);
   if (!is_large_ || values.bytes().size() < kFewestBytesToMap) return Tensor::constant(stream, values.in_memory());
+  values.release_pages();  // a model that is only read from need never be in memory whole
   mapped_.emplace(&parameter, values);
   files_.insert(values.file());
   return Tensor::constant(stream, values);

@@ -100,6 +100,8 @@ class ParameterStore {
   void initialise(Stream& stream, RandomKey seed, Precision precision = Precision::fp32);
   Precision precision() const { return precision_; }
 
+  bool is_loaded() const { return statistics_.defined(); }
+
   // Allocates weights(). Before load() this spares the trained weights a copy.
   void keep_masters(Stream& stream);
   // Allocates gradients() too, zeroed. A model that only infers never pays for either.

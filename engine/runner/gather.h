@@ -21,11 +21,6 @@ struct GatheredOutput {
   Shape shape;                // [utterances, longest output of the global batch, classes]
   std::vector<float> frames;  // zero past each utterance's length
   std::vector<int32_t> lengths;
-
-  // [lengths[i], classes]
-  std::span<const float> utterance(size_t i) const {
-    return std::span(frames).subspan(i * shape[1] * shape[2], lengths[i] * shape[2]);
-  }
 };
 
 // Every rank calls this with [output frames, classes] for its own share. The shape comes from the input lengths alone,

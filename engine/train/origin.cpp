@@ -86,6 +86,7 @@ HostTensor Origin::values_of(const Parameter& own) const {
 
 void Origin::transfer(Stream& stream, Model& model, RandomKey seed, Precision precision) const {
   if (!model_) {
+    stream.release_idle_memory();
     const Origin again(name_, location_, open_);
     if (again.fingerprint_ != fingerprint_) fail("{} has changed since the run began", location_);
     return again.transfer(stream, model, seed, precision);
@@ -106,8 +107,10 @@ void Origin::transfer(Stream& stream, Model& model, RandomKey seed, Precision pr
     }
     return {parameter.shape(), std::move(values)};
   };
-  model.parameters().load(
-      stream, [&](const Parameter& parameter) { return StoredTensor::of(values_for(parameter)); }, precision);
+  const auto source = [&](const Parameter& parameter) { return StoredTensor::of(values_for(parameter)); };
+  if (model.parameters().is_loaded())
+    return model.parameters().overwrite(stream, source);  // what is frozen is as it was
+  model.parameters().load(stream, source, precision);
 }
 
 std::string Origin::describe_transfer(const Model& model) const {

@@ -34,7 +34,7 @@ void multiply(CpuStream& stream, ConstMatrix a, const Packed& b, Addend addend, 
 void multiply(CpuStream& stream, ConstMatrix a, const Factor& b, Order order, Precision precision, Addend addend,
               Matrix c);
 
-// c += a^T b: the gradient of a weight.
+// c += a^T b: the gradient of a weight, in fp32 or bf16.
 void add_transposed_product(CpuStream& stream, ConstMatrix a, ConstMatrix b, Matrix c,
                             Precision precision = Precision::fp32);
 

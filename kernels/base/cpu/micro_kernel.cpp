@@ -87,6 +87,11 @@ void transpose_matrix(ConstMatrix from, Matrix to) {
     transpose_floats(from.row(rows), from.stride, from.rows - rows, from.cols, to.data + rows, to.stride);
 }
 
+void spread_over_strips(const float* row, int64_t count, float* to, int64_t strip_stride) {
+  for (int64_t first = 0; first < count; first += kRows, to += strip_stride)
+    std::memcpy(to, row + first, kRows * sizeof(float));
+}
+
 void split_panel_halves(const float* panel, int64_t rows, float* to) {
   auto* units = reinterpret_cast<int16_t*>(to);
   for (int64_t r = 0; r < rows; ++r, panel += kCols, units += 2 * kCols) {
@@ -124,7 +129,7 @@ const MicroKernel* target_kernel() {
                                           .pack = pack_panels<kCols>,
                                           .pack_transposed = pack_transposed_panels,
                                           .pack_left = pack_panels<kRows>,
-                                          .transpose = transpose_matrix,
+                                          .spread_left = spread_over_strips,
                                           .split_halves = split_panel_halves,
                                           .join_halves = join_row_halves};
   return &kKernel;

@@ -37,8 +37,8 @@ struct MicroKernel {
   void (*pack)(ConstMatrix from, float* to);
   void (*pack_transposed)(ConstMatrix from, float* to);
   void (*pack_left)(ConstMatrix from, float* to);
-  // These move bits, so a float may stand for any 32 of them.
-  void (*transpose)(ConstMatrix from, Matrix to);
+  // One row of pack_left(). It reads whole strips. Here and above, a float may stand for any 32 bits.
+  void (*spread_left)(const float* row, int64_t count, float* to, int64_t strip_stride);
   // Makes each row of a panel two rows of 16-bit units: its low halves, and then its high ones.
   void (*split_halves)(const float* panel, int64_t rows, float* to);
   // Joins two rows of `count` 16-bit units, whole panels of them, into one row of each panel.

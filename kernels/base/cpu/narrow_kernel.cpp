@@ -116,34 +116,46 @@ struct IntegerPairs {
   }
 };
 
+template <class With>
+float narrow_row_to_words(const float* row, int64_t depth, float* words) {
+  auto* values = reinterpret_cast<int16_t*>(words);
+  const float scale = With::narrow_row(row, depth, values);
+  if (depth % 2 != 0) std::memset(values + depth, 0, sizeof *values);
+  return scale;
+}
+
 // Narrows the strip's rows first. A row's bits therefore depend on no other.
 template <class With>
 void multiply_pairs(const Strip& strip) {
   constexpr int64_t kRowWords = kNarrowDepth / 2;
-  alignas(64) int16_t rows[kRows][kNarrowDepth];
+  alignas(64) float rows[kRows][kRowWords];
   float scales[kRows];
-  for (int64_t r = 0; r < strip.rows; ++r) {
-    scales[r] = With::narrow_row(strip.a + r * strip.a_stride, strip.depth, rows[r]);
-    if (strip.depth % 2 != 0) rows[r][strip.depth] = 0;
-  }
+  for (int64_t r = 0; r < strip.rows; ++r)
+    scales[r] = narrow_row_to_words<With>(strip.a + r * strip.a_stride, strip.depth, rows[r]);
   Strip pairs = strip;
   pairs.depth = ceil_div(strip.depth, 2);
-  pairs.a = reinterpret_cast<const float*>(rows);
+  pairs.a = rows[0];
   pairs.a_stride = kRowWords;
   pairs.row_scales = scales;
   multiply_strip<With>(pairs);
 }
 
-MultiplyStrip target_narrow_kernel(Precision precision) {
-  if (precision == Precision::fp16) return multiply_strip<HalfWeights>;
+template <class With>
+NarrowKernel kernel_of_pairs() {
+  return {multiply_pairs<With>, narrow_row_to_words<With>, multiply_strip<With>};
+}
+
+NarrowKernel target_narrow_kernel(Precision precision) {
+  if (precision == Precision::fp16) return {multiply_strip<HalfWeights>};
 #if HWY_TARGET == HWY_AVX3
-  if (precision == Precision::int8 && __builtin_cpu_supports("avx512vnni")) return multiply_pairs<IntegerPairs<true>>;
+  if (precision == Precision::int8 && __builtin_cpu_supports("avx512vnni"))
+    return kernel_of_pairs<IntegerPairs<true>>();
 #endif
-  if (precision == Precision::int8) return multiply_pairs<IntegerPairs<false>>;
+  if (precision == Precision::int8) return kernel_of_pairs<IntegerPairs<false>>();
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON
-  if (has_bf16_instructions()) return multiply_pairs<Bf16Pairs<true>>;
+  if (has_bf16_instructions()) return kernel_of_pairs<Bf16Pairs<true>>();
 #endif
-  return multiply_pairs<Bf16Pairs<false>>;
+  return kernel_of_pairs<Bf16Pairs<false>>();
 }
 
 }  // namespace
@@ -154,7 +166,7 @@ HWY_AFTER_NAMESPACE();
 namespace ds::kernels::cpu {
 
 HWY_EXPORT(target_narrow_kernel);
-MultiplyStrip narrow_kernel(Precision precision) { return HWY_DYNAMIC_DISPATCH(target_narrow_kernel)(precision); }
+NarrowKernel narrow_kernel(Precision precision) { return HWY_DYNAMIC_DISPATCH(target_narrow_kernel)(precision); }
 
 }  // namespace ds::kernels::cpu
 #endif

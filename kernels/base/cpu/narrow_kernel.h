@@ -21,7 +21,16 @@ constexpr int64_t panel_words(Precision precision, int64_t depth) {
   return precision == Precision::fp32 ? depth : ceil_div(depth, 2);
 }
 
-// Its strip covers the whole depth of its panels, and has an a_step of 1.
-MultiplyStrip narrow_kernel(Precision precision);
+// Its strips cover the whole depth of their panels.
+struct NarrowKernel {
+  // The strip's a_step is 1.
+  MultiplyStrip multiply;
+  // The same in two parts, for a left operand that is used many times. fp16 has neither. A row becomes words of two
+  // values each, in whole cache lines, and gives its scale. The depth of the strip then counts words.
+  float (*narrow_row)(const float* row, int64_t depth, float* words);
+  MultiplyStrip multiply_words;
+};
+
+NarrowKernel narrow_kernel(Precision precision);
 
 }  // namespace ds::kernels::cpu
