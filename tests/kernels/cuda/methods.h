@@ -44,7 +44,7 @@ class MethodTest : public GpuTest {
   // y alone.
   std::vector<Floats> results(ConvMethod method, const ConvCase& c) {
     const GpuMatrix y = filled(c.y_layout.total(), c.shape.out_bins() * c.shape.out_channels, kNan);
-    method(stream(), {c.shape, c.x_layout, c.y_layout, c.x, c.weight, c.bias, y});
+    method(stream(), {Precision::fp32, c.shape, c.x_layout, c.y_layout, c.x, c.weight, c.bias, y});
     return {get(y)};
   }
 
@@ -72,9 +72,9 @@ class MethodTest : public GpuTest {
       return outputs.emplace_back(filled(like.rows, like.cols, value));
     };
     kernels::Saved saved;
-    method.forward(stream(), {c.shape, c.layout, c.x, c.weights, output(c.dy, kNan), nullptr});
-    method.forward(stream(), {c.shape, c.layout, c.x, c.weights, output(c.dy, kNan), &saved});
-    kernels::RnnBackward backward{c.shape, c.layout, c.x, c.weights, saved, c.dy, output(c.x, kNan)};
+    method.forward(stream(), {Precision::fp32, c.shape, c.layout, c.x, c.weights, output(c.dy, kNan), nullptr});
+    method.forward(stream(), {Precision::fp32, c.shape, c.layout, c.x, c.weights, output(c.dy, kNan), &saved});
+    kernels::RnnBackward backward{Precision::fp32, c.shape, c.layout, c.x, c.weights, saved, c.dy, output(c.x, kNan)};
     for (int d = 0; d < c.shape.directions; ++d) {
       const kernels::RnnTensors<kernels::In>& w = c.weights[d];
       backward.dweights[d] = {output(w.weight_ih, kEarlier), output(w.weight_hh, kEarlier), output(w.bias_ih, kEarlier),

@@ -77,7 +77,9 @@ TEST_F(CudaStreams, MayBeUsedAndDestroyedByOtherThreads) {
   const GpuMatrix x = put({1, 2}, 1), product = filled(1, 1, kNan);
   auto other = std::make_unique<CudaStream>(stream().device(), StreamOptions{});
   stream().wait();
-  std::thread([&] { kernels::cuda::set_product(*other, {x.data, 1, 2}, {x.data, 2, 1}, product.data); }).join();
+  std::thread([&] {
+    kernels::cuda::set_product(*other, Precision::fp32, {x.data, 1, 2}, {x.data, 2, 1}, product.data);
+  }).join();
   std::thread([&] { other.reset(); }).join();
   EXPECT_EQ(get(product), Floats{5});
 }

@@ -22,18 +22,21 @@ constexpr float kFinerThanTf32 = 1 + 0x1p-13F;
 TEST_F(LibraryContract, ProductsAreRowMajorAndDoNotReadAnOutputThatTheySet) {
   const GpuMatrix a = put({1, 2, 3, 4, 5, 6}, 2), b = put({1, 0, 0, 2, 0, 1, 0, 0, 0, 0, 1, 1}, 3);
   const GpuMatrix c = filled(2, 4, kNan);
-  set_product(stream(), matrix(a), matrix(b), c.data);
+  set_product(stream(), Precision::fp32, matrix(a), matrix(b), c.data);
   EXPECT_EQ(get(c), Floats({1, 2, 3, 5, 4, 5, 6, 14}));
 }
 
 TEST_F(LibraryContract, CublasRefusesRowsThatOverlap) {
   const GpuMatrix a = filled(3, 3, 1), c = filled(3, 3, 0);
-  EXPECT_THAT(error_of([&] { set_product(stream(), {a.data, 3, 3, 2}, matrix(a), c.data); }), Mentions("cublasSgemm"));
+  EXPECT_THAT(error_of([&] {
+                set_product(stream(), Precision::fp32, {a.data, 3, 3, 2}, matrix(a), c.data);
+              }),
+              Mentions("cublasSgemm"));
 }
 
 TEST_F(LibraryContract, ProductsDoNotUseTf32) {
   const GpuMatrix c = filled(512, 512, kNan);
-  set_product(stream(), matrix(filled(512, 512, kFinerThanTf32)), matrix(filled(512, 512, 1)), c.data);
+  set_product(stream(), Precision::fp32, matrix(filled(512, 512, kFinerThanTf32)), matrix(filled(512, 512, 1)), c.data);
   EXPECT_EQ(get(c), Floats(512 * 512, 512 * kFinerThanTf32));
 }
 
@@ -80,7 +83,7 @@ TEST_F(LibraryContract, AFullSizeConvolutionsGradientsAreItsAdjoint) {
   const Floats y = results(kConvByCudnn, c)[0];
   const GpuMatrix dy = put(y, c.y_layout.total());
   const GpuMatrix dx = filled(c.x.rows, c.x.cols, 0), dweight = filled(c.weight.rows, c.weight.cols, 0);
-  conv_by_products(stream(), {c.shape, c.x_layout, c.y_layout, c.x, c.weight, dy, dx, dweight});
+  conv_by_products(stream(), {Precision::fp32, c.shape, c.x_layout, c.y_layout, c.x, c.weight, dy, dx, dweight});
   const auto dot = [](const Floats& a, const Floats& b) {
     return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
   };
@@ -133,7 +136,7 @@ TEST_F(LibraryContract, RnnParametersLieApartWithinTheWeightSpace) {
   for (const auto& [name, cell] :
        {std::pair{"gru", RnnCell::gru}, std::pair{"lstm", RnnCell::lstm}, std::pair{"tanh", RnnCell::tanh}}) {
     const RnnShape shape{cell, 5, 3, 2};
-    const RnnPlan plan(stream(), shape);
+    const RnnPlan plan(stream(), Precision::fp32, shape);
     std::cout << name << " of 5 inputs and 3 units: " << plan.weight_bytes << " bytes of weights\n";
     std::vector<int> uses(plan.weight_bytes / sizeof(float));
     for (int d = 0; d < shape.directions; ++d) {
@@ -156,8 +159,8 @@ TEST_F(LibraryContract, OnlyTrainingNeedsAReserveSpace) {
       const PackedBatch batch(stream(), shape, layout);
       for (const cudnnForwardMode_t mode : {CUDNN_FWD_MODE_INFERENCE, CUDNN_FWD_MODE_TRAINING}) {
         size_t work = 0, reserve = 0;
-        DS_CUDNN(cudnnGetRNNTempSpaceSizes, cudnn_handle(stream()), RnnPlan::find(stream(), shape).rnn, mode, batch.x,
-                 &work, &reserve);
+        DS_CUDNN(cudnnGetRNNTempSpaceSizes, cudnn_handle(stream()), RnnPlan::find(stream(), Precision::fp32, shape).rnn,
+                 mode, batch.x, &work, &reserve);
         const bool training = mode == CUDNN_FWD_MODE_TRAINING;
         std::cout << fmt::format("gru of {} units, {} frames, {}: work {} bytes, reserve {}\n", shape.hidden,
                                  layout.total(), training ? "training" : "inference", work, reserve);
