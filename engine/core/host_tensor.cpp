@@ -20,6 +20,7 @@ struct ScaledBlocks {
         length(cols == 0 ? 0 : scaled_block_length(cols)) {}
 
   int64_t count() const { return rows * in_row; }
+  int64_t holding(int64_t element) const { return element / cols * in_row + element % cols / length; }
   int64_t first(int64_t block) const { return block / in_row * cols + block % in_row * length; }
   int64_t size(int64_t block) const { return std::min(length, cols - block % in_row * length); }
 
@@ -109,12 +110,21 @@ HostTensor HostTensor::in_memory() const {
 }
 
 std::vector<float> HostTensor::floats() const {
-  const ScaledBlocks blocks(shape_);
   std::vector<float> values(element_count(shape_));
-  for (int64_t block = 0; block < blocks.count(); ++block)
-    widen_scaled_block(*this, blocks, block, values.data() + blocks.first(block));
-  release_pages();
+  read_floats(0, values);
   return values;
+}
+
+void HostTensor::read_floats(int64_t first, std::span<float> to) const {
+  const ScaledBlocks blocks(shape_);
+  const int64_t end = first + std::ssize(to);
+  for (int64_t at = first, count = 0; at < end; at += count) {
+    const int64_t block = blocks.holding(at);
+    count = std::min(blocks.first(block) + blocks.size(block), end) - at;
+    kernels::cpu::widen(bytes_.data() + at * size_of(dtype_), dtype_, scales_->empty() ? 1 : (*scales_)[block], count,
+                        &to[at - first]);
+  }
+  if (file_) file_->release(bytes_.subspan(first * size_of(dtype_), to.size() * size_of(dtype_)));
 }
 
 bool HostTensor::is_finite() const {

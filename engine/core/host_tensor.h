@@ -43,6 +43,8 @@ class HostTensor {
   // The same values, with no tie to a file.
   HostTensor in_memory() const;
   std::vector<float> floats() const;
+  // Some of them, from element `first` on. Both release the pages that they have read.
+  void read_floats(int64_t first, std::span<float> to) const;
   bool is_finite() const;
   // For when its values will not be read again soon.
   void release_pages() const;

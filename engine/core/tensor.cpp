@@ -1,5 +1,7 @@
 #include "engine/core/tensor.h"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "common/error.h"
@@ -90,6 +92,22 @@ void Tensor::copy_from(Stream& stream, const Tensor& source) const {
 
 void Tensor::upload(Stream& stream, std::span<const float> values) const {
   stream.upload(address_for(stream, "upload", DType::f32, values.size()), values.data(), bytes());
+}
+
+void Tensor::upload_in_pieces(Stream& stream, const std::function<void(int64_t, std::span<float>)>& read) const {
+  constexpr int64_t kPiece = int64_t{1} << 19;
+  std::vector<float> piece;
+  for (int64_t first = 0; first < size(); first += kPiece) {
+    piece.resize(std::min(kPiece, size() - first));
+    read(first, piece);
+    slice(first, {std::ssize(piece)}).upload(stream, piece);
+    stream.wait();  // or a GPU's staging memory would grow to hold them all
+  }
+}
+
+void Tensor::upload(Stream& stream, const HostTensor& values) const {
+  if (values.shape() != shape_) fail("upload: {} does not match {}", to_string(values.shape()), to_string(shape_));
+  upload_in_pieces(stream, [&](int64_t first, std::span<float> to) { values.read_floats(first, to); });
 }
 
 const Tensor::Storage& Tensor::storage() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -45,6 +46,10 @@ class Tensor {
   void zero(Stream& stream) const;
   void copy_from(Stream& stream, const Tensor& source) const;
   void upload(Stream& stream, std::span<const float> values) const;
+  // Sets f32 a few MiB at a time, to what `read` gives from each first element on. It waits for each piece.
+  void upload_in_pieces(Stream& stream, const std::function<void(int64_t first, std::span<float> to)>& read) const;
+  // The same from values of any type.
+  void upload(Stream& stream, const HostTensor& values) const;
   // `values` is filled when the stream's next wait() returns, so that several downloads can share one wait.
   template <class T>
   void download(Stream& stream, std::span<T> values) const {

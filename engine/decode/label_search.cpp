@@ -86,7 +86,7 @@ class LabelSearch::Attempt {
     Shortlist list{.length = std::min(length, symbols_.count), .extra = rules.ends_compete ? -1 : end()};
     const auto ban = [&](int32_t id) { list.rules.push_back(std::make_unique<BanSymbol>(ctx_, symbols_.count, id)); };
     if (uses_ctc() && !rules.ends_compete) ban(symbols_.blank);
-    if (options_.decoder == Decoder::greedy && options_.greedy_steps > 0) ban(end());
+    if (options_.runs_to_limit || (options_.decoder == Decoder::greedy && options_.greedy_steps > 0)) ban(end());
     return list;
   }
 

@@ -18,8 +18,9 @@ std::unique_ptr<NetworkStream> streaming_network(const Model& model) {
 }  // namespace
 
 std::string why_cannot_stream(const Model& model) {
-  std::vector<std::string> reasons = {as_recognizer(model.network()).why_not_streaming(),
-                                      data::why_not_live(model.features().options())};
+  const auto* recognizer = dynamic_cast<const RecognitionNetwork*>(&model.network());
+  if (recognizer == nullptr) return "a diarizer cannot stream: it compares the speakers of a whole recording";
+  std::vector<std::string> reasons = {recognizer->why_not_streaming(), data::why_not_live(model.features().options())};
   std::erase(reasons, "");
   if (reasons.empty()) return "";
   return fmt::format(

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/outputs.h"
 #include "engine/io/element_type.h"
 #include "engine/io/file_kind.h"
 #include "engine/io/json.h"
@@ -96,7 +97,7 @@ void CheckedFile::verify() const {
 StoredTensors CheckedFile::borrowed_tensors() const {
   if (!metadata_.contains(kBaseKey)) return {};
   const std::filesystem::path base_path =
-      path().parent_path() / std::filesystem::path(metadata_.at(kBaseKey)).filename();
+      outputs::link_target(path()).parent_path() / std::filesystem::path(metadata_.at(kBaseKey)).filename();
   if (std::error_code absent; !std::filesystem::exists(base_path, absent)) {
     fail(
         "{} holds only what training has changed, and the rest is missing with {}. Keep the two together, or make "

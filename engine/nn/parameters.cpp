@@ -15,12 +15,6 @@ constexpr int64_t kFewestWeightsToMap = 16'000'000;
 // Reading a mapped page brings in its neighbours too.
 constexpr size_t kFewestBytesToMap = size_t{1} << 20;
 
-void upload_as_floats(Stream& stream, const HostTensor& values, const Tensor& to) {
-  const HostTensor floats = values.as(DType::f32);
-  to.upload(stream, {reinterpret_cast<const float*>(floats.bytes().data()), floats.bytes().size() / sizeof(float)});
-  floats.release_pages();
-}
-
 }  // namespace
 
 Init Init::uniform_for(int64_t fan_in) { return {0, static_cast<float>(1 / std::sqrt(static_cast<double>(fan_in)))}; }
@@ -40,7 +34,7 @@ std::vector<float> Parameter::initial_values(RandomKey seed) const {
 }
 
 StoredTensor Parameter::stored(Stream& stream) const {
-  if (original_.fetch) {
+  if (!var_.defined() || var_.value().dtype() != stored_type_) {
     return {shape_, [fetch = original_.fetch] {
               HostTensor values = fetch();
               if (values.file()) values.file()->require_unchanged();
@@ -96,7 +90,6 @@ Tensor ParameterStore::constant_of(Stream& stream, Parameter& parameter, const S
       rows > 0 ? stream.type_for_weight(precision_, fetched.dtype(), rows, element_count(parameter.shape()) / rows)
                : DType::f32;
   parameter.stored_type_ = fetched.dtype();
-  parameter.original_ = type == fetched.dtype() ? StoredTensor() : stored;
   const HostTensor values = fetched.as(type);
   if (stream.device().is_cuda() || !values.file()) return Tensor::constant(stream, values);
   if (!is_large_ || values.bytes().size() < kFewestBytesToMap) return Tensor::constant(stream, values.in_memory());
@@ -133,9 +126,9 @@ void ParameterStore::load(Stream& stream, const Source& source, Precision precis
   if (!statistics_.defined())
     statistics_ = lay_out(stream, [](const Parameter& p) { return p.role() == Parameter::Role::statistic; });
   for (Parameter& parameter : parameters_) {
-    const StoredTensor stored = source(parameter);
+    const StoredTensor& stored = parameter.original_ = source(parameter);
     const Tensor place = flat_place_of(parameter);
-    if (place.defined()) upload_as_floats(stream, stored.fetch(), place);
+    if (place.defined()) place.upload(stream, stored.fetch());
     bind(stream, parameter, place.defined() ? place : constant_of(stream, parameter, stored));
     stream.wait();  // or a GPU's staging memory would grow to the whole model
   }
@@ -148,15 +141,25 @@ void ParameterStore::initialise(Stream& stream, RandomKey seed, Precision precis
   load(stream, draw, precision);
 }
 
+void ParameterStore::unload(const Source& source) {
+  for (Parameter& parameter : parameters_) {
+    if (source) parameter.original_ = source(parameter);
+    parameter.cache_.reset(nullptr);
+    parameter.var_ = {};
+  }
+  weights_ = gradients_ = statistics_ = {};
+  mapped_.clear();
+  files_.clear();
+}
+
 void ParameterStore::keep_masters(Stream& stream) {
   if (weights_.defined()) return;
   weights_ = lay_out(stream, &Parameter::is_trained);
   for (Parameter& parameter : parameters_) {
     if (!parameter.is_trained() || !parameter.var().defined()) continue;
     require_on(stream.device(), "training", parameter.var().value());
-    upload_as_floats(stream, parameter.stored(stream).fetch(), parameter.part_of(weights_));
+    parameter.part_of(weights_).upload(stream, parameter.stored(stream).fetch());
     parameter.stored_type_ = DType::f32;
-    parameter.original_ = {};
     mapped_.erase(&parameter);
     bind(stream, parameter, parameter.part_of(weights_));
   }
@@ -174,9 +177,7 @@ void ParameterStore::overwrite(Stream& stream, const Source& source) {
   keep_masters(stream);
   for (const Parameter& parameter : parameters_) {
     const Tensor place = flat_place_of(parameter);
-    if (!place.defined()) continue;
-    upload_as_floats(stream, source(parameter).fetch(), place);
-    stream.wait();
+    if (place.defined()) place.upload(stream, source(parameter).fetch());
   }
   weights_changed();
 }

@@ -71,7 +71,7 @@ class Parameter {
   bool rows_are_labels_ = false, frozen_ = false, is_linear_ = false, is_stepwise_ = false;
   int64_t offset_ = 0;
   DType stored_type_ = DType::f32;
-  StoredTensor original_;  // only if var_ has another type
+  StoredTensor original_;  // what it was loaded from
   Var var_;
   kernels::WeightCache cache_;
 };
@@ -81,7 +81,7 @@ class Parameter {
 // clipping, updating and exchanging them are each one kernel or one transfer.
 class ParameterStore {
  public:
-  // What it returns may be kept, to be fetched again when the model is saved.
+  // What it returns is kept, and may be fetched again when the model is saved.
   using Source = std::function<StoredTensor(const Parameter&)>;
 
   ParameterStore() = default;
@@ -100,6 +100,8 @@ class ParameterStore {
   void initialise(Stream& stream, RandomKey seed, Precision precision = Precision::fp32);
   Precision precision() const { return precision_; }
 
+  // Frees all tensors. Parameter::stored() then fetches them from where they were loaded, or from `source`.
+  void unload(const Source& source = nullptr);
   bool is_loaded() const { return statistics_.defined(); }
 
   // Allocates weights(). Before load() this spares the trained weights a copy.

@@ -34,8 +34,7 @@ void rehearse_validation(Communicator& ranks, const Model& model, const Task& ta
     const Indices share =
         largest_share(ranks, corpus, heaviest(corpus, data::plan_by_length(task.sizes(corpus), batches)), 1);
     naming_clips_if_out_of_memory(corpus, share, [&] {
-      Context ctx = model.context(ranks.stream(), Mode::inference);
-      model.forward(ctx, task.blank_batch(model, corpus, share), nullptr);
+      task.rehearse_validation(ranks.stream(), model, task.blank_batch(model, corpus, share));
     });
   }
 }

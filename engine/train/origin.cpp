@@ -44,28 +44,43 @@ std::vector<float> mean_rows(const std::vector<float>& rows, int64_t width, int6
 
 }  // namespace
 
-Origin::Origin(std::string name, std::string location, Open open)
+Origin::Origin(std::string name, std::string location, const Open& open)
     : name_(std::move(name)),
       location_(std::move(location)),
-      open_(std::move(open)),
       stream_(kernels::open_stream(Device::cpu(), {})),
-      model_(open_(*stream_)) {
+      model_(open(*stream_)) {
+  for (const Parameter& parameter : model_->parameters().all()) by_name_[parameter.name()] = &parameter;
+  fingerprint_ = compute_fingerprint();
+  model_->parameters().unload();
+}
+
+std::string Origin::compute_fingerprint() const {
   uint64_t hash = 0;
   const auto add = [&hash](const auto& items) {
     hash = XXH3_64bits_withSeed(items.data(), items.size() * sizeof(items[0]), hash);
   };
-  for (const Parameter& parameter : model_->parameters().all()) by_name_[parameter.name()] = &parameter;
-  for (const auto& [tensor_name, parameter] : by_name_) {
-    add(tensor_name);
-    add(values_of(*parameter).floats());
+  for (const auto& [name, parameter] : by_name_) {
+    add(name);
+    const HostTensor values = parameter->stored(*stream_).fetch().as(DType::f32);
+    add(values.bytes());
+    values.release_pages();
   }
   if (model_->has_labels()) std::for_each(model_->labels().symbols().begin(), model_->labels().symbols().end(), add);
-  fingerprint_ = fmt::format("{:016x}", hash);
+  return fmt::format("{:016x}", hash);
 }
 
-const Model& Origin::model() const {
-  if (!model_) fail("the model of {} was used after its release", location_);
-  return *model_;
+bool Origin::stays_most_of(const ParameterStore& parameters) const {
+  int64_t frozen = 0;
+  for (const Parameter& parameter : parameters.all()) {
+    if (parameter.role() == Parameter::Role::weight && parameter.frozen() && provides(parameter))
+      frozen += element_count(parameter.shape());
+  }
+  return 2 * frozen > parameters.weight_count();
+}
+
+void Origin::read_from(const CheckedFile& copy) {
+  const StoredTensors tensors = copy.tensors();
+  model_->parameters().unload([&](const Parameter& parameter) { return tensors.at(parameter.name()); });
 }
 
 const Parameter* Origin::match(const Parameter& parameter) const {
@@ -79,38 +94,32 @@ const Parameter* Origin::match(const Parameter& parameter) const {
   return stored == parameter.shape() ? found->second : nullptr;
 }
 
-HostTensor Origin::values_of(const Parameter& own) const {
-  const std::lock_guard lock(using_stream_);
-  return own.stored(*stream_).fetch();
-}
-
 void Origin::transfer(Stream& stream, Model& model, RandomKey seed, Precision precision) const {
-  if (!model_) {
-    stream.release_idle_memory();
-    const Origin again(name_, location_, open_);
-    if (again.fingerprint_ != fingerprint_) fail("{} has changed since the run began", location_);
-    return again.transfer(stream, model, seed, precision);
-  }
   const std::vector<int> former = former_ids(model, *model_);
   const bool only_adds_labels =
       !former.empty() && std::ssize(former) - std::count(former.begin(), former.end(), -1) == model_->labels().size();
-  const auto values_for = [&](const Parameter& parameter) -> HostTensor {
+  const bool maps_frozen = stays_most_of(model.parameters());
+  const auto source = [&](const Parameter& parameter) -> StoredTensor {
     const Parameter* own = match(parameter);
-    if (own == nullptr) return {parameter.shape(), parameter.initial_values(seed)};
-    if (!parameter.rows_are_labels()) return values_of(*own);
-    const std::vector<float> stored = values_of(*own).floats();
+    if (own == nullptr)
+      return {parameter.shape(),
+              [&parameter, seed] { return HostTensor(parameter.shape(), parameter.initial_values(seed)); }};
+    if (!parameter.rows_are_labels()) {
+      const StoredTensor whole = own->stored(*stream_);
+      return parameter.frozen() && !maps_frozen ? StoredTensor::of(whole.fetch().in_memory()) : whole;
+    }
+    const std::vector<float> stored = own->stored(*stream_).fetch().floats();
     const int64_t width = element_count(parameter.shape()) / std::ssize(former);
     std::vector<float> values =
         only_adds_labels ? mean_rows(stored, width, std::ssize(former)) : parameter.initial_values(seed);
     for (int64_t id = 0; id < std::ssize(former); ++id) {
       if (former[id] >= 0) std::copy_n(stored.begin() + former[id] * width, width, values.begin() + id * width);
     }
-    return {parameter.shape(), std::move(values)};
+    return StoredTensor::of({parameter.shape(), std::move(values)});
   };
-  const auto source = [&](const Parameter& parameter) { return StoredTensor::of(values_for(parameter)); };
-  if (model.parameters().is_loaded())
-    return model.parameters().overwrite(stream, source);  // what is frozen is as it was
-  model.parameters().load(stream, source, precision);
+  if (!model.parameters().is_loaded()) return model.parameters().load(stream, source, precision);
+  if (compute_fingerprint() != fingerprint_) fail("{} has changed since the run began", location_);
+  model.parameters().overwrite(stream, source);
 }
 
 std::string Origin::describe_transfer(const Model& model) const {
@@ -130,13 +139,6 @@ std::string Origin::describe_transfer(const Model& model) const {
                         std::ssize(former) - std::count(former.begin(), former.end(), -1), former.size());
   }
   return text;
-}
-
-void Origin::release() {
-  const std::lock_guard lock(using_stream_);
-  by_name_.clear();
-  model_.reset();
-  stream_.reset();
 }
 
 }  // namespace ds

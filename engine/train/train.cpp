@@ -93,16 +93,6 @@ void keep_statistics(const Origin& origin, ParameterStore& parameters, TrainingO
   observer.note("BatchNorm keeps that model's statistics");
 }
 
-// Whole checkpoints are simpler to move about, so they stay whole unless that would double their weights.
-bool is_mostly_frozen(const Origin& origin, const ParameterStore& parameters) {
-  int64_t frozen = 0;
-  for (const Parameter& parameter : parameters.all()) {
-    if (parameter.role() == Parameter::Role::weight && parameter.frozen() && origin.provides(parameter))
-      frozen += element_count(parameter.shape());
-  }
-  return 2 * frozen > parameters.weight_count();
-}
-
 // The schedule is a function of the run's length.
 std::string describe_new_length(const TrainingJob& job, const Model& model, const RunSize& size, int64_t steps_before,
                                 int64_t step) {
@@ -225,12 +215,13 @@ TrainingOutcome train(Communicator& ranks, const TrainingJob& job, const std::st
     return {archivist ? archivist->folder().record().results : std::vector<SavedModel>()};
   }
 
-  const std::unique_ptr<TrainStep> step = prepare_step(ranks, job, model);
-  if (job.origin != nullptr) {
-    if (archivist && is_mostly_frozen(*job.origin, model.parameters())) archivist->keep(job.origin->for_keeping());
-    ranks.all_gather("");  // every rank has taken its weights
-    job.origin->release();
+  if (job.origin != nullptr && job.origin->stays_most_of(model.parameters())) {
+    if (const CheckedFile* copy = archivist ? archivist->keep(job.origin->for_keeping()) : nullptr)
+      job.origin->read_from(*copy);
+    ranks.all_gather("");
   }
+  const std::unique_ptr<TrainStep> step = prepare_step(ranks, job, model);
+  ranks.all_gather("");  // the check measures the process, with all its ranks
   audience.note(check_memory(ranks, model, *step, job.task, job.options, job.host_budget));
   const TrainState state = restore(ranks, archivist.get(), model, step->optimizer());
   if (const std::optional<int64_t> before = archivist ? archivist->folder().steps_planned_before() : std::nullopt)

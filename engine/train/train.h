@@ -14,7 +14,7 @@ struct TrainingJob {
   Architecture& architecture;
   const TrainOptions& options;
   const Task& task;
-  Origin* origin = nullptr;  // train() releases it before the first step
+  Origin* origin = nullptr;
   Precision precision = Precision::fp32;
   HostBudget host_budget;
   // Polled after each step. A signal's number on any rank, in place of 0, makes all save and stop at that step.

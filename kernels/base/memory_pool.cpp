@@ -54,11 +54,6 @@ void MemoryPool::set_limit(size_t bytes) {
   limit_ = bytes;
 }
 
-void MemoryPool::release_idle() {
-  const std::lock_guard lock(mutex_);
-  release_idle_chunks();
-}
-
 void* MemoryPool::acquire(size_t bytes) {
   void* data = source_->acquire(bytes);
   if (data != nullptr) {

@@ -75,8 +75,6 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   MemoryUse use() const;
   // The most that may be in use at once.
   void set_limit(size_t bytes);
-  // Gives the chunks that hold no buffer back to their source.
-  void release_idle();
 
  private:
   friend class Buffer;

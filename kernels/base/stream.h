@@ -45,7 +45,6 @@ class Stream {
   }
   MemoryUse memory_use() const { return pool_->use(); }
   void limit_memory(size_t bytes) { pool_->set_limit(bytes); }
-  void release_idle_memory() { pool_->release_idle(); }
 
   // None of these four waits, and all accept 0 bytes. `host` is ordinary memory: upload() has finished reading it
   // when it returns, and download() has filled it when the next wait() returns.

@@ -93,7 +93,7 @@ TEST_P(OnEachDevice, OnlyTrainedWeightsOfANetworkHaveMasters) {
     if (!p.frozen()) continue;
     EXPECT_TRUE(same_bits(p.stored(stream()).fetch().floats(), first.stored(stream()).fetch().floats())) << p.name();
   }
-  EXPECT_GE(narrow, 8);
+  EXPECT_GE(narrow, 7) << "a GPU keeps weights of awkward sizes in f32";
 }
 
 TEST_P(OnEachDevice, ADeviceRefusesThePrecisionsThatItLacks) {

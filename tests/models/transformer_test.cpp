@@ -3,8 +3,8 @@
 #include <iterator>
 #include <sstream>
 
-#include "engine/optim/schedule.h"
 #include "data/text/label_layout.h"
+#include "engine/optim/schedule.h"
 #include "models/transformer/network.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/errors.h"

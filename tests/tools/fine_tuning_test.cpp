@@ -56,7 +56,8 @@ TEST_F(FineTuning, P5AMostlyFrozenRunSavesWhatChangesAndResumesWithoutItsStartin
   const fs::path last = dir / "run/checkpoint-00000004.safetensors";
   const std::string unbroken = read_file(model("run"));
   EXPECT_LT(fs::file_size(last), unbroken.size() / 4);
-  EXPECT_EQ(scores(last, val_csv)["loss"], scores(model("run"), val_csv)["loss"]);
+  fs::create_symlink(last, dir / "link.safetensors");
+  EXPECT_EQ(scores(dir / "link.safetensors", val_csv)["loss"], scores(model("run"), val_csv)["loss"]);
 
   const auto rewind = [&] {
     fs::remove(model("run"));
@@ -66,8 +67,10 @@ TEST_F(FineTuning, P5AMostlyFrozenRunSavesWhatChangesAndResumesWithoutItsStartin
   dir.write("run/starting-model.safetensors", "damaged");
   ASSERT_THAT(tune("run", options, start), EndedWith(0, "damaged", "resuming after step 2"));
   rewind();
+  dir.write("start.safetensors", unbroken);
+  EXPECT_THAT(tune("run", options, start), EndedWith(1, "a different run", "run/starting-model.safetensors"));
   fs::remove(start);
-  ASSERT_THAT(tune("run", options + Words{"--devices", "cpu"}, start), EndedWith(0, "resuming after step 2"));
+  ASSERT_THAT(tune("run", options, dir / "." / "start.safetensors"), EndedWith(0, "resuming after step 2"));
   EXPECT_TRUE(read_file(model("run")) == unbroken);
   EXPECT_THAT(tune("run", options, dir / "other.safetensors"), EndedWith(1, "other.safetensors"));
 

@@ -54,7 +54,7 @@ class DiarizerKind final : public ModelKind {
   uint32_t abilities(const Model& /*model*/) const override { return DS_CAN_DIARIZE; }
 
   std::string why_lacking(const Model& model, uint32_t ability) const override {
-    if (ability == DS_CAN_STREAM) return "a diarizer cannot stream: it compares the speakers of a whole recording";
+    if (ability == DS_CAN_STREAM) return why_cannot_stream(model);
     return fmt::format("this {} model tells speakers apart, and cannot transcribe", model.architecture_name());
   }
 };

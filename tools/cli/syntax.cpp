@@ -90,7 +90,8 @@ std::vector<Argument> split_words(const std::vector<std::string>& words, const S
     fail<UsageError>("{} needs a value", *std::prev(end));
   }
   add_strays();
-  while (end != words.end() && ++end != words.end()) arguments.push_back({.values = {*end}});
+  if (end == words.end()) return arguments;
+  for (auto operand = std::next(end); operand != words.end(); ++operand) arguments.push_back({.values = {*operand}});
   return arguments;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <set>
 
 #include "common/outputs.h"
 #include "common/strings.h"
@@ -126,12 +127,23 @@ void warn_about_idle(const OptionList& list, const Model& model, const std::vect
   rest.warn_about_unused(warn);
 }
 
+// transformers wants all tensors in one floating type.
+DType type_for_folder(const Model& model, Storing storing) {
+  if (const std::optional<DType> asked_for = matrix_type(storing)) return *asked_for;
+  std::set<DType> types;
+  for (const Parameter& parameter : model.parameters().all()) {
+    if (parameter.is_linear()) types.insert(parameter.stored_type());
+  }
+  if (types.size() == 1 && !types.contains(DType::i8)) return *types.begin();
+  if (!types.empty()) note("a Hugging Face folder has one floating type, so all tensors are written in fp32");
+  return DType::f32;
+}
+
 std::string summary_of(const Model& model) {
   const data::FeatureOptions& features = model.features().options();
-  const std::string input =
-      !features.takes_audio()
-          ? fmt::format("ready features of width {}", features.feature_width)
-          : fmt::format("audio at {} Hz as {} features", features.sample_rate, settings_of(features).at("features"));
+  const std::string input = !features.takes_audio() ? fmt::format("ready features of width {}", features.feature_width)
+                                                    : fmt::format("audio at {} Hz as {} features", features.sample_rate,
+                                                                  settings_of(features).at("features"));
   const std::string labels = model.has_labels() ? ", " + counted(model.labels().size(), "label") : "";
   return fmt::format("{}, {}{}; takes {}", model.architecture_name(),
                      counted(model.parameters().weight_count(), "parameter"), labels, input);
@@ -164,7 +176,7 @@ void run(const CommandLine& command_line) {
   warn_about_idle(list, *model, foreign.side_files);
   outputs::check_all();
   if (names_folder(out)) {
-    export_hugging_face(*model, *stream, out, matrix_type(options.storing).value_or(DType::f32));
+    export_hugging_face(*model, *stream, out, type_for_folder(*model, options.storing));
   } else {
     save_model(out, *model, *stream, {.matrix_type = matrix_type(options.storing)});
   }

@@ -27,6 +27,8 @@ struct DecodeOptions {
   double c_weight = 0.1;  // of the square root of the number of words
   // No option, but for timing untrained models: if above 0, a greedy attention decoder gives exactly so many symbols.
   int greedy_steps = 0;
+  // No option, but for finding the most memory that a search can take: an attention decoder never chooses to end.
+  bool runs_to_limit = false;
 
   int cutoff_top_n = 40;
   double cutoff_prob = 1;

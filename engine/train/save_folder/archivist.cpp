@@ -23,8 +23,9 @@ Archivist::Archivist(const TrainOptions& options, RunDescription description, St
   folder_.check_files(model);
 }
 
-void Archivist::keep(const StartingModel& start) {
+const CheckedFile* Archivist::keep(const StartingModel& start) {
   starting_model_ = keep_starting_model(folder_.path(), start, folder_.checkpoints());
+  return starting_model_ ? &*starting_model_ : nullptr;
 }
 
 std::optional<TrainState> Archivist::resume(Optimizer& optimizer) {

@@ -16,8 +16,9 @@ class Archivist {
             std::function<void()> load_first_weights, TrainingObserver& observer);
 
   const RunFolder& folder() const { return folder_; }
-  // From now on, checkpoints leave out the frozen weights that are those of `start`.
-  void keep(const StartingModel& start);
+  // From now on, checkpoints leave out the frozen weights that are those of `start`. Returns its copy, or null if
+  // there can be none.
+  const CheckedFile* keep(const StartingModel& start);
   // Loads the newest sound checkpoint, if there is one, and cuts the logs back to it.
   std::optional<TrainState> resume(Optimizer& optimizer);
   RunLog& log() { return *log_; }

@@ -91,10 +91,8 @@ std::optional<TrainState> Checkpoints::load(int64_t step, Stream& stream, Model&
   if (!contents) return std::nullopt;
   model.parameters().overwrite(stream,
                                [&](const Parameter& parameter) { return contents->tensors.at(parameter.name()); });
-  for (const auto& [name, moment] : optimizer != nullptr ? named_moments(model, *optimizer) : NamedMoments()) {
-    moment.upload(stream, contents->tensors.at(name).fetch().floats());
-    stream.wait();  // or a GPU's staging memory would grow to hold them all
-  }
+  for (const auto& [name, moment] : optimizer != nullptr ? named_moments(model, *optimizer) : NamedMoments())
+    moment.upload(stream, contents->tensors.at(name).fetch());
   return contents->state;
 }
 
@@ -104,17 +102,22 @@ int Checkpoints::load_mean(const std::vector<int64_t>& steps, Stream& stream, Mo
     if (std::optional<Contents> contents = open(step, model, nullptr)) files.push_back(std::move(contents->tensors));
   }
   if (files.empty()) return 0;
-  model.parameters().overwrite(stream, [&](const Parameter& parameter) {
-    std::vector<double> sums(element_count(parameter.shape()));
-    for (const StoredTensors& file : files) {
-      const std::vector<float> values = file.at(parameter.name()).fetch().floats();
-      std::transform(sums.begin(), sums.end(), values.begin(), sums.begin(), std::plus());
-    }
-    std::vector<float> mean(sums.size());
-    std::transform(sums.begin(), sums.end(), mean.begin(),
-                   [&](double sum) { return static_cast<float>(sum / static_cast<double>(files.size())); });
-    return StoredTensor::of({parameter.shape(), std::move(mean)});
-  });
+  for (const Parameter& parameter : model.parameters().all()) {
+    if (parameter.frozen()) continue;
+    std::vector<HostTensor> versions;
+    versions.reserve(files.size());
+    for (const StoredTensors& file : files) versions.push_back(file.at(parameter.name()).fetch());
+    parameter.var().value().upload_in_pieces(stream, [&](int64_t first, std::span<float> mean) {
+      std::vector<double> sums(mean.size());
+      for (const HostTensor& version : versions) {
+        version.read_floats(first, mean);
+        std::transform(sums.begin(), sums.end(), mean.begin(), sums.begin(), std::plus());
+      }
+      std::transform(sums.begin(), sums.end(), mean.begin(),
+                     [&](double sum) { return static_cast<float>(sum / static_cast<double>(files.size())); });
+    });
+  }
+  model.parameters().weights_changed();
   return static_cast<int>(files.size());
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/strings.h"
 #include "engine/model/model_file.h"
+#include "engine/train/save_folder/starting_model.h"
 
 namespace ds {
 
@@ -95,9 +96,14 @@ void RunFolder::require_same_run(const RunDescription& run) const {
     before.settings.erase(changes_no_step);
   const IdentityChanges changes = changes_between(before, run.identity);
   if (changes.texts.empty()) return;
-  const char* remedy = "To resume that run, restore its manifests and any audio that has changed or gone missing. ";
-  fail("{} holds a different run: {}. {}{}", path_.string(), fmt::join(changes.texts, "; "),
-       changes.only_of_data ? remedy : "", kAdvice);
+  std::string remedy;
+  if (changes.only_of_data) {
+    remedy = "To resume that run, restore its manifests and any audio that has changed or gone missing. ";
+  } else if (before.model != run.identity.model && fs::exists(starting_model_path(path_))) {
+    remedy = fmt::format("That run's starting model is kept as {}, which --finetune-from takes. ",
+                         starting_model_path(path_).string());
+  }
+  fail("{} holds a different run: {}. {}{}", path_.string(), fmt::join(changes.texts, "; "), remedy, kAdvice);
 }
 
 void RunFolder::change_length(const RunDescription& run) {

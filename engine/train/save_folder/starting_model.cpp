@@ -32,9 +32,10 @@ std::optional<CheckedFile> keep_starting_model(const std::filesystem::path& save
 }
 
 bool has_starting_model(const std::filesystem::path& save_folder, const std::string& name) try {
+  const auto tidy = [](const std::filesystem::path& path) { return (path / "").lexically_normal(); };
   if (!is_model_file(starting_model_path(save_folder))) return false;
   const CheckedFile file(starting_model_path(save_folder));
-  if (!file.metadata().contains(kStartNameKey) || file.metadata().at(kStartNameKey) != name) return false;
+  if (!file.metadata().contains(kStartNameKey) || tidy(file.metadata().at(kStartNameKey)) != tidy(name)) return false;
   file.verify();
   return true;
 } catch (const Error&) {

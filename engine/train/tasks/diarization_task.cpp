@@ -112,6 +112,11 @@ class DiarizationTask final : public Task {
     return sets;
   }
 
+  void rehearse_validation(Stream& stream, const Model& model, const data::Batch& batch) const override {
+    Context ctx = model.context(stream, Mode::inference);
+    model.forward(ctx, batch, nullptr);
+  }
+
   Scores validate(Communicator& ranks, const Model& model, const ValidationSet& set,
                   const std::function<void(const data::Batch&)>& on_batch) const override {
     return score_chunks(ranks, model, chunks_of(*set.corpus), *options_, decoding_, on_batch);

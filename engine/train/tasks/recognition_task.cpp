@@ -113,8 +113,7 @@ class RecognitionTask final : public Task {
   int64_t cache_growth(const Model& model) const override {
     if (!cache_) return 0;
     int64_t values = 0;
-    for (int64_t i = 0; i < train_.size(); ++i) {
-      const data::Utterance& utterance = train_[i];
+    for (const data::Utterance& utterance : train_) {
       values += !utterance.is_ready() && augmenter_->changes_samples()
                     ? utterance.samples
                     : int64_t{data::frames_of(utterance, model.features())} * model.features().width();
@@ -149,6 +148,13 @@ class RecognitionTask final : public Task {
   void write_split(const std::filesystem::path& folder) const override {
     if (options_->val_manifests.empty() && !validation_.empty())
       write_split_files(folder, train_, validation_.front().second);
+  }
+
+  void rehearse_validation(Stream& stream, const Model& model, const data::Batch& batch) const override {
+    DecodeOptions longest = decoding_;
+    longest.runs_to_limit = true;
+    const Targets targets = targets_of(batch);
+    recognize(stream, model, batch, longest, &targets);
   }
 
   Scores validate(Communicator& ranks, const Model& model, const ValidationSet& set,

@@ -70,6 +70,8 @@ class Task {
   // Every rank calls this together and gets the same scores. `on_batch` sees each global batch, without its features.
   virtual Scores validate(Communicator& ranks, const Model& model, const ValidationSet& set,
                           const std::function<void(const data::Batch&)>& on_batch) const = 0;
+  // Takes the most memory that validating this batch can take, on one rank alone.
+  virtual void rehearse_validation(Stream& stream, const Model& model, const data::Batch& batch) const = 0;
   // The model's output for an item that `key` picks, on one rank alone. Nothing if that item cannot be read.
   virtual std::optional<Sample> sample(Stream& stream, const Model& model, RandomKey key) const = 0;
 
