@@ -96,7 +96,11 @@ std::string check_memory(Communicator& ranks, const Model& model, TrainStep& ste
       fail<OutOfMemory>("{}, since {}", error.what(), allowance);
     }
   });
+  const int64_t chunks_taken = stream.memory_use().acquisitions;
   rehearse_validation(ranks, model, task, options.settings.batches);
+  // A pool that has grown meanwhile places the same tensors otherwise the next time, and may grow again.
+  if (stream.memory_use().acquisitions > chunks_taken)
+    rehearse_validation(ranks, model, task, options.settings.batches);
   rehearse_loading(ranks, model, task, options);
   ranks.all_gather("");
 
