@@ -120,6 +120,8 @@ void pack_left_pairs(ConstMatrix from, float* to) {
   alignas(64) int16_t pair[2][kLeftCols] = {};
   alignas(64) float joined[kLeftCols + kWidestPanel] = {};
   for (int64_t word = 0; word < words; ++word) {
+    for (int64_t row = 2 * word + kRowsAhead; row < std::min(2 * word + kRowsAhead + 2, from.rows); ++row)
+      prefetch_run(from.row(row), from.cols * int64_t{sizeof(float)});
     narrow(from.row(2 * word), from.cols, DType::bf16, pair[0]);
     if (2 * word + 1 < from.rows) {
       narrow(from.row(2 * word + 1), from.cols, DType::bf16, pair[1]);

@@ -30,6 +30,8 @@ float stored_scale(const Factor& from, int64_t row, int64_t col) {
 
 // Up to kNarrowDepth values of a row, as `type`. Returns their scale.
 float convert_piece(const Factor& from, int64_t row, Range cols, DType type, void* to) {
+  if (row + kRowsAhead < from.view.rows)
+    prefetch_run(from.at(row + kRowsAhead, cols.begin), cols.size() * static_cast<int64_t>(size_of(from.view.dtype)));
   if (from.view.dtype == type) {
     std::memcpy(to, from.at(row, cols.begin), cols.size() * size_of(type));
     return stored_scale(from, row, cols.begin);
