@@ -76,10 +76,11 @@ git -C "$root" describe --always --dirty >"$kit/KIT_VERSION" 2>/dev/null || echo
 for program in "${programs[@]}"; do pack_program "$program"; done
 trim_icu_data
 # The programs share most of their code, which a window larger than any of them finds.
-tar -C "$kit" -c --remove-files bin lib | xz --lzma2=preset=1,dict=32MiB >"$kit/programs.tar.xz"
+tar -C "$kit" -c --remove-files bin lib | xz --x86 --lzma2=preset=1,dict=32MiB >"$kit/programs.tar.xz"
 cp "$root"/tools/gpu_kit/{run,stage}.sh "$root/LICENSE" "$kit/"
 cp "$root"/tools/bench/*.py "$kit/bench/"
 cp -r "$root/tests/fixtures" "$kit/fixtures"
+rm -r "$kit"/fixtures/release-* # only the tests of the programs read these
 python3 "$root/tools/gpu_kit/tone_corpus.py" "$kit/tones"
 
 golden=${DSENGINE_REFERENCE:-$root/../shared}/golden
