@@ -76,6 +76,18 @@ TEST_F(Architectures, F10ARunStaysNearThePeakThatItsCheckGaveAndALowerLimitStops
   EXPECT_THAT(limited_to(1.08 * said), EndedWith(0));
 }
 
+TEST_F(Architectures, F10TheCheckCoversTheSearchOfAValidation) {
+  const Words options = {"--dim-model=256", "--decoder=beam", "--beam-width=10", "--max-steps=1", "--val-manifest", val_csv};
+  const auto said_with = [&](const std::string& folder, const Words& more) {
+    const Finished done = run(bare_train_command(folder, Words{"--arch=transformer", "--batch-size=2"} + options + more));
+    EXPECT_THAT(done, EndedWith(0));
+    const std::string words = "memory: about ";
+    return std::stoi(done.err.substr(done.err.find(words) + words.size()));
+  };
+  const int said = said_with("free", {});
+  EXPECT_NEAR(said_with("limited", {"--memory-limit", std::to_string(said + 5)}), said, 5);
+}
+
 TEST_F(Architectures, F23DecodingEndsOnLongAndOnMeaninglessAudioAndFlagsACap) {
   std::string phrases;
   while (tones_for(phrases).size() < size_t{90} * kToneRate) phrases += "abc dead cab bead ace deed ";
