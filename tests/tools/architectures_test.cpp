@@ -77,9 +77,11 @@ TEST_F(Architectures, F10ARunStaysNearThePeakThatItsCheckGaveAndALowerLimitStops
 }
 
 TEST_F(Architectures, F10TheCheckCoversTheSearchOfAValidation) {
-  const Words options = {"--dim-model=256", "--decoder=beam", "--beam-width=10", "--max-steps=1", "--val-manifest", val_csv};
+  const Words options = {"--dim-model=256", "--decoder=beam", "--beam-width=10",
+                         "--max-steps=1",   "--val-manifest", val_csv};
   const auto said_with = [&](const std::string& folder, const Words& more) {
-    const Finished done = run(bare_train_command(folder, Words{"--arch=transformer", "--batch-size=2"} + options + more));
+    const Finished done =
+        run(bare_train_command(folder, Words{"--arch=transformer", "--batch-size=2"} + options + more));
     EXPECT_THAT(done, EndedWith(0));
     const std::string words = "memory: about ";
     return std::stoi(done.err.substr(done.err.find(words) + words.size()));
