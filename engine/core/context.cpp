@@ -12,6 +12,20 @@ void Context::sum_over_ranks(const Tensor& sums) const {
   if (sum_over_ranks_) sum_over_ranks_(sums);
 }
 
+DType Context::type_for(Storage storage, int64_t width) const {
+  return storage == Storage::narrow && width % kNarrowUnit == 0 ? stream_.narrow_type(precision_) : DType::f32;
+}
+
+Tensor Context::empty(Shape shape, Storage storage) const {
+  const int64_t width = shape.empty() ? 1 : element_count({shape.begin() + 1, shape.end()});
+  return empty(std::move(shape), type_for(storage, width));
+}
+
+Tensor Context::empty_narrow_copy(const Tensor& result, Storage storage) const {
+  const DType narrow = type_for(Storage::narrow, result.cols());
+  return storage == Storage::both && is_narrow(narrow) ? empty(result.shape(), narrow) : Tensor();
+}
+
 kernels::WeightCache* Context::cache_for(const Var& weight) const {
   if (weight.cache() == nullptr || tracks({weight})) return nullptr;
   if (training()) weight.cache()->mark_frozen();
@@ -25,7 +39,7 @@ bool Context::tracks(const std::vector<Var>& inputs) const {
 Var Context::record(Tensor value, LayoutPtr layout, const std::vector<Var>& inputs, Backward backward) {
   Gradient gradient;
   if (tracks(inputs)) {
-    gradient = Gradient::lazy(value.shape());
+    gradient = Gradient::lazy(value.shape(), value.dtype());
     int64_t end = flat_end();
     for (const Var& input : inputs) end = std::max(end, input.gradient().flat_end());
     tape_.push_back({gradient, in_first_run_ ? nullptr : std::move(backward), end});
@@ -54,9 +68,9 @@ Var Context::recomputable(const Var& x, const Block& block) {
     c.replaying_ = false;
     again.gradient().add(c.stream(), dy);
   };
-  const Gradient gradient = Gradient::lazy(y.shape());
+  const Gradient gradient = Gradient::lazy(y.shape(), y.value().dtype());
   tape_.push_back({gradient, replay, end});
-  return Var(y.value(), y.layout(), gradient);
+  return Var(y.value(), y.layout(), gradient).with_narrow_copy(y.narrow_copy());
 }
 
 void Context::seed(const Var& output, Tensor doutput) {

@@ -35,6 +35,11 @@ class Context {
   const std::vector<RandomKey>& sequence_keys() const { return sequence_keys_; }
 
   Tensor empty(Shape shape, DType dtype = DType::f32) const { return Tensor::empty(stream_, std::move(shape), dtype); }
+  // The type of a result with rows of that width.
+  DType type_for(Storage storage, int64_t width) const;
+  // Memory for such a result, and for Var::with_narrow_copy(). The second is undefined if no copy is called for.
+  Tensor empty(Shape shape, Storage storage) const;
+  Tensor empty_narrow_copy(const Tensor& result, Storage storage) const;
 
   template <class Args>
   void launch(const Args& args) const {

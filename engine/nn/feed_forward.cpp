@@ -10,7 +10,8 @@ FeedForward::FeedForward(const Scope& scope, const FeedForwardSpec& spec)
 
 Var FeedForward::operator()(Context& ctx, Var x, const Epilogue& then) const {
   const DropoutRule dropout = hidden_dropout_ ? DropoutRule(*hidden_dropout_) : DropoutRule();
-  x = widen_(ctx, x, {.activation = activation_, .dropout = dropout});  // which frees an input that nobody else holds
+  // This frees an input that nobody else holds.
+  x = widen_(ctx, x, {.activation = activation_, .dropout = dropout, .storage = Storage::narrow});
   return narrow_(ctx, x, then);
 }
 

@@ -22,8 +22,8 @@ Var LayerDrop::operator()(Context& ctx, const Var& x, const Context::Block& laye
       entering.push_back(row);
     }
   }
-  const Var y = ctx.recomputable(take_rows(ctx, x, entering, make_layout(std::move(lengths))), layer);
-  return take_rows(ctx, concat_rows(ctx, {x, y}), merged, x.layout());
+  const Var y = ctx.recomputable(take_rows(ctx, x, entering, make_layout(std::move(lengths)), x.storage()), layer);
+  return take_rows(ctx, concat_rows(ctx, {x, y}), merged, x.layout(), y.storage());
 }
 
 }  // namespace ds

@@ -31,8 +31,8 @@ LayerNorm::LayerNorm(const Scope& scope, int64_t width)
     : weight_(scope.weight("weight", {width}, Init::constant(1))),
       bias_(scope.weight("bias", {width}, Init::constant(0))) {}
 
-Var LayerNorm::operator()(Context& ctx, const Var& x, const Var& residual) const {
-  return layer_norm(ctx, x, weight_.var(), bias_.var(), residual);
+Var LayerNorm::operator()(Context& ctx, const Var& x, Storage storage) const {
+  return layer_norm(ctx, x, weight_.var(), bias_.var(), storage);
 }
 
 Embedding::Embedding(const Scope& scope, int64_t count, int64_t width)

@@ -65,12 +65,19 @@ class BatchNorm {
 class LayerNorm {
  public:
   LayerNorm(const Scope& scope, int64_t width);
-  // Of x + residual, if that is given.
-  Var operator()(Context& ctx, const Var& x, const Var& residual = {}) const;
+  Var operator()(Context& ctx, const Var& x, Storage storage = Storage::wide) const;
+  // As the last step of an Epilogue.
+  operator NormRule() const { return {weight_.var(), bias_.var()}; }
+  NormRule with_input_kept_in(Var& input) const { return {weight_.var(), bias_.var(), &input}; }
 
  private:
   const Parameter &weight_, &bias_;
 };
+
+// How a branch ends in a post-norm Transformer.
+inline Epilogue add_and_norm(DropoutRule dropout, const Var& residual, const LayerNorm& norm) {
+  return {.dropout = dropout, .residual = residual, .norm = norm, .storage = Storage::both};
+}
 
 class Embedding {
  public:

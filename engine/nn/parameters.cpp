@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "common/error.h"
+#include "kernels/elementwise/elementwise.h"
 
 namespace ds {
 namespace {
@@ -14,6 +15,12 @@ constexpr int64_t kAlignment = kernels::MemoryPool::kAlignment / sizeof(float);
 constexpr int64_t kFewestWeightsToMap = 16'000'000;
 // Reading a mapped page brings in its neighbours too.
 constexpr size_t kFewestBytesToMap = size_t{1} << 20;
+
+// A matrix has rows of zeros after its own in a flat buffer, so that tensor cores can take a vocabulary of any size.
+Shape padded_shape(Shape shape) {
+  if (shape.size() > 1) shape[0] = in_narrow_units(shape[0]);
+  return shape;
+}
 
 }  // namespace
 
@@ -70,7 +77,7 @@ Tensor ParameterStore::lay_out(Stream& stream, const std::function<bool(const Pa
   for (Parameter& parameter : parameters_) {
     if (!chosen(parameter)) continue;
     parameter.offset_ = size;
-    size += (element_count(parameter.shape()) + kAlignment - 1) / kAlignment * kAlignment;
+    size += (element_count(padded_shape(parameter.shape())) + kAlignment - 1) / kAlignment * kAlignment;
   }
   return Tensor::zeros(stream, {size});
 }
@@ -99,6 +106,11 @@ Tensor ParameterStore::constant_of(Stream& stream, Parameter& parameter, const S
   return Tensor::constant(stream, values);
 }
 
+void ParameterStore::allocate_rounded_weights(Stream& stream) {
+  const DType type = stream.narrow_type(precision_);
+  rounded_weights_ = weights_.defined() && is_narrow(type) ? Tensor::empty(stream, weights_.shape(), type) : Tensor();
+}
+
 void ParameterStore::bind(Stream& stream, Parameter& p, const Tensor& value) {
   Gradient gradient;
   if (p.role() == Parameter::Role::weight && gradients_.defined()) {
@@ -108,6 +120,8 @@ void ParameterStore::bind(Stream& stream, Parameter& p, const Tensor& value) {
   const bool read_in_place = is_large_ && p.is_linear_ && !p.is_stepwise_ && !stream.device().is_cuda();
   p.cache_.reset([this] { release_packed_pages(); });
   p.var_ = Var(value, nullptr, gradient, read_in_place ? nullptr : &p.cache_);
+  if (p.is_trained() && rounded_weights_.defined())
+    p.var_ = p.var_.with_narrow_copy(rounded_weights_.slice(p.offset_, padded_shape(p.shape())));
 }
 
 // One cache may hold several of a layer's weights.
@@ -125,6 +139,7 @@ void ParameterStore::load(Stream& stream, const Source& source, Precision precis
   files_.clear();
   if (!statistics_.defined())
     statistics_ = lay_out(stream, [](const Parameter& p) { return p.role() == Parameter::Role::statistic; });
+  allocate_rounded_weights(stream);
   for (Parameter& parameter : parameters_) {
     const StoredTensor& stored = parameter.original_ = source(parameter);
     const Tensor place = flat_place_of(parameter);
@@ -132,6 +147,7 @@ void ParameterStore::load(Stream& stream, const Source& source, Precision precis
     bind(stream, parameter, place.defined() ? place : constant_of(stream, parameter, stored));
     stream.wait();  // or a GPU's staging memory would grow to the whole model
   }
+  weights_changed(stream);
 }
 
 void ParameterStore::initialise(Stream& stream, RandomKey seed, Precision precision) {
@@ -147,7 +163,7 @@ void ParameterStore::unload(const Source& source) {
     parameter.cache_.reset(nullptr);
     parameter.var_ = {};
   }
-  weights_ = gradients_ = statistics_ = {};
+  weights_ = rounded_weights_ = gradients_ = statistics_ = {};
   mapped_.clear();
   files_.clear();
 }
@@ -155,6 +171,7 @@ void ParameterStore::unload(const Source& source) {
 void ParameterStore::keep_masters(Stream& stream) {
   if (weights_.defined()) return;
   weights_ = lay_out(stream, &Parameter::is_trained);
+  allocate_rounded_weights(stream);
   for (Parameter& parameter : parameters_) {
     if (!parameter.is_trained() || !parameter.var().defined()) continue;
     require_on(stream.device(), "training", parameter.var().value());
@@ -163,6 +180,7 @@ void ParameterStore::keep_masters(Stream& stream) {
     mapped_.erase(&parameter);
     bind(stream, parameter, parameter.part_of(weights_));
   }
+  weights_changed(stream);
 }
 
 void ParameterStore::enable_gradients(Stream& stream) {
@@ -179,10 +197,15 @@ void ParameterStore::overwrite(Stream& stream, const Source& source) {
     const Tensor place = flat_place_of(parameter);
     if (place.defined()) place.upload(stream, source(parameter).fetch());
   }
-  weights_changed();
+  weights_changed(stream);
 }
 
-void ParameterStore::weights_changed() {
+void ParameterStore::weights_changed(Stream& stream) {
+  if (rounded_weights_.defined()) kernels::launch(stream, kernels::Convert{.x = weights_, .y = rounded_weights_});
+  drop_packed_weights();
+}
+
+void ParameterStore::drop_packed_weights() {
   for (Parameter& parameter : parameters_) parameter.cache_.clear_unless_frozen();
 }
 

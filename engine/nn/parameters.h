@@ -115,8 +115,12 @@ class ParameterStore {
   const Tensor& weights() const { return weights_; }
   const Tensor& gradients() const { return gradients_; }
   const Tensor& statistics() const { return statistics_; }
-  // Drops the packed forms of trained weights. Whoever writes to weights() must call this.
-  void weights_changed();
+  // weights() again in the device's narrow type, for products to read. Undefined where there is no such type.
+  const Tensor& rounded_weights() const { return rounded_weights_; }
+  // Whoever writes to weights() must call this, or write rounded_weights() too and call the next.
+  void weights_changed(Stream& stream);
+  // Drops the packed forms of trained weights.
+  void drop_packed_weights();
 
   // Of the weights that are views of files.
   size_t mapped_bytes() const;
@@ -128,13 +132,14 @@ class ParameterStore {
   // Undefined for a weight that has memory of its own.
   Tensor flat_place_of(const Parameter& parameter) const;
   Tensor constant_of(Stream& stream, Parameter& parameter, const StoredTensor& stored);
+  void allocate_rounded_weights(Stream& stream);
   void bind(Stream& stream, Parameter& parameter, const Tensor& value);
   void release_packed_pages() const;
 
   std::deque<Parameter> parameters_;
   Precision precision_ = Precision::fp32;
   bool is_large_ = false;
-  Tensor weights_, gradients_, statistics_;
+  Tensor weights_, rounded_weights_, gradients_, statistics_;
   std::map<const Parameter*, HostTensor> mapped_;
   std::set<std::shared_ptr<const MappedFile>> files_;
 };

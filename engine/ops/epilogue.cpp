@@ -1,7 +1,9 @@
 #include "engine/ops/epilogue.h"
 
-#include "common/error.h"
+#include <utility>
+
 #include "engine/ops/checks.h"
+#include "engine/ops/epilogue_steps.h"
 #include "kernels/linear/linear.h"
 
 namespace ds {
@@ -9,68 +11,57 @@ namespace {
 
 using LaunchEpilogue = std::function<void(const kernels::EpilogueForward*)>;
 
-// An EpilogueRule that owns what it refers to.
-struct KeptRule {
-  Activation activation;
-  float scale, rate;
-  LayoutPtr layout;
-  std::vector<uint64_t> keys;
-
-  operator kernels::EpilogueRule() const { return {activation, scale, rate, layout.get(), keys}; }
-};
-
-KeptRule rule_for(const Context& ctx, const Var& x, const Epilogue& steps) {
-  KeptRule rule{.activation = steps.activation, .scale = steps.scale, .layout = x.layout()};
-  const float rate = steps.dropout.rate;
-  if (rate == 0) return rule;
-  require_sequences("dropout", x);
-  if (!(rate > 0 && rate < 1)) fail("dropout: the rate must be at least 0 and below 1, not {}", rate);
-  if (!ctx.training()) return rule;
-  if (std::ssize(ctx.sequence_keys()) != x.layout()->count()) {
-    fail("dropout: the batch has {} sequences but {} random keys", x.layout()->count(), ctx.sequence_keys().size());
-  }
-  rule.rate = rate;
-  for (const RandomKey key : ctx.sequence_keys()) rule.keys.push_back((key / steps.dropout.layer_name).bits());
-  return rule;
+bool computes_nothing(const Context& ctx, const Epilogue& steps) {
+  return steps.activation == Activation::none && steps.scale == 1 && (steps.dropout.rate == 0 || !ctx.training()) &&
+         !steps.residual.defined() && !steps.norm.given();
 }
 
-Var run_epilogue(Context& ctx, std::string_view op, const Var& x, const Epilogue& steps, Overwrite overwrite,
-                 const LaunchEpilogue& launch) {
-  const Var& residual = steps.residual;
-  ctx.require_local(op, x, residual);
-  if (residual.defined()) require_shape(op, "the residual", residual.value(), x.shape());
-  KeptRule rule = rule_for(ctx, x, steps);
-  if (rule.activation == Activation::none && rule.scale == 1 && rule.rate == 0 && !residual.defined()) {
+bool serves_as(const Context& ctx, const Var& x, Storage wanted) {
+  if (x.storage() == Storage::wide)
+    return wanted == Storage::wide || !is_narrow(ctx.type_for(Storage::narrow, x.cols()));
+  return x.storage() == wanted || x.storage() == Storage::both;
+}
+
+Var run_epilogue(Context& ctx, std::string_view op, const Var& x, const Gradient& dbias, const Epilogue& steps,
+                 Overwrite overwrite, const LaunchEpilogue& launch) {
+  if (steps.norm.given()) {
+    launch(nullptr);
+    return norm_epilogue(ctx, op, x, dbias, steps, overwrite);
+  }
+  EpilogueSteps kept(ctx, op, x, dbias, steps);
+  if (computes_nothing(ctx, steps) && serves_as(ctx, x, steps.storage)) {
     launch(nullptr);
     return x;
   }
 
   // Where a ReLU's result is positive the element was neither cut off nor dropped. Its backward pass then needs only
   // that result, which the next layer keeps anyway.
-  const bool result_tells = rule.activation == Activation::relu && rule.scale > 0 && !residual.defined();
-  const bool keeps_x = rule.activation != Activation::none && !result_tells && ctx.tracks({x});
-  const Tensor y = overwrite == Overwrite::allowed && !keeps_x ? x.value() : ctx.empty(x.shape());
-  const kernels::EpilogueForward arguments{.rule = rule, .x = x.value(), .residual = residual.value(), .y = y};
+  const bool result_tells = kept.activation == Activation::relu && kept.scale > 0 && !steps.residual.defined();
+  const bool keeps_x = kept.activation != Activation::none && !result_tells && ctx.tracks({x});
+  const DType type = ctx.type_for(steps.storage, x.cols());
+  const Tensor y =
+      overwrite == Overwrite::allowed && !keeps_x && type == kept.x_type ? x.value() : ctx.empty(x.shape(), type);
+  const Tensor narrow_y = ctx.empty_narrow_copy(y, steps.storage);
+  const kernels::EpilogueForward arguments{
+      .rule = kept.rule(ctx), .x = x.value(), .residual = steps.residual.value(), .y = y, .narrow_y = narrow_y};
   launch(&arguments);
-  if (result_tells) rule = {.activation = Activation::relu, .scale = rule.scale / (1 - rule.rate)};
+  if (result_tells) kept.scale /= 1 - std::exchange(kept.rate, 0);
 
-  const Tensor kept = result_tells ? y : keeps_x ? x.value() : Tensor();
-  return ctx.record(y, x.layout(), {x, residual},
-                    [rule, kept, to_x = x.gradient(), to_residual = residual.gradient()](Context& c, const Tensor& dy) {
-                      if (to_x.wanted()) {
-                        const Tensor dx = to_residual.wanted() ? to_x.blank(c.stream()) : dy;
-                        c.launch(kernels::EpilogueBackward{.rule = rule, .u = kept, .dy = dy, .du = dx});
-                        to_x.add(c.stream(), dx);
-                      }
-                      to_residual.add(c.stream(), dy);
-                    });
+  const Tensor u = result_tells ? y : keeps_x ? x.value() : Tensor();
+  const auto backward = [kept, u](Context& c, const Tensor& dy) { kept.backward(c, u, dy); };
+  return ctx.record(y, x.layout(), {x, steps.residual}, backward).with_narrow_copy(narrow_y);
 }
 
 Var lone_epilogue(Context& ctx, std::string_view op, const Var& x, const Epilogue& steps,
                   Overwrite overwrite = Overwrite::no) {
-  return run_epilogue(ctx, op, x, steps, overwrite, [&](const kernels::EpilogueForward* arguments) {
+  return run_epilogue(ctx, op, x, {}, steps, overwrite, [&](const kernels::EpilogueForward* arguments) {
     if (arguments != nullptr) ctx.launch(*arguments);
   });
+}
+
+Var activate(Context& ctx, std::string_view op, const Var& x, Activation activation,
+             Overwrite overwrite = Overwrite::no) {
+  return lone_epilogue(ctx, op, x, {.activation = activation, .storage = x.storage()}, overwrite);
 }
 
 }  // namespace
@@ -79,24 +70,24 @@ Var epilogue(Context& ctx, const Var& x, const Epilogue& steps, Overwrite overwr
   return lone_epilogue(ctx, "epilogue", x, steps, overwrite);
 }
 
-Var relu(Context& ctx, const Var& x) { return lone_epilogue(ctx, "relu", x, {.activation = Activation::relu}); }
+Var relu(Context& ctx, const Var& x) { return activate(ctx, "relu", x, Activation::relu); }
 
 Var gelu(Context& ctx, const Var& x, Overwrite overwrite) {
-  return lone_epilogue(ctx, "gelu", x, {.activation = Activation::gelu}, overwrite);
+  return activate(ctx, "gelu", x, Activation::gelu, overwrite);
 }
 
-Var silu(Context& ctx, const Var& x) { return lone_epilogue(ctx, "silu", x, {.activation = Activation::silu}); }
+Var silu(Context& ctx, const Var& x) { return activate(ctx, "silu", x, Activation::silu); }
 
 Var dropout(Context& ctx, const Var& x, float rate, std::string_view layer_name) {
   require_sequences("dropout", x);
-  return lone_epilogue(ctx, "dropout", x, {.dropout = {rate, layer_name}});
+  return lone_epilogue(ctx, "dropout", x, {.dropout = {rate, layer_name}, .storage = x.storage()});
 }
 
 Var add_bias(Context& ctx, const Var& x, const Var& bias) {
   ctx.require_local("add_bias", x, bias);
   require_shape("add_bias", "the input", x.value(), {x.rows(), bias.value().size()});
-  const Tensor y = ctx.empty(x.shape());
-  ctx.launch(kernels::EpilogueForward{.x = x.value(), .bias = bias.value(), .y = y});
+  const Tensor y = ctx.empty(x.shape(), x.value().dtype());
+  ctx.launch(kernels::EpilogueForward{.x = x.value(), .bias = bias.value().reshape({x.cols()}), .y = y});
   return ctx.record(y, x.layout(), {x, bias},
                     [dx = x.gradient(), dbias = bias.gradient()](Context& c, const Tensor& dy) {
                       if (dbias.wanted())
@@ -105,9 +96,14 @@ Var add_bias(Context& ctx, const Var& x, const Var& bias) {
                     });
 }
 
-Var fused_epilogue(Context& ctx, std::string_view op, const Var& x, const Epilogue& steps,
+bool is_idle(const Context& ctx, const Epilogue& steps, int64_t width) {
+  return computes_nothing(ctx, steps) &&
+         (steps.storage != Storage::both || !is_narrow(ctx.type_for(Storage::narrow, width)));
+}
+
+Var fused_epilogue(Context& ctx, std::string_view op, const Var& x, const Gradient& dbias, const Epilogue& steps,
                    const LaunchEpilogue& launch) {
-  return run_epilogue(ctx, op, x, steps, Overwrite::allowed, launch);
+  return run_epilogue(ctx, op, x, dbias, steps, Overwrite::allowed, launch);
 }
 
 }  // namespace ds

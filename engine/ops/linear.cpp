@@ -12,31 +12,35 @@ Var linear(Context& ctx, const Var& x, const Var& weight, const Var& bias, const
   require_shape("linear", "the input", x.value(), {x.rows(), weight.cols()});
   if (bias.defined()) require_shape("linear", "the bias", bias.value(), {weight.rows()});
 
-  const Tensor y = ctx.empty({x.rows(), weight.rows()});
-  const Tensor input = weight.gradient().wanted() ? x.value() : Tensor();  // a frozen layer need not keep it
-  const auto backward = [input, weight, bias, sink = x.gradient()](Context& c, const Tensor& dy) {
+  // An epilogue reads the product in 16 bits, and its backward pass sums the bias's gradient.
+  const bool ends_here = is_idle(ctx, then, weight.rows());
+  const Tensor y = ctx.empty({x.rows(), weight.rows()}, ends_here ? then.storage : Storage::narrow);
+  const Tensor input = weight.gradient().wanted() ? x.factor() : Tensor();  // a frozen layer need not keep it
+  const auto backward = [input, weight, to_bias = ends_here ? bias.gradient() : Gradient(), to_x = x.gradient()](
+                            Context& c, const Tensor& dy) {
     Stream& stream = c.stream();
-    const auto sum_of = [&](const Var& v) {
-      return v.gradient().wanted() ? v.gradient().accumulator(stream) : Tensor();
-    };
-    const Tensor dx = sink.blank(stream);
+    const bool adds = to_x.sum().defined();
+    const Tensor dx = adds ? to_x.sum() : to_x.blank(stream);
     c.launch(kernels::LinearBackward{.precision = c.precision(),
                                      .x = input,
-                                     .weight = weight.value(),
+                                     .weight = weight.factor(),
                                      .dy = dy,
                                      .dx = dx,
-                                     .dweight = sum_of(weight),
-                                     .dbias = sum_of(bias)});
-    sink.add(stream, dx);
+                                     .dweight = weight.gradient().accumulator_if_wanted(stream),
+                                     .dbias = to_bias.accumulator_if_wanted(stream),
+                                     .adds_to_dx = adds,
+                                     .cache = c.cache_for(weight)});
+    if (!adds) to_x.add(stream, dx);
   };
   const Var product = ctx.record(y, x.layout(), {x, weight, bias}, backward);
-  return fused_epilogue(ctx, "linear", product, then, [&](const kernels::EpilogueForward* rest) {
+  return fused_epilogue(ctx, "linear", product, bias.gradient(), then, [&](const kernels::EpilogueForward* rest) {
     ctx.launch(kernels::LinearForward{.precision = ctx.precision(),
-                                      .x = x.value(),
-                                      .weight = weight.value(),
-                                      .bias = bias.value(),
+                                      .x = x.factor(),
+                                      .weight = weight.factor(),
+                                      .bias = is_narrow(y.dtype()) ? bias.factor() : bias.value(),
                                       .y = y,
                                       .cache = ctx.cache_for(weight),
+                                      .bias_cache = ctx.cache_for(bias),
                                       .epilogue = rest});
   });
 }

@@ -7,18 +7,23 @@
 
 namespace ds {
 
-Var add_positions(Context& ctx, const Var& x, float scale, int32_t first_position) {
+Var add_positions(Context& ctx, const Var& x, float scale, int32_t first_position, Storage storage) {
   ctx.require_local("add_positions", x);
   require_sequences("add_positions", x);
   if (x.cols() % 2 != 0) fail("add_positions: the width must be even, not {}", x.cols());
-  const Tensor y = ctx.empty(x.shape());
-  ctx.launch(kernels::AddPositions{
-      .scale = scale, .first_position = first_position, .layout = *x.layout(), .x = x.value(), .y = y});
-  return ctx.record(y, x.layout(), {x}, [scale, sink = x.gradient()](Context& c, const Tensor& dy) {
+  const Tensor y = ctx.empty(x.shape(), storage), narrow_y = ctx.empty_narrow_copy(y, storage);
+  ctx.launch(kernels::AddPositions{.scale = scale,
+                                   .first_position = first_position,
+                                   .layout = *x.layout(),
+                                   .x = x.value(),
+                                   .y = y,
+                                   .narrow_y = narrow_y});
+  const auto backward = [scale, sink = x.gradient()](Context& c, const Tensor& dy) {
     const Tensor dx = sink.blank(c.stream());
     c.launch(kernels::Affine{.scale = scale, .shift = 0, .x = dy, .y = dx});
     sink.add(c.stream(), dx);
-  });
+  };
+  return ctx.record(y, x.layout(), {x}, backward).with_narrow_copy(narrow_y);
 }
 
 }  // namespace ds

@@ -6,7 +6,8 @@ namespace ds {
 
 // scale * x plus the sinusoidal code of each row's position in its sequence,
 // counted from `first_position`. Codes are computed and not looked up, so no
-// length is too long. The width must be even.
-Var add_positions(Context& ctx, const Var& x, float scale = 1, int32_t first_position = 0);
+// length is too long. The width must be even, and the result is not narrow alone.
+Var add_positions(Context& ctx, const Var& x, float scale = 1, int32_t first_position = 0,
+                  Storage storage = Storage::wide);
 
 }  // namespace ds

@@ -26,17 +26,18 @@ struct Part {
 
 }  // namespace
 
-Var take_rows(Context& ctx, const Var& x, std::span<const int32_t> rows, LayoutPtr layout) {
+Var take_rows(Context& ctx, const Var& x, std::span<const int32_t> rows, LayoutPtr layout, Storage storage) {
   ctx.require_local("take_rows", x);
   for (const int32_t row : rows) {
     if (row < -1 || row >= x.rows()) fail("take_rows: there is no row {} in {}", row, to_string(x.shape()));
   }
-  const Tensor y = ctx.empty(with_rows("take_rows", x, std::ssize(rows)));
-  ctx.launch(kernels::TakeRows{.rows = rows, .x = x.value(), .y = y});
+  const Tensor y = ctx.empty(with_rows("take_rows", x, std::ssize(rows)), storage);
+  const Tensor narrow_y = ctx.empty_narrow_copy(y, storage);
+  ctx.launch(kernels::TakeRows{.rows = rows, .x = x.value(), .y = y, .narrow_y = narrow_y});
   auto backward = [taken = std::vector(rows.begin(), rows.end()), sink = x.gradient()](Context& c, const Tensor& dy) {
     c.launch(kernels::AddToRows{.rows = taken, .x = dy, .y = sink.accumulator(c.stream())});
   };
-  return ctx.record(y, std::move(layout), {x}, std::move(backward));
+  return ctx.record(y, std::move(layout), {x}, std::move(backward)).with_narrow_copy(narrow_y);
 }
 
 Var concat_rows(Context& ctx, const std::vector<Var>& parts, LayoutPtr layout) {
@@ -49,7 +50,7 @@ Var concat_rows(Context& ctx, const std::vector<Var>& parts, LayoutPtr layout) {
     places.push_back({part.gradient(), part.shape(), rows * part.cols()});
     rows += part.rows();
   }
-  const Tensor y = ctx.empty(with_rows("concat_rows", parts[0], rows));
+  const Tensor y = ctx.empty(with_rows("concat_rows", parts[0], rows), parts[0].value().dtype());
   for (size_t i = 0; i < parts.size(); ++i) {
     y.slice(places[i].first, places[i].shape).copy_from(ctx.stream(), parts[i].value());
   }

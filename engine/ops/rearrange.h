@@ -11,8 +11,9 @@ namespace ds {
 // Row i of the result is row rows[i] of x, or zeros for -1. Rows may repeat.
 // This is also the lookup of an embedding. `layout` is the result's, and may be
 // null.
-Var take_rows(Context& ctx, const Var& x, std::span<const int32_t> rows, LayoutPtr layout = nullptr);
-// One below another.
+Var take_rows(Context& ctx, const Var& x, std::span<const int32_t> rows, LayoutPtr layout = nullptr,
+              Storage storage = Storage::wide);
+// One below another. They are all of one type.
 Var concat_rows(Context& ctx, const std::vector<Var>& parts, LayoutPtr layout = nullptr);
 // Side by side, with the first one's layout.
 Var concat_columns(Context& ctx, const std::vector<Var>& parts);

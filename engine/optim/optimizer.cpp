@@ -51,13 +51,13 @@ void Optimizer::update(double lr, double gradient_norm, double loss_scale) {
   if (o.kind == OptimizerKind::sgd) {
     const kernels::NesterovRule rule{
         .lr = f32(lr), .clip = clip, .decay = f32(o.weight_decay), .momentum = f32(o.momentum)};
-    kernels::launch(stream_,
-                    kernels::NesterovUpdate{rule, parameters_.gradients(), parameters_.weights(), moments_[0]});
+    kernels::launch(stream_, kernels::NesterovUpdate{rule, parameters_.gradients(), parameters_.weights(), moments_[0],
+                                                     parameters_.rounded_weights()});
   } else if (o.kind == OptimizerKind::adadelta) {
     const kernels::AdadeltaRule rule{
         .lr = f32(lr), .clip = clip, .decay = f32(o.weight_decay), .rho = f32(o.rho), .epsilon = epsilon};
     kernels::launch(stream_, kernels::AdadeltaUpdate{rule, parameters_.gradients(), parameters_.weights(), moments_[0],
-                                                     moments_[1]});
+                                                     moments_[1], parameters_.rounded_weights()});
   } else {
     const bool decoupled = o.kind == OptimizerKind::adamw;
     const kernels::AdamRule rule{.clip = clip,
@@ -68,10 +68,10 @@ void Optimizer::update(double lr, double gradient_norm, double loss_scale) {
                                  .epsilon = epsilon,
                                  .step_size = f32(lr / (1 - std::pow(o.beta1, step))),
                                  .v_correction = f32(1 / std::sqrt(1 - std::pow(o.beta2, step)))};
-    kernels::launch(
-        stream_, kernels::AdamUpdate{rule, parameters_.gradients(), parameters_.weights(), moments_[0], moments_[1]});
+    kernels::launch(stream_, kernels::AdamUpdate{rule, parameters_.gradients(), parameters_.weights(), moments_[0],
+                                                 moments_[1], parameters_.rounded_weights()});
   }
-  parameters_.weights_changed();
+  parameters_.drop_packed_weights();
 }
 
 }  // namespace ds

@@ -286,7 +286,7 @@ void broadcast_weights(Communicator& ranks, ParameterStore& parameters) {
   ranks.broadcast(parameters.weights());
   ranks.broadcast(parameters.statistics());
   ranks.wait();  // only this wait notices a transfer that failed
-  parameters.weights_changed();
+  parameters.weights_changed(ranks.stream());
 }
 
 }  // namespace ds

@@ -250,7 +250,7 @@ std::vector<Tile> diagonals_of(const AttentionPattern& pattern, int32_t parity) 
 template <class Kernel, class... Rest>
 void launch_on_tiles(CudaStream& stream, Kernel kernel, const AttentionOperands& a, const AttentionPattern& pattern,
                      const std::vector<Tile>& tiles, int result_width, const Rest&... rest) {
-  const Buffer tile_list = stream.upload_array<Tile>(tiles), mask_keys = stream.upload_array(pattern.mask_keys);
+  const Table tile_list = stream.table<Tile>(tiles), mask_keys = stream.table(pattern.mask_keys);
   const AttentionProblem problem{.a = a,
                                  .tiles = tile_list.as<Tile>(),
                                  .mask_keys = mask_keys.as<uint64_t>(),

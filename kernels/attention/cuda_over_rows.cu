@@ -45,7 +45,7 @@ __global__ void attend_over_rows(AttentionOperands a, float scale, const int32_t
 }  // namespace
 
 void run(CudaStream& stream, const AttentionOverRows& a) {
-  const Buffer offsets = stream.upload_array(a.lists.offsets()), rows = stream.upload_array(a.rows);
+  const Table offsets = stream.table(a.lists.offsets()), rows = stream.table(a.rows);
   launch(stream, attend_over_rows, {.blocks = dim3(a.lists.count(), a.operands.heads), .threads = kWarp}, a.operands,
          a.operands.scale(), offsets.as<int32_t>(), rows.as<int32_t>(), a.y);
 }

@@ -61,23 +61,23 @@ ScoreProblem problem_of(const In& x, const In& attractors) {
   return {x.as<float>(), attractors.as<float>(), static_cast<int>(x.cols), static_cast<int>(attractors.cols / x.cols)};
 }
 
-Buffer upload_owners(CudaStream& stream, const Layout& layout) {
+Table upload_owners(CudaStream& stream, const Layout& layout) {
   std::vector<int32_t> owners;
   for (int32_t s = 0; s < layout.count(); ++s) owners.insert(owners.end(), layout.length(s), s);
-  return stream.upload_array<int32_t>(owners);
+  return stream.table<int32_t>(owners);
 }
 
 }  // namespace
 
 void run(CudaStream& stream, const AttractorScoresForward& a) {
-  const Buffer sequence_of = upload_owners(stream, a.layout);
+  const Table sequence_of = upload_owners(stream, a.layout);
   launch(stream, scores, warp_per_row(a.x.rows), a.x.rows, problem_of(a.x, a.attractors), sequence_of.as<int32_t>(),
          a.y.as<float>());
 }
 
 void run(CudaStream& stream, const AttractorScoresBackward& a) {
   const ScoreProblem p = problem_of(a.x, a.attractors);
-  const Buffer sequence_of = upload_owners(stream, a.layout), offsets = stream.upload_array(a.layout.offsets());
+  const Table sequence_of = upload_owners(stream, a.layout), offsets = stream.table(a.layout.offsets());
   launch(stream, frame_gradient, grid_for(a.x.size()), a.x.size(), p, sequence_of.as<int32_t>(), a.dy.as<float>(),
          a.dx.as<float>());
   const Grid grid{.blocks = dim3(a.layout.count(), p.count, static_cast<unsigned>(ceil_div(p.width, kWarp)))};

@@ -2,10 +2,21 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <string_view>
 
+#include "common/random.h"
 #include "kernels/base/kernel.h"
 
 namespace ds::kernels {
+
+// A layer's mask for a sequence has the key sequences[s] / layer_name.
+struct MaskKeys {
+  std::span<const RandomKey> sequences;  // host
+  std::string_view layer_name;
+
+  RandomKey of(int32_t sequence) const { return sequences[sequence] / layer_name; }
+};
 
 constexpr uint32_t dropout_threshold(float rate) { return static_cast<uint32_t>(static_cast<double>(rate) * 0x1p32); }
 

@@ -7,7 +7,7 @@
 
 namespace ds {
 
-// Weights may be of any floating type, or i8. All else that is computed with is f32.
+// Weights may be of any floating type, or i8. Activations are f32, or of Stream::narrow_type().
 enum class DType { f32, f64, i32, bf16, f16, i8 };
 
 constexpr size_t size_of(DType type) {
@@ -21,6 +21,12 @@ constexpr size_t size_of(DType type) {
   }
   return 0;
 }
+
+constexpr bool is_narrow(DType type) { return type == DType::bf16 || type == DType::f16; }
+
+// Tensor cores and 16-byte loads take narrow values in groups of this many.
+constexpr int kNarrowUnit = 8;
+constexpr int64_t in_narrow_units(int64_t count) { return (count + kNarrowUnit - 1) / kNarrowUnit * kNarrowUnit; }
 
 // A row of i8 is cut into this many blocks of equal length, of which the last may be shorter. Each has a scale.
 constexpr int64_t kLongestScaledBlock = 512;

@@ -13,6 +13,7 @@ namespace ds::kernels {
 struct StreamOptions {
   int threads = 1;           // of a CPU stream, counting the caller; results never depend on it
   bool reuse_memory = true;  // see MemoryPool
+  bool fast_kernels = true;  // of a GPU
 };
 
 // Host data that travels to a device beside the work of its stream. It must not outlive that stream.
@@ -35,6 +36,11 @@ class Stream {
   virtual std::string warning_about(Precision /*precision*/) const { return ""; }
   // The type in which to keep a linear layer's weight of [rows, cols] for products of that precision.
   virtual DType type_for_weight(Precision precision, DType stored, int64_t rows, int64_t cols) const = 0;
+  // The type in which products of that precision read and write activations: 16 bits where that is faster, or f32.
+  virtual DType narrow_type(Precision /*precision*/) const { return DType::f32; }
+  // A GPU's plain kernels are the reference for its fast ones. They keep all activations in f32.
+  bool has_fast_kernels() const { return fast_kernels_; }
+  void use_plain_kernels() { fast_kernels_ = false; }
   // The processor's or the GPU's product name.
   virtual std::string hardware() const = 0;
 
@@ -63,10 +69,13 @@ class Stream {
 
  protected:
   Stream(Device device, std::unique_ptr<MemorySource> source, const StreamOptions& options)
-      : device_(device), pool_(std::make_shared<MemoryPool>(device.name(), std::move(source), options.reuse_memory)) {}
+      : device_(device),
+        fast_kernels_(options.fast_kernels),
+        pool_(std::make_shared<MemoryPool>(device.name(), std::move(source), options.reuse_memory)) {}
 
  private:
   Device device_;
+  bool fast_kernels_;
   std::shared_ptr<MemoryPool> pool_;
 };
 

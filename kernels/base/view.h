@@ -21,6 +21,8 @@ struct View {
   // False for an optional argument that was left out.
   bool given() const { return cols != 0; }
 
+  operator View<const void>() const requires(!std::is_const_v<Void>) { return {data, dtype, rows, cols, scales}; }
+
   template <class T>
   auto* as() const {
     require_dtype(dtype, dtype_of<T>());

@@ -18,9 +18,9 @@ struct PairingProblem {
 class Uploaded {
  public:
   Uploaded(CudaStream& stream, const Layout& layout, const PitTargets& targets)
-      : offsets_(stream.upload_array(layout.offsets())),
-        masks_(stream.upload_array(targets.masks)),
-        speakers_(stream.upload_array(targets.speakers)),
+      : offsets_(stream.table(layout.offsets())),
+        masks_(stream.table(targets.masks)),
+        speakers_(stream.table(targets.speakers)),
         delay_(targets.delay) {}
 
   PairingProblem with(const In& logits) const {
@@ -29,7 +29,7 @@ class Uploaded {
   }
 
  private:
-  Buffer offsets_, masks_, speakers_;
+  Table offsets_, masks_, speakers_;
   int delay_;
 };
 

@@ -77,8 +77,8 @@ void for_each_unfolded_piece(CudaStream& stream, const Args& a, const Use& use) 
   const Conv1dShape& shape = a.shape;
   const int64_t total = a.y_layout.total();
   const int64_t most_rows = std::max<int64_t>(kScratchFloats / (shape.window_size() + shape.group_outputs()), 1);
-  const Buffer x_offsets = stream.upload_array(a.x_layout.offsets());
-  const Buffer y_offsets = stream.upload_array(a.y_layout.offsets());
+  const Table x_offsets = stream.table(a.x_layout.offsets());
+  const Table y_offsets = stream.table(a.y_layout.offsets());
   const Buffer windows = stream.allocate_array<float>(std::min(total, most_rows) * shape.window_size());
   Conv1dPiece piece{shape, a.x_layout.count(), x_offsets.as<int32_t>(), y_offsets.as<int32_t>()};
   for (; piece.first < total; piece.first += most_rows) {

@@ -32,7 +32,7 @@ class Timeline {
   const std::vector<Stretch>& stretches() const { return stretches_; }
 
  private:
-  Buffer x_rows_, y_rows_;
+  Table x_rows_, y_rows_;
   std::vector<Stretch> stretches_;
 };
 

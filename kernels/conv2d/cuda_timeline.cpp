@@ -46,8 +46,8 @@ Timeline::Timeline(CudaStream& stream, const ConvAxis& time, const Layout& x_lay
   const int64_t even_share = (used + count - 1) / count;
   const int64_t out_frames = bucketed ? bucket(even_share) : even_share;
   extend_to((used + out_frames - 1) / out_frames * out_frames);
-  x_rows_ = stream.upload_array<int32_t>(x_rows);
-  y_rows_ = stream.upload_array<int32_t>(y_rows);
+  x_rows_ = stream.table<int32_t>(x_rows);
+  y_rows_ = stream.table<int32_t>(y_rows);
   for (int64_t start = 0; start < used; start += out_frames) {
     stretches_.push_back({.in_frames = static_cast<int32_t>((out_frames + strides_spanned(time) - 1) * time.stride),
                           .out_frames = static_cast<int32_t>(out_frames),

@@ -15,7 +15,7 @@ struct DeviceTargets {
   float gold, total;
 };
 
-DeviceTargets on_device(const SoftTargets& targets, const Buffer& labels) {
+DeviceTargets on_device(const SoftTargets& targets, const Table& labels) {
   return {labels.as<int32_t>(), targets.spread.as<float>(), targets.gold, targets.total};
 }
 
@@ -72,25 +72,25 @@ __global__ void sum_sequences(int64_t count, const int32_t* __restrict__ offsets
 }  // namespace
 
 void run(CudaStream& stream, const CrossEntropyForward& a) {
-  const Buffer labels = stream.upload_array(a.targets.labels);
+  const Table labels = stream.table(a.targets.labels);
   launch(stream, row_losses, warp_per_row(a.x.rows), a.x.rows, a.x.cols, on_device(a.targets, labels), a.x.as<float>(),
          a.loss.as<float>(), a.log_sums.as<float>());
 }
 
 void run(CudaStream& stream, const CrossEntropyBackward& a) {
-  const Buffer labels = stream.upload_array(a.targets.labels);
+  const Table labels = stream.table(a.targets.labels);
   launch(stream, row_gradient, block_per_row(a.x.rows, a.x.cols), a.x.cols, on_device(a.targets, labels),
          a.x.as<float>(), a.log_sums.as<float>(), a.dloss.as<float>(), a.dx.as<float>());
 }
 
 void run(CudaStream& stream, const FindHits& a) {
-  const Buffer labels = stream.upload_array(a.labels);
+  const Table labels = stream.table(a.labels);
   launch(stream, find_hits, warp_per_row(a.x.rows), a.x.rows, a.x.cols, labels.as<int32_t>(), a.x.as<float>(),
          a.hits.as<float>());
 }
 
 void run(CudaStream& stream, const SumSequences& a) {
-  const Buffer offsets = stream.upload_array(a.layout.offsets());
+  const Table offsets = stream.table(a.layout.offsets());
   launch(stream, sum_sequences, warp_per_row(a.layout.count()), a.layout.count(), offsets.as<int32_t>(),
          a.x.as<float>(), a.sums.as<float>());
 }

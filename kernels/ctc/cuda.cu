@@ -120,7 +120,8 @@ __global__ void occupancy_gradient(int64_t frames, Lattices l, const int32_t* __
 }
 
 struct CtcState : SavedState {
-  Buffer sequences, labels, alpha, beta, log_likelihood;
+  Table sequences, labels;
+  Buffer alpha, beta, log_likelihood;
 
   Lattices lattices(const In& log_probs, int32_t blank, bool whole) const {
     return {sequences.as<Sequence>(),
@@ -162,8 +163,8 @@ void run(CudaStream& stream, const CtcForward& a) {
     cells += int64_t{training ? a.layout.length(s) : 2} * sequences.back().states();
   }
   auto state = std::make_unique<CtcState>();
-  state->sequences = stream.upload_array<Sequence>(sequences);
-  state->labels = stream.upload_array(a.targets.labels);
+  state->sequences = stream.table<Sequence>(sequences);
+  state->labels = stream.table(a.targets.labels);
   state->alpha = stream.allocate_array<double>(cells);
   state->beta = stream.allocate_array<double>(training ? cells : 0);
   state->log_likelihood = stream.allocate_array<double>(a.layout.count());
@@ -178,8 +179,8 @@ void run(CudaStream& stream, const CtcForward& a) {
 void run(CudaStream& stream, const CtcBackward& a) {
   std::vector<int32_t> owners;
   for (int32_t s = 0; s < a.layout.count(); ++s) owners.insert(owners.end(), a.layout.length(s), s);
-  const Buffer sequence_of = stream.upload_array<int32_t>(owners);
-  const Buffer repeats = stream.upload_array<Repeat>(chain_repeats(a.targets));
+  const Table sequence_of = stream.table<int32_t>(owners);
+  const Table repeats = stream.table<Repeat>(chain_repeats(a.targets));
   stream.zero(a.dlog_probs.data, a.dlog_probs.size() * sizeof(float));
   launch(stream, occupancy_gradient, warp_per_row(a.layout.total()), a.layout.total(),
          static_cast<const CtcState&>(*a.saved).lattices(a.log_probs, a.targets.blank, /*whole=*/true),

@@ -13,14 +13,14 @@ using namespace cuda;
 
 // The taps in time of each frame of `own`, whose places are rows of `other`.
 template <class RunOf>
-Buffer upload_time_runs(CudaStream& stream, ConvAxis time, const Layout& own, const Layout& other, RunOf run_of) {
+Table upload_time_runs(CudaStream& stream, ConvAxis time, const Layout& own, const Layout& other, RunOf run_of) {
   std::vector<TapRun> runs;
   runs.reserve(own.total());
   for (int32_t s = 0; s < own.count(); ++s) {
     for (int32_t t = 0; t < own.length(s); ++t)
       runs.emplace_back(run_of(time, t, other.length(s))).place += other.offset(s);
   }
-  return stream.upload_array<TapRun>(runs);
+  return stream.table<TapRun>(runs);
 }
 
 // The forward pass, or with outputs and inputs exchanged, the input's gradient.
@@ -74,7 +74,7 @@ struct AddToFilter {
 }  // namespace
 
 void run(CudaStream& stream, const DepthwiseConvForward& a) {
-  const Buffer runs = upload_time_runs(stream, a.shape.time, a.y_layout, a.x_layout, TapRun::read_by);
+  const Table runs = upload_time_runs(stream, a.shape.time, a.y_layout, a.x_layout, TapRun::read_by);
   launch(stream, filter_frame<true>, block_per_row(a.y.rows, a.y.cols), a.shape, a.shape.in_bins, a.shape.out_bins(),
          runs.as<TapRun>(), a.weight.as<float>(), a.bias.as<float>(), a.x.as<float>(), a.y.as<float>());
 }
@@ -82,11 +82,11 @@ void run(CudaStream& stream, const DepthwiseConvForward& a) {
 void run(CudaStream& stream, const DepthwiseConvBackward& a) {
   const DepthwiseShape& shape = a.shape;
   if (a.dx.given()) {
-    const Buffer readers = upload_time_runs(stream, shape.time, a.x_layout, a.y_layout, TapRun::readers_of);
+    const Table readers = upload_time_runs(stream, shape.time, a.x_layout, a.y_layout, TapRun::readers_of);
     launch(stream, filter_frame<false>, block_per_row(a.dx.rows, a.dx.cols), shape, shape.out_bins(), shape.in_bins,
            readers.as<TapRun>(), a.weight.as<float>(), nullptr, a.dy.as<float>(), a.dx.as<float>());
   }
-  const Buffer runs = upload_time_runs(stream, shape.time, a.y_layout, a.x_layout, TapRun::read_by);
+  const Table runs = upload_time_runs(stream, shape.time, a.y_layout, a.x_layout, TapRun::read_by);
   const int64_t places = a.dy.rows * shape.out_bins();
   sum_columns<1>(stream, places, a.weight.size(),
                  FilterTerms{shape, shape.out_bins(), runs.as<TapRun>(), a.x.as<float>(), a.dy.as<float>()},

@@ -16,6 +16,10 @@ void run(CpuStream& stream, const Fill& a) {
   stream.parallel_ranges(a.y.size(), 1, [&](Range part) { std::fill(y + part.begin, y + part.end, a.value); });
 }
 
+void run(CpuStream& stream, const Convert& a) {
+  stream.copy(a.y.as<float>(), a.x.as<float>(), a.y.size() * sizeof(float));
+}
+
 void run(CpuStream& stream, const Accumulate& a) {
   const float* x = a.x.as<float>();
   float* y = a.y.as<float>();

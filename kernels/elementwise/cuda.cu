@@ -1,8 +1,8 @@
 // Element-by-element kernels, all bound by memory bandwidth.
 #include <cmath>
-#include <vector>
 
-#include "kernels/base/cuda/launch.cuh"
+#include "kernels/base/cuda/batch_tables.h"
+#include "kernels/base/cuda/rows.cuh"
 #include "kernels/base/cuda/sigmoid.cuh"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/elementwise/lstm_cell.h"
@@ -17,8 +17,13 @@ __global__ void fill(int64_t count, float value, float* y) {
   for (const int64_t i : grid_stride(count)) y[i] = value;
 }
 
-__global__ void accumulate(int64_t count, const float* __restrict__ x, float* y) {
-  for (const int64_t i : grid_stride(count)) y[i] += x[i];
+__global__ void convert(int64_t count, FloatsIn x, FloatsOut y) {
+  for (const int64_t i : grid_stride(count)) y.set(i, x.get(i));
+}
+
+template <int N>
+__global__ void accumulate(int64_t packs, FloatsIn x, FloatsOut y) {
+  for (const int64_t i : grid_stride(packs)) y.store(i * N, y.load<N>(i * N) + x.load<N>(i * N));
 }
 
 // Comparisons, since fminf and fmaxf would drop a NaN.
@@ -47,13 +52,16 @@ __global__ void squash_gradient(int64_t count, const float* __restrict__ y, cons
   for (const int64_t i : grid_stride(count)) dx[i] = dy[i] * (1 - y[i] * y[i]);
 }
 
-__global__ void add_positions(int pairs, float scale, const int64_t* __restrict__ positions,
-                              const float* __restrict__ x, float* y) {
+__global__ void add_positions(int pairs, float scale, int64_t first_position, const RowPlace* __restrict__ places,
+                              const float* __restrict__ x, float* y, FloatsOut narrow_y) {
   for (const int pair : block_stride(pairs)) {
-    const double angle = static_cast<double>(positions[blockIdx.x]) * position_rate(pair, pairs);
+    const double angle = static_cast<double>(first_position + places[blockIdx.x].frame) * position_rate(pair, pairs);
     const int64_t i = 2 * (int64_t{blockIdx.x} * pairs + pair);
     y[i] = scale * x[i] + static_cast<float>(sin(angle));
     y[i + 1] = scale * x[i + 1] + static_cast<float>(cos(angle));
+    if (!narrow_y) continue;
+    narrow_y.set(i, y[i]);
+    narrow_y.set(i + 1, y[i + 1]);
   }
 }
 
@@ -100,8 +108,12 @@ void run(CudaStream& stream, const Fill& a) {
   launch(stream, fill, grid_for(a.y.size()), a.y.size(), a.value, a.y.as<float>());
 }
 
+void run(CudaStream& stream, const Convert& a) { launch(stream, convert, grid_for(a.y.size()), a.y.size(), a.x, a.y); }
+
 void run(CudaStream& stream, const Accumulate& a) {
-  launch(stream, accumulate, grid_for(a.y.size()), a.y.size(), a.x.as<float>(), a.y.as<float>());
+  const int pack = pack_width(a.y.size(), a.x, a.y);
+  launch(stream, pack == 1 ? accumulate<1> : accumulate<kNarrowUnit>, grid_for(a.y.size() / pack), a.y.size() / pack,
+         a.x, a.y);
 }
 
 void run(CudaStream& stream, const HardtanhForward& a) {
@@ -141,14 +153,9 @@ void run(CudaStream& stream, const LstmCellBackward& a) {
 }
 
 void run(CudaStream& stream, const AddPositions& a) {
-  std::vector<int64_t> positions;
-  positions.reserve(a.layout.total());
-  for (const int32_t length : a.layout.lengths()) {
-    for (int64_t t = 0; t < length; ++t) positions.push_back(a.first_position + t);
-  }
-  const Buffer on_device = stream.upload_array<int64_t>(positions);
-  launch(stream, add_positions, block_per_row(a.x.rows, a.x.cols / 2), a.x.cols / 2, a.scale, on_device.as<int64_t>(),
-         a.x.as<float>(), a.y.as<float>());
+  const Table places = row_places(stream, a.layout);
+  launch(stream, add_positions, block_per_row(a.x.rows, a.x.cols / 2), a.x.cols / 2, a.scale, a.first_position,
+         places.as<RowPlace>(), a.x.as<float>(), a.y.as<float>(), a.narrow_y);
 }
 
 }  // namespace ds::kernels

@@ -11,7 +11,14 @@ struct Fill {
 };
 DS_KERNEL(Fill);
 
-// y += x
+// y = x. On a GPU, either may have 16 bits.
+struct Convert {
+  In x;
+  Out y;
+};
+DS_KERNEL(Convert);
+
+// y += x, likewise.
 struct Accumulate {
   In x;
   InOut y;

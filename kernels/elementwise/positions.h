@@ -16,6 +16,7 @@ struct AddPositions {
   const Layout& layout;
   In x;  // [frames, an even width]
   Out y;
+  Out narrow_y;  // optional, on a GPU: y again, in 16 bits
 };
 DS_KERNEL(AddPositions);
 

@@ -1,4 +1,5 @@
 #include "kernels/base/cpu/cpu_stream.h"
+#include "kernels/base/cpu/row_sums.h"
 #include "kernels/base/sequence_of.h"
 #include "kernels/epilogue/epilogue.h"
 
@@ -42,13 +43,12 @@ class Dropper {
 
 HWY_INLINE Vec bell_curve(Vec x) { return exp(x * x * splat(-0.5F)); }
 
-// Phi(x) from its bell_curve(), by formula 7.1.26 of Abramowitz and Stegun. The error is about that of rounding to f32.
+// Phi(x) from its bell_curve().
 HWY_INLINE Vec normal_distribution(Vec x, Vec bell) {
-  const Vec t = splat(1) / hn::MulAdd(hn::Abs(x), splat(0.3275911F * kRootOfHalf), splat(1));
-  Vec series = splat(1.061405429F / 2);
-  for (const float term : {-1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F}) {
-    series = hn::MulAdd(series, t, splat(term / 2));
-  }
+  constexpr auto kTerms = NormalTail::terms();
+  const Vec t = splat(1) / hn::MulAdd(hn::Abs(x), splat(NormalTail::kSlope), splat(1));
+  Vec series = splat(kTerms[0]);
+  for (const float term : {kTerms[1], kTerms[2], kTerms[3], kTerms[4]}) series = hn::MulAdd(series, t, splat(term));
   const Vec tail = series * t * bell;
   return hn::IfThenElse(x < splat(0), tail, splat(1) - tail);
 }
@@ -129,7 +129,7 @@ void for_each_run(CpuStream& stream, const EpilogueRule& rule, const Out& y, int
       }
       const int32_t sequence = sequence_of(*rule.layout, run.begin);
       run.end = std::min<int64_t>(run.end, rule.layout->offset(sequence + 1));
-      work(run * y.cols, rule.keys[sequence], (run.begin - rule.layout->offset(sequence)) * y.cols);
+      work(run * y.cols, rule.keys.of(sequence).bits(), (run.begin - rule.layout->offset(sequence)) * y.cols);
     }
   });
 }
@@ -146,6 +146,7 @@ void run(CpuStream& stream, const EpilogueBackward& a) {
   for_each_run(stream, a.rule, a.du, a.du.rows, [&](Range part, uint64_t key, int64_t position) {
     HWY_DYNAMIC_DISPATCH(epilogue_gradient_range)(a, part, key, position);
   });
+  if (a.dbias.given()) add_column_sums(stream, matrix_of(a.du), {a.dbias.as<float>()});
 }
 
 }  // namespace ds::kernels

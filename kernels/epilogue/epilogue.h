@@ -3,8 +3,8 @@
 // Dropout gives 0, or its input over 1 - rate. Its mask comes from the sequence's key and frame * width + column.
 #pragma once
 
+#include <array>
 #include <cstdint>
-#include <span>
 
 #include "kernels/base/dropout_mask.h"
 #include "kernels/base/layout.h"
@@ -20,21 +20,34 @@ enum class Activation {
 
 constexpr float kRootOfHalf = 0.70710678F, kNormalDensityAtZero = 0.39894228F;
 
+// Formula 7.1.26 of Abramowitz and Stegun, whose error is about that of rounding to f32. With t = 1 / (1 + slope |x|),
+// the normal distribution's tail is exp(-x^2 / 2) t times the polynomial in t that has these terms, the highest first.
+struct NormalTail {
+  static constexpr float kSlope = 0.3275911F * kRootOfHalf;
+  static constexpr std::array<float, 5> terms() {
+    return {1.061405429F / 2, -1.453152027F / 2, 1.421413741F / 2, -0.284496736F / 2, 0.254829592F / 2};
+  }
+};
+
 struct EpilogueRule {
   Activation activation = Activation::none;
   float scale = 1;
   float rate = 0;                  // of dropout, in [0, 1)
   const Layout* layout = nullptr;  // needed with a rate
-  std::span<const uint64_t> keys;  // likewise; host, one for each sequence
+  MaskKeys keys;                   // likewise
+
+  bool does_nothing() const { return activation == Activation::none && scale == 1 && rate == 0; }
 };
 
+// On a GPU, any of the matrices may have 16 bits.
 struct EpilogueForward {
   EpilogueRule rule;
   In x;
-  In bias;      // [width], optional
-  In residual;  // optional
-  Out u;        // optional; may be x
-  Out y;        // may be x, if u is left out
+  In bias;       // [width], optional
+  In residual;   // optional
+  Out u;         // optional; may be x
+  Out y;         // may be x, if u is left out
+  Out narrow_y;  // optional, on a GPU: y again, in 16 bits
 };
 DS_KERNEL(EpilogueForward);
 
@@ -43,7 +56,8 @@ struct EpilogueBackward {
   EpilogueRule rule;
   In u;  // needed with an activation. A ReLU reads only where it is positive
   In dy;
-  Out du;  // may be dy
+  Out du;       // may be dy. On a GPU it may have more columns, which are set to zero
+  InOut dbias;  // optional: the column sums of du are added into it
 };
 DS_KERNEL(EpilogueBackward);
 

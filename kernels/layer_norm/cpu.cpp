@@ -2,7 +2,7 @@
 
 #include "kernels/base/cpu/cpu_stream.h"
 #include "kernels/base/cpu/row_sums.h"
-#include "kernels/layer_norm/layer_norm.h"
+#include "kernels/layer_norm/composed.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/layer_norm/cpu.cpp"
@@ -54,7 +54,7 @@ void normalize_gradient_rows(const LayerNormBackward& a, Range rows, double* sum
   const float* weight = a.weight.as<float>();
   for (int64_t r = rows.begin; r < rows.end; ++r) {
     const float *normalized = matrix_of(a.normalized).row(r), *dy = matrix_of(a.dy).row(r);
-    float* dx = matrix_of(a.dx).row(r);
+    float* ds = matrix_of(a.ds).row(r);
     Vec plain = splat(0), along = splat(0);
     for (Cursor at(0, width); at.more(); at.advance()) {
       const Vec g = at.load(dy) * at.load(weight);
@@ -66,7 +66,8 @@ void normalize_gradient_rows(const LayerNormBackward& a, Range rows, double* sum
     const Vec inverse_deviation = splat(a.inverse_deviation.as<float>()[r]);
     for (Cursor at(0, width); at.more(); at.advance()) {
       const Vec centred = at.load(dy) * at.load(weight) - plain;
-      at.store(hn::NegMulAdd(at.load(normalized), along, centred) * inverse_deviation, dx);
+      const Vec gradient = hn::NegMulAdd(at.load(normalized), along, centred) * inverse_deviation;
+      at.store(a.adds_to_ds ? at.load(ds) + gradient : gradient, ds);
     }
     for (int64_t k = 0; k < width; ++k) {
       sums[k] += dy[k] * normalized[k];
@@ -89,15 +90,19 @@ HWY_EXPORT(normalize_gradient_rows);
 using namespace cpu;
 
 void run(CpuStream& stream, const LayerNormForward& a) {
-  stream.parallel_ranges(a.x.rows, a.x.cols, [&](Range rows) { HWY_DYNAMIC_DISPATCH(normalize_rows)(a, rows); });
+  run_composed(stream, a, [&](const LayerNormForward& bare) {
+    stream.parallel_ranges(a.x.rows, a.x.cols, [&](Range rows) { HWY_DYNAMIC_DISPATCH(normalize_rows)(bare, rows); });
+  });
 }
 
 void run(CpuStream& stream, const LayerNormBackward& a) {
   const int64_t width = a.dy.cols;
   const Buffer memory = stream.allocate_array<double>(2 * width);
   double* sums = memory.as<double>();
-  sum_rows(stream, a.dy.rows, width, sums, 2 * width, [&](Range rows, double* partial) {
-    HWY_DYNAMIC_DISPATCH(normalize_gradient_rows)(a, rows, partial);
+  run_composed(stream, a, [&](const LayerNormBackward& bare) {
+    sum_rows(stream, a.dy.rows, width, sums, 2 * width, [&](Range rows, double* partial) {
+      HWY_DYNAMIC_DISPATCH(normalize_gradient_rows)(bare, rows, partial);
+    });
   });
   float *dweight = a.dweight.as<float>(), *dbias = a.dbias.as<float>();
   for (int64_t k = 0; k < width; ++k) {

@@ -26,7 +26,10 @@ void run(CpuStream& stream, const LinearForward& a) {
 
 void run(CpuStream& stream, const LinearBackward& a) {
   const ConstMatrix dy = matrix_of(a.dy);
-  if (a.dx.given()) multiply(stream, dy, a.weight, Order::as_is, a.precision, {}, matrix_of(a.dx));
+  if (a.dx.given()) {
+    const Matrix dx = matrix_of(a.dx);
+    multiply(stream, dy, a.weight, Order::as_is, a.precision, a.adds_to_dx ? Addend::of(dx) : Addend{}, dx);
+  }
   if (a.dweight.given()) add_transposed_product(stream, dy, matrix_of(a.x), matrix_of(a.dweight), a.precision);
   if (a.dbias.given()) add_column_sums(stream, dy, {a.dbias.as<float>()});
 }

@@ -1,25 +1,61 @@
-// A linear layer is cuBLAS's work, but for the bias.
+// A linear layer is cuBLAS's work, but for its epilogue.
 #include "kernels/base/cuda/matrix.h"
+
+#include <utility>
 #include "kernels/linear/linear.h"
 
 namespace ds::kernels {
 
 using namespace cuda;
 
+namespace {
+
+Matrix weight_matrix(const In& weight, int64_t outputs, WeightCache* cache) {
+  Matrix m = matrix(weight, cache);
+  m.zero_rows = std::exchange(m.rows, outputs) > outputs;
+  return m;
+}
+
+}  // namespace
+
 void run(CudaStream& stream, const LinearForward& a) {
-  set_product(stream, a.precision, matrix(a.x), matrix(a.weight, a.cache).t(), a.y.as<float>());
-  if (a.epilogue == nullptr && !a.bias.given()) return;
-  EpilogueForward rest =
-      a.epilogue != nullptr ? *a.epilogue : EpilogueForward{.x = {a.y.data, a.y.dtype, a.y.rows, a.y.cols}, .y = a.y};
-  rest.bias = a.bias;
-  if (a.bias.given() && rest.y.data != a.y.data) rest.u = a.y;
-  run(stream, rest);
+  const Matrix x = matrix(a.x), weight = weight_matrix(a.weight, a.y.cols, a.cache).t();
+  const Matrix bias{.data = a.bias.data, .rows = 1, .cols = a.y.cols, .cache = a.bias_cache, .dtype = a.bias.dtype};
+  const bool has_bias =
+      a.bias.given() && is_narrow(a.y.dtype) && set_product_with_bias(stream, a.precision, x, weight, bias, a.y);
+  if (!has_bias) set_product(stream, a.precision, x, weight, a.y);
+
+  EpilogueForward rest = a.epilogue != nullptr ? *a.epilogue : EpilogueForward{.x = a.y, .y = a.y};
+  if (a.bias.given() && !has_bias) {
+    rest.bias = a.bias;
+    if (rest.y.data != a.y.data) rest.u = a.y;
+  }
+  if (a.epilogue != nullptr || rest.bias.given()) run(stream, rest);
 }
 
 void run(CudaStream& stream, const LinearBackward& a) {
-  if (a.dx.given()) set_product(stream, a.precision, matrix(a.dy), matrix(a.weight), a.dx.as<float>());
-  if (a.dweight.given()) add_product(stream, a.precision, matrix(a.dy).t(), matrix(a.x), a.dweight.as<float>());
-  if (a.dbias.given()) add_column_sums(stream, matrix(a.dy), a.dbias.as<float>());
+  Matrix dy = matrix(a.dy);
+  Buffer rounded;
+  const DType factor_type = weight_type(a.precision);
+  if (is_narrow(factor_type) && dy.dtype == DType::f32 && (a.dx.given() || a.dweight.given())) {
+    // The gradient of logits comes in f32. The pass that sums it for the bias also rounds and pads it for both
+    // products.
+    const int64_t stride = in_narrow_units(dy.cols);
+    rounded = stream.allocate_array<uint16_t>(dy.rows * stride);
+    run(stream, EpilogueBackward{.dy = a.dy, .du = {rounded.data(), factor_type, dy.rows, stride}, .dbias = a.dbias});
+    dy = {.data = rounded.data(),
+          .rows = dy.rows,
+          .cols = dy.cols,
+          .stride = stride,
+          .dtype = factor_type,
+          .zero_cols = true};
+  } else if (a.dbias.given()) {
+    add_column_sums(stream, dy, a.dbias.as<float>());
+  }
+  if (a.dx.given())
+    (a.adds_to_dx ? add_product : set_product)(stream, a.precision, dy, weight_matrix(a.weight, dy.cols, a.cache),
+                                               a.dx);
+  if (a.dweight.given()) add_product(stream, a.precision, dy.t(), matrix(a.x), a.dweight.as<float>());
 }
 
 }  // namespace ds::kernels

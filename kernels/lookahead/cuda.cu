@@ -16,16 +16,16 @@ struct Window {
   __device__ bool reaches(int64_t row, int k) const { return k < frames_left[row]; }
 };
 
-Buffer upload_frames_left(CudaStream& stream, const Layout& layout) {
+Table upload_frames_left(CudaStream& stream, const Layout& layout) {
   std::vector<int32_t> frames_left;
   frames_left.reserve(layout.total());
   for (const int32_t length : layout.lengths()) {
     for (int32_t left = length; left > 0; --left) frames_left.push_back(left);
   }
-  return stream.upload_array<int32_t>(frames_left);
+  return stream.table<int32_t>(frames_left);
 }
 
-Window window_of(const In& x, const In& weight, const Buffer& frames_left) {
+Window window_of(const In& x, const In& weight, const Table& frames_left) {
   return {static_cast<int>(x.cols), static_cast<int>(weight.cols), frames_left.as<int32_t>()};
 }
 
@@ -75,13 +75,13 @@ struct AddToWeight {
 }  // namespace
 
 void run(CudaStream& stream, const LookaheadForward& a) {
-  const Buffer frames_left = upload_frames_left(stream, a.layout);
+  const Table frames_left = upload_frames_left(stream, a.layout);
   launch(stream, look_ahead, block_per_row(a.x.rows, a.x.cols), window_of(a.x, a.weight, frames_left),
          a.weight.as<float>(), a.x.as<float>(), a.y.as<float>());
 }
 
 void run(CudaStream& stream, const LookaheadBackward& a) {
-  const Buffer frames_left = upload_frames_left(stream, a.layout);
+  const Table frames_left = upload_frames_left(stream, a.layout);
   const Window w = window_of(a.x, a.weight, frames_left);
   launch(stream, look_back, block_per_row(a.x.rows, a.x.cols), w, a.weight.as<float>(), a.dy.as<float>(),
          a.dx.as<float>());

@@ -1,4 +1,5 @@
-// Kernels over the flat buffers that hold all parameters, gradients and optimiser state.
+// Kernels over the flat buffers that hold all parameters, gradients and optimiser state. `rounded` is optional, and for
+// a GPU: the new weights again, in 16 bits.
 #pragma once
 
 #include <cmath>
@@ -23,6 +24,7 @@ struct NesterovUpdate {
   NesterovRule rule;
   In gradients;
   InOut weights, velocity;
+  Out rounded;
 };
 DS_KERNEL(NesterovUpdate);
 
@@ -39,6 +41,7 @@ struct AdamUpdate {
   AdamRule rule;
   In gradients;
   InOut weights, m, v;
+  Out rounded;
 };
 DS_KERNEL(AdamUpdate);
 
@@ -60,6 +63,7 @@ struct AdadeltaUpdate {
   AdadeltaRule rule;
   In gradients;
   InOut weights, v, u;
+  Out rounded;
 };
 DS_KERNEL(AdadeltaUpdate);
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "kernels/base/cuda/launch.cuh"
+#include "kernels/base/cuda/rows.cuh"
 #include "kernels/rearrange/max_pool.h"
 #include "kernels/rearrange/rearrange.h"
 
@@ -11,11 +11,14 @@ namespace {
 
 using namespace cuda;
 
-__global__ void take_rows(int64_t count, int64_t width, const int32_t* __restrict__ rows, const float* __restrict__ x,
-                          float* y) {
-  for (const int64_t i : grid_stride(count)) {
-    const int32_t row = rows[i / width];
-    y[i] = row < 0 ? 0.0F : x[row * width + i % width];
+template <int N>
+__global__ void take_rows(int64_t count, int64_t width, const int32_t* __restrict__ rows, FloatsIn x, FloatsOut y,
+                          FloatsOut narrow_y) {
+  const int64_t column = own_column<N>();
+  for (const int64_t row : row_stride(column < width ? count : 0)) {
+    const Pack<N> value = rows[row] < 0 ? Pack<N>{} : x.load<N>(rows[row] * width + column);
+    y.store(row * width + column, value);
+    if (narrow_y) narrow_y.store(row * width + column, value);
   }
 }
 
@@ -24,15 +27,15 @@ struct Move {
 };
 
 // The moves are sorted by destination. The first of a run does the whole run.
-__global__ void add_to_rows(int64_t count, int64_t width, const Move* __restrict__ moves, const float* __restrict__ x,
-                            float* y) {
-  for (const int64_t i : grid_stride(count * width)) {
-    const int64_t first = i / width, column = i % width;
+template <int N>
+__global__ void add_to_rows(int64_t count, int64_t width, const Move* __restrict__ moves, FloatsIn x, FloatsOut y) {
+  const int64_t column = own_column<N>();
+  for (const int64_t first : row_stride(column < width ? count : 0)) {
     const int32_t row = moves[first].to;
     if (first > 0 && moves[first - 1].to == row) continue;
-    float sum = y[row * width + column];
-    for (int64_t m = first; m < count && moves[m].to == row; ++m) sum += x[moves[m].from * width + column];
-    y[row * width + column] = sum;
+    Pack<N> sum = y.load<N>(row * width + column);
+    for (int64_t m = first; m < count && moves[m].to == row; ++m) sum = sum + x.load<N>(moves[m].from * width + column);
+    y.store(row * width + column, sum);
   }
 }
 
@@ -51,14 +54,14 @@ struct PoolWindow {
   int32_t first, frames;
 };
 
-Buffer upload_windows(CudaStream& stream, const Layout& x, const Layout& y) {
+Table upload_windows(CudaStream& stream, const Layout& x, const Layout& y) {
   std::vector<PoolWindow> windows;
   windows.reserve(y.total());
   for (int32_t s = 0; s < y.count(); ++s) {
     for (int32_t t = 0; t < y.length(s); ++t)
       windows.push_back({x.offset(s) + 2 * t, std::min(2, x.length(s) - 2 * t)});
   }
-  return stream.upload_array<PoolWindow>(windows);
+  return stream.table<PoolWindow>(windows);
 }
 
 struct Winner {
@@ -100,9 +103,10 @@ __global__ void pass_to_winners(int x_width, int y_width, int channels, const Po
 }  // namespace
 
 void run(CudaStream& stream, const TakeRows& a) {
-  const Buffer rows = stream.upload_array(a.rows);
-  launch(stream, take_rows, grid_for(a.y.size()), a.y.size(), a.y.cols, rows.as<int32_t>(), a.x.as<float>(),
-         a.y.as<float>());
+  const Table rows = stream.table(a.rows);
+  const int pack = pack_width(a.y.cols, a.x, a.y, a.narrow_y);
+  launch(stream, pack == 1 ? take_rows<1> : take_rows<kNarrowUnit>, over_rows(a.y.rows, a.y.cols, pack), a.y.rows,
+         a.y.cols, rows.as<int32_t>(), a.x, a.y, a.narrow_y);
 }
 
 void run(CudaStream& stream, const AddToRows& a) {
@@ -111,9 +115,10 @@ void run(CudaStream& stream, const AddToRows& a) {
     if (a.rows[i] >= 0) moves.push_back({i, a.rows[i]});
   }
   std::stable_sort(moves.begin(), moves.end(), [](Move first, Move second) { return first.to < second.to; });
-  const Buffer on_device = stream.upload_array<Move>(moves);
-  launch(stream, add_to_rows, grid_for(std::ssize(moves) * a.x.cols), std::ssize(moves), a.x.cols, on_device.as<Move>(),
-         a.x.as<float>(), a.y.as<float>());
+  const Table on_device = stream.table<Move>(moves);
+  const int pack = pack_width(a.x.cols, a.x, a.y);
+  launch(stream, pack == 1 ? add_to_rows<1> : add_to_rows<kNarrowUnit>, over_rows(std::ssize(moves), a.x.cols, pack),
+         std::ssize(moves), a.x.cols, on_device.as<Move>(), a.x, a.y);
 }
 
 void run(CudaStream& stream, const CopyColumns& a) {
@@ -124,14 +129,14 @@ void run(CudaStream& stream, const CopyColumns& a) {
 }
 
 void run(CudaStream& stream, const MaxPoolForward& a) {
-  const Buffer windows = upload_windows(stream, a.x_layout, a.y_layout);
+  const Table windows = upload_windows(stream, a.x_layout, a.y_layout);
   launch(stream, max_pool, block_per_row(a.y.rows, a.y.cols), a.x.cols, a.y.cols, a.channels, windows.as<PoolWindow>(),
          a.x.as<float>(), a.y.as<float>(), a.winners);
 }
 
 void run(CudaStream& stream, const MaxPoolBackward& a) {
   stream.zero(a.dx.data, a.dx.size() * sizeof(float));
-  const Buffer windows = upload_windows(stream, a.x_layout, a.y_layout);
+  const Table windows = upload_windows(stream, a.x_layout, a.y_layout);
   launch(stream, pass_to_winners, block_per_row(a.dy.rows, a.dy.cols), a.dx.cols, a.dy.cols, a.channels,
          windows.as<PoolWindow>(), a.winners, a.dy.as<float>(), a.dx.as<float>());
 }

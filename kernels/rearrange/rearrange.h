@@ -8,11 +8,12 @@
 
 namespace ds::kernels {
 
-// y[i] = x[rows[i]], or zeros for -1.
+// y[i] = x[rows[i]], or zeros for -1. On a GPU, any matrix of this kernel or the next may have 16 bits.
 struct TakeRows {
   std::span<const int32_t> rows;  // host
   In x;
   Out y;
+  Out narrow_y;  // optional, on a GPU: y again, in 16 bits
 };
 DS_KERNEL(TakeRows);
 

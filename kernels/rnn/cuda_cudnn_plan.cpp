@@ -87,9 +87,9 @@ PackedBatch::PackedBatch(CudaStream& stream, const RnnShape& shape, const Layout
       packed_rows.push_back(layout.offset(s) + t);
     }
   }
-  lengths = stream.upload_array<int32_t>(sorted_lengths);
-  rows = stream.upload_array<int32_t>(packed_rows);
-  if (shape.output == RnnOutput::final_state) sequences = stream.upload_array<int32_t>(layout.longest_first());
+  lengths = stream.table<int32_t>(sorted_lengths);
+  rows = stream.table<int32_t>(packed_rows);
+  if (shape.output == RnnOutput::final_state) sequences = stream.table<int32_t>(layout.longest_first());
 
   count = static_cast<int>(sorted_lengths.size());
   const auto describe = [&](const RnnDataDescriptor& data, int width) {

@@ -29,9 +29,9 @@ struct PackedBatch {
   RnnDataDescriptor x, y;
   TensorDescriptor state;
   int count = 0;
-  Buffer lengths;    // on the device
-  Buffer sequences;  // on the device, for a final state: the layout's sequences, longest first
-  Buffer rows;       // on the device: each packed frame's row in the layout
+  Table lengths;    // on the device
+  Table sequences;  // on the device, for a final state: the layout's sequences, longest first
+  Table rows;       // on the device: each packed frame's row in the layout
 };
 
 }  // namespace ds::kernels::cuda

@@ -88,7 +88,7 @@ struct StepsState : SavedState {
     Buffer gates, extra, before;
   };
 
-  Buffer ends;
+  Table ends;
   std::array<Direction, 2> directions;
 
   Track track(int d, const RnnShape& shape, const Buffer& weights, float* result) const {
@@ -101,10 +101,10 @@ struct StepsState : SavedState {
   }
 };
 
-Buffer upload_ends(CudaStream& stream, const Layout& layout) {
+Table upload_ends(CudaStream& stream, const Layout& layout) {
   std::vector<Ends> ends;
   for (const int32_t s : layout.longest_first()) ends.push_back({layout.offset(s), layout.offset(s + 1) - 1, s});
-  return stream.upload_array<Ends>(ends);
+  return stream.table<Ends>(ends);
 }
 
 // Of the matrix that holds each frame's h'.

@@ -44,8 +44,10 @@ HalfStep::HalfStep(const Scope& scope, const Scope& norm, const Conformer& optio
                             .bias = bias_if(options.attention_bias)}),
       dropout_(scope / "dropout", static_cast<float>(options.dropout)) {}
 
-Var HalfStep::operator()(Context& ctx, const Var& x) const {
-  return feed_forward_(ctx, norm_(ctx, x), {.dropout = dropout_, .scale = 0.5F, .residual = x});
+Var HalfStep::operator()(Context& ctx, Var normalized, Epilogue then) const {
+  then.dropout = dropout_;
+  then.scale = 0.5F;
+  return feed_forward_(ctx, std::move(normalized), then);
 }
 
 RelativeAttention::RelativeAttention(const Scope& scope, const Scope& norm, const Conformer& options)
@@ -59,8 +61,9 @@ RelativeAttention::RelativeAttention(const Scope& scope, const Scope& norm, cons
                  Dropout(scope / "attention_dropout", static_cast<float>(options.attention_dropout))),
       dropout_(scope / "dropout", static_cast<float>(options.dropout)) {}
 
-Var RelativeAttention::operator()(Context& ctx, const Var& x, const Var& distance_codes) const {
-  return attention_.with_distances(ctx, norm_(ctx, x), distance_codes, {.dropout = dropout_, .residual = x});
+Var RelativeAttention::operator()(Context& ctx, const Var& normalized, const Var& distance_codes, Epilogue then) const {
+  then.dropout = dropout_;
+  return attention_.with_distances(ctx, normalized, distance_codes, then);
 }
 
 Convolution::Convolution(const Scope& scope, const Scope& norm, const Conformer& options)
@@ -73,21 +76,30 @@ Convolution::Convolution(const Scope& scope, const Scope& norm, const Conformer&
       output_(pointwise(scope / "pointwise_conv2", options, options.hidden_size)),
       dropout_(scope / "dropout", static_cast<float>(options.dropout)) {}
 
-Var Convolution::operator()(Context& ctx, const Var& x) const {
-  const Var gated = glu(ctx, widen_(ctx, norm_(ctx, x)));
-  return output_(ctx, silu(ctx, batch_norm_(ctx, depthwise_(ctx, gated))), {.dropout = dropout_, .residual = x});
+Var Convolution::operator()(Context& ctx, const Var& normalized, Epilogue then) const {
+  const Var gated = glu(ctx, widen_(ctx, normalized));
+  then.dropout = dropout_;
+  return output_(ctx, silu(ctx, batch_norm_(ctx, depthwise_(ctx, gated))), then);
 }
 
-Block::Block(const Scope& scope, const Conformer& options)
+Block::Block(const Scope& scope, const Conformer& options, Storage output)
     : first_half_step_(scope / "feed_forward1", scope / "norm_feed_forward1", options),
       attention_(scope / "self_attn", scope / "norm_self_att", options),
       convolution_(scope / "conv", scope / "norm_conv", options),
       second_half_step_(scope / "feed_forward2", scope / "norm_feed_forward2", options),
-      norm_(scope / "norm_out", options.hidden_size) {}
+      norm_(scope / "norm_out", options.hidden_size),
+      output_(output) {}
 
-Var Block::operator()(Context& ctx, const Var& x, const Var& distance_codes) const {
-  const Var attended = attention_(ctx, first_half_step_(ctx, x), distance_codes);
-  return norm_(ctx, second_half_step_(ctx, convolution_(ctx, attended)));
+// The kernel that adds a branch to the stream also normalises the sum for the next branch.
+Var Block::operator()(Context& ctx, const Var& input, const Var& distance_codes) const {
+  Var stream = input;
+  const auto leading_to = [&](const LayerNorm& next) {
+    return Epilogue{.residual = stream, .norm = next.with_input_kept_in(stream), .storage = Storage::narrow};
+  };
+  Var x = first_half_step_(ctx, first_half_step_.norm()(ctx, stream, Storage::narrow), leading_to(attention_.norm()));
+  x = attention_(ctx, x, distance_codes, leading_to(convolution_.norm()));
+  x = convolution_(ctx, x, leading_to(second_half_step_.norm()));
+  return second_half_step_(ctx, std::move(x), {.residual = stream, .norm = norm_, .storage = output_});
 }
 
 // A code is that of the query's position less the key's, so they fall from row to row.
@@ -96,7 +108,7 @@ Var distance_codes(Context& ctx, int32_t longest, int64_t width) {
   const Var zeros(Tensor::zeros(ctx.stream(), {count, width}), make_layout({count}));
   std::vector<int32_t> falling(count);
   std::iota(falling.rbegin(), falling.rend(), 0);
-  return take_rows(ctx, add_positions(ctx, zeros, 1, -reach), falling);
+  return take_rows(ctx, add_positions(ctx, zeros, 1, -reach), falling, nullptr, Storage::narrow);
 }
 
 }  // namespace ds::conformer

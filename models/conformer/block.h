@@ -1,5 +1,4 @@
-// A Conformer block (Gulati et al., 2020) and its modules. Each maps [frames, hidden size] to the same, and starts with
-// a LayerNorm whose name is the block's.
+// A Conformer block (Gulati et al., 2020) and its modules. Each maps [frames, hidden size] to the same.
 #pragma once
 
 #include "engine/nn/feed_forward.h"
@@ -20,11 +19,13 @@ class DepthwiseConv {
   const Parameter* bias_;
 };
 
-// These three return their input plus what they make of it. This one adds only half.
+// These three are branches of the residual stream. Each reads what its norm(), whose name is the block's, makes of the
+// stream. `then` says how it ends, apart from its own dropout. This one adds only half.
 class HalfStep {
  public:
   HalfStep(const Scope& scope, const Scope& norm, const Conformer& options);
-  Var operator()(Context& ctx, const Var& x) const;
+  const LayerNorm& norm() const { return norm_; }
+  Var operator()(Context& ctx, Var normalized, Epilogue then) const;
 
  private:
   LayerNorm norm_;
@@ -35,7 +36,8 @@ class HalfStep {
 class RelativeAttention {
  public:
   RelativeAttention(const Scope& scope, const Scope& norm, const Conformer& options);
-  Var operator()(Context& ctx, const Var& x, const Var& distance_codes) const;
+  const LayerNorm& norm() const { return norm_; }
+  Var operator()(Context& ctx, const Var& normalized, const Var& distance_codes, Epilogue then) const;
 
  private:
   LayerNorm norm_;
@@ -46,7 +48,8 @@ class RelativeAttention {
 class Convolution {
  public:
   Convolution(const Scope& scope, const Scope& norm, const Conformer& options);
-  Var operator()(Context& ctx, const Var& x) const;
+  const LayerNorm& norm() const { return norm_; }
+  Var operator()(Context& ctx, const Var& normalized, Epilogue then) const;
 
  private:
   LayerNorm norm_;
@@ -59,8 +62,8 @@ class Convolution {
 
 class Block {
  public:
-  Block(const Scope& scope, const Conformer& options);
-  Var operator()(Context& ctx, const Var& x, const Var& distance_codes) const;
+  Block(const Scope& scope, const Conformer& options, Storage output);
+  Var operator()(Context& ctx, const Var& input, const Var& distance_codes) const;
 
  private:
   HalfStep first_half_step_;
@@ -68,6 +71,7 @@ class Block {
   Convolution convolution_;
   HalfStep second_half_step_;
   LayerNorm norm_;
+  Storage output_;
 };
 
 // The sinusoidal codes of all distances in sequences of up to `longest` frames, in relative_attention()'s order.

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "engine/ops/ctc_loss.h"
-#include "engine/ops/elementwise.h"
 
 namespace ds {
 
@@ -11,7 +10,8 @@ auto ConformerNetwork::make_layers(const Scope& scope, const Conformer& options)
   std::vector<Layer> layers;
   layers.reserve(options.num_hidden_layers);
   for (int i = 0; i < options.num_hidden_layers; ++i) {
-    layers.push_back({conformer::Block(scope / i, options), LayerDrop(scope / i, options.layerdrop)});
+    const Storage output = i + 1 == options.num_hidden_layers ? Storage::both : Storage::wide;
+    layers.push_back({conformer::Block(scope / i, options, output), LayerDrop(scope / i, options.layerdrop)});
   }
   return layers;
 }
@@ -29,7 +29,8 @@ std::string ConformerNetwork::why_unfit(int32_t input_frames, std::span<const in
 }
 
 NetworkOutput ConformerNetwork::forward(Context& ctx, const Var& features, const Targets* targets) const {
-  Var x = input_dropout_(ctx, affine(ctx, ctx.recomputable(features, std::cref(subsampling_)), input_scale_));
+  Var x = epilogue(ctx, ctx.recomputable(features, std::cref(subsampling_)),
+                   {.dropout = input_dropout_, .scale = input_scale_});
   const Var codes = conformer::distance_codes(ctx, x.layout()->longest(), x.cols());
   for (const Layer& layer : layers_) {
     x = layer.skip(ctx, x, [&layer, codes](Context& c, const Var& input) { return layer.block(c, input, codes); });

@@ -22,8 +22,8 @@ class AttentionLayer {
         drop2_(scope / "dropout2", static_cast<float>(o.dropout)) {}
 
   Var operator()(Context& ctx, const Var& input) const {
-    const Var x = norm1_(ctx, attend_(ctx, input, {.dropout = drop1_}), input);
-    return norm2_(ctx, feed_forward_(ctx, x, {.dropout = drop2_}), x);
+    const Var x = attend_(ctx, input, add_and_norm(drop1_, input, norm1_));
+    return feed_forward_(ctx, x, add_and_norm(drop2_, x, norm2_));
   }
 
  private:
@@ -46,7 +46,7 @@ class AttentionEncoder final : public FrameEncoder {
 
   int32_t width() const override { return width_; }
   Var operator()(Context& ctx, const Var& features) const override {
-    Var x = norm_(ctx, project_(ctx, features));
+    Var x = project_(ctx, features, {.norm = norm_, .storage = Storage::both});
     for (const AttentionLayer& layer : layers_) x = ctx.recomputable(x, std::cref(layer));
     return x;
   }

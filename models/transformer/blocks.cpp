@@ -15,11 +15,11 @@ AttentionBlock::AttentionBlock(const Scope& scope, const Transformer& options)
       dropout_(scope / "dropout", static_cast<float>(options.dropout)) {}
 
 Var AttentionBlock::operator()(Context& ctx, const Var& x, const KeysAndValues& memory, Sees sees) const {
-  return norm_(ctx, attention_.over(ctx, x, memory, sees, {.dropout = dropout_}), x);
+  return attention_.over(ctx, x, memory, sees, add_and_norm(dropout_, x, norm_));
 }
 
 Var AttentionBlock::step(Context& ctx, const Var& x, const KvCache& cache, int32_t layer) const {
-  return norm_(ctx, attention_.step(ctx, x, cache, layer), x);
+  return attention_.step(ctx, x, cache, layer, add_and_norm({}, x, norm_));
 }
 
 FeedForwardBlock::FeedForwardBlock(const Scope& scope, const Transformer& options)
@@ -32,7 +32,7 @@ FeedForwardBlock::FeedForwardBlock(const Scope& scope, const Transformer& option
       dropout_(scope / "dropout", static_cast<float>(options.dropout)) {}
 
 Var FeedForwardBlock::operator()(Context& ctx, const Var& x) const {
-  return norm_(ctx, feed_forward_(ctx, x, {.dropout = dropout_}), x);
+  return feed_forward_(ctx, x, add_and_norm(dropout_, x, norm_));
 }
 
 }  // namespace ds::transformer

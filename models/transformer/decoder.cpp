@@ -34,7 +34,7 @@ class Decoder::Stepper final : public StepDecoder {
 
     // For the position codes each row is a sequence, but an utterance's rows attend to its frames together.
     const Var embedded = decoder_.embed(ctx_, symbols, make_layout(std::vector<int32_t>(rows.size(), 1)), position);
-    Var x(embedded.value(), make_layout(std::move(rows_of_utterance)));
+    Var x = Var(embedded.value(), make_layout(std::move(rows_of_utterance))).with_narrow_copy(embedded.narrow_copy());
     for (int32_t i = 0; i < std::ssize(sources_); ++i) {
       const Layer& layer = decoder_.layers_[i];
       x = layer.feed_forward(ctx_, layer.source(ctx_, layer.self.step(ctx_, x, cache_, i), sources_[i]));
@@ -79,8 +79,8 @@ std::unique_ptr<StepDecoder> Decoder::start(Context& ctx, const Var& encoded) co
 }
 
 Var Decoder::embed(Context& ctx, std::span<const int32_t> symbols, LayoutPtr layout, int32_t first_position) const {
-  return dropout_(ctx,
-                  add_positions(ctx, embedding_(ctx, symbols, std::move(layout)), embedding_scale_, first_position));
+  return dropout_(ctx, add_positions(ctx, embedding_(ctx, symbols, std::move(layout)), embedding_scale_, first_position,
+                                     Storage::both));
 }
 
 Var Decoder::logits(Context& ctx, const Var& x) const {

@@ -61,11 +61,16 @@ EncoderLayer::EncoderLayer(const Scope& scope, const Wav2Vec2& o)
 
 Var EncoderLayer::both_blocks(Context& ctx, const Var& input) const {
   if (norm_first_) {
-    const Var x = attention_(ctx, attention_norm_(ctx, input), {.dropout = attention_dropout_, .residual = input});
-    return feed_forward_(ctx, feed_forward_norm_(ctx, x), {.dropout = output_dropout_, .residual = x});
+    Var x;
+    Var normalized = attention_(ctx, attention_norm_(ctx, input, Storage::narrow),
+                                {.dropout = attention_dropout_,
+                                 .residual = input,
+                                 .norm = feed_forward_norm_.with_input_kept_in(x),
+                                 .storage = Storage::narrow});
+    return feed_forward_(ctx, std::move(normalized), {.dropout = output_dropout_, .residual = x});
   }
-  const Var x = attention_norm_(ctx, attention_(ctx, input, {.dropout = attention_dropout_}), input);
-  return feed_forward_norm_(ctx, feed_forward_(ctx, x, {.dropout = output_dropout_}), x);
+  const Var x = attention_(ctx, input, add_and_norm(attention_dropout_, input, attention_norm_));
+  return feed_forward_(ctx, x, add_and_norm(output_dropout_, x, feed_forward_norm_));
 }
 
 Var EncoderLayer::operator()(Context& ctx, const Var& x) const {
@@ -82,9 +87,9 @@ Encoder::Encoder(const Scope& scope, const Wav2Vec2& options)
 
 Var Encoder::operator()(Context& ctx, const Var& frames) const {
   Var x = positions_(ctx, frames);
-  x = dropout_(ctx, input_norm_ ? (*input_norm_)(ctx, x) : x);
+  x = dropout_(ctx, input_norm_ ? (*input_norm_)(ctx, x, Storage::both) : x);
   for (const EncoderLayer& layer : layers_) x = layer(ctx, x);
-  return output_norm_ ? (*output_norm_)(ctx, x) : x;
+  return output_norm_ ? (*output_norm_)(ctx, x, Storage::both) : x;
 }
 
 Scope for_linear_layers(const Scope& scope) {

@@ -23,9 +23,11 @@ std::string Wav2Vec2Network::why_unfit(int32_t input_frames, std::span<const int
 
 NetworkOutput Wav2Vec2Network::forward(Context& ctx, const Var& features, const Targets* targets) const {
   if (!head_) fail("wav2vec2: the model has no output layer; train one with dsengine-train --finetune-from");
-  Var x = projection_dropout_(ctx, projection_(ctx, feature_norm_(ctx, features_(ctx, features))));
+  Var x =
+      projection_(ctx, feature_norm_(ctx, features_(ctx, features), Storage::narrow), {.dropout = projection_dropout_});
   x = encoder_(ctx, mask_(ctx, x));
-  return output_of(ctx, x, (*head_)(ctx, final_dropout_(ctx, x)), targets);
+  return output_of(ctx, x, (*head_)(ctx, epilogue(ctx, x, {.dropout = final_dropout_, .storage = Storage::narrow})),
+                   targets);
 }
 
 }  // namespace ds

@@ -117,7 +117,7 @@ int Checkpoints::load_mean(const std::vector<int64_t>& steps, Stream& stream, Mo
                      [&](double sum) { return static_cast<float>(sum / static_cast<double>(files.size())); });
     });
   }
-  model.parameters().weights_changed();
+  model.parameters().weights_changed(stream);
   return static_cast<int>(files.size());
 }
 

@@ -107,7 +107,7 @@ StepResult TrainStep::measure(std::span<const SharedBatch> passes, RandomKey key
                               const std::function<void()>& meanwhile) {
   Stream& stream = ranks_.stream();
   ParameterStore& parameters = model_.parameters();
-  parameters.weights_changed();  // what a validation has packed would stay through the step
+  parameters.drop_packed_weights();  // what a validation has packed would stay through the step
   parameters.gradients().zero(stream);
   statistics_before_.copy_from(stream, parameters.statistics());
 

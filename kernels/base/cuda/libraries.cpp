@@ -25,6 +25,8 @@ struct CublasHandle : CudaStream::Attachment {
     handle.reset(raw);
     DS_CUBLAS(cublasSetStream_v2, raw, stream.native());
     DS_CUBLAS(cublasSetWorkspace_v2, raw, workspace.data(), workspace.bytes());
+    // Or a product with a result of 16 bits might add up its parts in 16 bits.
+    DS_CUBLAS(cublasSetMathMode, raw, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
   }
 
   Buffer workspace;
@@ -48,5 +50,7 @@ void check(cublasStatus_t status, const char* call) {
 cudnnHandle_t cudnn_handle(CudaStream& stream) { return stream.attached<CudnnHandle>().handle; }
 
 cublasHandle_t cublas_handle(CudaStream& stream) { return stream.attached<CublasHandle>().handle.get(); }
+
+const Buffer& cublas_workspace(CudaStream& stream) { return stream.attached<CublasHandle>().workspace; }
 
 }  // namespace ds::kernels::cuda

@@ -17,6 +17,7 @@ void check(cublasStatus_t status, const char* call);
 // The stream's own handles, made on first use. Both select its device, so call them for each use.
 cudnnHandle_t cudnn_handle(CudaStream& stream);
 cublasHandle_t cublas_handle(CudaStream& stream);
+const Buffer& cublas_workspace(CudaStream& stream);
 
 template <class Raw, auto kCreate, auto kDestroy>
 class CudnnObject {

@@ -1,3 +1,4 @@
+// The copies that bring a 16-bit product's operands into the form that tensor cores want, and its result out of it.
 #pragma once
 
 #include <array>
@@ -7,17 +8,24 @@
 
 namespace ds::kernels::cuda {
 
-// Tensor cores want 16 bytes in a pointer, a stride and a product's depth.
-constexpr int64_t kTensorCoreUnit = 8;
-
-// A Matrix in bf16 or fp16, stored the same way round. Zeros pad both dimensions to kTensorCoreUnit.
+// A Matrix in bf16 or fp16, stored the same way round. Its pointer and its stride are multiples of 16 bytes.
 struct NarrowMatrix {
   const void* data;
   int64_t stride;
-  std::shared_ptr<const Buffer> copy;  // null if the matrix was narrow already
+  std::shared_ptr<const Buffer> copy;  // null if the matrix was like that already
 };
 
-// Both factors of a product at that precision, in one launch. A value too large for fp16 becomes infinite.
-std::array<NarrowMatrix, 2> narrow_factors(CudaStream& stream, Precision precision, const Matrix& a, const Matrix& b);
+// A matrix that a product will read as if zeros made it [rows, cols].
+struct Padded {
+  const Matrix& matrix;
+  int64_t rows, cols;
+};
+
+// Both factors of a product in that type, in at most one launch. A value too large for fp16 becomes infinite.
+std::array<NarrowMatrix, 2> narrow_factors(CudaStream& stream, Precision precision, const Padded& a, const Padded& b);
+
+// Sets c to the first rows and columns of `padded`, or adds them.
+void take_product(CudaStream& stream, const float* padded, int64_t stride, int64_t rows, int64_t cols, bool add,
+                  Product c);
 
 }  // namespace ds::kernels::cuda

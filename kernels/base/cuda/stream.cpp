@@ -7,7 +7,6 @@
 #include "common/error.h"
 #include "common/profile.h"
 #include "kernels/base/cuda/kernel_timer.h"
-#include "kernels/base/cuda/narrow.h"
 
 namespace ds::kernels {
 namespace {
@@ -129,7 +128,11 @@ void CudaStream::require(Precision precision) const {
 
 // cuBLAS takes both factors in one type. A weight that tensor cores would need padded is narrowed for its products.
 DType CudaStream::type_for_weight(Precision precision, DType /*stored*/, int64_t rows, int64_t cols) const {
-  return rows % cuda::kTensorCoreUnit == 0 && cols % cuda::kTensorCoreUnit == 0 ? weight_type(precision) : DType::f32;
+  return rows % kNarrowUnit == 0 && cols % kNarrowUnit == 0 ? weight_type(precision) : DType::f32;
+}
+
+DType CudaStream::narrow_type(Precision precision) const {
+  return has_fast_kernels() && is_narrow(weight_type(precision)) ? weight_type(precision) : DType::f32;
 }
 
 CudaStream::~CudaStream() {
@@ -142,6 +145,15 @@ CudaStream::~CudaStream() {
 cudaStream_t CudaStream::native() const {
   DS_CUDA(cudaSetDevice, device().index());
   return stream_;
+}
+
+Table CudaStream::derived_table(std::string_view kind, std::span<const std::byte> source,
+                                const std::function<Buffer()>& make) {
+  std::string identity = std::string(kind) + '\0';
+  identity.append(reinterpret_cast<const char*>(source.data()), source.size());
+  if (const auto found = tables_.find(identity); found != tables_.end()) return found->second;
+  Table made(make());
+  return tables_[std::move(identity)] = std::move(made);
 }
 
 void CudaStream::upload(void* to, const void* host, size_t bytes) {
@@ -169,6 +181,7 @@ void CudaStream::zero(void* to, size_t bytes) {
 void CudaStream::wait() {
   // Taken first, so that after a failure no later wait() writes to a destination that is gone.
   const std::vector<Transfer> transfers = std::exchange(transfers_, {});
+  tables_.clear();
   const profile::Span span("wait for the GPU");
   cuda::KernelTimer* timer = profile::is_on() ? &attached<cuda::KernelTimer>() : nullptr;
   if (timer != nullptr) timer->before_wait();

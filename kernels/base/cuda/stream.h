@@ -2,15 +2,34 @@
 
 #include <cuda_runtime_api.h>
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
+#include <string>
+#include <string_view>
 #include <typeindex>
+#include <unordered_map>
 #include <vector>
 
 #include "kernels/base/back_ends.h"
 
 namespace ds::kernels {
+
+// Read-only values in device memory. Copies share them. A default one gives null.
+class Table {
+ public:
+  Table() = default;
+  explicit Table(Buffer values) : values_(std::make_shared<const Buffer>(std::move(values))) {}
+
+  template <class T>
+  const T* as() const {
+    return values_ ? values_->as<T>() : nullptr;
+  }
+
+ private:
+  std::shared_ptr<const Buffer> values_;
+};
 
 // A non-blocking CUDA stream. The current device belongs to the calling thread, so every call selects its own first.
 class CudaStream final : public Stream {
@@ -22,6 +41,7 @@ class CudaStream final : public Stream {
 
   void require(Precision precision) const override;
   DType type_for_weight(Precision precision, DType stored, int64_t rows, int64_t cols) const override;
+  DType narrow_type(Precision precision) const override;
   std::string hardware() const override { return hardware_; }
   void upload(void* to, const void* host, size_t bytes) override;
   void download(void* host, const void* from, size_t bytes) override;
@@ -35,7 +55,19 @@ class CudaStream final : public Stream {
   // Selects the device and returns the stream, for one call into CUDA.
   cudaStream_t native() const;
 
-  // A device copy of host values, such as a layout's offsets.
+  // The major number of its compute capability.
+  int generation() const { return generation_; }
+
+  // A device copy of host values, such as a layout's offsets. The same values are sent once between two waits, so the
+  // layers of a batch share their tables.
+  template <class T>
+  Table table(std::span<const T> values) {
+    return derived_table("values", std::as_bytes(values), [&] { return upload_array(values); });
+  }
+  // The same for a table that `make` builds, and that depends only on its `kind` and on `source`.
+  Table derived_table(std::string_view kind, std::span<const std::byte> source, const std::function<Buffer()>& make);
+
+  // A device copy that is the caller's alone.
   template <class T>
   Buffer upload_array(std::span<const T> values) {
     Buffer buffer = allocate(values.size_bytes());
@@ -68,10 +100,11 @@ class CudaStream final : public Stream {
   };
 
   std::string hardware_;
-  int generation_ = 0;  // the major number of its compute capability
+  int generation_ = 0;
   cudaStream_t stream_ = nullptr;
   std::shared_ptr<MemoryPool> staging_;
   std::vector<Transfer> transfers_;
+  std::unordered_map<std::string, Table> tables_;
   int64_t waits_ = 0;
   std::map<std::type_index, std::unique_ptr<Attachment>> attachments_;
 };

@@ -2,6 +2,7 @@
 // program a quarter of a second and 200 MB, and would stop it from starting on a machine without them.
 #pragma once
 
+#include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cudnn.h>
 
@@ -45,13 +46,25 @@
   X(cudnnRNNBackwardData_v8)                 \
   X(cudnnRNNBackwardWeights_v8)
 
-#define DS_CUBLAS_FUNCTIONS(X) \
-  X(cublasGetStatusString)     \
-  X(cublasCreate_v2)           \
-  X(cublasDestroy_v2)          \
-  X(cublasSetStream_v2)        \
-  X(cublasSetWorkspace_v2)     \
-  X(cublasSgemm_v2)
+// Those of cuBLASLt are found through cuBLAS, which depends on it.
+#define DS_CUBLAS_FUNCTIONS(X)            \
+  X(cublasGetStatusString)                \
+  X(cublasCreate_v2)                      \
+  X(cublasDestroy_v2)                     \
+  X(cublasSetStream_v2)                   \
+  X(cublasSetWorkspace_v2)                \
+  X(cublasSetMathMode)                    \
+  X(cublasSgemm_v2)                       \
+  X(cublasLtMatmulDescCreate)             \
+  X(cublasLtMatmulDescDestroy)            \
+  X(cublasLtMatmulDescSetAttribute)       \
+  X(cublasLtMatrixLayoutCreate)           \
+  X(cublasLtMatrixLayoutDestroy)          \
+  X(cublasLtMatmulPreferenceCreate)       \
+  X(cublasLtMatmulPreferenceDestroy)      \
+  X(cublasLtMatmulPreferenceSetAttribute) \
+  X(cublasLtMatmulAlgoGetHeuristic)       \
+  X(cublasLtMatmul)
 
 namespace ds::kernels::cuda {
 

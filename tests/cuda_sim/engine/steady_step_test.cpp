@@ -142,7 +142,7 @@ TEST(SteadyStep, InferenceRoundsAWeightOnceUntilItChanges) {
   const auto first = launches_and_frames(), second = launches_and_frames();
   EXPECT_LT(second.first, first.first);
   EXPECT_EQ(second.second, first.second);
-  model->parameters().weights_changed();
+  model->parameters().weights_changed(*stream);
   EXPECT_EQ(launches_and_frames(), first);
 }
 

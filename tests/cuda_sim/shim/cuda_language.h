@@ -117,6 +117,7 @@ inline int __popc(unsigned bits) { return std::popcount(bits); }
 inline float __int_as_float(int bits) { return std::bit_cast<float>(bits); }
 inline int __float_as_int(float value) { return std::bit_cast<int>(value); }
 inline float rsqrtf(float x) { return 1.0F / sqrtf(x); }
+inline float __fdividef(float a, float b) { return a / b; }
 inline double rsqrt(double x) { return 1.0 / sqrt(x); }
 long long clock64();  // never defined, since nothing here is timed; it lets clang-tidy read the hardware tests
 // glibc declares these names but does not export them.

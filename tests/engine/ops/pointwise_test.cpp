@@ -94,9 +94,10 @@ template <bool kResidual>
 OpCase layer_norm_case(const Lengths& lengths, int64_t width) {
   const auto run = [=](const OpCall& a) {
     if (!kResidual) return layer_norm(a.ctx, a.x, a.parameters[0], a.parameters[1]);
-    a.ctx.require_local("layer_norm", a.x);
-    return layer_norm(a.ctx, slice_columns(a.ctx, a.x, 0, width), a.parameters[0], a.parameters[1],
-                      slice_columns(a.ctx, a.x, width, width));
+    a.ctx.require_local("epilogue", a.x);
+    const Epilogue steps{.residual = slice_columns(a.ctx, a.x, width, width),
+                         .norm = {a.parameters[0], a.parameters[1]}};
+    return epilogue(a.ctx, slice_columns(a.ctx, a.x, 0, width), steps);
   };
   const auto reference = [=](const ReferenceCall& a) {
     Doubles y, sum(width);
@@ -112,7 +113,7 @@ OpCase layer_norm_case(const Lengths& lengths, int64_t width) {
     }
     return y;
   };
-  return {.op = "layer_norm",
+  return {.op = kResidual ? "epilogue" : "layer_norm",
           .x = random_sequences(kKey, lengths, width * (kResidual ? 2 : 1), 1, 5),
           .parameters = {{"weight", random_array(kKey / "weight", {width})},
                          {"bias", random_array(kKey / "bias", {width})}},
@@ -218,7 +219,10 @@ TEST_P(OnEachDevice, PointwiseOpsRefuseWrongArguments) {
   const auto of = [&](Shape shape) { return Var(Tensor::zeros(stream(), std::move(shape))); };
   const Var x(Tensor::zeros(stream(), {2, 3}), make_layout({2}));
   EXPECT_THAT(error_of([&] { add(ctx, x, of({3, 2})); }), Mentions("add:", "[3, 2]"));
-  EXPECT_THAT(error_of([&] { layer_norm(ctx, x, of({3}), of({3}), of({2, 4})); }), Mentions("layer_norm:", "residual"));
+  EXPECT_THAT(error_of([&] {
+                epilogue(ctx, x, {.residual = of({2, 4}), .norm = {of({3}), of({3})}});
+              }),
+              Mentions("epilogue:", "residual"));
   EXPECT_THAT(error_of([&] { add_positions(ctx, x); }), Mentions("add_positions:", "even"));
   EXPECT_THAT(error_of([&] { lstm_cell(ctx, x, x); }), Mentions("lstm_cell:", "[2, 12]"));
   EXPECT_THAT(error_of([&] { cross_entropy(ctx, x, Labels{0}); }), Mentions("cross_entropy:", "1 labels"));

@@ -1,5 +1,7 @@
 #include "tests/support/device/arrays.h"
 
+#include "engine/core/host_tensor.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -32,6 +34,23 @@ AssertionResult all_agree(std::span<const float> found, const Expected& expected
 }
 
 }  // namespace
+
+Tensor Array::on(Stream& stream, DType dtype) const {
+  if (dtype == DType::f32) return Tensor::from_host(stream, shape, values);
+  return Tensor::constant(stream, HostTensor(shape, values).as(dtype));
+}
+
+Array Array::rounded_to(DType dtype) const { return {shape, HostTensor(shape, values).as(dtype).floats()}; }
+
+Floats floats_of(Stream& stream, const Tensor& tensor) {
+  return tensor.dtype() == DType::f32 ? tensor.to_host(stream) : tensor.on_host(stream).floats();
+}
+
+Array small_integers(RandomKey key, Shape shape, int reach) {
+  Array array = random_array(key, std::move(shape), -reach, reach + 1);
+  for (float& value : array.values) value = std::min<float>(std::floor(value), reach);
+  return array;
+}
 
 Sequences Sequences::only(int32_t sequence) const {
   const int64_t width = frames.shape[1];

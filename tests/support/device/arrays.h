@@ -21,8 +21,13 @@ struct Array {
   Shape shape;
   Floats values;
 
-  Tensor on(Stream& stream) const { return Tensor::from_host(stream, shape, values); }
+  // A narrow type is for a GPU.
+  Tensor on(Stream& stream, DType dtype = DType::f32) const;
+  Array rounded_to(DType dtype) const;
 };
+
+// The values of a tensor of any floating type. It waits for them.
+Floats floats_of(Stream& stream, const Tensor& tensor);
 
 // Rows of equal width, divided into sequences.
 struct Sequences {
@@ -36,10 +41,15 @@ struct Sequences {
 // Uniform in [low, high).
 Array random_array(RandomKey key, Shape shape, double low = -1, double high = 1);
 Sequences random_sequences(RandomKey key, Lengths lengths, int64_t width, double low = -1, double high = 1);
+// Whole numbers from -reach to reach, whose products and short sums are exact in 16 bits.
+Array small_integers(RandomKey key, Shape shape, int reach = 1);
 // Each in [0, longest].
 Lengths random_lengths(RandomKey key, int count, int32_t longest);
 // Batches that break careless kernels: unsorted, with ties, with empty sequences, of one frame, of nothing at all.
 std::vector<Lengths> awkward_batches();
+
+// Lengths at the edges of a tile of 64 rows.
+inline Lengths tile_edge_lengths() { return {64, 0, 129, 1, 65, 63}; }
 
 Targets make_targets(std::span<const Labels> transcripts);
 

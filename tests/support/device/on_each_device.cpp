@@ -1,5 +1,7 @@
 #include "tests/support/device/on_each_device.h"
 
+#include "common/error.h"
+
 #include <cstdlib>
 #include <string_view>
 
@@ -18,6 +20,15 @@ void OnEachDevice::SetUp() {
   stream_ = kernels::open_stream(device(), {.reuse_memory = false});
 }
 
+bool has_precision(const kernels::Stream& stream, Precision precision) try {
+  stream.require(precision);
+  return true;
+} catch (const UsageError&) {
+  return false;
+}
+
+INSTANTIATE_TEST_SUITE_P(, OnEachGpu, ::testing::Values(BackEnd::cuda), ::testing::PrintToStringParamName());
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(OnEachGpu);
 INSTANTIATE_TEST_SUITE_P(, OnEachDevice, ::testing::Values(BackEnd::cpu, BackEnd::cuda),
                          ::testing::PrintToStringParamName());
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(OnEachDevice);  // the library's tests use only the specimens

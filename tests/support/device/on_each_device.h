@@ -25,4 +25,10 @@ class OnEachDevice : public ::testing::TestWithParam<BackEnd> {
   std::unique_ptr<kernels::Stream> stream_;
 };
 
+// For what only a GPU does. It runs as Name/cuda.
+class OnEachGpu : public OnEachDevice {};
+
+// Turing lacks bf16.
+bool has_precision(const kernels::Stream& stream, Precision precision);
+
 }  // namespace ds::test

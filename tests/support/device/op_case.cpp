@@ -14,19 +14,19 @@ namespace {
 // On a GPU it has an allocation of its own, which the simulator and compute-sanitizer watch more closely than that.
 class GuardedTensor {
  public:
-  GuardedTensor(Stream& stream, const Array& array, float guard_value)
+  GuardedTensor(Stream& stream, const Array& array, float guard_value, DType dtype = DType::f32)
       : stream_(stream), guard_(stream.device().is_cuda() ? 0 : 67, guard_value) {
     Floats all = guard_;
     all.insert(all.end(), array.values.begin(), array.values.end());
     all.insert(all.end(), guard_.begin(), guard_.end());
-    whole_ = Tensor::from_host(stream, {std::ssize(all)}, all);
+    whole_ = Array{{std::ssize(all)}, all}.on(stream, dtype);
     tensor_ = whole_.slice(std::ssize(guard_), array.shape);
   }
 
   const Tensor& tensor() const { return tensor_; }
 
   Floats read() const {
-    const Floats all = whole_.to_host(stream_);
+    const Floats all = floats_of(stream_, whole_);
     EXPECT_TRUE(same_bits(std::span(all).first(guard_.size()), guard_)) << "written before the tensor";
     EXPECT_TRUE(same_bits(std::span(all).last(guard_.size()), guard_)) << "written after the tensor";
     return {all.begin() + std::ssize(guard_), all.end() - std::ssize(guard_)};
@@ -41,12 +41,14 @@ class GuardedTensor {
 constexpr float kInputGuard = std::numeric_limits<float>::quiet_NaN();
 constexpr float kGradientGuard = 0.125F;  // a NaN would hide an addition
 
-Context context_for(Stream& stream, Mode mode, const Sequences& x, int32_t first_sequence) {
+Context context_for(Stream& stream, Mode mode, Precision precision, const Sequences& x, int32_t first_sequence) {
   std::vector<RandomKey> keys;
   keys.reserve(x.lengths.size());
   for (int32_t i = 0; i < std::ssize(x.lengths); ++i) keys.push_back(sequence_key(first_sequence + i));
-  return {stream, mode, std::move(keys)};
+  return {stream, mode, std::move(keys), precision};
 }
+
+DType x_type(const Context& ctx, const OpCase& c) { return ctx.type_for(c.x_storage, c.x.frames.shape.back()); }
 
 }  // namespace
 
@@ -59,23 +61,29 @@ std::string OpCase::description() const {
 }
 
 TrainingRun run_training(Stream& stream, const OpCase& c, const TrainingOptions& options) {
+  Context ctx = context_for(stream, Mode::training, c.precision, c.x, 0);
   std::vector<GuardedTensor> values, gradients;
   std::vector<Var> vars;
   for (size_t i = 0; i < c.operand_count(); ++i) {
     const Array& array = c.operand(i);
-    values.emplace_back(stream, array, kInputGuard);
+    const DType dtype = i == 0 ? x_type(ctx, c) : DType::f32;
+    values.emplace_back(stream, array, kInputGuard, dtype);
     gradients.emplace_back(stream, Array{array.shape, Floats(array.values.size(), options.gradients_start_at)},
-                           kGradientGuard);
+                           kGradientGuard, dtype);
     const bool wanted = i == 0 ? options.wants_dx : c.trains(i);
     vars.emplace_back(values[i].tensor(), i == 0 ? make_layout(c.x.lengths) : nullptr,
                       wanted ? Gradient::into(gradients[i].tensor()) : Gradient());
   }
 
-  Context ctx = context_for(stream, Mode::training, c.x, 0);
   const Var y = c.run({ctx, vars[0], {vars.begin() + 1, vars.end()}, 0});
-  const Array dy = random_array(RandomKey(1) / "dy", y.shape());
-  TrainingRun run{.y = y.value().to_host(stream), .dy = dy.values};
-  ctx.backward(y, GuardedTensor(stream, dy, kInputGuard).tensor());
+  const Array dy = c.exact ? small_integers(RandomKey(1) / "dy", y.shape())
+                           : random_array(RandomKey(1) / "dy", y.shape()).rounded_to(options.dy_rounding);
+  TrainingRun run{.y = floats_of(stream, y.value()), .dy = dy.values};
+  if (y.narrow_copy().defined()) {
+    const Array rounded = Array{y.shape(), run.y}.rounded_to(y.narrow_copy().dtype());
+    EXPECT_TRUE(same_bits(floats_of(stream, y.narrow_copy()), rounded.values)) << "in the narrow copy";
+  }
+  ctx.backward(y, GuardedTensor(stream, dy, kInputGuard, y.value().dtype()).tensor());
 
   for (size_t i = 0; i < c.operand_count(); ++i) {
     SCOPED_TRACE(c.operand_name(i));
@@ -98,10 +106,10 @@ InferenceRunner::InferenceRunner(Stream& stream, const OpCase& c, bool caches_we
 InferenceRunner::~InferenceRunner() = default;
 
 std::vector<Floats> InferenceRunner::operator()(const Sequences& x, int32_t first_sequence) const {
-  Context ctx = context_for(stream_, Mode::inference, x, first_sequence);
-  const Var input(GuardedTensor(stream_, x.frames, kInputGuard).tensor(), make_layout(x.lengths));
+  Context ctx = context_for(stream_, Mode::inference, case_.precision, x, first_sequence);
+  const Var input(GuardedTensor(stream_, x.frames, kInputGuard, x_type(ctx, case_)).tensor(), make_layout(x.lengths));
   const Var y = case_.run({ctx, input, parameters_, first_sequence});
-  const Floats all = y.value().to_host(stream_);
+  const Floats all = floats_of(stream_, y.value());
   // An output with no layout, such as a loss, has one row for each sequence.
   const Layout rows = y.layout() ? *y.layout() : Layout(Lengths(y.rows(), 1));
   EXPECT_EQ(rows.count(), std::ssize(x.lengths));

@@ -42,6 +42,11 @@ struct OpCase {
   std::function<Doubles(const ReferenceCall&)> reference;
   double tolerance = kRounding;
 
+  // For the tests in 16 bits.
+  Storage x_storage = Storage::narrow;
+  bool exact = false;  // all operands are small_integers(), and so will dy be; no result is then rounded
+  Precision precision = Precision::fp32;  // the harness sets it
+
   // Operand 0 is x; the parameters follow.
   size_t operand_count() const { return 1 + parameters.size(); }
   const Array& operand(size_t i) const { return i == 0 ? x.frames : parameters[i - 1].array; }
@@ -64,6 +69,7 @@ struct TrainingRun {
 struct TrainingOptions {
   float gradients_start_at = 0;
   bool wants_dx = true;
+  DType dy_rounding = DType::f32;
 };
 
 // A forward and a backward pass, with a seeded dy.

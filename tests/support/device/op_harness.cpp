@@ -207,4 +207,36 @@ void expect_repeats(Stream& stream, const OpCases& cases) {
   }
 }
 
+void expect_matches_definition_in_16_bits(Stream& stream, const OpCases& cases) {
+  const auto cpu = kernels::open_stream(Device::cpu(), {});
+  for (const Precision precision : {Precision::bf16, Precision::fp16}) {
+    if (!has_precision(stream, precision)) continue;
+    const DType type = weight_type(precision);
+    for (OpCase c : cases) {
+      SCOPED_TRACE(fmt::format("{} in {}", c.description(), name_of(precision)));
+      c.x.frames = c.x.frames.rounded_to(type);
+      for (Operand& parameter : c.parameters) parameter.array = parameter.array.rounded_to(type);
+      const TrainingRun on_cpu = run_training(*cpu, c, {.dy_rounding = type});
+      c.precision = precision;
+      const double tolerance = c.exact ? 0 : type == DType::bf16 ? 0x1p-6 : 0x1p-9;  // four roundings
+      const auto agrees = [&](const Floats& a, const Floats& b) { return close(a, widen(b), tolerance); };
+
+      const TrainingRun run = run_training(stream, c, {.dy_rounding = type});
+      ASSERT_TRUE(close(run.y, c.reference(reference_call(c, Mode::training)), tolerance)) << "in training";
+      expect_runs_agree(c, run, on_cpu, agrees);
+      const InferenceRunner infer(stream, c, true);
+      const std::vector<Floats> in_batch = infer(c.x);
+      EXPECT_TRUE(close(joined(in_batch), c.reference(reference_call(c, Mode::inference)), tolerance))
+          << "in inference";
+      if (precision == Precision::fp16 || in_batch.empty()) continue;  // the rest does not depend on the type
+
+      const auto last = static_cast<int32_t>(in_batch.size()) - 1;
+      EXPECT_TRUE(agrees(joined(infer(c.x.only(last), last)), in_batch[last])) << "for the last sequence alone";
+      const auto reusing = kernels::open_stream(stream.device(), {});
+      spoil_free_memory(*reusing);
+      expect_runs_agree(c, run_training(*reusing, c, {.dy_rounding = type}), run, same_bits);
+    }
+  }
+}
+
 }  // namespace ds::test

@@ -15,8 +15,14 @@ void expect_refuses_foreign_tensors(Stream& stream, const OpCase& c);
 void expect_ignores_batch_mates(Stream& stream, const OpCases& cases);
 // A second run gives the same bits: in reused memory and, on the CPU, with 2, 3 and 5 threads.
 void expect_repeats(Stream& stream, const OpCases& cases);
+// On a GPU, in bf16 and in fp16, on operands that are rounded to those: outputs match the reference, and gradients the
+// CPU's in fp32, within a few roundings or, for an exact case, exactly. P4 and P5 hold.
+void expect_matches_definition_in_16_bits(Stream& stream, const OpCases& cases);
 
 }  // namespace ds::test
+
+#define DS_NARROW_OP_TESTS(Name, cases) \
+  TEST_P(OnEachGpu, Name##MatchesItsDefinitionIn16Bits) { expect_matches_definition_in_16_bits(stream(), cases); }
 
 #define DS_OP_TESTS(Name, cases)                                                                                       \
   TEST_P(OnEachDevice, Name##MatchesItsDefinition) { expect_matches_definition(stream(), cases); }                     \
