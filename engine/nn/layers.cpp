@@ -27,6 +27,28 @@ Var Linear::operator()(Context& ctx, const Var& x, const Epilogue& then) const {
   return linear(ctx, x, weight_.var(), var_of(bias_), then);
 }
 
+JoinedLinear::JoinedLinear(const Scope& scope, const std::vector<const Linear*>& layers) {
+  const Linear& first = *layers.at(0);
+  std::vector<const Parameter*> weights, biases;
+  for (const Linear* layer : layers) {
+    if (layer->weight_.shape() != first.weight_.shape() || (layer->bias_ == nullptr) != (first.bias_ == nullptr))
+      return;
+    weights.push_back(&layer->weight_);
+    biases.push_back(layer->bias_);
+  }
+  if (first.weight_.shape()[0] % kNarrowUnit != 0) return;
+  weight_ = &scope.join(weights);
+  if (first.bias_ != nullptr) bias_ = &scope.join(biases);
+}
+
+bool JoinedLinear::usable() const {
+  return weight_ != nullptr && weight_->var().defined() && (bias_ == nullptr || bias_->var().defined());
+}
+
+Var JoinedLinear::operator()(Context& ctx, const Var& x, Storage storage) const {
+  return linear(ctx, x, weight_->var(), var_of(bias_), {.storage = storage});
+}
+
 LayerNorm::LayerNorm(const Scope& scope, int64_t width)
     : weight_(scope.weight("weight", {width}, Init::constant(1))),
       bias_(scope.weight("bias", {width}, Init::constant(0))) {}

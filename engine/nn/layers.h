@@ -38,8 +38,25 @@ class Linear {
   Var operator()(Context& ctx, const Var& x, const Epilogue& then = {}) const;
 
  private:
+  friend class JoinedLinear;
+
   const Parameter& weight_;
   const Parameter* bias_;
+};
+
+// Several layers on one input as one product, whose result has theirs side by side. Each keeps its own parameters.
+class JoinedLinear {
+ public:
+  JoinedLinear() = default;
+  // A layer can be in only one.
+  JoinedLinear(const Scope& scope, const std::vector<const Linear*>& layers);
+
+  // False if the layers differ in shape, or their weights do not lie together at present. Call each of them then.
+  bool usable() const;
+  Var operator()(Context& ctx, const Var& x, Storage storage) const;
+
+ private:
+  const Parameter *weight_ = nullptr, *bias_ = nullptr;
 };
 
 class Conv2d {

@@ -19,6 +19,7 @@ MultiHeadAttention::MultiHeadAttention(const Scope& scope, const AttentionSpec& 
     key_.emplace(scope / spec.names.key, spec.width, keys, spec.bias);
     value_.emplace(scope / spec.names.value, spec.width, values, spec.bias);
     if (spec.form == Form::memory) declare_query();
+    if (spec.form == Form::self) joined_ = JoinedLinear(scope, {&*query_, &*key_, &*value_});
   }
   if (spec.form == Form::relative) {
     const Shape of_heads = {heads_, spec.key_width};
@@ -41,8 +42,8 @@ KeysAndValues MultiHeadAttention::project(Context& ctx, const Var& memory) const
 }
 
 Var MultiHeadAttention::operator()(Context& ctx, const Var& x, const Epilogue& then) const {
-  if (packed_) {
-    const Var heads = self_attention(ctx, (*packed_)(ctx, x), options());
+  if (packed_ || joined_.usable()) {
+    const Var heads = self_attention(ctx, packed_ ? (*packed_)(ctx, x) : joined_(ctx, x, Storage::wide), options());
     return (*output_)(ctx, heads, then);
   }
   const Var queries = (*query_)(ctx, x);

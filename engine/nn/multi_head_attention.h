@@ -58,6 +58,7 @@ class MultiHeadAttention {
   int32_t heads_;
   Dropout weight_dropout_;
   std::optional<Linear> packed_, query_, key_, value_, output_;
+  JoinedLinear joined_;  // queries, keys and values
   std::optional<Distances> distances_;
 };
 

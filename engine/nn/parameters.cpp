@@ -1,5 +1,6 @@
 #include "engine/nn/parameters.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "common/error.h"
@@ -59,6 +60,20 @@ Parameter& ParameterStore::declare(std::string name, Shape shape, Parameter::Rol
   return parameters_.emplace_back(std::move(name), std::move(shape), role, std::move(init));
 }
 
+const Parameter& ParameterStore::join(const std::vector<const Parameter*>& parts) {
+  Shape shape = parts.at(0)->shape();
+  std::vector<Parameter*> members;
+  for (const Parameter* part : parts) {
+    if (part->shape() != shape || shape.at(0) % kNarrowUnit != 0) fail("parameter {} cannot be joined", part->name());
+    members.push_back(&*std::ranges::find_if(parameters_, [&](const Parameter& own) { return &own == part; }));
+  }
+  shape[0] *= std::ssize(parts);
+  Parameter& whole = joints_.emplace_back(std::move(shape), std::move(members)).whole;
+  whole.is_linear_ = parts[0]->is_linear_;
+  whole.is_stepwise_ = parts[0]->is_stepwise_;
+  return whole;
+}
+
 int64_t ParameterStore::weight_count() const {
   int64_t count = 0;
   for (const Parameter& parameter : parameters_) {
@@ -73,11 +88,25 @@ void ParameterStore::freeze(const std::function<bool(const Parameter&)>& chosen)
 }
 
 Tensor ParameterStore::lay_out(Stream& stream, const std::function<bool(const Parameter&)>& chosen) {
+  std::map<const Parameter*, Joint*> joint_of;
+  for (Joint& joint : joints_) {
+    if (!std::ranges::all_of(joint.parts, [&](const Parameter* part) { return chosen(*part); })) continue;
+    for (const Parameter* part : joint.parts) joint_of[part] = &joint;
+  }
   int64_t size = 0;
-  for (Parameter& parameter : parameters_) {
-    if (!chosen(parameter)) continue;
+  const auto place = [&](Parameter& parameter) {
     parameter.offset_ = size;
     size += (element_count(padded_shape(parameter.shape())) + kAlignment - 1) / kAlignment * kAlignment;
+  };
+  for (Parameter& parameter : parameters_) {
+    const auto found = joint_of.find(&parameter);
+    if (found == joint_of.end()) {
+      if (chosen(parameter)) place(parameter);
+    } else if (auto& [whole, parts] = *found->second; &parameter == parts[0]) {
+      place(whole);
+      for (int64_t i = 0; i < std::ssize(parts); ++i)
+        parts[i]->offset_ = whole.offset_ + i * element_count(parameter.shape());
+    }
   }
   return Tensor::zeros(stream, {size});
 }
@@ -124,6 +153,33 @@ void ParameterStore::bind(Stream& stream, Parameter& p, const Tensor& value) {
     p.var_ = p.var_.with_narrow_copy(rounded_weights_.slice(p.offset_, padded_shape(p.shape())));
 }
 
+// On a GPU, parts that have memory of their own move into one tensor.
+Tensor ParameterStore::joined_value(Stream& stream, const Joint& joint) {
+  const auto in_flat =
+      std::ranges::count_if(joint.parts, [&](const Parameter* p) { return flat_place_of(*p).defined(); });
+  if (in_flat == std::ssize(joint.parts)) return joint.whole.part_of(weights_);
+  if (in_flat > 0 || !stream.device().is_cuda()) return {};
+  if (joint.whole.var().defined()) return joint.whole.var().value();
+  const Tensor value = Tensor::empty(stream, joint.whole.shape(), joint.parts[0]->var().value().dtype());
+  int64_t first = 0;
+  for (Parameter* part : joint.parts) {
+    const Tensor own = value.slice(first, part->shape());
+    own.copy_from(stream, part->var().value());
+    bind(stream, *part, own);
+    first += own.size();
+  }
+  return value;
+}
+
+void ParameterStore::bind_joints(Stream& stream) {
+  for (Joint& joint : joints_) {
+    const Tensor value = joint.parts[0]->var().defined() ? joined_value(stream, joint) : Tensor();
+    joint.whole.frozen_ = joint.parts[0]->frozen_;
+    joint.whole.var_ = {};
+    if (value.defined()) bind(stream, joint.whole, value);
+  }
+}
+
 // One cache may hold several of a layer's weights.
 void ParameterStore::release_packed_pages() const {
   for (const auto& [parameter, values] : mapped_) {
@@ -147,7 +203,10 @@ void ParameterStore::load(Stream& stream, const Source& source, Precision precis
     bind(stream, parameter, place.defined() ? place : constant_of(stream, parameter, stored));
     stream.wait();  // or a GPU's staging memory would grow to the whole model
   }
+  for (Joint& joint : joints_) joint.whole.var_ = {};
+  bind_joints(stream);
   weights_changed(stream);
+  stream.wait();  // other streams may read the model
 }
 
 void ParameterStore::initialise(Stream& stream, RandomKey seed, Precision precision) {
@@ -162,6 +221,10 @@ void ParameterStore::unload(const Source& source) {
     if (source) parameter.original_ = source(parameter);
     parameter.cache_.reset(nullptr);
     parameter.var_ = {};
+  }
+  for (Joint& joint : joints_) {
+    joint.whole.cache_.reset(nullptr);
+    joint.whole.var_ = {};
   }
   weights_ = rounded_weights_ = gradients_ = statistics_ = {};
   mapped_.clear();
@@ -180,6 +243,7 @@ void ParameterStore::keep_masters(Stream& stream) {
     mapped_.erase(&parameter);
     bind(stream, parameter, parameter.part_of(weights_));
   }
+  bind_joints(stream);
   weights_changed(stream);
 }
 
@@ -189,6 +253,7 @@ void ParameterStore::enable_gradients(Stream& stream) {
   keep_masters(stream);
   gradients_ = Tensor::zeros(stream, weights_.shape());
   for (Parameter& parameter : parameters_) bind(stream, parameter, parameter.var().value());
+  bind_joints(stream);
 }
 
 void ParameterStore::overwrite(Stream& stream, const Source& source) {
@@ -207,6 +272,7 @@ void ParameterStore::weights_changed(Stream& stream) {
 
 void ParameterStore::drop_packed_weights() {
   for (Parameter& parameter : parameters_) parameter.cache_.clear_unless_frozen();
+  for (Joint& joint : joints_) joint.whole.cache_.clear_unless_frozen();
 }
 
 size_t ParameterStore::mapped_bytes() const {

@@ -89,6 +89,10 @@ class ParameterStore {
   ParameterStore& operator=(const ParameterStore&) = delete;
 
   Parameter& declare(std::string name, Shape shape, Parameter::Role role, Init init);
+  // Asks for weights of one shape to lie one after another, and returns them as one, with all their rows. It is not
+  // among all(). Its var() is undefined whenever they cannot: if only some are trained, or a CPU reads them from a
+  // file.
+  const Parameter& join(const std::vector<const Parameter*>& parts);
   // In the order of declaration.
   const std::deque<Parameter>& all() const { return parameters_; }
   int64_t weight_count() const;
@@ -128,15 +132,26 @@ class ParameterStore {
   void require_files_unchanged() const;
 
  private:
+  struct Joint {
+    Joint(Shape shape, std::vector<Parameter*> members)
+        : whole("", std::move(shape), Parameter::Role::weight, {}), parts(std::move(members)) {}
+
+    Parameter whole;
+    std::vector<Parameter*> parts;
+  };
+
   Tensor lay_out(Stream& stream, const std::function<bool(const Parameter&)>& chosen);
   // Undefined for a weight that has memory of its own.
   Tensor flat_place_of(const Parameter& parameter) const;
   Tensor constant_of(Stream& stream, Parameter& parameter, const StoredTensor& stored);
   void allocate_rounded_weights(Stream& stream);
   void bind(Stream& stream, Parameter& parameter, const Tensor& value);
+  Tensor joined_value(Stream& stream, const Joint& joint);
+  void bind_joints(Stream& stream);
   void release_packed_pages() const;
 
   std::deque<Parameter> parameters_;
+  std::deque<Joint> joints_;
   Precision precision_ = Precision::fp32;
   bool is_large_ = false;
   Tensor weights_, rounded_weights_, gradients_, statistics_;
@@ -168,6 +183,7 @@ class Scope {
   const Parameter& weight(const std::string& name, Shape shape, Init init) const;
   // One that only linear() will read.
   const Parameter& linear_weight(const std::string& name, Shape shape, Init init) const;
+  const Parameter& join(const std::vector<const Parameter*>& parts) const { return store_->join(parts); }
   const Parameter& statistic(const std::string& name, Shape shape, Init init) const;
 
  private:
