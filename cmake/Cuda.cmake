@@ -20,16 +20,17 @@ if(NOT DS_CUDNN_INCLUDE_DIR)
   return()
 endif()
 
-# The everyday build compiles for the oldest supported GPU and keeps its PTX, which the driver of any later one compiles
-# on first use. Our kernels use nothing newer, and cuDNN and cuBLAS bring their own code for each chip.
-if(DS_CUDA_ALL_ARCHITECTURES)
-  set(CMAKE_CUDA_ARCHITECTURES 75)
-  # All from that one PTX, so that the sources are parsed and optimised once.
-  foreach(chip 80 86 89 90 100)
-    add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--generate-code=arch=compute_75$<COMMA>code=sm_${chip}>")
+# The sources are compiled twice: for Turing, and for Ampere, which adds the instructions of our fast kernels. Ampere's
+# machine code also runs on sm_86 and sm_89. That of later chips is made from its PTX, here or by the driver.
+if(DS_CUDA_ALL_ARCHITECTURES OR (NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS}))
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80)
+  set(later_chips 90)
+  if(DS_CUDA_ALL_ARCHITECTURES)
+    list(APPEND later_chips 100)
+  endif()
+  foreach(chip ${later_chips})
+    add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--generate-code=arch=compute_80$<COMMA>code=sm_${chip}>")
   endforeach()
-elseif(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES 75 CACHE STRING "GPU architectures to compile for")
 endif()
 
 if(NOT CMAKE_CUDA_COMPILER)
@@ -64,5 +65,5 @@ else()
   message(WARNING "nccl.h was not found: a run will be limited to one GPU. Install NCCL 2, or set NCCL_ROOT.")
 endif()
 
-# Six architectures' machine code would otherwise be most of each program.
+# Several architectures' machine code would otherwise be most of each program.
 add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all>)

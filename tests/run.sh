@@ -52,6 +52,8 @@ status=0
 ctest --preset release --parallel "$jobs" --timeout 600 --no-tests=error "$@" || status=$?
 
 if in_ci; then
+  step "Checking the machine code for GPUs"
+  tests/machine_code.sh || status=$?
   step "Running ranks, the library and the server under ThreadSanitizer, in a build without CUDA or MPI"
   tests/thread_sanitizer.sh "$jobs" || status=$?
   step "Fuzzing the parsers"

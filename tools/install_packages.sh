@@ -21,7 +21,7 @@ libraries=(libfmt-dev libeigen3-dev nlohmann-json3-dev libyaml-cpp-dev libcli11-
 build=(g++ cmake ninja-build pkg-config dpkg-dev file libopenmpi-dev "${libraries[@]}")
 arm=(g++-aarch64-linux-gnu qemu-user cmake ninja-build pkg-config)
 kit=(patchelf python3 xz-utils)
-tests=(ccache libboost-context-dev sctk openmpi-bin iproute2 chromium-driver irstlm ffmpeg)
+tests=(ccache libboost-context-dev sctk openmpi-bin iproute2 chromium-driver irstlm ffmpeg python3-venv)
 fuzz=(clang libclang-rt-dev)
 lint=(git clang-format clang-tidy-22 shellcheck python3 python3-venv)
 

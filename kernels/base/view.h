@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <type_traits>
 
@@ -21,7 +22,11 @@ struct View {
   // False for an optional argument that was left out.
   bool given() const { return cols != 0; }
 
-  operator View<const void>() const requires(!std::is_const_v<Void>) { return {data, dtype, rows, cols, scales}; }
+  // An Out can be read.
+  template <std::same_as<const void> Const>
+  operator View<Const>() const {
+    return {data, dtype, rows, cols, scales};
+  }
 
   template <class T>
   auto* as() const {

@@ -16,8 +16,9 @@ __global__ void apply_epilogue(int64_t rows, int64_t cols, Activation activation
   const Pack<N> shift = bias ? bias.load<N>(column) : Pack<N>{};
   for (const int64_t row : row_stride(rows)) {
     const int64_t i = row * cols + column;
+    const RowDropout::Mask mask = dropout.mask_at(row, column);
     const Pack<N> sum = x.load<N>(i) + shift;
-    Pack<N> value = dropout(activated(activation, sum), row, column);
+    Pack<N> value = dropout(activated(activation, sum), mask);
     if (residual) value = residual.load<N>(i) + value;
     if (u) u.store(i, sum);
     y.store(i, value);
@@ -34,7 +35,8 @@ __global__ void epilogue_gradient(int64_t rows, int64_t du_cols, Activation acti
     Pack<N> gradient{};
     if (column < cols) {
       const int64_t i = row * cols + column;
-      gradient = dropout(dy.load<N>(i), row, column);
+      const RowDropout::Mask mask = dropout.mask_at(row, column);
+      gradient = dropout(dy.load<N>(i), mask);
       if (activation != Activation::none) gradient = times_slope(activation, u.load<N>(i), gradient);
     }
     du.store(row * du_cols + column, gradient);

@@ -13,13 +13,23 @@ struct RowDropout {
   const RowPlace* places;  // null if all is kept
   const uint64_t* keys;
 
-  template <int N>
-  __device__ Pack<N> operator()(const Pack<N>& values, int64_t row, int64_t column) const {
-    if (places == nullptr) return values * factor;
+  struct Mask {
+    uint64_t key;
+    uint32_t first;  // position
+  };
+
+  // Apart from its use, so that a kernel can ask for it along with its operands.
+  __device__ Mask mask_at(int64_t row, int64_t column) const {
+    if (places == nullptr) return {};
     const RowPlace place = places[row];
-    const uint64_t key = keys[place.sequence];
-    const uint32_t first = static_cast<uint32_t>(place.frame) * width + static_cast<uint32_t>(column);
-    return pack_of<N>([&](int k) { return dropout_keeps(key, first + k, threshold) ? values[k] * factor : 0.0F; });
+    return {keys[place.sequence], static_cast<uint32_t>(place.frame) * width + static_cast<uint32_t>(column)};
+  }
+
+  template <int N>
+  __device__ Pack<N> operator()(const Pack<N>& values, Mask mask) const {
+    if (places == nullptr) return values * factor;
+    return pack_of<N>(
+        [&](int k) { return dropout_keeps(mask.key, mask.first + k, threshold) ? values[k] * factor : 0.0F; });
   }
 };
 

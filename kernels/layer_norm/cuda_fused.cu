@@ -58,12 +58,10 @@ __global__ __launch_bounds__(kMostRowThreads) void add_and_normalize(NormRows n,
   RowMeans means(n.per_column);
   for (const int64_t row : row_stride(n.rows)) {
     const int64_t i = row * n.cols + column;
-    RowPart value{};
-    if (inside) {
-      if (residual) value = residual.load<kNarrowUnit>(i);
-      value = value + n.dropout(x.load<kNarrowUnit>(i), row, column);
-      if (s) s.store(i, value);
-    }
+    const FetchedUnit of_x = x.fetch(i, inside), of_residual = residual.fetch(i, inside && residual);
+    const RowDropout::Mask mask = n.dropout.mask_at(row, column);
+    RowPart value = of_residual.widened() + n.dropout(of_x.widened(), mask);
+    if (inside && s) s.store(i, value);
     const float mean = means.of<1>({value})[0];
     if (inside) value = pack_of<kNarrowUnit>([&](int k) { return value[k] - mean; });
     const float inverse_deviation = rsqrtf(means.of<1>({value * value})[0] + kLayerNormEpsilon);
@@ -82,24 +80,27 @@ __global__ __launch_bounds__(kMostRowThreads) void add_and_normalize_gradient(
     FloatsOut ds, FloatsOut dx, SlabTotals totals) {
   const int64_t column = own_column<kNarrowUnit>();
   const bool inside = column < n.cols;
-  const RowPart weight = inside ? n.weight.load<kNarrowUnit>(column) : RowPart{};
+  const RowPart weight = n.weight.fetch(column, inside).widened();
   RowPart dweight{}, dbias{}, dx_sums{};
   RowMeans means(n.per_column);
   for (const int64_t row : row_stride(n.rows)) {
     const int64_t i = row * n.cols + column;
-    const RowPart before = inside && adds_to_ds ? ds.load<kNarrowUnit>(i) : RowPart{};
-    const RowPart unit = inside ? normalized.load<kNarrowUnit>(i) : RowPart{};
-    RowPart g = inside ? dy.load<kNarrowUnit>(i) : RowPart{};
+    const FetchedUnit before = ds.fetch(i, inside && adds_to_ds), of_normalized = normalized.fetch(i, inside),
+                      of_dy = dy.fetch(i, inside);
+    const float inverse_deviation = inverse_deviations[row];
+    const RowDropout::Mask mask = n.dropout.mask_at(row, column);
+    const RowPart unit = of_normalized.widened();
+    RowPart g = of_dy.widened();
     dweight = dweight + g * unit;
     dbias = dbias + g;
     g = g * weight;
     const Pack<2> mean = means.of<2>({g, g * unit});
     if (!inside) continue;
-    const float inverse_deviation = inverse_deviations[row];
-    g = before + pack_of<kNarrowUnit>([&](int k) { return (g[k] - mean[0] - unit[k] * mean[1]) * inverse_deviation; });
+    g = before.widened() +
+        pack_of<kNarrowUnit>([&](int k) { return (g[k] - mean[0] - unit[k] * mean[1]) * inverse_deviation; });
     if (ds) ds.store(i, g);
     if (!dx) continue;
-    g = n.dropout(g, row, column);
+    g = n.dropout(g, mask);
     dx.store(i, g);
     dx_sums = dx_sums + g;
   }

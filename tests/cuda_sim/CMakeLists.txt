@@ -96,6 +96,9 @@ if(DS_WITH_NCCL)
 endif()
 ds_simulator_test(steady_step sim_tests "SteadyStep.*" DS_SIM_STREAMS=awaited-only)
 
+target_sources(sim_checked_tests PRIVATE engine/dry_run_test.cpp)
+ds_simulator_test(dry_run sim_checked_tests "DryRun.*")
+
 target_sources(sim_tests PRIVATE engine/library_test.cpp)
 target_link_libraries(sim_tests PRIVATE ds_capi_objects ds_program_support)
 ds_simulator_test(library sim_tests "EmbeddedLibrary.*")

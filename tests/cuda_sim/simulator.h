@@ -4,6 +4,8 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <string>
 
 namespace ds::sim {
 
@@ -48,5 +50,26 @@ struct Counters {
 };
 
 Counters counters();
+
+struct Traffic {
+  int64_t calls = 0;
+  int64_t bytes = 0;  // of device memory, read and written. What one call reads twice counts once
+};
+
+// While one exists, work is counted and not done, so that a model of any size fits. Results mean nothing, and a stream
+// must not outlive it. It needs the build with the access checker. docs/simulator.md says how bytes are counted.
+class DryRun {
+ public:
+  DryRun();
+  DryRun(const DryRun&) = delete;
+  DryRun& operator=(const DryRun&) = delete;
+  ~DryRun();
+
+  // By the name of the kernel or the call, for the work that has run since this was last asked.
+  std::map<std::string, Traffic> take();
+
+ private:
+  std::map<std::string, Traffic> traffic_;
+};
 
 }  // namespace ds::sim

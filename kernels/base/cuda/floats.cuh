@@ -80,6 +80,19 @@ __device__ uint4 round_unit(const Pack<kNarrowUnit>& p) {
           round_pair<kType>(p[6], p[7])};
 }
 
+// A unit as it lies in memory. A kernel that fetches all its operands before it widens any waits for memory only once.
+struct FetchedUnit {
+  uint4 first, second;  // the second is for f32
+  DType dtype;
+
+  __device__ Pack<kNarrowUnit> widened() const {
+    if (dtype == DType::bf16) return widen_unit<DType::bf16>(first);
+    if (dtype == DType::f16) return widen_unit<DType::f16>(first);
+    const uint32_t words[] = {first.x, first.y, first.z, first.w, second.x, second.y, second.z, second.w};
+    return pack_of<kNarrowUnit>([&](int k) { return __int_as_float(static_cast<int>(words[k])); });
+  }
+};
+
 // Indices count elements. That of a whole unit must be aligned to 16 bytes.
 template <class Void>
 struct AnyFloats {
@@ -96,6 +109,15 @@ struct AnyFloats {
   // False for an optional argument that was left out.
   __host__ __device__ explicit operator bool() const { return data != nullptr; }
 
+  // Zeros unless it is `wanted`.
+  __device__ FetchedUnit fetch(int64_t i, bool wanted = true) const {
+    FetchedUnit unit{.dtype = dtype};
+    const int64_t halves = dtype == DType::f32 ? 2 * i : i;
+    if (wanted) unit.first = *at<uint16_t, uint4>(halves);
+    if (wanted && dtype == DType::f32) unit.second = *at<uint16_t, uint4>(halves + kNarrowUnit);
+    return unit;
+  }
+
   template <int N>
   __device__ Pack<N> load(int64_t i) const {
     if constexpr (N == 1) {
@@ -104,12 +126,7 @@ struct AnyFloats {
       return {{(dtype == DType::bf16 ? widen_pair<DType::bf16>(bits) : widen_pair<DType::f16>(bits)).x}};
     } else {
       static_assert(N == kNarrowUnit);
-      if (dtype == DType::f32) {
-        const float4 a = *at<float, float4>(i), b = *at<float, float4>(i + 4);
-        return {{a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w}};
-      }
-      const uint4 bits = *at<uint16_t, uint4>(i);
-      return dtype == DType::bf16 ? widen_unit<DType::bf16>(bits) : widen_unit<DType::f16>(bits);
+      return fetch(i).widened();
     }
   }
 
@@ -126,7 +143,8 @@ struct AnyFloats {
       *at<float, float4>(i) = float4{p[0], p[1], p[2], p[3]};
       *at<float, float4>(i + 4) = float4{p[4], p[5], p[6], p[7]};
     } else {
-      *at<uint16_t, uint4>(i) = dtype == DType::bf16 ? round_unit<DType::bf16>(p) : round_unit<DType::f16>(p);
+      const uint4 bits = dtype == DType::bf16 ? round_unit<DType::bf16>(p) : round_unit<DType::f16>(p);
+      *at<uint16_t, uint4>(i) = bits;
     }
   }
 

@@ -70,7 +70,8 @@ cublasStatus_t enqueue_gemm(LibraryCall& call, const Gemm& gemm, Range workspace
   call.reads("A", a.range(), alignment);
   call.reads("B", b.range(), alignment);
   if (gemm.bias != nullptr) call.reads("the bias", {gemm.bias, gemm.m * bytes_of(c.type)}, alignment);
-  call.writes("C", c.range(), alignment);
+  call.host_scalar("beta", gemm.beta) == 0 ? call.writes("C", c.range(), alignment)
+                                           : call.updates("C", c.range(), alignment);
   call.scratches("the workspace", workspace);
   call.enqueue([gemm, alpha = call.host_scalar("alpha", gemm.alpha), beta = call.host_scalar("beta", gemm.beta)] {
     compute(gemm, alpha, beta);

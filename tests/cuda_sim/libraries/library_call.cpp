@@ -6,6 +6,7 @@
 
 #include "common/random.h"
 #include "tests/cuda_sim/machine/driver_waits.h"
+#include "tests/cuda_sim/machine/dry_run.h"
 
 namespace ds::sim {
 namespace {
@@ -29,14 +30,21 @@ void LibraryCall::require(const char* name, bool holds, std::string_view rule) {
 
 void LibraryCall::reads(const char* argument, Range range, size_t alignment) {
   add({argument, range, false}, alignment);
+  bytes_moved_ += range.bytes;
 }
 
 void LibraryCall::writes(const char* argument, Range range, size_t alignment) {
   add({argument, range, true}, alignment);
+  bytes_moved_ += range.bytes;
+}
+
+void LibraryCall::updates(const char* argument, Range range, size_t alignment) {
+  writes(argument, range, alignment);
+  bytes_moved_ += range.bytes;
 }
 
 void LibraryCall::scratches(const char* argument, Range range) {
-  writes(argument, range, 16);
+  add({argument, range, true}, 16);
   scratch_ = {range.data, std::min(range.bytes, kPoisonedBytes)};
 }
 
@@ -59,7 +67,8 @@ float LibraryCall::host_scalar(const char* argument, const void* value) const {
 
 void LibraryCall::enqueue(std::function<void()> run) {
   ++tally().library_calls;
-  Work work{name_, {}, [run = std::move(run), scratch = scratch_] {
+  Work work{name_, {}, [run = std::move(run), scratch = scratch_, name = name_, bytes = bytes_moved_] {
+              if (dry_run::is_on()) return dry_run::count(name, bytes);
               run();
               if (scratch.bytes != 0) std::memset(const_cast<void*>(scratch.data), kPoison, scratch.bytes);
             }};

@@ -27,6 +27,7 @@ class LibraryCall {
   // Each buffer must be memory of the handle's device, and one that is written must overlap no other.
   void reads(const char* argument, Range range, size_t alignment = sizeof(float));
   void writes(const char* argument, Range range, size_t alignment = sizeof(float));
+  void updates(const char* argument, Range range, size_t alignment = sizeof(float));
   // Its start is left holding NaN.
   void scratches(const char* argument, Range range);
   // alpha or beta.
@@ -48,6 +49,7 @@ class LibraryCall {
   const Handle* handle_;
   std::vector<Use> uses_;
   Range scratch_;
+  size_t bytes_moved_ = 0;
 };
 
 // A multiple of 16 from 16 to 4,096 that follows no pattern in `key`.

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <unordered_map>
 
+#include "tests/cuda_sim/machine/dry_run.h"
 #include "tests/cuda_sim/machine/grid.h"
 #include "tests/cuda_sim/machine/machine.h"
 
@@ -171,6 +172,8 @@ void access(const void* address, size_t bytes, size_t alignment, bool write, con
   State& s = state();
   if (s.stack.holds(address) || Range{&position, sizeof position}.holds(address)) return;
   if (!write && (s.memory.arguments.holds(address) || s.memory.image.holds(address))) return;
+
+  if (dry_run::is_on()) return dry_run::note_access({address, bytes}, write);
 
   const Event event{address, write, code};
   const Range range{address, bytes};

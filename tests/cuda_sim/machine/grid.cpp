@@ -11,6 +11,7 @@
 
 #include "common/random.h"
 #include "tests/cuda_sim/machine/checker.h"
+#include "tests/cuda_sim/machine/dry_run.h"
 #include "tests/cuda_sim/machine/fiber.h"
 #include "tests/cuda_sim/machine/machine.h"
 #include "tests/cuda_sim/machine/module.h"
@@ -74,7 +75,11 @@ class Scheduler {
     position.block_size = grid_.threads;
     position.grid_size = grid_.blocks;
     checker::begin_launch({grid_.closure, module_.image, module_.static_shared, dynamic_shared_.range()});
-    std::vector<uint64_t> blocks(uint64_t{grid_.blocks.x} * grid_.blocks.y * grid_.blocks.z);
+    const uint64_t count = uint64_t{grid_.blocks.x} * grid_.blocks.y * grid_.blocks.z;
+    if (dry_run::is_on())
+      return dry_run::count_kernel(grid_.closure, count,
+                                   [&](uint64_t block) { run_block(index_in(grid_.blocks, block)); });
+    std::vector<uint64_t> blocks(count);
     std::iota(blocks.begin(), blocks.end(), 0);
     random_.shuffle(blocks);
     for (const uint64_t block : blocks) run_block(index_in(grid_.blocks, block));

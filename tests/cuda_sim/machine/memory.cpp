@@ -10,6 +10,7 @@
 #include <deque>
 #include <map>
 
+#include "tests/cuda_sim/machine/dry_run.h"
 #include "tests/cuda_sim/machine/machine.h"
 #include "tests/cuda_sim/machine/sanitizer.h"
 
@@ -86,6 +87,7 @@ Memory& memory() { return immortal<Memory>(); }
 
 // Private copies of one poisoned file, so that pages which nothing touches cost nothing.
 void map_poison(char* pages, size_t bytes, int protection) {
+  if (dry_run::is_on()) return;  // which leaves zeros
   for (size_t done = 0; done < bytes; done += kPoisonFileBytes) {
     if (mmap(pages + done, std::min(bytes - done, kPoisonFileBytes), protection,
              MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, memory().poison_file, 0) == MAP_FAILED) {
@@ -137,6 +139,7 @@ const Allocation* make_accessible(const void* address) {
 
 // A loop of its own, because AddressSanitizer would object to memcmp on a red zone.
 void check_red_zones(const Allocation& allocation, std::string_view culprit) {
+  if (dry_run::is_on()) return;
   for (const Range zone : allocation.red_zones()) {
     const auto* bytes = static_cast<const unsigned char*>(zone.data);
     for (size_t i = 0; i < zone.bytes; ++i) {
@@ -164,7 +167,7 @@ void on_page_fault(int signal, siginfo_t* info, void* /*context*/) {
 void* allocate_device(int device, size_t bytes) {
   Memory& all = memory();
   DeviceMemory& own = all.devices[device];
-  if (bytes > kDeviceBytes - own.in_use) return nullptr;
+  if (!dry_run::is_on() && bytes > kDeviceBytes - own.in_use) return nullptr;
   const size_t page_bytes = round_up(kRedZone + bytes, all.page);
   if (own.next_offset + page_bytes + 2 * all.page > kAddressSpace) fault("device {} has used up its addresses", device);
   char* pages = all.base + device * kAddressSpace + own.next_offset + all.page;
@@ -202,7 +205,8 @@ void release_freed(int device, uint64_t oldest_pending_serial) {
 }
 
 void* allocate_pinned(size_t bytes) {
-  void* data = bytes > kDeviceBytes ? MAP_FAILED : mmap(nullptr, bytes, PROT_NONE, Memory::kMapFlags, -1, 0);
+  void* data =
+      bytes > kDeviceBytes ? MAP_FAILED : mmap(nullptr, bytes, PROT_READ | PROT_WRITE, Memory::kMapFlags, -1, 0);
   if (data == MAP_FAILED) return nullptr;
   map_poison(static_cast<char*>(data), bytes, PROT_READ | PROT_WRITE);
   memory().pinned.emplace(data, bytes);

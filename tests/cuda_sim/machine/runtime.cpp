@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tests/cuda_sim/machine/driver_waits.h"
+#include "tests/cuda_sim/machine/dry_run.h"
 #include "tests/cuda_sim/machine/grid.h"
 #include "tests/cuda_sim/machine/module.h"
 #include "tests/cuda_sim/machine/streams.h"
@@ -195,7 +196,8 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
                 if (pinned && !is_pinned(destination) && !is_pinned(source)) {
                   fault("pinned memory was freed before the copy that uses it had run");
                 }
-                std::memcpy(to, from, bytes);
+                const char* name = within_device ? "copy" : kind == cudaMemcpyHostToDevice ? "upload" : "download";
+                if (dry_run::count_copy(name, bytes, within_device ? 2 : 1)) std::memcpy(to, from, bytes);
                 tally().bytes_copied += static_cast<int64_t>(bytes);
               }});
   return cudaSuccess;
@@ -206,7 +208,9 @@ cudaError_t cudaMemsetAsync(void* data, int value, size_t bytes, cudaStream_t st
   Queue& queue = local_queue_of(stream, "cudaMemsetAsync");
   if (bytes == 0) return cudaSuccess;
   require_on_device("the destination of cudaMemsetAsync", {data, bytes}, queue.device());
-  queue.push({"cudaMemsetAsync", {data}, [=] { std::memset(data, value, bytes); }});
+  queue.push({"cudaMemsetAsync", {data}, [=] {
+                if (dry_run::count_copy("zero", bytes, 1)) std::memset(data, value, bytes);
+              }});
   return cudaSuccess;
 }
 

@@ -51,6 +51,27 @@ DS_OP_TESTS(Linear, linear_cases())
 DS_OP_TESTS(LargeLinear, (OpCases{linear_case({600, 1, 530}, 800, 29, false),
                                   linear_case(random_lengths(kKey, 33, 18), 1313, 531, true)}))
 
+// Each input's gradient sums over the outputs, so those are few enough to keep it exact in 8 bits.
+OpCase exact_linear_case(const Lengths& lengths, int64_t inputs, int64_t outputs, Storage of_x, Storage of_y) {
+  OpCase c = linear_case(lengths, inputs, outputs, true);
+  c.x.frames = small_integers(kKey, c.x.frames.shape, 2);
+  for (Operand& parameter : c.parameters)
+    parameter.array = small_integers(kKey / parameter.name, parameter.array.shape, 2);
+  c.run = [=](const OpCall& a) { return linear(a.ctx, a.x, a.parameters[0], a.parameters[1], {.storage = of_y}); };
+  c.x_storage = of_x;
+  c.exact = true;
+  return c;
+}
+
+// The last three need padding. cuBLASLt may have no kernel for the one of a single row.
+DS_NARROW_OP_TESTS(Linear, (OpCases{exact_linear_case(tile_edge_lengths(), 24, 40, Storage::narrow, Storage::narrow),
+                                    exact_linear_case({9, 4}, 16, 8, Storage::wide, Storage::both),
+                                    exact_linear_case({1}, 8, 16, Storage::narrow, Storage::narrow),
+                                    exact_linear_case({0}, 8, 16, Storage::narrow, Storage::narrow),
+                                    exact_linear_case({65, 1}, 16, 29, Storage::narrow, Storage::wide),
+                                    exact_linear_case({7}, 19, 16, Storage::narrow, Storage::narrow),
+                                    exact_linear_case({3, 2}, 5, 3, Storage::narrow, Storage::narrow)}))
+
 OpCase lookahead_case(const Lengths& lengths, int64_t width, int64_t context) {
   const auto reference = [=](const ReferenceCall& a) {
     Doubles y(a.x.size());

@@ -10,18 +10,26 @@ namespace {
 
 constexpr RandomKey kSpecimenKey(21);
 
-std::vector<Specimen> specimens_of(const std::string& architecture) {
-  const auto variants = nlohmann::ordered_json::parse(read_file(fixture("tiny/" + architecture + ".json")));
+std::vector<Specimen> specimens_of(const std::string& architecture, const std::string& folder = "tiny/") {
+  const auto variants = nlohmann::ordered_json::parse(read_file(fixture(folder + architecture + ".json")));
   std::vector<Specimen> specimens;
   for (const auto& [variant, settings] : variants.items())
     specimens.push_back({architecture, variant, settings.get<Settings>(), specimens.empty()});
   return specimens;
 }
 
+void for_each_in(const std::string& folder, const std::function<void(const Specimen&)>& body) {
+  for (const std::string& architecture : architecture_names()) {
+    for (const Specimen& specimen : specimens_of(architecture, folder)) {
+      SCOPED_TRACE(architecture + " " + specimen.variant);
+      body(specimen);
+    }
+  }
+}
+
 }  // namespace
 
-std::unique_ptr<Model> Specimen::make_model(Stream& stream, const std::function<bool(const Parameter&)>& frozen,
-                                            Precision precision) const {
+std::unique_ptr<Model> Specimen::declare_model() const {
   const std::unique_ptr<Architecture> made = make_architecture(architecture);
   data::FeatureOptions features{.front_end = &data::kLogMel, .sample_rate = 8000, .mel_bands = 8};
   OptionList list;
@@ -32,20 +40,20 @@ std::unique_ptr<Model> Specimen::make_model(Stream& stream, const std::function<
   std::optional<data::Labels> labels;
   const std::string_view alphabet = "ABCDEFGHIJKLM NOPQRSTUVWXYZ'";
   if (made->job() == Job::recognition) labels = data::Labels::from_texts({&alphabet, 1}, made->label_scheme());
-  auto model = std::make_unique<Model>(*made, features, labels);
+  return std::make_unique<Model>(*made, features, labels);
+}
+
+std::unique_ptr<Model> Specimen::make_model(Stream& stream, const std::function<bool(const Parameter&)>& frozen,
+                                            Precision precision) const {
+  auto model = declare_model();
   if (frozen) model->parameters().freeze(frozen);
   model->parameters().initialise(stream, kSpecimenKey, precision);
   return model;
 }
 
-void for_each_specimen(const std::function<void(const Specimen&)>& body) {
-  for (const std::string& architecture : architecture_names()) {
-    for (const Specimen& specimen : specimens_of(architecture)) {
-      SCOPED_TRACE(architecture + " " + specimen.variant);
-      body(specimen);
-    }
-  }
-}
+void for_each_specimen(const std::function<void(const Specimen&)>& body) { for_each_in("tiny/", body); }
+
+void for_each_aligned_specimen(const std::function<void(const Specimen&)>& body) { for_each_in("tiny/aligned/", body); }
 
 Specimen first_specimen(const std::string& architecture) { return specimens_of(architecture).front(); }
 

@@ -17,6 +17,8 @@ struct Specimen {
   Settings settings;  // of the architecture, and of the features if 8 mel bands at 8 kHz do not suit it
   bool first = true;  // of its architecture
 
+  // Its tensors are not loaded.
+  std::unique_ptr<Model> declare_model() const;
   // A recogniser has an alphabet of 28 characters. The weights are the same on every call.
   std::unique_ptr<Model> make_model(Stream& stream, const std::function<bool(const Parameter&)>& frozen = nullptr,
                                     Precision precision = Precision::fp32) const;
@@ -24,6 +26,8 @@ struct Specimen {
 
 // Runs `body` under a trace that names the specimen.
 void for_each_specimen(const std::function<void(const Specimen&)>& body);
+// The same for those of tests/fixtures/tiny/aligned, whose widths suit a GPU's fast kernels.
+void for_each_aligned_specimen(const std::function<void(const Specimen&)>& body);
 Specimen first_specimen(const std::string& architecture);
 
 // The last that a network computes for each output frame.
