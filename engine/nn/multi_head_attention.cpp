@@ -3,6 +3,13 @@
 #include <utility>
 
 namespace ds {
+namespace {
+
+Var narrow_projection(Context& ctx, const Linear& layer, const Var& x) {
+  return layer(ctx, x, {.storage = Storage::narrow});
+}
+
+}  // namespace
 
 MultiHeadAttention::MultiHeadAttention(const Scope& scope, const AttentionSpec& spec, Dropout weight_dropout)
     : heads_(spec.heads), weight_dropout_(std::move(weight_dropout)) {
@@ -19,7 +26,8 @@ MultiHeadAttention::MultiHeadAttention(const Scope& scope, const AttentionSpec& 
     key_.emplace(scope / spec.names.key, spec.width, keys, spec.bias);
     value_.emplace(scope / spec.names.value, spec.width, values, spec.bias);
     if (spec.form == Form::memory) declare_query();
-    if (spec.form == Form::self) joined_ = JoinedLinear(scope, {&*query_, &*key_, &*value_});
+    joined_ = spec.form == Form::memory ? JoinedLinear(scope, {&*key_, &*value_})
+                                        : JoinedLinear(scope, {&*query_, &*key_, &*value_});
   }
   if (spec.form == Form::relative) {
     const Shape of_heads = {heads_, spec.key_width};
@@ -38,37 +46,47 @@ AttentionOptions MultiHeadAttention::options(Sees sees) const {
 }
 
 KeysAndValues MultiHeadAttention::project(Context& ctx, const Var& memory) const {
-  return {key_.value()(ctx, memory), value_.value()(ctx, memory)};
+  return {narrow_projection(ctx, key_.value(), memory), narrow_projection(ctx, value_.value(), memory)};
 }
 
-Var MultiHeadAttention::operator()(Context& ctx, const Var& x, const Epilogue& then) const {
-  if (packed_ || joined_.usable()) {
-    const Var heads = self_attention(ctx, packed_ ? (*packed_)(ctx, x) : joined_(ctx, x, Storage::wide), options());
-    return (*output_)(ctx, heads, then);
-  }
-  const Var queries = (*query_)(ctx, x);
+std::vector<Var> MultiHeadAttention::project_all(Context& ctx, const Var& x) const {
+  if (packed_) return {narrow_projection(ctx, *packed_, x)};
+  if (joined_.usable()) return {joined_(ctx, x, Storage::narrow)};
+  const Var queries = narrow_projection(ctx, *query_, x);
   const auto [keys, values] = project(ctx, x);
-  return (*output_)(ctx, attention(ctx, queries, keys, values, options()), then);
+  return {queries, keys, values};
+}
+
+Var MultiHeadAttention::operator()(Context& ctx, const Var& x, const Epilogue& then, Sees sees) const {
+  const auto heads = [&](const std::vector<Var>& qkv) {
+    return qkv.size() == 1 ? self_attention(ctx, qkv[0], options(sees))
+                           : attention(ctx, qkv[0], qkv[1], qkv[2], options(sees));
+  };
+  return (*output_)(ctx, heads(project_all(ctx, x)), then);
 }
 
 Var MultiHeadAttention::with_distances(Context& ctx, const Var& x, const Var& codes, const Epilogue& then) const {
   const Distances& distances = distances_.value();
-  const Var queries = (*query_)(ctx, x);
-  const auto [keys, values] = project(ctx, x);
-  const Var r = distances.key(ctx, codes);
-  const Var q = add_bias(ctx, queries, distances.content_bias.var());
-  const Var p = add_bias(ctx, queries, distances.distance_bias.var());
-  return (*output_)(ctx, relative_attention(ctx, q, keys, values, p, r, options()), then);
+  const std::vector<Var> qkv = project_all(ctx, x);
+  const DistanceTerms terms{narrow_projection(ctx, distances.key, codes), distances.content_bias.var(),
+                            distances.distance_bias.var()};
+  return (*output_)(ctx, relative_attention(ctx, qkv, terms, options()), then);
 }
 
-Var MultiHeadAttention::over(Context& ctx, const Var& x, const KeysAndValues& memory, Sees sees,
-                             const Epilogue& then) const {
-  return (*output_)(ctx, attention(ctx, query_.value()(ctx, x), memory.keys, memory.values, options(sees)), then);
+Var MultiHeadAttention::across(Context& ctx, const Var& x, const Var& memory, const Epilogue& then) const {
+  if (!joined_.usable()) return over(ctx, x, project(ctx, memory), then);
+  const Var kv = joined_(ctx, memory, Storage::narrow);
+  return (*output_)(ctx, attention(ctx, narrow_projection(ctx, query_.value(), x), kv, options()), then);
+}
+
+Var MultiHeadAttention::over(Context& ctx, const Var& x, const KeysAndValues& memory, const Epilogue& then) const {
+  const Var queries = narrow_projection(ctx, query_.value(), x);
+  return (*output_)(ctx, attention(ctx, queries, memory.keys, memory.values, options()), then);
 }
 
 Var MultiHeadAttention::step(Context& ctx, const Var& x, const KvCache& cache, int32_t layer,
                              const Epilogue& then) const {
-  const KeysAndValues newest = project(ctx, x);
+  const KeysAndValues newest{(*key_)(ctx, x), (*value_)(ctx, x)};
   return (*output_)(ctx, cache.attend(ctx, layer, (*query_)(ctx, x), newest, heads_), then);
 }
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "engine/nn/kv_cache.h"
 #include "engine/nn/layers.h"
@@ -13,10 +14,10 @@ struct AttentionSpec {
   // Parameters are declared in the order of their use, which lets gradients be sent off early. So each form is for the
   // calls that it names.
   enum class Form {
-    self,      // operator(): queries, keys, values
+    self,      // operator() or step(): queries, keys, values
     packed,    // operator(): all three by one matrix, as in torch.nn.MultiheadAttention
     relative,  // with_distances(): as `self`, and then Transformer-XL's parameters for distances
-    memory,    // project() and then over(), or step(): keys, values, queries
+    memory,    // across(), or project() and then over(): keys, values, queries
   };
   struct Names {
     std::string query = "q_proj", key = "k_proj", value = "v_proj", output = "out_proj";
@@ -38,12 +39,15 @@ class MultiHeadAttention {
   MultiHeadAttention(const Scope& scope, const AttentionSpec& spec, Dropout weight_dropout);
 
   // Self-attention.
-  Var operator()(Context& ctx, const Var& x, const Epilogue& then = {}) const;
+  Var operator()(Context& ctx, const Var& x, const Epilogue& then = {}, Sees sees = Sees::all) const;
   // The same with scores that depend on distance. `codes` has a row for each, in relative_attention()'s order.
   Var with_distances(Context& ctx, const Var& x, const Var& codes, const Epilogue& then = {}) const;
 
+  // x attends to `memory`.
+  Var across(Context& ctx, const Var& x, const Var& memory, const Epilogue& then = {}) const;
+  // The same in two parts, for a memory that many steps attend to.
   KeysAndValues project(Context& ctx, const Var& memory) const;
-  Var over(Context& ctx, const Var& x, const KeysAndValues& memory, Sees sees, const Epilogue& then = {}) const;
+  Var over(Context& ctx, const Var& x, const KeysAndValues& memory, const Epilogue& then = {}) const;
   // Self-attention for the newest symbol of each hypothesis, as one of the cache's layers.
   Var step(Context& ctx, const Var& x, const KvCache& cache, int32_t layer, const Epilogue& then = {}) const;
 
@@ -54,11 +58,13 @@ class MultiHeadAttention {
   };
 
   AttentionOptions options(Sees sees = Sees::all) const;
+  // q, k and v: side by side in one Var, if one product can make them.
+  std::vector<Var> project_all(Context& ctx, const Var& x) const;
 
   int32_t heads_;
   Dropout weight_dropout_;
   std::optional<Linear> packed_, query_, key_, value_, output_;
-  JoinedLinear joined_;  // queries, keys and values
+  JoinedLinear joined_;  // queries, keys and values; in the form `memory` only the last two
   std::optional<Distances> distances_;
 };
 

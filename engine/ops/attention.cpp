@@ -1,165 +1,234 @@
 #include "engine/ops/attention.h"
 
+#include <algorithm>
+#include <string>
+#include <utility>
+
 #include "common/error.h"
 #include "engine/ops/checks.h"
 #include "kernels/attention/attention.h"
-#include "kernels/rearrange/rearrange.h"
+#include "kernels/attention/query_biases.h"
 
 namespace ds {
 namespace {
 
 // One of `parts` equal groups of a tensor's columns.
-template <class T = const float>
-kernels::Heads<T> heads_of(const Tensor& x, int32_t heads, int32_t part = 0, int32_t parts = 1) {
+template <class Void = const void>
+kernels::Heads<Void> heads_of(const Tensor& x, int32_t heads, int32_t part = 0, int32_t parts = 1) {
   const kernels::Out view = x;
   const int64_t width = view.cols / parts;
-  return {view.as<float>() + (view.rows > 0 ? part * width : 0), view.cols, static_cast<int32_t>(width / heads)};
+  const size_t skipped = view.rows > 0 ? part * width * size_of(view.dtype) : 0;
+  return {static_cast<std::byte*>(view.data) + skipped, view.cols, static_cast<int32_t>(width / heads), view.dtype};
 }
 
-kernels::AttentionOperands separate_operands(std::string_view op, const Tensor& q, const Tensor& k, const Tensor& v,
-                                             int32_t heads) {
-  require_rank(op, "q", q, 2);
-  require_rank(op, "k", k, 2);
-  require_rank(op, "v", v, 2);
-  require_shape(op, "k", k, {v.rows(), q.cols()});
-  if (heads < 1 || k.cols() % heads != 0 || v.cols() % heads != 0) {
-    fail("{}: keys of width {} and values of width {} do not divide into {} heads", op, k.cols(), v.cols(), heads);
-  }
-  return {heads, heads_of(q, heads), heads_of(k, heads), heads_of(v, heads)};
-}
-
-// A forward pass, and what its backward pass needs. The caller keeps the operands' memory alive.
-class Pass {
+// q, k and v, or their gradients, in up to three tensors. The last holds side by side all that have none of their own.
+class Projections {
  public:
-  Pass(Context& ctx, std::string_view op, const kernels::AttentionOperands& operands, const Var& q, const Var& k,
-       const AttentionOptions& options)
-      : operands_(operands), queries_(q.layout()), keys_(k.layout()), causal_(options.causal) {
-    if (queries_->count() != keys_->count()) {
-      fail("{}: there are {} sequences of queries but {} of keys", op, queries_->count(), keys_->count());
-    }
-    if (!(options.dropout >= 0 && options.dropout < 1)) {
-      fail("{}: the dropout rate must be at least 0 and below 1, not {}", op, options.dropout);
-    }
-    if (ctx.training() && options.dropout > 0) draw_mask_keys(ctx, op, options);
-    y_ = ctx.empty({q.rows(), int64_t{operands.heads} * operands.v.width});
-    if (ctx.training()) log_sums_ = ctx.empty({operands.heads, q.rows()});
-    ctx.launch(kernels::AttentionForward{
-        .operands = operands, .pattern = pattern(), .y = heads_of<float>(y_, operands.heads), .log_sums = log_sums_});
+  enum Part { q, k, v };
+
+  explicit Projections(std::vector<Tensor> tensors) : tensors_(std::move(tensors)) {}
+
+  const std::vector<Tensor>& tensors() const { return tensors_; }
+  const Tensor& holder(Part part) const { return tensors_[std::min<int32_t>(part, last())]; }
+  int64_t cols(Part part) const { return holder(part).cols() / sharers(part); }
+  int32_t sharers(Part part) const { return part < last() ? 1 : 3 - last(); }
+
+  template <class Void = const void>
+  kernels::Heads<Void> heads(Part part, int32_t count) const {
+    return heads_of<Void>(holder(part), count, std::max(part - last(), 0), sharers(part));
   }
 
-  const Tensor& y() const { return y_; }
-
-  void backward(Context& ctx, const Tensor& dy, kernels::Heads<float> dq, kernels::Heads<float> dk,
-                kernels::Heads<float> dv, kernels::Heads<float> dp = {}, kernels::Heads<float> dr = {}) const {
-    ctx.launch(kernels::AttentionBackward{.operands = operands_,
-                                          .pattern = pattern(),
-                                          .log_sums = log_sums_,
-                                          .y = heads_of(y_, operands_.heads),
-                                          .dy = heads_of(dy, operands_.heads),
-                                          .dq = dq,
-                                          .dk = dk,
-                                          .dv = dv,
-                                          .dp = dp,
-                                          .dr = dr});
+  kernels::StoredOperands operands(std::string_view op, int32_t count) const {
+    for (const auto& [part, name] : {std::pair{q, "q"}, {k, "k"}, {v, "v"}}) {
+      require_rank(op, name, holder(part), 2);
+      if (count < 1 || holder(part).cols() % (int64_t{sharers(part)} * count) != 0) {
+        fail("{}: the rows that hold {} have a width of {}, which does not divide into {} heads", op, name,
+             holder(part).cols(), int64_t{sharers(part)} * count);
+      }
+    }
+    require_shape(op, "k", holder(k), {holder(v).rows(), cols(q) * sharers(k)});
+    return {count, heads(q, count), heads(k, count), heads(v, count)};
   }
 
  private:
-  kernels::AttentionPattern pattern() const { return {*queries_, *keys_, causal_, dropout_, mask_keys_}; }
+  int32_t last() const { return static_cast<int32_t>(tensors_.size()) - 1; }
 
-  void draw_mask_keys(const Context& ctx, std::string_view op, const AttentionOptions& options) {
+  std::vector<Tensor> tensors_;
+};
+
+Tensor blank_like(const Context& ctx, const Tensor& x) { return ctx.empty(x.shape(), x.dtype()); }
+
+Tensor stored_as(const Context& ctx, const Tensor& model, int64_t rows, int64_t cols) {
+  return ctx.empty({rows, cols}, is_narrow(model.dtype()) ? Storage::narrow : Storage::wide);
+}
+
+// Checked operands, a forward pass over them, and what its backward pass needs.
+class Pass {
+ public:
+  Pass(const Context& ctx, std::string_view op, const std::vector<Var>& inputs, const AttentionOptions& options)
+      : values_(values_of(ctx, op, inputs)), operands_(values_.operands(op, options.heads)), causal_(options.causal) {
+    const Var &q = inputs[0], &k = inputs[inputs.size() > 1 ? 1 : 0];
+    require_sequences(op, q);
+    require_sequences(op, k);
+    queries_ = q.layout();
+    keys_ = k.layout();
+    if (queries_->count() != keys_->count()) {
+      fail("{}: there are {} sequences of queries but {} of keys", op, queries_->count(), keys_->count());
+    }
+    for (const Var& input : inputs) sinks_.push_back(input.gradient());
+    take_dropout(ctx, op, options);
+  }
+
+  const Projections& values() const { return values_; }
+  const LayoutPtr& layout() const { return queries_; }
+
+  // Makes it relative attention, with `q` in place of the queries.
+  void add_distances(const Tensor& q, const Tensor& p, const Tensor& r) {
+    const int32_t heads = operands_.heads;
+    operands_.q = heads_of(q, heads);
+    operands_.relative = {heads_of(p, heads), heads_of(r, heads), static_cast<int32_t>(r.rows() / 2)};
+    distance_operands_ = {q, p, r};
+    keys_ = queries_;
+  }
+
+  Tensor forward(const Context& ctx) {
+    y_ = stored_as(ctx, values_.holder(Projections::v), queries_->total(), values_.cols(Projections::v));
+    if (ctx.training()) log_sums_ = ctx.empty({operands_.heads, y_.rows()});
+    ctx.launch(kernels::AttentionForward{.operands = operands_,
+                                         .pattern = pattern(ctx),
+                                         .y = heads_of<void>(y_, operands_.heads),
+                                         .log_sums = log_sums_});
+    return y_;
+  }
+
+  // `launch` is given the kernel's arguments and the projections' gradients, and must see that those are set.
+  template <class Launch>
+  void backward(Context& ctx, const Tensor& dy, const Launch& launch) const {
+    std::vector<Tensor> blanks;
+    for (const Tensor& value : values_.tensors()) blanks.push_back(blank_like(ctx, value));
+    const Projections gradients(std::move(blanks));
+    const int32_t heads = operands_.heads;
+    launch(kernels::AttentionBackward{.operands = operands_,
+                                      .pattern = pattern(ctx),
+                                      .log_sums = log_sums_,
+                                      .y = heads_of(y_, heads),
+                                      .dy = heads_of(dy, heads),
+                                      .dq = gradients.heads<void>(Projections::q, heads),
+                                      .dk = gradients.heads<void>(Projections::k, heads),
+                                      .dv = gradients.heads<void>(Projections::v, heads)},
+           gradients);
+    for (size_t i = 0; i < sinks_.size(); ++i) sinks_[i].add(ctx.stream(), gradients.tensors()[i]);
+  }
+
+ private:
+  static std::vector<Tensor> values_of(const Context& ctx, std::string_view op, const std::vector<Var>& inputs) {
+    std::vector<Tensor> values;
+    for (const Var& input : inputs) {
+      ctx.require_local(op, input);
+      values.push_back(input.value());
+    }
+    return values;
+  }
+
+  kernels::AttentionPattern pattern(const Context& ctx) const {
+    return {*queries_, *keys_, causal_, dropout_, {ctx.sequence_keys(), layer_name_}};
+  }
+
+  void take_dropout(const Context& ctx, std::string_view op, const AttentionOptions& options) {
+    if (!(options.dropout >= 0 && options.dropout < 1)) {
+      fail("{}: the dropout rate must be at least 0 and below 1, not {}", op, options.dropout);
+    }
+    if (!ctx.training() || options.dropout == 0) return;
     if (std::ssize(ctx.sequence_keys()) != queries_->count()) {
       fail("{}: the batch has {} sequences but {} random keys", op, queries_->count(), ctx.sequence_keys().size());
     }
     dropout_ = options.dropout;
-    for (const RandomKey sequence : ctx.sequence_keys()) {
-      const RandomKey layer = sequence / options.layer_name;
-      for (int32_t head = 0; head < options.heads; ++head) mask_keys_.push_back((layer / head).bits());
-    }
+    layer_name_ = options.layer_name;
   }
 
-  kernels::AttentionOperands operands_;
+  Projections values_;
+  std::vector<Tensor> distance_operands_;  // only to keep their memory
+  kernels::StoredOperands operands_;
+  std::vector<Gradient> sinks_;
   LayoutPtr queries_, keys_;
   bool causal_;
   float dropout_ = 0;
-  std::vector<uint64_t> mask_keys_;
+  std::string layer_name_;
   Tensor y_, log_sums_;
 };
 
-// For each of the sequences' own rows of dr, its row among all distances, or -1.
-std::vector<int32_t> distance_rows(const Layout& layout, int32_t centre) {
-  std::vector<int32_t> rows(2 * static_cast<size_t>(layout.total()), -1);
-  for (int32_t s = 0; s < layout.count(); ++s) {
-    const int32_t length = layout.length(s);
-    for (int32_t d = 1 - length; d < length; ++d) rows[kernels::own_centre(layout.offset(s), length) + d] = centre + d;
+Var attend(Context& ctx, std::string_view op, const std::vector<Var>& inputs, const AttentionOptions& options) {
+  Pass pass(ctx, op, inputs, options);
+  const Tensor y = pass.forward(ctx);
+  return ctx.record(y, pass.layout(), inputs, [pass](Context& c, const Tensor& dy) {
+    pass.backward(c, dy, [&](const kernels::AttentionBackward& a, const Projections& /*gradients*/) { c.launch(a); });
+  });
+}
+
+void check_distance_terms(const Context& ctx, std::string_view op, const Pass& pass, const DistanceTerms& terms) {
+  ctx.require_local(op, terms.r, terms.content_bias, terms.distance_bias);
+  const int64_t cols = pass.values().cols(Projections::q), distances = terms.r.rows();
+  const Tensor& keys = pass.values().holder(Projections::k);
+  require_shape(op, "k", keys, {pass.layout()->total(), keys.cols()});
+  require_shape(op, "r", terms.r.value(), {distances, cols});
+  if (terms.content_bias.value().size() != cols || terms.distance_bias.value().size() != cols) {
+    fail("{}: biases of {} and {} do not suit queries of width {}", op, to_string(terms.content_bias.shape()),
+         to_string(terms.distance_bias.shape()), cols);
   }
-  return rows;
+  if (const int32_t longest = pass.layout()->longest(); distances % 2 == 0 || distances < 2 * longest - 1) {
+    fail("{}: {} frames need an odd number of distances, at least {}, not {}", op, longest, 2 * longest - 1, distances);
+  }
 }
 
 }  // namespace
 
 Var attention(Context& ctx, const Var& q, const Var& k, const Var& v, const AttentionOptions& options) {
-  constexpr std::string_view kOp = "attention";
-  ctx.require_local(kOp, q, k, v);
-  require_sequences(kOp, q);
-  require_sequences(kOp, k);
-  const int32_t heads = options.heads;
-  const Pass pass(ctx, kOp, separate_operands(kOp, q.value(), k.value(), v.value(), heads), q, k, options);
-  return ctx.record(pass.y(), q.layout(), {q, k, v}, [pass, q, k, v, heads](Context& c, const Tensor& dy) {
-    const Tensor dq = c.empty(q.shape()), dk = c.empty(k.shape()), dv = c.empty(v.shape());
-    pass.backward(c, dy, heads_of<float>(dq, heads), heads_of<float>(dk, heads), heads_of<float>(dv, heads));
-    q.gradient().add(c.stream(), dq);
-    k.gradient().add(c.stream(), dk);
-    v.gradient().add(c.stream(), dv);
-  });
+  return attend(ctx, "attention", {q, k, v}, options);
+}
+
+Var attention(Context& ctx, const Var& q, const Var& kv, const AttentionOptions& options) {
+  return attend(ctx, "attention", {q, kv}, options);
 }
 
 Var self_attention(Context& ctx, const Var& qkv, const AttentionOptions& options) {
-  constexpr std::string_view kOp = "self_attention";
-  ctx.require_local(kOp, qkv);
-  require_sequences(kOp, qkv);
-  const int32_t heads = options.heads;
-  if (heads < 1 || qkv.cols() % (int64_t{3} * heads) != 0) {
-    fail("{}: rows of width {} do not divide into q, k and v of {} heads", kOp, qkv.cols(), heads);
-  }
-  const auto third = [&](int32_t part) { return heads_of(qkv.value(), heads, part, 3); };
-  const Pass pass(ctx, kOp, {heads, third(0), third(1), third(2)}, qkv, qkv, options);
-  return ctx.record(pass.y(), qkv.layout(), {qkv}, [pass, qkv, heads](Context& c, const Tensor& dy) {
-    const Tensor dqkv = c.empty(qkv.shape());
-    const auto gradient = [&](int32_t part) { return heads_of<float>(dqkv, heads, part, 3); };
-    pass.backward(c, dy, gradient(0), gradient(1), gradient(2));
-    qkv.gradient().add(c.stream(), dqkv);
-  });
+  return attend(ctx, "self_attention", {qkv}, options);
 }
 
-Var relative_attention(Context& ctx, const Var& q, const Var& k, const Var& v, const Var& p, const Var& r,
+Var relative_attention(Context& ctx, const std::vector<Var>& qkv, const DistanceTerms& terms,
                        const AttentionOptions& options) {
   constexpr std::string_view kOp = "relative_attention";
-  ctx.require_local(kOp, q, k, v, p, r);
-  require_sequences(kOp, q);
-  const int32_t heads = options.heads, longest = q.layout()->longest();
-  kernels::AttentionOperands operands = separate_operands(kOp, q.value(), k.value(), v.value(), heads);
-  require_shape(kOp, "k", k.value(), q.shape());
-  require_shape(kOp, "p", p.value(), q.shape());
-  require_shape(kOp, "r", r.value(), {r.rows(), q.cols()});
-  if (r.rows() % 2 == 0 || r.rows() < 2 * longest - 1) {
-    fail("{}: {} frames need an odd number of distances, at least {}, not {}", kOp, longest, 2 * longest - 1, r.rows());
-  }
-  const auto centre = static_cast<int32_t>(r.rows() / 2);
-  operands.relative = {heads_of(p.value(), heads), heads_of(r.value(), heads), centre};
-  const Pass pass(ctx, kOp, operands, q, q, options);
-  return ctx.record(pass.y(), q.layout(), {q, k, v, p, r}, [=](Context& c, const Tensor& dy) {
-    Stream& stream = c.stream();
-    const Tensor dq = c.empty(q.shape()), dk = c.empty(k.shape()), dv = c.empty(v.shape()), dp = c.empty(p.shape());
-    const Tensor own_dr = Tensor::zeros(stream, {2 * q.rows(), q.cols()});
-    const auto out = [&](const Tensor& x) { return heads_of<float>(x, heads); };
-    pass.backward(c, dy, out(dq), out(dk), out(dv), out(dp), out(own_dr));
-    q.gradient().add(stream, dq);
-    k.gradient().add(stream, dk);
-    v.gradient().add(stream, dv);
-    p.gradient().add(stream, dp);
-    if (!r.gradient().wanted()) return;
-    const std::vector<int32_t> rows = distance_rows(*q.layout(), centre);
-    c.launch(kernels::AddToRows{.rows = rows, .x = own_dr, .y = r.gradient().accumulator(stream)});
+  if (qkv.size() != 1 && qkv.size() != 3) fail("{}: q, k and v cannot come in {} tensors", kOp, qkv.size());
+  Pass pass(ctx, kOp, qkv, options);
+  check_distance_terms(ctx, kOp, pass, terms);
+  const int64_t rows = qkv[0].rows(), cols = terms.r.cols();
+  const Tensor q = stored_as(ctx, qkv[0].value(), rows, cols), p = blank_like(ctx, q);
+  ctx.launch(kernels::QueryBiasesForward{.queries = pass.values().heads(Projections::q, 1),
+                                         .content_bias = terms.content_bias.value().reshape({cols}),
+                                         .distance_bias = terms.distance_bias.value().reshape({cols}),
+                                         .q = q,
+                                         .p = p});
+  pass.add_distances(q, p, terms.r.value());
+  const Tensor y = pass.forward(ctx);
+
+  std::vector<Var> inputs = qkv;
+  inputs.insert(inputs.end(), {terms.r, terms.content_bias, terms.distance_bias});
+  return ctx.record(y, pass.layout(), inputs, [pass, terms, q, heads = options.heads](Context& c, const Tensor& dy) {
+    pass.backward(c, dy, [&](kernels::AttentionBackward a, const Projections& gradients) {
+      Stream& stream = c.stream();
+      const Tensor dq = blank_like(c, q), dp = blank_like(c, q);
+      const Gradient& to_r = terms.r.gradient();
+      const Tensor dr = to_r.wanted() ? to_r.accumulator(stream) : Tensor::zeros(stream, terms.r.shape());
+      a.dq = heads_of<void>(dq, heads);
+      a.dp = heads_of<void>(dp, heads);
+      a.dr = dr;
+      c.launch(a);
+      c.launch(
+          kernels::QueryBiasesBackward{.dq = dq,
+                                       .dp = dp,
+                                       .dqueries = gradients.heads<void>(Projections::q, 1),
+                                       .dcontent_bias = terms.content_bias.gradient().accumulator_if_wanted(stream),
+                                       .ddistance_bias = terms.distance_bias.gradient().accumulator_if_wanted(stream)});
+    });
   });
 }
 
@@ -168,7 +237,7 @@ Var attention_over_rows(Context& ctx, const Var& q, const Tensor& k, const Tenso
   constexpr std::string_view kOp = "attention_over_rows";
   ctx.require_local(kOp, q, Var(k), Var(v));
   if (ctx.training()) fail("{}: it has no gradient, so it is for inference only", kOp);
-  const kernels::AttentionOperands operands = separate_operands(kOp, q.value(), k, v, heads);
+  const kernels::AttentionOperands operands = Projections({q.value(), k, v}).operands(kOp, heads).floats();
   if (lists.count() != q.rows() || lists.total() != std::ssize(rows)) {
     fail("{}: {} lists of {} rows in all do not match {} queries and {} rows", kOp, lists.count(), lists.total(),
          q.rows(), rows.size());
@@ -178,8 +247,8 @@ Var attention_over_rows(Context& ctx, const Var& q, const Tensor& k, const Tenso
     if (row < 0 || row >= cached) fail("{}: row {} is not among the {} rows of k", kOp, row, cached);
   }
   const Tensor y = ctx.empty({q.rows(), v.cols()});
-  ctx.launch(
-      kernels::AttentionOverRows{.operands = operands, .lists = lists, .rows = rows, .y = heads_of<float>(y, heads)});
+  ctx.launch(kernels::AttentionOverRows{
+      .operands = operands, .lists = lists, .rows = rows, .y = heads_of<void>(y, heads).floats()});
   return Var(y, q.layout());
 }
 

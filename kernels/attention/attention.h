@@ -1,7 +1,7 @@
 // For each sequence and head, with scale = 1 / sqrt(key width) and a dropout mask M of zeros and 1 / (1 - rate):
 //   P = softmax(scale q k')    y = (P * M) v
 //   dS = scale P * ((dy v') * M - rowsum(dy * y))    dq = dS k    dk = dS' q    dv = (P * M)' dy
-// P is never stored: the backward pass recomputes it, a tile at a time, from each row's log-sum-exp.
+// P is not kept: the backward pass recomputes it, a tile at a time, from each row's log-sum-exp.
 //
 // Relative attention (Dai et al., 2019) has second queries p, and a key r for each distance within a sequence:
 //   P[i, j] = softmax(scale (q[i] . k[j] + p[i] . r[j - i]))
@@ -11,6 +11,7 @@
 #include <cmath>
 #include <cstdint>
 #include <span>
+#include <type_traits>
 
 #include "kernels/base/dropout_mask.h"
 #include "kernels/base/kernel.h"
@@ -18,61 +19,73 @@
 
 namespace ds::kernels {
 
-// Heads side by side in the rows of a matrix, which may have other columns too.
+// Heads side by side in the rows of a matrix, which may have other columns too. With a void T they are of any float
+// type: f32 on the CPU, and also 16 bits on a GPU.
 template <class T>
 struct Heads {
   T* data;
   int64_t stride;  // from one row to the next
   int32_t width;   // of one head
+  DType dtype = DType::f32;
 
-  DS_HOST_DEVICE T* at(int64_t row, int32_t head) const { return data + row * stride + head * width; }
+  DS_HOST_DEVICE int64_t index(int64_t row, int32_t head) const { return row * stride + head * width; }
+  DS_HOST_DEVICE T* at(int64_t row, int32_t head) const { return data + index(row, head); }
+
+  auto floats() const {
+    const auto values = View<T>{data, dtype}.template as<float>();
+    return Heads<std::remove_pointer_t<decltype(values)>>{values, stride, width};
+  }
 };
 
 // Row `centre` of r is distance 0. Both are as wide as the keys, and there are as many queries as keys.
+template <class T>
 struct RelativeOperands {
-  Heads<const float> p, r;
+  Heads<const T> p, r;
   int32_t centre;
 
   DS_HOST_DEVICE bool given() const { return r.width != 0; }
 };
 
-struct AttentionOperands {
+template <class T>
+struct OperandsOf {
   int32_t heads;
-  Heads<const float> q, k, v;
-  RelativeOperands relative = {};
+  Heads<const T> q, k, v;
+  RelativeOperands<T> relative = {};
 
   float scale() const { return 1 / std::sqrt(static_cast<float>(k.width)); }
+  // But for the relative ones.
+  OperandsOf<float> floats() const { return {heads, q.floats(), k.floats(), v.floats()}; }
 };
+using AttentionOperands = OperandsOf<float>;
+using StoredOperands = OperandsOf<void>;
 
 // Which keys a query sees.
 struct AttentionPattern {
   const Layout &queries, &keys;
   bool causal;
-  float dropout;                        // in [0, 1)
-  std::span<const uint64_t> mask_keys;  // host, [sequences, heads]; empty without dropout
+  float dropout;       // in [0, 1)
+  MaskKeys mask_keys;  // of the sequences; a head's is mask_keys.of(sequence) / head
 };
 
 struct AttentionForward {
-  AttentionOperands operands;
+  StoredOperands operands;
   AttentionPattern pattern;
-  Heads<float> y;
+  Heads<void> y;
   Out log_sums;  // [heads, queries]; optional
 };
 DS_KERNEL(AttentionForward);
 
 struct AttentionBackward {
-  AttentionOperands operands;
+  StoredOperands operands;
   AttentionPattern pattern;
   In log_sums;
-  Heads<const float> y, dy;
-  Heads<float> dq, dk, dv;  // set
-  // Of relative attention. dp is set. So that each has one writer, dr has rows for each sequence, and is added into.
-  Heads<float> dp = {}, dr = {};
+  Heads<const void> y, dy;
+  Heads<void> dq, dk, dv;  // set
+  // Of relative attention. dp is set, and dr is added into.
+  Heads<void> dp = {};
+  InOut dr = {};
 };
 DS_KERNEL(AttentionBackward);
-
-// A sequence has two rows of dr for each frame. This one is its distance 0.
-DS_HOST_DEVICE inline int64_t own_centre(int32_t offset, int32_t length) { return 2 * int64_t{offset} + length; }
 
 // Query i sees the rows of k and v that sequence i of `lists` names.
 struct AttentionOverRows {
@@ -92,8 +105,11 @@ struct AttentionMask {
   DS_HOST_DEVICE AttentionMask(uint64_t mask_key, int32_t query_count, float rate)
       : key(mask_key), queries(query_count), threshold(dropout_threshold(rate)), kept(1 / (1 - rate)) {}
 
+  DS_HOST_DEVICE bool keeps(uint32_t query, uint32_t key_index) const {
+    return dropout_keeps(key, key_index * queries + query, threshold);
+  }
   DS_HOST_DEVICE float operator()(uint32_t query, uint32_t key_index) const {
-    return dropout_keeps(key, key_index * queries + query, threshold) ? kept : 0.0F;
+    return keeps(query, key_index) ? kept : 0.0F;
   }
 };
 

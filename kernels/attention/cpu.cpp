@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernels/attention/cpu_softmax.h"
+#include "kernels/attention/own_distances.h"
 #include "kernels/base/cpu/gemm.h"
 #include "kernels/base/cpu/micro_kernel.h"
 
@@ -28,7 +29,7 @@ class TileScratch {
 
   // Enough for either pass: three tiles, a block of k or v, and three forms each of a tile's q and dy. Relative
   // attention adds three forms of p, two of a band, and the band's block of r.
-  static int64_t size(const AttentionOperands& a) {
+  static int64_t size(const StoredOperands& a) {
     const int64_t width = spread_stride(round_up(std::max(a.k.width, a.v.width), micro_kernel().cols));
     const int64_t plain = (3 * kTileKeys + 6 * width) * spread_stride(kTileQueries) + kTileKeys * width;
     if (!a.relative.given()) return plain;
@@ -93,11 +94,10 @@ struct ScaledQueries {
 // One head of one sequence. Ranges count from the sequence's start.
 class Head {
  public:
-  Head(const AttentionOperands& operands, const AttentionPattern& pattern, int32_t sequence, int32_t head)
+  Head(const StoredOperands& operands, const AttentionPattern& pattern, int32_t sequence, int32_t head)
       : operands_(operands), pattern_(pattern), sequence_(sequence), head_(head) {
     if (pattern.dropout > 0) {
-      mask_.emplace(pattern.mask_keys[sequence * operands.heads + head], pattern.queries.length(sequence),
-                    pattern.dropout);
+      mask_.emplace((pattern.mask_keys.of(sequence) / head).bits(), pattern.queries.length(sequence), pattern.dropout);
     }
   }
 
@@ -107,27 +107,27 @@ class Head {
                           micro_kernel().rows);
   }
 
-  template <class T>
-  Strided<T> of_queries(Heads<T> x, Range rows) const {
-    return part(x, rows + pattern_.queries.offset(sequence_));
+  template <class Void>
+  auto of_queries(Heads<Void> x, Range rows) const {
+    return part(x.floats(), rows + pattern_.queries.offset(sequence_));
   }
-  template <class T>
-  Strided<T> of_keys(Heads<T> x, Range rows) const {
-    return part(x, rows + pattern_.keys.offset(sequence_));
+  template <class Void>
+  auto of_keys(Heads<Void> x, Range rows) const {
+    return part(x.floats(), rows + pattern_.keys.offset(sequence_));
   }
   int64_t log_sum_index(int64_t query) const {
     return int64_t{head_} * pattern_.queries.total() + pattern_.queries.offset(sequence_) + query;
   }
 
   ConstMatrix distance_keys(Range distances) const {
-    return part(operands_.relative.r, distances + operands_.relative.centre);
+    return part(operands_.relative.r.floats(), distances + operands_.relative.centre);
   }
   Matrix of_distances(Heads<float> dr, Range distances) const {
     return part(dr, distances + own_centre(pattern_.keys.offset(sequence_), pattern_.keys.length(sequence_)));
   }
 
   ScaledQueries scaled_queries(Range queries, TileScratch& scratch) const {
-    const auto scaled = [&, scale = operands_.scale()](Heads<const float> x) {
+    const auto scaled = [&, scale = operands_.scale()](Heads<const void> x) {
       const Packed q = scratch.packed(of_queries(x, queries), Order::transposed);
       std::for_each_n(q.panel(0, 0), Packed::size(q.depth(), q.cols()), [scale](float& value) { value *= scale; });
       return q;
@@ -162,7 +162,7 @@ class Head {
     return {x.at(rows.begin, head_), rows.size(), x.width, x.stride};
   }
 
-  const AttentionOperands& operands_;
+  const StoredOperands& operands_;
   const AttentionPattern& pattern_;
   int32_t sequence_, head_;
   std::optional<AttentionMask> mask_;
@@ -204,8 +204,10 @@ void copy_transposed(ConstMatrix columns, Matrix to) {
 // Collects dp for a tile of queries, and adds their terms to dr.
 class RelativeGradient {
  public:
-  RelativeGradient(const AttentionBackward& a, const Head& head, Range queries, TileScratch& scratch)
+  RelativeGradient(const AttentionBackward& a, Heads<float> own_dr, const Head& head, Range queries,
+                   TileScratch& scratch)
       : a_(a),
+        own_dr_(own_dr),
         head_(head),
         queries_(queries),
         p_rows_(scratch.packed(head.of_queries(a.operands.relative.p, queries), Order::as_is)),
@@ -216,7 +218,7 @@ class RelativeGradient {
     for (int64_t column = 0; column < queries_.size(); column += panel) {
       TileScratch rest = scratch;
       const Band band(keys, queries_, column);
-      const Matrix terms = rest.zeros(band.distances.size(), panel), dr = head_.of_distances(a_.dr, band.distances);
+      const Matrix terms = rest.zeros(band.distances.size(), panel), dr = head_.of_distances(own_dr_, band.distances);
       band.pair_up(slopes, terms, [](float slope, float& term) { term = slope; });
       multiply(terms.col_range({0, band.columns.size()}), Order::as_is, p_rows_, {.row = column}, Addend::of(dr), dr);
       const Packed packed_terms = rest.packed(terms, Order::as_is);
@@ -229,6 +231,7 @@ class RelativeGradient {
 
  private:
   const AttentionBackward& a_;
+  Heads<float> own_dr_;
   const Head& head_;
   Range queries_;
   Packed p_rows_;
@@ -236,7 +239,8 @@ class RelativeGradient {
 };
 
 // Sets the tile's dq and dp, and adds its terms to dk, dv and dr.
-void backward_tile(const AttentionBackward& a, const Head& head, Range queries, TileScratch scratch) {
+void backward_tile(const AttentionBackward& a, Heads<float> own_dr, const Head& head, Range queries,
+                   TileScratch scratch) {
   const ConstMatrix y = head.of_queries(a.y, queries), dy = head.of_queries(a.dy, queries);
   float log_sums[kTileQueries] = {}, deltas[kTileQueries] = {};
   std::copy_n(a.log_sums.as<float>() + head.log_sum_index(queries.begin), queries.size(), log_sums);
@@ -247,7 +251,7 @@ void backward_tile(const AttentionBackward& a, const Head& head, Range queries, 
   const Packed dy_rows = scratch.packed(dy, Order::as_is);
   const Matrix dq_columns = scratch.zeros(a.dq.width, round_up(queries.size(), micro_kernel().cols));
   std::optional<RelativeGradient> relative;
-  if (a.operands.relative.given()) relative.emplace(a, head, queries, scratch);
+  if (a.operands.relative.given()) relative.emplace(a, own_dr, head, queries, scratch);
   const Range unpadded{0, queries.size()};
   const Split blocks = head.key_blocks(queries);
   for (int64_t b = 0; b < blocks.count(); ++b) {
@@ -265,6 +269,21 @@ void backward_tile(const AttentionBackward& a, const Head& head, Range queries, 
   }
   copy_transposed(dq_columns, head.of_queries(a.dq, queries));
   if (relative) relative->store();
+}
+
+// A task has a whole head, so that it alone adds into that head's dk and dv.
+void backward_heads(CpuStream& stream, const AttentionBackward& a, Heads<float> own_dr) {
+  const Layout& queries = a.pattern.queries;
+  const int64_t tasks = int64_t{queries.count()} * a.operands.heads;
+  stream.parallel_for_with_scratch(tasks, TileScratch::size(a.operands), [&](int64_t task, float* scratch) {
+    const int32_t sequence = queries.longest_first()[task % queries.count()];
+    const Head head(a.operands, a.pattern, sequence, static_cast<int32_t>(task / queries.count()));
+    for (const Matrix sum : {head.of_keys(a.dk, head.all_keys()), head.of_keys(a.dv, head.all_keys())}) {
+      for (int64_t r = 0; r < sum.rows; ++r) std::fill_n(sum.row(r), sum.cols, 0.0F);
+    }
+    const Split tiles = query_tiles(queries.length(sequence));
+    for (int64_t t = 0; t < tiles.count(); ++t) backward_tile(a, own_dr, head, tiles[t], TileScratch(scratch));
+  });
 }
 
 }  // namespace
@@ -293,24 +312,14 @@ void run(CpuStream& stream, const AttentionForward& a) {
   stream.parallel_for_with_scratch(std::ssize(tasks), scratch_size, [&](int64_t index, float* scratch) {
     const auto [s, head, queries] = tasks[index];
     if (head != kByDots) return forward_tile(a, Head(a.operands, p, s, head), queries, TileScratch(scratch));
-    attend_one_query(a.operands, p.queries.offset(s) + queries.begin,
-                     {.count = p.keys.length(s), .first = p.keys.offset(s)}, scratch, a.y);
+    attend_one_query(a.operands.floats(), p.queries.offset(s) + queries.begin,
+                     {.count = p.keys.length(s), .first = p.keys.offset(s)}, scratch, a.y.floats());
   });
 }
 
-// A task has a whole head, so that it alone adds into that head's dk and dv.
 void run(CpuStream& stream, const AttentionBackward& a) {
-  const Layout& queries = a.pattern.queries;
-  const int64_t tasks = int64_t{queries.count()} * a.operands.heads;
-  stream.parallel_for_with_scratch(tasks, TileScratch::size(a.operands), [&](int64_t task, float* scratch) {
-    const int32_t sequence = queries.longest_first()[task % queries.count()];
-    const Head head(a.operands, a.pattern, sequence, static_cast<int32_t>(task / queries.count()));
-    for (const Matrix sum : {head.of_keys(a.dk, head.all_keys()), head.of_keys(a.dv, head.all_keys())}) {
-      for (int64_t r = 0; r < sum.rows; ++r) std::fill_n(sum.row(r), sum.cols, 0.0F);
-    }
-    const Split tiles = query_tiles(queries.length(sequence));
-    for (int64_t t = 0; t < tiles.count(); ++t) backward_tile(a, head, tiles[t], TileScratch(scratch));
-  });
+  if (!a.operands.relative.given()) return backward_heads(stream, a, {});
+  sum_own_distances(stream, a, [&](Heads<float> own_dr) { backward_heads(stream, a, own_dr); });
 }
 
 void run(CpuStream& stream, const AttentionOverRows& a) {

@@ -1,33 +1,20 @@
-// Attention in tiles, bound by arithmetic. A block owns 64 queries or 64 keys (grid x, from a list that the host
-// builds) of one head (y) and 64 columns of its result (z), and sweeps the other side. Each result has one writer.
+// Attention's plain kernels, which multiply in f32 and are bound by arithmetic. A block owns 64 queries or 64 keys of
+// one head and 64 columns of its result (grid z), and sweeps the other side. Each result has one writer.
 #include <vector>
 
 #include "kernels/attention/cuda_band.cuh"
+#include "kernels/attention/cuda_tensor_cores.h"
 #include "kernels/attention/cuda_tile.cuh"
+#include "kernels/attention/own_distances.h"
 
 namespace ds::kernels {
 namespace {
 
 using namespace cuda;
 
-struct Tile {
-  int32_t sequence;
-  int32_t query_offset, queries, key_offset, keys;  // of the sequence
-  int32_t first;                                    // owned row in the sequence, or a diagonal's key less its query
-};
-
-struct AttentionProblem {
-  AttentionOperands a;
-  const Tile* tiles;
-  const uint64_t* mask_keys;
-  int64_t total_queries;
-  float scale, dropout;
-  bool causal;
-};
-
 // One head of one sequence: what a block works on.
 struct Head {
-  Tile tile;
+  AttentionTile tile;
   int index;
   bool causal, drops;
   AttentionMask mask;
@@ -38,7 +25,7 @@ struct Head {
         index(static_cast<int>(blockIdx.y)),
         causal(p.causal),
         drops(p.dropout > 0),
-        mask(drops ? p.mask_keys[tile.sequence * p.a.heads + index] : 0, tile.queries, p.dropout),
+        mask(p.mask(tile, index)),
         first_statistic(index * p.total_queries + tile.query_offset) {}
 
   template <class T>
@@ -50,9 +37,9 @@ struct Head {
     return tile_rows(x, index, tile.key_offset + first, tile.keys - first);
   }
   // The keys of the distances between a tile of queries and a tile of keys.
-  __device__ BandRows band(const RelativeOperands& x, int query, int key) const {
+  __device__ BandRows band(const RelativeOperands<void>& x, int query, int key) const {
     const int queries = min(tile.queries - query, kTile), keys = min(tile.keys - key, kTile);
-    return {x.r.at(x.centre + key - query - (queries - 1), index), x.r.stride, queries + keys - 1, x.r.width};
+    return {x.r, index, x.centre + key - query - (queries - 1), queries + keys - 1};
   }
   // For a block that owns queries.
   __device__ int keys_seen() const { return causal ? min(tile.keys, tile.first + kTile) : tile.keys; }
@@ -62,7 +49,7 @@ struct Head {
 
 // scores += the tile of scores, before the scale, that starts at this query and key; or its transpose.
 template <bool kRelative, bool kRowsAreKeys>
-__device__ void add_tile_scores(const AttentionOperands& a, const Head& head, int query, int key, TileBuffers& shared,
+__device__ void add_tile_scores(const StoredOperands& a, const Head& head, int query, int key, TileBuffers& shared,
                                 Patch& scores) {
   const auto q = head.of_queries(a.q, query), k = head.of_keys(a.k, key);
   add_scores(kRowsAreKeys ? k : q, kRowsAreKeys ? q : k, shared, scores);
@@ -74,7 +61,7 @@ __device__ void add_tile_scores(const AttentionOperands& a, const Head& head, in
 
 template <bool kRelative>
 __global__ void __launch_bounds__(kBlock, kRelative ? 1 : 2)
-    attend(AttentionProblem p, Heads<float> y, float* log_sums) {
+    attend(AttentionProblem p, Heads<void> y, float* log_sums) {
   __shared__ TileBuffers shared;
   const Head head(p);
   const int first = head.tile.first;
@@ -120,19 +107,19 @@ __global__ void __launch_bounds__(kBlock, kRelative ? 1 : 2)
 }
 
 // deltas[head, query] = dy . y
-__global__ void find_deltas(int64_t queries, int heads, Heads<const float> y, Heads<const float> dy, float* deltas) {
+__global__ void find_deltas(int64_t queries, int heads, Heads<const void> y, Heads<const void> dy, float* deltas) {
   for (const int64_t i : warp_stride(queries * heads)) {
     const auto head = static_cast<int32_t>(i / queries);
-    const float *a = y.at(i % queries, head), *b = dy.at(i % queries, head);
+    const FloatsIn a = values_from(y, i % queries, head), b = values_from(dy, i % queries, head);
     float sum = 0;
-    for (const int c : lane_stride(y.width)) sum += a[c] * b[c];
+    for (const int c : lane_stride(y.width)) sum += a.get(c) * b.get(c);
     sum = warp_sum(sum);
     if (lane() == 0) deltas[i] = sum;
   }
 }
 
 struct Upstream {
-  Heads<const float> dy;
+  Heads<const void> dy;
   const float *log_sums, *deltas;
 };
 
@@ -161,7 +148,7 @@ __device__ void differentiate_tile(const AttentionProblem& p, const Head& head, 
 
 template <bool kRelative>
 __global__ void __launch_bounds__(kBlock, 1)
-    query_gradients(AttentionProblem p, Upstream up, Heads<float> dq, Heads<float> dp) {
+    query_gradients(AttentionProblem p, Upstream up, Heads<void> dq, Heads<void> dp) {
   __shared__ TileBuffers shared;
   const Head head(p);
   const int query = head.tile.first, rows = head.of_queries(dq, query).rows;
@@ -178,7 +165,7 @@ __global__ void __launch_bounds__(kBlock, 1)
 
 template <bool kRelative>
 __global__ void __launch_bounds__(kBlock, 1)
-    key_gradients(AttentionProblem p, Upstream up, Heads<float> dk, Heads<float> dv) {
+    key_gradients(AttentionProblem p, Upstream up, Heads<void> dk, Heads<void> dv) {
   __shared__ TileBuffers shared;
   const Head head(p);
   const auto k = head.of_keys(p.a.k, head.tile.first);
@@ -222,22 +209,9 @@ __global__ void __launch_bounds__(kBlock, 1) distance_gradient(AttentionProblem 
   }
 }
 
-Tile tile_at(const AttentionPattern& p, int32_t s, int32_t first) {
-  return {s, p.queries.offset(s), p.queries.length(s), p.keys.offset(s), p.keys.length(s), first};
-}
-
-// `owned` is the pattern's queries or its keys.
-std::vector<Tile> tiles_of(const AttentionPattern& pattern, const Layout& owned) {
-  std::vector<Tile> tiles;
-  for (const int32_t s : owned.longest_first()) {
-    for (int32_t first = 0; first < owned.length(s); first += kTile) tiles.push_back(tile_at(pattern, s, first));
-  }
-  return tiles;
-}
-
 // Neighbouring diagonals share distances, so the even and the odd ones take turns.
-std::vector<Tile> diagonals_of(const AttentionPattern& pattern, int32_t parity) {
-  std::vector<Tile> diagonals;
+std::vector<AttentionTile> diagonals_of(const AttentionPattern& pattern, int32_t parity) {
+  std::vector<AttentionTile> diagonals;
   for (const int32_t s : pattern.keys.longest_first()) {
     for (int32_t first = parity * kTile; first < pattern.keys.length(s); first += 2 * kTile) {
       diagonals.push_back(tile_at(pattern, s, first));
@@ -248,43 +222,41 @@ std::vector<Tile> diagonals_of(const AttentionPattern& pattern, int32_t parity) 
 }
 
 template <class Kernel, class... Rest>
-void launch_on_tiles(CudaStream& stream, Kernel kernel, const AttentionOperands& a, const AttentionPattern& pattern,
-                     const std::vector<Tile>& tiles, int result_width, const Rest&... rest) {
-  const Table tile_list = stream.table<Tile>(tiles), mask_keys = stream.table(pattern.mask_keys);
-  const AttentionProblem problem{.a = a,
-                                 .tiles = tile_list.as<Tile>(),
-                                 .mask_keys = mask_keys.as<uint64_t>(),
-                                 .total_queries = pattern.queries.total(),
-                                 .scale = a.scale(),
-                                 .dropout = pattern.dropout,
-                                 .causal = pattern.causal};
+void launch_on_tiles(CudaStream& stream, Kernel kernel, const StoredOperands& a, const AttentionPattern& pattern,
+                     const std::vector<AttentionTile>& tiles, int result_width, const Rest&... rest) {
   const dim3 blocks(tiles.size(), a.heads, ceil_div(result_width, kTile));
-  launch(stream, kernel, {.blocks = blocks}, problem, rest...);
+  launch(stream, kernel, {.blocks = blocks}, problem_on_device(stream, a, pattern, tiles), rest...);
 }
 
 }  // namespace
 
 void run(CudaStream& stream, const AttentionForward& a) {
+  if (tensor_cores::can_run(stream, a)) return tensor_cores::forward(stream, a);
   launch_on_tiles(stream, a.operands.relative.given() ? attend<true> : attend<false>, a.operands, a.pattern,
                   tiles_of(a.pattern, a.pattern.queries), a.y.width, a.y, a.log_sums.as<float>());
 }
 
 void run(CudaStream& stream, const AttentionBackward& a) {
+  const bool relative = a.operands.relative.given();
+  if (tensor_cores::can_run(stream, a)) {
+    return relative ? tensor_cores::relative_backward(stream, a) : tensor_cores::backward(stream, a);
+  }
   const AttentionPattern& p = a.pattern;
   const int64_t statistics = int64_t{p.queries.total()} * a.operands.heads;
   const Buffer deltas = stream.allocate_array<float>(statistics);
   launch(stream, find_deltas, warp_per_row(statistics), p.queries.total(), a.operands.heads, a.y, a.dy,
          deltas.as<float>());
   const Upstream up{a.dy, a.log_sums.as<float>(), deltas.as<float>()};
-  const bool relative = a.operands.relative.given();
   launch_on_tiles(stream, relative ? query_gradients<true> : query_gradients<false>, a.operands, p,
                   tiles_of(p, p.queries), a.dq.width, up, a.dq, a.dp);
   launch_on_tiles(stream, relative ? key_gradients<true> : key_gradients<false>, a.operands, p, tiles_of(p, p.keys),
                   std::max(a.dk.width, a.dv.width), up, a.dk, a.dv);
   if (!relative) return;
-  for (const int32_t parity : {0, 1}) {
-    launch_on_tiles(stream, distance_gradient, a.operands, p, diagonals_of(p, parity), a.dr.width, up, a.dr);
-  }
+  sum_own_distances(stream, a, [&](Heads<float> own_dr) {
+    for (const int32_t parity : {0, 1}) {
+      launch_on_tiles(stream, distance_gradient, a.operands, p, diagonals_of(p, parity), own_dr.width, up, own_dr);
+    }
+  });
 }
 
 }  // namespace ds::kernels

@@ -11,19 +11,18 @@ constexpr int kBandTiles = 2;
 
 // The rows of r for one head's band.
 struct BandRows {
-  const float* data;
-  int64_t stride;
-  int rows, width;
+  const Heads<const void>& r;
+  int head, first, rows;
 
   __device__ bool reaches(int half) const { return half * kTile < rows; }
-  __device__ TileRows<const float> operator[](int half) const {
-    return {data + half * kTile * stride, stride, min(rows - half * kTile, kTile), width};
+  __device__ TileRows<const void> operator[](int half) const {
+    return tile_rows(r, head, first + half * kTile, rows - half * kTile);
   }
 };
 
 // scores[i, j] += p[i] . r[j - i + p.rows - 1], or the same for the transpose of `scores`.
 template <bool kRowsAreKeys>
-__device__ void add_band_scores(TileRows<const float> p, BandRows r, TileBuffers& shared, Patch& scores) {
+__device__ void add_band_scores(TileRows<const void> p, BandRows r, TileBuffers& shared, Patch& scores) {
   Patch band[kBandTiles] = {};
   add_scores(p, r[0], shared, band[0]);
   if (r.reaches(1)) add_scores(p, r[1], shared, band[1]);

@@ -2,12 +2,12 @@
 // in registers. Operands pass through shared memory, and are read from there four floats at a time.
 #pragma once
 
-#include "kernels/attention/attention.h"
+#include "kernels/attention/cuda_problem.h"
+#include "kernels/base/cuda/floats.cuh"
 #include "kernels/base/cuda/reduce.cuh"
 
 namespace ds::kernels::cuda {
 
-constexpr int kTile = 64;
 constexpr int kPatch = 4;                // a thread's rows, and its columns
 constexpr int kAcross = kTile / kPatch;  // the threads that share rows: half a warp
 constexpr int kTileStride = kTile + 4;   // so that eight rows' quads lie in different banks
@@ -19,17 +19,26 @@ struct alignas(16) TileBuffers {
   float left[kTile][kTileStride], right[kTile][kTileStride];
 };
 
+__device__ inline int bytes_in(DType type) { return type == DType::f32 ? 4 : 2; }
+
+// The values from that row and head on.
+template <class Void>
+__device__ AnyFloats<Void> values_from(Heads<Void> x, int64_t row, int head) {
+  using Byte = std::conditional_t<std::is_const_v<Void>, const char, char>;
+  return {static_cast<Byte*>(x.data) + x.index(row, head) * bytes_in(x.dtype), x.dtype};
+}
+
 // Up to kTile rows of one head.
-template <class T>
+template <class Void>
 struct TileRows {
-  T* data;
+  AnyFloats<Void> values;
   int64_t stride;
   int rows, width;
 };
 
-template <class T>
-__device__ TileRows<T> tile_rows(Heads<T> x, int head, int first_row, int rows_left) {
-  return {x.at(first_row, head), x.stride, min(rows_left, kTile), x.width};
+template <class Void>
+__device__ TileRows<Void> tile_rows(Heads<Void> x, int head, int first_row, int rows_left) {
+  return {values_from(x, first_row, head), x.stride, min(rows_left, kTile), x.width};
 }
 
 // Where a thread's patch lies. Scores are interleaved and outputs adjacent, which keeps both free of bank conflicts.
@@ -50,17 +59,26 @@ __device__ inline float row_sum(float value) {
 __device__ inline float4 quad_at(const float& first) { return reinterpret_cast<const float4&>(first); }
 
 // Copies kTile columns, with zeros beyond the edges.
-__device__ inline void stage(TileRows<const float> from, int first_column, float (&to)[kTile][kTileStride]) {
+__device__ inline void stage(TileRows<const void> from, int first_column, float (&to)[kTile][kTileStride]) {
   const int column = static_cast<int>(threadIdx.x) % kTile;
   const bool inside = first_column + column < from.width;
   constexpr int kRowsAtOnce = kBlock / kTile;
   int row = static_cast<int>(threadIdx.x) / kTile;
-  const float* source = from.data + row * from.stride + first_column + column;
+  const int size = bytes_in(from.values.dtype);
+  const char* source = static_cast<const char*>(from.values.data) + (row * from.stride + first_column + column) * size;
+  const auto copy = [&](const auto& load) {
   // Unrolled whole, the loop would keep an address for each row in registers, and they would spill.
 #pragma unroll 4
-  for (int i = 0; i < kTile / kRowsAtOnce; ++i, row += kRowsAtOnce, source += kRowsAtOnce * from.stride) {
-    to[row][column] = inside && row < from.rows ? __ldg(source) : 0.0F;
-  }
+    for (int i = 0; i < kTile / kRowsAtOnce; ++i, row += kRowsAtOnce, source += kRowsAtOnce * size * from.stride) {
+      to[row][column] = inside && row < from.rows ? load() : 0.0F;
+    }
+  };
+  // A branch within the loop would keep its loads from overlapping.
+  if (from.values.dtype == DType::f32) return copy([&] { return __ldg(reinterpret_cast<const float*>(source)); });
+  copy([&] {
+    const uint32_t bits = __ldg(reinterpret_cast<const uint16_t*>(source));
+    return (from.values.dtype == DType::bf16 ? widen_pair<DType::bf16>(bits) : widen_pair<DType::f16>(bits)).x;
+  });
 }
 
 __device__ inline void stage_patch(const Patch& scores, float (&to)[kTile][kTileStride]) {
@@ -72,8 +90,7 @@ __device__ inline void stage_patch(const Patch& scores, float (&to)[kTile][kTile
 }
 
 // scores += a b'. Every thread must call this.
-__device__ inline void add_scores(TileRows<const float> a, TileRows<const float> b, TileBuffers& shared,
-                                  Patch& scores) {
+__device__ inline void add_scores(TileRows<const void> a, TileRows<const void> b, TileBuffers& shared, Patch& scores) {
   for (int first = 0; first < a.width; first += kTile) {
     stage(a, first, shared.left);
     stage(b, first, shared.right);
@@ -101,7 +118,7 @@ __device__ inline void add_scores(TileRows<const float> a, TileRows<const float>
 __device__ inline int first_output_column() { return static_cast<int>(blockIdx.z) * kTile; }
 
 // outputs += weights b, for the first `rows` rows. Every thread must call this.
-__device__ inline void add_weighted(const Patch& weights, int rows, TileRows<const float> b, TileBuffers& shared,
+__device__ inline void add_weighted(const Patch& weights, int rows, TileRows<const void> b, TileBuffers& shared,
                                     Patch& outputs) {
   stage_patch(weights, shared.left);
   stage(b, first_output_column(), shared.right);
@@ -125,13 +142,13 @@ __device__ inline void add_weighted(const Patch& weights, int rows, TileRows<con
   __syncthreads();
 }
 
-__device__ inline void store_outputs(const Patch& outputs, TileRows<float> to) {
+__device__ inline void store_outputs(const Patch& outputs, TileRows<void> to) {
 #pragma unroll
   for (int i = 0; i < kPatch; ++i) {
 #pragma unroll
     for (int j = 0; j < kPatch; ++j) {
       const int row = patch_row(i), column = first_output_column() + output_column(j);
-      if (row < to.rows && column < to.width) to.data[row * to.stride + column] = outputs[i][j];
+      if (row < to.rows && column < to.width) to.values.set(row * to.stride + column, outputs[i][j]);
     }
   }
 }

@@ -2,9 +2,9 @@
 
 namespace ds::transformer {
 
-AttentionBlock::AttentionBlock(const Scope& scope, const Transformer& options)
+AttentionBlock::AttentionBlock(const Scope& scope, const Transformer& options, Form form)
     : attention_(scope,
-                 {.form = AttentionSpec::Form::memory,
+                 {.form = form,
                   .width = options.dim_model,
                   .heads = options.num_heads,
                   .key_width = options.dim_key,
@@ -14,8 +14,16 @@ AttentionBlock::AttentionBlock(const Scope& scope, const Transformer& options)
       norm_(scope / "layer_norm", options.dim_model),
       dropout_(scope / "dropout", static_cast<float>(options.dropout)) {}
 
-Var AttentionBlock::operator()(Context& ctx, const Var& x, const KeysAndValues& memory, Sees sees) const {
-  return attention_.over(ctx, x, memory, sees, add_and_norm(dropout_, x, norm_));
+Var AttentionBlock::operator()(Context& ctx, const Var& x, Sees sees) const {
+  return attention_(ctx, x, add_and_norm(dropout_, x, norm_), sees);
+}
+
+Var AttentionBlock::across(Context& ctx, const Var& x, const Var& memory) const {
+  return attention_.across(ctx, x, memory, add_and_norm(dropout_, x, norm_));
+}
+
+Var AttentionBlock::operator()(Context& ctx, const Var& x, const KeysAndValues& memory) const {
+  return attention_.over(ctx, x, memory, add_and_norm(dropout_, x, norm_));
 }
 
 Var AttentionBlock::step(Context& ctx, const Var& x, const KvCache& cache, int32_t layer) const {

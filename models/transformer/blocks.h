@@ -10,11 +10,15 @@ namespace ds::transformer {
 class AttentionBlock {
  public:
   using Sees = MultiHeadAttention::Sees;
+  using Form = AttentionSpec::Form;
 
-  AttentionBlock(const Scope& scope, const Transformer& options);
+  // The form is `self` or `memory`.
+  AttentionBlock(const Scope& scope, const Transformer& options, Form form = Form::self);
 
+  Var operator()(Context& ctx, const Var& x, Sees sees = Sees::all) const;
+  Var across(Context& ctx, const Var& x, const Var& memory) const;
   KeysAndValues project(Context& ctx, const Var& memory) const { return attention_.project(ctx, memory); }
-  Var operator()(Context& ctx, const Var& x, const KeysAndValues& memory, Sees sees = Sees::all) const;
+  Var operator()(Context& ctx, const Var& x, const KeysAndValues& memory) const;
   Var step(Context& ctx, const Var& x, const KvCache& cache, int32_t layer) const;
 
  private:

@@ -58,8 +58,9 @@ Decoder::Decoder(const Scope& scope, const Transformer& options, int32_t classes
       cache_shape_{options.num_layers, options.num_heads * options.dim_key, options.num_heads * options.dim_value} {
   for (int i = 0; i < options.num_layers; ++i) {
     const Scope layer = scope / "layers" / i;
-    layers_.push_back(
-        {{layer / "self_attn", options}, {layer / "encoder_attn", options}, {layer / "pos_ffn", options}});
+    layers_.push_back({{layer / "self_attn", options},
+                       {layer / "encoder_attn", options, AttentionBlock::Form::memory},
+                       {layer / "pos_ffn", options}});
   }
   if (!options.emb_trg_sharing)
     output_.emplace(scope.per_label() / "output_linear", options.dim_model, classes, Bias::no);
@@ -68,8 +69,8 @@ Decoder::Decoder(const Scope& scope, const Transformer& options, int32_t classes
 Var Decoder::operator()(Context& ctx, const Targets& inputs, const Var& encoded) const {
   Var x = embed(ctx, inputs.labels, inputs.layout, 0);
   for (const Layer& layer : layers_) {
-    x = layer.self(ctx, x, layer.self.project(ctx, x), AttentionBlock::Sees::past);
-    x = layer.feed_forward(ctx, layer.source(ctx, x, layer.source.project(ctx, encoded)));
+    x = layer.self(ctx, x, AttentionBlock::Sees::past);
+    x = layer.feed_forward(ctx, layer.source.across(ctx, x, encoded));
   }
   return logits(ctx, x);
 }

@@ -16,9 +16,8 @@ Encoder::Encoder(const Scope& scope, const Transformer& options, int32_t inputs)
 Var Encoder::operator()(Context& ctx, const Var& frames) const {
   Var x = add_positions(ctx, input_(ctx, frames, {.norm = input_norm_}), 1, 0, Storage::both);
   for (const Layer& layer : layers_) {
-    x = ctx.recomputable(x, [&layer](Context& c, const Var& input) {
-      return layer.feed_forward(c, layer.self(c, input, layer.self.project(c, input)));
-    });
+    x = ctx.recomputable(
+        x, [&layer](Context& c, const Var& input) { return layer.feed_forward(c, layer.self(c, input)); });
   }
   return x;
 }

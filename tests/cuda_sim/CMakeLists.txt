@@ -8,7 +8,7 @@ if(NOT (boost_context_FOUND AND DS_CUDNN_LIBRARY AND CMAKE_CXX_COMPILER_ID STREQ
 endif()
 
 # The runtime and the stand-ins: optimised, never instrumented, and shared by the three builds below.
-file(GLOB simulator_sources CONFIGURE_DEPENDS machine/*.cpp libraries/*.cpp)
+file(GLOB simulator_sources CONFIGURE_DEPENDS machine/*.cpp instructions/*.cpp libraries/*.cpp)
 file(GLOB self_test_sources CONFIGURE_DEPENDS planted/*.cpp)
 if(NOT DS_WITH_NCCL)
   list(FILTER simulator_sources EXCLUDE REGEX "/nccl[^/]*$")
@@ -99,7 +99,7 @@ ds_simulator_test(steady_step sim_tests "SteadyStep.*" DS_SIM_STREAMS=awaited-on
 target_sources(sim_checked_tests PRIVATE engine/dry_run_test.cpp)
 ds_simulator_test(dry_run sim_checked_tests "DryRun.*")
 
-target_sources(sim_tests PRIVATE engine/library_test.cpp)
+target_sources(sim_tests PRIVATE engine/attention_choice_test.cpp engine/library_test.cpp)
 target_link_libraries(sim_tests PRIVATE ds_capi_objects ds_program_support)
 ds_simulator_test(library sim_tests "EmbeddedLibrary.*")
 

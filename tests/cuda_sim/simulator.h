@@ -21,6 +21,7 @@ struct Settings {
   StreamPolicy policy = StreamPolicy::awaited_only;  // $DS_SIM_STREAMS: awaited-only or others-first
   uint64_t seed = 0;                                 // $DS_SIM_SEED: the order of blocks and threads
   int generation = 8;                                // the major compute capability
+  int newest_ptx = 80;                               // the build's newest virtual architecture, as in compute_80
   std::chrono::milliseconds patience{30'000};        // how long a wait may go with nothing queued by any thread
   std::function<void(int rank)> before_collective;  // runs in each call of one, so that a test can hold a rank up there
 };

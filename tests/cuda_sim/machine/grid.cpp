@@ -32,6 +32,16 @@ struct Thread {
   uint64_t value = 0, result = 0;
 };
 
+// The lanes of a warp that have reached an instruction which needs them all.
+struct Meeting {
+  int arrived = 0;
+  WarpOperation operation = nullptr;
+  Site site{};
+  LaneOperands operands{};
+};
+
+bool same_place(Site a, Site b) { return a.line == b.line && (a.file == b.file || std::strcmp(a.file, b.file) == 0); }
+
 uint3 index_in(dim3 size, uint64_t linear) {
   return {static_cast<unsigned>(linear % size.x), static_cast<unsigned>(linear / size.x % size.y),
           static_cast<unsigned>(linear / size.x / size.y)};
@@ -85,14 +95,14 @@ class Scheduler {
     for (const uint64_t block : blocks) run_block(index_in(grid_.blocks, block));
   }
 
+  bool is_for_ampere() const { return is_for_ampere_; }
   int lane() const { return current_ % kWarpSize; }
   void* dynamic_shared() const { return const_cast<void*>(dynamic_shared_.range().data); }
 
   int block_barrier(bool vote, Site site) {
     if (at_barrier_++ == 0) {
       barrier_site_ = site;
-    } else if (site.line != barrier_site_.line ||
-               (site.file != barrier_site_.file && std::strcmp(site.file, barrier_site_.file) != 0)) {
+    } else if (!same_place(site, barrier_site_)) {
       fault("{}: threads wait at different barriers, {}:{} and {}:{}", running_work_name(), barrier_site_.file,
             barrier_site_.line, site.file, site.line);
     }
@@ -119,6 +129,41 @@ class Scheduler {
     if ((waiting_lanes_[warp] & mask) == mask) complete_warp_call(warp, self);
     self.fiber->suspend();
     return self.result;
+  }
+
+  void whole_warp_call(WarpOperation operation, const void* operands, Site site) {
+    Thread& self = threads_[current_];
+    self = {self.index, self.fiber, site, WarpCall::matrix, ~0U};
+    const int warp = current_ / kWarpSize;
+    waiting_lanes_[warp] |= 1U << lane();
+    meetings_.resize(std::max<size_t>(meetings_.size(), warp + 1));
+    Meeting& meeting = meetings_[warp];
+    if (meeting.arrived++ == 0) {
+      meeting.operation = operation;
+      meeting.site = site;
+    } else if (operation != meeting.operation || !same_place(site, meeting.site)) {
+      fault("{}: lanes wait at different instructions, {}:{} and {}:{}", running_work_name(), meeting.site.file,
+            meeting.site.line, site.file, site.line);
+    }
+    meeting.operands[lane()] = operands;
+    if (meeting.arrived == kWarpSize) {
+      operation(meeting.operands);
+      meeting.arrived = 0;
+      waiting_lanes_[warp] = 0;
+      const auto scramble = static_cast<int>(random_.below(kWarpSize));  // a whole shuffle would cost too much here
+      for (int i = 0; i < kWarpSize; ++i) ready_.push_back(warp * kWarpSize + (i ^ scramble));
+    }
+    self.fiber->suspend();
+  }
+
+  bool in_shared_memory(Range range) const {
+    return dynamic_shared_.range().holds(range.data, range.bytes) ||
+           module_.static_shared.holds(range.data, range.bytes);
+  }
+
+  CopiesInFlight& own_copies() {
+    copies_.resize(threads_.size());
+    return copies_[current_];
   }
 
  private:
@@ -175,6 +220,11 @@ class Scheduler {
     }
     checker::end_block();
     if (finished_ != threads_.size()) report_deadlock();
+    for (const CopiesInFlight& own : copies_) {
+      if (own.started.empty() && own.committed.empty()) continue;
+      fault("{}: a block ends with a copy that was never {}", running_work_name(),
+            own.started.empty() ? "waited for" : "committed");
+    }
   }
 
   // Its lanes go to the front of the line, so that one warp runs far ahead of the others.
@@ -214,6 +264,7 @@ class Scheduler {
   const Grid& grid_;
   const Module module_;
   const SharedBuffer dynamic_shared_;
+  const bool is_for_ampere_ = ptx_version() >= 80;
   Random random_;
   std::vector<Thread> threads_;
   std::vector<int> ready_;  // the last runs next
@@ -222,6 +273,8 @@ class Scheduler {
   int votes_ = 0, barrier_votes_ = 0;
   Site barrier_site_{};
   std::array<unsigned, kMaxBlockThreads / kWarpSize> waiting_lanes_{};
+  std::vector<Meeting> meetings_;       // of each warp
+  std::vector<CopiesInFlight> copies_;  // of each thread; both stay empty in a kernel that needs none
 };
 
 Scheduler& in_kernel() {
@@ -230,6 +283,10 @@ Scheduler& in_kernel() {
 }
 
 }  // namespace
+
+size_t max_shared_bytes() { return size_t{settings().generation >= 8 ? 99U : 64U} << 10; }
+
+int ptx_version() { return std::min(settings().generation >= 8 ? 80 : 75, settings().newest_ptx); }
 
 void run_grid(const Grid& grid) {
   Scheduler own(grid);
@@ -243,6 +300,20 @@ int block_barrier(bool vote, Site site) { return in_kernel().block_barrier(vote,
 uint64_t warp_call(WarpCall call, unsigned mask, uint64_t value, int source_lane, Site site) {
   return in_kernel().warp_call(call, mask, value, source_lane, site);
 }
+
+void require_ampere(const char* instruction, Site site) {
+  if (in_kernel().is_for_ampere()) return;
+  fault("{}: {} at {}:{} needs code for compute_80, and this GPU runs compute_{}", running_work_name(), instruction,
+        site.file, site.line, ptx_version());
+}
+
+bool in_shared_memory(Range range) { return in_kernel().in_shared_memory(range); }
+
+void whole_warp_call(WarpOperation operation, const void* operands, Site site) {
+  in_kernel().whole_warp_call(operation, operands, site);
+}
+
+CopiesInFlight& own_copies() { return in_kernel().own_copies(); }
 
 int lane_index() { return in_kernel().lane(); }
 

@@ -127,7 +127,15 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   properties->warpSize = kWarpSize;
   properties->maxThreadsPerBlock = kMaxBlockThreads;
   properties->sharedMemPerBlock = kDefaultSharedBytes;
-  properties->sharedMemPerBlockOptin = kMaxSharedBytes;
+  properties->sharedMemPerBlockOptin = max_shared_bytes();
+  return cudaSuccess;
+}
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
+  const Lock lock = lock_machine();
+  driver_may_wait(function_name(kernel));
+  *attributes = {};
+  attributes->ptxVersion = ptx_version();
   return cudaSuccess;
 }
 
@@ -135,7 +143,7 @@ cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute
   const Lock lock = lock_machine();
   driver_may_wait(__func__);
   if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) not_imitated("this attribute of a kernel");
-  if (static_cast<size_t>(value) > kMaxSharedBytes) return failed(cudaErrorInvalidValue);
+  if (static_cast<size_t>(value) > max_shared_bytes()) return failed(cudaErrorInvalidValue);
   shared_limit(kernel) = static_cast<size_t>(value);
   return cudaSuccess;
 }

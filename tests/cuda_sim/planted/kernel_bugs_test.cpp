@@ -28,6 +28,12 @@ std::vector<Bug> all_bugs() {
   const char* past = "write_past_the_end .*out of bounds.* offset 256 of an allocation of 256 bytes";
   const char* before = "out of bounds.* offset -4 of";
   const char* bounds = "out of bounds";
+  const char* uncommitted = "ends with a copy that was never committed";
+  const char* odd_copy = "cp.async at .*kernels.cu:[0-9]+ is given a row that is not aligned to 16 bytes";
+  const char* odd_row = "ldmatrix at .*kernels.cu:[0-9]+ is given a row that is not aligned to 16 bytes";
+  const char* global_row = "ldmatrix at .* is given a row outside shared memory";
+  const char* absent = "never arrives at .*kernels.cu:[0-9]+; in warp 0 only lanes 0xfffffeff wait";
+  const char* apart = "lanes wait at different instructions, .*kernels.cu:[0-9]+ and";
 #define DS_BUG(kernel) #kernel, kernel
   return {
       {DS_BUG(barrier_before_reading), kWrong, "unwritten shared memory", kWrong},
@@ -50,6 +56,15 @@ std::vector<Bug> all_bugs() {
       {DS_BUG(missing_atomic), kUnseen, "race in shared memory", kUnseen},
       {DS_BUG(blocks_share_an_output), kUnseen, "race in global memory .* of another block", kUnseen, kCount},
       {DS_BUG(shared_memory_of_an_earlier_block), kWrong, "unwritten shared memory", kWrong, kCount},
+      {DS_BUG(read_before_the_wait), kWrong, "race in shared memory", kWrong},
+      {DS_BUG(wait_without_a_barrier), kWrong, "race in shared memory", kWrong},
+      {DS_BUG(wait_without_a_commit), uncommitted, uncommitted, uncommitted},
+      {DS_BUG(misaligned_copy), odd_copy, odd_copy, odd_copy},
+      {DS_BUG(swapped_half), kWrong, kWrong, kWrong},
+      {DS_BUG(misaligned_row), odd_row, odd_row, odd_row},
+      {DS_BUG(row_in_global_memory), global_row, global_row, global_row},
+      {DS_BUG(lane_misses_a_product), absent, absent, absent},
+      {DS_BUG(products_in_branches), apart, apart, apart},
   };
 #undef DS_BUG
 }
@@ -142,11 +157,23 @@ TEST_F(Launch, LargeSharedMemoryMustBeAskedForOnEachDevice) {
   EXPECT_EQ(status(49'152), cudaSuccess);
   EXPECT_EQ(status(49'153), cudaErrorInvalidValue);
   cudaSetDevice(1);
-  EXPECT_EQ(grant(100'000), cudaErrorInvalidValue);
+  EXPECT_EQ(grant(99 * 1024 + 1), cudaErrorInvalidValue);
+  EXPECT_EQ(grant(99 * 1024), cudaSuccess);
+  settings().generation = 7;
+  EXPECT_EQ(grant(64 * 1024 + 1), cudaErrorInvalidValue);
   EXPECT_EQ(grant(60'000), cudaSuccess);
   EXPECT_EQ(status(60'000), cudaSuccess);
   cudaSetDevice(0);
   EXPECT_EQ(status(60'000), cudaErrorInvalidValue);
+}
+
+TEST_F(Launch, MatrixInstructionsNeedAnAmpereAndCodeForIt) {
+  const auto multiply = [] { computes_rightly({.kernel = swapped_half}, /*planted=*/false); };
+  settings().newest_ptx = 75;
+  EXPECT_DEATH(multiply(), "needs code for compute_80");
+  settings().newest_ptx = 80;
+  settings().generation = 7;
+  EXPECT_DEATH(multiply(), "needs code for compute_80");
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include "kernels/base/cuda/ptx.h"
 #include "tests/cuda_sim/planted/kernels.h"
 
 #include "kernels/base/cuda/launch_hook.h"
@@ -9,6 +10,37 @@ constexpr unsigned kAllLanes = 0xFFFFFFFFU;
 
 __device__ int own() { return static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x); }
 __device__ int mirror() { return kCount - 1 - own(); }
+
+// The first threads fetch four values each.
+__device__ void start_fetching(const float* x, float* tile) {
+  if (own() < kCount / 4) kernels::cuda::copy_async(tile + 4 * own(), x + 4 * own(), true);
+}
+
+enum class MatrixBug { none, swapped_half, misaligned_row, global_row, absent_lane, two_places };
+
+// x is a matrix of 8 x 8. The first warp's product reverses its columns, and the store its rows.
+__device__ void reverse_by_product(MatrixBug bug, const float* x, float* y) {
+  using namespace kernels::cuda;
+  const auto bf16 = [](float value) { return static_cast<uint32_t>(__float_as_int(value)) >> 16; };
+  auto* tile = dynamic_shared<uint16_t>() + (bug == MatrixBug::misaligned_row ? 4 : 0);
+  tile[own()] = static_cast<uint16_t>(bf16(x[own()]));
+  __syncthreads();
+  if (own() >= warpSize) return;
+  uint32_t a[1][4];
+  load_matrices<false>(a, bug == MatrixBug::global_row ? reinterpret_cast<const uint16_t*>(x) : tile + own() % 8 * 8,
+                       0);
+  const int g = own() / 4, t = own() % 4;
+  const uint32_t low = bf16(2 * t == 7 - g ? 1 : 0), high = bf16(2 * t + 1 == 7 - g ? 1 : 0);
+  const uint32_t b[1][4] = {{bug == MatrixBug::swapped_half ? high | low << 16 : low | high << 16}};
+  float sums[2][4] = {};
+  if (bug == MatrixBug::absent_lane && own() == 8) return;
+  if (bug == MatrixBug::two_places && own() < 16) {  // NOLINT(bugprone-branch-clone): that is the bug
+    multiply_add<DType::bf16>(sums, a[0], b);
+  } else {
+    multiply_add<DType::bf16>(sums, a[0], b);
+  }
+  for (int r = 0; r < 2; ++r) y[(7 - g) * 8 + 2 * t + r] = sums[0][r];
+}
 
 }  // namespace
 
@@ -147,6 +179,67 @@ __global__ void missing_atomic(bool planted, const float* x, float* y) {
   planted ? void(sum += x[own()]) : void(atomicAdd(&sum, x[own()]));
   __syncthreads();
   y[own()] = sum;
+}
+
+// The tile holds the right values already, so only the copy's poison shows the bug.
+__global__ void read_before_the_wait(bool planted, const float* x, float* y) {
+  float* tile = kernels::cuda::dynamic_shared<float>();
+  tile[own()] = x[own()];
+  __syncthreads();
+  start_fetching(x, tile);
+  kernels::cuda::commit_copies();
+  if (!planted) kernels::cuda::wait_for_copies();
+  __syncthreads();
+  y[own()] = tile[mirror()];
+  kernels::cuda::wait_for_copies();
+}
+
+__global__ void wait_without_a_barrier(bool planted, const float* x, float* y) {
+  float* tile = kernels::cuda::dynamic_shared<float>();
+  start_fetching(x, tile);
+  kernels::cuda::commit_copies();
+  __syncthreads();
+  kernels::cuda::wait_for_copies();
+  if (!planted) __syncthreads();
+  y[own()] = tile[mirror()];
+}
+
+__global__ void wait_without_a_commit(bool planted, const float* x, float* y) {
+  float* tile = kernels::cuda::dynamic_shared<float>();
+  start_fetching(x, tile);
+  if (!planted) kernels::cuda::commit_copies();
+  kernels::cuda::wait_for_copies();
+  __syncthreads();
+  y[own()] = tile[mirror()];
+}
+
+__global__ void misaligned_copy(bool planted, const float* x, float* y) {
+  float* tile = kernels::cuda::dynamic_shared<float>();
+  start_fetching(x + (planted ? 2 : 0), tile);
+  kernels::cuda::commit_copies();
+  kernels::cuda::wait_for_copies();
+  __syncthreads();
+  y[own()] = tile[mirror()];
+}
+
+__global__ void swapped_half(bool planted, const float* x, float* y) {
+  reverse_by_product(planted ? MatrixBug::swapped_half : MatrixBug::none, x, y);
+}
+
+__global__ void misaligned_row(bool planted, const float* x, float* y) {
+  reverse_by_product(planted ? MatrixBug::misaligned_row : MatrixBug::none, x, y);
+}
+
+__global__ void row_in_global_memory(bool planted, const float* x, float* y) {
+  reverse_by_product(planted ? MatrixBug::global_row : MatrixBug::none, x, y);
+}
+
+__global__ void lane_misses_a_product(bool planted, const float* x, float* y) {
+  reverse_by_product(planted ? MatrixBug::absent_lane : MatrixBug::none, x, y);
+}
+
+__global__ void products_in_branches(bool planted, const float* x, float* y) {
+  reverse_by_product(planted ? MatrixBug::two_places : MatrixBug::none, x, y);
 }
 
 __global__ void copy(const float* x, float* y) { y[own()] = x[own()]; }

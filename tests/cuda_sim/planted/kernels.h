@@ -15,6 +15,9 @@ Kernel barrier_before_reading, barrier_before_overwriting, barrier_between_lanes
     barrier_in_a_branch, lane_leaves_early, shuffle_from_outside_the_mask, write_past_the_end, write_before_the_start,
     write_far_past_the_end, read_past_the_end, read_before_the_start, dynamic_shared_overrun, static_shared_overrun,
     unwritten_shared, misaligned_double, misaligned_float4;
+// So do these, with the instructions of ptx.h.
+Kernel read_before_the_wait, wait_without_a_barrier, wait_without_a_commit, misaligned_copy, swapped_half,
+    misaligned_row, row_in_global_memory, lane_misses_a_product, products_in_branches;
 // In kCount blocks of one thread, so do these.
 Kernel blocks_share_an_output, shared_memory_of_an_earlier_block;
 // In one block of kCount threads, this sets every y to the sum of x.

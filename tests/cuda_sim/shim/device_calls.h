@@ -32,6 +32,7 @@ enum class WarpCall {
   barrier,  // orders memory between the lanes
   shuffle,  // returns the source lane's value
   ballot,   // returns a bit for each lane whose value is not 0
+  matrix,   // an instruction of instructions.h
 };
 // Waits for the lanes in `mask`.
 uint64_t warp_call(WarpCall call, unsigned mask, uint64_t value, int source_lane, Site site);

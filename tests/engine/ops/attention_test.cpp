@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "common/error.h"
+#include "engine/ops/epilogue.h"
 #include "engine/ops/rearrange.h"
 #include "kernels/attention/attention.h"
 #include "tests/support/device/op_harness.h"
@@ -75,12 +76,18 @@ OpCase self_case(const Lengths& lengths, int64_t width, AttentionOptions options
           .reference = reference};
 }
 
+// The harness gives parameters in f32.
+Var as_projected(const OpCall& a, const Var& x) {
+  return a.ctx.precision() == Precision::fp32 ? x : epilogue(a.ctx, x, {.storage = Storage::narrow});
+}
+
 // The part of a case's keys or values that belongs to the sequences of a call.
 Var part_for(const OpCall& a, const Var& whole, const Layout& keys) {
   const auto lengths = keys.lengths().subspan(a.first_sequence, a.x.layout()->count());
   const LayoutPtr layout = make_layout({lengths.begin(), lengths.end()});
-  return Var(whole.value().slice(keys.offset(a.first_sequence) * whole.cols(), {layout->total(), whole.cols()}), layout,
-             whole.gradient());
+  const Tensor rows =
+      whole.value().slice(keys.offset(a.first_sequence) * whole.cols(), {layout->total(), whole.cols()});
+  return as_projected(a, Var(rows, layout, whole.gradient()));
 }
 
 OpCase cross_case(const Lengths& queries, const Lengths& key_lengths, int64_t key_width, int64_t value_width,
@@ -104,10 +111,28 @@ OpCase cross_case(const Lengths& queries, const Lengths& key_lengths, int64_t ke
           .reference = reference};
 }
 
-// A row of x holds q, k, v and p. Each query gets plain attention with [q, p] against keys [k[j], r[j - i]].
+// One parameter holds k and v side by side.
+OpCase joined_cross_case(const Lengths& queries, const Lengths& key_lengths, int64_t width, AttentionOptions options) {
+  options.layer_name = "joined";
+  const Layout keys(key_lengths);
+  const int64_t all = options.heads * width;
+  const auto reference = [=](const ReferenceCall& a) {
+    const double* kv = a.parameters[0].data();
+    return definition(a, keys, {a.x.data(), all}, {kv, 2 * all}, {kv + all, 2 * all}, width, width, options);
+  };
+  return {.op = "attention",
+          .note = note_on(options),
+          .x = random_sequences(kKey, queries, all, -2, 2),
+          .parameters = {{"kv", random_array(kKey / "kv", {keys.total(), 2 * all}, -2, 2)}},
+          .run = [=](const OpCall& a) { return attention(a.ctx, a.x, part_for(a, a.parameters[0], keys), options); },
+          .reference = reference};
+}
+
+// A row of x holds q, k and v. Each query gets plain attention, with [q + content bias, q + distance bias] against keys
+// [k[j], r[j - i]].
 Doubles relative_definition(const ReferenceCall& a, int64_t width, const AttentionOptions& options) {
   const int64_t all = options.heads * width, centre = std::ssize(a.parameters[0]) / all / 2;
-  const Rows x{a.x.data(), 4 * all}, r{a.parameters[0].data(), all};
+  const Rows x{a.x.data(), 3 * all}, r{a.parameters[0].data(), all};
   Doubles y, query(2 * width), keys;
   for (int32_t s = 0; s < a.layout.count(); ++s) {
     const int32_t length = a.layout.length(s), first = a.layout.offset(s);
@@ -116,7 +141,8 @@ Doubles relative_definition(const ReferenceCall& a, int64_t width, const Attenti
     for (int32_t i = 0; i < length * options.heads; ++i) {
       const int32_t t = i / options.heads, h = i % options.heads;
       for (int64_t c = 0; c < 2 * width; ++c) {  // attend() scales for the doubled width
-        query[c] = std::numbers::sqrt2 * *x.at(first + t, c / width * 3 * all + h * width + c % width);
+        const int64_t column = h * width + c % width;
+        query[c] = std::numbers::sqrt2 * (*x.at(first + t, column) + a.parameters[1 + c / width][column]);
       }
       keys.clear();
       for (const int32_t j : rows) {
@@ -134,26 +160,33 @@ Doubles relative_definition(const ReferenceCall& a, int64_t width, const Attenti
   return y;
 }
 
-OpCase relative_case(const Lengths& lengths, int64_t width, AttentionOptions options, int64_t spare_distances = 0) {
+enum class Qkv { joined, apart };
+
+OpCase relative_case(const Lengths& lengths, int64_t width, AttentionOptions options, int64_t spare_distances = 0,
+                     Qkv form = Qkv::joined) {
   options.layer_name = "relative";
   const int64_t all = options.heads * width, reach = std::max(Layout(lengths).longest() - 1, 0) + spare_distances;
   const auto run = [=](const OpCall& a) {
     a.ctx.require_local("relative_attention", a.x);
-    const auto part = [&](int64_t index) { return slice_columns(a.ctx, a.x, index * all, all); };
-    return relative_attention(a.ctx, part(0), part(1), part(2), part(3), a.parameters[0], options);
+    const auto part = [&](int64_t index) { return as_projected(a, slice_columns(a.ctx, a.x, index * all, all)); };
+    return relative_attention(a.ctx, form == Qkv::joined ? std::vector{a.x} : std::vector{part(0), part(1), part(2)},
+                              {as_projected(a, a.parameters[0]), a.parameters[1], a.parameters[2]}, options);
   };
   return {.op = "relative_attention",
           .note = note_on(options),
-          .x = random_sequences(kKey, lengths, 4 * all, -2, 2),
-          .parameters = {{"r", random_array(kKey / "r", {2 * reach + 1, all})}},
+          .x = random_sequences(kKey, lengths, 3 * all, -2, 2),
+          .parameters = {{"r", random_array(kKey / "r", {2 * reach + 1, all})},
+                         {"content bias", random_array(kKey / "content", {options.heads, width})},
+                         {"distance bias", random_array(kKey / "distance", {options.heads, width})}},
           .run = run,
-          .reference = [=](const ReferenceCall& a) { return relative_definition(a, width, options); }};
+          .reference = [=](const ReferenceCall& a) { return relative_definition(a, width, options); },
+          .x_storage = form == Qkv::joined ? Storage::narrow : Storage::wide};
 }
 
 OpCases relative_cases() {
   OpCases cases;
   for (const Lengths& lengths : awkward_batches()) cases.push_back(relative_case(lengths, 3, {}));
-  cases.push_back(relative_case({9, 0, 34}, 4, {.heads = 2, .dropout = 0.3F}, 2));
+  cases.push_back(relative_case({9, 0, 34}, 4, {.heads = 2, .dropout = 0.3F}, 2, Qkv::apart));
   cases.push_back(relative_case({5}, 67, {.causal = true}));
   cases.push_back(relative_case({131}, 2, {}));
   return cases;
@@ -176,7 +209,8 @@ OpCases cross_cases() {
           cross_case({2, 5}, {0, 0}, 4, 4, {}),
           cross_case({0}, {3}, 4, 4, {}),
           cross_case({1, 17}, {66, 125}, 33, 70, {.dropout = 0.2F}),
-          cross_case({6}, {35}, 261, 9, {})};
+          cross_case({6}, {35}, 261, 9, {}),
+          joined_cross_case({4, 0, 3}, {2, 5, 9}, 3, {.heads = 2, .dropout = 0.2F})};
 }
 
 DS_OP_TESTS(SelfAttention, self_cases())
@@ -187,6 +221,117 @@ DS_OP_TESTS(LargeRelativeAttention,
 DS_OP_TESTS(LargeAttention,
             (OpCases{self_case({300, 129}, 64, {.heads = 2, .dropout = 0.1F}), self_case({257}, 128, {.causal = true}),
                      cross_case({140, 10}, {50, 400}, 24, 300, {.causal = true})}))
+
+// Tensor cores take heads of 64 and 128, and the plain kernels the others. A width of 3 stays in f32.
+DS_NARROW_OP_TESTS(SelfAttention,
+                   (OpCases{self_case(tile_edge_lengths(), 64, {.heads = 2, .dropout = 0.1F}),
+                            self_case(tile_edge_lengths(), 128, {.causal = true}), self_case({0, 0}, 64, {}),
+                            self_case({}, 128, {}), self_case({65, 2}, 4, {.heads = 2, .dropout = 0.1F})}))
+DS_NARROW_OP_TESTS(CrossAttention,
+                   (OpCases{cross_case({1, 63, 0, 65, 5}, {129, 0, 64, 1, 63}, 64, 64, {.dropout = 0.2F}),
+                            joined_cross_case({65, 3}, {17, 65}, 128, {.heads = 2, .causal = true}),
+                            cross_case({5, 2}, {3, 7}, 8, 3, {}), cross_case({5, 2}, {3, 7}, 3, 8, {}),
+                            cross_case({3}, {4}, 64, 128, {})}))
+DS_NARROW_OP_TESTS(RelativeAttention, (OpCases{relative_case(tile_edge_lengths(), 128, {.dropout = 0.1F}),
+                                               relative_case({65, 17}, 64, {.heads = 2, .causal = true}, 2, Qkv::apart),
+                                               relative_case({3, 1, 4, 1, 5, 9, 2, 6, 5, 3}, 64, {}),
+                                               relative_case({0, 0}, 64, {}), relative_case({65, 2}, 4, {.heads = 2})}))
+DS_NARROW_OP_TESTS(LargeAttention, (OpCases{self_case({750, 301}, 64, {.heads = 2, .dropout = 0.1F}),
+                                            joined_cross_case({140, 10}, {50, 400}, 128, {.heads = 2}),
+                                            relative_case({376, 188}, 128, {.heads = 2, .dropout = 0.1F}),
+                                            relative_case({500}, 64, {})}))
+
+enum class PairedBy { key, distance };
+
+// A case of self-attention in small integers, in which each query shares its weight between two neighbouring keys, or
+// gives it all to one. Eight columns of a head spell out the pair. In the others, either the query or the key is 0.
+OpCase with_paired_weights(OpCase c, int64_t width, bool causal, PairedBy by) {
+  const Layout layout(c.x.lengths);
+  const int64_t all = c.x.frames.shape[1] / 3;
+  const auto shape_row = [&](float* row, int64_t zero_parity, float size, int32_t pair) {
+    for (int64_t column = 0; column < all; ++column) {
+      const int64_t place = column % width, spacing = width / 8 - 1;
+      if (place % spacing == 0 && place / spacing < 8) {
+        row[column] = (pair >> place / spacing & 1) != 0 ? size : -size;
+      } else if (place % 2 == zero_parity) {
+        row[column] = 0;
+      }
+    }
+  };
+  c.exact = true;
+  c.x.frames = small_integers(kKey / "x", c.x.frames.shape);
+  Random random(kKey / "pairs");
+  for (int32_t s = 0; s < layout.count(); ++s) {
+    for (int32_t t = 0; t < layout.length(s); ++t) {
+      float* row = &c.x.frames.values[(layout.offset(s) + t) * 3 * all];
+      const auto key = static_cast<int32_t>(random.below(causal ? t + 1 : layout.length(s)));
+      shape_row(row, 1, 16, (by == PairedBy::key ? key : key - t + layout.longest() - 1) / 2);
+      shape_row(row + all, 0, by == PairedBy::key ? 8 : 0, t / 2);
+    }
+  }
+  for (auto& [name, array, trained] : c.parameters) {
+    array = small_integers(kKey / name, array.shape);
+    for (int32_t row = 0; row < std::ssize(array.values) / all; ++row) {
+      shape_row(&array.values[row * all], name == "r" ? 0 : 1, name == "r" && by == PairedBy::distance ? 8 : 0,
+                row / 2);
+    }
+  }
+  return c;
+}
+
+// P and dS are then exact in 16 bits, and a misplaced term changes some result by at least 1 / (4 sqrt(128)).
+void expect_only_last_roundings(Stream& stream, OpCase c) {
+  const TrainingRun expected = run_training(*kernels::open_stream(Device::cpu(), {}), c);
+  const auto count_wrong = [](const Floats& found, const Floats& right) {
+    int64_t wrong = 0;
+    for (size_t i = 0; i < right.size(); ++i)
+      wrong += !(std::abs(found[i] - right[i]) <= std::max(0.02, 0x1p-7 * std::abs(right[i])));
+    return wrong;
+  };
+  for (const Precision precision : {Precision::bf16, Precision::fp16}) {
+    if (!has_precision(stream, precision)) continue;
+    SCOPED_TRACE(fmt::format("{} in {}", c.description(), name_of(precision)));
+    c.precision = precision;
+    const TrainingRun run = run_training(stream, c);
+    EXPECT_TRUE(within(run.y, widen(expected.y), 1e-4));
+    for (size_t i = 0; i < std::min<size_t>(c.operand_count(), 2); ++i) {  // a bias's gradient sums many roundings
+      EXPECT_EQ(count_wrong(run.results[i], expected.results[i]), 0) << "in the gradient of " << c.operand_name(i);
+    }
+  }
+}
+
+TEST_P(OnEachGpu, AttentionIsExactOnSmallIntegers) {
+  for (const int64_t width : {64, 128}) {
+    for (const AttentionOptions& options : {AttentionOptions{}, AttentionOptions{.causal = true, .dropout = 0.5F}}) {
+      expect_only_last_roundings(stream(), with_paired_weights(self_case(tile_edge_lengths(), width, options), width,
+                                                               options.causal, PairedBy::key));
+    }
+  }
+}
+
+TEST_P(OnEachGpu, RelativeAttentionIsExactOnSmallIntegers) {
+  for (const int64_t width : {64, 128}) {
+    for (const PairedBy by : {PairedBy::key, PairedBy::distance}) {
+      const OpCase c = relative_case(tile_edge_lengths(), width, {.dropout = by == PairedBy::key ? 0.5F : 0});
+      expect_only_last_roundings(stream(), with_paired_weights(c, width, false, by));
+    }
+  }
+}
+
+// A tile reaches past its sequence's end, where a weight of 0 would not hide a NaN.
+TEST_P(OnEachGpu, AttentionIn16BitsKeepsANanWithinItsSequence) {
+  constexpr int64_t kWidth = 64;
+  for (OpCase c : {self_case({5, 2, 4}, kWidth, {}), relative_case({5, 2, 4}, kWidth, {})}) {
+    c.precision = Precision::fp16;
+    std::fill_n(&c.x.frames.values[5 * 3 * kWidth], 2 * 3 * kWidth, std::numeric_limits<float>::quiet_NaN());
+    c.x.frames = c.x.frames.rounded_to(DType::f16);
+    const TrainingRun run = run_training(stream(), c);
+    for (const Floats* rows : {&run.y, &run.results.front()}) {
+      const size_t cols = rows->size() / 11;
+      for (size_t i = 0; i < rows->size(); ++i) ASSERT_EQ(std::isnan((*rows)[i]), i / cols == 5 || i / cols == 6) << i;
+    }
+  }
+}
 
 TEST_P(OnEachDevice, AttentionSurvivesScoresThatOverflowAnExponential) {
   const OpCase c = self_case({130, 3}, 4, {}, 15);
@@ -259,9 +404,12 @@ TEST_P(OnEachDevice, AttentionRefusesOperandsThatDoNotFit) {
   EXPECT_THROW(self_attention(ctx, x, {.heads = 0}), Error);
   EXPECT_THROW(self_attention(ctx, x, {.dropout = 1}), Error);
   EXPECT_THROW(self_attention(training, x, {.dropout = 0.1F}), Error);  // no random keys
-  const auto with_distances = [&](int64_t count) {
-    relative_attention(ctx, x, x, x, x, Var(Tensor::zeros(stream(), {count, 6})), {});
+  EXPECT_THROW(attention(ctx, x, x, {}), Error);
+  const auto with_distances = [&](int64_t count, int64_t bias_width = 6) {
+    const Var bias(Tensor::zeros(stream(), {bias_width}));
+    relative_attention(ctx, {x, x, x}, {Var(Tensor::zeros(stream(), {count, 6})), bias, bias}, {});
   };
+  EXPECT_THROW(with_distances(3, 5), Error);
   EXPECT_NO_THROW(with_distances(3));
   EXPECT_THROW(with_distances(1), Error);
   EXPECT_THROW(with_distances(4), Error);
