@@ -70,7 +70,9 @@ Conv2d::Conv2d(const Scope& scope, const ConvShape& shape)
                            init_of(shape))),
       bias_(scope.weight("bias", {shape.out_channels}, init_of(shape))) {}
 
-Var Conv2d::operator()(Context& ctx, const Var& x) const { return conv2d(ctx, x, weight_.var(), bias_.var(), shape_); }
+Var Conv2d::operator()(Context& ctx, const Var& x, Storage storage) const {
+  return conv2d(ctx, x, weight_.var(), bias_.var(), shape_, storage);
+}
 
 BatchNorm::BatchNorm(const Scope& scope, int64_t channels)
     : weight_(scope.weight("weight", {channels}, Init::constant(1))),
@@ -78,9 +80,10 @@ BatchNorm::BatchNorm(const Scope& scope, int64_t channels)
       running_mean_(scope.statistic("running_mean", {channels}, Init::constant(0))),
       running_var_(scope.statistic("running_var", {channels}, Init::constant(1))) {}
 
-Var BatchNorm::operator()(Context& ctx, const Var& x) const {
+Var BatchNorm::operator()(Context& ctx, const Var& x, Storage storage, Activation activation) const {
   const bool fixed = (weight_.frozen() && bias_.frozen()) || running_mean_.frozen() || running_var_.frozen();
-  return batch_norm(ctx, x, {weight_.var(), bias_.var(), running_mean_.var(), running_var_.var(), fixed});
+  return batch_norm(ctx, x, {weight_.var(), bias_.var(), running_mean_.var(), running_var_.var(), fixed}, storage,
+                    activation);
 }
 
 Var Dropout::operator()(Context& ctx, const Var& x) const { return dropout(ctx, x, rate_, name_); }

@@ -63,7 +63,7 @@ class Conv2d {
  public:
   Conv2d(const Scope& scope, const ConvShape& shape);
   const ConvShape& shape() const { return shape_; }
-  Var operator()(Context& ctx, const Var& x) const;
+  Var operator()(Context& ctx, const Var& x, Storage storage = Storage::wide) const;
 
  private:
   ConvShape shape_;
@@ -73,7 +73,8 @@ class Conv2d {
 class BatchNorm {
  public:
   BatchNorm(const Scope& scope, int64_t channels);
-  Var operator()(Context& ctx, const Var& x) const;
+  Var operator()(Context& ctx, const Var& x, Storage storage = Storage::wide,
+                 Activation activation = Activation::none) const;
 
  private:
   const Parameter &weight_, &bias_, &running_mean_, &running_var_;

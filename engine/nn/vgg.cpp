@@ -43,16 +43,17 @@ int32_t Vgg::width() const {
 int32_t Vgg::output_frames(int32_t input_frames) const { return pooled_size(pooled_size(input_frames, edge_), edge_); }
 
 // Pooling before the ReLU gives the same values, and the full-size tensor need not be kept.
-Var Vgg::operator()(Context& ctx, const Var& x) const {
+Var Vgg::operator()(Context& ctx, const Var& x, Storage storage) const {
   Var y = x;
   for (size_t i = 0; i < convolutions_.size(); ++i) {
     const Convolution& c = convolutions_[i];
-    y = conv2d(ctx, y, time_first_ ? exchange_axes(ctx, c.weight->var()) : c.weight->var(), c.bias->var(), c.shape);
-    if (i % 2 == 1) y = max_pool(ctx, y, c.shape.in_bins, edge_);
-    y = relu(ctx, y);
+    const bool pools = i % 2 == 1;
+    y = conv2d(ctx, y, time_first_ ? exchange_axes(ctx, c.weight->var()) : c.weight->var(), c.bias->var(), c.shape,
+               Storage::narrow, pools ? Activation::none : Activation::relu);
+    if (pools) y = relu(ctx, max_pool(ctx, y, c.shape.in_bins, edge_));
   }
   const int32_t channels = convolutions_.back().shape.out_channels;
-  return transpose_rows(ctx, y, width() / channels, channels);
+  return transpose_rows(ctx, y, width() / channels, channels, storage);
 }
 
 }  // namespace ds

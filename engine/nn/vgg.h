@@ -24,7 +24,7 @@ class Vgg {
 
   int32_t width() const;
   int32_t output_frames(int32_t input_frames) const;
-  Var operator()(Context& ctx, const Var& x) const;
+  Var operator()(Context& ctx, const Var& x, Storage storage = Storage::wide) const;
 
  private:
   struct Convolution {

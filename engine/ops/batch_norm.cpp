@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "engine/ops/checks.h"
+#include "engine/ops/fused_activation.h"
 #include "kernels/batch_norm/batch_norm.h"
 
 namespace ds {
@@ -14,7 +15,7 @@ Tensor empty_sums(Context& ctx, int64_t channels) { return ctx.empty({2 * channe
 
 }  // namespace
 
-Var batch_norm(Context& ctx, const Var& x, const BatchNormTensors& p) {
+Var batch_norm(Context& ctx, const Var& x, const BatchNormTensors& p, Storage storage, Activation activation) {
   ctx.require_local("batch_norm", x, p.weight, p.bias, p.running_mean, p.running_var);
   require_rank("batch_norm", "the input", x.value(), 2);
   const int64_t channels = p.weight.rows();
@@ -43,23 +44,29 @@ Var batch_norm(Context& ctx, const Var& x, const BatchNormTensors& p) {
                                        .running_mean = running_mean,
                                        .running_var = running_var,
                                        .moments = moments});
-  const Tensor y = ctx.empty(x.shape());
+  const Tensor y = ctx.empty(x.shape(), storage), narrow_y = ctx.empty_narrow_copy(y, storage);
+  const Activation fused = fuses_activations(ctx) ? activation : Activation::none;
   ctx.launch(kernels::BatchNormForward{.x = samples,
                                        .moments = moments,
                                        .weight = p.weight.value(),
                                        .bias = p.bias.value(),
-                                       .y = y.reshape(samples.shape())});
+                                       .y = y.reshape(samples.shape()),
+                                       .narrow_y = narrow_y.defined() ? narrow_y.reshape(samples.shape()) : Tensor(),
+                                       .activation = fused});
 
-  const auto backward = [samples, moments, p, sink = x.gradient()](Context& c, const Tensor& dy) {
+  const auto backward = [samples, moments, p, fused, sink = x.gradient()](Context& c, const Tensor& dy) {
     Stream& stream = c.stream();
     const Tensor dy_samples = dy.reshape(samples.shape());
     const Tensor dy_sums = empty_sums(c, samples.cols());
     c.launch(kernels::BatchNormGradientSums{.x = samples,
                                             .moments = moments,
+                                            .weight = p.weight.value(),
+                                            .bias = p.bias.value(),
                                             .dy = dy_samples,
                                             .sums = dy_sums,
                                             .dweight = p.weight.gradient().accumulator(stream),
-                                            .dbias = p.bias.gradient().accumulator(stream)});
+                                            .dbias = p.bias.gradient().accumulator(stream),
+                                            .activation = fused});
     if (!sink.wanted()) return;
     if (p.fixed_statistics) {
       dy_sums.slice(0, {2 * samples.cols()}).zero(stream);  // they stand for what reaches x through the statistics
@@ -70,12 +77,15 @@ Var batch_norm(Context& ctx, const Var& x, const BatchNormTensors& p) {
     c.launch(kernels::BatchNormBackward{.x = samples,
                                         .moments = moments,
                                         .weight = p.weight.value(),
+                                        .bias = p.bias.value(),
                                         .dy = dy_samples,
                                         .sums = dy_sums,
-                                        .dx = dx.reshape(samples.shape())});
+                                        .dx = dx.reshape(samples.shape()),
+                                        .activation = fused});
     sink.add(stream, dx);
   };
-  return ctx.record(y, x.layout(), {x, p.weight, p.bias}, backward);
+  const Var result = ctx.record(y, x.layout(), {x, p.weight, p.bias}, backward).with_narrow_copy(narrow_y);
+  return fused == activation ? result : activate_in_place(ctx, result, activation);
 }
 
 }  // namespace ds

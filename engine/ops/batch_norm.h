@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/core/context.h"
+#include "engine/ops/epilogue.h"
 
 namespace ds {
 
@@ -13,6 +13,7 @@ struct BatchNormTensors {
 // Normalises each channel over all frames of the batch on all ranks, and over the bins of frames that are [bins,
 // channels]. Training uses the batch's statistics and moves the running ones a tenth of the way; inference uses the
 // running ones.
-Var batch_norm(Context& ctx, const Var& x, const BatchNormTensors& p);
+Var batch_norm(Context& ctx, const Var& x, const BatchNormTensors& p, Storage storage = Storage::wide,
+               Activation activation = Activation::none);
 
 }  // namespace ds

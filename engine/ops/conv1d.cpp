@@ -7,7 +7,8 @@
 
 namespace ds {
 
-Var conv1d(Context& ctx, const Var& x, const Var& weight, const Var& bias, const Conv1dShape& shape) {
+LayoutPtr checked_conv1d_layout(const Context& ctx, const Var& x, const Var& weight, const Var& bias,
+                                const Conv1dShape& shape) {
   ctx.require_local("conv1d", x, weight, bias);
   require_sequences("conv1d", x);
   if (shape.kernel < 1 || shape.stride < 1 || shape.pad_before < 0 || shape.pad_after < 0) {
@@ -24,18 +25,37 @@ Var conv1d(Context& ctx, const Var& x, const Var& weight, const Var& bias, const
 
   std::vector<int32_t> lengths(x.layout()->count());
   for (int32_t s = 0; s < x.layout()->count(); ++s) lengths[s] = shape.output_frames(x.layout()->length(s));
-  const LayoutPtr layout = make_layout(std::move(lengths));
-  const Tensor y = ctx.empty({layout->total(), shape.out_channels});
-  ctx.launch(kernels::Conv1dForward{.precision = ctx.precision(),
-                                    .shape = shape,
-                                    .x_layout = *x.layout(),
-                                    .y_layout = *layout,
-                                    .x = x.value(),
-                                    .weight = weight.value(),
-                                    .bias = bias.value(),
-                                    .y = y,
-                                    .cache = ctx.cache_for(weight)});
-  return record_convolution<kernels::Conv1dBackward>(ctx, y, layout, x, weight, bias, shape);
+  return make_layout(std::move(lengths));
+}
+
+kernels::Conv1dForward conv1d_arguments(const Context& ctx, const Var& x, const Var& weight, const Var& bias,
+                                        const Conv1dShape& shape, const Layout& layout, const Tensor& y) {
+  return {.precision = ctx.precision(),
+          .shape = shape,
+          .x_layout = *x.layout(),
+          .y_layout = layout,
+          .x = x.value(),
+          .weight = weight.value(),
+          .bias = bias.value(),
+          .y = y,
+          .cache = ctx.cache_for(weight)};
+}
+
+Var conv1d(Context& ctx, const Var& x, const Var& weight, const Var& bias, const Conv1dShape& shape,
+           const Epilogue& then) {
+  const LayoutPtr layout = checked_conv1d_layout(ctx, x, weight, bias, shape);
+  // An epilogue reads the product in 16 bits, and its backward pass sums the bias's gradient.
+  const bool ends_here = is_idle(ctx, then, shape.out_channels);
+  const Tensor y = ctx.empty({layout->total(), shape.out_channels}, ends_here ? then.storage : Storage::narrow);
+  const Var product = record_convolution<kernels::Conv1dBackward>(
+      ctx, y, layout, x, weight, bias, shape, [ends_here](kernels::Conv1dBackward& arguments, const Tensor& /*dy*/) {
+        if (!ends_here) arguments.dbias = {};
+      });
+  return fused_epilogue(ctx, "conv1d", product, bias.gradient(), then, [&](const kernels::EpilogueForward* rest) {
+    kernels::Conv1dForward arguments = conv1d_arguments(ctx, x, weight, bias, shape, *layout, y);
+    arguments.epilogue = rest;
+    ctx.launch(arguments);
+  });
 }
 
 Var weight_norm(Context& ctx, const Var& direction, const Var& lengths) {

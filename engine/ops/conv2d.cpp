@@ -4,6 +4,7 @@
 #include "engine/ops/checks.h"
 #include "engine/ops/conv_axis.h"
 #include "engine/ops/conv_gradient.h"
+#include "engine/ops/fused_activation.h"
 
 namespace ds {
 namespace {
@@ -18,7 +19,8 @@ void require_valid(const ConvShape& shape) {
 
 }  // namespace
 
-Var conv2d(Context& ctx, const Var& x, const Var& weight, const Var& bias, const ConvShape& shape) {
+Var conv2d(Context& ctx, const Var& x, const Var& weight, const Var& bias, const ConvShape& shape, Storage storage,
+           Activation activation) {
   ctx.require_local("conv2d", x, weight, bias);
   require_sequences("conv2d", x);
   require_valid(shape);
@@ -28,7 +30,8 @@ Var conv2d(Context& ctx, const Var& x, const Var& weight, const Var& bias, const
   require_shape("conv2d", "the bias", bias.value(), {shape.out_channels});
 
   const LayoutPtr layout = convolved_layout(*x.layout(), shape.time);
-  const Tensor y = ctx.empty({layout->total(), int64_t{shape.out_bins()} * shape.out_channels});
+  const Tensor y = ctx.empty({layout->total(), int64_t{shape.out_bins()} * shape.out_channels}, storage);
+  const bool relu = activation == Activation::relu && fuses_activations(ctx);
   ctx.launch(kernels::Conv2dForward{.precision = ctx.precision(),
                                     .shape = shape,
                                     .x_layout = *x.layout(),
@@ -37,8 +40,14 @@ Var conv2d(Context& ctx, const Var& x, const Var& weight, const Var& bias, const
                                     .weight = weight.value(),
                                     .bias = bias.value(),
                                     .y = y,
-                                    .cache = ctx.cache_for(weight)});
-  return record_convolution<kernels::Conv2dBackward>(ctx, y, layout, x, weight, bias, shape);
+                                    .cache = ctx.cache_for(weight),
+                                    .relu = relu});
+  const auto with_relu = [rectified = relu ? y : Tensor()](kernels::Conv2dBackward& arguments, const Tensor& dy) {
+    arguments.rectified = rectified;
+    arguments.scratch = dy;
+  };
+  const Var result = record_convolution<kernels::Conv2dBackward>(ctx, y, layout, x, weight, bias, shape, with_relu);
+  return relu ? result : activate_in_place(ctx, result, activation);
 }
 
 }  // namespace ds

@@ -5,9 +5,11 @@
 namespace ds {
 
 // Makes `y` the result of a convolution whose gradients the kernel `Backward` gives. The bias may be undefined.
-template <class Backward, class Geometry>
-Var record_convolution(Context& ctx, const Tensor& y, const LayoutPtr& layout, const Var& x, const Var& weight,
-                       const Var& bias, const Geometry& shape) {
+// adjust(arguments, dy) has the last word on that kernel's arguments.
+template <class Backward, class Geometry, class Adjust = void (*)(Backward&, const Tensor&)>
+Var record_convolution(
+    Context& ctx, const Tensor& y, const LayoutPtr& layout, const Var& x, const Var& weight, const Var& bias,
+    const Geometry& shape, Adjust adjust = [](Backward&, const Tensor&) {}) {
   return ctx.record(y, layout, {x, weight, bias}, [=](Context& c, const Tensor& dy) {
     Stream& stream = c.stream();
     const Tensor dx = x.gradient().blank(stream);
@@ -21,6 +23,7 @@ Var record_convolution(Context& ctx, const Tensor& y, const LayoutPtr& layout, c
                   .dweight = weight.gradient().accumulator(stream),
                   .dbias = bias.defined() ? bias.gradient().accumulator(stream) : Tensor()};
     if constexpr (requires { args.precision; }) args.precision = c.precision();  // a depthwise one has no products
+    adjust(args, dy);
     c.launch(args);
     x.gradient().add(stream, dx);
   });

@@ -23,7 +23,7 @@ Var depthwise_conv(Context& ctx, const Var& x, const Var& weight, const Var& bia
   if (bias.defined()) require_shape(kOp, "the bias", bias.value(), {shape.channels});
 
   const LayoutPtr layout = convolved_layout(*x.layout(), shape.time);
-  const Tensor y = ctx.empty({layout->total(), int64_t{shape.out_bins()} * shape.channels});
+  const Tensor y = ctx.empty({layout->total(), int64_t{shape.out_bins()} * shape.channels}, x.storage());
   ctx.launch(kernels::DepthwiseConvForward{.shape = shape,
                                            .x_layout = *x.layout(),
                                            .y_layout = *layout,

@@ -10,7 +10,7 @@ Var glu(Context& ctx, const Var& x) {
   ctx.require_local("glu", x);
   require_rank("glu", "the input", x.value(), 2);
   if (x.cols() % 2 != 0) fail("glu: the width must be even, not {}", x.cols());
-  const Tensor y = ctx.empty({x.rows(), x.cols() / 2});
+  const Tensor y = ctx.empty({x.rows(), x.cols() / 2}, x.storage());
   ctx.launch(kernels::GluForward{.x = x.value(), .y = y});
   return ctx.record(y, x.layout(), {x}, [x](Context& c, const Tensor& dy) {
     const Tensor dx = x.gradient().blank(c.stream());

@@ -2,39 +2,68 @@
 
 #include "common/error.h"
 #include "engine/ops/checks.h"
+#include "engine/ops/fused_activation.h"
 #include "kernels/group_norm/group_norm.h"
 
 namespace ds {
+namespace {
 
-Var group_norm(Context& ctx, const Var& x, const Var& weight, const Var& bias, int32_t groups, Overwrite overwrite) {
-  ctx.require_local("group_norm", x, weight, bias);
+// If there is a `source`, it is yet to fill x.
+Var run_group_norm(Context& ctx, const Var& x, const GroupNormRule& norm, Overwrite overwrite,
+                   const kernels::Conv1dForward* source) {
+  ctx.require_local("group_norm", x, norm.weight, norm.bias);
   require_sequences("group_norm", x);
-  require_shape("group_norm", "the weight", weight.value(), {x.cols()});
-  require_shape("group_norm", "the bias", bias.value(), {x.cols()});
-  if (groups < 1 || x.cols() % groups != 0)
-    fail("group_norm: {} channels do not divide into {} groups", x.cols(), groups);
+  require_shape("group_norm", "the weight", norm.weight.value(), {x.cols()});
+  require_shape("group_norm", "the bias", norm.bias.value(), {x.cols()});
+  if (norm.groups < 1 || x.cols() % norm.groups != 0)
+    fail("group_norm: {} channels do not divide into {} groups", x.cols(), norm.groups);
+  const LayoutPtr spans = norm.spans ? norm.spans : x.layout();
+  require_shape("group_norm", "the input", x.value(), {spans->total(), x.cols()});
 
-  const std::vector<Var> inputs = {x, weight, bias};
-  const Tensor y = overwrite == Overwrite::allowed && !ctx.tracks(inputs) ? x.value() : ctx.empty(x.shape());
-  const Tensor moments = ctx.empty({x.layout()->count(), 2 * x.cols()});
-  ctx.launch(kernels::GroupNormForward{.groups = groups,
-                                       .layout = *x.layout(),
+  const std::vector<Var> inputs = {x, norm.weight, norm.bias};
+  const Tensor y =
+      overwrite == Overwrite::allowed && !ctx.tracks(inputs) ? x.value() : ctx.empty(x.shape(), x.value().dtype());
+  const Tensor moments = ctx.empty({spans->count(), 2 * x.cols()});
+  const Activation fused = fuses_activations(ctx) ? norm.activation : Activation::none;
+  ctx.launch(kernels::GroupNormForward{.groups = norm.groups,
+                                       .layout = *spans,
                                        .x = x.value(),
-                                       .weight = weight.value(),
-                                       .bias = bias.value(),
+                                       .weight = norm.weight.value(),
+                                       .bias = norm.bias.value(),
                                        .moments = moments,
-                                       .y = y});
-  return ctx.record(y, x.layout(), inputs, [=](Context& c, const Tensor& dy) {
-    c.launch(kernels::GroupNormBackward{.groups = groups,
-                                        .layout = *x.layout(),
+                                       .y = y,
+                                       .activation = fused,
+                                       .source = source});
+  const Var result = ctx.record(y, x.layout(), inputs, [=](Context& c, const Tensor& dy) {
+    c.launch(kernels::GroupNormBackward{.groups = norm.groups,
+                                        .layout = *spans,
                                         .x = x.value(),
-                                        .weight = weight.value(),
+                                        .weight = norm.weight.value(),
+                                        .bias = norm.bias.value(),
                                         .moments = moments,
                                         .gradient = dy,
-                                        .dweight = weight.gradient().accumulator(c.stream()),
-                                        .dbias = bias.gradient().accumulator(c.stream())});
+                                        .dweight = norm.weight.gradient().accumulator(c.stream()),
+                                        .dbias = norm.bias.gradient().accumulator(c.stream()),
+                                        .activation = fused});
     x.gradient().add(c.stream(), dy);
   });
+  return fused == norm.activation ? result : activate_in_place(ctx, result, norm.activation);
+}
+
+}  // namespace
+
+Var group_norm(Context& ctx, const Var& x, const GroupNormRule& norm, Overwrite overwrite) {
+  return run_group_norm(ctx, x, norm, overwrite, nullptr);
+}
+
+Var conv1d_group_norm(Context& ctx, const Var& x, const Var& weight, const Var& bias, const Conv1dShape& shape,
+                      const GroupNormRule& norm, Storage storage) {
+  if (!ctx.stream().device().is_cuda() || ctx.tracks({x, weight, bias, norm.weight, norm.bias}))
+    return group_norm(ctx, conv1d(ctx, x, weight, bias, shape, {.storage = storage}), norm, Overwrite::allowed);
+  const LayoutPtr layout = checked_conv1d_layout(ctx, x, weight, bias, shape);
+  const Tensor y = ctx.empty({layout->total(), shape.out_channels}, storage);
+  const kernels::Conv1dForward source = conv1d_arguments(ctx, x, weight, bias, shape, *layout, y);
+  return run_group_norm(ctx, Var(y, layout), norm, Overwrite::allowed, &source);
 }
 
 }  // namespace ds

@@ -8,7 +8,7 @@ namespace ds {
 Var hardtanh(Context& ctx, const Var& x, float low, float high) {
   ctx.require_local("hardtanh", x);
   if (!(low < high)) fail("hardtanh: the interval [{}, {}] is empty", low, high);
-  const Tensor y = ctx.empty(x.shape());
+  const Tensor y = ctx.empty(x.shape(), x.value().dtype());
   ctx.launch(kernels::HardtanhForward{.low = low, .high = high, .x = x.value(), .y = y});
   return ctx.record(y, x.layout(), {x}, [y, low, high, sink = x.gradient()](Context& c, const Tensor& dy) {
     const Tensor dx = sink.blank(c.stream());

@@ -19,7 +19,7 @@ Var max_pool(Context& ctx, const Var& x, int32_t bins, OddEdge edge) {
   lengths.reserve(x_layout->count());
   for (const int32_t length : x_layout->lengths()) lengths.push_back(pooled_size(length, edge));
   const LayoutPtr y_layout = make_layout(std::move(lengths));
-  const Tensor y = ctx.empty({y_layout->total(), int64_t{pooled_size(bins, edge)} * channels});
+  const Tensor y = ctx.empty({y_layout->total(), int64_t{pooled_size(bins, edge)} * channels}, x.storage());
   const auto winners = ctx.tracks({x}) ? std::make_shared<kernels::Buffer>(ctx.stream().allocate(y.size())) : nullptr;
   ctx.launch(kernels::MaxPoolForward{.channels = channels,
                                      .x_layout = *x_layout,

@@ -5,6 +5,6 @@
 namespace ds {
 
 // Each row holds an [outer, inner] matrix, which becomes [inner, outer].
-Var transpose_rows(Context& ctx, const Var& x, int64_t outer, int64_t inner);
+Var transpose_rows(Context& ctx, const Var& x, int64_t outer, int64_t inner, Storage storage = Storage::wide);
 
 }  // namespace ds

@@ -1,45 +1,11 @@
-// BatchNorm: column sums in f64, then element-by-element passes. All are bound by memory bandwidth.
-#include "kernels/base/cuda/column_sums.cuh"
+// BatchNorm: the small steps between the passes over memory, with one thread to a channel.
 #include "kernels/batch_norm/batch_norm.h"
+#include "kernels/group_norm/cuda_passes.cuh"
 
 namespace ds::kernels {
 namespace {
 
 using namespace cuda;
-
-// x with the mean and rstd of its channels.
-struct Normalised {
-  const float* x;
-  const float* moments;
-  int64_t channels;
-
-  __device__ float rstd(int64_t c) const { return moments[channels + c]; }
-  __device__ float at(int64_t i, int64_t c) const { return (x[i] - moments[c]) * rstd(c); }
-};
-
-Normalised normalised(const In& x, const In& moments) { return {x.as<float>(), moments.as<float>(), x.cols}; }
-
-struct Powers {
-  const float* x;
-  int64_t channels;
-
-  __device__ void operator()(int64_t row, int64_t c, double* sums) const {
-    const double value = x[row * channels + c];
-    sums[0] += value;
-    sums[1] += value * value;
-  }
-};
-
-struct GradientTerms {
-  Normalised n;
-  const float* dy;
-
-  __device__ void operator()(int64_t row, int64_t c, double* sums) const {
-    const int64_t i = row * n.channels + c;
-    sums[0] += dy[i];
-    sums[1] += static_cast<double>(dy[i]) * n.at(i, c);
-  }
-};
 
 struct StoreSums {
   double* out;
@@ -84,30 +50,25 @@ __global__ void find_moments(int64_t channels, float epsilon, float momentum, co
   }
 }
 
-__global__ void scale_and_shift(int64_t count, Normalised n, const float* __restrict__ weight,
-                                const float* __restrict__ bias, float* y) {
-  for (const int64_t i : grid_stride(count)) {
-    const int64_t c = i % n.channels;
-    y[i] = n.at(i, c) * weight[c] + bias[c];
+__global__ void find_gradient_means(int64_t channels, const double* __restrict__ sums, const float* __restrict__ weight,
+                                    float* means) {
+  for (const int64_t c : grid_stride(channels)) {
+    const double factor = weight[c] / sums[2 * channels];
+    means[c] = static_cast<float>(sums[c] * factor);
+    means[channels + c] = static_cast<float>(sums[channels + c] * factor);
   }
 }
 
-__global__ void input_gradient(int64_t count, Normalised n, const float* __restrict__ weight,
-                               const float* __restrict__ dy, const double* __restrict__ sums, float* dx) {
-  const double per_row = 1 / sums[2 * n.channels];
-  for (const int64_t i : grid_stride(count)) {
-    const int64_t c = i % n.channels;
-    const auto mean_dy = static_cast<float>(sums[c] * per_row);
-    const auto mean_dy_n = static_cast<float>(sums[n.channels + c] * per_row);
-    dx[i] = weight[c] * n.rstd(c) * (dy[i] - mean_dy - n.at(i, c) * mean_dy_n);
-  }
+template <class Args>
+ChannelNorm over_all_rows(const Args& a) {
+  return {{1, a.x.rows}, a.x, a.moments, a.weight, a.bias, a.activation};
 }
 
 }  // namespace
 
 void run(CudaStream& stream, const BatchNormSums& a) {
-  sum_columns<2>(stream, a.x.rows, a.x.cols, Powers{a.x.as<float>(), a.x.cols},
-                 StoreSums{a.sums.as<double>(), a.x.rows, a.x.cols});
+  const ChannelNorm norm{.spans = {1, a.x.rows}, .x = a.x};
+  norm.sum_powers(stream).add_up(stream, StoreSums{a.sums.as<double>(), a.x.rows, a.x.cols});
 }
 
 void run(CudaStream& stream, const BatchNormMoments& a) {
@@ -117,20 +78,19 @@ void run(CudaStream& stream, const BatchNormMoments& a) {
          a.moments.as<float>());
 }
 
-void run(CudaStream& stream, const BatchNormForward& a) {
-  launch(stream, scale_and_shift, grid_for(a.x.size()), a.x.size(), normalised(a.x, a.moments), a.weight.as<float>(),
-         a.bias.as<float>(), a.y.as<float>());
-}
+void run(CudaStream& stream, const BatchNormForward& a) { over_all_rows(a).normalize(stream, a.y, a.narrow_y); }
 
 void run(CudaStream& stream, const BatchNormGradientSums& a) {
-  const StoreSums store{a.sums.as<double>(), a.x.rows, a.x.cols};
-  sum_columns<2>(stream, a.x.rows, a.x.cols, GradientTerms{normalised(a.x, a.moments), a.dy.as<float>()},
-                 StoreGradients{store, a.dweight.as<float>(), a.dbias.as<float>()});
+  const StoreGradients store{{a.sums.as<double>(), a.x.rows, a.x.cols}, a.dweight.as<float>(), a.dbias.as<float>()};
+  over_all_rows(a).sum_gradient_terms(stream, a.dy).add_up(stream, store);
 }
 
 void run(CudaStream& stream, const BatchNormBackward& a) {
-  launch(stream, input_gradient, grid_for(a.x.size()), a.x.size(), normalised(a.x, a.moments), a.weight.as<float>(),
-         a.dy.as<float>(), a.sums.as<double>(), a.dx.as<float>());
+  if (a.x.rows == 0) return;
+  const Buffer means = stream.allocate_array<float>(2 * a.x.cols);
+  launch(stream, find_gradient_means, grid_for(a.x.cols), a.x.cols, a.sums.as<double>(), a.weight.as<float>(),
+         means.as<float>());
+  over_all_rows(a).set_input_gradient(stream, a.dy, means.as<float>(), a.dx);
 }
 
 }  // namespace ds::kernels

@@ -8,6 +8,7 @@
 #include "kernels/base/kernel.h"
 #include "kernels/base/layout.h"
 #include "kernels/base/weight_cache.h"
+#include "kernels/epilogue/epilogue.h"
 
 namespace ds::kernels {
 
@@ -27,6 +28,7 @@ struct Conv1dShape {
   }
 };
 
+// On a GPU, x, y and their gradients may have the precision's 16 bits.
 struct Conv1dForward {
   Precision precision;
   Conv1dShape shape;
@@ -37,6 +39,8 @@ struct Conv1dForward {
   In bias;             // [out_channels], optional
   Out y;               // [output frames, out_channels]
   WeightCache* cache;  // optional
+  // Optional. It has this y for its x, and no bias or u. A GPU may add the bias in the same pass.
+  const EpilogueForward* epilogue = nullptr;
 };
 DS_KERNEL(Conv1dForward);
 

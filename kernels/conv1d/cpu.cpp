@@ -184,6 +184,7 @@ void run(CpuStream& stream, const Conv1dForward& a) {
                                               {}, bias.from(0, int64_t{task.group} * shape.group_outputs()),
                                               task_part(matrix_of(a.y), a.y_layout, shape.groups, task));
                                    });
+  if (a.epilogue != nullptr) run(stream, *a.epilogue);
 }
 
 void run(CpuStream& stream, const Conv1dBackward& a) {

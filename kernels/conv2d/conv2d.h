@@ -1,6 +1,7 @@
 // Cross-correlation over frequency and time, each sequence padded with zeros on its own. A frame is [bins, channels].
 //   y[t, f, o] = bias[o] + sum over c, i, j of
 //                weight[o, c, i, j] x[t time.stride + j - time.padding, f freq.stride + i - freq.padding, c]
+// On a GPU, x, y and their gradients may have the precision's 16 bits, and a ReLU may follow in the same pass.
 #pragma once
 
 #include <cstdint>
@@ -38,6 +39,7 @@ struct Conv2dForward {
   In bias;             // [out_channels]
   Out y;               // [output frames, out_bins * out_channels]
   WeightCache* cache;  // optional
+  bool relu = false;
 };
 DS_KERNEL(Conv2dForward);
 
@@ -49,6 +51,8 @@ struct Conv2dBackward {
   In x, weight, dy;
   Out dx;                // optional
   InOut dweight, dbias;  // added into
+  In rectified;          // y, if there was a ReLU
+  Out scratch;           // with that: memory for a copy of dy, which may be dy
 };
 DS_KERNEL(Conv2dBackward);
 

@@ -1,6 +1,8 @@
 // Convolution by cuDNN. The kernels here move frames between our rows and its [channels, bins, frames] tensors.
+#include "kernels/base/cuda/floats.cuh"
 #include "kernels/base/cuda/launch.cuh"
 #include "kernels/conv2d/cuda_cudnn_plan.h"
+#include "kernels/epilogue/cuda_activations.cuh"
 
 namespace ds::kernels::cuda {
 namespace {
@@ -30,22 +32,24 @@ __device__ void for_tile(const Planes& p, float (&tile)[kWarp][kWarp + 1], bool 
   }
 }
 
-__global__ void rows_to_planes(Planes p, const float* __restrict__ rows, float* planes) {
+__global__ void rows_to_planes(Planes p, FloatsIn rows, float* planes) {
   __shared__ float tile[kWarp][kWarp + 1];
   for_tile(p, tile, false, [&](int t, int column, float& cell) {
-    cell = p.rows[t] < 0 ? 0.0F : rows[int64_t{p.rows[t]} * p.width() + column];
+    cell = p.rows[t] < 0 ? 0.0F : rows.get(int64_t{p.rows[t]} * p.width() + column);
   });
   __syncthreads();
   for_tile(p, tile, true, [&](int t, int column, float& cell) { planes[p.index(t, column)] = cell; });
 }
 
 __global__ void planes_to_rows(Planes p, const float* __restrict__ planes, const float* __restrict__ bias,
-                               float* rows) {
+                               Activation activation, FloatsOut rows) {
   __shared__ float tile[kWarp][kWarp + 1];
   for_tile(p, tile, true, [&](int t, int column, float& cell) { cell = planes[p.index(t, column)]; });
   __syncthreads();
   for_tile(p, tile, false, [&](int t, int column, float& cell) {
-    if (p.rows[t] >= 0) rows[int64_t{p.rows[t]} * p.width() + column] = cell + bias[column % p.channels];
+    if (p.rows[t] < 0) return;
+    rows.store(int64_t{p.rows[t]} * p.width() + column,
+               activated(activation, Pack<1>{cell + bias[column % p.channels]}));
   });
 }
 
@@ -59,9 +63,10 @@ void conv_by_cudnn(CudaStream& stream, const Conv2dForward& a) {
     const Planes in{shape.in_channels, shape.in_bins, part.in_frames, part.x_rows};
     const Planes out{shape.out_channels, shape.out_bins(), part.out_frames, part.y_rows};
     const Buffer x = stream.allocate_array<float>(in.size()), y = stream.allocate_array<float>(out.size());
-    launch(stream, rows_to_planes, in.grid(), in, a.x.as<float>(), x.as<float>());
+    launch(stream, rows_to_planes, in.grid(), in, a.x, x.as<float>());
     ConvPlan::find(stream, shape, part).convolve(stream, x.as<float>(), a.weight.as<float>(), y.as<float>());
-    launch(stream, planes_to_rows, out.grid(), out, y.as<float>(), a.bias.as<float>(), a.y.as<float>());
+    launch(stream, planes_to_rows, out.grid(), out, y.as<float>(), a.bias.as<float>(),
+           a.relu ? Activation::relu : Activation::none, a.y);
   }
 }
 

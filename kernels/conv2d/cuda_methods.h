@@ -1,6 +1,6 @@
-// The two ways to convolve on a GPU. Both see the batch as one long sequence, the timeline: utterances end to end,
-// each after its own padding of zeros and starting at a multiple of the stride. Convolving that with no padding in time
-// gives every utterance's output, with a few frames between them that are thrown away.
+// The two ways to convolve any layer on a GPU. Both see the batch as one long sequence, the timeline: utterances end to
+// end, each after its own padding of zeros and starting at a multiple of the stride. Convolving that with no padding in
+// time gives every utterance's output, with a few frames between them that are thrown away.
 #pragma once
 
 #include <cstdint>
@@ -39,7 +39,7 @@ class Timeline {
 // For these there is at least one output element.
 void conv_by_cudnn(CudaStream& stream, const Conv2dForward& a);
 void conv_by_products(CudaStream& stream, const Conv2dForward& a);
-// Adds into dx and dweight, and leaves dbias alone.
+// Adds into dx and dweight, if they are given. It leaves dbias alone, and knows no ReLU.
 void conv_by_products(CudaStream& stream, const Conv2dBackward& a);
 
 }  // namespace ds::kernels::cuda

@@ -2,6 +2,7 @@
 // [bins, channels], and a convolution over time alone has one bin.
 //   y[t, f, c] = bias[c] + sum over j, i of
 //                weight[c, j, i] x[t time.stride + j - time.padding, f freq.stride + i - freq.padding, c]
+// On a GPU, x, y and their gradients may have 16 bits.
 #pragma once
 
 #include <cstdint>

@@ -27,13 +27,20 @@ __global__ void accumulate(int64_t packs, FloatsIn x, FloatsOut y) {
 }
 
 // Comparisons, since fminf and fmaxf would drop a NaN.
-__global__ void hardtanh(int64_t count, float low, float high, const float* __restrict__ x, float* y) {
-  for (const int64_t i : grid_stride(count)) y[i] = x[i] < low ? low : x[i] > high ? high : x[i];
+template <int N>
+__global__ void hardtanh(int64_t packs, float low, float high, FloatsIn x, FloatsOut y) {
+  for (const int64_t i : grid_stride(packs)) {
+    const Pack<N> u = x.load<N>(i * N);
+    y.store(i * N, pack_of<N>([&](int k) { return u[k] < low ? low : u[k] > high ? high : u[k]; }));
+  }
 }
 
-__global__ void hardtanh_gradient(int64_t count, float low, float high, const float* __restrict__ y,
-                                  const float* __restrict__ dy, float* dx) {
-  for (const int64_t i : grid_stride(count)) dx[i] = low < y[i] && y[i] < high ? dy[i] : 0.0F;
+template <int N>
+__global__ void hardtanh_gradient(int64_t packs, float low, float high, FloatsIn y, FloatsIn dy, FloatsOut dx) {
+  for (const int64_t i : grid_stride(packs)) {
+    const Pack<N> value = y.load<N>(i * N), gradient = dy.load<N>(i * N);
+    dx.store(i * N, pack_of<N>([&](int k) { return low < value[k] && value[k] < high ? gradient[k] : 0.0F; }));
+  }
 }
 
 __global__ void add(int64_t count, const float* __restrict__ a, const float* __restrict__ b, float* y) {
@@ -117,12 +124,15 @@ void run(CudaStream& stream, const Accumulate& a) {
 }
 
 void run(CudaStream& stream, const HardtanhForward& a) {
-  launch(stream, hardtanh, grid_for(a.y.size()), a.y.size(), a.low, a.high, a.x.as<float>(), a.y.as<float>());
+  const int pack = pack_width(a.y.size(), a.x, a.y);
+  launch(stream, pack == 1 ? hardtanh<1> : hardtanh<kNarrowUnit>, grid_for(a.y.size() / pack), a.y.size() / pack, a.low,
+         a.high, a.x, a.y);
 }
 
 void run(CudaStream& stream, const HardtanhBackward& a) {
-  launch(stream, hardtanh_gradient, grid_for(a.y.size()), a.y.size(), a.low, a.high, a.y.as<float>(), a.dy.as<float>(),
-         a.dx.as<float>());
+  const int pack = pack_width(a.y.size(), a.y, a.dy, a.dx);
+  launch(stream, pack == 1 ? hardtanh_gradient<1> : hardtanh_gradient<kNarrowUnit>, grid_for(a.y.size() / pack),
+         a.y.size() / pack, a.low, a.high, a.y, a.dy, a.dx);
 }
 
 void run(CudaStream& stream, const Add& a) {

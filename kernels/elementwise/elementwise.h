@@ -25,7 +25,8 @@ struct Accumulate {
 };
 DS_KERNEL(Accumulate);
 
-// y = min(max(x, low), high). NaN stays NaN, so that a diverged step is seen.
+// y = min(max(x, low), high). NaN stays NaN, so that a diverged step is seen. On a GPU, this and its
+// gradient take 16 bits too.
 struct HardtanhForward {
   float low, high;
   In x;

@@ -1,8 +1,6 @@
-// GLU with one block to a row. Bound by memory bandwidth.
-#include <cmath>
-
-#include "kernels/base/cuda/launch.cuh"
-#include "kernels/base/cuda/sigmoid.cuh"
+// GLU as a row kernel. Bound by memory bandwidth.
+#include "kernels/base/cuda/rows.cuh"
+#include "kernels/epilogue/cuda_activations.cuh"
 #include "kernels/gating/gating.h"
 
 namespace ds::kernels {
@@ -10,30 +8,44 @@ namespace {
 
 using namespace cuda;
 
-__global__ void glu(int width, const float* __restrict__ x, float* y) {
-  const int64_t first = int64_t{blockIdx.x} * width;
-  for (const int c : block_stride(width)) y[first + c] = x[2 * first + c] * sigmoid(x[2 * first + width + c]);
+template <int N>
+__device__ Pack<N> gates_of(const Pack<N>& b) {
+  return pack_of<N>([&](int k) { return quick_sigmoid(b[k]); });
 }
 
-__global__ void glu_gradient(int width, const float* __restrict__ x, const float* __restrict__ dy, float* dx) {
-  const int64_t first = int64_t{blockIdx.x} * width;
-  for (const int c : block_stride(width)) {
-    const int64_t value = 2 * first + c;
-    const float gate = sigmoid(x[value + width]), passed = dy[first + c] * gate;
-    dx[value] = passed;
-    dx[value + width] = passed * x[value] * (1 - gate);
+template <int N>
+__global__ void glu(int64_t rows, int64_t width, FloatsIn x, FloatsOut y) {
+  const int64_t column = own_column<N>();
+  for (const int64_t row : row_stride(column < width ? rows : 0)) {
+    const int64_t value = 2 * row * width + column;
+    y.store(row * width + column, x.load<N>(value) * gates_of(x.load<N>(value + width)));
+  }
+}
+
+template <int N>
+__global__ void glu_gradient(int64_t rows, int64_t width, FloatsIn x, FloatsIn dy, FloatsOut dx) {
+  const int64_t column = own_column<N>();
+  for (const int64_t row : row_stride(column < width ? rows : 0)) {
+    const int64_t value = 2 * row * width + column;
+    const Pack<N> a = x.load<N>(value), gates = gates_of(x.load<N>(value + width));
+    const Pack<N> passed = dy.load<N>(row * width + column) * gates;
+    dx.store(value, passed);
+    dx.store(value + width, pack_of<N>([&](int k) { return passed[k] * a[k] * (1 - gates[k]); }));
   }
 }
 
 }  // namespace
 
 void run(CudaStream& stream, const GluForward& a) {
-  launch(stream, glu, block_per_row(a.y.rows, a.y.cols), a.y.cols, a.x.as<float>(), a.y.as<float>());
+  const int pack = pack_width(a.y.cols, a.x, a.y);
+  launch(stream, pack == 1 ? glu<1> : glu<kNarrowUnit>, over_rows(a.y.rows, a.y.cols, pack), a.y.rows, a.y.cols, a.x,
+         a.y);
 }
 
 void run(CudaStream& stream, const GluBackward& a) {
-  launch(stream, glu_gradient, block_per_row(a.dy.rows, a.dy.cols), a.dy.cols, a.x.as<float>(), a.dy.as<float>(),
-         a.dx.as<float>());
+  const int pack = pack_width(a.dy.cols, a.x, a.dy, a.dx);
+  launch(stream, pack == 1 ? glu_gradient<1> : glu_gradient<kNarrowUnit>, over_rows(a.dy.rows, a.dy.cols, pack),
+         a.dy.rows, a.dy.cols, a.x, a.dy, a.dx);
 }
 
 }  // namespace ds::kernels

@@ -1,4 +1,4 @@
-// The gated linear unit.
+// The gated linear unit. On a GPU, any of the matrices may have 16 bits.
 #pragma once
 
 #include "kernels/base/kernel.h"

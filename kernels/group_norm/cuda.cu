@@ -1,5 +1,7 @@
-// Group normalisation, one sequence after another: at the rate of a waveform, one is enough to fill the GPU.
-#include "kernels/base/cuda/column_sums.cuh"
+// Group normalisation: the small steps between the passes over memory, with one thread to a group.
+#include "kernels/base/cuda/filter_taps.cuh"
+#include "kernels/conv1d/cuda_methods.h"
+#include "kernels/group_norm/cuda_passes.cuh"
 #include "kernels/group_norm/group_norm.h"
 
 namespace ds::kernels {
@@ -7,110 +9,75 @@ namespace {
 
 using namespace cuda;
 
-struct GroupNormSequence {
-  SequenceGroups groups;
-  const float *x, *moments;
-
-  __host__ __device__ int64_t size() const { return groups.frames * groups.channels; }
-  __device__ float inverse_deviation(int64_t c) const { return moments[groups.channels + c]; }
-  __device__ float normalized(int64_t i, int64_t c) const { return (x[i] - moments[c]) * inverse_deviation(c); }
-};
-
-struct ValuesAndSquares {
-  GroupNormSequence sequence;
-
-  __device__ void operator()(int64_t row, int64_t column, double* sums) const {
-    const double value = sequence.x[row * sequence.groups.channels + column];
-    sums[0] += value;
-    sums[1] += value * value;
-  }
-};
-
-struct GroupGradientTerms {
-  GroupNormSequence sequence;
-  const float* dy;
-
-  __device__ void operator()(int64_t row, int64_t column, double* sums) const {
-    const int64_t i = row * sequence.groups.channels + column;
-    sums[0] += dy[i];
-    sums[1] += dy[i] * sequence.normalized(i, column);
-  }
-};
-
+// [sequences, 2, channels]
 struct StoreChannelSums {
   double* data;
   int64_t channels;
 
   __device__ void operator()(int64_t column, const double* sums) const {
-    data[column] = sums[0];
-    data[channels + column] = sums[1];
+    const int64_t at = column + column / channels * channels;
+    data[at] = sums[0];
+    data[at + channels] = sums[1];
   }
 };
 
-__global__ void set_group_moments(SequenceGroups groups, const double* __restrict__ sums, float* moments) {
-  for (const int64_t g : grid_stride(groups.channels / groups.group_size)) groups.set_moments(g, sums, moments);
+Buffer channel_sums(CudaStream& stream, const SlabPairs& pairs, int64_t channels) {
+  Buffer sums = stream.allocate_array<double>(2 * pairs.columns);
+  pairs.add_up(stream, StoreChannelSums{sums.as<double>(), channels});
+  return sums;
 }
 
-__global__ void set_group_gradient_means(SequenceGroups groups, const double* __restrict__ sums,
+__global__ void set_group_moments(Spans spans, int64_t channels, int64_t groups, const double* __restrict__ sums,
+                                  float* moments) {
+  for (const int64_t i : grid_stride(spans.count * groups)) {
+    const int64_t s = i / groups, first = 2 * s * channels;
+    SequenceGroups{spans.length(s), channels, channels / groups}.set_moments(i % groups, sums + first, moments + first);
+  }
+}
+
+// The sequences take turns, since all add into the same gradients.
+__global__ void set_group_gradient_means(Spans spans, int64_t channels, int64_t groups, const double* __restrict__ sums,
                                          const float* __restrict__ weight, float* means, float* dweight, float* dbias) {
-  for (const int64_t g : grid_stride(groups.channels / groups.group_size))
-    groups.set_gradient_means(g, sums, weight, means, dweight, dbias);
-}
-
-__global__ void normalize_groups(GroupNormSequence s, const float* __restrict__ weight, const float* __restrict__ bias,
-                                 float* y) {
-  for (const int64_t i : grid_stride(s.size())) {
-    const int64_t c = i % s.groups.channels;
-    y[i] = s.normalized(i, c) * weight[c] + bias[c];
+  for (const int64_t g : grid_stride(groups)) {
+    for (int32_t s = 0; s < spans.count; ++s) {
+      const int64_t first = 2 * channels * s;
+      const SequenceGroups sequence{spans.length(s), channels, channels / groups};
+      sequence.set_gradient_means(g, sums + first, weight, means + first, dweight, dbias);
+    }
   }
 }
 
-__global__ void normalize_group_gradient(GroupNormSequence s, const float* __restrict__ weight,
-                                         const float* __restrict__ means, float* gradient) {
-  for (const int64_t i : grid_stride(s.size())) {
-    const int64_t c = i % s.groups.channels;
-    const float centred = gradient[i] * weight[c] - means[c];
-    gradient[i] = (centred - s.normalized(i, c) * means[s.groups.channels + c]) * s.inverse_deviation(c);
-  }
-}
-
-template <class Args>
-GroupNormSequence group_norm_sequence(const Args& a, int32_t s) {
-  const int64_t channels = a.x.cols;
-  return {{a.layout.length(s), channels, channels / a.groups},
-          a.x.template as<float>() + a.layout.offset(s) * channels,
-          a.moments.template as<float>() + 2 * channels * s};
+void normalize_groups(CudaStream& stream, const GroupNormForward& a, const ComputedRows* computed) {
+  const ChannelNorm norm{spans_of(stream, a.layout), a.x, a.moments, a.weight, a.bias, a.activation, computed};
+  const Buffer sums = channel_sums(stream, norm.sum_powers(stream), a.x.cols);
+  launch(stream, set_group_moments, grid_for(int64_t{a.layout.count()} * a.groups), norm.spans, a.x.cols, a.groups,
+         sums.as<double>(), a.moments.as<float>());
+  norm.normalize(stream, a.y, {});
 }
 
 }  // namespace
 
 void run(CudaStream& stream, const GroupNormForward& a) {
-  const int64_t channels = a.x.cols;
-  const Buffer sums = stream.allocate_array<double>(2 * channels);
-  for (int32_t s = 0; s < a.layout.count(); ++s) {
-    const GroupNormSequence sequence = group_norm_sequence(a, s);
-    sum_columns<2>(stream, a.layout.length(s), channels, ValuesAndSquares{sequence},
-                   StoreChannelSums{sums.as<double>(), channels});
-    launch(stream, set_group_moments, grid_for(a.groups), sequence.groups, sums.as<double>(),
-           a.moments.as<float>() + 2 * channels * s);
-    launch(stream, normalize_groups, grid_for(sequence.size()), sequence, a.weight.as<float>(), a.bias.as<float>(),
-           a.y.as<float>() + a.layout.offset(s) * channels);
+  if (a.source == nullptr) return normalize_groups(stream, a, nullptr);
+  const auto direct = as_one_channel(stream, *a.source, a.y);
+  if (!direct || a.source->x_layout.count() != 1 || !in_whole_units(a.weight, a.bias)) {
+    run(stream, *a.source);
+    return normalize_groups(stream, a, nullptr);
   }
+  const Buffer by_tap = taps_first(stream, direct->weight);
+  const Conv1dShape& shape = a.source->shape;
+  const ComputedRows computed{{stream, *direct},
+                              {by_tap.as<float>(), a.source->bias.as<float>(), shape.kernel, shape.out_channels}};
+  normalize_groups(stream, a, &computed);
 }
 
 void run(CudaStream& stream, const GroupNormBackward& a) {
-  const int64_t channels = a.x.cols;
-  const Buffer sums = stream.allocate_array<double>(2 * channels), means = stream.allocate_array<float>(2 * channels);
-  for (int32_t s = 0; s < a.layout.count(); ++s) {
-    const GroupNormSequence sequence = group_norm_sequence(a, s);
-    float* gradient = a.gradient.as<float>() + a.layout.offset(s) * channels;
-    sum_columns<2>(stream, a.layout.length(s), channels, GroupGradientTerms{sequence, gradient},
-                   StoreChannelSums{sums.as<double>(), channels});
-    launch(stream, set_group_gradient_means, grid_for(a.groups), sequence.groups, sums.as<double>(),
-           a.weight.as<float>(), means.as<float>(), a.dweight.as<float>(), a.dbias.as<float>());
-    launch(stream, normalize_group_gradient, grid_for(sequence.size()), sequence, a.weight.as<float>(),
-           means.as<float>(), gradient);
-  }
+  const ChannelNorm norm{spans_of(stream, a.layout), a.x, a.moments, a.weight, a.bias, a.activation};
+  const Buffer sums = channel_sums(stream, norm.sum_gradient_terms(stream, a.gradient), a.x.cols);
+  const Buffer means = stream.allocate_array<float>(a.moments.size());
+  launch(stream, set_group_gradient_means, grid_for(a.groups), norm.spans, a.x.cols, a.groups, sums.as<double>(),
+         a.weight.as<float>(), means.as<float>(), a.dweight.as<float>(), a.dbias.as<float>());
+  norm.set_input_gradient(stream, a.gradient, means.as<float>(), a.gradient);
 }
 
 }  // namespace ds::kernels

@@ -2,6 +2,7 @@
 //   normalized = (x - mean) * inverse_deviation,  y = normalized * weight + bias
 // and, with g = dy * weight and means over the same elements:
 //   dx = (g - mean of g - normalized * mean of (g * normalized)) * inverse_deviation
+// On a GPU, x, y and the gradient may have 16 bits, and an activation may follow in the same pass.
 #pragma once
 
 #include <cmath>
@@ -9,6 +10,7 @@
 
 #include "kernels/base/kernel.h"
 #include "kernels/base/layout.h"
+#include "kernels/conv1d/conv1d.h"
 
 namespace ds::kernels {
 
@@ -19,15 +21,19 @@ struct GroupNormForward {
   In weight, bias;  // [channels]
   Out moments;      // [sequences, 2 * channels]: the mean of each channel's group, then the inverse deviation
   Out y;            // may be x
+  Activation activation = Activation::none;
+  // Optional, on a GPU: a convolution that is yet to give x, which is y. It may be computed twice and never stored.
+  const Conv1dForward* source = nullptr;
 };
 DS_KERNEL(GroupNormForward);
 
 struct GroupNormBackward {
   int32_t groups;
   const Layout& layout;
-  In x, weight, moments;
+  In x, weight, bias, moments;
   InOut gradient;        // dy, which becomes dx
   InOut dweight, dbias;  // added into
+  Activation activation = Activation::none;
 };
 DS_KERNEL(GroupNormBackward);
 

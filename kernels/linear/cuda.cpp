@@ -2,6 +2,7 @@
 #include "kernels/base/cuda/matrix.h"
 
 #include <utility>
+#include "kernels/epilogue/cuda_after_product.h"
 #include "kernels/linear/linear.h"
 
 namespace ds::kernels {
@@ -24,13 +25,7 @@ void run(CudaStream& stream, const LinearForward& a) {
   const bool has_bias =
       a.bias.given() && is_narrow(a.y.dtype) && set_product_with_bias(stream, a.precision, x, weight, bias, a.y);
   if (!has_bias) set_product(stream, a.precision, x, weight, a.y);
-
-  EpilogueForward rest = a.epilogue != nullptr ? *a.epilogue : EpilogueForward{.x = a.y, .y = a.y};
-  if (a.bias.given() && !has_bias) {
-    rest.bias = a.bias;
-    if (rest.y.data != a.y.data) rest.u = a.y;
-  }
-  if (a.epilogue != nullptr || rest.bias.given()) run(stream, rest);
+  finish_product(stream, a.y, has_bias ? In{} : a.bias, a.epilogue);
 }
 
 void run(CudaStream& stream, const LinearBackward& a) {

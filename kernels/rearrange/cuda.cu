@@ -72,31 +72,49 @@ struct Winner {
 // NOLINTNEXTLINE(misc-redundant-expression): a NaN wins
 __device__ Winner better(Winner a, Winner b) { return b.value <= a.value || a.value != a.value ? a : b; }
 
-// A block that lacks a frame or a bin repeats the one that it has, and the repeat never wins.
-__device__ Winner pool_block(const float* x, int next_bin, int next_frame) {
-  return better(better({x[0], 0}, {x[next_bin], 1}), better({x[next_frame], 2}, {x[next_frame + next_bin], 3}));
-}
+template <int N>
+struct alignas(N) WinningPlaces {
+  uint8_t of[N];
+};
 
-__global__ void max_pool(int x_width, int y_width, int channels, const PoolWindow* __restrict__ windows,
-                         const float* __restrict__ x, float* y, uint8_t* winners) {
-  const PoolWindow& window = windows[blockIdx.x];
-  for (const int k : block_stride(y_width)) {
-    const int corner = k + k / channels * channels;
-    const Winner winner = pool_block(x + int64_t{window.first} * x_width + corner,
-                                     corner + channels < x_width ? channels : 0, window.frames == 2 ? x_width : 0);
-    const int64_t i = int64_t{blockIdx.x} * y_width + k;
-    y[i] = winner.value;
-    if (winners != nullptr) winners[i] = static_cast<uint8_t>(winner.place);
+// A row kernel over y. A block that lacks a frame or a bin repeats the one that it has, and the repeat never wins.
+template <int N>
+__global__ void max_pool(int64_t rows, int x_width, int y_width, int channels, const PoolWindow* __restrict__ windows,
+                         FloatsIn x, FloatsOut y, uint8_t* winners) {
+  const int column = static_cast<int>(own_column<N>()), corner = column + column / channels * channels;
+  const int next_bin = corner + channels < x_width ? channels : 0;
+  for (const int64_t row : row_stride(column < y_width ? rows : 0)) {
+    const int64_t now = int64_t{windows[row].first} * x_width + corner,
+                  next = windows[row].frames == 2 ? now + x_width : now;
+    const Pack<N> a = x.load<N>(now), b = x.load<N>(now + next_bin), c = x.load<N>(next),
+                  d = x.load<N>(next + next_bin);
+    WinningPlaces<N> places;
+    const int64_t i = row * y_width + column;
+    y.store(i, pack_of<N>([&](int k) {
+              const Winner winner = better(better({a[k], 0}, {b[k], 1}), better({c[k], 2}, {d[k], 3}));
+              places.of[k] = static_cast<uint8_t>(winner.place);
+              return winner.value;
+            }));
+    if (winners != nullptr) *reinterpret_cast<WinningPlaces<N>*>(winners + i) = places;
   }
 }
 
-__global__ void pass_to_winners(int x_width, int y_width, int channels, const PoolWindow* __restrict__ windows,
-                                const uint8_t* __restrict__ winners, const float* __restrict__ dy, float* dx) {
-  const int64_t first_frame = windows[blockIdx.x].first;
-  for (const int k : block_stride(y_width)) {
-    const int64_t i = int64_t{blockIdx.x} * y_width + k;
-    const int place = winners[i];
-    dx[(first_frame + place / 2) * x_width + k + (k / channels + place % 2) * channels] = dy[i];
+template <int N>
+__global__ void pass_to_winners(int64_t rows, int x_width, int y_width, int channels,
+                                const PoolWindow* __restrict__ windows, const uint8_t* __restrict__ winners,
+                                FloatsIn dy, FloatsOut dx) {
+  const int column = static_cast<int>(own_column<N>()), corner = column + column / channels * channels;
+  const int bins = corner + channels < x_width ? 2 : 1;
+  for (const int64_t row : row_stride(column < y_width ? rows : 0)) {
+    const PoolWindow window = windows[row];
+    const WinningPlaces<N> places = *reinterpret_cast<const WinningPlaces<N>*>(winners + row * y_width + column);
+    const Pack<N> gradient = dy.load<N>(row * y_width + column);
+#pragma unroll
+    for (int place = 0; place < 4; ++place) {
+      if (place / 2 >= window.frames || place % 2 >= bins) continue;
+      dx.store(int64_t{window.first + place / 2} * x_width + corner + place % 2 * channels,
+               pack_of<N>([&](int k) { return places.of[k] == place ? gradient[k] : 0.0F; }));
+    }
   }
 }
 
@@ -130,15 +148,17 @@ void run(CudaStream& stream, const CopyColumns& a) {
 
 void run(CudaStream& stream, const MaxPoolForward& a) {
   const Table windows = upload_windows(stream, a.x_layout, a.y_layout);
-  launch(stream, max_pool, block_per_row(a.y.rows, a.y.cols), a.x.cols, a.y.cols, a.channels, windows.as<PoolWindow>(),
-         a.x.as<float>(), a.y.as<float>(), a.winners);
+  const int pack = pack_width(a.channels, a.x, a.y);
+  launch(stream, pack == 1 ? max_pool<1> : max_pool<kNarrowUnit>, over_rows(a.y.rows, a.y.cols, pack), a.y.rows,
+         a.x.cols, a.y.cols, a.channels, windows.as<PoolWindow>(), a.x, a.y, a.winners);
 }
 
 void run(CudaStream& stream, const MaxPoolBackward& a) {
-  stream.zero(a.dx.data, a.dx.size() * sizeof(float));
+  stream.zero(a.dx.data, a.dx.size() * size_of(a.dx.dtype));  // for an edge that was dropped
   const Table windows = upload_windows(stream, a.x_layout, a.y_layout);
-  launch(stream, pass_to_winners, block_per_row(a.dy.rows, a.dy.cols), a.dx.cols, a.dy.cols, a.channels,
-         windows.as<PoolWindow>(), a.winners, a.dy.as<float>(), a.dx.as<float>());
+  const int pack = pack_width(a.channels, a.dy, a.dx);
+  launch(stream, pack == 1 ? pass_to_winners<1> : pass_to_winners<kNarrowUnit>, over_rows(a.dy.rows, a.dy.cols, pack),
+         a.dy.rows, a.dx.cols, a.dy.cols, a.channels, windows.as<PoolWindow>(), a.winners, a.dy, a.dx);
 }
 
 }  // namespace ds::kernels

@@ -1,5 +1,6 @@
 // The maximum of each 2 x 2 block of frames and bins. Frames are [bins, channels]. The output's sizes say whether an
 // odd last frame or bin makes a block of its own. A NaN wins, and so does the first of equals.
+// On a GPU, any of the matrices may have 16 bits.
 #pragma once
 
 #include <cstdint>

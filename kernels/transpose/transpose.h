@@ -1,4 +1,4 @@
-// Transposes the small matrix that each row holds.
+// Transposes the small matrix that each row holds. On a GPU, x and y may have 16 bits.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +12,7 @@ struct TransposeRows {
   int64_t outer, inner;
   In x;  // [rows, outer * inner]
   Out y;
+  Out narrow_y;  // optional, on a GPU: y again, in 16 bits
 };
 DS_KERNEL(TransposeRows);
 

@@ -77,9 +77,9 @@ Convolution::Convolution(const Scope& scope, const Scope& norm, const Conformer&
       dropout_(scope / "dropout", static_cast<float>(options.dropout)) {}
 
 Var Convolution::operator()(Context& ctx, const Var& normalized, Epilogue then) const {
-  const Var gated = glu(ctx, widen_(ctx, normalized));
+  const Var gated = glu(ctx, widen_(ctx, normalized, {.storage = Storage::narrow}));
   then.dropout = dropout_;
-  return output_(ctx, silu(ctx, batch_norm_(ctx, depthwise_(ctx, gated))), then);
+  return output_(ctx, batch_norm_(ctx, depthwise_(ctx, gated), Storage::narrow, Activation::silu), then);
 }
 
 Block::Block(const Scope& scope, const Conformer& options, Storage output)

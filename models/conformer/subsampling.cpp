@@ -54,16 +54,19 @@ int32_t Subsampling::output_frames(int32_t input_frames) const {
 Var Subsampling::operator()(Context& ctx, const Var& features) const {
   const int64_t channels = first_.out_channels;
   const Var filters = with_frequency_first(ctx, first_weight_.var());
-  Var x = relu(ctx, conv2d(ctx, features, filters, first_bias_.var(), first_));
+  // Each bin becomes a row of its own, which must be of a width that can be narrow.
+  const Storage storage = channels % kNarrowUnit == 0 ? Storage::narrow : Storage::wide;
+  Var x = conv2d(ctx, features, filters, first_bias_.var(), first_, storage, Activation::relu);
   for (const Separable& separable : separables_) {
     x = separable.depthwise(ctx, x);
     const Var places = reshape(ctx, x, {x.value().size() / channels, channels});
     x = reshape(ctx,
-                linear(ctx, places, separable.weight.var(), separable.bias.var(), {.activation = Activation::relu}),
+                linear(ctx, places, separable.weight.var(), separable.bias.var(),
+                       {.activation = Activation::relu, .storage = storage}),
                 x.shape(), x.layout());
   }
   // Convolutions keep channels last, but the output's weights expect them first.
-  return output_(ctx, transpose_rows(ctx, x, x.cols() / channels, channels));
+  return output_(ctx, transpose_rows(ctx, x, x.cols() / channels, channels, Storage::narrow));
 }
 
 }  // namespace ds::conformer

@@ -67,13 +67,13 @@ std::string DeepSpeech2Network::why_unfit(int32_t input_frames, std::span<const 
 }
 
 Var DeepSpeech2Network::ConvBlock::operator()(Context& ctx, const Var& x) const {
-  return clipped_relu(ctx, norm(ctx, conv(ctx, x)));
+  return clipped_relu(ctx, norm(ctx, conv(ctx, x, Storage::narrow), Storage::narrow));
 }
 
 // Convolutions keep channels last, but the first recurrent layer's weights expect them first.
 Var DeepSpeech2Network::channels_first(Context& ctx, const Var& x) const {
   const ConvShape& last = convs_.back().conv.shape();
-  return transpose_rows(ctx, x, last.out_bins(), last.out_channels);
+  return transpose_rows(ctx, x, last.out_bins(), last.out_channels, Storage::both);
 }
 
 Var DeepSpeech2Network::look_ahead(Context& ctx, const Var& x) const {

@@ -23,7 +23,7 @@ class DeepSpeech2Network final : public CtcNetwork {
   std::unique_ptr<NetworkStream> start_streaming() const override;
 
   // The scores before the softmax, of NetworkOutput::encoded.
-  Var classify(Context& ctx, const Var& x) const { return output_(ctx, output_bridge_(ctx, x)); }
+  Var classify(Context& ctx, const Var& x) const { return output_(ctx, output_bridge_(ctx, x, Storage::narrow)); }
 
  private:
   class Streaming;
@@ -37,13 +37,13 @@ class DeepSpeech2Network final : public CtcNetwork {
   // Prepares one recurrent layer's output for the layer after it.
   struct Bridge {
     Bridge(const Scope& scope, const DeepSpeech2& options);
-    Var operator()(Context& ctx, const Var& x) const { return drop(ctx, norm(ctx, x)); }
+    Var operator()(Context& ctx, const Var& x, Storage storage) const { return drop(ctx, norm(ctx, x, storage)); }
 
     BatchNorm norm;
     Dropout drop;
   };
   struct RnnBlock {
-    Var input(Context& ctx, const Var& x) const { return bridge ? (*bridge)(ctx, x) : x; }
+    Var input(Context& ctx, const Var& x) const { return bridge ? (*bridge)(ctx, x, Storage::both) : x; }
 
     std::optional<Bridge> bridge;
     Rnn rnn;

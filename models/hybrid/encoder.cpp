@@ -89,7 +89,7 @@ int32_t Encoder::output_frames(int32_t input_frames) const {
 }
 
 Var Encoder::operator()(Context& ctx, const Var& features) const {
-  Var x = vgg_ ? (*vgg_)(ctx, features) : subsample(ctx, features, input_stride_, kept_of_input);
+  Var x = vgg_ ? (*vgg_)(ctx, features, Storage::both) : subsample(ctx, features, input_stride_, kept_of_input);
   for (const Layer& layer : layers_) {
     x = subsample(ctx, ctx.recomputable(x, std::cref(layer.rnn)), layer.stride, kept_of_layer);
     if (layer.projection) x = (*layer.projection)(ctx, x);

@@ -41,11 +41,12 @@ int32_t FrontEnd::output_frames(int32_t input_frames) const {
 }
 
 Var FrontEnd::operator()(Context& ctx, const Var& features) const {
-  if (vgg_) return (*vgg_)(ctx, features);
+  if (vgg_) return (*vgg_)(ctx, features, Storage::narrow);
   if (emb_.empty()) return features;
   Var x = features;
-  for (const EmbBlock& block : emb_) x = hardtanh(ctx, block.norm(ctx, block.conv(ctx, x)), 0, 20);
-  return transpose_rows(ctx, x, width_ / kEmbChannels, kEmbChannels);
+  for (const EmbBlock& block : emb_)
+    x = hardtanh(ctx, block.norm(ctx, block.conv(ctx, x, Storage::narrow), Storage::narrow), 0, 20);
+  return transpose_rows(ctx, x, width_ / kEmbChannels, kEmbChannels, Storage::narrow);
 }
 
 }  // namespace ds::transformer

@@ -37,8 +37,7 @@ PositionalConvolution::PositionalConvolution(const Scope& scope, const Wav2Vec2&
 
 Var PositionalConvolution::operator()(Context& ctx, const Var& x) const {
   const Var weight = weight_norm(ctx, direction_.var(), lengths_.var());
-  return epilogue(ctx, conv1d(ctx, x, weight, bias_.var(), shape_), {.activation = Activation::gelu, .residual = x},
-                  Overwrite::allowed);
+  return conv1d(ctx, x, weight, bias_.var(), shape_, {.activation = Activation::gelu, .residual = x});
 }
 
 EncoderLayer::EncoderLayer(const Scope& scope, const Wav2Vec2& o)

@@ -18,7 +18,8 @@ class FeatureEncoder {
 
  private:
   struct Layer {
-    Var operator()(Context& ctx, const Var& x) const;
+    // `spans` are GroupNorm's, or null for the sequences.
+    Var operator()(Context& ctx, const Var& x, const LayoutPtr& spans) const;
 
     Conv1dShape shape;
     Wav2Vec2::ConvNorm norm;
@@ -27,9 +28,13 @@ class FeatureEncoder {
   };
 
   bool is_trained(const Context& ctx, const Var& samples) const;
-  Var all_layers(Context& ctx, Var x) const;
+  LayoutPtr output_layout(const Layout& samples) const;
+  Var all_layers(Context& ctx, Var x, const LayoutPtr& spans) const;
+  Var as_one_sequence(Context& ctx, const Var& samples) const;
+  Var all_at_once(Context& ctx, const Var& samples) const;
 
   std::vector<Layer> layers_;
+  int32_t stride_ = 1;  // of all layers together, or 0 if it is too long to pad utterances to
 };
 
 }  // namespace ds::wav2vec2

@@ -1,6 +1,7 @@
 // wav2vec 2.0 against transformers, through the folders that tests/fixtures/hugging_face/make_wav2vec2.py saved.
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <set>
 
 #include "data/text/unicode.h"
@@ -12,6 +13,7 @@
 #include "models/import/hugging_face_folder.h"
 #include "models/open/hugging_face.h"
 #include "models/open/open_model.h"
+#include "models/wav2vec2/feature_encoder.h"
 #include "models/wav2vec2/time_mask.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/device/specimens.h"
@@ -85,13 +87,78 @@ TEST_P(OnEachDevice, P7Wav2Vec2TrainsAsTransformers) {
   }
 }
 
+// With channels in whole units, for which a GPU has its fastest kernels.
+Specimen on_waveforms(const std::string& norm) {
+  Specimen specimen = first_specimen("wav2vec2");
+  const Settings changes = {{"features", "waveform"}, {"conv-dim", "8,16,8"}, {"conv-kernel", "10,3,2"},
+                            {"conv-stride", "5,2,2"}, {"conv-bias", "true"},  {"feat-extract-norm", norm}};
+  for (const auto& [name, value] : changes) specimen.settings[name] = value;
+  return specimen;
+}
+
+Floats feature_encoder_gradients(Stream& stream, const Specimen& specimen, Precision precision) {
+  const auto model = specimen.make_model(stream, nullptr, precision);
+  SoloCommunicator alone(stream);
+  WholeBatchStep step(alone, *model, {});
+  if (step.loss_scale()) step.loss_scale()->factor = 1;
+  data::Batch batch = made_up_batch(*model, {400, 333, 261});
+  batch.targets.clear();
+  batch.target_lengths.clear();
+  for (int i = 0; i < kUtterances; ++i) batch.add_target(std::vector{1, 2});
+  step(batch, 0, kKey);
+  Floats all;
+  for (const Parameter& parameter : model->parameters().all()) {
+    if (parameter.name().find("feature_extractor") == std::string::npos) continue;
+    for (const float value : parameter.var().gradient().sum().to_host(stream)) all.push_back(value);
+  }
+  return all;
+}
+
+TEST_P(OnEachGpu, Wav2Vec2sFeatureEncoderTrainsAsOnTheCpu) {
+  const auto cpu = kernels::open_stream(Device::cpu(), {});
+  for (const std::string norm : {"group", "layer"}) {
+    SCOPED_TRACE(norm);
+    const Doubles expected = widen(feature_encoder_gradients(*cpu, on_waveforms(norm), Precision::fp32));
+    ASSERT_GT(l2_norm(expected), 0);
+    for (const Precision precision : {Precision::fp32, Precision::fp16}) {
+      EXPECT_TRUE(close_in_norm(widen(feature_encoder_gradients(stream(), on_waveforms(norm), precision)), expected,
+                                precision == Precision::fp32 ? 1e-4 : 0.03));
+    }
+  }
+}
+
+// A GPU convolves the batch as one sequence.
+TEST_P(OnEachGpu, P4Wav2Vec2sFeatureEncoderKeepsUtterancesApart) {
+  const auto cpu = kernels::open_stream(Device::cpu(), {});
+  for (const auto norm : {Wav2Vec2::ConvNorm::group, Wav2Vec2::ConvNorm::layer}) {
+    Wav2Vec2 options;
+    options.conv_dim = {8, 16, 8};
+    options.conv_kernel = {10, 3, 2};
+    options.conv_stride = {5, 2, 2};
+    options.conv_norm = norm;
+    Sequences samples = random_sequences(kKey, {129, 0, 200, 1, 63, 140, 65, 64, 3}, 1);
+    std::fill_n(samples.frames.values.begin() + 129, 200, std::numeric_limits<float>::quiet_NaN());
+    const auto frames = [&](Stream& on, Precision precision) {
+      ParameterStore store;
+      const wav2vec2::FeatureEncoder encoder(Scope(store), options, 1);
+      store.initialise(on, kKey);
+      Context ctx(on, Mode::inference, {}, precision);
+      return floats_of(on, encoder(ctx, samples.on(on)).value());
+    };
+    const Doubles expected = widen(frames(*cpu, Precision::fp32));
+    EXPECT_TRUE(close(frames(stream(), Precision::fp32), expected, kRounding));
+    EXPECT_TRUE(close(frames(stream(), Precision::fp16), expected, 0.01));
+  }
+}
+
 // The feature encoder then takes the batch in several parts.
 TEST_P(OnEachDevice, P4LargeWav2Vec2GivesMinutesOfSamplesTheSameAsOneUtteranceAtATime) {
   Specimen specimen = first_specimen("wav2vec2");
   specimen.settings["features"] = "waveform";
   specimen.settings["conv-stride"] = "100,10";
   const auto model = specimen.make_model(stream());
-  const Lengths lengths = {300000, 100000, 0, 150000, 20000};
+  Lengths lengths = {300000, 100000, 0, 150000, 20000};
+  for (int32_t& length : lengths) length *= device().is_cuda() ? 8 : 1;  // its parts are that much larger
   Floats alone;
   for (const int32_t length : lengths) {
     for (const float value : log_probs(stream(), *model, made_up_batch(*model, {length}))) alone.push_back(value);

@@ -55,6 +55,17 @@ __device__ inline Strided<int64_t> row_stride(int64_t rows) {
   return {int64_t{blockIdx.y} * blockDim.y + threadIdx.y, rows, int64_t{gridDim.y} * blockDim.y};
 }
 
+// Every thread of the block must call this. Those of its first row get the sums of their columns.
+template <int N>
+__device__ Pack<N> sum_down_block(Pack<N> sums) {
+  __shared__ Pack<N> of_thread[kBlock];
+  of_thread[threadIdx.y * blockDim.x + threadIdx.x] = sums;
+  __syncthreads();
+  for (unsigned y = 1; threadIdx.y == 0 && y < blockDim.y; ++y) sums = sums + of_thread[y * blockDim.x + threadIdx.x];
+  __syncthreads();
+  return sums;
+}
+
 // Column sums that a row kernel makes beside its result, such as the gradient of a bias.
 struct SlabTotals {
   static constexpr int kMost = 3;
@@ -72,17 +83,6 @@ struct SlabTotals {
     if (of_slabs != nullptr) return FloatsOut(of_slabs).store((blockIdx.y * kMost + kWhich) * cols + column, sums);
 #pragma unroll
     for (int k = 0; k < N; ++k) totals[kWhich][column + k] += sums[k];
-  }
-
- private:
-  template <int N>
-  __device__ static Pack<N> sum_down_block(Pack<N> sums) {
-    __shared__ Pack<N> of_thread[kBlock];
-    of_thread[threadIdx.y * blockDim.x + threadIdx.x] = sums;
-    __syncthreads();
-    for (unsigned y = 1; threadIdx.y == 0 && y < blockDim.y; ++y) sums = sums + of_thread[y * blockDim.x + threadIdx.x];
-    __syncthreads();
-    return sums;
   }
 };
 

@@ -21,6 +21,7 @@ CublasTable load_cublas() {
   CublasTable table;
   DS_CUBLAS_FUNCTIONS(DS_BIND)
   DS_BIND(cublasGemmEx)
+  DS_BIND(cublasGemmStridedBatchedEx)
   return table;
 }
 

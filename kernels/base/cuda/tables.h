@@ -79,15 +79,21 @@ struct CudnnTable {
 };
 #pragma GCC diagnostic pop
 
-// The header overloads this one.
+// The header overloads these two.
 using GemmEx = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*,
                               const void*, cudaDataType, int, const void*, cudaDataType, int, const void*, void*,
                               cudaDataType, int, cublasComputeType_t, cublasGemmAlgo_t);
 static_assert(requires { static_cast<GemmEx*>(&::cublasGemmEx); });
+using GemmStridedBatchedEx = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
+                                            const void*, const void*, cudaDataType, int, long long, const void*,
+                                            cudaDataType, int, long long, const void*, void*, cudaDataType, int,
+                                            long long, int, cublasComputeType_t, cublasGemmAlgo_t);
+static_assert(requires { static_cast<GemmStridedBatchedEx*>(&::cublasGemmStridedBatchedEx); });
 
 struct CublasTable {
   DS_CUBLAS_FUNCTIONS(DS_TABLE_ENTRY)
   GemmEx* cublasGemmEx = nullptr;
+  GemmStridedBatchedEx* cublasGemmStridedBatchedEx = nullptr;
 };
 
 #undef DS_TABLE_ENTRY

@@ -80,8 +80,7 @@ TEST(SteadyStep, LaunchesAsTheManualSaysAndHardlyMoreForMoreUtterances) {
     EXPECT_THAT(manual, ::testing::HasSubstr(fmt::format("| `{}` | {} | {} |", specimen.architecture, launches,
                                                          launches_in_a_step(specimen, {32, 25}, Precision::bf16))));
     // A long sum over rows takes a second launch, so there may be a few more.
-    const int64_t of_group_norm = specimen.architecture == "wav2vec2" ? 4 * 6 : 0;
-    EXPECT_LE(launches_in_a_step(specimen, {32, 25, 31, 30, 29, 28}) - of_group_norm, launches * 11 / 10);
+    EXPECT_LE(launches_in_a_step(specimen, {32, 25, 31, 30, 29, 28}), launches * 11 / 10);
   });
 }
 

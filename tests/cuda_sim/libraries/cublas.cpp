@@ -1,6 +1,23 @@
 #include "tests/cuda_sim/libraries/gemm.h"
 
 namespace ds::sim {
+namespace {
+
+cublasStatus_t enqueue_typed_gemm(const char* name, cublasHandle_t handle, Gemm gemm, cublasComputeType_t compute,
+                                  cublasGemmAlgo_t algorithm) {
+  LibraryCall call(name, handle);
+  const cudaDataType type = gemm.a.type;
+  const bool tf32 = type == CUDA_R_32F && compute == CUBLAS_COMPUTE_32F_FAST_TF32;
+  const bool known = type == CUDA_R_32F || type == CUDA_R_16F || type == CUDA_R_16BF;
+  if (!(tf32 || (known && compute == CUBLAS_COMPUTE_32F)) || algorithm != CUBLAS_GEMM_DEFAULT)
+    not_imitated("this form of a cuBLAS product");
+  call.require(gemm.c.type == CUDA_R_32F || handle->sums_in_f32,
+               "a result of 16 bits needs CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION");
+  if (tf32) gemm.precision = Precision::tf32;
+  return enqueue_gemm(call, gemm, handle->workspace);
+}
+
+}  // namespace
 
 const char* cublasGetStatusString(cublasStatus_t status) {
   return status == CUBLAS_STATUS_SUCCESS ? "CUBLAS_STATUS_SUCCESS" : "a status that the simulator never returns";
@@ -54,24 +71,28 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cubla
                             const void* alpha, const void* a, cudaDataType a_type, int lda, const void* b,
                             cudaDataType b_type, int ldb, const void* beta, void* c, cudaDataType c_type, int ldc,
                             cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
-  LibraryCall call("cublasGemmEx", handle);
-  const bool tf32 = a_type == CUDA_R_32F && compute == CUBLAS_COMPUTE_32F_FAST_TF32;
-  const bool narrow = (a_type == CUDA_R_16F || a_type == CUDA_R_16BF) && compute == CUBLAS_COMPUTE_32F;
-  if (!(tf32 || narrow) || algorithm != CUBLAS_GEMM_DEFAULT) not_imitated("this form of cublasGemmEx");
-  call.require(c_type == CUDA_R_32F || handle->sums_in_f32,
-               "a result of 16 bits needs CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION");
-  return enqueue_gemm(call,
-                      {m,
-                       n,
-                       k,
-                       {a, a_type, lda, op_a},
-                       {b, b_type, ldb, op_b},
-                       {c, c_type, ldc},
-                       alpha,
-                       beta,
-                       nullptr,
-                       tf32 ? Precision::tf32 : Precision::f32},
-                      handle->workspace);
+  return enqueue_typed_gemm("cublasGemmEx", handle,
+                            {m, n, k, {a, a_type, lda, op_a}, {b, b_type, ldb, op_b}, {c, c_type, ldc}, alpha, beta},
+                            compute, algorithm);
+}
+
+cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m,
+                                          int n, int k, const void* alpha, const void* a, cudaDataType a_type, int lda,
+                                          long long a_stride, const void* b, cudaDataType b_type, int ldb,
+                                          long long b_stride, const void* beta, void* c, cudaDataType c_type, int ldc,
+                                          long long c_stride, int batches, cublasComputeType_t compute,
+                                          cublasGemmAlgo_t algorithm) {
+  return enqueue_typed_gemm("cublasGemmStridedBatchedEx", handle,
+                            {.m = m,
+                             .n = n,
+                             .k = k,
+                             .a = {a, a_type, lda, op_a, a_stride},
+                             .b = {b, b_type, ldb, op_b, b_stride},
+                             .c = {c, c_type, ldc, CUBLAS_OP_N, c_stride},
+                             .alpha = alpha,
+                             .beta = beta,
+                             .batches = batches},
+                            compute, algorithm);
 }
 
 }  // namespace ds::sim

@@ -14,8 +14,18 @@ struct StoredMatrix : BlasMatrix {
   StoredMatrix(const BlasMatrix& x, int64_t rows, int64_t cols)
       : BlasMatrix(x), lines(operation == CUBLAS_OP_N ? cols : rows), length(operation == CUBLAS_OP_N ? rows : cols) {}
 
-  Range range() const {
-    return {data, lines == 0 || length == 0 ? 0 : ((lines - 1) * leading + length) * bytes_of(type)};
+  Range range(int64_t batches) const {
+    const int64_t extent = (batches - 1) * batch_stride + (lines - 1) * leading + length;
+    return {data, lines == 0 || length == 0 ? 0 : extent * bytes_of(type)};
+  }
+
+  // A later batch's first line starts within some line of the first batch, and may run on into the next.
+  bool batches_overlap(int64_t batches) const {
+    for (int64_t apart = 1; apart < batches; ++apart) {
+      const int64_t line = apart * batch_stride / leading, place = apart * batch_stride % leading;
+      if ((line < lines && place < length) || (line + 1 < lines && place + length > leading)) return true;
+    }
+    return false;
   }
 
   // Read as row-major, a column-major matrix is its own transpose. `storage` holds the values if they need widening.
@@ -49,32 +59,44 @@ void compute(const Gemm& g, float alpha, float beta) {
   }
 }
 
+void compute_batches(Gemm g, float alpha, float beta) {
+  for (int64_t batch = 0; batch < g.batches; ++batch) {
+    compute(g, alpha, beta);
+    for (BlasMatrix* x : {&g.a, &g.b, &g.c})
+      x->data = static_cast<const char*>(x->data) + x->batch_stride * bytes_of(x->type);
+  }
+}
+
 }  // namespace
 
 cublasStatus_t enqueue_gemm(LibraryCall& call, const Gemm& gemm, Range workspace) {
   const StoredMatrix a(gemm.a, gemm.m, gemm.k), b(gemm.b, gemm.k, gemm.n), c(gemm.c, gemm.m, gemm.n);
-  call.require(std::min({gemm.m, gemm.n, gemm.k}) >= 0, "sizes must not be negative");
+  call.require(std::min({gemm.m, gemm.n, gemm.k, gemm.batches}) >= 0, "sizes must not be negative");
   call.require(a.type == b.type, "A and B must have one type");
   call.require(c.type == a.type || c.type == CUDA_R_32F, "C must be f32 or of A's type");
   for (const StoredMatrix& x : {a, b, c})
     call.require(x.leading >= std::max<int64_t>(1, x.length),
                  "a leading dimension must be at least 1 and the stored row count");
-  if (gemm.m == 0 || gemm.n == 0) return CUBLAS_STATUS_SUCCESS;
+  if (gemm.m == 0 || gemm.n == 0 || gemm.batches == 0) return CUBLAS_STATUS_SUCCESS;
+  if (std::min({a.batch_stride, b.batch_stride, c.batch_stride}) < 0) not_imitated("a negative batch stride");
+  call.require(!c.batches_overlap(gemm.batches), "the batches of C must not overlap");
   // cuBLAS would take less alignment, and be slower.
   const bool narrow = a.type != CUDA_R_32F;
   for (const StoredMatrix& x : {a, b, c}) {
     call.require(!narrow || (x.length * bytes_of(x.type) % 16 == 0 && x.leading * bytes_of(x.type) % 16 == 0),
                  "for tensor cores every stored row count and leading dimension must be a multiple of 16 bytes");
+    call.require(!narrow || x.batch_stride * bytes_of(x.type) % 16 == 0,
+                 "for tensor cores every batch stride must be a multiple of 16 bytes");
   }
   const size_t alignment = narrow ? 16 : 4;
-  call.reads("A", a.range(), alignment);
-  call.reads("B", b.range(), alignment);
+  call.reads("A", a.range(gemm.batches), alignment);
+  call.reads("B", b.range(gemm.batches), alignment);
   if (gemm.bias != nullptr) call.reads("the bias", {gemm.bias, gemm.m * bytes_of(c.type)}, alignment);
-  call.host_scalar("beta", gemm.beta) == 0 ? call.writes("C", c.range(), alignment)
-                                           : call.updates("C", c.range(), alignment);
+  call.host_scalar("beta", gemm.beta) == 0 ? call.writes("C", c.range(gemm.batches), alignment)
+                                           : call.updates("C", c.range(gemm.batches), alignment);
   call.scratches("the workspace", workspace);
   call.enqueue([gemm, alpha = call.host_scalar("alpha", gemm.alpha), beta = call.host_scalar("beta", gemm.beta)] {
-    compute(gemm, alpha, beta);
+    compute_batches(gemm, alpha, beta);
   });
   return CUBLAS_STATUS_SUCCESS;
 }

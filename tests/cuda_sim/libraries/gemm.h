@@ -19,6 +19,7 @@ struct BlasMatrix {
   cudaDataType type;
   int64_t leading;
   cublasOperation_t operation = CUBLAS_OP_N;
+  int64_t batch_stride = 0;  // in elements
 };
 
 // C = alpha op(A) op(B) + beta C + bias, where C is [m, n].
@@ -28,6 +29,7 @@ struct Gemm {
   const void *alpha, *beta;
   const void* bias = nullptr;  // [m], of C's type
   Precision precision = Precision::f32;
+  int64_t batches = 1;
 };
 
 cublasStatus_t enqueue_gemm(LibraryCall& call, const Gemm& gemm, Range workspace);

@@ -10,6 +10,7 @@ DS_CUDNN_DEVICE_FUNCTIONS(DS_STAND_IN)
 DS_CUBLAS_FUNCTIONS(DS_STAND_IN)
 #undef DS_STAND_IN
 kernels::cuda::GemmEx cublasGemmEx;
+kernels::cuda::GemmStridedBatchedEx cublasGemmStridedBatchedEx;
 
 }  // namespace ds::sim
 
@@ -24,7 +25,8 @@ const CudnnTable& cudnn() {
 }
 
 const CublasTable& cublas() {
-  static constexpr CublasTable kTable{DS_CUBLAS_FUNCTIONS(DS_IMITATED) & sim::cublasGemmEx};
+  static constexpr CublasTable kTable{DS_CUBLAS_FUNCTIONS(DS_IMITATED) DS_IMITATED(cublasGemmEx)
+                                          DS_IMITATED(cublasGemmStridedBatchedEx)};
   return kTable;
 }
 

@@ -1,4 +1,6 @@
 // Breaches of cuBLAS's contract, beside calls that keep it.
+#include <bit>
+
 #include "kernels/base/cuda/tables.h"
 #include "tests/cuda_sim/planted/support.h"
 
@@ -82,6 +84,68 @@ TEST_F(Cublas, TheWorkspaceIsAlignedScratchAndSetAfterTheStream) {
   EXPECT_DEATH(cublas().cublasSetStream_v2(handle_, stream_), "discards the workspace");
   multiply();
   EXPECT_TRUE(all_nan(workspace.read(stream_)));
+}
+
+// Two products of [8, 2] = [8, 8] [8, 2] in bf16, whose columns take turns in B and in C. Every factor is 1.
+class NarrowCublas : public Cublas {
+ protected:
+  static Floats pairs_of(uint32_t bf16, size_t pairs) { return Floats(pairs, std::bit_cast<float>(bf16 << 16 | bf16)); }
+
+  void sum_in_f32() { cublas().cublasSetMathMode(handle_, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION); }
+  void multiply_one() {
+    cublas().cublasGemmEx(handle_, CUBLAS_OP_N, CUBLAS_OP_N, 8, 2, 8, alpha_, ones_, CUDA_R_16BF, 8, second_,
+                          CUDA_R_16BF, second_leading_, &beta_, sums_, c_type_, 16, CUBLAS_COMPUTE_32F,
+                          CUBLAS_GEMM_DEFAULT);
+  }
+  Floats multiply_both() {
+    cublas().cublasGemmStridedBatchedEx(handle_, CUBLAS_OP_N, CUBLAS_OP_N, 8, 2, 8, alpha_, ones_, CUDA_R_16BF, 8, 0,
+                                        second_, CUDA_R_16BF, second_leading_, b_stride_, &beta_, sums_, c_type_, 16,
+                                        c_stride_, 2, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+    return sums_.read(stream_);
+  }
+
+  DeviceArray ones_{stream_, pairs_of(0x3F80, 32)}, sums_{stream_, Floats(64, 0)};
+  const float* second_ = ones_;
+  int second_leading_ = 16, b_stride_ = 8, c_stride_ = 8;
+  cudaDataType c_type_ = CUDA_R_32F;
+};
+
+TEST_F(NarrowCublas, BatchesOfTheResultMayInterleaveButNotOverlap) {
+  Floats expected(32, 8);
+  expected.resize(64);
+  EXPECT_EQ(multiply_both(), expected);
+  for (const int overlapping : {0, 4, 12, 16}) {
+    c_stride_ = overlapping;
+    EXPECT_DEATH(multiply_both(), "the batches of C must not overlap");
+  }
+  c_stride_ = 24;
+  multiply_both();
+  c_stride_ = 48;
+  EXPECT_DEATH(multiply_both(), "C is out of bounds");
+}
+
+TEST_F(NarrowCublas, EveryRowStartsAtAMultipleOf16Bytes) {
+  multiply_one();
+  second_leading_ = 12;
+  EXPECT_DEATH(multiply_one(), "cublasGemmEx: .* leading dimension must be a multiple of 16 bytes");
+  EXPECT_DEATH(multiply_both(), "BatchedEx: .* leading dimension must be a multiple of 16 bytes");
+  second_leading_ = 16;
+  b_stride_ = 4;
+  EXPECT_DEATH(multiply_both(), "every batch stride must be a multiple of 16 bytes");
+  b_stride_ = 8;
+  second_ = ones_ + 2;
+  EXPECT_DEATH(multiply_one(), "cublasGemmEx: B must be aligned to 16 bytes");
+  EXPECT_DEATH(multiply_both(), "BatchedEx: B must be aligned to 16 bytes");
+}
+
+TEST_F(NarrowCublas, AResultOf16BitsNeedsSumsInF32) {
+  c_type_ = CUDA_R_16BF;
+  EXPECT_DEATH(multiply_one(), "cublasGemmEx: a result of 16 bits needs CUBLAS_MATH_DISALLOW");
+  EXPECT_DEATH(multiply_both(), "BatchedEx: a result of 16 bits needs CUBLAS_MATH_DISALLOW");
+  sum_in_f32();
+  Floats expected = pairs_of(0x4100, 16);
+  expected.resize(64);
+  EXPECT_EQ(multiply_both(), expected);
 }
 
 }  // namespace

@@ -66,6 +66,26 @@ OpCases large_cases() {
   return {batch_norm_case({150, 51}, 81, 32), batch_norm_case(random_lengths(kKey, 33, 40), 1, 800)};
 }
 
+OpCase with_silu(OpCase c, Storage storage) {
+  c.run = [storage](const OpCall& a) {
+    const std::vector<Var>& p = a.parameters;
+    return batch_norm(a.ctx, a.x, {p[kWeight], p[kBias], p[kRunningMean], p[kRunningVar]}, storage, Activation::silu);
+  };
+  c.reference = [](const ReferenceCall& a) {
+    Doubles y = reference_batch_norm(a);
+    for (double& value : y) value /= 1 + std::exp(-value);
+    return y;
+  };
+  return c;
+}
+
+OpCases silu_cases(const Lengths& lengths) {
+  return {with_silu(batch_norm_case(lengths, 1, 24), Storage::narrow),
+          with_silu(batch_norm_case(lengths, 2, 4), Storage::both)};
+}
+
+DS_OP_TESTS(BatchNormWithSilu, silu_cases({7, 0, 3}))
+DS_NARROW_OP_TESTS(BatchNormWithSilu, silu_cases(tile_edge_lengths()))
 DS_OP_TESTS(BatchNorm, batch_norm_cases())
 DS_OP_TESTS(LargeBatchNorm, large_cases())
 

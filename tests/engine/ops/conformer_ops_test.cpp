@@ -6,7 +6,7 @@
 #include "engine/ops/depthwise_conv.h"
 #include "engine/ops/epilogue.h"
 #include "engine/ops/gating.h"
-#include "tests/support/device/op_harness.h"
+#include "tests/support/device/convolution_checks.h"
 
 namespace ds::test::conformer_ops_test {
 namespace {
@@ -66,6 +66,7 @@ OpCase bias_case(const Lengths& lengths, int64_t width) {
 
 DS_OP_TESTS(Silu, on_awkward_batches(silu_case))
 DS_OP_TESTS(Glu, on_awkward_batches(glu_case))
+DS_NARROW_OP_TESTS(Glu, (OpCases{glu_case(tile_edge_lengths(), 24), glu_case({3, 2}, 4)}))
 DS_OP_TESTS(AddBias, on_awkward_batches(bias_case))
 
 TEST_P(OnEachDevice, SiluSurvivesInputsThatOverflowAnExponential) {
@@ -132,6 +133,7 @@ OpCases depthwise_cases() {
   OpCases cases;
   for (const Lengths& lengths : awkward_batches())
     cases.push_back(depthwise_case(lengths, {3, {3, 2, 1}, {3, 2, 1}, 5}));
+  cases.push_back(depthwise_case({11, 1, 4}, {8, {5, 1, 1}}));
   cases.push_back(depthwise_case({11, 1, 4}, {83, {9, 1, 4}}, false));
   cases.push_back(depthwise_case({2, 6, 3}, {2, {4, 1, 0}}));             // two sequences give no output
   cases.push_back(depthwise_case({9, 4}, {2, {1, 3, 0}, {2, 4, 0}, 9}));  // strides skip inputs
@@ -148,7 +150,22 @@ OpCases depthwise_cases() {
   return cases;
 }
 
+OpCases exact_depthwise_cases() {
+  OpCases cases;
+  for (const DepthwiseShape& shape : {DepthwiseShape{24, {9, 1, 4}}, DepthwiseShape{8, {31, 1, 15}},
+                                      DepthwiseShape{8, {4, 1, 0}}, DepthwiseShape{8, {3, 2, 1}, {3, 2, 1}, 5}})
+    cases.push_back(made_exact(depthwise_case(tile_edge_lengths(), shape, shape.channels == 8)));
+  cases.push_back(made_exact(depthwise_case({9, 4}, {4, {4, 1, 2}, {3, 1, 1}, 6})));
+  return cases;
+}
+
 DS_OP_TESTS(DepthwiseConv, depthwise_cases())
+DS_NARROW_OP_TESTS(DepthwiseConv, exact_depthwise_cases())
+
+TEST_P(OnEachDevice, P4DepthwiseConvKeepsANanInItsSequence) {
+  expect_nan_stays_in_its_sequence(stream(), exact_depthwise_cases());
+}
+
 DS_OP_TESTS(LargeDepthwiseConv, (OpCases{depthwise_case({301, 58, 1}, {144, {31, 1, 15}}),
                                          depthwise_case({270, 33}, {64, {3, 2, 1}, {3, 2, 1}, 20})}))
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "tests/support/device/op_harness.h"
+#include "tests/support/device/convolution_checks.h"
 
 namespace ds::test::conv2d_test {
 namespace {
@@ -52,7 +52,15 @@ Doubles reference_conv2d(const ConvShape& s, const ReferenceCall& a) {
   return y;
 }
 
-OpCase conv_case(const Lengths& lengths, const ConvShape& s) {
+OpCase conv_case(const Lengths& lengths, const ConvShape& s, Activation activation = Activation::none) {
+  const auto run = [=](const OpCall& a) {
+    return conv2d(a.ctx, a.x, a.parameters[0], a.parameters[1], s, Storage::narrow, activation);
+  };
+  const auto reference = [=](const ReferenceCall& a) {
+    Doubles y = reference_conv2d(s, a);
+    for (double& value : y) value = activation == Activation::relu ? std::max(value, 0.0) : value;
+    return y;
+  };
   const double reach = 2 / std::sqrt(s.in_channels * s.freq.kernel * s.time.kernel);
   const Shape weight_shape{s.out_channels, s.in_channels, s.freq.kernel, s.time.kernel};
   return {.op = "conv2d",
@@ -61,8 +69,8 @@ OpCase conv_case(const Lengths& lengths, const ConvShape& s) {
           .x = random_sequences(kKey, lengths, s.in_bins * s.in_channels),
           .parameters = {{"weight", random_array(kKey / "weight", weight_shape, -reach, reach)},
                          {"bias", random_array(kKey / "bias", {s.out_channels})}},
-          .run = [s](const OpCall& a) { return conv2d(a.ctx, a.x, a.parameters[0], a.parameters[1], s); },
-          .reference = [s](const ReferenceCall& a) { return reference_conv2d(s, a); }};
+          .run = run,
+          .reference = reference};
 }
 
 OpCases awkward_cases() {
@@ -98,6 +106,29 @@ OpCases large_cases() {
           conv_case(random_lengths(kKey, 33, 60), {8, 24, 20, {5, 2, 2}, {5, 2, 2}}),
           conv_case({9, 1, 14}, {32, 64, 18, {3, 1, 1}, {3, 1, 1}}),
           conv_case({530, 77}, {16, 70, 7, {3, 1, 1}, {3, 1, 1}})};
+}
+
+// One for each of a GPU's methods: direct, cuDNN, and products with and without padding.
+OpCases rectified_cases(const Lengths& lengths) {
+  OpCases cases;
+  for (const ConvShape& shape : {ConvShape{1, 8, 5, {3, 2, 1}, {3, 2, 1}}, ConvShape{1, 4, 4, {5, 2, 2}, {3, 2, 1}},
+                                 ConvShape{8, 16, 3, {3, 1, 1}, {3, 1, 1}}, ConvShape{2, 3, 4, {3, 2, 1}, {5, 2, 2}}})
+    cases.push_back(conv_case(lengths, shape, Activation::relu));
+  return cases;
+}
+
+OpCases exact_cases() {
+  OpCases cases = rectified_cases(tile_edge_lengths());
+  cases.push_back(conv_case({65, 1}, {1, 24, 3, {2, 1, 0}, {5, 1, 2}}));
+  cases.push_back(conv_case({63, 1}, {8, 8, 5, {3, 2, 1}, {5, 2, 2}}));
+  for (OpCase& c : cases) c = made_exact(c);
+  return cases;
+}
+
+DS_OP_TESTS(Conv2dWithRelu, rectified_cases({7, 0, 1, 4}))
+DS_NARROW_OP_TESTS(Conv2d, exact_cases())
+TEST_P(OnEachGpu, P4Conv2dKeepsANanInItsSequence) {
+  expect_nan_stays_in_its_sequence(stream(), rectified_cases({7, 2, 1, 4}));
 }
 
 DS_OP_TESTS(Conv2d, awkward_cases())

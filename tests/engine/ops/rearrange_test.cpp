@@ -113,6 +113,9 @@ OpCases max_pool_cases() {
 }
 
 DS_OP_TESTS(MaxPool, max_pool_cases())
+DS_NARROW_OP_TESTS(MaxPool, (OpCases{max_pool_case(tile_edge_lengths(), 3, 8, OddEdge::kept),
+                                     max_pool_case({9, 1, 4}, 5, 16, OddEdge::dropped),
+                                     max_pool_case({5, 2}, 4, 2, OddEdge::kept)}))
 DS_OP_TESTS(LargeMaxPool, OpCases{max_pool_case({21, 10}, 41, 32, OddEdge::kept)})
 
 TEST_P(OnEachDevice, MaxPoolKeepsNanAndGivesATieToItsFirst) {

@@ -38,6 +38,7 @@ OpCase hardtanh_case(const Lengths& lengths, int64_t width) {
 }
 
 DS_OP_TESTS(Hardtanh, at_awkward_sizes(hardtanh_case))
+DS_NARROW_OP_TESTS(Hardtanh, OpCases{hardtanh_case(tile_edge_lengths(), 24)})
 DS_OP_TESTS(LargeHardtanh, OpCases{hardtanh_case({201, 130}, 1312)})
 
 TEST_P(OnEachDevice, HardtanhKeepsNanAndIsFlatAtItsEnds) {
@@ -113,7 +114,7 @@ TEST_P(OnEachDevice, LogSoftmaxSurvivesExtremeScoresAndKeepsNanInItsRow) {
   EXPECT_TRUE(within(y, log_softmax_of_rows(widen(x.values), 3), 1e-4));
 }
 
-OpCase transpose_case(const Lengths& lengths, int64_t outer, int64_t inner) {
+OpCase transpose_case(const Lengths& lengths, int64_t outer, int64_t inner, Storage storage = Storage::narrow) {
   const auto reference = [=](const ReferenceCall& a) {
     Doubles y;
     for (int64_t row = 0; row < a.layout.total(); ++row) {
@@ -125,12 +126,14 @@ OpCase transpose_case(const Lengths& lengths, int64_t outer, int64_t inner) {
   };
   return {.op = "transpose_rows",
           .x = random_sequences(kKey, lengths, outer * inner),
-          .run = [=](const OpCall& a) { return transpose_rows(a.ctx, a.x, outer, inner); },
+          .run = [=](const OpCall& a) { return transpose_rows(a.ctx, a.x, outer, inner, storage); },
           .reference = reference};
 }
 
 DS_OP_TESTS(TransposeRows,
             at_awkward_sizes([](const Lengths& lengths, int64_t width) { return transpose_case(lengths, width, 3); }))
+DS_NARROW_OP_TESTS(TransposeRows,
+                   (OpCases{transpose_case(tile_edge_lengths(), 3, 8), transpose_case({9, 2}, 4, 6, Storage::both)}))
 DS_OP_TESTS(LargeTransposeRows, OpCases{transpose_case({201, 130}, 41, 32)})
 
 }  // namespace

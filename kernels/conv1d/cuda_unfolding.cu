@@ -1,16 +1,15 @@
-// A 1-D convolution as cuBLAS products. The windows of a stretch of output frames are unfolded, one group at a time,
-// in the order in which the weight is stored. The input's gradient is folded back by one thread to an element.
+// The plain 1-D convolution, for any shape. The windows of a stretch of output frames are unfolded, one group at a
+// time, in the order in which the weight is stored. The input's gradient is folded back by one thread to an element.
 #include <algorithm>
 
+#include "kernels/base/cuda/floats.cuh"
 #include "kernels/base/cuda/launch.cuh"
 #include "kernels/base/cuda/matrix.h"
 #include "kernels/base/sequence_of.h"
-#include "kernels/conv1d/conv1d.h"
+#include "kernels/conv1d/cuda_methods.h"
 
-namespace ds::kernels {
+namespace ds::kernels::cuda {
 namespace {
-
-using namespace cuda;
 
 // Output rows [first, first + rows) of the batch, in one group.
 struct Conv1dPiece {
@@ -30,7 +29,7 @@ struct Conv1dPiece {
   }
 };
 
-__global__ void unfold_windows(Conv1dPiece p, const float* __restrict__ x, float* windows) {
+__global__ void unfold_windows(Conv1dPiece p, FloatsIn x, float* windows) {
   const Conv1dShape& shape = p.shape;
   for (const int64_t i : grid_stride(p.rows * shape.window_size())) {
     const int64_t row = p.first + i / shape.window_size(), tap = i % shape.window_size();
@@ -38,22 +37,23 @@ __global__ void unfold_windows(Conv1dPiece p, const float* __restrict__ x, float
     const int64_t frame =
         p.x_offsets[s] + (row - p.y_offsets[s]) * shape.stride + tap % shape.kernel - shape.pad_before;
     const bool inside = frame >= p.x_offsets[s] && frame < p.x_offsets[s + 1];
-    windows[i] = inside ? x[frame * shape.in_channels + p.group * shape.group_inputs() + tap / shape.kernel] : 0.0F;
+    windows[i] = inside ? x.get(frame * shape.in_channels + p.group * shape.group_inputs() + tap / shape.kernel) : 0.0F;
   }
 }
 
 __global__ void place_group(Conv1dPiece p, const float* __restrict__ product, const float* __restrict__ bias,
-                            float* y) {
+                            FloatsOut y) {
   const int64_t width = p.shape.group_outputs();
   for (const int64_t i : grid_stride(p.rows * width)) {
     const int64_t channel = p.group * width + i % width;
-    y[(p.first + i / width) * p.shape.out_channels + channel] = product[i] + (bias != nullptr ? bias[channel] : 0.0F);
+    y.set((p.first + i / width) * p.shape.out_channels + channel,
+          product[i] + (bias != nullptr ? bias[channel] : 0.0F));
   }
 }
 
 // Adds into input rows [first_frame, first_frame + frames).
 __global__ void fold_windows(Conv1dPiece p, int64_t first_frame, int64_t frames, const float* __restrict__ windows,
-                             float* dx) {
+                             FloatsOut dx) {
   const Conv1dShape& shape = p.shape;
   const int64_t width = shape.group_inputs();
   for (const int64_t i : grid_stride(frames * width)) {
@@ -66,7 +66,8 @@ __global__ void fold_windows(Conv1dPiece p, int64_t first_frame, int64_t frames,
       if (row < p.y_offsets[s + 1] && row >= p.first && row < p.first + p.rows)
         sum += windows[(row - p.first) * shape.window_size() + channel * shape.kernel + k];
     }
-    dx[frame * shape.in_channels + p.group * width + channel] += sum;
+    const int64_t at = frame * shape.in_channels + p.group * width + channel;
+    dx.set(at, dx.get(at) + sum);
   }
 }
 
@@ -84,8 +85,7 @@ void for_each_unfolded_piece(CudaStream& stream, const Args& a, const Use& use) 
   for (; piece.first < total; piece.first += most_rows) {
     piece.rows = std::min(most_rows, total - piece.first);
     for (piece.group = 0; piece.group < shape.groups; ++piece.group) {
-      launch(stream, unfold_windows, grid_for(piece.rows * shape.window_size()), piece, a.x.template as<float>(),
-             windows.as<float>());
+      launch(stream, unfold_windows, grid_for(piece.rows * shape.window_size()), piece, a.x, windows.as<float>());
       use(piece, windows.as<float>());
     }
   }
@@ -106,32 +106,36 @@ int64_t input_row_under(const Conv1dBackward& a, int64_t row, int32_t tap) {
 
 }  // namespace
 
-void run(CudaStream& stream, const Conv1dForward& a) {
+void conv1d_by_unfolding(CudaStream& stream, const Conv1dForward& a) {
   for_each_unfolded_piece(stream, a, [&](const Conv1dPiece& piece, const float* windows) {
     const int64_t size = piece.rows * a.shape.group_outputs();
     const Buffer product = stream.allocate_array<float>(size);
     set_product(stream, a.precision, {windows, piece.rows, a.shape.window_size()}, group_weight(piece, a.weight).t(),
                 product.as<float>());
-    launch(stream, place_group, grid_for(size), piece, product.as<float>(), a.bias.as<float>(), a.y.as<float>());
+    launch(stream, place_group, grid_for(size), piece, product.as<float>(), a.bias.as<float>(), a.y);
   });
 }
 
-void run(CudaStream& stream, const Conv1dBackward& a) {
+void conv1d_by_unfolding(CudaStream& stream, const Conv1dBackward& a) {
   const Conv1dShape& shape = a.shape;
-  if (a.dx.given()) stream.zero(a.dx.data, a.dx.size() * sizeof(float));
+  if (a.dx.given()) stream.zero(a.dx.data, a.dx.size() * size_of(a.dx.dtype));
   for_each_unfolded_piece(stream, a, [&](const Conv1dPiece& piece, float* windows) {
-    const Matrix dy{a.dy.as<float>() + piece.first * shape.out_channels + int64_t{piece.group} * shape.group_outputs(),
-                    piece.rows, shape.group_outputs(), shape.out_channels};
-    add_product(stream, a.precision, dy.t(), {windows, piece.rows, shape.window_size()},
-                a.dweight.as<float>() + group_weight_offset(piece));
+    const int64_t first_value = piece.first * shape.out_channels + int64_t{piece.group} * shape.group_outputs();
+    const Matrix dy{.data = static_cast<const char*>(a.dy.data) + first_value * size_of(a.dy.dtype),
+                    .rows = piece.rows,
+                    .cols = shape.group_outputs(),
+                    .stride = shape.out_channels,
+                    .dtype = a.dy.dtype};
+    if (a.dweight.given()) {
+      add_product(stream, a.precision, dy.t(), {windows, piece.rows, shape.window_size()},
+                  a.dweight.as<float>() + group_weight_offset(piece));
+    }
     if (!a.dx.given()) return;
     set_product(stream, a.precision, dy, group_weight(piece, a.weight), windows);
     const int64_t first = input_row_under(a, piece.first, 0);
     const int64_t frames = input_row_under(a, piece.first + piece.rows - 1, shape.kernel) - first;
-    launch(stream, fold_windows, grid_for(frames * shape.group_inputs()), piece, first, frames, windows,
-           a.dx.as<float>());
+    launch(stream, fold_windows, grid_for(frames * shape.group_inputs()), piece, first, frames, windows, a.dx);
   });
-  if (a.dbias.given()) add_column_sums(stream, matrix(a.dy), a.dbias.as<float>());
 }
 
-}  // namespace ds::kernels
+}  // namespace ds::kernels::cuda
