@@ -94,6 +94,10 @@ void Tensor::upload(Stream& stream, std::span<const float> values) const {
   stream.upload(address_for(stream, "upload", DType::f32, values.size()), values.data(), bytes());
 }
 
+void Tensor::upload_integers(Stream& stream, std::span<const int32_t> values) const {
+  stream.upload(address_for(stream, "upload", DType::i32, values.size()), values.data(), bytes());
+}
+
 void Tensor::upload_in_pieces(Stream& stream, const std::function<void(int64_t, std::span<float>)>& read) const {
   constexpr int64_t kPiece = int64_t{1} << 19;
   std::vector<float> piece;

@@ -46,6 +46,7 @@ class Tensor {
   void zero(Stream& stream) const;
   void copy_from(Stream& stream, const Tensor& source) const;
   void upload(Stream& stream, std::span<const float> values) const;
+  void upload_integers(Stream& stream, std::span<const int32_t> values) const;
   // Sets f32 a few MiB at a time, to what `read` gives from each first element on. It waits for each piece.
   void upload_in_pieces(Stream& stream, const std::function<void(int64_t first, std::span<float> to)>& read) const;
   // The same from values of any type.

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "kernels/ctc/alignment.h"
+
 namespace ds {
 namespace {
 
-// A text is aligned even where the network rules it out.
-constexpr float kLeastLogProb = -1e4F;
 constexpr float kCostsPerNat = 1024, kHighestCost = (1 << 14) - 1;
 
 uint16_t cost_of(float log_prob) {
@@ -54,7 +54,7 @@ void CtcAligner::advance(std::span<const float> frame) {
     int step = 0;
     for (int other = 1; other <= longest_step; ++other)
       step = before(state - other) > before(state - step) ? other : step;
-    const float log_prob = std::max(kLeastLogProb, frame[class_of_[state]]);  // in this order, also for NaN
+    const float log_prob = std::max(kernels::kLeastAlignedLogProb, frame[class_of_[state]]);  // also for NaN
     scores[state - first] = before(state - step) + log_prob;
     row.cells[state - first] = {static_cast<uint16_t>(step), cost_of(log_prob)};
   }

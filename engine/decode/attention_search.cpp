@@ -14,7 +14,7 @@ std::vector<NBest> AttentionSearch::run(Context& ctx, SearchInput& input, const 
   const profile::Span span("decode");
   std::vector<NBest> results = by_label_.run(ctx, input, request.count_words);
   // A decoder may give a text that CTC's frames cannot hold. Its tokens then stay as they are.
-  if (input.ctc) add_ctc_frames(*input.ctc, symbols_, request.wants_frames, results);
+  if (input.ctc) add_ctc_frames(ctx, *input.ctc, symbols_, request.wants_frames, results);
   return results;
 }
 

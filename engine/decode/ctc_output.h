@@ -23,6 +23,7 @@ class CtcOutput {
   CtcOutput(Context& ctx, const Var& log_probs);
 
   const Layout& layout() const { return *on_device_.layout(); }
+  const Var& on_device() const { return on_device_; }
   BestClasses best(int32_t utterance) const;
   // Threads may share these two once either has been called.
   std::span<const float> log_probs();

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/profile.h"
-#include "engine/decode/align.h"
+#include "engine/decode/batch_alignment.h"
 #include "engine/decode/live_ctc.h"
 #include "engine/decode/prefix_search.h"
 #include "kernels/base/cpu/cpu_stream.h"
@@ -51,7 +51,7 @@ std::vector<NBest> CtcSearch::run(Context& ctx, SearchInput& input, const Search
   CtcOutput& output = input.ctc.value();
   std::vector<NBest> results =
       searches_prefixes() ? search_prefixes(ctx, output) : by_label_.run(ctx, input, request.count_words);
-  if (!add_ctc_frames(output, symbols_, request.wants_frames, results))
+  if (!add_ctc_frames(ctx, output, symbols_, request.wants_frames, results))
     fail("the words of a piece cannot be timed; lower --piece-seconds");
   return results;
 }
@@ -71,8 +71,8 @@ void CtcSearch::warn_about_unused(const Settings& given, const Warn& warn) const
   if (!searches_prefixes()) warn_about_cutoffs(options_, given, warn);
 }
 
-bool add_ctc_frames(CtcOutput& output, const SearchSymbols& symbols, bool align, std::span<NBest> results) {
-  bool all_fit = true;
+bool add_ctc_frames(Context& ctx, CtcOutput& output, const SearchSymbols& symbols, bool align, std::span<NBest> results) {
+  std::vector<std::span<Token>> to_align(results.size());
   for (int32_t i = 0; i < std::ssize(results); ++i) {
     NBest& result = results[i];
     const BestClasses best = output.best(i);
@@ -81,10 +81,9 @@ bool add_ctc_frames(CtcOutput& output, const SearchSymbols& symbols, bool align,
     result.blank_frames = static_cast<int32_t>(std::ranges::count(best.ids, symbols.blank));
     std::vector<Token>& tokens = result.hypotheses.front().tokens;
     const auto lacks_frames = [&](const Token& token) { return !token.has_frames() && !symbols.is_special(token.id); };
-    if (align && result.finite && std::ranges::any_of(tokens, lacks_frames))
-      all_fit = align_tokens(output.log_probs(i), symbols, tokens) && all_fit;
+    if (align && result.finite && std::ranges::any_of(tokens, lacks_frames)) to_align[i] = tokens;
   }
-  return all_fit;
+  return align_batch(ctx, output, symbols, to_align);
 }
 
 }  // namespace ds

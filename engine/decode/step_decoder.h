@@ -30,7 +30,7 @@ class StepDecoder {
 
   // Returns [rows, classes] log-probabilities of the next symbol, on the device. There is at least one row, rows are in
   // the order of their utterances, and no utterance among them is without frames. A row that is not extended is
-  // forgotten.
+  // forgotten. The next step may overwrite the result.
   virtual Var step(std::span<const Extension> rows) = 0;
 };
 

@@ -86,8 +86,26 @@ Var MultiHeadAttention::over(Context& ctx, const Var& x, const KeysAndValues& me
 
 Var MultiHeadAttention::step(Context& ctx, const Var& x, const KvCache& cache, int32_t layer,
                              const Epilogue& then) const {
-  const KeysAndValues newest{(*key_)(ctx, x), (*value_)(ctx, x)};
-  return (*output_)(ctx, cache.attend(ctx, layer, (*query_)(ctx, x), newest, heads_), then);
+  Var heads;
+  // A CPU would gain nothing by one product, and would pack the weights a second time.
+  if (joined_.usable() && ctx.stream().device().is_cuda()) {
+    const Tensor qkv = joined_(ctx, x, Storage::narrow).value();
+    const auto third = [&, width = qkv.cols() / 3](int64_t part) { return ColumnRange(qkv, part * width, width); };
+    heads = cache.attend(ctx, layer, third(0), third(1), third(2), heads_);
+  } else {
+    const auto by = [&](const Linear& part) { return part(ctx, x, {.storage = Storage::narrow}).value(); };
+    heads = cache.attend(ctx, layer, by(query_.value()), by(key_.value()), by(value_.value()), heads_);
+  }
+  return (*output_)(ctx, Var(heads.value(), x.layout()), then);
+}
+
+Var MultiHeadAttention::step_over(Context& ctx, const Var& x, const KeysAndValues& memory, const SourceFrames& frames,
+                                  const Epilogue& then) const {
+  if (frames.rows)
+    return over(ctx, Var(x.value(), frames.rows).with_narrow_copy(x.narrow_copy()), memory, then);
+  const Tensor queries = query_.value()(ctx, x, {.storage = Storage::narrow}).value();
+  const Var heads = attention_over_rows(ctx, queries, memory.keys.value(), memory.values.value(), frames.seen, heads_);
+  return (*output_)(ctx, Var(heads.value(), x.layout()), then);
 }
 
 }  // namespace ds

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/nn/kv_cache.h"
+#include "engine/nn/decoder_steps.h"
 #include "engine/nn/layers.h"
 #include "engine/ops/attention.h"
 
@@ -50,6 +50,9 @@ class MultiHeadAttention {
   Var over(Context& ctx, const Var& x, const KeysAndValues& memory, const Epilogue& then = {}) const;
   // Self-attention for the newest symbol of each hypothesis, as one of the cache's layers.
   Var step(Context& ctx, const Var& x, const KvCache& cache, int32_t layer, const Epilogue& then = {}) const;
+  // over() for the same rows.
+  Var step_over(Context& ctx, const Var& x, const KeysAndValues& memory, const SourceFrames& frames,
+                const Epilogue& then = {}) const;
 
  private:
   struct Distances {

@@ -232,24 +232,4 @@ Var relative_attention(Context& ctx, const std::vector<Var>& qkv, const Distance
   });
 }
 
-Var attention_over_rows(Context& ctx, const Var& q, const Tensor& k, const Tensor& v, const Layout& lists,
-                        std::span<const int32_t> rows, int32_t heads) {
-  constexpr std::string_view kOp = "attention_over_rows";
-  ctx.require_local(kOp, q, Var(k), Var(v));
-  if (ctx.training()) fail("{}: it has no gradient, so it is for inference only", kOp);
-  const kernels::AttentionOperands operands = Projections({q.value(), k, v}).operands(kOp, heads).floats();
-  if (lists.count() != q.rows() || lists.total() != std::ssize(rows)) {
-    fail("{}: {} lists of {} rows in all do not match {} queries and {} rows", kOp, lists.count(), lists.total(),
-         q.rows(), rows.size());
-  }
-  const int64_t cached = k.rows();
-  for (const int32_t row : rows) {
-    if (row < 0 || row >= cached) fail("{}: row {} is not among the {} rows of k", kOp, row, cached);
-  }
-  const Tensor y = ctx.empty({q.rows(), v.cols()});
-  ctx.launch(kernels::AttentionOverRows{
-      .operands = operands, .lists = lists, .rows = rows, .y = heads_of<void>(y, heads).floats()});
-  return Var(y, q.layout());
-}
-
 }  // namespace ds

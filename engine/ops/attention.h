@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <string_view>
 #include <vector>
 
@@ -41,11 +40,5 @@ struct DistanceTerms {
 // that holds them side by side.
 Var relative_attention(Context& ctx, const std::vector<Var>& qkv, const DistanceTerms& terms,
                        const AttentionOptions& options);
-
-// For decoding, in inference only. Query i attends to the rows of k and v that
-// sequence i of `lists` names in `rows`. Hypotheses thus share their common
-// past in one key/value cache, which is never reordered.
-Var attention_over_rows(Context& ctx, const Var& q, const Tensor& k, const Tensor& v, const Layout& lists,
-                        std::span<const int32_t> rows, int32_t heads);
 
 }  // namespace ds

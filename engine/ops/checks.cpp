@@ -21,4 +21,8 @@ void require_sequences(std::string_view op, const Var& x) {
   if (!x.layout()) fail("{}: the input must be a batch of sequences, but it has no layout", op);
 }
 
+void require_inference(std::string_view op, const Context& ctx) {
+  if (ctx.training()) fail("{}: it has no gradient, so it is for inference only", op);
+}
+
 }  // namespace ds

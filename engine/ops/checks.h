@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "engine/core/var.h"
+#include "engine/core/context.h"
 
 namespace ds {
 
@@ -11,5 +11,7 @@ void require_shape(std::string_view op, std::string_view what, const Tensor& ten
 void require_rank(std::string_view op, std::string_view what, const Tensor& tensor, size_t rank);
 // x is [total frames, width] with a layout.
 void require_sequences(std::string_view op, const Var& x);
+// For an op that has no gradient.
+void require_inference(std::string_view op, const Context& ctx);
 
 }  // namespace ds

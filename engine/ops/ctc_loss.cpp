@@ -5,30 +5,27 @@
 #include "kernels/ctc/ctc.h"
 
 namespace ds {
-namespace {
 
-void require_valid(const Var& log_probs, const Targets& targets, int32_t blank) {
+void require_ctc_operands(const Context& ctx, std::string_view op, const Var& log_probs, const Targets& targets, int32_t blank) {
+  ctx.require_local(op, log_probs);
+  require_sequences(op, log_probs);
   const int64_t classes = log_probs.cols();
-  if (blank < 0 || blank >= classes) fail("ctc_loss: the blank is {}, but there are {} classes", blank, classes);
+  if (blank < 0 || blank >= classes) fail("{}: the blank is {}, but there are {} classes", op, blank, classes);
   if (!targets.layout || targets.layout->total() != std::ssize(targets.labels)) {
-    fail("ctc_loss: the targets' lengths do not add up to their {} labels", targets.labels.size());
+    fail("{}: the targets' lengths do not add up to their {} labels", op, targets.labels.size());
   }
   if (targets.layout->count() != log_probs.layout()->count()) {
-    fail("ctc_loss: {} sequences were given {} targets", log_probs.layout()->count(), targets.layout->count());
+    fail("{}: {} sequences were given {} targets", op, log_probs.layout()->count(), targets.layout->count());
   }
   for (const int32_t label : targets.labels) {
     if (label < 0 || label >= classes || label == blank) {
-      fail("ctc_loss: a target holds label {}, but there are {} classes and {} is the blank", label, classes, blank);
+      fail("{}: a target holds label {}, but there are {} classes and {} is the blank", op, label, classes, blank);
     }
   }
 }
 
-}  // namespace
-
 Var ctc_loss(Context& ctx, const Var& log_probs, const Targets& targets, int32_t blank) {
-  ctx.require_local("ctc_loss", log_probs);
-  require_sequences("ctc_loss", log_probs);
-  require_valid(log_probs, targets, blank);
+  require_ctc_operands(ctx, "ctc_loss", log_probs, targets, blank);
 
   const auto saved = ctx.tracks({log_probs}) ? std::make_shared<kernels::Saved>() : nullptr;
   const Tensor losses = ctx.empty({targets.layout->count()});

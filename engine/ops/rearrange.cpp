@@ -40,6 +40,15 @@ Var take_rows(Context& ctx, const Var& x, std::span<const int32_t> rows, LayoutP
   return ctx.record(y, std::move(layout), {x}, std::move(backward)).with_narrow_copy(narrow_y);
 }
 
+Var take_listed_rows(Context& ctx, const Var& x, const Tensor& rows, LayoutPtr layout) {
+  constexpr std::string_view kOp = "take_listed_rows";
+  ctx.require_local(kOp, x, Var(rows));
+  require_inference(kOp, ctx);
+  const Tensor y = ctx.empty(with_rows(kOp, x, rows.size()));
+  ctx.launch(kernels::TakeRows{.x = x.value(), .y = y, .listed = rows});
+  return Var(y, std::move(layout));
+}
+
 Var concat_rows(Context& ctx, const std::vector<Var>& parts, LayoutPtr layout) {
   if (parts.empty()) fail("concat_rows: there is nothing to join");
   std::vector<Part> places;

@@ -13,6 +13,8 @@ namespace ds {
 // null.
 Var take_rows(Context& ctx, const Var& x, std::span<const int32_t> rows, LayoutPtr layout = nullptr,
               Storage storage = Storage::wide);
+// The same in inference, for rows that a tensor of int32 lists. They are trusted. A graph can hold it.
+Var take_listed_rows(Context& ctx, const Var& x, const Tensor& rows, LayoutPtr layout);
 // One below another. They are all of one type.
 Var concat_rows(Context& ctx, const std::vector<Var>& parts, LayoutPtr layout = nullptr);
 // Side by side, with the first one's layout.

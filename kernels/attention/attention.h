@@ -87,14 +87,6 @@ struct AttentionBackward {
 };
 DS_KERNEL(AttentionBackward);
 
-// Query i sees the rows of k and v that sequence i of `lists` names.
-struct AttentionOverRows {
-  AttentionOperands operands;
-  const Layout& lists;
-  std::span<const int32_t> rows;  // host
-  Heads<float> y;
-};
-DS_KERNEL(AttentionOverRows);
 
 // M for one head of a sequence of `queries` queries.
 struct AttentionMask {

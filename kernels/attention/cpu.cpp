@@ -322,13 +322,4 @@ void run(CpuStream& stream, const AttentionBackward& a) {
   sum_own_distances(stream, a, [&](Heads<float> own_dr) { backward_heads(stream, a, own_dr); });
 }
 
-void run(CpuStream& stream, const AttentionOverRows& a) {
-  const int64_t scratch_size = int64_t{a.operands.heads} * a.lists.longest();
-  stream.parallel_for_with_scratch(a.lists.count(), scratch_size, [&](int64_t task, float* scratch) {
-    const auto i = static_cast<int32_t>(task);
-    attend_one_query(a.operands, i, {.count = a.lists.length(i), .list = a.rows.data() + a.lists.offset(i)}, scratch,
-                     a.y);
-  });
-}
-
 }  // namespace ds::kernels

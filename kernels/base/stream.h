@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "kernels/base/graph.h"
 #include "kernels/base/device.h"
 #include "kernels/base/memory_pool.h"
 #include "kernels/base/precision.h"
@@ -44,7 +45,7 @@ class Stream {
   // The processor's or the GPU's product name.
   virtual std::string hardware() const = 0;
 
-  Buffer allocate(size_t bytes) { return pool_->allocate(bytes); }
+  Buffer allocate(size_t bytes) { return (detour_ != nullptr ? *detour_ : *pool_).allocate(bytes); }
   template <class T>
   Buffer allocate_array(int64_t count) {
     return allocate(static_cast<size_t>(count) * sizeof(T));
@@ -63,6 +64,10 @@ class Stream {
   // An upload that need not wait for the queued work. Null where there is nothing to gain.
   virtual std::unique_ptr<Prefetched> prefetch(const void* /*host*/, size_t /*bytes*/) { return nullptr; }
 
+  virtual bool has_graphs() const { return false; }
+  // Null unless it has them.
+  virtual std::unique_ptr<Graph> make_graph() { return nullptr; }
+
   // While the profile is on, these come around each kernel, for a device that must time its own work.
   virtual void begin_timing(const char* /*kernel*/) {}
   virtual void end_timing() noexcept {}
@@ -73,10 +78,15 @@ class Stream {
         fast_kernels_(options.fast_kernels),
         pool_(std::make_shared<MemoryPool>(device.name(), std::move(source), options.reuse_memory)) {}
 
+  const std::shared_ptr<MemoryPool>& pool() const { return pool_; }
+  // Until it is called with null, buffers come from there.
+  void allocate_from(MemoryPool* detour) { detour_ = detour; }
+
  private:
   Device device_;
   bool fast_kernels_;
   std::shared_ptr<MemoryPool> pool_;
+  MemoryPool* detour_ = nullptr;
 };
 
 // Throws, with the reason, if the device cannot be used.

@@ -23,9 +23,10 @@ class WeightCache {
     if (cache == nullptr) return std::make_shared<const Buffer>(pack());
     const std::lock_guard lock(cache->mutex_);
     if (cache->packed_ && cache->precision_ == precision) return cache->packed_;
-    cache->packed_ = std::make_shared<const Buffer>(pack());
-    cache->precision_ = precision;
+    auto fresh = std::make_shared<const Buffer>(pack());
     if (cache->readers_ == Readers::any_stream) stream.wait();  // another's work would not queue behind the packing
+    cache->packed_ = std::move(fresh);
+    cache->precision_ = precision;
     if (cache->after_packing_) cache->after_packing_();
     return cache->packed_;
   }

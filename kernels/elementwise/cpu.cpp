@@ -75,11 +75,12 @@ void run(CpuStream& stream, const AddPositions& a) {
   const cpu::ConstMatrix x = cpu::matrix_of(a.x);
   const cpu::Matrix y = cpu::matrix_of(a.y);
   const int64_t pairs = x.cols / 2;
+  const int64_t first_position = a.first_position + (a.later_by.given() ? *a.later_by.as<int32_t>() : 0);
   std::vector<double> rates(pairs);
   for (int64_t i = 0; i < pairs; ++i) rates[i] = position_rate(i, pairs);
   stream.parallel_for_with_scratch(a.layout.longest(), x.cols, [&](int64_t t, float* code) {
     for (int64_t i = 0; i < pairs; ++i) {
-      const double angle = static_cast<double>(a.first_position + t) * rates[i];
+      const double angle = static_cast<double>(first_position + t) * rates[i];
       code[2 * i] = static_cast<float>(std::sin(angle));
       code[2 * i + 1] = static_cast<float>(std::cos(angle));
     }

@@ -17,6 +17,7 @@ struct AddPositions {
   In x;  // [frames, an even width]
   Out y;
   Out narrow_y;  // optional, on a GPU: y again, in 16 bits
+  In later_by;   // optional: one int32 in device memory, which is added to the first position
 };
 DS_KERNEL(AddPositions);
 

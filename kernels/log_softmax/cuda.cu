@@ -1,7 +1,8 @@
-// Log-softmax with one warp to a row, which suits alphabets and subword vocabularies alike.
+// Log-softmax with one warp to a row. A decoder's few rows of a large vocabulary would leave a GPU idle that way, so in
+// the forward pass a wide row gets a block.
 #include <cmath>
 
-#include "kernels/base/cuda/reduce.cuh"
+#include "kernels/base/cuda/wide_rows.cuh"
 #include "kernels/log_softmax/log_softmax.h"
 
 namespace ds::kernels {
@@ -22,6 +23,17 @@ __global__ void log_softmax(int64_t rows, int width, const float* __restrict__ x
   }
 }
 
+// The row is read three times, but stays in the cache.
+__global__ void __launch_bounds__(kLargestBlock) log_softmax_of_wide_rows(int width, const float* __restrict__ x, float* y) {
+  const int64_t first = int64_t{blockIdx.x} * width;
+  float largest = -INFINITY, sum = 0;
+  read_columns(x + first, block_stride(width), [&](int /*k*/, float value) { largest = fmaxf(largest, value); });
+  largest = over_block(largest, -INFINITY, [](float own) { return warp_max(own); });
+  read_columns(x + first, block_stride(width), [&](int /*k*/, float value) { sum += expf(value - largest); });
+  const float log_sum = logf(over_block(sum, 0.0F, [](float own) { return warp_sum(own); }));
+  read_columns(x + first, block_stride(width), [&](int k, float value) { y[first + k] = value - largest - log_sum; });
+}
+
 __global__ void log_softmax_gradient(int64_t rows, int width, const float* __restrict__ y, const float* __restrict__ dy,
                                      float* dx) {
   for (const int64_t row : warp_stride(rows)) {
@@ -36,6 +48,11 @@ __global__ void log_softmax_gradient(int64_t rows, int width, const float* __res
 }  // namespace
 
 void run(CudaStream& stream, const LogSoftmaxForward& a) {
+  constexpr int64_t kWidestForAWarp = 512;
+  if (a.x.cols > kWidestForAWarp) {
+    return launch(stream, log_softmax_of_wide_rows, block_per_wide_row<float>(a.x.rows, a.x.cols), a.x.cols,
+                  a.x.as<float>(), a.y.as<float>());
+  }
   launch(stream, log_softmax, warp_per_row(a.x.rows), a.x.rows, a.x.cols, a.x.as<float>(), a.y.as<float>());
 }
 

@@ -19,9 +19,10 @@ void add_into(const float* from, int64_t count, float* to) {
 void run(CpuStream& stream, const TakeRows& a) {
   const ConstMatrix x = matrix_of(a.x);
   const Matrix y = matrix_of(a.y);
+  const int32_t* taken = a.listed.given() ? a.listed.as<int32_t>() : a.rows.data();
   stream.parallel_ranges(y.rows, y.cols, [&](Range rows) {
     for (int64_t r = rows.begin; r < rows.end; ++r) {
-      a.rows[r] < 0 ? std::fill_n(y.row(r), y.cols, 0.0F) : std::copy_n(x.row(a.rows[r]), y.cols, y.row(r));
+      taken[r] < 0 ? std::fill_n(y.row(r), y.cols, 0.0F) : std::copy_n(x.row(taken[r]), y.cols, y.row(r));
     }
   });
 }

@@ -124,7 +124,7 @@ void run(CudaStream& stream, const TakeRows& a) {
   const Table rows = stream.table(a.rows);
   const int pack = pack_width(a.y.cols, a.x, a.y, a.narrow_y);
   launch(stream, pack == 1 ? take_rows<1> : take_rows<kNarrowUnit>, over_rows(a.y.rows, a.y.cols, pack), a.y.rows,
-         a.y.cols, rows.as<int32_t>(), a.x, a.y, a.narrow_y);
+         a.y.cols, a.listed.given() ? a.listed.as<int32_t>() : rows.as<int32_t>(), a.x, a.y, a.narrow_y);
 }
 
 void run(CudaStream& stream, const AddToRows& a) {

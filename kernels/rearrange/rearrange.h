@@ -14,6 +14,7 @@ struct TakeRows {
   In x;
   Out y;
   Out narrow_y;  // optional, on a GPU: y again, in 16 bits
+  In listed;     // optional, of int32: the rows in device memory, in place of those on the host
 };
 DS_KERNEL(TakeRows);
 

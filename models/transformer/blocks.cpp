@@ -30,6 +30,11 @@ Var AttentionBlock::step(Context& ctx, const Var& x, const KvCache& cache, int32
   return attention_.step(ctx, x, cache, layer, add_and_norm({}, x, norm_));
 }
 
+Var AttentionBlock::step_over(Context& ctx, const Var& x, const KeysAndValues& memory,
+                              const SourceFrames& frames) const {
+  return attention_.step_over(ctx, x, memory, frames, add_and_norm({}, x, norm_));
+}
+
 FeedForwardBlock::FeedForwardBlock(const Scope& scope, const Transformer& options)
     : feed_forward_(scope, {.width = options.dim_model,
                             .hidden = options.dim_inner,

@@ -20,6 +20,7 @@ class AttentionBlock {
   KeysAndValues project(Context& ctx, const Var& memory) const { return attention_.project(ctx, memory); }
   Var operator()(Context& ctx, const Var& x, const KeysAndValues& memory) const;
   Var step(Context& ctx, const Var& x, const KvCache& cache, int32_t layer) const;
+  Var step_over(Context& ctx, const Var& x, const KeysAndValues& memory, const SourceFrames& frames) const;
 
  private:
   MultiHeadAttention attention_;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/ops/rearrange.h"
 #include "engine/ops/linear.h"
 #include "engine/ops/log_softmax.h"
 #include "engine/ops/positions.h"
@@ -15,40 +16,35 @@ class Decoder::Stepper final : public StepDecoder {
   Stepper(Context& ctx, const Decoder& decoder, const Var& encoded)
       : ctx_(ctx),
         decoder_(decoder),
-        utterance_count_(encoded.layout()->count()),
-        cache_(ctx, decoder.cache_shape_, encoded.rows()) {
+        steps_(ctx, decoder.cache_shape_, encoded.rows(), encoded.layout(),
+               static_cast<int32_t>(decoder.embedding_.table().rows()),
+               [this](const DecoderStep& step) { return decode(step); }) {
     for (const Layer& layer : decoder.layers_) sources_.push_back(layer.source.project(ctx, encoded));
   }
 
   Var step(std::span<const Extension> rows) override {
-    const int32_t position = cache_.steps();
     const auto [parents, symbols] = parents_and_symbols(rows);
-    std::vector<int32_t> utterances, rows_of_utterance(utterance_count_);
-    utterances.reserve(rows.size());
-    for (const int32_t parent : parents)
-      ++rows_of_utterance[utterances.emplace_back(position == 0 ? parent : utterances_[parent])];
-    utterances_ = std::move(utterances);
-    if (const int64_t needed = cache_.rows() + std::ssize(rows); needed > cache_.capacity())
-      cache_.enlarge(ctx_, 2 * needed);
-    cache_.extend(parents);
+    return steps_(parents, symbols);
+  }
 
-    // For the position codes each row is a sequence, but an utterance's rows attend to its frames together.
-    const Var embedded = decoder_.embed(ctx_, symbols, make_layout(std::vector<int32_t>(rows.size(), 1)), position);
-    Var x = Var(embedded.value(), make_layout(std::move(rows_of_utterance))).with_narrow_copy(embedded.narrow_copy());
+ private:
+  Var decode(const DecoderStep& step) const {
+    // For the position codes each row is a sequence.
+    const LayoutPtr alone = make_layout(std::vector<int32_t>(step.symbols.rows(), 1));
+    Var x = add_positions_from(ctx_, take_listed_rows(ctx_, decoder_.embedding_.table(), step.symbols, alone),
+                               decoder_.embedding_scale_, step.position, Storage::both);
     for (int32_t i = 0; i < std::ssize(sources_); ++i) {
       const Layer& layer = decoder_.layers_[i];
-      x = layer.feed_forward(ctx_, layer.source(ctx_, layer.self.step(ctx_, x, cache_, i), sources_[i]));
+      x = layer.self.step(ctx_, x, step.cache, i);
+      x = layer.feed_forward(ctx_, layer.source.step_over(ctx_, x, sources_[i], step.source));
     }
     return log_softmax(ctx_, decoder_.logits(ctx_, x));
   }
 
- private:
   Context& ctx_;
   const Decoder& decoder_;
-  int32_t utterance_count_;
-  KvCache cache_;
   std::vector<KeysAndValues> sources_;  // the encoder's frames, as each layer sees them
-  std::vector<int32_t> utterances_;     // of the live rows
+  DecoderSteps steps_;
 };
 
 Decoder::Decoder(const Scope& scope, const Transformer& options, int32_t classes)
@@ -67,7 +63,8 @@ Decoder::Decoder(const Scope& scope, const Transformer& options, int32_t classes
 }
 
 Var Decoder::operator()(Context& ctx, const Targets& inputs, const Var& encoded) const {
-  Var x = embed(ctx, inputs.labels, inputs.layout, 0);
+  Var x = dropout_(
+      ctx, add_positions(ctx, embedding_(ctx, inputs.labels, inputs.layout), embedding_scale_, 0, Storage::both));
   for (const Layer& layer : layers_) {
     x = layer.self(ctx, x, AttentionBlock::Sees::past);
     x = layer.feed_forward(ctx, layer.source.across(ctx, x, encoded));
@@ -77,11 +74,6 @@ Var Decoder::operator()(Context& ctx, const Targets& inputs, const Var& encoded)
 
 std::unique_ptr<StepDecoder> Decoder::start(Context& ctx, const Var& encoded) const {
   return std::make_unique<Stepper>(ctx, *this, encoded);
-}
-
-Var Decoder::embed(Context& ctx, std::span<const int32_t> symbols, LayoutPtr layout, int32_t first_position) const {
-  return dropout_(ctx, add_positions(ctx, embedding_(ctx, symbols, std::move(layout)), embedding_scale_, first_position,
-                                     Storage::both));
 }
 
 Var Decoder::logits(Context& ctx, const Var& x) const {

@@ -25,7 +25,6 @@ class Decoder {
     FeedForwardBlock feed_forward;
   };
 
-  Var embed(Context& ctx, std::span<const int32_t> symbols, LayoutPtr layout, int32_t first_position) const;
   Var logits(Context& ctx, const Var& x) const;
 
   Embedding embedding_;

@@ -22,6 +22,7 @@ struct Settings {
   uint64_t seed = 0;                                 // $DS_SIM_SEED: the order of blocks and threads
   int generation = 8;                                // the major compute capability
   int newest_ptx = 80;                               // the build's newest virtual architecture, as in compute_80
+  bool graphs_fit = true;  // or else cudaGraphInstantiate finds no memory
   std::chrono::milliseconds patience{30'000};        // how long a wait may go with nothing queued by any thread
   std::function<void(int rank)> before_collective;  // runs in each call of one, so that a test can hold a rank up there
 };
@@ -38,6 +39,10 @@ struct Counters {
   int64_t host_waits = 0;     // synchronisations of a stream, of a device, or of an event that was still pending
   int64_t library_calls = 0;  // that queue work
   int64_t bytes_copied = 0;   // by copies that have run
+  int64_t copies = 0;
+  int64_t bytes_downloaded = 0;
+  int64_t graphs_made = 0;
+  int64_t graph_launches = 0;  // what a graph holds is counted only when it is captured
 
   friend Counters operator-(const Counters& a, const Counters& b) {
     return {a.launches - b.launches,
@@ -46,7 +51,11 @@ struct Counters {
             a.pageable_copies - b.pageable_copies,
             a.host_waits - b.host_waits,
             a.library_calls - b.library_calls,
-            a.bytes_copied - b.bytes_copied};
+            a.bytes_copied - b.bytes_copied,
+a.copies - b.copies,
+a.bytes_downloaded - b.bytes_downloaded,
+a.graphs_made - b.graphs_made,
+a.graph_launches - b.graph_launches};
   }
 };
 

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "kernels/base/cuda/capture_lock.h"
 #include "common/error.h"
 #include "common/profile.h"
 #include "kernels/base/cuda/kernel_timer.h"
@@ -32,6 +33,7 @@ class CudaMemory final : public MemorySource {
   // Queued work may still use the memory, and freeing it is not promised to wait. An error here is a fault of that
   // work, which every later call reports as well.
   void release(void* data, size_t /*bytes*/) noexcept override {
+    const auto lock = cuda::capture_lock(index_);
     cudaSetDevice(index_);
     cudaDeviceSynchronize();
     kind_ == Kind::device ? cudaFree(data) : cudaFreeHost(data);
@@ -138,6 +140,7 @@ DType CudaStream::narrow_type(Precision precision) const {
 CudaStream::~CudaStream() {
   cudaSetDevice(device().index());
   cudaStreamSynchronize(stream_);
+  const auto lock = cuda::capture_lock(device().index());
   attachments_.clear();
   cudaStreamDestroy(stream_);
 }
@@ -147,17 +150,24 @@ cudaStream_t CudaStream::native() const {
   return stream_;
 }
 
+void CudaStream::refuse_in_capture(const char* what) const {
+  if (capturing_) fail("a CUDA graph cannot hold {}", what);
+}
+
 Table CudaStream::derived_table(std::string_view kind, std::span<const std::byte> source,
                                 const std::function<Buffer()>& make) {
   std::string identity = std::string(kind) + '\0';
   identity.append(reinterpret_cast<const char*>(source.data()), source.size());
-  if (const auto found = tables_.find(identity); found != tables_.end()) return found->second;
+  Tables& tables = graph_tables_ != nullptr ? *graph_tables_ : tables_;
+  if (const auto found = tables.find(identity); found != tables.end()) return found->second;
+  refuse_in_capture("a table that its rehearsal did not make");
   Table made(make());
-  return tables_[std::move(identity)] = std::move(made);
+  return tables[std::move(identity)] = std::move(made);
 }
 
 void CudaStream::upload(void* to, const void* host, size_t bytes) {
   if (bytes == 0) return;
+  refuse_in_capture("an upload");
   void* staged = transfers_.emplace_back(Transfer{staging_->allocate(bytes)}).staged.data();
   std::memcpy(staged, host, bytes);
   DS_CUDA(cudaMemcpyAsync, to, staged, bytes, cudaMemcpyHostToDevice, native());
@@ -165,6 +175,7 @@ void CudaStream::upload(void* to, const void* host, size_t bytes) {
 
 void CudaStream::download(void* host, const void* from, size_t bytes) {
   if (bytes == 0) return;
+  refuse_in_capture("a download");
   Transfer& transfer = transfers_.emplace_back(Transfer{staging_->allocate(bytes)});
   DS_CUDA(cudaMemcpyAsync, transfer.staged.data(), from, bytes, cudaMemcpyDeviceToHost, native());
   transfer.destination = host;
@@ -179,6 +190,7 @@ void CudaStream::zero(void* to, size_t bytes) {
 }
 
 void CudaStream::wait() {
+  refuse_in_capture("a wait");
   // Taken first, so that after a failure no later wait() writes to a destination that is gone.
   const std::vector<Transfer> transfers = std::exchange(transfers_, {});
   tables_.clear();
@@ -195,14 +207,20 @@ void CudaStream::wait() {
 
 std::unique_ptr<Prefetched> CudaStream::prefetch(const void* host, size_t bytes) {
   if (bytes == 0) return nullptr;
+  refuse_in_capture("an upload");
   auto& lane = attached<UploadLane>();
   lane.buffer_bytes = std::max(lane.buffer_bytes, bytes);
   return std::make_unique<Upload>(*this, lane, host, bytes);
 }
 
-void CudaStream::begin_timing(const char* kernel) { attached<cuda::KernelTimer>().begin(kernel); }
+// An event that is recorded in a capture has no time, so a graph is timed as a whole.
+void CudaStream::begin_timing(const char* kernel) {
+  if (!capturing_) attached<cuda::KernelTimer>().begin(kernel);
+}
 
-void CudaStream::end_timing() noexcept try { attached<cuda::KernelTimer>().end(); } catch (const std::exception&) {
+void CudaStream::end_timing() noexcept try {
+  if (!capturing_) attached<cuda::KernelTimer>().end();
+} catch (const std::exception&) {
   return;  // the device has failed, and every later call says so
 }
 

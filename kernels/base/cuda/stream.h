@@ -49,6 +49,8 @@ class CudaStream final : public Stream {
   void zero(void* to, size_t bytes) override;
   void wait() override;
   std::unique_ptr<Prefetched> prefetch(const void* host, size_t bytes) override;
+  bool has_graphs() const override { return has_fast_kernels(); }
+  std::unique_ptr<Graph> make_graph() override;
   void begin_timing(const char* kernel) override;
   void end_timing() noexcept override;
 
@@ -85,13 +87,18 @@ class CudaStream final : public Stream {
   T& attached() {
     native();
     std::unique_ptr<Attachment>& slot = attachments_[typeid(T)];
-    if (!slot) slot = std::make_unique<T>(*this);
+    if (!slot) {
+      refuse_in_capture("a first use");
+      slot = std::make_unique<T>(*this);
+    }
     return static_cast<T&>(*slot);
   }
 
  private:
   class UploadLane;
   class Upload;
+  class CudaGraph;
+  using Tables = std::unordered_map<std::string, Table>;
 
   // Memory that a queued copy uses, held until the next wait().
   struct Transfer {
@@ -99,12 +106,16 @@ class CudaStream final : public Stream {
     void* destination = nullptr;  // of a download
   };
 
+  void refuse_in_capture(const char* what) const;
+
   std::string hardware_;
   int generation_ = 0;
   cudaStream_t stream_ = nullptr;
   std::shared_ptr<MemoryPool> staging_;
   std::vector<Transfer> transfers_;
-  std::unordered_map<std::string, Table> tables_;
+  Tables tables_;
+  Tables* graph_tables_ = nullptr;  // in their place, during a rehearsal or a capture
+  bool capturing_ = false;
   int64_t waits_ = 0;
   std::map<std::type_index, std::unique_ptr<Attachment>> attachments_;
 };

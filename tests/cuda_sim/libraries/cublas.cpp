@@ -1,5 +1,7 @@
 #include "tests/cuda_sim/libraries/gemm.h"
 
+#include "tests/cuda_sim/machine/graphs.h"
+
 namespace ds::sim {
 namespace {
 
@@ -24,12 +26,15 @@ const char* cublasGetStatusString(cublasStatus_t status) {
 }
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
+  const Lock lock = lock_machine();
+  refuse_in_own_capture("cublasCreate");
   *handle = new cublasContext;
   return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
   const LibraryCall call("cublasDestroy", handle);
+  refuse_beside_any_capture(call.name());
   delete handle;
   return CUBLAS_STATUS_SUCCESS;
 }

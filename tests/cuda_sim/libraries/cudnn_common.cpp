@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "tests/cuda_sim/machine/graphs.h"
+
 namespace ds::sim {
 namespace {
 
@@ -49,12 +51,15 @@ TensorShape read_tensor(const LibraryCall& call, cudnnTensorDescriptor_t descrip
 bool dropout_was_set(cudnnDropoutDescriptor_t descriptor) { return set_dropouts().contains(descriptor); }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
+  const Lock lock = lock_machine();
+  refuse_in_own_capture("cudnnCreate");
   *handle = new cudnnContext;
   return CUDNN_STATUS_SUCCESS;
 }
 
 cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
   const LibraryCall call("cudnnDestroy", handle);
+  refuse_beside_any_capture(call.name());
   delete handle;
   return CUDNN_STATUS_SUCCESS;
 }

@@ -9,6 +9,7 @@
 
 #include "tests/cuda_sim/machine/driver_waits.h"
 #include "tests/cuda_sim/machine/dry_run.h"
+#include "tests/cuda_sim/machine/graphs.h"
 #include "tests/cuda_sim/machine/grid.h"
 #include "tests/cuda_sim/machine/module.h"
 #include "tests/cuda_sim/machine/streams.h"
@@ -153,6 +154,7 @@ cudaError_t cudaMalloc(void** data, size_t bytes) {
   *data = nullptr;
   if (bytes == 0) return cudaSuccess;
   driver_may_wait(__func__);
+  refuse_in_own_capture(__func__);
   ++tally().device_allocations;
   *data = allocate_device(current_device(), bytes);
   if (*data == nullptr) {
@@ -165,6 +167,7 @@ cudaError_t cudaMalloc(void** data, size_t bytes) {
 cudaError_t cudaFree(void* data) {
   const Lock lock = lock_machine();
   driver_may_wait(__func__);
+  refuse_in_own_capture(__func__);
   if (data != nullptr) free_after_queued_work(data);
   return cudaSuccess;
 }
@@ -174,6 +177,7 @@ cudaError_t cudaMallocHost(void** data, size_t bytes) {
   *data = nullptr;
   if (bytes == 0) return cudaSuccess;
   driver_may_wait(__func__);
+  refuse_in_own_capture(__func__);
   ++tally().pinned_allocations;
   *data = allocate_pinned(bytes);
   return *data != nullptr ? cudaSuccess : failed(cudaErrorMemoryAllocation);
@@ -182,6 +186,7 @@ cudaError_t cudaMallocHost(void** data, size_t bytes) {
 cudaError_t cudaFreeHost(void* data) {
   const Lock lock = lock_machine();
   driver_may_wait(__func__);
+  refuse_in_own_capture(__func__);
   if (data != nullptr) free_pinned(data);
   return cudaSuccess;
 }
@@ -200,6 +205,9 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
                  queue.device());
   if (destination.overlaps(source)) fault("the two ends of cudaMemcpyAsync overlap");
   const bool pinned = is_pinned(destination) || is_pinned(source);
+  if (!within_device && !pinned) refuse_if_captured(queue, "cudaMemcpyAsync with pageable memory");
+  ++tally().copies;
+  if (kind == cudaMemcpyDeviceToHost) tally().bytes_downloaded += static_cast<int64_t>(bytes);
   queue.push({"cudaMemcpyAsync", {to, from}, [=] {
                 if (pinned && !is_pinned(destination) && !is_pinned(source)) {
                   fault("pinned memory was freed before the copy that uses it had run");
@@ -237,18 +245,21 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   Lock lock = lock_machine();
   ++tally().host_waits;
-  wait_for(lock, queue_of(stream, "cudaStreamSynchronize").end());
+  refuse_in_own_capture(__func__);
+  wait_for(lock, end_of(stream, __func__));
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
   const Lock lock = lock_machine();
-  return poll(queue_of(stream, "cudaStreamQuery").end()) ? cudaSuccess : cudaErrorNotReady;
+  refuse_in_own_capture(__func__);
+  return poll(end_of(stream, __func__)) ? cudaSuccess : cudaErrorNotReady;
 }
 
 cudaError_t cudaDeviceSynchronize() {
   Lock lock = lock_machine();
   driver_may_wait(__func__);
+  refuse_beside_any_capture(__func__);
   ++tally().host_waits;
   wait_for_device(lock, current_device());
   return cudaSuccess;
@@ -271,7 +282,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   if (queue.device() != event->device) {
     fault("an event of device {} is recorded on a stream of device {}", event->device, queue.device());
   }
-  event->recorded = queue.end();
+  event->recorded = end_of(stream, __func__);
   return cudaSuccess;
 }
 
@@ -283,6 +294,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   Lock lock = lock_machine();
+  refuse_in_own_capture(__func__);
   const Fence fence = event->recorded;  // another thread may record it again while this one waits
   if (fence.reached()) return cudaSuccess;
   ++tally().host_waits;
@@ -292,6 +304,7 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   const Lock lock = lock_machine();
+  refuse_in_own_capture(__func__);
   return poll(event->recorded) ? cudaSuccess : cudaErrorNotReady;
 }
 

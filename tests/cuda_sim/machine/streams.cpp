@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "tests/cuda_sim/machine/graphs.h"
+
 namespace ds::sim {
 namespace {
 
@@ -72,9 +74,15 @@ void Queue::append(Work work, std::function<Obstacle()> gate) {
   wake_waiters();
 }
 
-void Queue::push(Work work) { append(std::move(work), nullptr); }
+void Queue::push(Work work) {
+  if (is_captured(*this)) return add_to_capture(*this, std::move(work));
+  append(std::move(work), nullptr);
+}
 
-void Queue::push_gate(std::function<Obstacle()> gate) { append({}, std::move(gate)); }
+void Queue::push_gate(std::function<Obstacle()> gate) {
+  if (is_captured(*this)) not_imitated("a capture of a wait for another stream");
+  append({}, std::move(gate));
+}
 
 bool Queue::is_polled_again(const Fence& fence) { return std::exchange(polled_, fence.entries) == fence.entries; }
 
@@ -87,7 +95,7 @@ cudaStream_t create_stream(int device) {
 }
 
 void destroy_stream(cudaStream_t stream) {
-  const Fence end = queue_of(stream, "cudaStreamDestroy").end();
+  const Fence end = end_of(stream, "cudaStreamDestroy");
   streams().handles.erase(stream);
   run_under_policy(end);
 }
@@ -105,6 +113,12 @@ Queue& local_queue_of(cudaStream_t stream, std::string_view caller) {
     fault("{} uses a stream of device {} while device {} is current", caller, queue.device(), current_device());
   }
   return queue;
+}
+
+Fence end_of(cudaStream_t stream, std::string_view caller) {
+  Queue& queue = queue_of(stream, caller);
+  refuse_if_captured(queue, caller);
+  return queue.end();
 }
 
 void wait_for(Lock& lock, const Fence& fence) {

@@ -69,6 +69,8 @@ void destroy_stream(cudaStream_t stream);
 Queue& queue_of(cudaStream_t stream, std::string_view caller);
 // The same, and also for a stream of another device than the current one.
 Queue& local_queue_of(cudaStream_t stream, std::string_view caller);
+// Where a stream's work ends at present. Faults as queue_of() does, and for a stream that is being captured.
+Fence end_of(cudaStream_t stream, std::string_view caller);
 
 // These release the lock while other host threads have yet to queue something that is needed.
 void wait_for(Lock& lock, const Fence& fence);

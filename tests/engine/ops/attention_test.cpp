@@ -367,32 +367,6 @@ TEST_P(OnEachDevice, AttentionDropsItsRateAndDiffersByHead) {
   EXPECT_NEAR(in_both_heads / (kFrames * kFrames), 0.25 * 0.25, 0.02);
 }
 
-TEST_P(OnEachDevice, AttentionOverRowsMatchesItsDefinition) {
-  constexpr int32_t kHeads = 3, kCached = 20;
-  const Layout lists({4, 0, 1, 32, 75});
-  Random random(kKey / "rows");
-  std::vector<int32_t> rows(lists.total());
-  for (int32_t& row : rows) row = static_cast<int32_t>(random.below(kCached));
-  for (const auto& [key_width, value_width] : {std::pair<int64_t, int64_t>{4, 7}, {64, 40}}) {
-    const Array q = random_array(kKey / "q", {lists.count(), kHeads * key_width}, -2, 2);
-    const Array k = random_array(kKey / "k", {kCached, kHeads * key_width}, -2, 2);
-    const Array v = random_array(kKey / "v", {kCached, kHeads * value_width});
-    const Doubles queries = widen(q.values), keys = widen(k.values), values = widen(v.values);
-    const auto keep_all = [](size_t /*key*/) { return 1; };
-    Doubles expected;
-    for (int32_t i = 0; i < lists.count(); ++i) {
-      for (int32_t h = 0; h < kHeads; ++h) {
-        attend(&queries[(i * kHeads + h) * key_width], {&keys[h * key_width], k.shape[1]},
-               {&values[h * value_width], v.shape[1]}, std::span(rows).subspan(lists.offset(i), lists.length(i)),
-               key_width, value_width, keep_all, expected);
-      }
-    }
-    Context ctx(stream(), Mode::inference);
-    const Var y = attention_over_rows(ctx, Var(q.on(stream())), k.on(stream()), v.on(stream()), lists, rows, kHeads);
-    EXPECT_TRUE(close(y.value().to_host(stream()), expected, kRounding));
-  }
-}
-
 TEST_P(OnEachDevice, AttentionRefusesOperandsThatDoNotFit) {
   Context ctx(stream(), Mode::inference), training(stream(), Mode::training);
   const Var x = random_sequences(kKey, {2}, 6).on(stream()), two = random_sequences(kKey, {1, 1}, 6).on(stream());
@@ -413,13 +387,6 @@ TEST_P(OnEachDevice, AttentionRefusesOperandsThatDoNotFit) {
   EXPECT_NO_THROW(with_distances(3));
   EXPECT_THROW(with_distances(1), Error);
   EXPECT_THROW(with_distances(4), Error);
-  const auto over = [&](Context& c, const std::vector<int32_t>& rows) {
-    attention_over_rows(c, x, x.value(), x.value(), Layout({1, 1}), rows, 2);
-  };
-  EXPECT_NO_THROW(over(ctx, {0, 1}));
-  EXPECT_THROW(over(ctx, {0, 2}), Error);
-  EXPECT_THROW(over(ctx, {0}), Error);
-  EXPECT_THROW(over(training, {0, 1}), Error);
 }
 
 TEST_P(OnEachDevice, LargeAttentionNeedsMemoryLinearInLength) {

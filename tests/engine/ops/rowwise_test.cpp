@@ -114,6 +114,18 @@ TEST_P(OnEachDevice, LogSoftmaxSurvivesExtremeScoresAndKeepsNanInItsRow) {
   EXPECT_TRUE(within(y, log_softmax_of_rows(widen(x.values), 3), 1e-4));
 }
 
+TEST_P(OnEachDevice, LogSoftmaxTakesAVocabularyOfAnySize) {
+  Context ctx(stream(), Mode::inference);
+  for (const int64_t classes : {513, 51866}) {
+    Array x = random_array(kKey, {3, classes}, -6, 6);
+    x.values[0] = -kInfinity;
+    x.values[2 * classes - 1] = kNan;
+    x.values.back() = 300;
+    const Floats y = log_softmax(ctx, Var(x.on(stream()))).value().to_host(stream());
+    EXPECT_TRUE(within(y, log_softmax_of_rows(widen(x.values), classes), 1e-4));
+  }
+}
+
 OpCase transpose_case(const Lengths& lengths, int64_t outer, int64_t inner, Storage storage = Storage::narrow) {
   const auto reference = [=](const ReferenceCall& a) {
     Doubles y;

@@ -52,6 +52,15 @@ TEST_P(OnEachDevice, TopKMatchesAStableSort) {
   }
 }
 
+// In the second row, the best keys are all one thread's, and there are more of them than a warp has lanes.
+TEST_P(OnEachDevice, TopKTakesAVocabularyOfAnySize) {
+  constexpr int64_t kClasses = 51866;
+  Array keys = random_array(kKey, {2, kClasses});
+  keys.values[kClasses - 1] = 2;
+  for (int64_t column = 77; column < kClasses; column += 1024) keys.values[kClasses + column] = column < 40000 ? 2 : 3;
+  expect_as_sorted(stream(), keys, 15);
+}
+
 TEST_P(OnEachDevice, TopKNeverChoosesNanOrMinusInfinity) {
   const Array keys{{3, 4}, {NAN, 1, -INFINITY, 2, NAN, NAN, NAN, NAN, INFINITY, -INFINITY, 0, INFINITY}};
   for (const int64_t k : {1, 4}) expect_as_sorted(stream(), keys, k);

@@ -38,8 +38,8 @@ std::unique_ptr<Model> Specimen::declare_model() const {
   list.apply(settings);
 
   std::optional<data::Labels> labels;
-  const std::string_view alphabet = "ABCDEFGHIJKLM NOPQRSTUVWXYZ'";
-  if (made->job() == Job::recognition) labels = data::Labels::from_texts({&alphabet, 1}, made->label_scheme());
+  const std::string_view text = alphabet;
+  if (made->job() == Job::recognition) labels = data::Labels::from_texts({&text, 1}, made->label_scheme());
   return std::make_unique<Model>(*made, features, labels);
 }
 

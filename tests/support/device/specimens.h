@@ -16,10 +16,11 @@ struct Specimen {
   std::string architecture, variant;
   Settings settings;  // of the architecture, and of the features if 8 mel bands at 8 kHz do not suit it
   bool first = true;  // of its architecture
+  std::string alphabet = "ABCDEFGHIJKLM NOPQRSTUVWXYZ'";  // of a recogniser
 
   // Its tensors are not loaded.
   std::unique_ptr<Model> declare_model() const;
-  // A recogniser has an alphabet of 28 characters. The weights are the same on every call.
+  // The weights are the same on every call.
   std::unique_ptr<Model> make_model(Stream& stream, const std::function<bool(const Parameter&)>& frozen = nullptr,
                                     Precision precision = Precision::fp32) const;
 };
