@@ -27,7 +27,7 @@ Tensor Context::empty_narrow_copy(const Tensor& result, Storage storage) const {
 }
 
 kernels::WeightCache* Context::cache_for(const Var& weight) const {
-  if (weight.cache() == nullptr || tracks({weight})) return nullptr;
+  if (weight.cache() == nullptr || checker_ != nullptr || tracks({weight})) return nullptr;
   if (training()) weight.cache()->mark_frozen();
   return weight.cache();
 }
@@ -71,6 +71,12 @@ Var Context::recomputable(const Var& x, const Block& block) {
   const Gradient gradient = Gradient::lazy(y.shape(), y.value().dtype());
   tape_.push_back({gradient, replay, end});
   return Var(y.value(), y.layout(), gradient).with_narrow_copy(y.narrow_copy());
+}
+
+void Context::offer_ops_to(OpChecker& checker) {
+  checker_ = &checker;
+  replaying_ = true;
+  keep_all_layers();
 }
 
 void Context::seed(const Var& output, Tensor doutput) {

@@ -10,6 +10,8 @@
 
 namespace ds {
 
+class OpChecker;
+
 enum class Mode { inference, training };
 
 // One pass of one batch on one device: the stream that it runs on and, in training, the tape of backward passes.
@@ -74,6 +76,10 @@ class Context {
   // For a pass that shows the most memory that a step can take: layer drop then leaves nothing out.
   void keep_all_layers() { drops_layers_ = false; }
   bool drops_layers() const { return drops_layers_; }
+  // For a pass that only shows `checker` the ops of a network. It leaves out no layer, and changes no statistic or
+  // cache.
+  void offer_ops_to(OpChecker& checker);
+  OpChecker* checker() const { return checker_; }
 
   // Runs the tape from `output`, last op first, and frees what each op kept as soon as it has run.
   void backward(const Var& output, Tensor doutput, const GradientsFinal& on_final = nullptr);
@@ -99,6 +105,7 @@ class Context {
   Precision precision_;
   std::vector<RandomKey> sequence_keys_;
   std::vector<Entry> tape_;
+  OpChecker* checker_ = nullptr;
   bool recomputes_ = false, replaying_ = false, drops_layers_ = true;
   bool in_first_run_ = false;  // of a block that will be run again
 };

@@ -270,6 +270,13 @@ void ParameterStore::weights_changed(Stream& stream) {
   drop_packed_weights();
 }
 
+void ParameterStore::follow_kernels(Stream& stream) {
+  allocate_rounded_weights(stream);
+  for (Parameter& parameter : parameters_) bind(stream, parameter, parameter.var().value());
+  bind_joints(stream);
+  weights_changed(stream);
+}
+
 void ParameterStore::drop_packed_weights() {
   for (Parameter& parameter : parameters_) parameter.cache_.clear_unless_frozen();
   for (Joint& joint : joints_) joint.whole.cache_.clear_unless_frozen();

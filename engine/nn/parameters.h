@@ -123,6 +123,8 @@ class ParameterStore {
   const Tensor& rounded_weights() const { return rounded_weights_; }
   // Whoever writes to weights() must call this, or write rounded_weights() too and call the next.
   void weights_changed(Stream& stream);
+  // For when the stream has changed from fast kernels to plain ones: the store becomes as if it had been loaded so.
+  void follow_kernels(Stream& stream);
   // Drops the packed forms of trained weights.
   void drop_packed_weights();
 

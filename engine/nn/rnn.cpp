@@ -4,7 +4,8 @@
 
 namespace ds {
 
-Rnn::Rnn(const Scope& scope, const kernels::RnnShape& shape, int layer) : shape_(shape) {
+Rnn::Rnn(const Scope& scope, const kernels::RnnShape& shape, int layer, Storage storage)
+    : shape_(shape), storage_(storage) {
   const int64_t rows = int64_t{shape.gates()} * shape.hidden;
   const Init init = Init::uniform_for(shape.hidden);
   for (int direction = 0; direction < shape.directions; ++direction) {
@@ -24,7 +25,9 @@ std::vector<RnnDirection> Rnn::weights() const {
   return all;
 }
 
-Var Rnn::operator()(Context& ctx, const Var& x) const { return rnn(ctx, x, shape_.cell, weights(), shape_.output); }
+Var Rnn::operator()(Context& ctx, const Var& x) const {
+  return rnn(ctx, x, shape_.cell, weights(), shape_.output, storage_);
+}
 
 Var Rnn::operator()(Context& ctx, const Var& x, const Tensor& state) const {
   return continue_rnn(ctx, x, shape_.cell, weights().front(), state);

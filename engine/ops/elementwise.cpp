@@ -1,5 +1,6 @@
 #include "engine/ops/elementwise.h"
 
+#include "engine/core/op_check.h"
 #include "engine/ops/checks.h"
 #include "kernels/elementwise/elementwise.h"
 
@@ -37,15 +38,17 @@ Var affine(Context& ctx, const Var& x, float scale, float shift) {
   });
 }
 
-Var tanh(Context& ctx, const Var& x) {
+Var tanh(Context& ctx, const Var& x, Storage storage) {
   ctx.require_local("tanh", x);
-  const Tensor y = ctx.empty(x.shape());
-  ctx.launch(kernels::TanhForward{.x = x.value(), .y = y});
-  return ctx.record(y, x.layout(), {x}, [y, sink = x.gradient()](Context& c, const Tensor& dy) {
+  offer_for_check(ctx, "tanh", tanh, x, storage);
+  const Tensor y = ctx.empty(x.shape(), storage), narrow_y = ctx.empty_narrow_copy(y, storage);
+  ctx.launch(kernels::TanhForward{.x = x.value(), .y = y, .narrow_y = narrow_y});
+  const auto backward = [y, sink = x.gradient()](Context& c, const Tensor& dy) {
     const Tensor dx = sink.blank(c.stream());
     c.launch(kernels::TanhBackward{.y = y, .dy = dy, .dx = dx});
     sink.add(c.stream(), dx);
-  });
+  };
+  return ctx.record(y, x.layout(), {x}, backward).with_narrow_copy(narrow_y);
 }
 
 }  // namespace ds

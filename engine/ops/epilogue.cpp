@@ -54,6 +54,8 @@ Var run_epilogue(Context& ctx, std::string_view op, const Var& x, const Gradient
 
 Var lone_epilogue(Context& ctx, std::string_view op, const Var& x, const Epilogue& steps,
                   Overwrite overwrite = Overwrite::no) {
+  if (!computes_nothing(ctx, steps) || !serves_as(ctx, x, steps.storage))
+    offer_for_check(ctx, op, epilogue, x, steps, overwrite);
   return run_epilogue(ctx, op, x, {}, steps, overwrite, [&](const kernels::EpilogueForward* arguments) {
     if (arguments != nullptr) ctx.launch(*arguments);
   });
@@ -65,6 +67,16 @@ Var activate(Context& ctx, std::string_view op, const Var& x, Activation activat
 }
 
 }  // namespace
+
+Epilogue stand_in(StandIns& make, const Epilogue& steps) {
+  return {.activation = stand_in(make, steps.activation),
+          .dropout = {stand_in(make, steps.dropout.rate), steps.dropout.layer_name},
+          .scale = stand_in(make, steps.scale),
+          .residual = make.like(steps.residual),
+          .norm = {make.like(steps.norm.weight), make.like(steps.norm.bias),
+                   steps.norm.input != nullptr ? make.place_for_result() : nullptr},
+          .storage = stand_in(make, steps.storage)};
+}
 
 Var epilogue(Context& ctx, const Var& x, const Epilogue& steps, Overwrite overwrite) {
   return lone_epilogue(ctx, "epilogue", x, steps, overwrite);
@@ -86,6 +98,7 @@ Var dropout(Context& ctx, const Var& x, float rate, std::string_view layer_name)
 Var add_bias(Context& ctx, const Var& x, const Var& bias) {
   ctx.require_local("add_bias", x, bias);
   require_shape("add_bias", "the input", x.value(), {x.rows(), bias.value().size()});
+  offer_for_check(ctx, "add_bias", add_bias, x, bias);
   const Tensor y = ctx.empty(x.shape(), x.value().dtype());
   ctx.launch(kernels::EpilogueForward{.x = x.value(), .bias = bias.value().reshape({x.cols()}), .y = y});
   return ctx.record(y, x.layout(), {x, bias},

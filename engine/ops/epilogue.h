@@ -4,7 +4,7 @@
 #include <functional>
 #include <string_view>
 
-#include "engine/core/context.h"
+#include "engine/core/op_check.h"
 #include "engine/ops/overwrite.h"
 #include "kernels/epilogue/epilogue.h"
 
@@ -36,6 +36,8 @@ struct Epilogue {
   NormRule norm;  // optional
   Storage storage = Storage::wide;
 };
+
+Epilogue stand_in(StandIns& make, const Epilogue& steps);
 
 Var epilogue(Context& ctx, const Var& x, const Epilogue& steps, Overwrite overwrite = Overwrite::no);
 

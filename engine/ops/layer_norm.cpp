@@ -84,6 +84,7 @@ Var norm_epilogue(Context& ctx, std::string_view op, const Var& x, const Gradien
 }
 
 Var layer_norm(Context& ctx, const Var& x, const Var& weight, const Var& bias, Storage storage) {
+  offer_for_check(ctx, "layer_norm", layer_norm, x, weight, bias, storage);
   return norm_epilogue(ctx, "layer_norm", x, {}, {.norm = {weight, bias}, .storage = storage}, Overwrite::no);
 }
 

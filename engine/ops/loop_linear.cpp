@@ -1,5 +1,6 @@
 #include "engine/ops/loop_linear.h"
 
+#include "engine/core/op_check.h"
 #include "engine/ops/checks.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/linear/linear.h"
@@ -8,8 +9,15 @@
 namespace ds {
 namespace {
 
-void copy_to_row(Stream& stream, const Tensor& part, const Tensor& whole, int64_t first_row) {
-  whole.slice(first_row * whole.cols(), part.shape()).copy_from(stream, part);
+// Returns the rows that it has set.
+Tensor copy_to_row(const Context& ctx, const Tensor& part, const Tensor& whole, int64_t first_row) {
+  Tensor rows = whole.slice(first_row * whole.cols(), part.shape());
+  if (rows.dtype() == part.dtype()) {
+    rows.copy_from(ctx.stream(), part);
+  } else {
+    ctx.launch(kernels::Convert{.x = part, .y = rows});
+  }
+  return rows;
 }
 
 }  // namespace
@@ -23,19 +31,23 @@ struct LoopLinear::Calls {
   int64_t rows = 0;  // of all inputs
   Tensor dy;         // [rows, outputs]
 
-  void keep_dy(Stream& stream, const Tensor& part, int64_t first_row) {
-    if (!dy.defined()) dy = Tensor::zeros(stream, {rows, weight.rows()});  // a call may get no gradient
-    copy_to_row(stream, part, dy, first_row);
+  // A copy with rows of zeros would not fit dy.
+  const Tensor& factor() const { return weight.factor().rows() == weight.rows() ? weight.factor() : weight.value(); }
+
+  // Returns the part as it is kept, in the type that products read.
+  Tensor keep_dy(const Context& ctx, const Tensor& part, int64_t first_row) {
+    if (!dy.defined()) {
+      dy = ctx.empty({rows, weight.rows()}, Storage::narrow);
+      dy.zero(ctx.stream());  // a call may get no gradient
+    }
+    return copy_to_row(ctx, part, dy, first_row);
   }
 
   void add_parameter_gradients(Context& ctx) const {
     Stream& stream = ctx.stream();
-    const Tensor x = ctx.empty({rows, weight.cols()});
+    const Tensor x = ctx.empty({rows, weight.cols()}, Storage::narrow);
     int64_t row = 0;
-    for (const Tensor& input : inputs) {
-      copy_to_row(stream, input, x, row);
-      row += input.rows();
-    }
+    for (const Tensor& input : inputs) row += copy_to_row(ctx, input, x, row).rows();
     ctx.launch(kernels::LinearBackward{.precision = ctx.precision(),
                                        .x = x,
                                        .weight = weight.value(),
@@ -62,10 +74,14 @@ Var LoopLinear::operator()(Context& ctx, const Var& x, const Var& addend) const 
   require_shape("loop_linear", "the input", x.value(), {x.rows(), weight.cols()});
   const Tensor y = ctx.empty({x.rows(), weight.rows()});
   if (addend.defined()) require_shape("loop_linear", "the addend", addend.value(), y.shape());
+  const auto once = [](Context& c, const Var& input, const Var& w, const Var& b) {
+    return LoopLinear(c, w, b)(c, input);
+  };
+  offer_for_check(ctx, "loop_linear", once, x, weight, calls_->bias);
 
   ctx.launch(kernels::LinearForward{.precision = ctx.precision(),
-                                    .x = x.value(),
-                                    .weight = weight.value(),
+                                    .x = x.factor(),
+                                    .weight = calls_->factor(),
                                     .bias = calls_->bias.value(),
                                     .y = y,
                                     .cache = &calls_->forward_cache});
@@ -73,22 +89,23 @@ Var LoopLinear::operator()(Context& ctx, const Var& x, const Var& addend) const 
   if (!ctx.tracks({before_calls_, x, addend})) return Var(y, x.layout());
 
   const int64_t first_row = calls_->rows;
-  if (before_calls_.gradient().wanted()) calls_->inputs.push_back(x.value());
+  if (before_calls_.gradient().wanted()) calls_->inputs.push_back(x.factor());
   calls_->rows += x.rows();
   return ctx.record(
       y, x.layout(), {before_calls_, x, addend},
       [self = *this, first_row, to_x = x.gradient(), to_addend = addend.gradient()](Context& c, const Tensor& dy) {
         Stream& stream = c.stream();
         Calls& calls = *self.calls_;
+        Tensor dy_factor = dy;
         if (const Gradient& parameters = self.before_calls_.gradient(); parameters.wanted()) {
-          calls.keep_dy(stream, dy, first_row);
+          dy_factor = calls.keep_dy(c, dy, first_row);
           parameters.accumulator(stream);  // the tape passes over what has no gradient
         }
         if (to_x.wanted()) {
           const Tensor dx = to_x.blank(stream);
           c.launch(kernels::LinearInputGradient{.precision = c.precision(),
-                                                .dy = dy,
-                                                .weight = calls.weight.value(),
+                                                .dy = dy_factor,
+                                                .weight = calls.factor(),
                                                 .dx = dx,
                                                 .cache = &calls.backward_cache});
           to_x.add(stream, dx);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/error.h"
+#include "engine/core/op_check.h"
 #include "engine/ops/checks.h"
 #include "kernels/rearrange/rearrange.h"
 
@@ -31,6 +32,7 @@ Var take_rows(Context& ctx, const Var& x, std::span<const int32_t> rows, LayoutP
   for (const int32_t row : rows) {
     if (row < -1 || row >= x.rows()) fail("take_rows: there is no row {} in {}", row, to_string(x.shape()));
   }
+  offer_for_check(ctx, "take_rows", take_rows, x, rows, layout, storage);
   const Tensor y = ctx.empty(with_rows("take_rows", x, std::ssize(rows)), storage);
   const Tensor narrow_y = ctx.empty_narrow_copy(y, storage);
   ctx.launch(kernels::TakeRows{.rows = rows, .x = x.value(), .y = y, .narrow_y = narrow_y});
@@ -68,7 +70,7 @@ Var concat_rows(Context& ctx, const std::vector<Var>& parts, LayoutPtr layout) {
   });
 }
 
-Var concat_columns(Context& ctx, const std::vector<Var>& parts) {
+Var concat_columns(Context& ctx, const std::vector<Var>& parts, Storage storage) {
   if (parts.empty()) fail("concat_columns: there is nothing to join");
   std::vector<Part> places;
   int64_t width = 0;
@@ -78,33 +80,40 @@ Var concat_columns(Context& ctx, const std::vector<Var>& parts) {
     places.push_back({part.gradient(), part.shape(), width});
     width += part.cols();
   }
-  const Tensor y = ctx.empty({parts[0].rows(), width});
+  const Tensor y = ctx.empty({parts[0].rows(), width}, storage), narrow_y = ctx.empty_narrow_copy(y, storage);
   for (size_t i = 0; i < parts.size(); ++i) {
-    ctx.launch(kernels::CopyColumns{
-        .x_first = 0, .y_first = places[i].first, .count = parts[i].cols(), .x = parts[i].value(), .y = y});
+    ctx.launch(kernels::CopyColumns{.x_first = 0,
+                                    .y_first = places[i].first,
+                                    .count = parts[i].cols(),
+                                    .x = parts[i].value(),
+                                    .y = y,
+                                    .narrow_y = narrow_y});
   }
-  return ctx.record(y, parts[0].layout(), parts, [places](Context& c, const Tensor& dy) {
+  const auto backward = [places](Context& c, const Tensor& dy) {
     for (const Part& part : places) {
       if (!part.sink.wanted()) continue;
       const Tensor dx = part.sink.blank(c.stream());
       c.launch(kernels::CopyColumns{.x_first = part.first, .y_first = 0, .count = dx.cols(), .x = dy, .y = dx});
       part.sink.add(c.stream(), dx);
     }
-  });
+  };
+  return ctx.record(y, parts[0].layout(), parts, backward).with_narrow_copy(narrow_y);
 }
 
-Var slice_columns(Context& ctx, const Var& x, int64_t first, int64_t count) {
+Var slice_columns(Context& ctx, const Var& x, int64_t first, int64_t count, Storage storage) {
   ctx.require_local("slice_columns", x);
   require_rank("slice_columns", "the input", x.value(), 2);
   if (first < 0 || count < 1 || count > x.cols() - first) {
     fail("slice_columns: {} has no {} columns from column {} on", to_string(x.shape()), count, first);
   }
-  const Tensor y = ctx.empty({x.rows(), count});
-  ctx.launch(kernels::CopyColumns{.x_first = first, .y_first = 0, .count = count, .x = x.value(), .y = y});
-  return ctx.record(y, x.layout(), {x}, [first, count, sink = x.gradient()](Context& c, const Tensor& dy) {
+  const Tensor y = ctx.empty({x.rows(), count}, storage), narrow_y = ctx.empty_narrow_copy(y, storage);
+  ctx.launch(kernels::CopyColumns{
+      .x_first = first, .y_first = 0, .count = count, .x = x.value(), .y = y, .narrow_y = narrow_y});
+  const auto backward = [first, count, sink = x.gradient()](Context& c, const Tensor& dy) {
     c.launch(kernels::CopyColumns{
         .x_first = 0, .y_first = first, .count = count, .x = dy, .y = sink.accumulator(c.stream()), .add = true});
-  });
+  };
+  return ctx.record(y, x.layout(), {x}, backward).with_narrow_copy(narrow_y);
 }
 
 Var reshape(Context& ctx, const Var& x, Shape shape, LayoutPtr layout) {

@@ -18,8 +18,9 @@ Var take_listed_rows(Context& ctx, const Var& x, const Tensor& rows, LayoutPtr l
 // One below another. They are all of one type.
 Var concat_rows(Context& ctx, const std::vector<Var>& parts, LayoutPtr layout = nullptr);
 // Side by side, with the first one's layout.
-Var concat_columns(Context& ctx, const std::vector<Var>& parts);
-Var slice_columns(Context& ctx, const Var& x, int64_t first, int64_t count);
+// These two take and give f32, so `storage` is wide or both.
+Var concat_columns(Context& ctx, const std::vector<Var>& parts, Storage storage = Storage::wide);
+Var slice_columns(Context& ctx, const Var& x, int64_t first, int64_t count, Storage storage = Storage::wide);
 // The same memory under another shape and layout.
 Var reshape(Context& ctx, const Var& x, Shape shape, LayoutPtr layout = nullptr);
 

@@ -43,8 +43,15 @@ std::array<kernels::RnnTensors<View>, 2> views(const std::vector<RnnDirection>& 
   return all;
 }
 
+// Only weight_ih goes into a product over all frames.
 auto values(const std::vector<RnnDirection>& directions) {
-  return views<kernels::In>(directions, [](const Var& v) { return v.value(); });
+  auto all = views<kernels::In>(directions, [](const Var& v) { return v.value(); });
+  for (size_t i = 0; i < directions.size(); ++i) all[i].weight_ih = directions[i].weight_ih.factor();
+  return all;
+}
+
+std::array<kernels::WeightCache*, 2> input_caches(const Context& ctx, const std::vector<RnnDirection>& directions) {
+  return {ctx.cache_for(directions.front().weight_ih), ctx.cache_for(directions.back().weight_ih)};
 }
 
 auto gradients(Stream& stream, const std::vector<RnnDirection>& directions) {
@@ -58,8 +65,11 @@ auto gradients(Stream& stream, const std::vector<RnnDirection>& directions) {
 
 }  // namespace
 
-Var rnn(Context& ctx, const Var& x, RnnCell cell, const std::vector<RnnDirection>& directions, RnnOutput output) {
+Var rnn(Context& ctx, const Var& x, RnnCell cell, const std::vector<RnnDirection>& directions, RnnOutput output,
+        Storage storage) {
   const kernels::RnnShape shape = checked_shape(ctx, x, cell, directions, output);
+  if (output == RnnOutput::final_state && storage != Storage::wide) fail("rnn: a final state stays in f32");
+  offer_for_check(ctx, "rnn", rnn, x, cell, directions, output, storage);
   std::vector<Var> inputs;
   for (const RnnDirection& d : directions)
     inputs.insert(inputs.end(), {d.weight_ih, d.weight_hh, d.bias_ih, d.bias_hh});
@@ -68,28 +78,34 @@ Var rnn(Context& ctx, const Var& x, RnnCell cell, const std::vector<RnnDirection
   const auto saved = ctx.tracks(inputs) ? std::make_shared<kernels::Saved>() : nullptr;
   const LayoutPtr layout =
       output == RnnOutput::final_state ? make_layout(std::vector<int32_t>(x.layout()->count(), 1)) : x.layout();
-  const Tensor y = ctx.empty({layout->total(), shape.output_width()});
+  const Tensor y = ctx.empty({layout->total(), shape.output_width()}, storage);
+  const Tensor narrow_y = ctx.empty_narrow_copy(y, storage);
   ctx.launch(kernels::RnnForward{.precision = ctx.precision(),
                                  .shape = shape,
                                  .layout = *x.layout(),
-                                 .x = x.value(),
+                                 .x = x.factor(),
                                  .weights = values(directions),
                                  .y = y,
                                  .saved = saved.get(),
-                                 .cache = cache});
-  return ctx.record(y, layout, inputs, [x, directions, shape, saved](Context& c, const Tensor& dy) {
-    const Tensor dx = x.gradient().blank(c.stream());
+                                 .cache = cache,
+                                 .narrow_y = narrow_y,
+                                 .input_caches = input_caches(ctx, directions)});
+  const auto backward = [input = x.factor(), frames = x.layout(), to_x = x.gradient(), directions, shape, saved](
+                            Context& c, const Tensor& dy) {
+    const Tensor dx = to_x.blank(c.stream());
     c.launch(kernels::RnnBackward{.precision = c.precision(),
                                   .shape = shape,
-                                  .layout = *x.layout(),
-                                  .x = x.value(),
+                                  .layout = *frames,
+                                  .x = input,
                                   .weights = values(directions),
                                   .saved = *saved,
                                   .dy = dy,
                                   .dx = dx,
-                                  .dweights = gradients(c.stream(), directions)});
-    x.gradient().add(c.stream(), dx);
-  });
+                                  .dweights = gradients(c.stream(), directions),
+                                  .input_caches = input_caches(c, directions)});
+    to_x.add(c.stream(), dx);
+  };
+  return ctx.record(y, layout, inputs, backward).with_narrow_copy(narrow_y);
 }
 
 Var continue_rnn(Context& ctx, const Var& x, RnnCell cell, const RnnDirection& weights, const Tensor& state) {
@@ -102,12 +118,21 @@ Var continue_rnn(Context& ctx, const Var& x, RnnCell cell, const RnnDirection& w
   ctx.launch(kernels::RnnForward{.precision = ctx.precision(),
                                  .shape = shape,
                                  .layout = *x.layout(),
-                                 .x = x.value(),
+                                 .x = x.factor(),
                                  .weights = values({weights}),
                                  .y = y,
                                  .cache = ctx.cache_for(weights.weight_hh),
-                                 .carried = state});
+                                 .carried = state,
+                                 .input_caches = input_caches(ctx, {weights})});
   return Var(y, x.layout());
+}
+
+std::vector<RnnDirection> stand_in(StandIns& make, const std::vector<RnnDirection>& directions) {
+  std::vector<RnnDirection> made;
+  made.reserve(directions.size());
+  for (const RnnDirection& d : directions)
+    made.push_back({make.like(d.weight_ih), make.like(d.weight_hh), make.like(d.bias_ih), make.like(d.bias_hh)});
+  return made;
 }
 
 }  // namespace ds

@@ -71,8 +71,7 @@ void additive_backward(Context& ctx, const FrameQueries& queries, const Additive
   const Tensor dfilters = to_add_into(x.filters), dmix = to_add_into(x.mix);
   const Tensor dvectors = ctx.empty(x.vectors.shape());
   const Tensor dprevious = x.previous.defined() ? ctx.empty(x.previous.shape()) : Tensor();
-  ctx.launch(kernels::AdditiveScoresBackward{.precision = ctx.precision(),
-                                             .table = queries.table(),
+  ctx.launch(kernels::AdditiveScoresBackward{.table = queries.table(),
                                              .x = values_of(x),
                                              .dscores = dscores,
                                              .dx = {dkeys, dvectors, dgain, dprevious, dfilters, dmix}});
@@ -164,11 +163,18 @@ Var weighted_frames(Context& ctx, const FrameQueries& queries, const Var& frames
   ctx.require_local("weighted_frames", frames, weights);
   require_frames(ctx, "weighted_frames", queries, frames);
   require_shape("weighted_frames", "the weights", weights.value(), pairs_shape(queries));
-  return ctx.record(sums(ctx, queries, frames.value(), weights.value()), queries.queries(), {frames, weights},
-                    [queries, frames, weights](Context& c, const Tensor& dy) {
-                      spread_over(c, queries, frames.gradient(), weights.value(), dy);
-                      weights.gradient().add(c.stream(), dots(c, queries, frames.value(), dy));
-                    });
+  const Tensor y = ctx.empty({queries.queries()->total(), frames.cols()});
+  const Tensor narrow_y = ctx.empty_narrow_copy(y, Storage::both);
+  ctx.launch(kernels::WeightedFrames{.table = queries.table(),
+                                     .frames = frames.value(),
+                                     .weights = weights.value(),
+                                     .sums = y,
+                                     .narrow_sums = narrow_y});
+  const auto backward = [queries, frames, weights](Context& c, const Tensor& dy) {
+    spread_over(c, queries, frames.gradient(), weights.value(), dy);
+    weights.gradient().add(c.stream(), dots(c, queries, frames.value(), dy));
+  };
+  return ctx.record(y, queries.queries(), {frames, weights}, backward).with_narrow_copy(narrow_y);
 }
 
 }  // namespace ds

@@ -54,7 +54,7 @@ Var additive_scores(Context& ctx, const FrameQueries& queries, const Var& keys, 
                     const AttentionLocation& location = {});
 // softmax(scale * scores) over each query's frames, for a positive scale.
 Var frame_softmax(Context& ctx, const FrameQueries& queries, const Var& scores, float scale);
-// [queries, width]: each query's weighted sum of its frames.
+// [queries, width]: each query's weighted sum of its frames. It is stored both ways, since a product reads it.
 Var weighted_frames(Context& ctx, const FrameQueries& queries, const Var& frames, const Var& weights);
 
 }  // namespace ds

@@ -2,6 +2,7 @@
 // stored.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <string>
 #include <type_traits>
@@ -75,6 +76,11 @@ std::vector<T> from_each_rank(Communicator& ranks, const T& mine) {
 template <class T>
 T from_first_rank(Communicator& ranks, const T& mine) {
   return from_each_rank(ranks, mine).front();
+}
+
+inline bool on_any_rank(Communicator& ranks, bool mine) {
+  const std::vector<int> all = from_each_rank(ranks, mine ? 1 : 0);
+  return std::find(all.begin(), all.end(), 1) != all.end();
 }
 
 }  // namespace ds

@@ -9,6 +9,7 @@
 #include "engine/runner/agreement.h"
 #include "engine/runner/message.h"
 #include "engine/train/memory_check.h"
+#include "engine/train/resumed_kernels.h"
 #include "engine/train/step/freezing.h"
 #include "engine/train/trainer.h"
 
@@ -68,6 +69,7 @@ RunDescription agree_on_run(Communicator& ranks, const TrainingJob& job, const M
   Settings shared = settings_of(job.options.checkpoints);
   shared.merge(identity.as_text());
   shared["strict"] = fmt::format("{}", job.options.skips.strict);
+  shared["rnn-method"] = name_of(ranks.stream().rnn_method());
   require_agreement(ranks, shared);
   std::string summary =
       fmt::format("{}, {}", model.architecture_name(), counted(model.parameters().weight_count(), "parameter"));
@@ -220,10 +222,14 @@ TrainingOutcome train(Communicator& ranks, const TrainingJob& job, const std::st
       job.origin->read_from(*copy);
     ranks.all_gather("");
   }
+  keep_kernels_of_run(ranks, archivist.get());
   const std::unique_ptr<TrainStep> step = prepare_step(ranks, job, model);
+  const KernelChoice kernel_choice = settle_kernels(ranks, model, Mode::training, audience.warner());
+  if (kernel_choice.on_gpu()) audience.note(kernel_choice.text());
   ranks.all_gather("");  // the check measures the process, with all its ranks
   audience.note(check_memory(ranks, model, *step, job.task, job.options, job.host_budget));
-  const TrainState state = restore(ranks, archivist.get(), model, step->optimizer());
+  TrainState state = restore(ranks, archivist.get(), model, step->optimizer());
+  record_kernels(kernel_choice, state, audience.warner());
   if (const std::optional<int64_t> before = archivist ? archivist->folder().steps_planned_before() : std::nullopt)
     audience.note(describe_new_length(job, model, run.size, *before, state.step));
   try {

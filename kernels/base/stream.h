@@ -6,15 +6,17 @@
 
 #include "kernels/base/graph.h"
 #include "kernels/base/device.h"
+#include "kernels/base/gpu_options.h"
 #include "kernels/base/memory_pool.h"
 #include "kernels/base/precision.h"
 
 namespace ds::kernels {
 
 struct StreamOptions {
-  int threads = 1;           // of a CPU stream, counting the caller; results never depend on it
-  bool reuse_memory = true;  // see MemoryPool
-  bool fast_kernels = true;  // of a GPU
+  int threads = 1;                              // of a CPU stream, counting the caller; results never depend on it
+  bool reuse_memory = true;                     // see MemoryPool
+  bool fast_kernels = true;                     // of a GPU
+  RnnMethod rnn_method = RnnMethod::automatic;  // likewise
 };
 
 // Host data that travels to a device beside the work of its stream. It must not outlive that stream.
@@ -41,7 +43,15 @@ class Stream {
   virtual DType narrow_type(Precision /*precision*/) const { return DType::f32; }
   // A GPU's plain kernels are the reference for its fast ones. They keep all activations in f32.
   bool has_fast_kernels() const { return fast_kernels_; }
+  RnnMethod rnn_method() const { return rnn_method_; }
+  // Call these only between passes. A model that is loaded must then follow: see ParameterStore::follow_kernels().
   void use_plain_kernels() { fast_kernels_ = false; }
+  void use_fast_kernels() { fast_kernels_ = true; }
+  void use_rnn_method(RnnMethod method) { rnn_method_ = method; }
+  void use_kernels_of(const Stream& other) {
+    fast_kernels_ = other.fast_kernels_;
+    rnn_method_ = other.rnn_method_;
+  }
   // The processor's or the GPU's product name.
   virtual std::string hardware() const = 0;
 
@@ -76,6 +86,7 @@ class Stream {
   Stream(Device device, std::unique_ptr<MemorySource> source, const StreamOptions& options)
       : device_(device),
         fast_kernels_(options.fast_kernels),
+        rnn_method_(options.rnn_method),
         pool_(std::make_shared<MemoryPool>(device.name(), std::move(source), options.reuse_memory)) {}
 
   const std::shared_ptr<MemoryPool>& pool() const { return pool_; }
@@ -85,6 +96,7 @@ class Stream {
  private:
   Device device_;
   bool fast_kernels_;
+  RnnMethod rnn_method_;
   std::shared_ptr<MemoryPool> pool_;
   MemoryPool* detour_ = nullptr;
 };

@@ -51,12 +51,21 @@ __global__ void affine(int64_t count, float scale, float shift, const float* __r
   for (const int64_t i : grid_stride(count)) y[i] = scale * x[i] + shift;
 }
 
-__global__ void squash(int64_t count, const float* __restrict__ x, float* y) {
-  for (const int64_t i : grid_stride(count)) y[i] = tanhf(x[i]);
+template <int N>
+__global__ void squash(int64_t packs, FloatsIn x, FloatsOut y, FloatsOut narrow_y) {
+  for (const int64_t i : grid_stride(packs)) {
+    const Pack<N> u = x.load<N>(i * N), value = pack_of<N>([&](int k) { return tanhf(u[k]); });
+    y.store(i * N, value);
+    if (narrow_y) narrow_y.store(i * N, value);
+  }
 }
 
-__global__ void squash_gradient(int64_t count, const float* __restrict__ y, const float* __restrict__ dy, float* dx) {
-  for (const int64_t i : grid_stride(count)) dx[i] = dy[i] * (1 - y[i] * y[i]);
+template <int N>
+__global__ void squash_gradient(int64_t packs, FloatsIn y, FloatsIn dy, FloatsOut dx) {
+  for (const int64_t i : grid_stride(packs)) {
+    const Pack<N> value = y.load<N>(i * N);
+    dx.store(i * N, dy.load<N>(i * N) * pack_of<N>([&](int k) { return 1 - value[k] * value[k]; }));
+  }
 }
 
 __global__ void add_positions(int pairs, float scale, int64_t first_position, const int32_t* __restrict__ later_by, const RowPlace* __restrict__ places,
@@ -145,12 +154,15 @@ void run(CudaStream& stream, const Affine& a) {
 }
 
 void run(CudaStream& stream, const TanhForward& a) {
-  launch(stream, squash, grid_for(a.y.size()), a.y.size(), a.x.as<float>(), a.y.as<float>());
+  const int pack = pack_width(a.y.size(), a.x, a.y, a.narrow_y);
+  launch(stream, pack == 1 ? squash<1> : squash<kNarrowUnit>, grid_for(a.y.size() / pack), a.y.size() / pack, a.x, a.y,
+         a.narrow_y);
 }
 
 void run(CudaStream& stream, const TanhBackward& a) {
-  launch(stream, squash_gradient, grid_for(a.y.size()), a.y.size(), a.y.as<float>(), a.dy.as<float>(),
-         a.dx.as<float>());
+  const int pack = pack_width(a.y.size(), a.y, a.dy, a.dx);
+  launch(stream, pack == 1 ? squash_gradient<1> : squash_gradient<kNarrowUnit>, grid_for(a.y.size() / pack),
+         a.y.size() / pack, a.y, a.dy, a.dx);
 }
 
 void run(CudaStream& stream, const LstmCellForward& a) {

@@ -56,9 +56,11 @@ struct Affine {
 };
 DS_KERNEL(Affine);
 
+// On a GPU, any matrix of these two may have 16 bits.
 struct TanhForward {
   In x;
   Out y;
+  Out narrow_y = {};  // optional, on a GPU: y again, in 16 bits
 };
 DS_KERNEL(TanhForward);
 

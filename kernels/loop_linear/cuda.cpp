@@ -4,7 +4,7 @@
 namespace ds::kernels {
 
 void run(CudaStream& stream, const LinearInputGradient& a) {
-  cuda::set_product(stream, a.precision, cuda::matrix(a.dy), cuda::matrix(a.weight, a.cache), a.dx.as<float>());
+  cuda::set_product(stream, a.precision, cuda::matrix(a.dy), cuda::matrix(a.weight, a.cache), a.dx);
 }
 
 }  // namespace ds::kernels

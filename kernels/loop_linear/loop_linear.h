@@ -6,6 +6,7 @@
 
 namespace ds::kernels {
 
+// On a GPU, any of the matrices may have the precision's 16 bits.
 struct LinearInputGradient {
   Precision precision;
   In dy;               // [rows, outputs]

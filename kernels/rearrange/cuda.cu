@@ -40,12 +40,13 @@ __global__ void add_to_rows(int64_t count, int64_t width, const Move* __restrict
 }
 
 __global__ void copy_columns(int64_t count, int64_t width, bool add, const float* __restrict__ x, int64_t x_stride,
-                             float* y, int64_t y_stride) {
+                             float* y, int64_t y_first, int64_t y_stride, FloatsOut narrow_y) {
   for (const int64_t i : grid_stride(count)) {
     const int64_t row = i / width, column = i % width;
     const float value = x[row * x_stride + column];
-    float& to = y[row * y_stride + column];
-    to = add ? to + value : value;
+    const int64_t to = row * y_stride + y_first + column;
+    y[to] = add ? y[to] + value : value;
+    if (narrow_y) narrow_y.set(to, y[to]);
   }
 }
 
@@ -143,7 +144,7 @@ void run(CudaStream& stream, const CopyColumns& a) {
   const int64_t count = a.y.rows * a.count;
   if (count == 0) return;
   launch(stream, copy_columns, grid_for(count), count, a.count, a.add, a.x.as<float>() + a.x_first, a.x.cols,
-         a.y.as<float>() + a.y_first, a.y.cols);
+         a.y.as<float>(), a.y_first, a.y.cols, a.narrow_y);
 }
 
 void run(CudaStream& stream, const MaxPoolForward& a) {

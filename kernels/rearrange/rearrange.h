@@ -32,6 +32,7 @@ struct CopyColumns {
   In x;
   InOut y;
   bool add = false;
+  InOut narrow_y = {};  // optional, on a GPU: y again, in 16 bits
 };
 DS_KERNEL(CopyColumns);
 

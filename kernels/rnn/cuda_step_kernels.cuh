@@ -3,6 +3,7 @@
 // Its warps split the gates and the rows' length.
 #pragma once
 
+#include "kernels/base/cuda/floats.cuh"
 #include "kernels/rnn/cuda_cells.cuh"
 #include "kernels/rnn/cuda_tile.cuh"
 
@@ -20,12 +21,18 @@ struct Ends {
 struct Track {
   TiledWeights weights;
   const float *bias_ih, *bias_hh;
-  float* gates;          // [frames, gates * hidden]; see Unit
-  float* extra;          // [frames, hidden]
-  float* before;         // [frames, hidden]: h as each frame finds it
-  float* result;         // forward: h', in rows y_width apart; backward: the cell's carry [sequences, hidden]
-  const float* dy;       // in rows y_width apart
-  const float* carried;  // [hidden] or null: the state that the cell needs at the first frame
+  float* gates;           // [frames, gates * hidden]; see Unit
+  float* extra;           // [frames, hidden]
+  float* before;          // [frames, hidden]: h as each frame finds it
+  const float* carried;   // [hidden] or null: the state that the cell needs at the first frame
+  int y_column;           // where h' starts in a row of y, which is y_width long
+  FloatsOut y, narrow_y;  // the second is optional
+
+  // Of the backward pass.
+  FloatsIn dy;
+  float* carry;  // [sequences, hidden]: the cell's
+  // Optional: gates, extra and before again in 16 bits, for the products that follow the last step.
+  FloatsOut narrow_gates, narrow_extra, narrow_before;
 };
 
 struct Step {
@@ -84,23 +91,22 @@ struct Owned {
     const Track track = s.track();
     const int64_t row = s.row(sequence);
     at = row * s.hidden + j;
-    in_y = row * s.y_width + j;
-    gates = track.gates + row * Cell::kGates * s.hidden + j;
-    for (int g = 0; g < Cell::kGates; ++g) unit.gate[g] = gates[g * s.hidden];
+    in_y = row * s.y_width + track.y_column + j;
+    in_gates = row * Cell::kGates * s.hidden + j;
+    for (int g = 0; g < Cell::kGates; ++g) unit.gate[g] = track.gates[in_gates + g * s.hidden];
     if (s.t > 0) before = Cell::kExtra == Extra::c ? track.extra[at - s.ahead() * s.hidden] : track.before[at];
     if (s.t == 0 && track.carried != nullptr) before = track.carried[j];
   }
 
   __device__ void store(const Step& s) const {
-    for (int g = 0; g < Cell::kGates; ++g) gates[g * s.hidden] = unit.gate[g];
+    for (int g = 0; g < Cell::kGates; ++g) s.track().gates[in_gates + g * s.hidden] = unit.gate[g];
     if (Cell::kExtra != Extra::none) s.track().extra[at] = unit.extra;
   }
 
   int j, sequence;
   bool any;
   int64_t at = 0;  // in a [frames, hidden] matrix
-  int64_t in_y = 0;
-  float* gates = nullptr;
+  int64_t in_y = 0, in_gates = 0;
   Unit<Cell::kGates> unit{};
   float before = 0;  // the state that the cell needs: c for an LSTM, else h
 };
@@ -124,7 +130,8 @@ __global__ __launch_bounds__(kStepThreads) void step_forward(Step s) {
   }
   const float h = Cell::forward(own.unit, v, own.before);
   own.store(s);
-  track.result[own.in_y] = h;
+  track.y.set(own.in_y, h);
+  if (track.narrow_y) track.narrow_y.set(own.in_y, h);
   if (own.sequence < s.continuing) track.before[own.at + s.ahead() * s.hidden] = h;
 }
 
@@ -134,8 +141,9 @@ __global__ __launch_bounds__(kStepThreads) void step_backward(Step s) {
   const Track track = s.track();
   Owned<Cell, kSequences> own(s);
   const bool has_next = own.any && own.sequence < s.continuing;
-  float dh = own.any ? track.dy[own.in_y] : 0;
-  float carry = own.any ? track.result[own.sequence * s.hidden + own.j] : 0;
+  float dh = own.any ? track.dy.get(own.in_y) : 0;
+  float carry = own.any ? track.carry[own.sequence * s.hidden + own.j] : 0;
+  const float h_before = own.any && track.narrow_before ? track.before[own.at] : 0;
   if (Cell::kExtra != Extra::none && own.any) own.unit.extra = track.extra[own.at];
   products.compute(s, s.continuing, [&](int sequence, int gate) {
     const int64_t row = s.row(sequence) + s.ahead();
@@ -146,7 +154,12 @@ __global__ __launch_bounds__(kStepThreads) void step_backward(Step s) {
   for (int g = 0; g < Cell::kGates && has_next; ++g) dh += products.of_gate(g);
   Cell::backward(own.unit, dh, own.before, carry);
   own.store(s);
-  track.result[own.sequence * s.hidden + own.j] = carry;
+  track.carry[own.sequence * s.hidden + own.j] = carry;
+  if (!track.narrow_gates) return;
+  for (int g = 0; g < Cell::kGates; ++g) track.narrow_gates.set(own.in_gates + g * s.hidden, own.unit.gate[g]);
+  if (!track.narrow_before) return;
+  track.narrow_before.set(own.at, h_before);
+  if (Cell::kExtra == Extra::last_v) track.narrow_extra.set(own.at, own.unit.extra);
 }
 
 }  // namespace ds::kernels::cuda

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "kernels/base/cuda/matrix.h"
-#include "kernels/elementwise/elementwise.h"
+#include "kernels/epilogue/epilogue.h"
 #include "kernels/rnn/cuda_methods.h"
 #include "kernels/rnn/cuda_step_kernels.cuh"
 
@@ -91,13 +91,13 @@ struct StepsState : SavedState {
   Table ends;
   std::array<Direction, 2> directions;
 
-  Track track(int d, const RnnShape& shape, const Buffer& weights, float* result) const {
+  Track track(int d, const RnnShape& shape, const Buffer& weights) const {
     const Direction& kept = directions[d];
     return {.weights = {weights.as<float4>(), shape.hidden},
             .gates = kept.gates.as<float>(),
             .extra = kept.extra.as<float>(),
             .before = kept.before.as<float>(),
-            .result = result};
+            .y_column = shape.first_column(d)};
   }
 };
 
@@ -112,6 +112,56 @@ int frame_width(const RnnShape& shape) {
   return shape.output == RnnOutput::side_by_side ? shape.output_width() : shape.hidden;
 }
 
+Matrix input_weights(const RnnShape& shape, const In& weight_ih, WeightCache* cache) {
+  Matrix weights = matrix(weight_ih, cache);
+  weights.rows = int64_t{shape.gates()} * shape.hidden;
+  weights.zero_rows = weight_ih.rows > weights.rows;
+  return weights;
+}
+
+// What the products after a backward pass's last step read of one direction.
+class GradientFactors {
+ public:
+  // If the products take 16 bits, it tells the track where to write those.
+  GradientFactors(CudaStream& stream, const RnnBackward& a, Extra extra, Track& track) {
+    const int64_t frames = a.layout.total(), hidden = a.shape.hidden;
+    du = {track.gates, frames, a.shape.gates() * hidden};
+    last_dv = {track.extra, frames, hidden};
+    before = {track.before, frames, hidden};
+    const DType type = stream.narrow_type(a.precision);
+    if (!is_narrow(type) || hidden % kNarrowUnit != 0) return;
+    const auto narrowed = [&](Matrix& factor) {
+      const Buffer& copy = copies_.emplace_back(stream.allocate(frames * factor.cols * size_of(type)));
+      factor.data = copy.data();
+      factor.dtype = type;
+      return FloatsOut(copy.data(), type);
+    };
+    track.narrow_gates = narrowed(du);
+    if (!a.dweights[0].weight_ih.given()) return;
+    track.narrow_before = narrowed(before);
+    if (extra == Extra::last_v) track.narrow_extra = narrowed(last_dv);
+  }
+
+  Matrix du{}, last_dv{}, before{};
+
+ private:
+  std::vector<Buffer> copies_;
+};
+
+void add_weight_gradients(CudaStream& stream, const RnnBackward& a, Extra extra, const GradientFactors& factors,
+                          const RnnTensors<InOut>& out) {
+  add_product(stream, a.precision, factors.du.t(), matrix(a.x), out.weight_ih.as<float>());
+  add_column_sums(stream, factors.du, out.bias_ih.as<float>());
+  const auto add_from_dv = [&](const Matrix& dv, int64_t first_row) {
+    add_product(stream, a.precision, dv.t(), factors.before, out.weight_hh.as<float>() + first_row * a.shape.hidden);
+    add_column_sums(stream, dv, out.bias_hh.as<float>() + first_row);
+  };
+  Matrix shared = factors.du;
+  if (extra == Extra::last_v) shared.cols -= a.shape.hidden;
+  add_from_dv(shared, 0);
+  if (extra == Extra::last_v) add_from_dv(factors.last_dv, shared.cols);
+}
+
 }  // namespace
 
 void rnn_by_steps(CudaStream& stream, const RnnForward& a) {
@@ -120,8 +170,7 @@ void rnn_by_steps(CudaStream& stream, const RnnForward& a) {
   state->ends = upload_ends(stream, a.layout);
   const int64_t units = int64_t{a.layout.total()} * a.shape.hidden;
   const bool final_only = a.shape.output == RnnOutput::final_state, summing = a.shape.addends() == 2;
-  const Buffer aside = stream.allocate_array<float>(final_only || summing ? units : 0);  // h' that does not go into y
-  std::array<Buffer, 2> tiled;
+  std::array<Buffer, 2> tiled, aside;  // the second for h' that does not go straight into y
   Step step{.ends = state->ends.as<Ends>(), .hidden = a.shape.hidden, .y_width = frame_width(a.shape)};
   for (int d = 0; d < a.shape.directions; ++d) {
     const RnnTensors<In>& weights = a.weights[d];
@@ -129,12 +178,19 @@ void rnn_by_steps(CudaStream& stream, const RnnForward& a) {
     kept = {.gates = stream.allocate_array<float>(units * a.shape.gates()),
             .extra = stream.allocate_array<float>(cell.extra == Extra::none ? 0 : units),
             .before = zeroed(stream, units * sizeof(float))};
-    set_product(stream, a.precision, matrix(a.x), matrix(weights.weight_ih).t(), kept.gates.as<float>());
+    set_product(stream, a.precision, matrix(a.x), input_weights(a.shape, weights.weight_ih, a.input_caches[d]).t(),
+                kept.gates.as<float>());
     tiled[d] = tile_weights(stream, a.shape, weights.weight_hh, /*transpose=*/false);
-    float* h = final_only || (summing && d == 1) ? aside.as<float>() : a.y.as<float>() + a.shape.first_column(d);
-    step.tracks[d] = state->track(d, a.shape, tiled[d], h);
-    step.tracks[d].bias_ih = weights.bias_ih.as<float>();
-    step.tracks[d].bias_hh = weights.bias_hh.as<float>();
+    Track& track = step.tracks[d] = state->track(d, a.shape, tiled[d]);
+    track.bias_ih = weights.bias_ih.as<float>();
+    track.bias_hh = weights.bias_hh.as<float>();
+    if (final_only || (summing && (d == 1 || is_narrow(a.y.dtype)))) {
+      aside[d] = stream.allocate_array<float>(units);
+      track.y = aside[d].data();
+    } else {
+      track.y = a.y;
+      if (!summing) track.narrow_y = a.narrow_y;
+    }
   }
   const size_t state_bytes = a.shape.hidden * sizeof(float);
   float* carried = a.carried.given() ? a.carried.as<float>() : nullptr;
@@ -145,13 +201,16 @@ void rnn_by_steps(CudaStream& stream, const RnnForward& a) {
   for (int t = 0; t < a.layout.longest(); ++t) launch_step(stream, cell.forward, a.shape, a.layout, step, t);
   if (carried != nullptr) {
     const int64_t last = units - a.shape.hidden;
-    stream.copy(carried, step.tracks[0].result + last, state_bytes);
+    stream.copy(carried, a.y.as<float>() + last, state_bytes);
     if (cell.extra == Extra::c) stream.copy(carried + a.shape.hidden, step.tracks[0].extra + last, state_bytes);
   }
-  if (summing) run(stream, Accumulate{.x = {aside.data(), DType::f32, a.y.rows, a.y.cols}, .y = a.y});
+  if (summing) {
+    const auto h_of = [&](int d) { return In{step.tracks[d].y.data, DType::f32, a.y.rows, a.y.cols}; };
+    run(stream, EpilogueForward{.x = h_of(0), .residual = h_of(1), .y = a.y, .narrow_y = a.narrow_y});
+  }
   if (final_only) {
     launch(stream, store_final_state, block_per_row(a.y.rows, a.shape.hidden), a.shape.hidden, step.ends,
-           aside.as<float>(), step.tracks[0].extra, a.y.as<float>());
+           aside[0].as<float>(), step.tracks[0].extra, a.y.as<float>());
   }
   if (a.saved != nullptr) *a.saved = std::move(state);
 }
@@ -159,16 +218,20 @@ void rnn_by_steps(CudaStream& stream, const RnnForward& a) {
 void rnn_by_steps(CudaStream& stream, const RnnBackward& a) {
   const CellKernels cell = kernels_of(a.shape.cell);
   const auto& state = static_cast<const StepsState&>(*a.saved);
-  const int64_t frames = a.layout.total(), hidden = a.shape.hidden, gates = a.shape.gates();
+  const int64_t frames = a.layout.total(), hidden = a.shape.hidden;
   const bool final_only = a.shape.output == RnnOutput::final_state;
   const Buffer dh = zeroed(stream, (final_only ? frames * hidden : 0) * sizeof(float));
   std::array<Buffer, 2> tiled, carries;
+  std::vector<GradientFactors> factors;
+  factors.reserve(a.shape.directions);
   Step step{.ends = state.ends.as<Ends>(), .hidden = a.shape.hidden, .y_width = frame_width(a.shape)};
   for (int d = 0; d < a.shape.directions; ++d) {
     tiled[d] = tile_weights(stream, a.shape, a.weights[d].weight_hh, /*transpose=*/true);
     carries[d] = zeroed(stream, a.layout.count() * hidden * sizeof(float));
-    step.tracks[d] = state.track(d, a.shape, tiled[d], carries[d].as<float>());
-    step.tracks[d].dy = final_only ? dh.as<float>() : a.dy.as<float>() + a.shape.first_column(d);
+    Track& track = step.tracks[d] = state.track(d, a.shape, tiled[d]);
+    track.dy = final_only ? FloatsIn(dh.data()) : FloatsIn(a.dy);
+    track.carry = carries[d].as<float>();
+    factors.emplace_back(stream, a, cell.extra, track);
   }
   if (final_only) {
     launch(stream, load_final_gradient, block_per_row(a.dy.rows, hidden), a.shape.hidden, step.ends, a.dy.as<float>(),
@@ -177,22 +240,9 @@ void rnn_by_steps(CudaStream& stream, const RnnBackward& a) {
   for (int t = a.layout.longest() - 1; t >= 0; --t) launch_step(stream, cell.backward, a.shape, a.layout, step, t);
 
   for (int d = 0; d < a.shape.directions; ++d) {
-    const Track& track = step.tracks[d];
-    const RnnTensors<InOut>& out = a.dweights[d];
-    const Matrix du{track.gates, frames, gates * hidden};
-    if (a.dx.given())
-      (d == 0 ? set_product : add_product)(stream, a.precision, du, matrix(a.weights[d].weight_ih), a.dx.as<float>());
-    if (!out.weight_ih.given()) continue;
-    add_product(stream, a.precision, du.t(), matrix(a.x), out.weight_ih.as<float>());
-    add_column_sums(stream, du, out.bias_ih.as<float>());
-    const auto add_from_dv = [&](const Matrix& dv, int64_t first_row) {
-      add_product(stream, a.precision, dv.t(), {track.before, frames, hidden},
-                  out.weight_hh.as<float>() + first_row * hidden);
-      add_column_sums(stream, dv, out.bias_hh.as<float>() + first_row);
-    };
-    const int64_t shared = (cell.extra == Extra::last_v ? gates - 1 : gates) * hidden;
-    add_from_dv({du.data, frames, shared, du.stride}, 0);
-    if (shared < du.cols) add_from_dv({track.extra, frames, hidden}, shared);
+    const Matrix weights = input_weights(a.shape, a.weights[d].weight_ih, a.input_caches[d]);
+    if (a.dx.given()) (d == 0 ? set_product : add_product)(stream, a.precision, factors[d].du, weights, a.dx);
+    if (a.dweights[d].weight_ih.given()) add_weight_gradients(stream, a, cell.extra, factors[d], a.dweights[d]);
   }
 }
 

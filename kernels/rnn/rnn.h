@@ -47,6 +47,8 @@ struct RnnTensors {
   T bias_ih, bias_hh;  // [gates * hidden]
 };
 
+// On a GPU, x, y, their gradients and weight_ih may have the precision's 16 bits. Such a weight may have rows of zeros
+// after its own, up to a multiple of kNarrowUnit. A final state is f32, as is the y of a carried one.
 struct RnnForward {
   Precision precision;
   RnnShape shape;
@@ -59,6 +61,8 @@ struct RnnForward {
   // Optional, for inference on one sequence in one direction. [2, hidden]: h and an LSTM's c before the first frame,
   // and on return after the last.
   InOut carried = {};
+  Out narrow_y = {};                              // optional, on a GPU: y again, in 16 bits
+  std::array<WeightCache*, 2> input_caches = {};  // optional, on a GPU: for each weight_ih
 };
 DS_KERNEL(RnnForward);
 
@@ -73,6 +77,7 @@ struct RnnBackward {
   In dy;
   Out dx;                                     // optional
   std::array<RnnTensors<InOut>, 2> dweights;  // added into; all or none are given
+  std::array<WeightCache*, 2> input_caches = {};
 };
 DS_KERNEL(RnnBackward);
 

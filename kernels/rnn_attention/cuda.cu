@@ -2,6 +2,7 @@
 // launch or by reading the frames. Each element has one writer, so results repeat.
 #include <cmath>
 
+#include "kernels/base/cuda/floats.cuh"
 #include "kernels/rnn_attention/cuda_grids.cuh"
 
 namespace ds::kernels {
@@ -22,14 +23,16 @@ __global__ void frame_dots(QueryTable table, int width, const float* __restrict_
 }
 
 __global__ void weigh_frames(QueryTable table, int width, const float* __restrict__ frames,
-                             const float* __restrict__ weights, float* sums) {
+                             const float* __restrict__ weights, float* sums, FloatsOut narrow_sums) {
   const FrameQuery query = table.queries[blockIdx.x];
   const int k = own_column();
   float sum = 0;
   for (const int t : share_of_frames(k < width ? query.frames : 0))
     sum += weights[query.first_pair + t] * frames[int64_t{query.first_frame + t} * width + k];
   sum = sum_over_warps(sum);
-  if (k < width && own_warp() == 0) sums[int64_t{blockIdx.x} * width + k] = sum;
+  if (k >= width || own_warp() != 0) return;
+  sums[int64_t{blockIdx.x} * width + k] = sum;
+  if (narrow_sums) narrow_sums.set(int64_t{blockIdx.x} * width + k, sum);
 }
 
 __global__ void spread_over_frames(QueryTable table, int width, const float* __restrict__ weights,
@@ -75,7 +78,7 @@ void run(CudaStream& stream, const FrameDots& a) {
 
 void run(CudaStream& stream, const WeightedFrames& a) {
   launch(stream, weigh_frames, lane_per_column(a.table, a.frames.cols), a.table, a.frames.cols, a.frames.as<float>(),
-         a.weights.as<float>(), a.sums.as<float>());
+         a.weights.as<float>(), a.sums.as<float>(), a.narrow_sums);
 }
 
 void run(CudaStream& stream, const SpreadOverFrames& a) {

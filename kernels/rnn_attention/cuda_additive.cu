@@ -142,8 +142,9 @@ void run(CudaStream& stream, const AdditiveScoresBackward& a) {
   const Matrix du_matrix{du.as<float>(), pairs, width};
   const Buffer df = stream.allocate_array<float>(pairs * channels);
   const Buffer dfilters = stream.allocate_array<float>(queries * a.x.filters.size());
-  set_product(stream, a.precision, du_matrix, matrix(a.x.mix), df.as<float>());
-  add_product(stream, a.precision, du_matrix.t(), {x.f, pairs, channels}, a.dx.mix.as<float>());
+  // With so few channels, rounding the factors would cost more than it saves.
+  set_product(stream, Precision::fp32, du_matrix, matrix(a.x.mix), df.as<float>());
+  add_product(stream, Precision::fp32, du_matrix.t(), {x.f, pairs, channels}, a.dx.mix.as<float>());
   launch(stream, previous_gradient, warp_per_frame(a.table), x, df.as<float>(), a.dx.previous.as<float>());
   launch(stream, filter_gradients, thread_per_item(a.table, a.x.filters.size()), x, df.as<float>(),
          dfilters.as<float>());

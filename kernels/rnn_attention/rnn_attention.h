@@ -35,6 +35,7 @@ struct WeightedFrames {
   QueryTable table;
   In frames, weights;
   Out sums;
+  Out narrow_sums = {};  // optional, on a GPU: the same in 16 bits
 };
 DS_KERNEL(WeightedFrames);
 
@@ -85,7 +86,6 @@ DS_KERNEL(AdditiveScoresForward);
 
 // Computes the tanh again: keeping it would take [pairs, width] for every step of a decoder.
 struct AdditiveScoresBackward {
-  Precision precision;
   QueryTable table;
   AdditiveOperands<In> x;
   In dscores;

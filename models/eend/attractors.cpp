@@ -31,17 +31,17 @@ Var Attractors::shuffled(Context& ctx, const Var& embeddings) const {
     std::span<int32_t> own = std::span(rows).subspan(layout.offset(s), layout.length(s));
     Random((ctx.training() ? ctx.sequence_keys()[s] : RandomKey(own.size())) / name_).shuffle(own);
   }
-  return take_rows(ctx, embeddings, rows, embeddings.layout());
+  return take_rows(ctx, embeddings, rows, embeddings.layout(), Storage::narrow);
 }
 
 auto Attractors::operator()(Context& ctx, const Var& embeddings) const -> Found {
   Var state = encoder_(ctx, shuffle_ ? shuffled(ctx, embeddings) : embeddings);
-  Var hidden = slice_columns(ctx, state, 0, width_);
+  Var hidden = slice_columns(ctx, state, 0, width_, Storage::both);
   std::vector<Var> vectors, existence;
   for (int32_t k = 0; k <= most_; ++k) {
     const Var gates = decoder_(ctx, hidden);
     state = lstm_cell(ctx, gates, slice_columns(ctx, state, width_, width_));
-    hidden = slice_columns(ctx, state, 0, width_);
+    hidden = slice_columns(ctx, state, 0, width_, Storage::both);
     if (k < most_) vectors.push_back(hidden);
     existence.push_back(counter_(ctx, hidden));
   }

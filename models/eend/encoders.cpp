@@ -68,14 +68,15 @@ class LstmEncoder final : public FrameEncoder {
                                     .hidden = o.hidden_size,
                                     .directions = 2,
                                     .output = RnnOutput::side_by_side};
-      layers_.push_back(
-          {Dropout(scope / "dropout" / i, i == 0 ? 0 : static_cast<float>(o.lstm_dropout)), Rnn(scope, shape, i)});
+      const Storage storage = i + 1 == o.lstm_layers ? Storage::both : Storage::narrow;
+      layers_.push_back({Dropout(scope / "dropout" / i, i == 0 ? 0 : static_cast<float>(o.lstm_dropout)),
+                         Rnn(scope, shape, i, storage)});
     }
   }
 
   int32_t width() const override { return width_; }
   Var operator()(Context& ctx, const Var& features) const override {
-    Var x = features;
+    Var x = epilogue(ctx, features, {.storage = Storage::narrow});
     for (const Layer& layer : layers_) x = ctx.recomputable(layer.drop(ctx, x), std::cref(layer.lstm));
     return x;
   }

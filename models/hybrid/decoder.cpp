@@ -50,7 +50,8 @@ class AttentionDecoder::Stepper final : public StepDecoder {
   Var step(std::span<const Extension> rows) override {
     const auto [parents, symbols] = parents_and_symbols(rows);
     first_.select(ctx_, parents);
-    auto [x, context] = first_(ctx_, first_.gates_of(ctx_, decoder_.embedding_(ctx_, symbols)));
+    auto [x, context] = first_(
+        ctx_, first_.gates_of(ctx_, take_rows(ctx_, decoder_.embedding_.table(), symbols, nullptr, Storage::narrow)));
     for (LstmSteps& layer : upper_) {
       layer.select(ctx_, parents, first_.rows());
       x = layer(ctx_, x);
@@ -102,7 +103,7 @@ FirstLayerSteps::Output AttentionDecoder::run_first_layer(Context& ctx, const Va
   const Layout& symbols = *embedded.layout();
   const StepOrder order(symbols);
   FirstLayerSteps layer = first_layer(ctx, encoded);
-  const Var gates = layer.gates_of(ctx, take_rows(ctx, embedded, order.rows));
+  const Var gates = layer.gates_of(ctx, take_rows(ctx, embedded, order.rows, nullptr, Storage::narrow));
   std::vector<Var> hiddens, contexts;
   int64_t done = 0;
   // A rank with no utterances takes one step too, so that it meets the same parameters as the others.
@@ -114,14 +115,20 @@ FirstLayerSteps::Output AttentionDecoder::run_first_layer(Context& ctx, const Va
     contexts.push_back(context);
     done += std::ssize(live);
   }
-  const auto by_utterance = [&](const std::vector<Var>& steps) {
-    return take_rows(ctx, concat_rows(ctx, steps), order.places, embedded.layout());
+  const auto by_utterance = [&](const std::vector<Var>& steps, Storage storage) {
+    return take_rows(ctx, concat_rows(ctx, steps), order.places, embedded.layout(), storage);
   };
-  return {by_utterance(hiddens), context_residual_ ? by_utterance(contexts) : Var()};
+  return {by_utterance(hiddens, storage_of_layer(0)),
+          context_residual_ ? by_utterance(contexts, Storage::wide) : Var()};
+}
+
+// Only products read a layer's result, unless the context is put beside it.
+Storage AttentionDecoder::storage_of_layer(size_t layer) const {
+  return context_residual_ && layer + 1 == layers_.size() ? Storage::wide : Storage::narrow;
 }
 
 Var AttentionDecoder::output(Context& ctx, const Var& hidden, const Var& context) const {
-  return output_(ctx, context_residual_ ? concat_columns(ctx, {hidden, context}) : hidden);
+  return output_(ctx, context_residual_ ? concat_columns(ctx, {hidden, context}, Storage::both) : hidden);
 }
 
 // The attention sees only the first layer, so the others need no part in the loop.
@@ -132,7 +139,8 @@ Var AttentionDecoder::logits(Context& ctx, const Var& encoded, const Targets& in
   const auto [hidden, context] = run_first_layer(ctx, encoded, embedded);
   Var x = layers_[0].dropout(ctx, hidden);
   for (size_t i = 1; i < layers_.size(); ++i)
-    x = layers_[i].dropout(ctx, rnn(ctx, x, RnnCell::lstm, {layers_[i].weights()}));
+    x = layers_[i].dropout(ctx,
+                           rnn(ctx, x, RnnCell::lstm, {layers_[i].weights()}, RnnOutput::summed, storage_of_layer(i)));
   return output(ctx, x, context);
 }
 

@@ -31,6 +31,7 @@ class AttentionDecoder {
   static std::vector<Layer> make_layers(const Scope& scope, const Hybrid& options);
   FirstLayerSteps first_layer(Context& ctx, const Var& encoded) const;
   FirstLayerSteps::Output run_first_layer(Context& ctx, const Var& encoded, const Var& embedded) const;
+  Storage storage_of_layer(size_t layer) const;
   Var output(Context& ctx, const Var& hidden, const Var& context) const;
 
   bool context_residual_;

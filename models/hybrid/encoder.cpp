@@ -47,7 +47,7 @@ Var subsample(Context& ctx, const Var& x, int32_t stride, int32_t (*kept)(int32_
     lengths[u] = kept(layout.length(u), stride);
     for (int32_t t = 0; t < lengths[u]; ++t) rows.push_back(layout.offset(u) + t * stride);
   }
-  return take_rows(ctx, x, rows, make_layout(std::move(lengths)));
+  return take_rows(ctx, x, rows, make_layout(std::move(lengths)), Storage::narrow);
 }
 
 }  // namespace
@@ -67,8 +67,9 @@ Encoder::Encoder(const Scope& scope, const Hybrid& options, int32_t bins) {
   for (int i = 0; i < options.elayers; ++i) {
     const std::string number = std::to_string(i);
     const bool last = i + 1 == options.elayers;
-    Layer layer{.rnn = type.projected() ? Rnn(stack / ((type.bidirectional() ? "birnn" : "rnn") + number), shape)
-                                        : Rnn(stack / "nbrnn", shape, i),
+    Layer layer{.rnn = type.projected()
+                           ? Rnn(stack / ((type.bidirectional() ? "birnn" : "rnn") + number), shape, 0, Storage::narrow)
+                           : Rnn(stack / "nbrnn", shape, i, Storage::narrow),
                 .stride = strides[i + 1],
                 .projection = {},
                 .dropout = {},
@@ -89,12 +90,16 @@ int32_t Encoder::output_frames(int32_t input_frames) const {
 }
 
 Var Encoder::operator()(Context& ctx, const Var& features) const {
-  Var x = vgg_ ? (*vgg_)(ctx, features, Storage::both) : subsample(ctx, features, input_stride_, kept_of_input);
+  Var x = vgg_ ? (*vgg_)(ctx, features, Storage::narrow) : subsample(ctx, features, input_stride_, kept_of_input);
+  x = epilogue(ctx, x, {.storage = Storage::narrow});
   for (const Layer& layer : layers_) {
+    // The attention reads the last result in f32.
+    const Storage storage = &layer == &layers_.back() ? Storage::both : Storage::narrow;
     x = subsample(ctx, ctx.recomputable(x, std::cref(layer.rnn)), layer.stride, kept_of_layer);
-    if (layer.projection) x = (*layer.projection)(ctx, x);
-    if (layer.dropout) x = (*layer.dropout)(ctx, x);
-    if (layer.squashed) x = tanh(ctx, x);
+    const Epilogue then{.dropout = layer.dropout ? *layer.dropout : DropoutRule(),
+                        .storage = layer.squashed ? Storage::narrow : storage};
+    x = layer.projection ? (*layer.projection)(ctx, x, then) : epilogue(ctx, x, then);
+    if (layer.squashed) x = tanh(ctx, x, storage);
   }
   return x;
 }

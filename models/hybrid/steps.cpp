@@ -10,13 +10,20 @@ namespace {
 
 // The first layer's input is an embedding, as wide as the layer itself, beside the attention's context.
 LoopLinear symbol_part(Context& ctx, const RnnDirection& weights) {
-  const Var weight = slice_columns(ctx, weights.weight_ih, 0, weights.weight_hh.cols());
+  const Var weight = slice_columns(ctx, weights.weight_ih, 0, weights.weight_hh.cols(), Storage::both);
   return {ctx, weight, add(ctx, weights.bias_ih, weights.bias_hh)};
 }
 
 Var context_part(Context& ctx, const RnnDirection& weights) {
   const int64_t width = weights.weight_hh.cols();
-  return slice_columns(ctx, weights.weight_ih, width, weights.weight_ih.cols() - width);
+  return slice_columns(ctx, weights.weight_ih, width, weights.weight_ih.cols() - width, Storage::both);
+}
+
+Var zero_state(Context& ctx, const LayoutPtr& rows, int64_t width) {
+  const Tensor state = Tensor::zeros(ctx.stream(), {rows->total(), width});
+  const Tensor narrow = ctx.empty_narrow_copy(state, Storage::both);
+  if (narrow.defined()) narrow.zero(ctx.stream());
+  return Var(state, rows).with_narrow_copy(narrow);
 }
 
 }  // namespace
@@ -24,18 +31,18 @@ Var context_part(Context& ctx, const RnnDirection& weights) {
 LstmSteps::LstmSteps(Context& ctx, const Var& weight_ih, const Var& weight_hh, const Var& bias, const LayoutPtr& rows)
     : input_(ctx, weight_ih, bias),
       recurrent_(ctx, weight_hh),
-      hidden_(Tensor::zeros(ctx.stream(), {rows->total(), weight_hh.cols()}), rows),
+      hidden_(zero_state(ctx, rows, weight_hh.cols())),
       cell_(hidden_) {}
 
 void LstmSteps::select(Context& ctx, std::span<const int32_t> parents, const LayoutPtr& rows) {
-  hidden_ = take_rows(ctx, hidden_, parents, rows);
+  hidden_ = take_rows(ctx, hidden_, parents, rows, Storage::both);
   cell_ = take_rows(ctx, cell_, parents, rows);
 }
 
 const Var& LstmSteps::operator()(Context& ctx, const Var& x, const Var& addend) {
   const int64_t width = hidden_.cols();
   const Var states = lstm_cell(ctx, recurrent_(ctx, hidden_, input_(ctx, x, addend)), cell_);
-  hidden_ = slice_columns(ctx, states, 0, width);
+  hidden_ = slice_columns(ctx, states, 0, width, Storage::both);
   cell_ = slice_columns(ctx, states, width, width);
   return hidden_;
 }

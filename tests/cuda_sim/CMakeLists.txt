@@ -104,6 +104,9 @@ target_link_libraries(sim_tests PRIVATE ds_capi_objects ds_program_support)
 ds_simulator_test(library sim_tests "EmbeddedLibrary.*")
 ds_simulator_test(decoding sim_tests "DecodingTraffic.*")
 
+target_sources(sim_tests PRIVATE engine/kernel_choice_test.cpp)
+ds_simulator_test(kernel_choice sim_tests "KernelChoices.*:-*Large*")
+
 # dsengine-train on simulated GPUs, for the program tests.
 add_executable(sim_train)
 target_link_libraries(sim_train PRIVATE ds_train_program ds_cuda_sim)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -15,6 +16,13 @@ enum class StreamPolicy {
   others_first,  // everything, the awaited stream last: finds overwrites that come too early
 };
 
+// A way in which one GPU is wrong, for tests of the check at start-up.
+enum class Defect {
+  none,
+  drops_bias,    // cuBLASLt leaves the bias out
+  refuses_bias,  // cuBLASLt fails
+};
+
 struct Settings {
   int devices = 4;    // $DS_SIM_DEVICES
   int first_gpu = 0;  // $DS_SIM_FIRST_GPU: which of the machine's GPUs is device 0 in this process
@@ -25,6 +33,12 @@ struct Settings {
   bool graphs_fit = true;  // or else cudaGraphInstantiate finds no memory
   std::chrono::milliseconds patience{30'000};        // how long a wait may go with nothing queued by any thread
   std::function<void(int rank)> before_collective;  // runs in each call of one, so that a test can hold a rank up there
+
+  Defect defect = Defect::none;    // $DS_SIM_DEFECT: drops-bias or refuses-bias
+  int defective_gpu = 0;           // $DS_SIM_DEFECTIVE_GPU, counted as first_gpu is
+  size_t latest_cudnn = SIZE_MAX;  // a later one gives this as its version
+  // Hears of each launch. If it returns false, the kernel silently does nothing.
+  std::function<bool(const std::string& kernel)> lets_run;
 };
 
 // Change these only while no other thread uses the simulator.

@@ -184,8 +184,8 @@ TEST_P(OnEachDevice, TinyDeepSpeech2LearnsAlongTheCpusLossCurve) {
 void expect_training_repeats(Stream& stream, const Specimen& specimen, const std::vector<Lengths>& batches, int steps) {
   const Training first = train(stream, specimen, batches, steps);
   for (const int threads : stream.device().is_cuda() ? Lengths{2} : Lengths{2, 3}) {
-    const Training second =
-        train(*kernels::open_stream(stream.device(), {.threads = threads}), specimen, batches, steps);
+    const auto other = kernels::open_stream(stream.device(), {.threads = threads, .rnn_method = stream.rnn_method()});
+    const Training second = train(*other, specimen, batches, steps);
     EXPECT_TRUE(same_bits(second.losses, first.losses));
     EXPECT_TRUE(same_bits(second.weights, first.weights));
   }
@@ -203,6 +203,16 @@ TEST_P(OnEachDevice, P5EveryNetworksTrainingRepeats) {
   for_each_specimen([&](const Specimen& specimen) {
     expect_training_repeats(stream(), specimen, {{40, 25}, {24, 31, 28}}, 2);
   });
+}
+
+TEST_P(OnEachGpu, P4P5RecurrentNetworksKeepTheirPromisesByEitherMethod) {
+  for (const Specimen& specimen : recurrent_specimens()) {
+    SCOPED_TRACE(specimen.architecture);
+    by_each_rnn_method(stream(), [&] {
+      expect_utterances_ignore_their_batch(stream(), *specimen.make_model(stream()), {9, 0, 17});
+      expect_training_repeats(stream(), specimen, {{17, 9}}, 2);
+    });
+  }
 }
 
 TEST_P(OnEachDevice, P5LargeDeepSpeech2TrainingRepeats) {

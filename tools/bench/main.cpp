@@ -96,6 +96,10 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
   model->parameters().initialise(stream, seed / "weights", options.compute.precision);
   const SharedBatch batch = share_batch(ranks, synthetic_batch(workload, *model, options.lengths, seed / "batch"));
 
+  if (options.job == Work::train) model->parameters().enable_gradients(stream);
+  const kernels::KernelChoice choice =
+      settle_and_log_kernels(ranks, *model, options.job == Work::train ? Mode::training : Mode::inference);
+
   std::vector<double> seconds, losses;
   if (options.job == Work::train) {
     TrainStep train_step(ranks, *model, {.optimizer = workload.optimizer, .recompute = options.recompute});
@@ -127,6 +131,8 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
                                    {"step_s_median", (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2},
                                    {"audio_s_per_s", batch.whole.audio_seconds / sorted.front()},
                                    {"peak_rss_mib", resident_memory().peak >> 20}};
+  if (choice.on_gpu()) report["gpu_kernels"] = choice.gpu_kernels;
+  if (!choice.rnn_method.empty()) report["rnn_method"] = choice.rnn_method;
   if (options.job == Work::train) report["loss"] = losses;
   if (stream.device().is_cuda()) report["peak_device_mib"] = stream.memory_use().peak_in_use >> 20;
   print_result(report.dump() + '\n');

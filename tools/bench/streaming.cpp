@@ -11,6 +11,7 @@
 #include "engine/infer/recognize.h"
 #include "models/open/open_model.h"
 #include "tools/bench/workload.h"
+#include "tools/cli/compute.h"
 #include "tools/cli/console.h"
 
 namespace ds::cli {
@@ -79,6 +80,8 @@ std::string time_streaming(Stream& stream, Precision precision, int threads, con
     fail<UsageError>("--mode stream needs --model-path and --audio");
   const std::unique_ptr<Model> model = open_model(options.model_path, stream, {.warn = warn, .precision = precision});
   if (const std::string why = why_cannot_stream(*model); !why.empty()) throw Error(why);
+  SoloCommunicator alone(stream);
+  settle_and_log_kernels(alone, *model, Mode::inference);
   const int sample_rate = model->features().options().sample_rate;
   std::vector<float> recording = data::read_audio(options.audio, sample_rate);
   if (recording.empty()) fail("{} holds no samples", options.audio);

@@ -21,6 +21,7 @@ struct LoadedModel {
   Settings given;
   ReadingRules rules;
   std::vector<const char*> labels;
+  kernels::KernelChoice kernel_choice;
   ds_model_info info{};
 
   // With `more` on top of `given`. Throws UsageError for a setting that is unknown or wrong.

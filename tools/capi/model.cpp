@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "engine/runner/kernel_choice.h"
 #include "kernels/base/device_name.h"
 #include "models/open/open_model.h"
 #include "tools/capi/handles.h"
@@ -34,7 +35,9 @@ void fill_info(LoadedModel& loaded) {
                  .frame_seconds = model.frame_seconds(),
                  .labels = loaded.labels.data(),
                  .label_count = static_cast<int32_t>(loaded.labels.size()),
-                 .blank = labels != nullptr ? labels->blank() : -1};
+                 .blank = labels != nullptr ? labels->blank() : -1,
+                 .gpu_kernels = loaded.kernel_choice.gpu_kernels.c_str(),
+                 .rnn_method = loaded.kernel_choice.rnn_method.c_str()};
 }
 
 std::unique_ptr<Model> read_model(const std::string& path, const LoadedModel& loaded, Precision precision) try {
@@ -43,6 +46,20 @@ std::unique_ptr<Model> read_model(const std::string& path, const LoadedModel& lo
   throw;
 } catch (const Error& error) {
   throw Refusal(DS_BAD_MODEL, error.what());
+}
+
+template <class Enum, size_t kCount>
+Enum choice_of(const char* field, const std::array<std::string_view, kCount>& names, const char* given) {
+  const std::optional<Enum> choice = kernels::choice_named<Enum>(names, given != nullptr ? given : "auto");
+  if (!choice) fail<UsageError>("{} must be one of {}, not \"{}\"", field, fmt::join(names, ", "), given);
+  return *choice;
+}
+
+kernels::StreamOptions stream_options(const ds_model_options& options) {
+  using namespace kernels;
+  return {
+      .fast_kernels = choice_of<GpuKernels>("gpu_kernels", kGpuKernelsNames, options.gpu_kernels) != GpuKernels::plain,
+      .rnn_method = choice_of<RnnMethod>("rnn_method", kRnnMethodNames, options.rnn_method)};
 }
 
 std::unique_ptr<ds_model> load(const std::string& path, const ds_model_options& options) {
@@ -57,16 +74,19 @@ std::unique_ptr<ds_model> load(const std::string& path, const ds_model_options& 
     if (log != nullptr) log(data, message.c_str());
   };
   loaded->given = settings_from(options.settings, options.setting_count);
-  loaded->stream = kernels::open_stream(*device, {});
+  loaded->stream = kernels::open_stream(*device, stream_options(options));
   loaded->stream->require(*precision);
   if (const std::string warning = loaded->stream->warning_about(*precision); !warning.empty()) loaded->warn(warning);
-  loaded->model = read_model(path, *loaded, *precision);
-  const Model& model = *loaded->model;
+  std::unique_ptr<Model> owned = read_model(path, *loaded, *precision);
+  Model& model = *owned;
+  loaded->model = std::move(owned);
   if (!model.features().options().takes_audio())
     throw Refusal(DS_UNSUPPORTED, path + " was trained on ready-made features, and cannot compute them from audio");
   loaded->kind = &kind_of(model);
   check_settings(*loaded, {}, loaded->given);
   loaded->rules = loaded->kind->rules(model, loaded->given, loaded->warn, /*earlier=*/nullptr);
+  SoloCommunicator alone(*loaded->stream);
+  loaded->kernel_choice = settle_kernels(alone, model, Mode::inference, loaded->warn);
   fill_info(*loaded);
   warm_up(*loaded->stream, model);
   return std::make_unique<ds_model>(ds_model{loaded});

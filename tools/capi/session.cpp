@@ -29,9 +29,24 @@ std::unique_ptr<ds_session> open_session(const ds_model& model, ds_session_optio
   }
   session->rules = model.loaded->rules_with(settings_from(options.settings, options.setting_count));
   session->stream = kernels::open_stream(device, {.threads = options.threads});
+  session->stream->use_kernels_of(*model.loaded->stream);
   if (options.memory_limit_mib > 0) session->stream->limit_memory(static_cast<size_t>(options.memory_limit_mib) << 20);
   return std::make_unique<ds_session>(ds_session{session});
 }
+
+// While it lasts, a session's stream has the kernels of a model that may be its diarizer.
+class BorrowedKernels {
+ public:
+  BorrowedKernels(const SessionState& session, const LoadedModel& model) : session_(session) {
+    session_.stream->use_kernels_of(*model.stream);
+  }
+  BorrowedKernels(const BorrowedKernels&) = delete;
+  BorrowedKernels& operator=(const BorrowedKernels&) = delete;
+  ~BorrowedKernels() { session_.stream->use_kernels_of(*session_.loaded->stream); }
+
+ private:
+  const SessionState& session_;
+};
 
 // One call's work on some recordings.
 class Call {
@@ -64,10 +79,10 @@ class Call {
   std::unique_ptr<ds_result> diarize() {
     std::vector<Transcript> transcripts(recordings_.size());
     if (session_.diarizer && !loaded_.can(DS_CAN_DIARIZE)) {
-      find_speakers(*session_.diarizer->model, session_.diarizer->rules.diarizing, transcripts);
+      find_speakers(*session_.diarizer, session_.diarizer->rules.diarizing, transcripts);
     } else {
       loaded_.require(DS_CAN_DIARIZE);
-      find_speakers(*loaded_.model, session_.rules.diarizing, transcripts);
+      find_speakers(loaded_, session_.rules.diarizing, transcripts);
     }
     return std::make_unique<ds_result>(std::move(transcripts));
   }
@@ -113,11 +128,14 @@ class Call {
 
   std::unique_ptr<ds_result> with_speakers(std::vector<Transcript> transcripts) {
     ++passes_done_;
-    if (session_.diarizer) find_speakers(*session_.diarizer->model, session_.diarizer->rules.diarizing, transcripts);
+    if (session_.diarizer) find_speakers(*session_.diarizer, session_.diarizer->rules.diarizing, transcripts);
     return std::make_unique<ds_result>(std::move(transcripts));
   }
 
-  void find_speakers(const Model& diarizer, const DiarizeOptions& options, std::vector<Transcript>& transcripts) const {
+  void find_speakers(const LoadedModel& loaded, const DiarizeOptions& options,
+                     std::vector<Transcript>& transcripts) const {
+    const Model& diarizer = *loaded.model;
+    const BorrowedKernels borrowed(session_, loaded);
     for (size_t i = 0; i < transcripts.size(); ++i) {
       if (transcripts[i].failure) continue;
       try {

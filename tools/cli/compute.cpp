@@ -7,6 +7,7 @@
 #include "common/strings.h"
 #include "engine/comm/machine_gather.h"
 #include "engine/runner/agreement.h"
+#include "engine/runner/kernel_choice.h"
 #include "engine/runner/message.h"
 #include "kernels/base/gpu_link.h"
 #include "tools/cli/console.h"
@@ -35,6 +36,7 @@ void ComputeOptions::describe(OptionList& list) {
   list.add("threads", threads, "CPU threads, divided among CPU ranks; 0 takes all cores. Results do not depend on it")
       .within(0, 1024);
   describe_precision(list, precision);
+  gpu.describe(list);
   list.add("memory-limit", memory_limit_mib,
            "MiB for each rank: its tensors, and in training on a CPU all else too; 0 is its share of what there is")
       .within(0, 1e9);
@@ -89,7 +91,9 @@ void Compute::run(const std::function<void(Communicator&, const std::string& dev
   const int threads_each = threads_for_each(choice_.devices, threads_);
   run_ranks(*cluster_,
             {.devices = choice_.devices,
-             .stream = {.threads = threads_each},
+             .stream = {.threads = threads_each,
+                        .fast_kernels = options_.gpu.gpu_kernels != kernels::GpuKernels::plain,
+                        .rnn_method = options_.gpu.rnn_method},
              .timeout_seconds = options_.rank_timeout,
              .on_stuck = abandon_run},
             [&](Communicator& ranks) {
@@ -112,6 +116,12 @@ void Compute::run(const std::function<void(Communicator&, const std::string& dev
               }
               body(ranks, devices);
             });
+}
+
+KernelChoice settle_and_log_kernels(Communicator& ranks, Model& model, Mode mode) {
+  KernelChoice choice = settle_kernels(ranks, model, mode, warn);
+  if (ranks.rank() == 0 && choice.on_gpu()) note(choice.text());
+  return choice;
 }
 
 }  // namespace ds::cli

@@ -6,7 +6,9 @@
 
 #include "common/options.h"
 #include "engine/comm/ranks.h"
+#include "engine/model/model.h"
 #include "tools/cli/devices.h"
+#include "tools/cli/gpu_options.h"
 
 namespace ds::cli {
 
@@ -16,6 +18,7 @@ struct ComputeOptions {
   Precision precision = Precision::fp32;
   int64_t memory_limit_mib = 0;
   double rank_timeout = 600;
+  GpuOptions gpu;
 
   void describe(OptionList& list);
 };
@@ -46,5 +49,8 @@ class Compute {
   int64_t host_memory_mib_ = 0;  // this process's share
   DeviceChoice choice_;
 };
+
+// settle_kernels(), with its outcome and its warnings on standard error.
+kernels::KernelChoice settle_and_log_kernels(Communicator& ranks, Model& model, Mode mode);
 
 }  // namespace ds::cli

@@ -40,13 +40,37 @@ void warn_once(const char* message) {
   if (const std::lock_guard lock(mutex); said.insert(message).second) warn(message);
 }
 
-dsengine::Model load_on(Device device, Precision precision, const std::string& path, const Settings& settings) try {
-  return dsengine::Model(
-      path,
-      {.device = device.name(), .settings = settings, .log = warn_once, .precision = std::string(name_of(precision))});
+dsengine::Model load_model_as(const std::string& path, const dsengine::ModelOptions& options) try {
+  return dsengine::Model(path, options);
 } catch (const dsengine::Error& error) {
   if (error.status() == DS_INVALID_ARGUMENT) throw UsageError(error.what());
   throw;
+}
+
+// If the fast kernels fail their check on one device, all take the plain ones.
+std::vector<dsengine::Model> load_on_each(const std::vector<Device>& devices, const EngineOptions& engine,
+                                          const std::string& path, const Settings& settings) {
+  GpuOptions gpu = engine.gpu;
+  kernels::KernelChoice choice;
+  std::vector<dsengine::Model> models;
+  while (models.size() < devices.size()) {
+    const Device device = devices[models.size()];
+    // Beside a GPU the options do have an effect, so a CPU must not say that they have none.
+    const bool beside_gpu = !device.is_cuda() && std::ranges::any_of(devices, &Device::is_cuda);
+    const GpuOptions own = beside_gpu ? GpuOptions() : gpu;
+    models.push_back(load_model_as(path, {.device = device.name(),
+                                          .settings = settings,
+                                          .log = warn_once,
+                                          .precision = std::string(name_of(engine.precision)),
+                                          .gpu_kernels = std::string(name_of(own.gpu_kernels)),
+                                          .rnn_method = std::string(name_of(own.rnn_method))}));
+    if (device.is_cuda()) choice = {models.back().info().gpu_kernels, models.back().info().rnn_method};
+    if (!choice.is_plain() || gpu.gpu_kernels == kernels::GpuKernels::plain) continue;
+    gpu.gpu_kernels = kernels::GpuKernels::plain;
+    if (models.size() > 1) models.clear();
+  }
+  if (choice.on_gpu()) note(choice.text());
+  return models;
 }
 
 void start_library_profile(const std::string& trace) try {
@@ -73,6 +97,7 @@ void EngineOptions::describe(OptionList& list) {
   list.add("threads", threads, "CPU threads, divided among CPU devices; 0 takes all cores. Results do not depend on it")
       .within(0, 1024);
   describe_precision(list, precision);
+  gpu.describe(list);
   list.add("memory-limit", memory_limit_mib, "MiB of working tensors on each device; 0 is its share of what there is")
       .within(0, 1e9);
 }
@@ -100,14 +125,18 @@ std::vector<Replica> EngineOptions::load(const OptionList& list, size_t most) co
   outputs::note_input(decoding_.lm_path);
   outputs::note_input(decoding_.boost_file);
   outputs::check_all();
+  const std::vector<dsengine::Model> models = load_on_each(choice.devices, *this, local_path, for_model);
+  const std::vector<dsengine::Model> diarizers =
+      load_on_each(diarizer_path.empty() ? std::vector<Device>() : choice.devices, *this, local_diarizer, for_diarizer);
   std::vector<Replica> replicas;
-  for (const Device device : choice.devices) {
-    Replica replica{device.name(), load_on(device, precision, local_path, for_model), {.threads = threads_each}};
+  for (size_t i = 0; i < models.size(); ++i) {
+    const Device device = choice.devices[i];
+    Replica replica{device.name(), models[i], {.threads = threads_each}};
     // Linux grants more memory than it has and then kills the process, so the CPU always has a limit.
     const int64_t share = device.is_cuda() ? 0 : available_memory_mib() / std::ssize(choice.devices);
     replica.session.memory_limit_mib = memory_limit_mib > 0 ? memory_limit_mib : share;
     if (!diarizer_path.empty()) {
-      replica.session.diarizer = load_on(device, precision, local_diarizer, for_diarizer);
+      replica.session.diarizer = diarizers[i];
       if (!replica.session.diarizer->can(DS_CAN_DIARIZE))
         fail("--diarizer-path {} transcribes speech, and cannot tell speakers apart", diarizer_path);
     }

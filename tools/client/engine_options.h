@@ -11,6 +11,7 @@
 #include "engine/infer/options/cut_options.h"
 #include "engine/infer/options/diarize_options.h"
 #include "kernels/base/precision.h"
+#include "tools/cli/gpu_options.h"
 #include "tools/cli/program.h"
 
 namespace ds::cli {
@@ -29,6 +30,7 @@ class EngineOptions {
   int threads = 0;
   Precision precision = Precision::fp32;
   int64_t memory_limit_mib = 0;
+  GpuOptions gpu;
 
   void describe(OptionList& list);
   // Loads the models on up to `most` devices, with the settings that `list` was given, and says on standard error which

@@ -113,6 +113,7 @@ int64_t diarize_on_rank(Communicator& ranks, const std::vector<Recording>& recor
   work.insert(options.shared.begin(), options.shared.end());
   work["model"] = model_checksum(options.model_path, *model, ranks.stream());
   require_agreement(ranks, work);
+  settle_and_log_kernels(ranks, *model, Mode::inference);
 
   if (prints) outputs::check_all();
   const bool to_file = !options.output.empty();

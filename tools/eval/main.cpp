@@ -69,6 +69,7 @@ void score_model(EvalOptions& options, OptionList& list) {
       work["model"] = model_checksum(options.model_path, *model, ranks.stream());
     }
     require_agreement(ranks, work);
+    settle_and_log_kernels(ranks, *model, Mode::inference);
     if (ranks.rank() == 0) outputs::check_all();
     const std::string found = test_set->score(ranks, *model, options);
     if (ranks.rank() == 0) fault = found;

@@ -96,6 +96,17 @@ std::optional<TrainState> Checkpoints::load(int64_t step, Stream& stream, Model&
   return contents->state;
 }
 
+std::optional<TrainState> Checkpoints::peek_at_newest() const {
+  for (const int64_t step : steps()) {
+    try {
+      return TrainState::from_json(CheckedFile(path(step)).metadata().at(kStateKey));
+    } catch (const std::exception&) {
+      continue;  // load() will say what is wrong with it
+    }
+  }
+  return std::nullopt;
+}
+
 int Checkpoints::load_mean(const std::vector<int64_t>& steps, Stream& stream, Model& model) const {
   std::vector<StoredTensors> files;
   for (const int64_t step : steps) {

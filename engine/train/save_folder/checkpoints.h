@@ -27,6 +27,8 @@ class Checkpoints {
   // Loads the trained weights, the statistics and, unless it is null, the optimiser. A damaged file is reported and
   // renamed, changes nothing and gives nothing.
   std::optional<TrainState> load(int64_t step, Stream& stream, Model& model, Optimizer* optimizer) const;
+  // From the newest header that can be read. The rest of that file may yet prove damaged.
+  std::optional<TrainState> peek_at_newest() const;
   // Sets the model to the mean of the sound ones among `steps`, and returns how many those were.
   int load_mean(const std::vector<int64_t>& steps, Stream& stream, Model& model) const;
   void remove(int64_t step) const;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/train/step/loss_scale.h"
+#include "kernels/base/gpu_options.h"
 
 namespace ds {
 
@@ -26,6 +27,7 @@ struct TrainState {
   int64_t validations_since_best = 0;
   int64_t epsilon_decays = 0;
   std::optional<LossScale> loss_scale;  // of fp16
+  kernels::KernelChoice kernel_choice;  // of the latest step
 
   bool has_best() const { return best_step > 0 || !best_standing.empty(); }
   std::string to_json() const;

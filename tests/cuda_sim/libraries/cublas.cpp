@@ -22,6 +22,7 @@ cublasStatus_t enqueue_typed_gemm(const char* name, cublasHandle_t handle, Gemm 
 }  // namespace
 
 const char* cublasGetStatusString(cublasStatus_t status) {
+  if (status == CUBLAS_STATUS_EXECUTION_FAILED) return "the function failed to launch on the GPU";
   return status == CUBLAS_STATUS_SUCCESS ? "CUBLAS_STATUS_SUCCESS" : "a status that the simulator never returns";
 }
 

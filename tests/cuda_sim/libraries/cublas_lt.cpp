@@ -140,6 +140,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
   };
   const auto [m, k] = after(ours.op_a, of_a);
   call.require(m == of_d.rows && after(ours.op_b, of_b) == std::pair(k, of_d.cols), "the layouts' sizes must agree");
+  const Defect defect = physical_gpu(on_stream.device) == settings().defective_gpu ? settings().defect : Defect::none;
+  if (defect == Defect::refuses_bias) return CUBLAS_STATUS_EXECUTION_FAILED;
   return enqueue_gemm(call,
                       {m,
                        of_d.cols,
@@ -149,7 +151,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
                        {d, of_d.type, of_d.leading},
                        alpha,
                        beta,
-                       ours.bias},
+                       defect == Defect::drops_bias ? nullptr : ours.bias},
                       {workspace, workspace_bytes});
 }
 

@@ -28,13 +28,13 @@ size_t TensorShape::bytes() const {
   return (last + 1) * sizeof(float);
 }
 
-TensorShape read_tensor(const LibraryCall& call, cudnnTensorDescriptor_t descriptor) {
+TensorShape read_tensor(const LibraryCall& call, cudnnTensorDescriptor_t descriptor, cudnnDataType_t needed) {
   TensorShape shape;
   cudnnDataType_t type{};
   require_readable(call, cudnnGetTensorNdDescriptor(descriptor, CUDNN_DIM_MAX, &type, &shape.rank, shape.size.data(),
                                                     shape.stride.data()));
   call.require(shape.rank > 0, "every descriptor must be valid and set");
-  require_f32(call, type);
+  call.require(type == needed, "all descriptors must have one type");
   std::vector<std::pair<int64_t, int64_t>> axes;
   for (int axis = 0; axis < shape.rank; ++axis) {
     if (shape.size[axis] > 1) axes.emplace_back(shape.stride[axis], shape.size[axis]);

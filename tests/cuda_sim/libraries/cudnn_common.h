@@ -25,12 +25,13 @@ struct TensorShape {
   int rank = 0;
   std::array<int, CUDNN_DIM_MAX> size{}, stride{};
 
-  // From the first element to the last.
+  // From the first element to the last, in f32.
   size_t bytes() const;
 };
 
 // Faults for strides that are negative or make elements overlap, which the real setter lets through.
-TensorShape read_tensor(const LibraryCall& call, cudnnTensorDescriptor_t descriptor);
+TensorShape read_tensor(const LibraryCall& call, cudnnTensorDescriptor_t descriptor,
+                        cudnnDataType_t needed = CUDNN_DATA_FLOAT);
 
 // The real descriptor cannot be set without a GPU, so the stand-in remembers which ones it was given.
 bool dropout_was_set(cudnnDropoutDescriptor_t descriptor);

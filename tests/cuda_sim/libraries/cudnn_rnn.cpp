@@ -2,7 +2,9 @@
 #include <algorithm>
 #include <string_view>
 
+#include "kernels/base/cuda/tables.h"
 #include "tests/cuda_sim/libraries/cudnn_common.h"
+#include "tests/cuda_sim/libraries/narrow_values.h"
 #include "tests/cuda_sim/libraries/recurrence.h"
 
 namespace ds::sim {
@@ -10,6 +12,20 @@ namespace {
 
 constexpr size_t kSpaceAlignment = 16;
 constexpr size_t kLeastWorkBytes = size_t{16} << 20;  // as seen on an H100, in inference too
+
+cudnnDataType_t cudnn_type_of(const RecurrentLayer& layer) {
+  return layer.type == CUDA_R_16BF  ? CUDNN_DATA_BFLOAT16
+         : layer.type == CUDA_R_16F ? CUDNN_DATA_HALF
+                                    : CUDNN_DATA_FLOAT;
+}
+
+cudaDataType read_data_type(const LibraryCall& call, cudnnDataType_t type, cudnnDataType_t math_type) {
+  if (math_type != CUDNN_DATA_FLOAT) not_imitated("an RNN that does not sum in f32");
+  if (type != CUDNN_DATA_BFLOAT16) return type == CUDNN_DATA_HALF ? CUDA_R_16F : CUDA_R_32F;
+  call.require(kernels::cuda::cudnn().cudnnGetVersion() >= 91300 && settings().generation >= 8,
+               "bf16 needs cuDNN 9.13 and Ampere");
+  return CUDA_R_16BF;
+}
 
 RecurrentLayer read_layer(const LibraryCall& call, cudnnRNNDescriptor_t descriptor) {
   cudnnRNNAlgo_t algorithm{};
@@ -26,7 +42,6 @@ RecurrentLayer read_layer(const LibraryCall& call, cudnnRNNDescriptor_t descript
       call, cudnnGetRNNDescriptor_v8(descriptor, &algorithm, &mode, &bias, &direction, &input, &type, &math_type, &math,
                                      &inputs, &hidden, &projection, &layers, &dropout, &flags));
   call.require(hidden > 0, "every descriptor must be valid and set");
-  require_f32(call, type);
   call.require(algorithm == CUDNN_RNN_ALGO_STANDARD,
                "the algorithm must be STANDARD: the others refuse variable lengths");
   call.require(input == CUDNN_LINEAR_INPUT || inputs == hidden, "SKIP_INPUT needs as many inputs as hidden units");
@@ -36,10 +51,16 @@ RecurrentLayer read_layer(const LibraryCall& call, cudnnRNNDescriptor_t descript
     not_imitated("an RNN with ReLU, one bias, skipped input, a projection, several layers or padded input");
   }
   const Cell cell = mode == CUDNN_LSTM ? Cell::lstm : mode == CUDNN_GRU ? Cell::gru : Cell::tanh;
-  return {cell, inputs, hidden, direction == CUDNN_BIDIRECTIONAL ? 2 : 1, precision_of(math)};
+  return {cell,
+          inputs,
+          hidden,
+          direction == CUDNN_BIDIRECTIONAL ? 2 : 1,
+          precision_of(math),
+          read_data_type(call, type, math_type)};
 }
 
-std::vector<int> read_lengths(const LibraryCall& call, cudnnRNNDataDescriptor_t descriptor, int needed_width) {
+std::vector<int> read_lengths(const LibraryCall& call, const RecurrentLayer& layer, cudnnRNNDataDescriptor_t descriptor,
+                              int needed_width) {
   cudnnDataType_t type{};
   cudnnRNNDataLayout_t layout{};
   int longest = 0, batch = 0, width = 0;
@@ -50,7 +71,7 @@ std::vector<int> read_lengths(const LibraryCall& call, cudnnRNNDataDescriptor_t 
   require_readable(call, cudnnGetRNNDataDescriptor(descriptor, &type, &layout, &longest, &batch, &width, batch,
                                                    lengths.data(), &fill));
   call.require(batch > 0, "every descriptor must be valid and set");
-  require_f32(call, type);
+  call.require(type == cudnn_type_of(layer), "all descriptors must have one type");
   call.require(layout == CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED, "an unpacked layout needs PADDED_IO_ENABLED");
   call.require(width == needed_width, "x must be as wide as the input, and y as directions * hidden");
   return lengths;
@@ -76,12 +97,11 @@ struct Batch {
   Packing packing{lengths};
 
   Range host_lengths() const { return {lengths.data(), lengths.size() * sizeof(int)}; }
-  Range x(const void* data) const { return {data, packing.rows() * layer.inputs * sizeof(float)}; }
-  Range y(const void* data) const { return {data, packing.rows() * layer.directions * layer.hidden * sizeof(float)}; }
-  Range state(const void* data) const {
-    return {data, lengths.size() * layer.directions * layer.hidden * sizeof(float)};
-  }
-  Range weights(const void* data) const { return {data, layer.weight_count() * sizeof(float)}; }
+  Range values(const void* data, size_t count) const { return {data, count * bytes_of(layer.type)}; }
+  Range x(const void* data) const { return values(data, packing.rows() * layer.inputs); }
+  Range y(const void* data) const { return values(data, packing.rows() * layer.directions * layer.hidden); }
+  Range state(const void* data) const { return values(data, lengths.size() * layer.directions * layer.hidden); }
+  Range weights(const void* data) const { return values(data, layer.weight_count()); }
   size_t kept_count() const { return layer.directions * packing.rows() * layer.kept_width(); }
   static float* kept(void* reserve) { return reinterpret_cast<float*>(static_cast<Progress*>(reserve) + 1); }
   size_t kept_digest(void* reserve) const { return digest({kept(reserve), kept_count() * sizeof(float)}); }
@@ -117,8 +137,8 @@ struct Spaces {
 Batch read_batch(LibraryCall& call, cudnnRNNDescriptor_t rnn, cudnnRNNDataDescriptor_t x, cudnnRNNDataDescriptor_t y,
                  const int32_t* device_lengths, cudnnForwardMode_t mode, const Spaces& spaces) {
   const RecurrentLayer layer = read_layer(call, rnn);
-  Batch batch{call.name(), layer, read_lengths(call, x, layer.inputs)};
-  call.require(batch.lengths == read_lengths(call, y, layer.directions * layer.hidden),
+  Batch batch{call.name(), layer, read_lengths(call, layer, x, layer.inputs)};
+  call.require(batch.lengths == read_lengths(call, layer, y, layer.directions * layer.hidden),
                "x and y must have the same lengths");
   if (device_lengths != nullptr) call.reads("devSeqLengths", {device_lengths, batch.host_lengths().bytes});
   call.require(spaces.weights.bytes >= batch.weights(nullptr).bytes,
@@ -135,7 +155,7 @@ Batch read_batch(LibraryCall& call, cudnnRNNDescriptor_t rnn, cudnnRNNDataDescri
 
 void check_states(const LibraryCall& call, const Batch& batch, cudnnTensorDescriptor_t descriptor,
                   std::initializer_list<const void*> initial) {
-  const TensorShape shape = read_tensor(call, descriptor);
+  const TensorShape shape = read_tensor(call, descriptor, cudnn_type_of(batch.layer));
   const int count = static_cast<int>(batch.lengths.size()), hidden = batch.layer.hidden;
   call.require(shape.rank == 3 && shape.size == decltype(shape.size){batch.layer.directions, count, hidden} &&
                    shape.stride == decltype(shape.stride){count * hidden, hidden, 1},
@@ -145,13 +165,31 @@ void check_states(const LibraryCall& call, const Batch& batch, cudnnTensorDescri
   }
 }
 
-const float* floats(const void* data) { return static_cast<const float*>(data); }
+// One of a call's arrays as floats. It is null if that was left out.
+class Widened {
+ public:
+  Widened(const Batch& batch, Range range)
+      : type_(batch.layer.type), data_(range.data), values_(data_ != nullptr ? range.bytes / bytes_of(type_) : 0) {
+    for (int64_t i = 0; i < std::ssize(values_); ++i) values_[i] = load_value(data_, type_, i);
+  }
+
+  operator float*() { return data_ != nullptr ? values_.data() : nullptr; }
+  void store() const {
+    for (int64_t i = 0; i < std::ssize(values_); ++i) store_value(const_cast<void*>(data_), type_, i, values_[i]);
+  }
+
+ private:
+  cudaDataType type_;
+  const void* data_;
+  std::vector<float> values_;
+};
 
 }  // namespace
 
 cudnnStatus_t cudnnGetRNNWeightSpaceSize(cudnnHandle_t handle, cudnnRNNDescriptor_t rnn, size_t* bytes) {
   const LibraryCall call(__func__, handle);
-  *bytes = read_layer(call, rnn).weight_count() * sizeof(float);
+  const RecurrentLayer layer = read_layer(call, rnn);
+  *bytes = layer.weight_count() * bytes_of(layer.type);
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -163,13 +201,14 @@ cudnnStatus_t cudnnGetRNNWeightParams(cudnnHandle_t handle, cudnnRNNDescriptor_t
   const RecurrentLayer layer = read_layer(call, rnn);
   call.require(pseudo_layer >= 0 && pseudo_layer < layer.directions && id >= 0 && id < 2 * layer.gates(),
                "pseudoLayer and linLayerID must be in range");
-  call.require(bytes >= layer.weight_count() * sizeof(float), "the weight space must have the size that was asked for");
+  call.require(bytes >= layer.weight_count() * bytes_of(layer.type),
+               "the weight space must have the size that was asked for");
   call.reads("the weight space", {weights, bytes}, kSpaceAlignment);
   const auto describe = [&](cudnnTensorDescriptor_t descriptor, void** address, int64_t offset, int columns) {
     const int size[] = {1, layer.hidden, columns}, stride[] = {layer.hidden * columns, columns, 1};
     if (descriptor != nullptr)
-      require_readable(call, cudnnSetTensorNdDescriptor(descriptor, CUDNN_DATA_FLOAT, 3, size, stride));
-    if (address != nullptr) *address = const_cast<float*>(floats(weights)) + offset;
+      require_readable(call, cudnnSetTensorNdDescriptor(descriptor, cudnn_type_of(layer), 3, size, stride));
+    if (address != nullptr) *address = static_cast<char*>(const_cast<void*>(weights)) + offset * bytes_of(layer.type);
   };
   const LinearPlace& place = layer.place(pseudo_layer, id);
   describe(matrix_descriptor, matrix, place.matrix, static_cast<int>(place.columns));
@@ -181,7 +220,7 @@ cudnnStatus_t cudnnGetRNNTempSpaceSizes(cudnnHandle_t handle, cudnnRNNDescriptor
                                         cudnnRNNDataDescriptor_t x, size_t* work_bytes, size_t* reserve_bytes) {
   const LibraryCall call(__func__, handle);
   const RecurrentLayer layer = read_layer(call, rnn);
-  const Batch batch{call.name(), layer, read_lengths(call, x, layer.inputs)};
+  const Batch batch{call.name(), layer, read_lengths(call, layer, x, layer.inputs)};
   *work_bytes = batch.work_bytes();
   if (reserve_bytes != nullptr) *reserve_bytes = mode == CUDNN_FWD_MODE_TRAINING ? batch.reserve_bytes() : 0;
   return CUDNN_STATUS_SUCCESS;
@@ -208,11 +247,14 @@ cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnn, cu
   if (cy != nullptr) call.writes("cy", batch.state(cy));
   call.enqueue([=] {
     batch.require_device_lengths(lengths);
-    batch.require(batch.layer.gaps_are_zero(floats(weights)), "the weight space must be zeroed before it is filled");
+    Widened w(batch, batch.weights(weights)), input(batch, batch.x(x)), output(batch, batch.y(y));
+    Widened first_h(batch, batch.state(hx)), first_c(batch, batch.state(cx));
+    Widened last_h(batch, batch.state(hy)), last_c(batch, batch.state(cy));
+    batch.require(batch.layer.gaps_are_zero(w), "the weight space must be zeroed before it is filled");
     std::vector<float> own(training ? 0 : batch.kept_count());
-    recur_forward(batch.layer, batch.packing, floats(weights), floats(x), static_cast<float*>(y),
-                  {floats(hx), floats(cx)}, {static_cast<float*>(hy), static_cast<float*>(cy)},
+    recur_forward(batch.layer, batch.packing, w, input, output, {first_h, first_c}, {last_h, last_c},
                   training ? Batch::kept(reserve) : own.data());
+    for (const Widened* result : {&output, &last_h, &last_c}) result->store();
     if (!training) return;
     *static_cast<Progress*>(reserve) = {
         Progress::Stage::forward_done,  digest(batch.host_lengths()), digest(batch.x(x)), digest(batch.y(y)),
@@ -243,8 +285,10 @@ cudnnStatus_t cudnnRNNBackwardData_v8(cudnnHandle_t handle, cudnnRNNDescriptor_t
     batch.require_device_lengths(lengths);
     Progress& progress = batch.require_progress(reserve, Progress::Stage::forward_done, y);
     batch.require(progress.weights == digest(batch.weights(weights)), "the weights must be those of the forward pass");
-    recur_backward_data(batch.layer, batch.packing, floats(weights), floats(y), floats(dy), {floats(dhy), floats(dcy)},
-                        static_cast<float*>(dx), Batch::kept(reserve));
+    Widened w(batch, batch.weights(weights)), output(batch, batch.y(y)), doutput(batch, batch.y(dy));
+    Widened dh(batch, batch.state(dhy)), dc(batch, batch.state(dcy)), dinput(batch, batch.x(dx));
+    recur_backward_data(batch.layer, batch.packing, w, output, doutput, {dh, dc}, dinput, Batch::kept(reserve));
+    dinput.store();
     progress.stage = Progress::Stage::data_done;
     progress.kept = batch.kept_digest(reserve);
   });
@@ -269,8 +313,9 @@ cudnnStatus_t cudnnRNNBackwardWeights_v8(cudnnHandle_t handle, cudnnRNNDescripto
     batch.require_device_lengths(lengths);
     const Progress& progress = batch.require_progress(reserve, Progress::Stage::data_done, y);
     batch.require(progress.x == digest(batch.x(x)), "x must be that of the forward pass");
-    recur_backward_weights(batch.layer, batch.packing, floats(x), floats(y), Batch::kept(reserve),
-                           static_cast<float*>(dweights));
+    Widened input(batch, batch.x(x)), output(batch, batch.y(y)), dw(batch, batch.weights(dweights));
+    recur_backward_weights(batch.layer, batch.packing, input, output, Batch::kept(reserve), dw);
+    dw.store();
   });
   return CUDNN_STATUS_SUCCESS;
 }

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "common/random.h"
+#include "tests/cuda_sim/libraries/narrow_values.h"
 
 namespace ds::sim {
 namespace {
@@ -12,6 +13,10 @@ namespace {
 constexpr int64_t kGap = 4;
 
 float sigmoid(float x) { return 1 / (1 + std::exp(-x)); }
+
+float as_stored(float value, cudaDataType type) {
+  return type == CUDA_R_32F ? value : from_16_bits(to_16_bits(value, type), type);
+}
 
 // One direction's walk through the steps. A row of `kept` has a slot for each gate and one more: the LSTM's cell
 // state, or the GRU's R h + b of its third gate, whose gradient differs from that of W x + b.
@@ -120,12 +125,13 @@ void for_each_bias(const Walk& walk, const Visit& visit) {
 }  // namespace
 
 RecurrentLayer::RecurrentLayer(Cell its_cell, int its_inputs, int its_hidden, int its_directions,
-                               Precision its_precision)
+                               Precision its_precision, cudaDataType its_type)
     : cell(its_cell),
       inputs(its_inputs),
       hidden(its_hidden),
       directions(its_directions),
       precision(its_precision),
+      type(its_type),
       places_(directions * 2 * gates()) {
   std::vector<size_t> pieces(2 * places_.size());
   std::iota(pieces.begin(), pieces.end(), 0);
@@ -180,7 +186,8 @@ void recur_forward(const RecurrentLayer& layer, const Packing& packing, const fl
         const int64_t state = (direction * packing.running(0) + sequence) * layer.hidden + j;
         if (sequence >= continuing && first.h != nullptr) h = first.h[state];
         if (sequence >= continuing && first.c != nullptr) c = first.c[state];
-        y[walk.y_at(row + sequence) + j] = cell_forward(layer.cell, unit, h, c);
+        y[walk.y_at(row + sequence) + j] = as_stored(cell_forward(layer.cell, unit, h, c), layer.type);
+        for (int slot = 0; slot <= layer.gates(); ++slot) unit[slot] = as_stored(unit[slot], layer.type);
         if (last.h != nullptr) last.h[state] = y[walk.y_at(row + sequence) + j];
         if (last.c != nullptr) last.c[state] = unit[layer.gates()];
       });

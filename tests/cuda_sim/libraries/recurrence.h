@@ -1,6 +1,8 @@
 // The arithmetic of one cuDNN recurrent layer over packed sequences.
 #pragma once
 
+#include <library_types.h>
+
 #include <cstdint>
 #include <vector>
 
@@ -10,7 +12,7 @@ namespace ds::sim {
 
 enum class Cell { tanh, gru, lstm };
 
-// Where one linear layer lies in the weight space, in floats.
+// Where one linear layer lies in the weight space, in elements.
 struct LinearPlace {
   int64_t matrix, bias, columns;
 };
@@ -18,7 +20,7 @@ struct LinearPlace {
 // The weight space holds its matrices and biases in a scrambled order, with gaps between them.
 class RecurrentLayer {
  public:
-  RecurrentLayer(Cell cell, int inputs, int hidden, int directions, Precision precision);
+  RecurrentLayer(Cell cell, int inputs, int hidden, int directions, Precision precision, cudaDataType type);
 
   int gates() const { return cell == Cell::lstm ? 4 : cell == Cell::gru ? 3 : 1; }
   // `id` is cuDNN's linLayerID: the gates on the input, then the gates on the state.
@@ -31,6 +33,7 @@ class RecurrentLayer {
   const Cell cell;
   const int inputs, hidden, directions;
   const Precision precision;
+  const cudaDataType type;  // of all that the caller sees. The states are rounded to it after each step
 
  private:
   std::vector<LinearPlace> places_;

@@ -1,5 +1,8 @@
 // Takes the place of kernels/base/cuda/table_loader.cpp. Descriptors stay real, so NVIDIA's code validates them.
+#include <algorithm>
+
 #include "kernels/base/cuda/tables.h"
+#include "tests/cuda_sim/simulator.h"
 
 // Stand-ins for the calls that need a GPU, under NVIDIA's names and signatures. They queue their work on the handle's
 // stream, and use the freedom that the real libraries' contracts leave.
@@ -20,7 +23,11 @@ namespace ds::kernels::cuda {
 #define DS_IMITATED(name) &sim::name,
 
 const CudnnTable& cudnn() {
-  static constexpr CudnnTable kTable{DS_CUDNN_HOST_FUNCTIONS(DS_REAL) DS_CUDNN_DEVICE_FUNCTIONS(DS_IMITATED)};
+  static constexpr CudnnTable kTable = [] {
+    CudnnTable table{DS_CUDNN_HOST_FUNCTIONS(DS_REAL) DS_CUDNN_DEVICE_FUNCTIONS(DS_IMITATED)};
+    table.cudnnGetVersion = [] { return std::min(::cudnnGetVersion(), sim::settings().latest_cudnn); };
+    return table;
+  }();
   return kTable;
 }
 

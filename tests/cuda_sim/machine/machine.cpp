@@ -33,6 +33,13 @@ Settings settings_from_environment() {
       fault("DS_SIM_STREAMS is \"{}\"; it must be awaited-only or others-first", name);
     }
   }
+  if (const char* value = std::getenv("DS_SIM_DEFECT")) {
+    const std::string_view name = value;
+    if (name != "drops-bias" && name != "refuses-bias")
+      fault("DS_SIM_DEFECT is \"{}\"; it must be drops-bias or refuses-bias", name);
+    result.defect = name == "drops-bias" ? Defect::drops_bias : Defect::refuses_bias;
+  }
+  result.defective_gpu = static_cast<int>(number_from_environment("DS_SIM_DEFECTIVE_GPU", 0, kMaxDevices));
   return result;
 }
 

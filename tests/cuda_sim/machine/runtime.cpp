@@ -68,6 +68,8 @@ cudaError_t launch(const KernelCall& call, dim3 grid, dim3 block, size_t shared_
     require_on_device(fmt::format("argument {} of {}", i + 1, name), start, queue.device());
   }
 
+  if (settings().lets_run && !settings().lets_run(name)) return cudaSuccess;
+
   // Any word of the arguments may be a pointer inside a struct.
   std::vector<const void*> words((call.closure.size() + sizeof(void*) - 1) / sizeof(void*));
   std::memcpy(words.data(), call.closure.data(), call.closure.size());

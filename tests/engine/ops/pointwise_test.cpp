@@ -45,6 +45,20 @@ OpCase activations_case(const Lengths& lengths, int64_t width) {
 
 DS_OP_TESTS(SumsAndActivations, at_awkward_sizes(activations_case))
 
+OpCase tanh_case(Storage storage) {
+  const auto reference = [](const ReferenceCall& a) {
+    Doubles y = a.x;
+    for (double& x : y) x = std::tanh(x);
+    return y;
+  };
+  return {.op = "tanh",
+          .x = random_sequences(kKey, tile_edge_lengths(), 8, -2, 2),
+          .run = [storage](const OpCall& a) { return tanh(a.ctx, a.x, storage); },
+          .reference = reference};
+}
+
+DS_NARROW_OP_TESTS(Tanh, (OpCases{tanh_case(Storage::narrow), tanh_case(Storage::both)}))
+
 TEST_P(OnEachDevice, ReluAndTanhKeepNan) {
   Context ctx(stream(), Mode::inference);
   const Var x(Array{{1, 3}, {kNan, -50, 50}}.on(stream()));

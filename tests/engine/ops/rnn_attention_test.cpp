@@ -211,6 +211,15 @@ DS_OP_TESTS(LocationScores, cases_of(location_case))
 DS_OP_TESTS(FrameSoftmax, cases_of(softmax_case))
 DS_OP_TESTS(WeightedFrames, cases_of(weighted_case))
 DS_OP_TESTS(LoopLinear, cases_of(loop_linear_case))
+
+OpCases wide_frames_cases() {
+  OpCase c = weighted_case({9, 0, 1}, 16);
+  c.x_storage = Storage::wide;
+  return {c};
+}
+
+DS_NARROW_OP_TESTS(WeightedFrames, wide_frames_cases())
+DS_NARROW_OP_TESTS(LoopLinear, OpCases{loop_linear_case(tile_edge_lengths(), 16)})
 DS_OP_TESTS(LargeLocationScores, (OpCases{additive_case({270, 40, 9, 1}, 320, 10, 201),
                                           additive_case({20, 150}, 33, 35, 301), additive_case({6, 3}, 1, 1, 1)}))
 

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "tests/support/device/op_harness.h"
+#include "tests/support/errors.h"
 
 namespace ds::test::rnn_test {
 namespace {
@@ -62,7 +63,7 @@ Doubles reference_rnn(const RnnShape& shape, const ReferenceCall& a) {
   return y;
 }
 
-OpCase rnn_case(const Lengths& lengths, const RnnShape& shape) {
+OpCase rnn_case(const Lengths& lengths, const RnnShape& shape, Storage storage = Storage::wide) {
   const int64_t rows = shape.gates() * shape.hidden;
   std::vector<Operand> parameters;
   for (int direction = 0; direction < shape.directions; ++direction) {
@@ -75,10 +76,10 @@ OpCase rnn_case(const Lengths& lengths, const RnnShape& shape) {
     add("bias_ih", {rows}, 0.5);
     add("bias_hh", {rows}, 0.5);
   }
-  const auto run = [shape](const OpCall& a) {
+  const auto run = [shape, storage](const OpCall& a) {
     std::vector<RnnDirection> directions;
     for (auto p = a.parameters.begin(); p != a.parameters.end(); p += 4) directions.push_back({p[0], p[1], p[2], p[3]});
-    return rnn(a.ctx, a.x, shape.cell, directions, shape.output);
+    return rnn(a.ctx, a.x, shape.cell, directions, shape.output, storage);
   };
   return {.op = "rnn",
           .x = random_sequences(kKey, lengths, shape.inputs),
@@ -120,25 +121,72 @@ DS_OP_TESTS(LargeGru, large_cases(RnnCell::gru))
 DS_OP_TESTS(LargeLstm, large_cases(RnnCell::lstm))
 DS_OP_TESTS(LargeTanhRnn, large_cases(RnnCell::tanh))
 
+// Every cell, kind of output and storage.
+OpCases method_cases() {
+  const Lengths lengths = {3, 0, 5, 1};
+  return {rnn_case(lengths, {RnnCell::gru, 16, 8, 2}, Storage::both),
+          rnn_case(lengths, {RnnCell::lstm, 8, 16, 2, RnnOutput::side_by_side}, Storage::both),
+          rnn_case(lengths, {RnnCell::tanh, 8, 8, 1}, Storage::narrow),
+          rnn_case(lengths, {RnnCell::lstm, 8, 8, 1, RnnOutput::final_state}),
+          rnn_case(lengths, {RnnCell::gru, 5, 12, 2}, Storage::narrow)};
+}
+
+TEST_P(OnEachGpu, P4P5RnnMatchesItsDefinitionByEitherMethod) {
+  by_each_rnn_method(stream(), [&] {
+    expect_matches_definition(stream(), method_cases());
+    expect_ignores_batch_mates(stream(), method_cases());
+    expect_repeats(stream(), method_cases());
+  });
+}
+
+TEST_P(OnEachGpu, RnnMatchesItsDefinitionIn16BitsByEitherMethod) {
+  OpCases cases = method_cases();
+  cases.push_back(rnn_case(tile_edge_lengths(), {RnnCell::gru, 16, 8, 2}, Storage::narrow));
+  by_each_rnn_method(stream(), [&] { expect_matches_definition_in_16_bits(stream(), cases); });
+}
+
+TEST_P(OnEachGpu, LargeRnnMatchesItsDefinitionIn16BitsByEitherMethod) {
+  OpCases cases;
+  for (const RnnCell cell : {RnnCell::gru, RnnCell::lstm, RnnCell::tanh})
+    cases.push_back(rnn_case(tile_edge_lengths(), {cell, 24, 40, 2, RnnOutput::side_by_side}, Storage::narrow));
+  by_each_rnn_method(stream(), [&] { expect_matches_definition_in_16_bits(stream(), cases); });
+}
+
+TEST_P(OnEachGpu, RnnByStepsRefusesAHiddenSizeThatItCannotTake) {
+  stream().use_rnn_method(kernels::RnnMethod::steps);
+  for (const Lengths& lengths : {Lengths{2}, Lengths{}}) {
+    EXPECT_THAT(error_of<UsageError>([&] {
+                  run_training(stream(), rnn_case(lengths, {RnnCell::gru, 3, 7, 1}));
+                }),
+                Mentions("steps", "multiple of 4", "has 7", "cudnn"));
+  }
+}
+
+void expect_continues(Stream& stream, int32_t hidden, Precision precision, double tolerance) {
+  for (const RnnCell cell : {RnnCell::gru, RnnCell::lstm, RnnCell::tanh}) {
+    const OpCase c = rnn_case({9}, {cell, 3, hidden, 1});
+    const auto weight = [&](size_t index) { return Var(c.parameters[index].array.on(stream)); };
+    const RnnDirection weights = {weight(0), weight(1), weight(2), weight(3)};
+    Context ctx(stream, Mode::inference, {}, precision);
+    const Var x = c.x.on(stream);
+    const Tensor state = Tensor::zeros(stream, {2, hidden});
+    Floats joined;
+    for (const int32_t frames : {1, 0, 3, 2, 1, 2}) {
+      const Var piece(x.value().slice(std::ssize(joined) / hidden * 3, {frames, 3}), make_layout({frames}));
+      const Floats y = continue_rnn(ctx, piece, cell, weights, state).value().to_host(stream);
+      joined.insert(joined.end(), y.begin(), y.end());
+    }
+    EXPECT_TRUE(same_result(stream.device(), joined, rnn(ctx, x, cell, {weights}).value().to_host(stream), tolerance));
+  }
+}
+
 // On a GPU, a hidden size of 8 runs by steps and one of 7 by cuDNN.
 TEST_P(OnEachDevice, RnnContinuesFromItsCarriedState) {
-  for (const RnnCell cell : {RnnCell::gru, RnnCell::lstm, RnnCell::tanh}) {
-    for (const int32_t hidden : {7, 8}) {
-      const OpCase c = rnn_case({9}, {cell, 3, hidden, 1});
-      const auto weight = [&](size_t index) { return Var(c.parameters[index].array.on(stream())); };
-      const RnnDirection weights = {weight(0), weight(1), weight(2), weight(3)};
-      Context ctx(stream(), Mode::inference);
-      const Var x = c.x.on(stream());
-      const Tensor state = Tensor::zeros(stream(), {2, hidden});
-      Floats joined;
-      for (const int32_t frames : {1, 0, 3, 2, 1, 2}) {
-        const Var piece(x.value().slice(std::ssize(joined) / hidden * 3, {frames, 3}), make_layout({frames}));
-        const Floats y = continue_rnn(ctx, piece, cell, weights, state).value().to_host(stream());
-        joined.insert(joined.end(), y.begin(), y.end());
-      }
-      EXPECT_TRUE(same_result(device(), joined, rnn(ctx, x, cell, {weights}).value().to_host(stream())));
-    }
-  }
+  for (const int32_t hidden : {7, 8}) expect_continues(stream(), hidden, Precision::fp32, kRounding);
+}
+
+TEST_P(OnEachGpu, RnnContinuesFromItsCarriedStateIn16Bits) {
+  by_each_rnn_method(stream(), [&] { expect_continues(stream(), 8, Precision::fp16, 0x1p-9); });
 }
 
 TEST_P(OnEachDevice, RnnGatesSaturateWithoutOverflow) {

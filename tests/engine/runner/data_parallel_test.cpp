@@ -1,4 +1,5 @@
 // N ranks against one, from audio files to updated weights. M- and F-numbers are the failures of docs/testing.md.
+#include <atomic>
 #include <cmath>
 #include <numeric>
 
@@ -187,6 +188,26 @@ TEST_P(OnEachDevice, P1EveryNetworkOnAnyBatchAndAnyRanksGivesTheOneRankStep) {
                         clips.train({device()}, maker(specimen), {clips.all()})[0]);
     }
   });
+}
+
+// By auto each rank chooses from its own share, so one step may use both.
+TEST_P(OnEachGpu, P1RecurrentNetworksGiveTheOneRankStepByAnyRnnMethods) {
+  using kernels::RnnMethod;
+  const Clips clips({17, 9, 12});
+  for (const Specimen& specimen : recurrent_specimens()) {
+    SCOPED_TRACE(specimen.architecture);
+    const auto train = [&](const std::vector<RnnMethod>& methods) {
+      std::atomic<size_t> made = 0;
+      const MakeModel make_model = [&](Stream& stream) {
+        stream.use_rnn_method(methods[made++]);
+        return specimen.make_model(stream);
+      };
+      return clips.train(devices_like(device(), static_cast<int>(methods.size())), make_model, {clips.all()});
+    };
+    const RankState one = train({RnnMethod::steps})[0];
+    expect_same_model(train({RnnMethod::cudnn, RnnMethod::cudnn}), one);
+    expect_same_model(train({RnnMethod::cudnn, RnnMethod::steps}), one);
+  }
 }
 
 // One rank is empty, and the buckets are small enough to leave between the layers.

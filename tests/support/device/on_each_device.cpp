@@ -20,6 +20,14 @@ void OnEachDevice::SetUp() {
   stream_ = kernels::open_stream(device(), {.reuse_memory = false});
 }
 
+void by_each_rnn_method(kernels::Stream& stream, const std::function<void()>& body) {
+  for (const auto method : {kernels::RnnMethod::cudnn, kernels::RnnMethod::steps}) {
+    SCOPED_TRACE(name_of(method));
+    stream.use_rnn_method(method);
+    body();
+  }
+}
+
 bool has_precision(const kernels::Stream& stream, Precision precision) try {
   stream.require(precision);
   return true;

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <functional>
 #include <memory>
 
 #include "kernels/base/stream.h"
@@ -27,6 +28,9 @@ class OnEachDevice : public ::testing::TestWithParam<BackEnd> {
 
 // For what only a GPU does. It runs as Name/cuda.
 class OnEachGpu : public OnEachDevice {};
+
+// Runs `body` with the stream set to cuDNN and then to steps, under a trace that says which.
+void by_each_rnn_method(kernels::Stream& stream, const std::function<void()>& body);
 
 // Turing lacks bf16.
 bool has_precision(const kernels::Stream& stream, Precision precision);

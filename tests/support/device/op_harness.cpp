@@ -200,6 +200,7 @@ void expect_repeats(Stream& stream, const OpCases& cases) {
     for (const int threads : stream.device().is_cuda() ? std::vector{1} : std::vector{1, 2, 3, 5}) {
       SCOPED_TRACE(fmt::format("with {} threads", threads));
       const auto other = kernels::open_stream(stream.device(), {.threads = threads});
+      other->use_kernels_of(stream);
       spoil_free_memory(*other);
       expect_runs_agree(c, run_training(*other, c), first, same_bits);
       EXPECT_TRUE(same_bits(joined(InferenceRunner(*other, c, false)(c.x)), first_inference)) << "in inference";
@@ -233,6 +234,7 @@ void expect_matches_definition_in_16_bits(Stream& stream, const OpCases& cases) 
       const auto last = static_cast<int32_t>(in_batch.size()) - 1;
       EXPECT_TRUE(agrees(joined(infer(c.x.only(last), last)), in_batch[last])) << "for the last sequence alone";
       const auto reusing = kernels::open_stream(stream.device(), {});
+      reusing->use_kernels_of(stream);
       spoil_free_memory(*reusing);
       expect_runs_agree(c, run_training(*reusing, c, {.dy_rounding = type}), run, same_bits);
     }

@@ -57,6 +57,17 @@ void for_each_aligned_specimen(const std::function<void(const Specimen&)>& body)
 
 Specimen first_specimen(const std::string& architecture) { return specimens_of(architecture).front(); }
 
+std::vector<Specimen> recurrent_specimens() {
+  const auto changed = [](const std::string& architecture, Settings changes) {
+    Specimen specimen = first_specimen(architecture);
+    changes.merge(specimen.settings);
+    return Specimen{architecture, "recurrent", changes};
+  };
+  return {changed("deepspeech2", {{"hidden-size", "8"}, {"conv-channels", "2,4"}}),
+          changed("eend", {{"model-type", "blstm"}, {"lstm-dropout", "0.1"}, {"use-attractor", "true"}}),
+          changed("hybrid", {{"context-residual", "true"}})};
+}
+
 Var frame_scores(const NetworkOutput& output) {
   if (output.speaker_logits.defined()) return output.speaker_logits;
   return output.ctc_log_probs.defined() ? output.ctc_log_probs : output.encoded;

@@ -30,6 +30,8 @@ void for_each_specimen(const std::function<void(const Specimen&)>& body);
 // The same for those of tests/fixtures/tiny/aligned, whose widths suit a GPU's fast kernels.
 void for_each_aligned_specimen(const std::function<void(const Specimen&)>& body);
 Specimen first_specimen(const std::string& architecture);
+// One for each architecture with recurrent layers, with widths that suit either RNN method and 16-bit storage.
+std::vector<Specimen> recurrent_specimens();
 
 // The last that a network computes for each output frame.
 Var frame_scores(const NetworkOutput& output);

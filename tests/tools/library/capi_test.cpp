@@ -208,6 +208,16 @@ TEST_F(Library, AModelsPrecisionHoldsInItsSessionsAndForItsDiarizer) {
               Refused(DS_INVALID_ARGUMENT, "int8", "fp32"));
 }
 
+TEST_F(Library, TheChoicesOfKernelsAreCheckedAndAreEmptyOnTheCpu) {
+  EXPECT_THAT(refusal_of([&] { dsengine::Model(tone_model, {.gpu_kernels = "fast"}); }),
+              Refused(DS_INVALID_ARGUMENT, "gpu_kernels", "auto, plain"));
+  EXPECT_THAT(refusal_of([&] { dsengine::Model(tone_model, {.rnn_method = "persistent"}); }),
+              Refused(DS_INVALID_ARGUMENT, "rnn_method", "auto, cudnn, steps"));
+  const dsengine::Model on_cpu(tone_model);
+  EXPECT_STREQ(on_cpu.info().gpu_kernels, "");
+  EXPECT_STREQ(on_cpu.info().rnn_method, "");
+}
+
 TEST_F(Library, OptionsThatEndBeforeThePrecisionStillLoad) {
   const ds_model_options options = {.size = offsetof(ds_model_options, precision), .precision = "past the end"};
   ds_model* model = nullptr;

@@ -3,6 +3,7 @@
 #include <fstream>
 #include <thread>
 
+#include "tests/support/scoped_variable.h"
 #include "tests/tools/mpi/mpirun.h"
 #include "tests/tools/mpi/namespaces.h"
 #include "tests/tools/support/program_test.h"
@@ -44,9 +45,9 @@ class Mpi : public ProgramTest {
   pid_t pid_of(int process) const { return std::stoi(read_file(dir / fmt::format("pid{}", process))); }
 
   // Two processes with two simulated GPUs each.
-  Words on_simulated_gpus(const std::string& folder, const Words& options) const {
+  Words on_simulated_gpus(const Words& training) const {
     const auto with = [&](const char* devices) {
-      Words command = train_command(folder, options + Words{"--devices", devices});
+      Words command = training + Words{"--devices", devices};
       command[0] = built("tests/sim_train");
       return processes(1, command);
     };
@@ -251,11 +252,19 @@ TEST_F(Mpi, SimulatedGpusPassTheConformanceSuite) {
 }
 
 TEST_F(Mpi, P1SimulatedGpusInTwoProcessesTrainToTheOneRankResult) {
-  expect_the_one_rank_result(on_simulated_gpus("many", kShortRun));
+  expect_the_one_rank_result(on_simulated_gpus(train_command("many", kShortRun)));
+}
+
+TEST_F(Mpi, AWrongSimulatedGpuInTheSecondProcessMakesAllRanksPlain) {
+  const ScopedVariable defect("DS_SIM_DEFECT", "drops-bias"), gpu("DS_SIM_DEFECTIVE_GPU", "2");
+  const Words options = narrow_hybrid_options() + Words{"--max-steps", "1", "--batch-size", "4"};
+  const Finished many = run(on_simulated_gpus(bare_train_command("many", options)));
+  ASSERT_THAT(many, EndedWith(0, "failed its check on cuda:2", "of rank 3", "GPU kernels: plain"));
+  EXPECT_EQ(count_of(many.err, "failed its check"), 1);
 }
 
 TEST_F(Mpi, F15AKilledProcessWithSimulatedGpusIsNamed) {
-  EXPECT_THAT(interrupt(on_simulated_gpus("many", kEndless), 2, /*victim=*/1, SIGKILL),
+  EXPECT_THAT(interrupt(on_simulated_gpus(train_command("many", kEndless)), 2, /*victim=*/1, SIGKILL),
               FailedSaying("the process of rank 2 (cuda:0 on ", "has died"));
 }
 

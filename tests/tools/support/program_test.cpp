@@ -35,6 +35,12 @@ Words ProgramTest::reported_hybrid_options() const {
           "--epochs",      "1"};
 }
 
+Words ProgramTest::narrow_hybrid_options() {
+  return {"--arch",      "hybrid",    "--features", "log-mel",  "--mel-bands", "8",        "--etype",
+          "blstmp",      "--elayers", "1",          "--eunits", "8",           "--eprojs", "8",
+          "--subsample", "1_1",       "--mtlalpha", "1",        "--precision", "bf16"};
+}
+
 void ProgramTest::expect_same_steps(const std::string& folder, const std::string& other,
                                     const std::vector<int>& utterances) const {
   const std::vector<Json> found = metrics(folder, "grad_norm"), expected = metrics(other, "grad_norm");

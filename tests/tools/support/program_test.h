@@ -37,6 +37,8 @@ class ProgramTest : public ::testing::Test {
   void expect_same_steps(const std::string& folder, const std::string& other, const std::vector<int>& utterances) const;
   // Two steps of the full-size model that crashed ESPnet on four GPUs.
   Words reported_hybrid_options() const;
+  // For bare_train_command(): a tiny model in bf16, with a recurrent layer and a bias that cuBLASLt adds.
+  static Words narrow_hybrid_options();
 
   static Finished eval(const Words& options) { return run(Words{built("bin/dsengine-eval")} + options); }
   // The JSON of an evaluation on the CPU that must succeed.

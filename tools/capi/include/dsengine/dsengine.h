@@ -61,7 +61,9 @@ typedef struct ds_model_options {
   /* Gets warnings, from any thread that uses the model, until its last handle is freed. */
   void (*log)(void* log_data, const char* message);
   void* log_data;
-  const char* precision; /* of matrix products in all its sessions: "fp32", the default, or another of --precision */
+  const char* precision;   /* of matrix products in all its sessions: "fp32", the default, or another of --precision */
+  const char* gpu_kernels; /* "auto", the default, or "plain": see --gpu-kernels */
+  const char* rnn_method;  /* "auto", the default, "cudnn" or "steps": see --rnn-method */
 } ds_model_options;
 
 enum { DS_CAN_TRANSCRIBE = 1, DS_CAN_DIARIZE = 2, DS_CAN_STREAM = 4, DS_HAS_LOG_PROBS = 8 };
@@ -74,6 +76,8 @@ typedef struct ds_model_info {
   const char* const* labels; /* a diarizer has none */
   int32_t label_count;
   int32_t blank;
+  const char* gpu_kernels; /* "fast" if those passed their check when it was loaded, or "plain"; "" on the CPU */
+  const char* rnn_method;  /* as it was chosen; "" on the CPU, and for a model with no recurrent layer */
 } ds_model_info;
 
 /* Takes whatever the programs' --model-path takes. */

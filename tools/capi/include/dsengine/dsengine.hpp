@@ -115,6 +115,8 @@ struct ModelOptions {
   Settings settings;
   std::function<void(const char* warning)> log;  // from any thread; what it throws is dropped
   std::string precision = "fp32";
+  std::string gpu_kernels = "auto";
+  std::string rnn_method = "auto";
 };
 
 // Copies share the weights.
@@ -122,8 +124,15 @@ class Model {
  public:
   explicit Model(const std::string& path, const ModelOptions& options = {}) : log_(std::make_shared<Log>(options.log)) {
     const std::vector<ds_setting> settings = detail::view_of(options.settings);
-    const ds_model_options raw{sizeof raw, options.device.c_str(),   settings.data(), settings.size(), log,
-                               log_.get(), options.precision.c_str()};
+    const ds_model_options raw{sizeof raw,
+                               options.device.c_str(),
+                               settings.data(),
+                               settings.size(),
+                               log,
+                               log_.get(),
+                               options.precision.c_str(),
+                               options.gpu_kernels.c_str(),
+                               options.rnn_method.c_str()};
     ds_model* model = nullptr;
     detail::check(ds_model_load(path.c_str(), &raw, &model));
     handle_.reset(model, ds_model_free);
