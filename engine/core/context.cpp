@@ -12,6 +12,12 @@ void Context::sum_over_ranks(const Tensor& sums) const {
   if (sum_over_ranks_) sum_over_ranks_(sums);
 }
 
+void Context::count_product(int64_t multiply_adds, const Var& a, const Var& b) const {
+  if (replaying_) return;
+  const int gradients = training() ? int{a.gradient().wanted()} + int{b.gradient().wanted()} : 0;
+  stream_.add_operations(2 * static_cast<double>(multiply_adds) * (1 + gradients));
+}
+
 DType Context::type_for(Storage storage, int64_t width) const {
   return storage == Storage::narrow && width % kNarrowUnit == 0 ? stream_.narrow_type(precision_) : DType::f32;
 }

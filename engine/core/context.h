@@ -48,6 +48,10 @@ class Context {
     kernels::launch(stream_, args);
   }
 
+  // Adds a product of `a` and `b` to Stream::operations(), with one as large for each gradient that it will give. This
+  // is the textbook's arithmetic: what a kernel or a second run of a block does again is not counted.
+  void count_product(int64_t multiply_adds, const Var& a, const Var& b) const;
+
   // Turns sums over this rank's frames into sums over the global batch.
   void sum_over_ranks(const Tensor& sums) const;
 

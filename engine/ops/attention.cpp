@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/error.h"
+#include "engine/ops/attention_count.h"
 #include "engine/ops/checks.h"
 #include "kernels/attention/attention.h"
 #include "kernels/attention/query_biases.h"

@@ -12,6 +12,7 @@ Var linear(Context& ctx, const Var& x, const Var& weight, const Var& bias, const
   require_shape("linear", "the input", x.value(), {x.rows(), weight.cols()});
   if (bias.defined()) require_shape("linear", "the bias", bias.value(), {weight.rows()});
   offer_for_check(ctx, "linear", linear, x, weight, bias, then);
+  ctx.count_product(x.rows() * weight.value().size(), x, weight);
 
   // An epilogue reads the product in 16 bits, and its backward pass sums the bias's gradient.
   const bool ends_here = is_idle(ctx, then, weight.rows());

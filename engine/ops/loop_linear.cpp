@@ -78,6 +78,7 @@ Var LoopLinear::operator()(Context& ctx, const Var& x, const Var& addend) const 
     return LoopLinear(c, w, b)(c, input);
   };
   offer_for_check(ctx, "loop_linear", once, x, weight, calls_->bias);
+  ctx.count_product(x.rows() * weight.value().size(), x, weight);
 
   ctx.launch(kernels::LinearForward{.precision = ctx.precision(),
                                     .x = x.factor(),

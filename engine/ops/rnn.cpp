@@ -29,6 +29,7 @@ kernels::RnnShape checked_shape(const Context& ctx, const Var& x, RnnCell cell,
     require_shape("rnn", "weight_hh", d.weight_hh.value(), {rows, shape.hidden});
     require_shape("rnn", "bias_ih", d.bias_ih.value(), {rows});
     require_shape("rnn", "bias_hh", d.bias_hh.value(), {rows});
+    ctx.count_product(x.rows() * rows * (shape.inputs + shape.hidden), x, d.weight_ih);
   }
   return shape;
 }

@@ -4,6 +4,7 @@
 
 #include "common/strings.h"
 #include "engine/runner/deal.h"
+#include "engine/runner/gpu_speed.h"
 #include "engine/runner/message.h"
 
 namespace ds {
@@ -45,6 +46,9 @@ Trainer::Trainer(Communicator& ranks, const TrainingJob& job, Model& model, Trai
       sizes_(job.task.sizes(corpus_)),
       validation_sets_(job.task.validation_sets()),
       feed_(job.task.feed(model)),
+      peak_rate_(peak_rate_of_all(ranks, job.precision)),
+      data_watch_(ranks.stream(), job.options.loader.num_workers,
+                  model.job() == Job::recognition && !job.options.given.contains("feature-cache")),
       state_(std::move(state)),
       train_skips_(job.options.skips, "the training set", corpus_, observer.warner(), corpus_.skipped()) {
   if (state_.loss_scale) step_.loss_scale() = state_.loss_scale;
@@ -55,6 +59,8 @@ Trainer::Trainer(Communicator& ranks, const TrainingJob& job, Model& model, Trai
 
 int Trainer::run() {
   observer_.on_start(size_, state_.step);
+  // A run that has begun cannot change its precision.
+  if (state_.step == 0) advise(advice_on_precision(ranks_.stream(), job_.precision));
   if (settings_.schedule.warmup_steps > size_.steps)
     observer_.warn("the run ends before its --warmup-steps do, so it never reaches --lr");
   if (state_.step == 0 && job_.origin != nullptr && !validation_sets_.empty()) validate_starting_model();
@@ -131,9 +137,15 @@ void Trainer::run_step(SharedLoader& loader, size_t passes, int epoch) {
   report.seconds = clock.seconds();
   report.data_wait_seconds = loader.seconds_waited() - data_wait_before;
   report.rank_wait_seconds = ranks_.seconds_waited() - rank_wait_before;
+  if (peak_rate_ > 0) report.seconds_at_peak = report.result.operations / peak_rate_;
   if (archivist_ != nullptr) archivist_->log().add_step(report);
   observer_.on_step(report);
+  advise(data_watch_.advice_after(report));
   count_step(report);
+}
+
+void Trainer::advise(const std::string& advice) {
+  if (!advice.empty()) observer_.note(advice);
 }
 
 void Trainer::note_problems(const data::Batch& batch) {

@@ -4,6 +4,7 @@
 
 #include "engine/infer/skip_report.h"
 #include "engine/runner/shared_loader.h"
+#include "engine/train/data_watch.h"
 #include "engine/train/save_folder/archivist.h"
 #include "engine/train/train.h"
 
@@ -28,6 +29,7 @@ class Trainer {
   void validate_starting_model();
   void run_rest_of_epoch(int epoch);
   void run_step(SharedLoader& loader, size_t passes, int epoch);
+  void advise(const std::string& advice);
   void note_problems(const data::Batch& batch);
   void count_step(const StepReport& report);
   void after_step(int epoch);
@@ -54,7 +56,9 @@ class Trainer {
   const data::ItemSizes& sizes_;
   const std::vector<ValidationSet> validation_sets_;
   const Feed feed_;
+  const double peak_rate_;
 
+  DataWatch data_watch_;
   TrainState state_;
   std::vector<SharedBatch> batches_;  // of the latest step
   std::optional<bool> sound_;         // once it is known for that step

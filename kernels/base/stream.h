@@ -54,6 +54,14 @@ class Stream {
   }
   // The processor's or the GPU's product name.
   virtual std::string hardware() const = 0;
+  // Whether it has tensor cores for bf16.
+  virtual bool has_fast_bf16() const { return false; }
+  // The operations a second that its maker promises for products of that precision, or 0 if we do not know.
+  virtual double peak_rate(Precision /*precision*/) const { return 0; }
+  // The arithmetic that ops have asked of it so far, at two operations for a multiply-add. See
+  // Context::count_product().
+  double operations() const { return operations_; }
+  void add_operations(double count) { operations_ += count; }
 
   Buffer allocate(size_t bytes) { return (detour_ != nullptr ? *detour_ : *pool_).allocate(bytes); }
   template <class T>
@@ -99,6 +107,7 @@ class Stream {
   RnnMethod rnn_method_;
   std::shared_ptr<MemoryPool> pool_;
   MemoryPool* detour_ = nullptr;
+  double operations_ = 0;
 };
 
 // Throws, with the reason, if the device cannot be used.

@@ -99,7 +99,8 @@ ds_simulator_test(steady_step sim_tests "SteadyStep.*" DS_SIM_STREAMS=awaited-on
 target_sources(sim_checked_tests PRIVATE engine/dry_run_test.cpp)
 ds_simulator_test(dry_run sim_checked_tests "DryRun.*")
 
-target_sources(sim_tests PRIVATE engine/attention_choice_test.cpp engine/library_test.cpp engine/decoding_test.cpp)
+target_sources(sim_tests PRIVATE engine/attention_choice_test.cpp engine/decoding_test.cpp engine/gpu_speed_test.cpp
+               engine/library_test.cpp)
 target_link_libraries(sim_tests PRIVATE ds_capi_objects ds_program_support)
 ds_simulator_test(library sim_tests "EmbeddedLibrary.*")
 ds_simulator_test(decoding sim_tests "DecodingTraffic.*")

@@ -31,6 +31,7 @@ struct Settings {
   int generation = 8;                                // the major compute capability
   int newest_ptx = 80;                               // the build's newest virtual architecture, as in compute_80
   bool graphs_fit = true;  // or else cudaGraphInstantiate finds no memory
+  std::string name = "CUDA simulator (not a GPU)";   // $DS_SIM_NAME: of each device
   std::chrono::milliseconds patience{30'000};        // how long a wait may go with nothing queued by any thread
   std::function<void(int rank)> before_collective;  // runs in each call of one, so that a test can hold a rank up there
 

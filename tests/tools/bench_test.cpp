@@ -24,6 +24,17 @@ TEST(Bench, Wav2Vec2HasTheSizeOfTransformersAndTakesLengthsInFramesOf10Ms) {
   const Json report = bench({"--model", "wav2vec2-base", "--mode", "infer"});
   EXPECT_EQ(report["parameters"], 94'396'320);
   EXPECT_NEAR(report["audio_s"].get<double>(), 0.29, 1e-9);
+  EXPECT_DOUBLE_EQ(report["useful_gflop"].get<double>(), 3.752656896);
+}
+
+// The figures follow from each model's published layers, by formulas that share nothing with the engine's count.
+TEST(Bench, CountsTheArithmeticOfAStep) {
+  const auto gflop = [](const std::string& model, const std::string& mode) {
+    return bench({"--model", model, "--mode", mode})["useful_gflop"].get<double>();
+  };
+  EXPECT_DOUBLE_EQ(gflop("ds2-small", "train"), 1.301973120);
+  EXPECT_DOUBLE_EQ(gflop("ds2-small", "infer"), 0.445680960);
+  EXPECT_DOUBLE_EQ(gflop("eend", "train"), 0.928505856);
 }
 
 TEST(Bench, DropoutHasTheModelsDefaultUnlessGiven) {

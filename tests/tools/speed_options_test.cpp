@@ -1,7 +1,9 @@
 // --profile, --precision and --feature-cache, through the programs.
 #include <fcntl.h>
+
 #include <sys/stat.h>
 #include <unistd.h>
+#include "tests/support/scoped_variable.h"
 
 #include "tests/tools/support/program_test.h"
 
@@ -10,6 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using ::testing::HasSubstr;
+using ::testing::Not;
 
 class SpeedOptions : public ProgramTest {
  protected:
@@ -125,6 +128,38 @@ TEST_F(SpeedOptions, P5Fp16ResumesWithItsLossScaleOnSimulatedGpus) {
   ASSERT_THAT(train_on_simulator("cut", options), EndedWith(0, "resuming after step 3"));
   for (const char* name : {"checkpoint-00000004.safetensors", "metrics.jsonl"})
     EXPECT_TRUE(read_file(dir / "cut" / name) == read_file(dir / "whole" / name)) << name;
+}
+
+TEST_F(SpeedOptions, ARunOnGpusThatWeKnowLogsItsShareOfTheirPeak) {
+  if (!fs::exists(built("tests/sim_train"))) GTEST_SKIP() << "this build has no simulator";
+  const Words one_step = {"--max-steps", "1"};
+  const auto last_times = [&](const std::string& folder) {
+    const std::string lines = read_file(dir / folder / "progress.jsonl");
+    const size_t begin = lines.rfind('{', lines.rfind("data_wait_s"));
+    return Json::parse(lines.substr(begin, lines.find('\n', begin) - begin));
+  };
+  const Finished unknown = train_on_simulator("moved", one_step);
+  EXPECT_THAT(unknown, EndedWith(0, "--precision bf16 uses them"));
+  EXPECT_THAT(unknown.err + read_file(dir / "moved/report.html"), Not(HasSubstr("of peak")));
+  EXPECT_FALSE(last_times("moved").contains("at_peak_s"));
+
+  // Its log has lines without a share, as an old run's has, and its precision can no longer change.
+  const ScopedVariable name("DS_SIM_NAME", "NVIDIA L4");
+  const Finished resumed = train_on_simulator("moved", {"--max-steps", "2"});
+  EXPECT_THAT(resumed, EndedWith(0, "resuming after step 1", "% of peak"));
+  EXPECT_THAT(resumed.err, Not(HasSubstr("--precision")));
+  EXPECT_THAT(read_file(dir / "moved/report.html"), HasSubstr("Share of peak"));
+
+  const auto on = [&](const std::string& folder, const std::string& devices) {
+    Words command = train_command(folder, one_step + Words{"--devices", devices});
+    command[0] = built("tests/sim_train");
+    EXPECT_THAT(run(command), EndedWith(0));
+    return last_times(folder).value("at_peak_s", 0.0);
+  };
+  const double alone = on("one", "cuda:0");
+  EXPECT_GT(alone, 0);
+  EXPECT_DOUBLE_EQ(on("two", "cuda:0,cuda:1"), alone / 2);
+  EXPECT_EQ(on("mixed", "cuda:0,cpu:0"), 0);
 }
 
 TEST_F(SpeedOptions, AFeatureCacheSparesTheAudioAndChangesNoResult) {

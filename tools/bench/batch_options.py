@@ -4,7 +4,7 @@ import argparse
 
 RECURRENT_MODELS = ["ds2-gru", "ds2-lstm", "ds2-small"]
 MODELS = [*RECURRENT_MODELS, "transformer", "eend"]
-ALL_MODELS = [*MODELS, "wav2vec2-base", "conformer"]  # the last two need transformers
+ALL_MODELS = [*MODELS, "wav2vec2-base", "conformer", "fastconformer"]  # the last three need transformers
 
 
 def positive_int(text: str) -> int:
@@ -33,6 +33,12 @@ def frames_per_second(model: str) -> int:
     return 10 if model == "eend" else 100
 
 
+def evenly_spaced(count: int, shortest: float, longest: float) -> list[int]:
+    """Return so many frame counts, longest first."""
+    gap = (longest - shortest) / max(1, count - 1)
+    return sorted((round(longest - i * gap) for i in range(count)), reverse=True)
+
+
 def choose_lengths(args: argparse.Namespace, model: str) -> list[int]:
     """Return the utterances' lengths in the model's frames, longest first."""
     if args.lengths:
@@ -40,5 +46,4 @@ def choose_lengths(args: argparse.Namespace, model: str) -> list[int]:
     shortest, longest = (50.0, 50.0) if model == "eend" else (1.0, 6.0)
     low = shortest if args.min_seconds is None else args.min_seconds
     high = longest if args.max_seconds is None else args.max_seconds
-    gap = (high - low) / max(1, args.batch - 1)
-    return sorted((round((high - i * gap) * frames_per_second(model)) for i in range(args.batch)), reverse=True)
+    return evenly_spaced(args.batch, low * frames_per_second(model), high * frames_per_second(model))

@@ -5,7 +5,8 @@ PyTorch's speed depends on its set-up, so the first round tries each one and lat
 a layout of DeepSpeech2's recurrent layers (packed or padded) and, on the CPU, either the stock libraries or tuned ones:
 tcmalloc and OpenBLAS, preloaded from PyTorch's own environment if it has them. Each side's time is its fastest step.
 Some releases of OpenBLAS crash on attention's small batched products, so the other models also try tcmalloc alone, and
-a set-up that fails is reported and left out. wav2vec2-base and conformer run only when named, and need transformers.
+a set-up that fails is reported and left out. wav2vec2-base and the conformers run only when named, and need
+transformers.
 
 Without --suites it races one batch. The suites also try torch.compile on the models that have no recurrent layer:
   ragged    a training step on that batch
@@ -42,7 +43,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--device", choices=["cpu", "cuda"], default="cpu")
     add("--precision", choices=["fp32", "tf32", "bf16", "fp16"], default="fp32", help="of both sides (default: fp32)")
     add("--threads", type=positive_int, default=len(os.sched_getaffinity(0)), help="default: every core")
-    add("--models", choices=ALL_MODELS, nargs="+", help="default: all but the last two")
+    add("--models", choices=ALL_MODELS, nargs="+", help="default: all but the last three")
     work = parser.add_mutually_exclusive_group()
     work.add_argument("--modes", choices=["train", "infer"], nargs="+", default=["train"], help="default: train")
     work.add_argument("--suites", choices=["all", *SUITES], nargs="+", default=[])

@@ -6,8 +6,11 @@
 #include "common/resident_memory.h"
 #include "common/stopwatch.h"
 #include "engine/runner/agreement.h"
+#include "engine/runner/gpu_speed.h"
+#include "engine/runner/message.h"
 #include "engine/train/step/step.h"
 #include "kernels/base/cpu/instruction_set.h"
+#include "kernels/base/kernel.h"
 #include "tools/bench/front_end.h"
 #include "tools/bench/indexing.h"
 #include "tools/bench/peak.h"
@@ -39,8 +42,8 @@ struct Options {
   void describe(OptionList& list) {
     list.add_choice("model", workload, workload_names(),
                     "DeepSpeech2 with 5 bi-GRU of 800, 5 bi-LSTM of 800 or 3 bi-GRU of 256; a Transformer with 4 + 4 "
-                    "layers of 512; EEND with 4 layers of 256; wav2vec 2.0 base, with its feature encoder frozen; or a "
-                    "Conformer with 12 layers of 256");
+                    "layers of 512; EEND with 4 layers of 256; wav2vec 2.0 base, with its feature encoder frozen; a "
+                    "Conformer with 12 layers of 256; or FastConformer 0.6 B");
     list.add_choice("mode", job, {"train", "infer", "index", "stream", "peak", "features"},
                     "A whole training step; the forward pass and greedy decoding; reading and planning a manifest; "
                     "chunks of live audio; the device's best rate of multiply-adds; or audio files to features");
@@ -76,15 +79,28 @@ struct Options {
   }
 };
 
-std::vector<double> time_steps(const Options& options, Communicator& ranks, const std::function<void(int)>& step) {
+struct Timing {
   std::vector<double> seconds;
+  double operations = 0;  // of a step, on all ranks
+};
+
+Timing time_steps(const Options& options, Communicator& ranks, const std::function<void(int)>& step) {
+  Timing timing;
+  double operations = 0;
   for (int i = 0; i < options.warmup + options.steps; ++i) {
+    // A profile can then leave out the start: on a GPU this is an NVTX range too.
+    const kernels::KernelSpan span(ranks.stream(), i < options.warmup ? "warm-up step" : "timed step");
+    const double operations_before = ranks.stream().operations();
     const Stopwatch clock;
     step(i);
     ranks.wait();
-    if (i >= options.warmup) seconds.push_back(clock.seconds());
+    if (i >= options.warmup) timing.seconds.push_back(clock.seconds());
+    // The least, since fp16 runs a batch again when it overflows.
+    const double of_step = ranks.stream().operations() - operations_before;
+    operations = i == 0 ? of_step : std::min(operations, of_step);
   }
-  return seconds;
+  for (const double of_rank : from_each_rank(ranks, operations)) timing.operations += of_rank;
+  return timing;
 }
 
 void benchmark(Communicator& ranks, const Options& options, int threads) {
@@ -94,27 +110,34 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
   const std::unique_ptr<Model> model = make_model(workload, options.dropout);
   if (options.job == Work::train) model->parameters().keep_masters(stream);
   model->parameters().initialise(stream, seed / "weights", options.compute.precision);
-  const SharedBatch batch = share_batch(ranks, synthetic_batch(workload, *model, options.lengths, seed / "batch"));
+  SharedBatch batch = share_batch(ranks, synthetic_batch(workload, *model, options.lengths, seed / "batch"));
 
   if (options.job == Work::train) model->parameters().enable_gradients(stream);
   const kernels::KernelChoice choice =
       settle_and_log_kernels(ranks, *model, options.job == Work::train ? Mode::training : Mode::inference);
 
-  std::vector<double> seconds, losses;
+  Timing timing;
+  std::vector<double> losses, gradient_norms;
   if (options.job == Work::train) {
     TrainStep train_step(ranks, *model, {.optimizer = workload.optimizer, .recompute = options.recompute});
-    seconds = time_steps(options, ranks, [&](int step) {
-      const StepResult result = train_step({&batch, 1}, workload.lr, seed / step);
+    // As in the trainer, a batch travels to a GPU during the step before its own.
+    const std::span<const float> features = batch.mine.features;
+    const auto prefetch = [&] { batch.prefetched = stream.prefetch(features.data(), features.size_bytes()); };
+    timing = time_steps(options, ranks, [&](int step) {
+      const StepResult result = train_step({&batch, 1}, workload.lr, seed / step, prefetch);
       if (!result.applied) fail("step {} was not finite, so its time would leave out the update", step + 1);
-      if (step >= options.warmup) losses.push_back(result.loss);
+      if (step < options.warmup) return;
+      losses.push_back(result.loss);
+      gradient_norms.push_back(result.gradient_norm);
     });
   } else {
-    seconds = time_steps(options, ranks, [&](int /*step*/) { workload.exercise.infer(ranks, *model, batch); });
+    timing = time_steps(options, ranks, [&](int /*step*/) { workload.exercise.infer(ranks, *model, batch); });
   }
+  const double peak_rate = peak_rate_of_all(ranks, model->precision());
   if (ranks.rank() != 0) return;
 
   const Settings settings = settings_of(options);
-  std::vector<double> sorted = seconds;
+  std::vector<double> sorted = timing.seconds;
   std::sort(sorted.begin(), sorted.end());
   nlohmann::ordered_json report = {{"model", settings.at("model")},
                                    {"mode", settings.at("mode")},
@@ -126,14 +149,16 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
                                    {"parameters", model->parameters().weight_count()},
                                    {"lengths", options.lengths},
                                    {"audio_s", batch.whole.audio_seconds},
-                                   {"step_s", seconds},
+                                   {"step_s", timing.seconds},
                                    {"step_s_min", sorted.front()},
                                    {"step_s_median", (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2},
                                    {"audio_s_per_s", batch.whole.audio_seconds / sorted.front()},
+                                   {"useful_gflop", timing.operations / 1e9},
                                    {"peak_rss_mib", resident_memory().peak >> 20}};
   if (choice.on_gpu()) report["gpu_kernels"] = choice.gpu_kernels;
   if (!choice.rnn_method.empty()) report["rnn_method"] = choice.rnn_method;
-  if (options.job == Work::train) report["loss"] = losses;
+  if (peak_rate > 0) report["share_of_peak"] = timing.operations / sorted.front() / peak_rate;
+  if (options.job == Work::train) report.update({{"loss", losses}, {"grad_norm", gradient_norms}});
   if (stream.device().is_cuda()) report["peak_device_mib"] = stream.memory_use().peak_in_use >> 20;
   print_result(report.dump() + '\n');
 }

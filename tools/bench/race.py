@@ -26,6 +26,14 @@ def step_time(report: Report) -> float:
     return float(report["step_s_min"])
 
 
+def difference_in_work(ours: Report, theirs: Report) -> str:
+    """Return nothing if the two reports are of the same work."""
+    for key in ("parameters", "lengths", "values"):
+        if key in theirs and ours[key] != theirs[key]:
+            return f"the two sides differ in {key}: {ours[key]} against {theirs[key]}"
+    return ""
+
+
 @dataclass(frozen=True)
 class Contender:
     """A command that takes --steps and prints a line of JSON."""
@@ -115,7 +123,6 @@ def race(case: Case, rounds: int, steps: int) -> Outcome:
         theirs += trials
         rivals = [rival for _, rival in trials[: 2 if turn == 0 else 1]]
     best, rival = min(theirs, key=lambda trial: step_time(trial[0]))
-    for key in ("parameters", "lengths", "values"):
-        if key in best and ours[0][key] != best[key]:
-            raise BenchmarkError(f"the two sides differ in {key}: {ours[0][key]} against {best[key]}")
+    if difference := difference_in_work(ours[0], best):
+        raise BenchmarkError(difference)
     return Outcome(case, min(ours, key=step_time), best, rival.name)

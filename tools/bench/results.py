@@ -19,9 +19,13 @@ class Row:
     peak_gflop_per_s: float  # measured just before it
 
     def share_of_peak(self) -> str:
-        """Return the model's own arithmetic over the peak of fp32, or nothing if the rival did not count it."""
-        ours, gflop = self.outcome.ours, self.outcome.theirs.get("useful_gflop")
-        return f"{gflop / step_time(ours) / self.peak_gflop_per_s:.0%}" if gflop else ""
+        """Return the model's own arithmetic over a GPU's known peak, or else in fp32 over the measured one."""
+        ours = self.outcome.ours
+        if "share_of_peak" in ours:
+            return f"{ours['share_of_peak']:.0%}"
+        if ours.get("precision") != "fp32":
+            return ""
+        return f"{ours['useful_gflop'] / step_time(ours) / self.peak_gflop_per_s:.0%}"
 
     def markdown(self) -> str:
         outcome = self.outcome

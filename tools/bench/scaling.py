@@ -1,17 +1,15 @@
 #!/usr/bin/env python3
 """Prints how a training step's time and memory grow at ten times the batch and at ten times the length.
 
-The growth of the model's own arithmetic is beside them. PyTorch counts that, so run this with a Python that has it.
+The growth of the model's own arithmetic is beside them.
 """
 
 import argparse
 
-import torch
 from batch_options import MODELS, positive_int
 from cases import HERE
 from race import Contender, step_time
 from results import peak_memory
-from torch_models import make_model
 
 
 def main() -> None:
@@ -28,13 +26,11 @@ def main() -> None:
     print("| Model | Batch × 10: arithmetic | Time | Memory | Length × 10: arithmetic | Time | Memory |")
     print("|---" + "|--:" * 6 + "|")
     for name in MODELS:
-        with torch.device("meta"):
-            model = make_model(name)
         costs = []
         for lengths in batches:
             flags = ["--model", name, "--devices", args.devices, "--lengths", ",".join(map(str, lengths))]
             report = Contender(name, [args.bench, *flags]).run(args.steps)
-            costs.append((model.useful_flops(lengths, train=True), step_time(report), peak_memory(report)))
+            costs.append((report["useful_gflop"], step_time(report), peak_memory(report)))
         cells = [f"{large / small:.1f}×" for cost in costs[1:] for large, small in zip(cost, costs[0], strict=True)]
         print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
 

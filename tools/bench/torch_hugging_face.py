@@ -1,10 +1,10 @@
 """The benchmark's models that the transformers library implements."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 
 import torch
-from torch import Tensor
-from torch_workload import Batch, Workload, encoder_multiply_adds, symbol_count, valid_mask
+from torch import Tensor, nn
+from torch_workload import Batch, Workload, valid_mask
 
 
 class CtcWorkload(Workload):
@@ -14,9 +14,19 @@ class CtcWorkload(Workload):
     def make_optimizer(self) -> torch.optim.Optimizer:
         return torch.optim.AdamW([p for p in self.parameters() if p.requires_grad], lr=1e-5, fused=True)
 
+    def regions(self) -> list[nn.Module]:
+        """Return the parts that do nearly all the work."""
+        raise NotImplementedError
+
+    def compiled(self, work: Callable[[Batch], Tensor]) -> Callable[[Batch], Tensor]:
+        """Compile each region. The layers then share one graph, which takes seconds where the whole takes minutes."""
+        for region in self.regions():
+            region.compile(dynamic=False)
+        return work
+
     def with_targets(self, inputs: Tensor, sizes: Tensor, lengths: list[int], padding: int) -> Batch:
         """Add random targets, which leave out the first and the last symbol: either may be the blank."""
-        symbols = torch.tensor([symbol_count(n) for n in lengths])
+        symbols = self.symbol_counts(lengths)
         targets = torch.randint(1, self.vocabulary - 1, (len(lengths), int(symbols.max())), device=inputs.device)
         targets.masked_fill_(~valid_mask(symbols, targets.size(1), inputs.device), padding)
         return Batch(inputs, sizes, targets, symbols)
@@ -32,8 +42,8 @@ class Wav2Vec2(CtcWorkload):
         import transformers  # here, so that the other models do without it
 
         rates = dict.fromkeys(["hidden_dropout", "attention_dropout", "activation_dropout", "final_dropout"], dropout)
-        self.config = transformers.Wav2Vec2Config(vocab_size=self.vocabulary, layerdrop=0.0, **rates)
-        self.model = transformers.Wav2Vec2ForCTC(self.config)
+        config = transformers.Wav2Vec2Config(vocab_size=self.vocabulary, layerdrop=0.0, **rates)
+        self.model = transformers.Wav2Vec2ForCTC(config)
         self.model.freeze_feature_encoder()
 
     def make_batch(self, lengths: list[int], device: torch.device) -> Batch:
@@ -48,42 +58,34 @@ class Wav2Vec2(CtcWorkload):
     def predict(self, batch: Batch) -> Tensor:
         return self.model(batch.inputs).logits.argmax(2)
 
-    def multiply_adds(self, frames: int) -> tuple[int, int]:
-        """Return those of the feature encoder, and those of the rest."""
-        c, steps, inputs, frozen = self.config, frames * self.samples_per_frame, 1, 0
-        for outputs, kernel, stride in zip(c.conv_dim, c.conv_kernel, c.conv_stride, strict=True):
-            steps = (steps - kernel) // stride + 1
-            frozen, inputs = frozen + steps * inputs * kernel * outputs, outputs
-        positions = c.num_conv_pos_embeddings * c.hidden_size // c.num_conv_pos_embedding_groups
-        layers = c.num_hidden_layers * encoder_multiply_adds(steps, c.hidden_size, c.intermediate_size)
-        return frozen, layers + steps * c.hidden_size * (inputs + positions + self.vocabulary)
-
-    def useful_flops(self, lengths: Iterable[int], train: bool) -> int:
-        return 2 * sum(frozen + (3 if train else 1) * rest for frozen, rest in map(self.multiply_adds, lengths))
+    def regions(self) -> list[nn.Module]:
+        base = self.model.wav2vec2
+        return [base.feature_extractor, base.feature_projection, base.encoder.pos_conv_embed, *base.encoder.layers]
 
 
 class Conformer(CtcWorkload):
     """Parakeet's CTC model with 12 layers of 256 and a subsampling of 4, on 80 bands."""
 
     bands = 80
+    layers, width, heads, kernel, subsampling = 12, 256, 4, 31, 4
 
     def __init__(self, dropout: float) -> None:
         super().__init__()
         import transformers
 
-        self.config = transformers.ParakeetEncoderConfig(
-            hidden_size=256,
-            num_hidden_layers=12,
-            num_attention_heads=4,
-            intermediate_size=1024,
-            conv_kernel_size=31,
-            subsampling_factor=4,
+        config = transformers.ParakeetEncoderConfig(
+            hidden_size=self.width,
+            num_hidden_layers=self.layers,
+            num_attention_heads=self.heads,
+            intermediate_size=4 * self.width,
+            conv_kernel_size=self.kernel,
+            subsampling_factor=self.subsampling,
             num_mel_bins=self.bands,
             layerdrop=0.0,
             **dict.fromkeys(["dropout", "attention_dropout", "activation_dropout"], dropout),
         )
         labels = {"vocab_size": self.vocabulary, "pad_token_id": self.vocabulary - 1}
-        self.model = transformers.ParakeetForCTC(transformers.ParakeetCTCConfig(encoder_config=self.config, **labels))
+        self.model = transformers.ParakeetForCTC(transformers.ParakeetCTCConfig(encoder_config=config, **labels))
 
     def make_batch(self, lengths: list[int], device: torch.device) -> Batch:
         frames = torch.tensor(lengths)
@@ -101,11 +103,13 @@ class Conformer(CtcWorkload):
     def predict(self, batch: Batch) -> Tensor:
         return self.outputs(batch)["logits"].argmax(2)
 
-    def multiply_adds(self, frames: int) -> tuple[int, int]:
-        c, halved, steps = self.config, (frames + 1) // 2, (frames + 3) // 4
-        width, channels = c.hidden_size, c.subsampling_conv_channels
-        subsampling = steps * self.bands // 4 * channels * (9 + channels + width)
-        # Beyond a Transformer's layer: a second feed-forward module, the convolution module and the positions' scores.
-        more = steps * width * (2 * c.intermediate_size + 3 * width + c.conv_kernel_size + steps)
-        layers = c.num_hidden_layers * (encoder_multiply_adds(steps, width, c.intermediate_size) + more)
-        return halved * self.bands // 2 * channels * 9, subsampling + layers + steps * width * self.vocabulary
+    def regions(self) -> list[nn.Module]:
+        return [self.model.encoder.subsampling, *self.model.encoder.layers]
+
+
+class FastConformer(Conformer):
+    """Parakeet-CTC 0.6 B."""
+
+    vocabulary = 1025
+    symbols_per_second = 4
+    layers, width, heads, kernel, subsampling = 24, 1024, 8, 9, 8

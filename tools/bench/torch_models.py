@@ -1,4 +1,4 @@
-"""The PyTorch twins of dsengine-bench's models, with their batches, losses, optimisers and FLOP counts.
+"""The PyTorch twins of dsengine-bench's models, with their batches, losses and optimisers.
 
 ds2-gru      DeepSpeech2: 2 masked convolutions, 5 bi-GRU of 800 (41,187,968 parameters)
 ds2-lstm     the same with LSTM cells
@@ -7,6 +7,7 @@ transformer  VGG front end, 4 encoder and 4 decoder layers, width 512, 32 symbol
 eend         self-attention diarization: 4 layers, width 256, 345 inputs, 2 speakers
 wav2vec2-base  Wav2Vec2ForCTC of the transformers library, with a frozen feature encoder and no layer drop
 conformer    ParakeetForCTC of that library: 12 layers, width 256
+fastconformer  the same with the sizes of Parakeet-CTC 0.6 B: 24 layers, width 1,024, 1,025 symbols
 """
 
 from __future__ import annotations
@@ -18,8 +19,8 @@ from collections.abc import Callable
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch_hugging_face import Conformer, Wav2Vec2
-from torch_workload import BINS, Batch, Workload, encoder_multiply_adds, is_ragged, symbol_count, valid_mask
+from torch_hugging_face import Conformer, FastConformer, Wav2Vec2
+from torch_workload import BINS, Batch, Workload, is_ragged, valid_mask
 
 
 class SummedBiRNN(nn.Module):
@@ -63,9 +64,7 @@ class DeepSpeech2(Workload):
 
     def __init__(self, cell: type[nn.RNNBase], layers: int, hidden: int, packed: bool) -> None:
         super().__init__()
-        self.hidden = hidden
-        self.gates = 4 if cell is nn.LSTM else 3
-        self.widths = [self.conv_features] + [hidden] * (layers - 1)
+        widths = [self.conv_features] + [hidden] * (layers - 1)
         self.convs = nn.ModuleList(
             [
                 nn.Conv2d(1, 32, (41, 11), stride=(2, 2), padding=(20, 5)),
@@ -73,7 +72,7 @@ class DeepSpeech2(Workload):
             ]
         )
         self.conv_norms = nn.ModuleList(nn.BatchNorm2d(32) for _ in self.convs)
-        self.rnns = nn.ModuleList(SummedBiRNN(cell, n, hidden, packed) for n in self.widths)
+        self.rnns = nn.ModuleList(SummedBiRNN(cell, n, hidden, packed) for n in widths)
         self.rnn_norms = nn.ModuleList(nn.BatchNorm1d(hidden) for _ in self.rnns)
         self.output = nn.Linear(hidden, self.vocabulary, bias=False)
 
@@ -105,13 +104,6 @@ class DeepSpeech2(Workload):
 
     def predict(self, batch: Batch) -> Tensor:
         return self(batch)[0].argmax(2)
-
-    def multiply_adds(self, frames: int) -> tuple[int, int]:
-        steps = (frames + 1) // 2
-        conv1 = 81 * 32 * (41 * 11)
-        conv2 = 41 * 32 * (32 * 21 * 11)
-        rnns = sum(2 * self.gates * self.hidden * (n + self.hidden) for n in self.widths)
-        return steps * conv1, steps * (conv2 + rnns + self.hidden * self.vocabulary)
 
 
 def sinusoids(count: int, width: int, device: torch.device) -> Tensor:
@@ -208,15 +200,6 @@ class SpeechTransformer(Workload):
             symbols[:, t + 1] = self.output(x[:, 0]).argmax(1)
         return symbols[:, 1:]
 
-    def multiply_adds(self, frames: int) -> tuple[int, int]:
-        d, steps, symbols = self.width, frames // 4, symbol_count(frames)
-        full, half = BINS * frames, (BINS // 2) * (frames // 2)
-        vgg = 9 * (full * 64 * 64 + half * (64 + 128) * 128)
-        encoder = encoder_multiply_adds(steps, d, self.inner)
-        decoder = 2 * steps * d * d + symbols * d * (6 * d + 2 * self.inner + symbols + 2 * steps)
-        ends = steps * self.conv_features * d + symbols * d * self.vocabulary
-        return 9 * full * 64, vgg + self.layers * (encoder + decoder) + ends
-
 
 class Eend(Workload):
     """Self-attention diarization with a permutation-invariant loss, on 100 ms frames."""
@@ -254,10 +237,6 @@ class Eend(Workload):
     def predict(self, batch: Batch) -> Tensor:
         return self(batch) > 0
 
-    def multiply_adds(self, frames: int) -> tuple[int, int]:
-        encoder = self.layers * encoder_multiply_adds(frames, self.width, self.inner)
-        return frames * self.features * self.width, encoder + frames * self.width * self.speakers
-
 
 def make_model(name: str, packed: bool = True, dropout: float = 0.1) -> Workload:
     """Return a model with random weights. `packed` is for DeepSpeech2, and `dropout` for the others."""
@@ -269,5 +248,6 @@ def make_model(name: str, packed: bool = True, dropout: float = 0.1) -> Workload
         "eend": lambda: Eend(dropout),
         "wav2vec2-base": lambda: Wav2Vec2(dropout),
         "conformer": lambda: Conformer(dropout),
+        "fastconformer": lambda: FastConformer(dropout),
     }
     return makers[name]()

@@ -1,15 +1,14 @@
-"""What every PyTorch twin of a benchmark model has: a batch, a loss, an optimiser and a FLOP count."""
+"""What every PyTorch twin of a benchmark model has: a batch, a loss and an optimiser."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
 BINS = 161
-SYMBOLS_PER_SECOND = 12
 
 
 @dataclass
@@ -32,24 +31,24 @@ def is_ragged(lengths: Tensor) -> bool:
     return bool(lengths.min() != lengths.max())
 
 
-def symbol_count(frames: int) -> int:
-    """Return the transcript length of an utterance of this many 10 ms frames."""
-    return max(1, frames * SYMBOLS_PER_SECOND // 100)
-
-
 class Workload(nn.Module):
-    """A model with its data, loss, optimiser and FLOP count.
+    """A model with its data, loss and optimiser.
 
     The defaults suit the recognisers, which read spectrograms and write symbols.
     """
 
     clip_norm = 400.0
+    symbols_per_second = 12
     vocabulary: int
+
+    def symbol_counts(self, lengths: list[int]) -> Tensor:
+        """Return the transcript lengths of utterances of so many 10 ms frames."""
+        return torch.tensor([max(1, frames * self.symbols_per_second // 100) for frames in lengths])
 
     def make_batch(self, lengths: list[int], device: torch.device) -> Batch:
         """Return random inputs and targets for utterances of the given frame counts."""
         frames = torch.tensor(lengths)
-        symbols = torch.tensor([symbol_count(n) for n in lengths])
+        symbols = self.symbol_counts(lengths)
         inputs = torch.randn(len(lengths), 1, BINS, max(lengths), device=device)
         inputs *= valid_mask(frames, max(lengths), device)[:, None, None]
         shape = (len(lengths), int(symbols.max()))
@@ -67,16 +66,7 @@ class Workload(nn.Module):
         """Return the greedy decisions."""
         raise NotImplementedError
 
-    def multiply_adds(self, frames: int) -> tuple[int, int]:
-        """Return one utterance's forward multiply-adds: in the first layer, and in the rest."""
-        raise NotImplementedError
-
-    def useful_flops(self, lengths: Iterable[int], train: bool) -> int:
-        """Count FLOPs on valid frames. The first layer needs no gradient for its input."""
-        counts = map(self.multiply_adds, lengths)
-        return 2 * sum(2 * first + 3 * rest if train else first + rest for first, rest in counts)
-
-
-def encoder_multiply_adds(steps: int, width: int, inner: int) -> int:
-    """Count one self-attention layer: projections, feed-forward block and attention itself."""
-    return steps * width * (4 * width + 2 * inner + 2 * steps)
+    def compiled(self, work: Callable[[Batch], Tensor]) -> Callable[[Batch], Tensor]:
+        """Return `work`, which is loss() or predict(), under torch.compile."""
+        compiled: Callable[[Batch], Tensor] = torch.compile(work)
+        return compiled

@@ -4,13 +4,13 @@
 #include <cmath>
 #include <numbers>
 
+#include "data/text/unicode.h"
 #include "models/registry.h"
 #include "tools/bench/inference.h"
 
 namespace ds::cli {
 namespace {
 
-constexpr int kLabelsPerSecond = 12;
 constexpr int kSpeakers = 2;
 
 Workload deepspeech2(std::string name, Settings settings) {
@@ -67,21 +67,35 @@ Workload conformer() {
           .dropout_options = {"dropout", "attention-dropout", "activation-dropout"}};
 }
 
+// Parakeet-CTC 0.6 B. Chinese characters stand in for its subwords, of which 12 would barely fit a second's 12.5
+// frames.
+Workload fastconformer() {
+  Workload large = conformer();
+  large.name = "fastconformer";
+  large.settings = {{"hidden-size", "1024"},       {"num-hidden-layers", "24"}, {"num-attention-heads", "8"},
+                    {"intermediate-size", "4096"}, {"conv-kernel-size", "9"},   {"subsampling-factor", "8"}};
+  large.alphabet.clear();
+  for (char32_t subword = 0; subword < 1024; ++subword) large.alphabet += data::to_utf8(U'\u4E00' + subword);
+  large.labels_per_second = 4;
+  return large;
+}
+
 int frames_per_second(const Model& model) {
   return static_cast<int>(std::lround(1 / model.features().frame_seconds()));
 }
 
-std::vector<int> random_speakers(const Model& /*model*/, int frames, Random& random) {
+std::vector<int> random_speakers(const Workload& /*workload*/, const Model& /*model*/, int frames, Random& random) {
   std::vector<int> masks(frames);
   for (int& mask : masks) mask = static_cast<int>(random.below(1 << kSpeakers));
   return masks;
 }
 
-std::vector<int> random_labels(const Model& model, int frames, Random& random) {
+std::vector<int> random_labels(const Workload& workload, const Model& model, int frames, Random& random) {
   // The special symbols come first.
   const data::Labels& labels = model.labels();
   const int first = std::max({labels.blank(), labels.start(), labels.end()}) + 1;
-  std::vector<int> target(std::max<int64_t>(1, int64_t{frames} * kLabelsPerSecond / frames_per_second(model)));
+  std::vector<int> target(
+      std::max<int64_t>(1, int64_t{frames} * workload.labels_per_second / frames_per_second(model)));
   for (int& label : target) label = first + static_cast<int>(random.below(labels.size() - first));
   return target;
 }
@@ -98,7 +112,8 @@ std::vector<Workload> workloads() {
           transformer(),
           eend(),
           wav2vec2_base(),
-          conformer()};
+          conformer(),
+          fastconformer()};
 }
 
 std::vector<std::string> workload_names() {
@@ -132,7 +147,7 @@ data::Batch synthetic_batch(const Workload& workload, const Model& model, const 
     for (int64_t i = 0; i < int64_t{frames} * model.features().width(); ++i) {
       batch.features.push_back(static_cast<float>(std::numbers::sqrt3 * random.uniform(-1, 1)));  // of variance 1
     }
-    batch.add_target(workload.exercise.random_target(model, frames, random));
+    batch.add_target(workload.exercise.random_target(workload, model, frames, random));
   }
   return batch;
 }

@@ -11,13 +11,15 @@
 
 namespace ds::cli {
 
+struct Workload;
+
 // What a workload's batches are trained towards, and what inference makes of them.
 struct Exercise {
-  std::vector<int> (*random_target)(const Model& model, int frames, Random& random);
+  std::vector<int> (*random_target)(const Workload& workload, const Model& model, int frames, Random& random);
   void (*infer)(Communicator& ranks, const Model& model, const SharedBatch& batch);
 };
 
-// 12 random labels a second.
+// Random labels.
 extern const Exercise kTranscribing;
 // Two speakers who each talk in half of the frames.
 extern const Exercise kDiarizing;
@@ -27,6 +29,7 @@ struct Workload {
   Settings settings;  // of the architecture
   Settings features;
   std::string alphabet;  // of a recogniser
+  int labels_per_second = 12;
   OptimizerOptions optimizer;
   double lr = 0;
   Settings defaults;  // for the benchmark's own options

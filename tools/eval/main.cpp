@@ -5,6 +5,7 @@
 #include "data/diarization/rttm.h"
 #include "engine/model/model_file.h"
 #include "engine/runner/agreement.h"
+#include "engine/runner/gpu_speed.h"
 #include "models/open/open_model.h"
 #include "tools/cli/console.h"
 #include "tools/cli/download.h"
@@ -71,6 +72,8 @@ void score_model(EvalOptions& options, OptionList& list) {
     require_agreement(ranks, work);
     settle_and_log_kernels(ranks, *model, Mode::inference);
     if (ranks.rank() == 0) outputs::check_all();
+    const std::string advice = advice_on_precision(ranks.stream(), options.compute.precision);
+    if (ranks.rank() == 0 && !advice.empty()) note(advice);
     const std::string found = test_set->score(ranks, *model, options);
     if (ranks.rank() == 0) fault = found;
   });

@@ -4,7 +4,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 limit_mib=50
-programs=(bin/dsengine-{train,eval,diarize,data,bench} tests/device_tests tests/cuda_contract_tests)
+programs=(bin/dsengine-{train,eval,bench} tests/device_tests tests/cuda_contract_tests)
 
 usage() {
   cat <<'TEXT'
@@ -55,6 +55,25 @@ trim_icu_data() (
   cc -shared -nostdlib -Wl,-soname,"${library##*/}" -o "$library" ./*.[sS]
 )
 
+copy_data() {
+  local golden=${DSENGINE_REFERENCE:-$root/../shared}/golden file
+  mkdir -p "$kit"/{reference,tones}
+  cp -r "$root/tests/fixtures" "$kit/fixtures"
+  rm -r "$kit"/fixtures/release-* # only the tests of the programs read these
+  python3 "$root/tools/gpu_kit/tone_corpus.py" "$kit/tones"
+  if [[ ! -d $golden ]]; then
+    echo "There is no reference collection, so the kit will skip the larger reference cases." >&2
+    return
+  fi
+  mkdir "$kit/reference/golden"
+  for file in "$golden"/{ds2_*,tf_*,hybrid_*.*,eend_*}; do
+    [[ -e $kit/fixtures/golden/${file##*/} ]] || cp -r --no-preserve=mode "$file" "$kit/reference/golden/"
+  done
+}
+
+# A driver that finds no machine code for its GPU compiles our PTX, on every fresh host and under each tool.
+machine_code() { grep -oE 'sm_[0-9]+' "$build/compile_commands.json" | sort -uV | paste -sd' '; }
+
 build=
 case ${1:-} in
   -h | --help) usage && exit 0 ;;
@@ -70,29 +89,25 @@ if [[ -z $build ]]; then
   build_programs >&2
 fi
 
-rm -rf "${kit:?}"/{bin,lib,programs.tar.xz,bench,fixtures,tones,reference}
-mkdir -p "$kit"/{bin,lib,bench,tones}
-git -C "$root" describe --always --dirty >"$kit/KIT_VERSION" 2>/dev/null || echo unknown >"$kit/KIT_VERSION"
+rm -rf "${kit:?}"/{bin,lib,scripts,fixtures,tones,reference,*.tar.xz}
+mkdir -p "$kit"/{bin,lib,scripts}
+version=$(git -C "$root" describe --always --dirty 2>/dev/null || echo unknown)
+echo "$version, with machine code for $(machine_code)" >"$kit/KIT_VERSION"
+[[ $(<"$kit/KIT_VERSION") == *sm_90* ]] || echo "This build has no machine code for an H100 or an H200." >&2
+cp "$root"/tools/gpu_kit/run.sh "$root/LICENSE" "$kit/"
+cp "$root"/tools/{bench,gpu_kit}/*.py "$kit/scripts/"
+
+copy_data
+# Most of it is floats, so the model of xz counts in fours. Neighbouring files have tensors in common.
+tar -C "$kit" -c --sort=name --remove-files fixtures reference tones |
+  xz --lzma2=preset=0,dict=8MiB,lc=2,lp=2,pb=2 >"$kit/data.tar.xz" &
+packing_data=$!
 for program in "${programs[@]}"; do pack_program "$program"; done
 trim_icu_data
 # The programs share most of their code, which a window larger than any of them finds.
 tar -C "$kit" -c --remove-files bin lib | xz --x86 --lzma2=preset=1,dict=32MiB >"$kit/programs.tar.xz"
-cp "$root"/tools/gpu_kit/{run,stage}.sh "$root/LICENSE" "$kit/"
-cp "$root"/tools/bench/*.py "$kit/bench/"
-cp -r "$root/tests/fixtures" "$kit/fixtures"
-rm -r "$kit"/fixtures/release-* # only the tests of the programs read these
-python3 "$root/tools/gpu_kit/tone_corpus.py" "$kit/tones"
-
-golden=${DSENGINE_REFERENCE:-$root/../shared}/golden
-if [[ -d $golden ]]; then
-  mkdir -p "$kit/reference/golden"
-  for file in "$golden"/{ds2_*,tf_*,hybrid_*.*,eend_*}; do
-    [[ -e $kit/fixtures/golden/${file##*/} ]] || cp -r --no-preserve=mode "$file" "$kit/reference/golden/"
-  done
-else
-  echo "There is no reference collection, so the kit will skip the larger reference cases." >&2
-fi
+wait "$packing_data"
 
 size_mib=$(du -sm --apparent-size "$kit" | cut -f1)
 ((size_mib < limit_mib)) || die "$kit takes $size_mib MiB, but must stay under $limit_mib"
-echo "Packed $kit ($size_mib MiB). Copy it to the GPU host and run its run.sh."
+echo "Packed $kit ($size_mib MiB, $(machine_code)). Copy it to the GPU host and run its run.sh."

@@ -18,9 +18,16 @@ void ConsoleObserver::on_start(const RunSize& size, int64_t steps_done) {
   progress_.emplace(size.audio_seconds, static_cast<double>(steps_done) / static_cast<double>(size.steps));
 }
 
+std::string ConsoleObserver::share_of_peak() const {
+  const std::optional<double> percent = since_milestone_.percent();
+  return percent ? fmt::format("  {:.1f}% of peak", *percent) : "";
+}
+
 void ConsoleObserver::on_step(const StepReport& report) {
-  progress_->advance(report.audio_seconds, fmt::format("loss {:.4g}  epoch {}/{}  step {}/{}", report.result.loss,
-                                                       report.epoch, size_.epochs, report.step, size_.steps));
+  since_milestone_.add(report.seconds_at_peak, report.seconds);
+  progress_->advance(report.audio_seconds,
+                     fmt::format("loss {:.4g}  epoch {}/{}  step {}/{}{}", report.result.loss, report.epoch,
+                                 size_.epochs, report.step, size_.steps, share_of_peak()));
 }
 
 void ConsoleObserver::on_milestone(const MilestoneReport& report) {
@@ -31,7 +38,8 @@ void ConsoleObserver::on_milestone(const MilestoneReport& report) {
   const auto summary = report.validation != nullptr ? report.validation->summary() : std::vector<std::string>();
   if (!summary.empty()) line += "  validation " + summary.front();
   if (is_start) line += fmt::format("  loss {:.4g}", report.validation->pooled().loss.value());
-  if (!is_start) line += "  " + progress_->pace();
+  if (!is_start) line += "  " + progress_->pace() + share_of_peak();
+  since_milestone_ = {};
   note(line + (report.keep && report.validation != nullptr && !is_start ? "  (best)" : ""));
   for (size_t i = 1; i < summary.size(); ++i) note("  " + summary[i]);
   if (report.step == size_.steps) note("trained in " + spoken_duration(progress_->elapsed()));

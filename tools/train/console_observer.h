@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "engine/train/run/observer.h"
+#include "engine/train/run/share_of_peak.h"
 #include "tools/cli/progress.h"
 
 namespace ds::cli {
@@ -18,8 +19,11 @@ class ConsoleObserver final : public TrainingObserver {
   void on_sample(const Sample& sample) override;
 
  private:
+  std::string share_of_peak() const;
+
   RunSize size_;
   std::optional<Progress> progress_;
+  ShareOfPeak since_milestone_;
 };
 
 }  // namespace ds::cli

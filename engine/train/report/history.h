@@ -5,6 +5,7 @@
 
 #include "engine/train/report/series.h"
 #include "engine/train/run/observer.h"
+#include "engine/train/run/share_of_peak.h"
 
 namespace ds::report {
 
@@ -32,6 +33,7 @@ struct History {
 
   double seconds = 0, audio_seconds = 0;  // of the steps that were timed
   int64_t timed_steps = 0;
+  ShareOfPeak share_of_peak;
   Series throughput{kLeastSeconds}, data_wait_percent{kLeastSeconds}, rank_wait_percent{kLeastSeconds};
   std::deque<TakenSample> samples;  // the latest first
 };

@@ -41,6 +41,8 @@ std::string draw_facts(const RunDescription& run, const History& history, bool l
         live && left > 0 ? fmt::format("about {} to go", spoken_duration(left)) : "");
     add("Mean throughput", short_number(history.audio_seconds / history.seconds), "seconds of audio per second");
   }
+  if (const std::optional<double> percent = history.share_of_peak.percent())
+    add("Share of peak", fmt::format("{:.1f}%", *percent), "of the GPUs' rate at this precision");
   return html;
 }
 

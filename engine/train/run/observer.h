@@ -21,6 +21,8 @@ struct StepReport {
   double audio_seconds = 0;
   // Wall time of the whole step on rank 0, and the parts of it spent waiting for data and for other ranks.
   double seconds = 0, data_wait_seconds = 0, rank_wait_seconds = 0;
+  // What its arithmetic would take at the peak rate of all the ranks, or 0 if that is not known.
+  double seconds_at_peak = 0;
 };
 
 // At the end of an epoch or of the run, or after --val-every-steps. Step 0 is the model that is fine-tuned.

@@ -110,6 +110,7 @@ void read_progress(History& history, const Line& line) {
     history.seconds += seconds;
     history.audio_seconds += audio_seconds;
     history.timed_steps += field<int64_t>(line, "steps", 0);
+    history.share_of_peak.add(number(line, "at_peak_s"), seconds);
     history.throughput.add(step, audio_seconds / seconds, seconds);
     history.data_wait_percent.add(step, 100 * number(line, "data_wait_s") / seconds, seconds);
     history.rank_wait_percent.add(step, 100 * number(line, "rank_wait_s") / seconds, seconds);
@@ -119,7 +120,7 @@ void read_progress(History& history, const Line& line) {
 // Consecutive steps whose times share a line of progress.jsonl.
 struct Stretch {
   int64_t last_step = 0, steps = 0;
-  double seconds = 0, audio_seconds = 0, data_wait_seconds = 0, rank_wait_seconds = 0;
+  double seconds = 0, audio_seconds = 0, data_wait_seconds = 0, rank_wait_seconds = 0, seconds_at_peak = 0;
 };
 
 std::string name_of(const fs::path& folder) {
@@ -139,12 +140,14 @@ struct RunLog::State {
 
   void end_stretch() {
     if (stretch.steps == 0) return;
-    progress.append({{"step", stretch.last_step},
-                     {"steps", stretch.steps},
-                     {"seconds", to_microseconds(stretch.seconds)},
-                     {"audio_s", to_microseconds(stretch.audio_seconds)},
-                     {"data_wait_s", to_microseconds(stretch.data_wait_seconds)},
-                     {"rank_wait_s", to_microseconds(stretch.rank_wait_seconds)}});
+    Line line = {{"step", stretch.last_step},
+                 {"steps", stretch.steps},
+                 {"seconds", to_microseconds(stretch.seconds)},
+                 {"audio_s", to_microseconds(stretch.audio_seconds)},
+                 {"data_wait_s", to_microseconds(stretch.data_wait_seconds)},
+                 {"rank_wait_s", to_microseconds(stretch.rank_wait_seconds)}};
+    if (stretch.seconds_at_peak > 0) line["at_peak_s"] = stretch.seconds_at_peak;
+    progress.append(line);
     stretch = {};
   }
 
@@ -180,6 +183,7 @@ void RunLog::add_step(const StepReport& report) {
   stretch.audio_seconds += report.audio_seconds;
   stretch.data_wait_seconds += report.data_wait_seconds;
   stretch.rank_wait_seconds += report.rank_wait_seconds;
+  stretch.seconds_at_peak += report.seconds_at_peak;
   // Stretches grow with the run, so that a short one has curves and a long one a small file.
   if (stretch.seconds >= std::clamp(state_->history.seconds / 100, History::kLeastSeconds, 30.0)) state_->end_stretch();
 }

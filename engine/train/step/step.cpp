@@ -106,6 +106,7 @@ std::vector<Var> TrainStep::accumulate(Context& ctx, const SharedBatch& pass, co
 StepResult TrainStep::measure(std::span<const SharedBatch> passes, RandomKey key, double loss_scale,
                               const std::function<void()>& meanwhile) {
   Stream& stream = ranks_.stream();
+  const double operations_before = stream.operations();
   ParameterStore& parameters = model_.parameters();
   parameters.drop_packed_weights();  // what a validation has packed would stay through the step
   parameters.gradients().zero(stream);
@@ -135,7 +136,8 @@ StepResult TrainStep::measure(std::span<const SharedBatch> passes, RandomKey key
   norm_parts.download<double>(stream, squares);
   if (meanwhile) meanwhile();
   ranks_.wait();
-  std::vector<double> mine(terms.size() + 1);  // each term's sum, then the squared norm
+  std::vector<double> mine(terms.size() + 2);  // each term's sum, the operations, and the squared norm
+  mine[terms.size()] = stream.operations() - operations_before;
   mine.back() = std::accumulate(squares.begin(), squares.end(), 0.0);
   for (size_t k = 0; k < terms.size(); ++k) mine[k] = std::accumulate(losses[k].begin(), losses[k].end(), 0.0);
 
@@ -148,6 +150,7 @@ StepResult TrainStep::measure(std::span<const SharedBatch> passes, RandomKey key
     result.loss += term;
     if (terms.size() > 1) result.terms.emplace_back(terms[k].name, term);
   }
+  for (const std::vector<double>& rank : totals) result.operations += rank[terms.size()];
   result.applied = std::isfinite(result.loss) && std::isfinite(result.gradient_norm);
   return result;
 }

@@ -31,6 +31,7 @@ struct StepResult {
   double gradient_norm = 0;                           // before clipping
   bool applied = false;   // false if either is not finite; the step has then left no trace in any state
   double loss_scale = 1;  // that the gradient in the model is multiplied by
+  double operations = 0;  // of all ranks, as Stream::operations() counts them
 };
 
 // Throws UsageError for a precision that the device has for inference alone.

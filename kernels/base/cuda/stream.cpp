@@ -118,11 +118,15 @@ CudaStream::CudaStream(Device device, const StreamOptions& options)
   DS_CUDA(cudaStreamCreateWithFlags, &stream_, cudaStreamNonBlocking);
 }
 
-void CudaStream::require(Precision precision) const {
+bool CudaStream::has_fast_bf16() const {
   constexpr int kAmpere = 8;
+  return generation_ >= kAmpere;
+}
+
+void CudaStream::require(Precision precision) const {
   if (precision == Precision::int8)
     fail<UsageError>("the precision int8 is for the CPU; on {} use fp16", device().name());
-  if ((precision == Precision::tf32 || precision == Precision::bf16) && generation_ < kAmpere) {
+  if ((precision == Precision::tf32 || precision == Precision::bf16) && !has_fast_bf16()) {
     fail<UsageError>("the precision {} needs an Ampere or later GPU, and {} is a {}; use fp16", name_of(precision),
                      device().name(), hardware_);
   }

@@ -43,6 +43,8 @@ class CudaStream final : public Stream {
   DType type_for_weight(Precision precision, DType stored, int64_t rows, int64_t cols) const override;
   DType narrow_type(Precision precision) const override;
   std::string hardware() const override { return hardware_; }
+  bool has_fast_bf16() const override;
+  double peak_rate(Precision precision) const override;
   void upload(void* to, const void* host, size_t bytes) override;
   void download(void* host, const void* from, size_t bytes) override;
   void copy(void* to, const void* from, size_t bytes) override;

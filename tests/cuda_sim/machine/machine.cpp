@@ -25,6 +25,7 @@ Settings settings_from_environment() {
   result.devices = static_cast<int>(number_from_environment("DS_SIM_DEVICES", result.devices, kMaxDevices));
   result.first_gpu = static_cast<int>(number_from_environment("DS_SIM_FIRST_GPU", result.first_gpu, kMaxDevices));
   result.seed = number_from_environment("DS_SIM_SEED", result.seed, UINT64_MAX);
+  if (const char* name = std::getenv("DS_SIM_NAME")) result.name = name;
   if (const char* value = std::getenv("DS_SIM_STREAMS")) {
     const std::string_view name = value;
     if (name == "others-first") {

@@ -122,7 +122,8 @@ cudaError_t cudaSetDevice(int device) {
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   if (!exists(device)) return failed(cudaErrorInvalidDevice);
-  *properties = {.name = "CUDA simulator (not a GPU)"};
+  *properties = {};
+  settings().name.copy(properties->name, sizeof properties->name - 1);
   properties->uuid.bytes[0] = static_cast<char>(physical_gpu(device));
   properties->major = settings().generation;
   properties->multiProcessorCount = 2;

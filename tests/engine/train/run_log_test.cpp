@@ -111,6 +111,21 @@ TEST_F(RunLogTest, SumsTheTimesOfNeighbouringSteps) {
                   ""));
 }
 
+TEST_F(RunLogTest, TheShareOfPeakIsOfTheStepsThatHaveOne) {
+  EXPECT_THAT(run_from(0), Not(HasSubstr("Share of peak")));
+  {
+    RunLog log(folder_.path(), description(), 10);
+    for (const int64_t step : {11, 12}) {
+      StepReport report = step_report(step, 1);
+      report.seconds_at_peak = report.seconds * (step == 11 ? 0.25 : 0.5);
+      log.add_step(report);
+    }
+    log.sync();
+  }
+  RunLog resumed(folder_.path(), description(), 12);
+  EXPECT_THAT(between(content(resumed), "Share of peak", "</dd>"), HasSubstr("37.5%"));
+}
+
 TEST_F(RunLogTest, ResumesToTheUnbrokenRunsFilesWhereverTheyWereTorn) {
   const std::string whole_page = run_from(0), whole_metrics = metrics(), whole_progress = progress();
   const std::vector<std::string> tails = {"", "\n", std::string(70000, '\0'), "\xFF\xFE{[\n17\n{\"step\":\"3\"}\n",
