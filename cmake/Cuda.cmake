@@ -31,6 +31,8 @@ if(DS_CUDA_ALL_ARCHITECTURES OR (NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DE
   foreach(chip ${later_chips})
     add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--generate-code=arch=compute_80$<COMMA>code=sm_${chip}>")
   endforeach()
+elseif(CMAKE_CUDA_ARCHITECTURES STREQUAL "75")
+  message(WARNING "Code for Turing alone has no attention on tensor cores. -U CMAKE_CUDA_ARCHITECTURES adds it.")
 endif()
 
 if(NOT CMAKE_CUDA_COMPILER)

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <tuple>
 #include <type_traits>
+#include <vector>
 
 #include "engine/core/context.h"
 
@@ -46,6 +47,12 @@ inline float stand_in(StandIns& make, float setting) {
   return setting;
 }
 inline Var stand_in(StandIns& make, const Var& real) { return make.like(real); }
+inline std::vector<Var> stand_in(StandIns& make, const std::vector<Var>& real) {
+  std::vector<Var> made;
+  made.reserve(real.size());
+  for (const Var& each : real) made.push_back(make.like(each));
+  return made;
+}
 inline LayoutPtr stand_in(StandIns& /*make*/, const LayoutPtr& layout) { return layout; }
 inline std::span<const int32_t> stand_in(StandIns& make, std::span<const int32_t> indices) {
   stand_in(make, indices.size());

@@ -71,7 +71,8 @@ void CtcSearch::warn_about_unused(const Settings& given, const Warn& warn) const
   if (!searches_prefixes()) warn_about_cutoffs(options_, given, warn);
 }
 
-bool add_ctc_frames(Context& ctx, CtcOutput& output, const SearchSymbols& symbols, bool align, std::span<NBest> results) {
+bool add_ctc_frames(Context& ctx, CtcOutput& output, const SearchSymbols& symbols, bool align,
+                    std::span<NBest> results) {
   std::vector<std::span<Token>> to_align(results.size());
   for (int32_t i = 0; i < std::ssize(results); ++i) {
     NBest& result = results[i];

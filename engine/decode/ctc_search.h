@@ -29,6 +29,7 @@ class CtcSearch final : public Search {
 
 // Adds what a CTC output says to a search's results: their counts of frames and, if `align` holds, the frames of each
 // best hypothesis. Returns whether the frames could hold them all.
-bool add_ctc_frames(Context& ctx, CtcOutput& output, const SearchSymbols& symbols, bool align, std::span<NBest> results);
+bool add_ctc_frames(Context& ctx, CtcOutput& output, const SearchSymbols& symbols, bool align,
+                    std::span<NBest> results);
 
 }  // namespace ds

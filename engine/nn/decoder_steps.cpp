@@ -10,7 +10,11 @@ namespace ds {
 
 DecoderSteps::DecoderSteps(Context& ctx, const KvShape& shape, int64_t capacity, LayoutPtr frames, int32_t classes,
                            Decode decode)
-    : ctx_(ctx), frames_(std::move(frames)), classes_(classes), decode_(std::move(decode)), cache_(ctx, shape, capacity) {}
+    : ctx_(ctx),
+      frames_(std::move(frames)),
+      classes_(classes),
+      decode_(std::move(decode)),
+      cache_(ctx, shape, capacity) {}
 
 // A graph has a fixed number of rows, and a new one costs as much as several steps. Spare rows cost little: they attend
 // to nothing, and a product of a few dozen rows takes as long as reading its weight.
@@ -23,7 +27,8 @@ int32_t DecoderSteps::padded_rows(int32_t count) const {
 }
 
 void DecoderSteps::follow(std::span<const int32_t> parents, std::span<const int32_t> symbols) {
-  if (parents.size() != symbols.size()) fail("decoder: {} parents were given {} symbols", parents.size(), symbols.size());
+  if (parents.size() != symbols.size())
+    fail("decoder: {} parents were given {} symbols", parents.size(), symbols.size());
   for (const int32_t symbol : symbols) {
     if (symbol < 0 || symbol >= classes_) fail("decoder: there is no symbol {} among {}", symbol, classes_);
   }
@@ -52,7 +57,8 @@ DecoderStep DecoderSteps::upload(std::span<const int32_t> symbols) {
   inputs.push_back(cache_.steps() - 1);
   inputs_.upload_integers(ctx_.stream(), inputs);
 
-  DecoderStep step{.symbols = inputs_.slice(2 * rows, {rows}), .position = inputs_.slice(3 * rows, {1}), .cache = cache_};
+  DecoderStep step{
+      .symbols = inputs_.slice(2 * rows, {rows}), .position = inputs_.slice(3 * rows, {1}), .cache = cache_};
   if (ctx_.stream().has_graphs()) {
     step.source.seen = {.spans = inputs_.slice(0, {rows, 2}), .most = frames_->longest()};
   } else {

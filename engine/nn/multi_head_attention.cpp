@@ -101,8 +101,7 @@ Var MultiHeadAttention::step(Context& ctx, const Var& x, const KvCache& cache, i
 
 Var MultiHeadAttention::step_over(Context& ctx, const Var& x, const KeysAndValues& memory, const SourceFrames& frames,
                                   const Epilogue& then) const {
-  if (frames.rows)
-    return over(ctx, Var(x.value(), frames.rows).with_narrow_copy(x.narrow_copy()), memory, then);
+  if (frames.rows) return over(ctx, Var(x.value(), frames.rows).with_narrow_copy(x.narrow_copy()), memory, then);
   const Tensor queries = query_.value()(ctx, x, {.storage = Storage::narrow}).value();
   const Var heads = attention_over_rows(ctx, queries, memory.keys.value(), memory.values.value(), frames.seen, heads_);
   return (*output_)(ctx, Var(heads.value(), x.layout()), then);

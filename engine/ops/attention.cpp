@@ -5,12 +5,22 @@
 #include <utility>
 
 #include "common/error.h"
-#include "engine/ops/attention_count.h"
+#include "engine/core/op_check.h"
 #include "engine/ops/checks.h"
 #include "kernels/attention/attention.h"
 #include "kernels/attention/query_biases.h"
 
 namespace ds {
+
+AttentionOptions stand_in(StandIns& make, const AttentionOptions& options) {
+  return {stand_in(make, options.heads), stand_in(make, options.causal), stand_in(make, options.dropout),
+          options.layer_name};
+}
+
+DistanceTerms stand_in(StandIns& make, const DistanceTerms& terms) {
+  return {make.like(terms.r), make.like(terms.content_bias), make.like(terms.distance_bias)};
+}
+
 namespace {
 
 // One of `parts` equal groups of a tensor's columns.
@@ -63,6 +73,16 @@ Tensor stored_as(const Context& ctx, const Tensor& model, int64_t rows, int64_t 
   return ctx.empty({rows, cols}, is_narrow(model.dtype()) ? Storage::narrow : Storage::wide);
 }
 
+// The pairs of a query and a key that it sees.
+int64_t count_pairs(const Layout& queries, const Layout& keys, bool causal) {
+  int64_t pairs = 0;
+  for (int32_t s = 0; s < queries.count(); ++s) {
+    const int64_t on_diagonal = causal ? std::min(queries.length(s), keys.length(s)) : 0;
+    pairs += on_diagonal * (on_diagonal + 1) / 2 + (queries.length(s) - on_diagonal) * keys.length(s);
+  }
+  return pairs;
+}
+
 // Checked operands, a forward pass over them, and what its backward pass needs.
 class Pass {
  public:
@@ -92,7 +112,11 @@ class Pass {
     keys_ = queries_;
   }
 
-  Tensor forward(const Context& ctx) {
+  // `inputs` are those of the constructor.
+  Tensor forward(const Context& ctx, const std::vector<Var>& inputs) {
+    const int64_t width =
+        int64_t{operands_.heads} * (operands_.k.width + operands_.v.width + operands_.relative.r.width);
+    ctx.count_product(count_pairs(*queries_, *keys_, causal_) * width, inputs.front(), inputs.back());
     y_ = stored_as(ctx, values_.holder(Projections::v), queries_->total(), values_.cols(Projections::v));
     if (ctx.training()) log_sums_ = ctx.empty({operands_.heads, y_.rows()});
     ctx.launch(kernels::AttentionForward{.operands = operands_,
@@ -160,7 +184,11 @@ class Pass {
 
 Var attend(Context& ctx, std::string_view op, const std::vector<Var>& inputs, const AttentionOptions& options) {
   Pass pass(ctx, op, inputs, options);
-  const Tensor y = pass.forward(ctx);
+  const auto again = [op](Context& c, const std::vector<Var>& qkv, const AttentionOptions& o) {
+    return attend(c, op, qkv, o);
+  };
+  offer_for_check(ctx, op, again, inputs, options);
+  const Tensor y = pass.forward(ctx, inputs);
   return ctx.record(y, pass.layout(), inputs, [pass](Context& c, const Tensor& dy) {
     pass.backward(c, dy, [&](const kernels::AttentionBackward& a, const Projections& /*gradients*/) { c.launch(a); });
   });
@@ -201,6 +229,7 @@ Var relative_attention(Context& ctx, const std::vector<Var>& qkv, const Distance
   if (qkv.size() != 1 && qkv.size() != 3) fail("{}: q, k and v cannot come in {} tensors", kOp, qkv.size());
   Pass pass(ctx, kOp, qkv, options);
   check_distance_terms(ctx, kOp, pass, terms);
+  offer_for_check(ctx, kOp, relative_attention, qkv, terms, options);
   const int64_t rows = qkv[0].rows(), cols = terms.r.cols();
   const Tensor q = stored_as(ctx, qkv[0].value(), rows, cols), p = blank_like(ctx, q);
   ctx.launch(kernels::QueryBiasesForward{.queries = pass.values().heads(Projections::q, 1),
@@ -209,7 +238,7 @@ Var relative_attention(Context& ctx, const std::vector<Var>& qkv, const Distance
                                          .q = q,
                                          .p = p});
   pass.add_distances(q, p, terms.r.value());
-  const Tensor y = pass.forward(ctx);
+  const Tensor y = pass.forward(ctx, qkv);
 
   std::vector<Var> inputs = qkv;
   inputs.insert(inputs.end(), {terms.r, terms.content_bias, terms.distance_bias});

@@ -1,9 +1,19 @@
 #include "engine/ops/attention_over_rows.h"
 
 #include "common/error.h"
+#include "engine/core/op_check.h"
 #include "engine/ops/checks.h"
 
 namespace ds {
+
+ColumnRange stand_in(StandIns& make, const ColumnRange& real) {
+  return {make.like(Var(real.matrix)).value(), stand_in(make, real.first), stand_in(make, real.count)};
+}
+
+RowsSeen stand_in(StandIns& make, const RowsSeen& seen) {
+  stand_in(make, seen.list.defined());
+  return seen;
+}
 
 Var attention_over_rows(Context& ctx, const ColumnRange& q, const ColumnRange& k, const ColumnRange& v,
                         const RowsSeen& seen, int32_t heads) {
@@ -21,6 +31,7 @@ Var attention_over_rows(Context& ctx, const ColumnRange& q, const ColumnRange& k
          q.count, v.matrix.rows());
   }
   require_shape(kOp, "the spans", seen.spans, {q.matrix.rows(), 2});
+  offer_for_check(ctx, kOp, attention_over_rows, q, k, v, seen, heads);
   const Tensor y = ctx.empty({q.matrix.rows(), v.count}, Storage::narrow);
   ctx.launch(kernels::AttentionOverRows{
       .heads = heads, .q = q, .k = k, .v = v, .spans = seen.spans, .list = seen.list, .most_keys = seen.most, .y = y});

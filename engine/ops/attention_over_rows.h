@@ -26,8 +26,8 @@ struct RowsSeen {
   int32_t most = 0;  // about the largest count, by which a GPU divides the work
 };
 
-// attention() for decoding, in inference only. Each query has its own keys, so hypotheses share their common past in one
-// key/value cache, which is never reordered. The result has no layout, and is stored narrow.
+// attention() for decoding, in inference only. Each query has its own keys, so hypotheses share their common past in
+// one key/value cache, which is never reordered. The result has no layout, and is stored narrow.
 Var attention_over_rows(Context& ctx, const ColumnRange& q, const ColumnRange& k, const ColumnRange& v,
                         const RowsSeen& seen, int32_t heads);
 

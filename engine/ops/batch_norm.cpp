@@ -15,8 +15,14 @@ Tensor empty_sums(Context& ctx, int64_t channels) { return ctx.empty({2 * channe
 
 }  // namespace
 
+BatchNormTensors stand_in(StandIns& make, const BatchNormTensors& p) {
+  return {make.like(p.weight), make.like(p.bias), make.like(p.running_mean), make.like(p.running_var),
+          stand_in(make, p.fixed_statistics)};
+}
+
 Var batch_norm(Context& ctx, const Var& x, const BatchNormTensors& p, Storage storage, Activation activation) {
   ctx.require_local("batch_norm", x, p.weight, p.bias, p.running_mean, p.running_var);
+  offer_for_check(ctx, "batch_norm", batch_norm, x, p, storage, activation);
   require_rank("batch_norm", "the input", x.value(), 2);
   const int64_t channels = p.weight.rows();
   for (const Var* v : {&p.weight, &p.bias, &p.running_mean, &p.running_var}) {

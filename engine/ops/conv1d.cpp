@@ -44,6 +44,7 @@ kernels::Conv1dForward conv1d_arguments(const Context& ctx, const Var& x, const 
 Var conv1d(Context& ctx, const Var& x, const Var& weight, const Var& bias, const Conv1dShape& shape,
            const Epilogue& then) {
   const LayoutPtr layout = checked_conv1d_layout(ctx, x, weight, bias, shape);
+  offer_for_check(ctx, "conv1d", conv1d, x, weight, bias, shape, then);
   // An epilogue reads the product in 16 bits, and its backward pass sums the bias's gradient.
   const bool ends_here = is_idle(ctx, then, shape.out_channels);
   const Tensor y = ctx.empty({layout->total(), shape.out_channels}, ends_here ? then.storage : Storage::narrow);

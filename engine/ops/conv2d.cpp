@@ -28,6 +28,7 @@ Var conv2d(Context& ctx, const Var& x, const Var& weight, const Var& bias, const
   require_shape("conv2d", "the weight", weight.value(),
                 {shape.out_channels, shape.in_channels, shape.freq.kernel, shape.time.kernel});
   require_shape("conv2d", "the bias", bias.value(), {shape.out_channels});
+  offer_for_check(ctx, "conv2d", conv2d, x, weight, bias, shape, storage, activation);
 
   const LayoutPtr layout = convolved_layout(*x.layout(), shape.time);
   const Tensor y = ctx.empty({layout->total(), int64_t{shape.out_bins()} * shape.out_channels}, storage);

@@ -9,7 +9,7 @@ namespace ds {
 template <class Backward, class Geometry, class Adjust = void (*)(Backward&, const Tensor&)>
 Var record_convolution(
     Context& ctx, const Tensor& y, const LayoutPtr& layout, const Var& x, const Var& weight, const Var& bias,
-    const Geometry& shape, Adjust adjust = [](Backward&, const Tensor&) {}) {
+    const Geometry& shape, const Adjust& adjust = [](Backward&, const Tensor&) {}) {
   ctx.count_product(y.size() * weight.cols(), x, weight);
   return ctx.record(y, layout, {x, weight, bias}, [=](Context& c, const Tensor& dy) {
     Stream& stream = c.stream();

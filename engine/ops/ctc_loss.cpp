@@ -6,7 +6,8 @@
 
 namespace ds {
 
-void require_ctc_operands(const Context& ctx, std::string_view op, const Var& log_probs, const Targets& targets, int32_t blank) {
+void require_ctc_operands(const Context& ctx, std::string_view op, const Var& log_probs, const Targets& targets,
+                          int32_t blank) {
   ctx.require_local(op, log_probs);
   require_sequences(op, log_probs);
   const int64_t classes = log_probs.cols();

@@ -12,7 +12,8 @@ namespace ds {
 Var ctc_loss(Context& ctx, const Var& log_probs, const Targets& targets, int32_t blank);
 
 // The checks of any op that takes those.
-void require_ctc_operands(const Context& ctx, std::string_view op, const Var& log_probs, const Targets& targets, int32_t blank);
+void require_ctc_operands(const Context& ctx, std::string_view op, const Var& log_probs, const Targets& targets,
+                          int32_t blank);
 
 // A frame for each label, and one for the blank between equal neighbours.
 int64_t ctc_frames_needed(std::span<const int32_t> target);

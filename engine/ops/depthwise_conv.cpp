@@ -1,6 +1,7 @@
 #include "engine/ops/depthwise_conv.h"
 
 #include "common/error.h"
+#include "engine/core/op_check.h"
 #include "engine/ops/checks.h"
 #include "engine/ops/conv_axis.h"
 #include "engine/ops/conv_gradient.h"
@@ -21,6 +22,7 @@ Var depthwise_conv(Context& ctx, const Var& x, const Var& weight, const Var& bia
   require_shape(kOp, "the weight", weight.value(), filters);
   require_shape(kOp, "the input", x.value(), {x.rows(), int64_t{shape.in_bins} * shape.channels});
   if (bias.defined()) require_shape(kOp, "the bias", bias.value(), {shape.channels});
+  offer_for_check(ctx, kOp, depthwise_conv, x, weight, bias, shape);
 
   const LayoutPtr layout = convolved_layout(*x.layout(), shape.time);
   const Tensor y = ctx.empty({layout->total(), int64_t{shape.out_bins()} * shape.channels}, x.storage());

@@ -1,6 +1,7 @@
 #include "engine/ops/gating.h"
 
 #include "common/error.h"
+#include "engine/core/op_check.h"
 #include "engine/ops/checks.h"
 #include "kernels/gating/gating.h"
 
@@ -10,6 +11,7 @@ Var glu(Context& ctx, const Var& x) {
   ctx.require_local("glu", x);
   require_rank("glu", "the input", x.value(), 2);
   if (x.cols() % 2 != 0) fail("glu: the width must be even, not {}", x.cols());
+  offer_for_check(ctx, "glu", glu, x);
   const Tensor y = ctx.empty({x.rows(), x.cols() / 2}, x.storage());
   ctx.launch(kernels::GluForward{.x = x.value(), .y = y});
   return ctx.record(y, x.layout(), {x}, [x](Context& c, const Tensor& dy) {

@@ -6,6 +6,12 @@
 #include "kernels/group_norm/group_norm.h"
 
 namespace ds {
+
+GroupNormRule stand_in(StandIns& make, const GroupNormRule& norm) {
+  return {make.like(norm.weight), make.like(norm.bias), stand_in(make, norm.groups), stand_in(make, norm.activation),
+          norm.spans};
+}
+
 namespace {
 
 // If there is a `source`, it is yet to fill x.
@@ -53,6 +59,7 @@ Var run_group_norm(Context& ctx, const Var& x, const GroupNormRule& norm, Overwr
 }  // namespace
 
 Var group_norm(Context& ctx, const Var& x, const GroupNormRule& norm, Overwrite overwrite) {
+  offer_for_check(ctx, "group_norm", group_norm, x, norm, overwrite);
   return run_group_norm(ctx, x, norm, overwrite, nullptr);
 }
 
@@ -61,6 +68,7 @@ Var conv1d_group_norm(Context& ctx, const Var& x, const Var& weight, const Var& 
   if (!ctx.stream().device().is_cuda() || ctx.tracks({x, weight, bias, norm.weight, norm.bias}))
     return group_norm(ctx, conv1d(ctx, x, weight, bias, shape, {.storage = storage}), norm, Overwrite::allowed);
   const LayoutPtr layout = checked_conv1d_layout(ctx, x, weight, bias, shape);
+  offer_for_check(ctx, "conv1d_group_norm", conv1d_group_norm, x, weight, bias, shape, norm, storage);
   const Tensor y = ctx.empty({layout->total(), shape.out_channels}, storage);
   const kernels::Conv1dForward source = conv1d_arguments(ctx, x, weight, bias, shape, *layout, y);
   return run_group_norm(ctx, Var(y, layout), norm, Overwrite::allowed, &source);

@@ -73,7 +73,8 @@ Var norm_epilogue(Context& ctx, std::string_view op, const Var& x, const Gradien
                                        .narrow_y = narrow_y,
                                        .normalized = backward.normalized,
                                        .inverse_deviation = backward.inverse_deviation});
-  const LayoutPtr layout = x.layout();  // the caller's x may be the Var that is set next
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the caller's x may be the Var that is set next
+  const LayoutPtr layout = x.layout();
   if (norm.input != nullptr) {
     // The norm's backward pass takes this gradient with it, so this one runs only if y has none.
     *norm.input = ctx.record(s, layout, {x, steps.residual},

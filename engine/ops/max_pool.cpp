@@ -1,6 +1,7 @@
 #include "engine/ops/max_pool.h"
 
 #include "common/error.h"
+#include "engine/core/op_check.h"
 #include "engine/ops/checks.h"
 #include "kernels/rearrange/max_pool.h"
 
@@ -12,6 +13,7 @@ Var max_pool(Context& ctx, const Var& x, int32_t bins, OddEdge edge) {
   require_sequences("max_pool", x);
   if (pooled_size(bins, edge) < 1) fail("max_pool: nothing is left of {} bins", bins);
   if (x.cols() % bins != 0) fail("max_pool: a frame of {} values does not divide into {} bins", x.cols(), bins);
+  offer_for_check(ctx, "max_pool", max_pool, x, bins, edge);
 
   const auto channels = static_cast<int32_t>(x.cols() / bins);
   const LayoutPtr& x_layout = x.layout();

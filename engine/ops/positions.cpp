@@ -8,7 +8,8 @@
 namespace ds {
 namespace {
 
-Var with_positions(Context& ctx, const Var& x, float scale, int32_t first_position, const Tensor& later_by, Storage storage) {
+Var with_positions(Context& ctx, const Var& x, float scale, int32_t first_position, const Tensor& later_by,
+                   Storage storage) {
   ctx.require_local("add_positions", x, Var(later_by));
   require_sequences("add_positions", x);
   if (x.cols() % 2 != 0) fail("add_positions: the width must be even, not {}", x.cols());
@@ -19,7 +20,7 @@ Var with_positions(Context& ctx, const Var& x, float scale, int32_t first_positi
                                    .x = x.value(),
                                    .y = y,
                                    .narrow_y = narrow_y,
-.later_by = later_by});
+                                   .later_by = later_by});
   const auto backward = [scale, sink = x.gradient()](Context& c, const Tensor& dy) {
     const Tensor dx = sink.blank(c.stream());
     c.launch(kernels::Affine{.scale = scale, .shift = 0, .x = dy, .y = dx});

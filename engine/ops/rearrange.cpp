@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "engine/core/op_check.h"
 #include "engine/ops/checks.h"
+#include "kernels/linear/linear.h"
 #include "kernels/rearrange/rearrange.h"
 
 namespace ds {
@@ -49,6 +50,28 @@ Var take_listed_rows(Context& ctx, const Var& x, const Tensor& rows, LayoutPtr l
   const Tensor y = ctx.empty(with_rows(kOp, x, rows.size()));
   ctx.launch(kernels::TakeRows{.x = x.value(), .y = y, .listed = rows});
   return Var(y, std::move(layout));
+}
+
+Var overwrite_rows(Context& ctx, const Var& x, std::vector<int32_t> rows, const Var& row) {
+  constexpr std::string_view kOp = "overwrite_rows";
+  ctx.require_local(kOp, x, row);
+  require_shape(kOp, "the input", x.value(), {x.rows(), row.value().size()});
+  int32_t before = -1;
+  for (const int32_t r : rows) {
+    if (r <= std::exchange(before, r) || r >= x.rows())
+      fail("{}: row {} is out of order, or not in {}", kOp, r, to_string(x.shape()));
+  }
+  ctx.launch(kernels::FillRows{.rows = rows, .row = row.value(), .y = x.value()});
+  auto backward = [rows = std::move(rows), to_x = x.gradient(), to_row = row.gradient()](Context& c, const Tensor& dy) {
+    if (to_row.wanted()) {
+      const Tensor taken = c.empty({std::ssize(rows), dy.cols()});
+      c.launch(kernels::TakeRows{.rows = rows, .x = dy, .y = taken});
+      c.launch(kernels::LinearBackward{.dy = taken, .dbias = to_row.accumulator(c.stream())});
+    }
+    c.launch(kernels::FillRows{.rows = rows, .y = dy});
+    to_x.add(c.stream(), dy);
+  };
+  return ctx.record(x.value(), x.layout(), {x, row}, std::move(backward));
 }
 
 Var concat_rows(Context& ctx, const std::vector<Var>& parts, LayoutPtr layout) {

@@ -15,6 +15,8 @@ Var take_rows(Context& ctx, const Var& x, std::span<const int32_t> rows, LayoutP
               Storage storage = Storage::wide);
 // The same in inference, for rows that a tensor of int32 lists. They are trusted. A graph can hold it.
 Var take_listed_rows(Context& ctx, const Var& x, const Tensor& rows, LayoutPtr layout);
+// Overwrites those rows of x with `row`. They rise, both are f32, and nothing else may need the values of x.
+Var overwrite_rows(Context& ctx, const Var& x, std::vector<int32_t> rows, const Var& row);
 // One below another. They are all of one type.
 Var concat_rows(Context& ctx, const std::vector<Var>& parts, LayoutPtr layout = nullptr);
 // Side by side, with the first one's layout.

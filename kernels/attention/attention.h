@@ -87,7 +87,6 @@ struct AttentionBackward {
 };
 DS_KERNEL(AttentionBackward);
 
-
 // M for one head of a sequence of `queries` queries.
 struct AttentionMask {
   uint64_t key;

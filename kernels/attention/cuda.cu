@@ -59,9 +59,10 @@ __device__ void add_tile_scores(const StoredOperands& a, const Head& head, int q
   }
 }
 
-template <bool kRelative>
-__global__ void __launch_bounds__(kBlock, kRelative ? 1 : 2)
-    attend(AttentionProblem p, Heads<void> y, float* log_sums) {
+// Where the compiler knows that all values are f32, it leaves registers for a second block.
+template <bool kRelative, bool kAllF32 = false>
+__global__ void __launch_bounds__(kBlock, kAllF32 ? 2 : 1) attend(AttentionProblem p, Heads<void> y, float* log_sums) {
+  if constexpr (kAllF32) p.a.q.dtype = p.a.k.dtype = p.a.v.dtype = y.dtype = DType::f32;
   __shared__ TileBuffers shared;
   const Head head(p);
   const int first = head.tile.first;
@@ -232,7 +233,10 @@ void launch_on_tiles(CudaStream& stream, Kernel kernel, const StoredOperands& a,
 
 void run(CudaStream& stream, const AttentionForward& a) {
   if (tensor_cores::can_run(stream, a)) return tensor_cores::forward(stream, a);
-  launch_on_tiles(stream, a.operands.relative.given() ? attend<true> : attend<false>, a.operands, a.pattern,
+  const StoredOperands& x = a.operands;
+  const bool all_f32 = !is_narrow(x.q.dtype) && !is_narrow(x.k.dtype) && !is_narrow(x.v.dtype) && !is_narrow(a.y.dtype);
+  const auto without_distances = all_f32 ? attend<false, true> : attend<false>;
+  launch_on_tiles(stream, x.relative.given() ? attend<true> : without_distances, x, a.pattern,
                   tiles_of(a.pattern, a.pattern.queries), a.y.width, a.y, a.log_sums.as<float>());
 }
 

@@ -123,8 +123,8 @@ __device__ SoftmaxPart merge_parts(const float* parts, int count, int width, int
 // A team loads this many keys and their values before it uses any.
 constexpr int kKeysInFlight = 4;
 
-// A block is [lanes of a team, teams]. A team that runs out of keys reads the last one again and gives it no weight, and
-// a lane past the head's width reads column 0 for nothing. So no load waits for a branch.
+// A block is [lanes of a team, teams]. A team that runs out of keys reads the last one again and gives it no weight,
+// and a lane past the head's width reads column 0 for nothing. So no load waits for a branch.
 template <DType kType>
 __global__ void __launch_bounds__(kBlock) attend_in_teams(OneQuery a, float* of_blocks) {
   const int team = static_cast<int>(threadIdx.y), teams = static_cast<int>(blockDim.y);
@@ -222,7 +222,8 @@ bool suits_teams(const AttentionOverRows& a) {
 
 void run(CudaStream& stream, const AttentionOverRows& a) {
   if (a.y.size() == 0) return;
-  const OneQuery job{{a.q, a.heads}, {a.k, a.heads}, {a.v, a.heads}, a.scale(), key_spans(a.spans), a.listed_rows(), a.y};
+  const OneQuery job{
+      {a.q, a.heads}, {a.k, a.heads}, {a.v, a.heads}, a.scale(), key_spans(a.spans), a.listed_rows(), a.y};
   const dim3 heads(a.y.rows, a.heads);
   if (!stream.has_fast_kernels() || !suits_teams(a)) {
     return launch(stream, attend_over_rows, {heads, kWarp, (kWarp + job.v.width) * sizeof(float)}, job);
@@ -231,8 +232,8 @@ void run(CudaStream& stream, const AttentionOverRows& a) {
   // Four blocks for each multiprocessor of a large GPU keep its memory busy. A short share is not worth the merging.
   constexpr int64_t kBlocksWanted = 512, kShortestShare = 256;
   constexpr unsigned kTeamsWanted = 16;
-  const int64_t shares = std::clamp<int64_t>(ceil_div(a.most_keys, kShortestShare), 1,
-                                             ceil_div(kBlocksWanted, a.y.rows * a.heads));
+  const int64_t shares =
+      std::clamp<int64_t>(ceil_div(a.most_keys, kShortestShare), 1, ceil_div(kBlocksWanted, a.y.rows * a.heads));
   const unsigned lanes = std::bit_ceil(static_cast<unsigned>(std::max(job.k.width, job.v.width) / kNarrowUnit));
   const unsigned teams = std::clamp<unsigned>(kTeamsWanted * lanes, kWarp, kBlock) / lanes;
   const int64_t part_size = kPartHeader + job.v.width;

@@ -140,10 +140,11 @@ __device__ void differentiate_keys(const AttentionProblem& p, const Heads<const 
     add_rows<kType>(value_sums, rounded<kType>(scores), dy);
     add_rows<kType>(key_sums, rounded<kType>(slopes), q);
   });
+  const OwnTile again(p);  // so that the loop has the registers of what only the stores need
   scale_rows(key_sums, p.scale, p.scale);
-  store_own<kType>(key_sums, tile.of_keys(dk), tile.own_first);
-  scale_rows(value_sums, tile.mask.kept, tile.mask.kept);
-  store_own<kType>(value_sums, tile.of_keys(dv), tile.own_first);
+  store_own<kType>(key_sums, again.of_keys(dk), again.own_first);
+  scale_rows(value_sums, again.mask.kept, again.mask.kept);
+  store_own<kType>(value_sums, again.of_keys(dv), again.own_first);
 }
 
 template <class Kind, bool kRelative>

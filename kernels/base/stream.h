@@ -4,9 +4,9 @@
 #include <memory>
 #include <string>
 
-#include "kernels/base/graph.h"
 #include "kernels/base/device.h"
 #include "kernels/base/gpu_options.h"
+#include "kernels/base/graph.h"
 #include "kernels/base/memory_pool.h"
 #include "kernels/base/precision.h"
 

@@ -23,8 +23,8 @@ __device__ void for_direct_outputs(const DirectWindows& windows, const Spans& ou
   }
 }
 
-__global__ __launch_bounds__(kBlock, 2) void convolve_one_channel(DirectWindows windows, DirectFilters filters,
-                                                                  Spans outputs, int32_t bins, bool relu, FloatsOut y) {
+__global__ __launch_bounds__(kBlock) void convolve_one_channel(DirectWindows windows, DirectFilters filters,
+                                                               Spans outputs, int32_t bins, bool relu, FloatsOut y) {
   if (own_column<kNarrowUnit>() >= filters.channels) return;
   const DirectFilters::Own filter = filters.at(own_column<kNarrowUnit>());
   for_direct_outputs(windows, outputs, bins, filters.channels, [&](const DirectWindow& window, int64_t i) {

@@ -1,5 +1,5 @@
-// The likeliest CTC path that spells each sequence's target, by Viterbi's algorithm. A path's states are blank, label 0,
-// blank, label 1 ... blank. Of two equal ways into a state, the one from the later state wins.
+// The likeliest CTC path that spells each sequence's target, by Viterbi's algorithm. A path's states are blank, label
+// 0, blank, label 1 ... blank. Of two equal ways into a state, the one from the later state wins.
 #pragma once
 
 #include <cmath>

@@ -76,14 +76,15 @@ __global__ __launch_bounds__(kBlock, 2) void filter_time_tiles(ChannelFilters fi
   using Unit = Pack<kNarrowUnit>;
   const int64_t column = own_column<kNarrowUnit>();
   for (const int32_t s : sequence_stride(column < filters.channels ? outputs.count : 0)) {
-    const int64_t from_first = inputs.first(s), from_frames = inputs.length(s);
-    const int64_t to_first = outputs.first(s), to_frames = outputs.length(s);
+    const int64_t from_first = inputs.first(s), to_first = outputs.first(s);
+    const auto from_frames = static_cast<int32_t>(inputs.length(s)),
+               to_frames = static_cast<int32_t>(outputs.length(s));
     for (const int64_t tile : row_stride(ceil_div(to_frames, kSlidingFrames))) {
-      const int64_t first = tile * kSlidingFrames;
+      const auto first = static_cast<int32_t>(tile * kSlidingFrames);
       Unit sums[kSlidingFrames], window[kSlidingFrames];
       with_known_type(from, [&](const FloatsIn& known) {
         const auto input = [&](int32_t k) {
-          const int64_t t = first - padding + k;
+          const int32_t t = first - padding + k;
           return t >= 0 && t < from_frames ? known.load<kNarrowUnit>((from_first + t) * filters.channels + column)
                                            : Unit{};
         };
@@ -92,7 +93,7 @@ __global__ __launch_bounds__(kBlock, 2) void filter_time_tiles(ChannelFilters fi
           sums[k] = filters.start<kNarrowUnit>();
           if (k > 0) window[k] = input(k - 1);
         }
-#pragma unroll kSlidingFrames
+#pragma unroll 2
         for (int32_t j = 0; j < filters.frames; ++j) {
           const Unit tap = filters.tap<kNarrowUnit>(reversed ? filters.frames - 1 - j : j, 0);
 #pragma unroll

@@ -68,8 +68,9 @@ __global__ void squash_gradient(int64_t packs, FloatsIn y, FloatsIn dy, FloatsOu
   }
 }
 
-__global__ void add_positions(int pairs, float scale, int64_t first_position, const int32_t* __restrict__ later_by, const RowPlace* __restrict__ places,
-                              const float* __restrict__ x, float* y, FloatsOut narrow_y) {
+__global__ void add_positions(int pairs, float scale, int64_t first_position, const int32_t* __restrict__ later_by,
+                              const RowPlace* __restrict__ places, const float* __restrict__ x, float* y,
+                              FloatsOut narrow_y) {
   if (later_by != nullptr) first_position += *later_by;
   for (const int pair : block_stride(pairs)) {
     const double angle = static_cast<double>(first_position + places[blockIdx.x].frame) * position_rate(pair, pairs);
@@ -177,8 +178,9 @@ void run(CudaStream& stream, const LstmCellBackward& a) {
 
 void run(CudaStream& stream, const AddPositions& a) {
   const Table places = row_places(stream, a.layout);
-  launch(stream, add_positions, block_per_row(a.x.rows, a.x.cols / 2), a.x.cols / 2, a.scale, a.first_position, a.later_by.given() ? a.later_by.as<int32_t>() : nullptr,
-         places.as<RowPlace>(), a.x.as<float>(), a.y.as<float>(), a.narrow_y);
+  launch(stream, add_positions, block_per_row(a.x.rows, a.x.cols / 2), a.x.cols / 2, a.scale, a.first_position,
+         a.later_by.given() ? a.later_by.as<int32_t>() : nullptr, places.as<RowPlace>(), a.x.as<float>(),
+         a.y.as<float>(), a.narrow_y);
 }
 
 }  // namespace ds::kernels

@@ -93,8 +93,8 @@ __global__ __launch_bounds__(kBlock) void sum_channel_powers(NormArguments n, So
 }
 
 template <class Source>
-__global__ __launch_bounds__(kBlock, 2) void normalize_channels(NormArguments n, Source source, FloatsOut y,
-                                                                FloatsOut narrow_y) {
+__global__ __launch_bounds__(kBlock) void normalize_channels(NormArguments n, Source source, FloatsOut y,
+                                                             FloatsOut narrow_y) {
   constexpr int kN = Source::kWidth;
   const int64_t column = own_column<kN>();
   for (const int32_t s : sequence_stride(column < n.channels ? n.spans.count : 0)) {

@@ -16,7 +16,8 @@ struct CacheLink {
 // `links` is [hypotheses, 2] of int32.
 inline const CacheLink* cache_links(const In& links) { return reinterpret_cast<const CacheLink*>(links.as<int32_t>()); }
 
-// Fills each hypothesis's span of `lists` with its parent's list and then its own row. No span overlaps a parent's list.
+// Fills each hypothesis's span of `lists` with its parent's list and then its own row. No span overlaps a parent's
+// list.
 struct ExtendRowLists {
   In spans, links;
   InOut lists;  // of int32

@@ -24,7 +24,8 @@ __global__ void log_softmax(int64_t rows, int width, const float* __restrict__ x
 }
 
 // The row is read three times, but stays in the cache.
-__global__ void __launch_bounds__(kLargestBlock) log_softmax_of_wide_rows(int width, const float* __restrict__ x, float* y) {
+__global__ void __launch_bounds__(kLargestBlock)
+    log_softmax_of_wide_rows(int width, const float* __restrict__ x, float* y) {
   const int64_t first = int64_t{blockIdx.x} * width;
   float largest = -INFINITY, sum = 0;
   read_columns(x + first, block_stride(width), [&](int /*k*/, float value) { largest = fmaxf(largest, value); });

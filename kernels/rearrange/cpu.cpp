@@ -39,6 +39,12 @@ void run(CpuStream& stream, const AddToRows& a) {
   });
 }
 
+void run(CpuStream& /*stream*/, const FillRows& a) {
+  const Matrix y = matrix_of(a.y);
+  for (const int32_t r : a.rows)
+    a.row.given() ? std::copy_n(a.row.as<float>(), y.cols, y.row(r)) : std::fill_n(y.row(r), y.cols, 0.0F);
+}
+
 void run(CpuStream& stream, const CopyColumns& a) {
   const ConstMatrix x = matrix_of(a.x);
   const Matrix y = matrix_of(a.y);

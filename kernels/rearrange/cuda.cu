@@ -39,6 +39,12 @@ __global__ void add_to_rows(int64_t count, int64_t width, const Move* __restrict
   }
 }
 
+// A block to a row.
+__global__ void fill_rows(int width, const int32_t* __restrict__ rows, const float* __restrict__ row, float* y) {
+  for (const int column : block_stride(width))
+    y[int64_t{rows[blockIdx.x]} * width + column] = row != nullptr ? row[column] : 0.0F;
+}
+
 __global__ void copy_columns(int64_t count, int64_t width, bool add, const float* __restrict__ x, int64_t x_stride,
                              float* y, int64_t y_first, int64_t y_stride, FloatsOut narrow_y) {
   for (const int64_t i : grid_stride(count)) {
@@ -138,6 +144,12 @@ void run(CudaStream& stream, const AddToRows& a) {
   const int pack = pack_width(a.x.cols, a.x, a.y);
   launch(stream, pack == 1 ? add_to_rows<1> : add_to_rows<kNarrowUnit>, over_rows(std::ssize(moves), a.x.cols, pack),
          std::ssize(moves), a.x.cols, on_device.as<Move>(), a.x, a.y);
+}
+
+void run(CudaStream& stream, const FillRows& a) {
+  const Table rows = stream.table(a.rows);
+  launch(stream, fill_rows, block_per_row(std::ssize(a.rows), a.y.cols), a.y.cols, rows.as<int32_t>(),
+         a.row.as<float>(), a.y.as<float>());
 }
 
 void run(CudaStream& stream, const CopyColumns& a) {

@@ -26,6 +26,14 @@ struct AddToRows {
 };
 DS_KERNEL(AddToRows);
 
+// y[rows[i]] = row, or zeros without one. No row is named twice.
+struct FillRows {
+  std::span<const int32_t> rows;  // host
+  In row;                         // optional
+  InOut y;
+};
+DS_KERNEL(FillRows);
+
 // Sets `count` columns of y to as many of x, or adds them, and leaves the others alone.
 struct CopyColumns {
   int64_t x_first, y_first, count;

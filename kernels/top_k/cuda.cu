@@ -33,9 +33,9 @@ __device__ RankedKey best_of_warp(RankedKey best) {
   return best;
 }
 
-__global__ void __launch_bounds__(kLargestBlock) take_top_k(int width, int k, const float* __restrict__ keys,
-                                                            const float* __restrict__ values, int32_t* columns,
-                                                            float* chosen) {
+__global__ void __launch_bounds__(kLargestBlock)
+    take_top_k(int width, int k, const float* __restrict__ keys, const float* __restrict__ values, int32_t* columns,
+               float* chosen) {
   const int64_t row = blockIdx.x;
   const int self = static_cast<int>(threadIdx.x), threads = static_cast<int>(blockDim.x);
   RankedKey offer = next_offer(keys + row * width, block_stride(width), {INFINITY, -1});

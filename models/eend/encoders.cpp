@@ -46,7 +46,8 @@ class AttentionEncoder final : public FrameEncoder {
 
   int32_t width() const override { return width_; }
   Var operator()(Context& ctx, const Var& features) const override {
-    Var x = project_(ctx, features, {.norm = norm_, .storage = Storage::both});
+    Var x =
+        project_(ctx, epilogue(ctx, features, {.storage = Storage::narrow}), {.norm = norm_, .storage = Storage::both});
     for (const AttentionLayer& layer : layers_) x = ctx.recomputable(x, std::cref(layer));
     return x;
   }

@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "engine/ops/rearrange.h"
 #include "engine/ops/linear.h"
 #include "engine/ops/log_softmax.h"
 #include "engine/ops/positions.h"
+#include "engine/ops/rearrange.h"
 
 namespace ds::transformer {
 

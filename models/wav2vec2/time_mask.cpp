@@ -26,14 +26,16 @@ std::vector<int32_t> TimeMask::draw_starts(int32_t frames, RandomKey key) const 
 Var TimeMask::operator()(Context& ctx, const Var& x) const {
   if (!ctx.training() || share_ == 0) return x;
   const Layout& layout = *x.layout();
-  const int32_t filler_row = layout.total();
-  std::vector<int32_t> rows(layout.total());
-  std::iota(rows.begin(), rows.end(), 0);
+  std::vector<bool> masked(layout.total());
   for (int32_t s = 0; s < layout.count(); ++s) {
     for (const int32_t start : draw_starts(layout.length(s), ctx.sequence_keys().at(s) / filler_.name()))
-      std::fill_n(rows.begin() + layout.offset(s) + start, span_, filler_row);
+      std::fill_n(masked.begin() + layout.offset(s) + start, span_, true);
   }
-  return take_rows(ctx, concat_rows(ctx, {x, reshape(ctx, filler_.var(), {1, x.cols()})}), rows, x.layout());
+  std::vector<int32_t> rows;
+  for (int32_t row = 0; row < layout.total(); ++row) {
+    if (masked[row]) rows.push_back(row);
+  }
+  return overwrite_rows(ctx, x, std::move(rows), filler_.var());
 }
 
 }  // namespace ds::wav2vec2

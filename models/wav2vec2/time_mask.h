@@ -13,6 +13,7 @@ class TimeMask {
 
   // Where the spans of one utterance start. They are distinct, but the spans may overlap.
   std::vector<int32_t> draw_starts(int32_t frames, RandomKey key) const;
+  // Overwrites x.
   Var operator()(Context& ctx, const Var& x) const;
 
  private:

@@ -89,24 +89,28 @@ foreach(build plain checked asan)
                         PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endforeach()
 
-target_sources(sim_tests PRIVATE engine/steady_step_test.cpp)
+target_sources(sim_tests PRIVATE engine/attention_choice_test.cpp engine/decoding_test.cpp engine/gpu_speed_test.cpp
+               engine/kernel_choice_test.cpp engine/library_test.cpp engine/steady_step_test.cpp)
+target_link_libraries(sim_tests PRIVATE ds_capi_objects ds_program_support)
+ds_simulator_test(decoding sim_tests "DecodingTraffic.*")
+ds_simulator_test(kernel_choice sim_tests "KernelChoices.*:-*Large*")
+ds_simulator_test(library sim_tests "EmbeddedLibrary.*")
+ds_simulator_test(steady_step sim_tests "SteadyStep.*" DS_SIM_STREAMS=awaited-only)
 if(DS_WITH_NCCL)
   target_sources(sim_tests PRIVATE engine/nccl_step_test.cpp)
   ds_simulator_test(ranks_of_one_process sim_tests "RanksOfOneProcess.*")
 endif()
-ds_simulator_test(steady_step sim_tests "SteadyStep.*" DS_SIM_STREAMS=awaited-only)
 
 target_sources(sim_checked_tests PRIVATE engine/dry_run_test.cpp)
 ds_simulator_test(dry_run sim_checked_tests "DryRun.*")
 
-target_sources(sim_tests PRIVATE engine/attention_choice_test.cpp engine/decoding_test.cpp engine/gpu_speed_test.cpp
-               engine/library_test.cpp)
-target_link_libraries(sim_tests PRIVATE ds_capi_objects ds_program_support)
-ds_simulator_test(library sim_tests "EmbeddedLibrary.*")
-ds_simulator_test(decoding sim_tests "DecodingTraffic.*")
-
-target_sources(sim_tests PRIVATE engine/kernel_choice_test.cpp)
-ds_simulator_test(kernel_choice sim_tests "KernelChoices.*:-*Large*")
+# The simulator must pass the tests that a GPU is given of the same contracts.
+set(contracts ${PROJECT_SOURCE_DIR}/tests/kernels/cuda/hardware)
+set_source_files_properties(${contracts}/fragments_test.cu PROPERTIES LANGUAGE CXX)
+ds_simulated_kernels(ds_sim_fragment_tests plain ${contracts}/fragments_test.cu)
+target_sources(sim_tests PRIVATE ${contracts}/narrow_products_test.cpp)
+target_link_libraries(sim_tests PRIVATE ds_sim_fragment_tests)
+ds_simulator_test(contracts sim_tests "*Contract.*" DSENGINE_REQUIRE_GPU=1)
 
 # dsengine-train on simulated GPUs, for the program tests.
 add_executable(sim_train)

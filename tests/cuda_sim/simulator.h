@@ -30,7 +30,7 @@ struct Settings {
   uint64_t seed = 0;                                 // $DS_SIM_SEED: the order of blocks and threads
   int generation = 8;                                // the major compute capability
   int newest_ptx = 80;                               // the build's newest virtual architecture, as in compute_80
-  bool graphs_fit = true;  // or else cudaGraphInstantiate finds no memory
+  bool graphs_fit = true;                            // or else cudaGraphInstantiate finds no memory
   std::string name = "CUDA simulator (not a GPU)";   // $DS_SIM_NAME: of each device
   std::chrono::milliseconds patience{30'000};        // how long a wait may go with nothing queued by any thread
   std::function<void(int rank)> before_collective;  // runs in each call of one, so that a test can hold a rank up there
@@ -67,10 +67,10 @@ struct Counters {
             a.host_waits - b.host_waits,
             a.library_calls - b.library_calls,
             a.bytes_copied - b.bytes_copied,
-a.copies - b.copies,
-a.bytes_downloaded - b.bytes_downloaded,
-a.graphs_made - b.graphs_made,
-a.graph_launches - b.graph_launches};
+            a.copies - b.copies,
+            a.bytes_downloaded - b.bytes_downloaded,
+            a.graphs_made - b.graphs_made,
+            a.graph_launches - b.graph_launches};
   }
 };
 

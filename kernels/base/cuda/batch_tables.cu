@@ -1,8 +1,8 @@
 #include <array>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
-#include "common/error.h"
 #include "kernels/base/cuda/batch_tables.h"
 #include "kernels/base/cuda/launch.cuh"
 
@@ -39,7 +39,8 @@ Table row_places(CudaStream& stream, const Layout& layout) {
 
 Table mask_key_table(CudaStream& stream, const MaskKeys& keys, int32_t heads) {
   LayerName name{.size = keys.layer_name.size()};
-  if (name.size > name.letters.size()) fail("dropout: the name {} is too long", keys.layer_name);
+  if (name.size > name.letters.size())
+    throw std::length_error("dropout: this name is too long: " + std::string(keys.layer_name));
   keys.layer_name.copy(name.letters.data(), name.size);
   const std::string kind = "mask keys " + std::to_string(heads) + " " + std::string(keys.layer_name);
   return stream.derived_table(kind, std::as_bytes(keys.sequences), [&] {

@@ -15,6 +15,7 @@ namespace ds::kernels::cuda {
 // A kernel that uses this file must be empty unless this is true.
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
 constexpr bool kCompiledForAmpere = false;
+#pragma nv_diag_suppress 177  // such kernels leave their helpers unused
 #else
 constexpr bool kCompiledForAmpere = true;
 #endif

@@ -4,9 +4,9 @@
 #include <cstring>
 #include <utility>
 
-#include "kernels/base/cuda/capture_lock.h"
 #include "common/error.h"
 #include "common/profile.h"
+#include "kernels/base/cuda/capture_lock.h"
 #include "kernels/base/cuda/kernel_timer.h"
 
 namespace ds::kernels {

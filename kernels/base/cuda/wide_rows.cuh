@@ -13,7 +13,9 @@ constexpr int kLoadsInFlight = 8;
 template <class T>
 Grid block_per_wide_row(int64_t rows, int64_t width) {
   const int64_t warps = std::clamp<int64_t>(ceil_div(width, kWarp * kLoadsInFlight), 1, kLargestBlock / kWarp);
-  return {.blocks = static_cast<unsigned>(rows), .threads = static_cast<unsigned>(warps * kWarp), .shared_bytes = warps * sizeof(T)};
+  return {.blocks = static_cast<unsigned>(rows),
+          .threads = static_cast<unsigned>(warps * kWarp),
+          .shared_bytes = warps * sizeof(T)};
 }
 
 // Calls visit(column, value) for each of `columns`, in their order.

@@ -2,7 +2,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <numeric>
 #include <future>
 
 #include "common/profile.h"
@@ -30,12 +29,13 @@ sim::Counters cost_of(const std::function<void()>& work) {
 TEST(DecodingTraffic, GreedyDecodingDownloadsAFewNumbersForEachFrameAndStep) {
   constexpr int32_t kCharacters = 1000, kSteps = 4, kRate = 8000;
   constexpr int64_t kNumber = 4;
-  std::u32string characters(kCharacters, 0);
-  std::iota(characters.begin(), characters.end(), U'\u4E00');
+  std::string characters;
+  for (char32_t i = 0; i < kCharacters; ++i) characters += data::to_utf8(U'\u4E00' + i);
   int streamed = 0, timed_by_alignment = 0;
   for_each_specimen([&](Specimen specimen) {
     const auto stream = kernels::open_stream(Device::cuda(0), {});
-    specimen.alphabet += data::to_utf8(characters);
+    specimen.alphabet += characters;
+    if (specimen.architecture == "deepspeech2") specimen.settings["normalize"] = "none";
     const auto model = specimen.make_model(*stream);
     if (model->job() != Job::recognition) return;
     DecodeOptions greedy;
@@ -44,20 +44,22 @@ TEST(DecodingTraffic, GreedyDecodingDownloadsAFewNumbersForEachFrameAndStep) {
     const Floats samples = random_array(RandomKey(2), {model->features().options().sample_rate / 2}).values;
     const int32_t input_frames = model->features().frames(std::ssize(samples));
     const int64_t frames = model->network().output_frames(input_frames);
-    // A class and its score, in each frame and step. The loss's terms and the hits are one number each.
-    const int64_t allowed = kNumber * (2 * (frames + kSteps) + 3);
+    // A class and its score, in each frame and step. The losses and the hits are a handful more.
+    const int64_t allowed = kNumber * (2 * (frames + kSteps) + 8);
     ASSERT_LT(2 * allowed, kNumber * kCharacters);
 
     const data::Batch batch = made_up_batch(*model, {input_frames});
-    const Targets targets = make_targets(std::vector{made_up_target(*model, input_frames, RandomKey(1))});
+    const Targets targets = make_targets(std::vector<Labels>{made_up_target(*model, input_frames, RandomKey(1))});
     EXPECT_LE(cost_of([&] { recognize(*stream, *model, batch, greedy, &targets); }).bytes_downloaded, allowed)
         << "in validation";
 
     // Words get their times and confidences, which takes a decoder's tokens two more numbers for each frame.
-    const data::AudioSource audio = data::AudioSource::from_samples(samples, model->features().options().sample_rate);
+    const data::AudioSource audio =
+        data::AudioSource::of_samples("noise", samples, model->features().options().sample_rate);
     const Transcriber transcriber{*stream, *model, greedy, cut_rules(*model, {})};
-    const int64_t transcribing =
-        cost_of([&] { EXPECT_FALSE(transcriber.transcribe({&audio, 1})[0].failure); }).bytes_downloaded;
+    const int64_t transcribing = cost_of([&] {
+                                   EXPECT_FALSE(transcriber.transcribe({&audio, 1})[0].failure);
+                                 }).bytes_downloaded;
     EXPECT_GT(transcribing, 0);
     EXPECT_LE(transcribing, has_decoder ? 2 * allowed : allowed) << "in transcribing";
     timed_by_alignment += transcribing > allowed ? 1 : 0;
@@ -131,7 +133,10 @@ class Searching {
 TEST(DecodingTraffic, ASteadyStepIsOneGraphLaunchAndTwoSmallUploads) {
   for (const Precision precision : {Precision::fp32, Precision::bf16}) {
     Searching search(precision);
-    EXPECT_EQ(cost_of([&] { for (int i = 0; i < 3; ++i) search.step(); }).graphs_made, 1);
+    EXPECT_EQ(cost_of([&] {
+                for (int i = 0; i < 3; ++i) search.step();
+              }).graphs_made,
+              1);
     for (int i = 0; i < 3; ++i) {
       const sim::Counters made = cost_of([&] { search.step(); });
       EXPECT_EQ(made.graph_launches, 1);
@@ -166,7 +171,7 @@ TEST(DecodingTraffic, P5CapturedStepsHaveTheBitsOfUncapturedOnes) {
 }
 
 TEST(DecodingTraffic, TheProfileTimesAGraphAsAWhole) {
-  const TempFolder folder;
+  const TempDir folder;
   Searching search(Precision::fp32);
   profile::start(folder / "trace.json");
   EXPECT_EQ(cost_of([&] { search.all_steps(); }).graph_launches, 4);

@@ -81,7 +81,9 @@ TEST_F(CudaSpeed, AttentionCountsTheKeysThatEachQuerySees) {
   EXPECT_EQ(of([&](Context& ctx) { attention(ctx, x, keys, values, {.heads = 2}); }), (4 * 5 + 2 * 1) * (8 + 6));
   EXPECT_EQ(of([&](Context& ctx) { attention(ctx, x, x, x, {.heads = 2, .causal = true}); }), (10 + 3) * 2 * 8);
   EXPECT_EQ(of([&](Context& ctx) { self_attention(ctx, frames({4, 2}, 24), {.heads = 2}); }), (16 + 4) * 2 * 8);
-  EXPECT_EQ(of([&](Context& ctx) { relative_attention(ctx, x, x, x, x, frames({7}, 8), {.heads = 2}); }),
+  EXPECT_EQ(of([&](Context& ctx) {
+              relative_attention(ctx, {x, x, x}, {frames({7}, 8), weight({8}), weight({8})}, {.heads = 2});
+            }),
             (16 + 4) * 3 * 8);
 }
 

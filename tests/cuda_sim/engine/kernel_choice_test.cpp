@@ -73,20 +73,8 @@ Names kernels_in(const std::function<void()>& work) {
 
 // With widths at which every fast kernel applies.
 std::vector<Specimen> fast_specimens() {
-  const auto changed = [](const std::string& architecture, Settings changes) {
-    changes.merge(first_specimen(architecture).settings);
-    return Specimen{architecture, "fast", changes};
-  };
-  std::vector<Specimen> all = {
-      changed("transformer",
-              {{"num-layers", "1"}, {"num-heads", "1"}, {"dim-key", "64"}, {"dim-value", "64"}, {"dim-inner", "16"}}),
-      changed("conformer", {{"hidden-size", "64"},
-                            {"num-attention-heads", "1"},
-                            {"intermediate-size", "16"},
-                            {"subsampling-conv-channels", "8"}}),
-      changed("wav2vec2",
-              {{"conv-dim", "8,8"}, {"hidden-size", "64"}, {"num-attention-heads", "1"}, {"intermediate-size", "16"}})};
-  for (const Specimen& specimen : recurrent_specimens()) all.push_back(specimen);
+  std::vector<Specimen> all = recurrent_specimens();
+  for_each_aligned_specimen([&](const Specimen& specimen) { all.push_back(specimen); });
   return all;
 }
 

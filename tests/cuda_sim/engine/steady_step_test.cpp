@@ -74,11 +74,12 @@ int64_t launches_in_a_step(const Specimen& specimen, const Lengths& lengths, Pre
 
 TEST(SteadyStep, LaunchesAsTheManualSaysAndHardlyMoreForMoreUtterances) {
   const std::string manual = read_file(fixture("../../docs/cuda.md"));
-  for_each_specimen([&](const Specimen& specimen) {
+  for_each_aligned_specimen([&](const Specimen& specimen) {
     if (!specimen.first) return;
     const int64_t launches = launches_in_a_step(specimen, {32, 25});
-    EXPECT_THAT(manual, ::testing::HasSubstr(fmt::format("| `{}` | {} | {} |", specimen.architecture, launches,
-                                                         launches_in_a_step(specimen, {32, 25}, Precision::bf16))));
+    const std::string row = fmt::format("| `{}` | {} | {} |", specimen.architecture, launches,
+                                        launches_in_a_step(specimen, {32, 25}, Precision::bf16));
+    EXPECT_NE(manual.find(row), std::string::npos) << "docs/cuda.md should have " << row;
     // A long sum over rows takes a second launch, so there may be a few more.
     EXPECT_LE(launches_in_a_step(specimen, {32, 25, 31, 30, 29, 28}), launches * 11 / 10);
   });

@@ -39,8 +39,8 @@ template <bool kIsBf16>
 void multiply_for_warp(const LaneOperands& lanes) {
   const float* halves = immortal<HalfValues>().of_bits.data();
   const auto value = [halves](uint32_t bits, int h) {
-    const uint32_t half = bits >> 16 * h & 0xFFFF;
-    return kIsBf16 ? std::bit_cast<float>(half << 16) : halves[half];
+    const uint32_t part = bits >> 16 * h & 0xFFFF;
+    return kIsBf16 ? std::bit_cast<float>(part << 16) : halves[part];
   };
   float a[16][16], b[16][8], product[16][8];
   visit_lanes<MatrixProducts>(lanes, [&](const MatrixProducts& own, int g, int t) {
@@ -80,10 +80,10 @@ void load_for_warp(const LaneOperands& lanes) {
     }
     visit_lanes<MatrixLoads>(lanes, [&](const MatrixLoads& own, int g, int t) {
       for (int r = 0; r < 4; ++r) {
-        const auto half = [&](int h) -> uint32_t {
+        const auto part = [&](int h) -> uint32_t {
           return kTransposed ? matrices[r][2 * t + h][g] : matrices[r][g][2 * t + h];
         };
-        own.registers[i][r] = half(0) | half(1) << 16;
+        own.registers[i][r] = part(0) | part(1) << 16;
       }
     });
   }

@@ -19,6 +19,11 @@ struct StoredMatrix : BlasMatrix {
     return {data, lines == 0 || length == 0 ? 0 : extent * bytes_of(type)};
   }
 
+  // Of the range, without what lies between lines.
+  size_t own_bytes(int64_t batches) const {
+    return std::min<size_t>(range(batches).bytes, batches * lines * length * bytes_of(type));
+  }
+
   // A later batch's first line starts within some line of the first batch, and may run on into the next.
   bool batches_overlap(int64_t batches) const {
     for (int64_t apart = 1; apart < batches; ++apart) {
@@ -92,8 +97,9 @@ cublasStatus_t enqueue_gemm(LibraryCall& call, const Gemm& gemm, Range workspace
   call.reads("A", a.range(gemm.batches), alignment);
   call.reads("B", b.range(gemm.batches), alignment);
   if (gemm.bias != nullptr) call.reads("the bias", {gemm.bias, gemm.m * bytes_of(c.type)}, alignment);
-  call.host_scalar("beta", gemm.beta) == 0 ? call.writes("C", c.range(gemm.batches), alignment)
-                                           : call.updates("C", c.range(gemm.batches), alignment);
+  call.writes("C", c.range(gemm.batches), alignment);
+  const int passes_over_c = call.host_scalar("beta", gemm.beta) == 0 ? 1 : 2;
+  call.moves(a.own_bytes(gemm.batches) + b.own_bytes(gemm.batches) + passes_over_c * c.own_bytes(gemm.batches));
   call.scratches("the workspace", workspace);
   call.enqueue([gemm, alpha = call.host_scalar("alpha", gemm.alpha), beta = call.host_scalar("beta", gemm.beta)] {
     compute_batches(gemm, alpha, beta);

@@ -38,11 +38,6 @@ void LibraryCall::writes(const char* argument, Range range, size_t alignment) {
   bytes_moved_ += range.bytes;
 }
 
-void LibraryCall::updates(const char* argument, Range range, size_t alignment) {
-  writes(argument, range, alignment);
-  bytes_moved_ += range.bytes;
-}
-
 void LibraryCall::scratches(const char* argument, Range range) {
   add({argument, range, true}, 16);
   scratch_ = {range.data, std::min(range.bytes, kPoisonedBytes)};

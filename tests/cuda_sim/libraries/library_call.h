@@ -27,7 +27,8 @@ class LibraryCall {
   // Each buffer must be memory of the handle's device, and one that is written must overlap no other.
   void reads(const char* argument, Range range, size_t alignment = sizeof(float));
   void writes(const char* argument, Range range, size_t alignment = sizeof(float));
-  void updates(const char* argument, Range range, size_t alignment = sizeof(float));
+  // For a dry run, where the ranges so far would give the wrong count.
+  void moves(size_t bytes) { bytes_moved_ = bytes; }
   // Its start is left holding NaN.
   void scratches(const char* argument, Range range);
   // alpha or beta.

@@ -16,9 +16,9 @@ void count(const std::string& name, size_t bytes);
 // Counts a copy, and says whether to make it. Kernels need their tables, which are small.
 bool count_copy(const std::string& name, size_t bytes, int times_moved);
 
-// Counts a kernel by running only the first and the last of its blocks.
+// Counts a kernel by running a sample of its blocks.
 void count_kernel(Range arguments, uint64_t blocks, const std::function<void(uint64_t block)>& run_block);
-// What those two blocks do.
+// What those blocks do.
 void note_access(Range range, bool write);
 
 }  // namespace ds::sim::dry_run

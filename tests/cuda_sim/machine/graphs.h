@@ -1,5 +1,5 @@
-// Stream capture in thread-local mode, and the graphs that it makes. A graph repeats its work with the arguments that it
-// was captured with. What CUDA refuses during a capture is a finding.
+// Stream capture in thread-local mode, and the graphs that it makes. A graph repeats its work with the arguments that
+// it was captured with. What CUDA refuses during a capture is a finding.
 #pragma once
 
 #include <string_view>
@@ -17,7 +17,8 @@ void add_to_capture(const Queue& queue, Work work);
 void refuse_in_own_capture(std::string_view call);
 // For a call that waits for a stream or marks a place in it. No thread may make it on a captured one.
 void refuse_if_captured(const Queue& queue, std::string_view call);
-// For a call that waits for the whole of the current device. No thread may make it while any of its streams is captured.
+// For a call that waits for the whole of the current device. No thread may make it while any of its streams is
+// captured.
 void refuse_beside_any_capture(std::string_view call);
 
 }  // namespace ds::sim

@@ -270,6 +270,11 @@ Range require_reachable(Range range, std::string_view verb) {
   return allocation_near(range.data)->range();
 }
 
+size_t reachable_bytes_at(const void* address) {
+  const bool reachable = device_of(address) >= 0 && objection({address, 1}, running->device, running->serial).empty();
+  return reachable ? allocation_near(address)->range().bytes : 0;
+}
+
 const std::string& running_work_name() { return running->work.name; }
 
 }  // namespace ds::sim

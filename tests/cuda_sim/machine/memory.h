@@ -54,6 +54,8 @@ void run_on_device(int device, uint64_t serial, const Work& work);
 void protect_devices();
 // For the work that is running: the allocation that holds `range`. Faults if it may not touch that memory.
 Range require_reachable(Range range, std::string_view verb);
+// The size of the allocation at `address`, or 0 if that work may not touch it.
+size_t reachable_bytes_at(const void* address);
 const std::string& running_work_name();
 
 }  // namespace ds::sim

@@ -39,7 +39,9 @@ struct RowsCase {
   }
 
   float* query(int32_t i, int32_t head) { return &q.values[i * q.shape[1] + kBeforeQueries + head * key_width]; }
-  const float* key(int32_t place, int32_t head) const { return &kv.values[rows[place] * kv.shape[1] + head * key_width]; }
+  const float* key(int32_t place, int32_t head) const {
+    return &kv.values[rows[place] * kv.shape[1] + head * key_width];
+  }
   const float* value(int32_t place, int32_t head) const { return key(place, heads) + head * value_width; }
 
   Doubles by_definition() {
@@ -70,9 +72,9 @@ struct RowsCase {
     const RowsSeen seen{integers(stream, {counts.count(), 2}, spans),
                         listed ? integers(stream, {counts.total()}, rows) : Tensor(), most};
     const Tensor both = kv.on(stream, weight_type(precision));
-    const Var y = attention_over_rows(ctx, {q.on(stream, both.dtype()), kBeforeQueries, heads * key_width},
-                                      {both, 0, heads * key_width}, {both, heads * key_width, heads * value_width},
-                                      seen, heads);
+    const Var y =
+        attention_over_rows(ctx, {q.on(stream, both.dtype()), kBeforeQueries, heads * key_width},
+                            {both, 0, heads * key_width}, {both, heads * key_width, heads * value_width}, seen, heads);
     EXPECT_EQ(y.value().dtype(), ctx.type_for(Storage::narrow, y.cols()));
     return floats_of(stream, y.value());
   }
@@ -103,8 +105,8 @@ TEST_P(OnEachDevice, AttentionOverRowsMatchesItsDefinition) {
 TEST_P(OnEachGpu, AttentionOverRowsMatchesItsDefinitionIn16Bits) {
   for (const Precision precision : {Precision::bf16, Precision::fp16}) {
     if (!has_precision(stream(), precision)) continue;
-    for (RowsCase c : {RowsCase(tile_edge_lengths(), 2, 64, 64, true), RowsCase(tile_edge_lengths(), 1, 128, 128, false),
-                       RowsCase({33, 0, 2}, 2, 4, 12, true)}) {
+    for (RowsCase c : {RowsCase(tile_edge_lengths(), 2, 64, 64, true),
+                       RowsCase(tile_edge_lengths(), 1, 128, 128, false), RowsCase({33, 0, 2}, 2, 4, 12, true)}) {
       SCOPED_TRACE(::testing::Message() << name_of(precision) << " at width " << c.key_width);
       for (Array* x : {&c.q, &c.kv}) *x = x->rounded_to(weight_type(precision));
       const Doubles expected = c.by_definition();
@@ -141,7 +143,8 @@ TEST_P(OnEachGpu, AttentionOverRowsIsExactOnSmallIntegers) {
   for (const Precision precision : {Precision::bf16, Precision::fp16}) {
     if (!has_precision(stream(), precision)) continue;
     for (const int32_t most : {kOneBlock, kThreeBlocks})
-      EXPECT_TRUE(within(c.on(stream(), precision, most), widen(expected.rounded_to(weight_type(precision)).values), 0));
+      EXPECT_TRUE(
+          within(c.on(stream(), precision, most), widen(expected.rounded_to(weight_type(precision)).values), 0));
   }
 }
 

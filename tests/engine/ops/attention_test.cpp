@@ -228,7 +228,7 @@ DS_NARROW_OP_TESTS(SelfAttention,
                             self_case(tile_edge_lengths(), 128, {.causal = true}), self_case({0, 0}, 64, {}),
                             self_case({}, 128, {}), self_case({65, 2}, 4, {.heads = 2, .dropout = 0.1F})}))
 DS_NARROW_OP_TESTS(CrossAttention,
-                   (OpCases{cross_case({1, 63, 0, 65, 5}, {129, 0, 64, 1, 63}, 64, 64, {.dropout = 0.2F}),
+                   (OpCases{cross_case({1, 63, 0, 65, 5}, {129, 0, 64, 63, 1}, 64, 64, {.dropout = 0.2F}),
                             joined_cross_case({65, 3}, {17, 65}, 128, {.heads = 2, .causal = true}),
                             cross_case({5, 2}, {3, 7}, 8, 3, {}), cross_case({5, 2}, {3, 7}, 3, 8, {}),
                             cross_case({3}, {4}, 64, 128, {})}))

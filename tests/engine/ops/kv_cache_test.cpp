@@ -63,7 +63,9 @@ void expect_steps_follow_hypotheses(Stream& stream, Precision precision, int32_t
   }
 }
 
-TEST_P(OnEachDevice, DecoderStepsFollowEachHypothesis) { expect_steps_follow_hypotheses(stream(), Precision::fp32, 260); }
+TEST_P(OnEachDevice, DecoderStepsFollowEachHypothesis) {
+  expect_steps_follow_hypotheses(stream(), Precision::fp32, 260);
+}
 
 TEST_P(OnEachGpu, DecoderStepsFollowEachHypothesisIn16Bits) {
   expect_steps_follow_hypotheses(stream(), Precision::fp16, 20);

@@ -63,6 +63,34 @@ OpCases rearrange_cases() {
 DS_OP_TESTS(Rearranging, rearrange_cases())
 DS_OP_TESTS(LargeRearranging, OpCases{rearrange_case({130, 71}, 50, 259)})
 
+// Every third frame of a sequence is overwritten.
+OpCase overwrite_case(const Lengths& lengths, int64_t width) {
+  const auto chosen = [](const Layout& layout) {
+    Labels rows;
+    for (int32_t s = 0; s < layout.count(); ++s) {
+      for (int32_t t = 1; t < layout.length(s); t += 3) rows.push_back(layout.offset(s) + t);
+    }
+    return rows;
+  };
+  const auto run = [=](const OpCall& a) {
+    const bool is_local = a.x.value().device() == a.ctx.stream().device();
+    const Var copy = is_local ? concat_rows(a.ctx, {a.x}, a.x.layout()) : a.x;
+    return overwrite_rows(a.ctx, copy, chosen(*a.x.layout()), a.parameters[0]);
+  };
+  const auto reference = [=](const ReferenceCall& a) {
+    Doubles y = a.x;
+    for (const int32_t row : chosen(a.layout)) std::ranges::copy(a.parameters[0], y.begin() + row * width);
+    return y;
+  };
+  return {.op = "overwrite_rows",
+          .x = random_sequences(kKey, lengths, width),
+          .parameters = {{"row", random_array(kKey / "row", {width})}},
+          .run = run,
+          .reference = reference};
+}
+
+DS_OP_TESTS(OverwritingRows, (OpCases{overwrite_case({9, 0, 1, 5}, 7), overwrite_case({1}, 3), overwrite_case({}, 3)}))
+
 // Frames of [bins, channels].
 struct Image {
   Lengths lengths;

@@ -14,8 +14,8 @@
 namespace ds::test::repeated_step_test {
 namespace {
 
-// Its step needs a table, a library's handle, scratch memory and, in 16 bits, a weight that is rounded on first use. That
-// copy is as large as one of the step's own buffers.
+// Its step needs a table, a library's handle, scratch memory and, in 16 bits, a weight that is rounded on first use.
+// That copy is as large as one of the step's own buffers.
 struct SmallDecoder {
   explicit SmallDecoder(Stream& stream, Precision precision = Precision::fp32)
       : ctx(stream, Mode::inference, {}, precision),
@@ -54,7 +54,8 @@ struct SmallDecoder {
 };
 
 TEST_P(OnEachDevice, P5ARepeatedStepGivesTheBitsOfAPlainOneAndReturnsItsMemory) {
-  for (const kernels::StreamOptions options : {kernels::StreamOptions{}, {.reuse_memory = false}, {.fast_kernels = false}}) {
+  for (const kernels::StreamOptions options :
+       {kernels::StreamOptions{}, {.reuse_memory = false}, {.fast_kernels = false}}) {
     const auto own = kernels::open_stream(device(), options);
     SmallDecoder decoder(*own, Precision::fp16);
     size_t after_first = 0;
@@ -76,9 +77,9 @@ TEST_P(OnEachGpu, AStepThatNoGraphCanHoldRunsUncaptured) {
   const Tensor other = Tensor::zeros(stream(), {1});
   Floats host(1);
   int64_t size = 1000;
-  const std::vector<std::function<void()>> obstacles = {
-      [&] { stream().wait(); }, [&] { other.upload(stream(), host); }, [&] { other.download<float>(stream(), host); },
-      [&] { Tensor::zeros(stream(), {++size}); }};
+  const std::vector<std::function<void()>> obstacles = {[&] { stream().wait(); }, [&] { other.upload(stream(), host); },
+                                                        [&] { other.download<float>(stream(), host); },
+                                                        [&] { Tensor::zeros(stream(), {++size}); }};
   for (const std::function<void()>& obstacle : obstacles) {
     RepeatedStep repeated(stream());
     decoder.calls = 0;

@@ -136,7 +136,7 @@ TEST_F(LibraryContract, RnnParametersLieApartWithinTheWeightSpace) {
   for (const auto& [name, cell] :
        {std::pair{"gru", RnnCell::gru}, std::pair{"lstm", RnnCell::lstm}, std::pair{"tanh", RnnCell::tanh}}) {
     const RnnShape shape{cell, 5, 3, 2};
-    const RnnPlan plan(stream(), Precision::fp32, shape);
+    const RnnPlan& plan = RnnPlan::find(stream(), Precision::fp32, shape);
     std::cout << name << " of 5 inputs and 3 units: " << plan.weight_bytes << " bytes of weights\n";
     std::vector<int> uses(plan.weight_bytes / sizeof(float));
     for (int d = 0; d < shape.directions; ++d) {
@@ -156,7 +156,7 @@ TEST_F(LibraryContract, RnnParametersLieApartWithinTheWeightSpace) {
 TEST_F(LibraryContract, OnlyTrainingNeedsAReserveSpace) {
   for (const RnnShape& shape : {RnnShape{RnnCell::gru, 5, 3, 2}, RnnShape{RnnCell::gru, 800, 800, 2}}) {
     for (const Layout& layout : {Layout({7, 4, 1}), Layout({300, 200, 100, 50})}) {
-      const PackedBatch batch(stream(), shape, layout);
+      const PackedBatch batch(stream(), DType::f32, shape, layout);
       for (const cudnnForwardMode_t mode : {CUDNN_FWD_MODE_INFERENCE, CUDNN_FWD_MODE_TRAINING}) {
         size_t work = 0, reserve = 0;
         DS_CUDNN(cudnnGetRNNTempSpaceSizes, cudnn_handle(stream()), RnnPlan::find(stream(), Precision::fp32, shape).rnn,

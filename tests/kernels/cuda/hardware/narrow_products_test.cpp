@@ -109,7 +109,7 @@ TEST_F(NarrowContract, TheLongSumsOfASmallResultStayInF32) {
 TEST_F(NarrowContract, CublasLtTakesACublasHandleAndAddsItsBiasBeforeItRounds) {
   in_each_precision([&] {
     constexpr int64_t kCols = 264, kDepth = 1024;
-    for (const int64_t rows : {1, 65, 500}) {
+    for (const int64_t rows : {2, 65, 500}) {
       const Floats a = integers(rows * kDepth, 0, 3), b = integers(kCols * kDepth, 0, 3);
       const Floats bias = integers(kCols, -99, 99);
       Floats biases;

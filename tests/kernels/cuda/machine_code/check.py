@@ -13,15 +13,35 @@ ROW_KERNELS = (
     "accumulate<8>",
     "add_and_normalize",
     "add_and_normalize_gradient",
+    "add_query_biases<8>",
     "add_to_rows<8>",
     "apply_epilogue<8>",
+    "channel_norm_gradient<8>",
+    "depthwise_filter_gradient<8>",
     "epilogue_gradient<8>",
+    "filter_bins<8>",
+    "filter_time_tiles",
+    "glu<8>",
+    "glu_gradient<8>",
+    "hardtanh<8>",
+    "hardtanh_gradient<8>",
+    "join_query_gradients<8>",
+    "max_pool<8>",
+    "move_row_runs<8>",
+    "normalize_channels<StoredSource<8> >",
+    "pack_frames<8>",
+    "pass_to_winners<8>",
+    "store_in_cache<8>",
+    "sum_channel_gradients<8>",
+    "sum_channel_powers<StoredSource<8> >",
     "sum_narrow_columns",
     "take_rows<8>",
+    "unpack_frames<8>",
 )
 FAST_CHIPS = ("sm_80", "sm_90")
-# An integer division rounds a reciprocal up, a float one checks its operands, and one of 64 bits is a call.
-DIVISION = re.compile(r"I2F(\.\w+)*\.RP|FCHK|CALL")
+REGISTERS_OF_A_MULTIPROCESSOR = 1 << 16
+# An integer division of any width starts with a reciprocal that it rounds up. A float one checks its operands.
+DIVISION = re.compile(r"I2F(\.\w+)*\.RP|FCHK")
 
 
 @dataclass(frozen=True)
@@ -76,6 +96,13 @@ class MachineCode(unittest.TestCase):
                     self.assertTrue(
                         any(all(name in loop for name in ("HMMA", "LDSM", "LDGSTS")) for loop in kernel.loops())
                     )
+
+    def test_eight_warps_of_attention_fit_a_multiprocessor(self) -> None:
+        """Their shared memory is bounded when they are compiled."""
+        for chip in FAST_CHIPS:
+            found = re.findall(rf"Function \S*{ATTENTION}\S*:\s+REG:(\d+)", cuobjdump("-res-usage", "-arch", chip))
+            self.assertEqual(len(found), len(self.attention(chip)))
+            self.assertLessEqual(8 * 32 * max(map(int, found)), REGISTERS_OF_A_MULTIPROCESSOR)
 
     def test_row_kernels_load_128_bits_and_do_not_divide_in_a_loop(self) -> None:
         for chip in FAST_CHIPS:
