@@ -1,6 +1,9 @@
 #include "engine/core/repeated_step.h"
 
+#include <algorithm>
 #include <utility>
+
+#include "common/error.h"
 
 namespace ds {
 
@@ -9,6 +12,7 @@ Tensor RepeatedStep::operator()(const std::function<Tensor()>& step) {
   if (graph_ && !result_.defined()) capture(step);
   if (!graph_) return step();
   graph_->launch();
+  if (verifies_) verify(step);
   return result_;
 }
 
@@ -22,6 +26,12 @@ Tensor RepeatedStep::rehearse(const std::function<Tensor()>& step) {
   });
   rehearsed_ = true;
   return copy;
+}
+
+void RepeatedStep::verify(const std::function<Tensor()>& step) {
+  const HostTensor of_graph = result_.on_host(stream_), of_ops = step().on_host(stream_);
+  if (!std::ranges::equal(of_graph.bytes(), of_ops.bytes()))
+    fail("a CUDA graph: its result differs from that of its kernels, launched one by one");
 }
 
 void RepeatedStep::capture(const std::function<Tensor()>& step) {

@@ -12,7 +12,9 @@ namespace ds {
 // capture fails, every call runs them. The bits are the same either way.
 class RepeatedStep {
  public:
-  explicit RepeatedStep(Stream& stream) : stream_(stream), graph_(stream.make_graph()) {}
+  // With `verifies`, a call that launches the graph also runs the ops, and throws if their bits differ.
+  explicit RepeatedStep(Stream& stream, bool verifies = false)
+      : stream_(stream), graph_(stream.make_graph()), verifies_(verifies) {}
 
   // `step` must ask for the same work each time, and may be called any number of times. The tensors and weights that it
   // reads must stay where they are. The next call may overwrite the result.
@@ -20,11 +22,12 @@ class RepeatedStep {
 
  private:
   Tensor rehearse(const std::function<Tensor()>& step);
+  void verify(const std::function<Tensor()>& step);
   void capture(const std::function<Tensor()>& step);
 
   Stream& stream_;
   std::unique_ptr<kernels::Graph> graph_;
-  bool rehearsed_ = false;
+  bool verifies_, rehearsed_ = false;
   Tensor result_;  // defined once it is captured
 };
 

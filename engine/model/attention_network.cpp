@@ -1,5 +1,8 @@
 #include "engine/model/attention_network.h"
 
+#include <array>
+#include <utility>
+
 #include "engine/decode/attention_search.h"
 #include "engine/decode/ctc_search.h"
 
@@ -20,8 +23,11 @@ std::unique_ptr<TextAligner> AttentionNetwork::aligner(int32_t space) const {
 }
 
 void AttentionNetwork::warm_up(Context& ctx, const NetworkOutput& output) const {
-  const Extension first{0, symbols_.start};
-  if (decoder_share() > 0) start_decoding(ctx, output.encoded)->step({&first, 1});
+  if (decoder_share() <= 0) return;
+  // The third step is the first to repeat a graph with new values.
+  const auto decoder = start_decoding(ctx, output.encoded);
+  for (const auto& [first, second] : {std::pair(0, 0), std::pair(1, 0), std::pair(1, 1)})
+    decoder->step(std::array{Extension{first, symbols_.start}, Extension{second, symbols_.end}});
 }
 
 }  // namespace ds

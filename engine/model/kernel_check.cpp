@@ -46,15 +46,24 @@ KernelCheck check_kernels(Stream& stream, const Model& model, Mode mode) {
   const std::unique_ptr<Stream> own = kernels::open_stream(stream.device(), {});
   own->use_kernels_of(stream);
   OpComparison comparison;
-  for (const Mode pass : {Mode::training, Mode::inference}) {
-    if (pass == Mode::training && mode == Mode::inference) continue;
-    Context ctx = model.context(*own, pass, keys);
-    ctx.offer_ops_to(comparison);
-    const NetworkOutput output = model.forward(ctx, batch, &targets);
-    if (pass == Mode::inference) model.network().warm_up(ctx, output);
-    own->wait();
+  const auto run_model = [&] {
+    for (const Mode pass : {Mode::training, Mode::inference}) {
+      if (pass == Mode::training && mode == Mode::inference) continue;
+      Context ctx = model.context(*own, pass, keys);
+      ctx.offer_ops_to(comparison);
+      const NetworkOutput output = model.forward(ctx, batch, &targets);
+      if (pass == Mode::inference) model.network().warm_up(ctx, output);
+      own->wait();
+    }
+  };
+  run_model();
+  const bool met_recurrence = comparison.has_met("rnn");
+  // So small a batch goes by steps, and a large one will go to cuDNN.
+  if (met_recurrence && own->has_fast_kernels() && own->rnn_method() == kernels::RnnMethod::automatic) {
+    own->use_rnn_method(kernels::RnnMethod::cudnn);
+    run_model();
   }
-  return {.met_recurrence = comparison.has_met("rnn")};
+  return {.met_recurrence = met_recurrence, .slow_paths = {own->slow_paths().begin(), own->slow_paths().end()}};
 }
 
 }  // namespace ds

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "engine/model/model.h"
 
 namespace ds {
 
 struct KernelCheck {
   bool met_recurrence = false;
+  std::vector<std::string> slow_paths;  // see Stream::note_slow_path()
 };
 
 // Runs the model on a small ragged batch, with the kernels that its stream has chosen. If those are the fast ones, each

@@ -9,7 +9,6 @@
 
 #include "common/error.h"
 #include "kernels/elementwise/elementwise.h"
-#include "kernels/optimizer/optimizer.h"
 
 namespace ds {
 namespace {
@@ -118,7 +117,7 @@ struct Outcome {
   bool is_gradient = false;
 };
 
-// Each is in f32, and the caller may overwrite it.
+// Each is in f32.
 std::vector<Outcome> outcomes_of(const Context& pass, const std::function<OpChecker::Call(StandIns&)>& bind) {
   Stream& stream = pass.stream();
   Context ctx(stream, pass.training() ? Mode::training : Mode::inference, pass.sequence_keys(), pass.precision());
@@ -146,12 +145,28 @@ std::vector<Outcome> outcomes_of(const Context& pass, const std::function<OpChec
   return outcomes;
 }
 
-double l2_norm_of(Stream& stream, const Tensor& x) {
-  const Tensor parts = Tensor::empty(stream, {std::clamp<int64_t>(x.size() / 4096, 1, 1024)}, DType::f64);
-  kernels::launch(stream, kernels::SumOfSquares{.x = x, .parts = parts});
-  const std::vector<double> squares = parts.to_host<double>(stream);
-  return std::sqrt(std::accumulate(squares.begin(), squares.end(), 0.0));
-}
+// Of some rows or columns.
+struct SquaredNorms {
+  std::vector<double> expected, error;
+
+  explicit SquaredNorms(int64_t count) : expected(count), error(count) {}
+
+  void add(int64_t line, double wanted, double found) {
+    expected[line] += wanted * wanted;
+    error[line] += (found - wanted) * (found - wanted);
+  }
+
+  // The first that is off by half of its own size and of the average one's, or -1. A fault at an edge leaves a large
+  // tensor's norm almost right.
+  int64_t first_wrong() const {
+    const double average =
+        std::accumulate(expected.begin(), expected.end(), 0.0) / static_cast<double>(expected.size());
+    for (size_t i = 0; i < error.size(); ++i) {
+      if (4 * error[i] > std::max(expected[i], average)) return static_cast<int64_t>(i);
+    }
+    return -1;
+  }
+};
 
 // As a share of the plain result's L2 norm. Rounding to bf16 makes a few thousandths, and values in the wrong place
 // make about 1. A gradient is allowed more, since rounding may move a value across the kink of a ReLU.
@@ -160,22 +175,36 @@ double allowed_difference(Precision precision, const Outcome& outcome) {
   return outcome.is_gradient ? 0.06 : 0.02;
 }
 
-// Returns what is wrong, or "".
+// These two return what is wrong, or "".
+std::string compare_outcomes(const Context& ctx, const Outcome& fast, const Outcome& plain) {
+  const std::vector<float> found = fast.values.to_host(ctx.stream()), expected = plain.values.to_host(ctx.stream());
+  const int64_t row_count = plain.values.rows(), width = plain.values.cols();
+  SquaredNorms whole(1), rows(row_count), columns(width);
+  for (int64_t row = 0, i = 0; row < row_count; ++row) {
+    for (int64_t column = 0; column < width; ++column, ++i) {
+      rows.add(row, expected[i], found[i]);
+      columns.add(column, expected[i], found[i]);
+    }
+    whole.expected[0] += rows.expected[row];
+    whole.error[0] += rows.error[row];
+  }
+  const double size = std::sqrt(whole.expected[0]), error = std::sqrt(whole.error[0]);
+  if (!std::isfinite(error)) return fmt::format("its {} is not finite", plain.name);
+  if (error > allowed_difference(ctx.precision(), plain) * size)
+    return fmt::format("its {} differs from the plain kernel's by {:.3g}%", plain.name, 100 * error / size);
+  for (const auto& [line, wrong] : {std::pair("row", rows.first_wrong()), std::pair("column", columns.first_wrong())}) {
+    if (wrong >= 0) return fmt::format("{} {} of its {} differs from the plain kernel's", line, wrong, plain.name);
+  }
+  return "";
+}
+
 std::string compare_kernels(const Context& ctx, const std::function<OpChecker::Call(StandIns&)>& bind) {
   Stream& stream = ctx.stream();
   const std::vector<Outcome> fast = outcomes_of(ctx, bind);
   stream.use_plain_kernels();
   const std::vector<Outcome> plain = outcomes_of(ctx, bind);
   for (size_t i = 0; i < plain.size(); ++i) {
-    const Tensor &expected = plain[i].values, &difference = fast.at(i).values;
-    const double size = l2_norm_of(stream, expected);
-    const Tensor negative = ctx.empty(expected.shape());
-    ctx.launch(kernels::Affine{.scale = -1, .shift = 0, .x = expected, .y = negative});
-    ctx.launch(kernels::Accumulate{.x = negative, .y = difference});
-    const double error = l2_norm_of(stream, difference);
-    if (!std::isfinite(error)) return fmt::format("its {} is not finite", plain[i].name);
-    if (error > allowed_difference(ctx.precision(), plain[i]) * size)
-      return fmt::format("its {} differs from the plain kernel's by {:.3g}%", plain[i].name, 100 * error / size);
+    if (std::string fault = compare_outcomes(ctx, fast.at(i), plain[i]); !fault.empty()) return fault;
   }
   stream.use_fast_kernels();
   return "";
@@ -188,6 +217,7 @@ void OpComparison::check(const Context& ctx, std::string_view op, const std::fun
   if (!ctx.stream().has_fast_kernels()) return;
   CaseDescription description;
   stand_in(description, ctx.training());
+  if (op == "rnn") stand_in(description, ctx.stream().rnn_method());
   bind(description);
   if (!cases_.insert(description.identity.append(op)).second) return;
 

@@ -79,7 +79,8 @@ Var DecoderSteps::operator()(std::span<const int32_t> parents, std::span<const i
     repeated_.reset();
     cache_.enlarge(ctx_, 2 * needed);
   }
-  if (!cache_.extend(ctx_, parents, padded_) || !repeated_) repeated_.emplace(ctx_.stream());
+  if (!cache_.extend(ctx_, parents, padded_) || !repeated_)
+    repeated_.emplace(ctx_.stream(), /*verifies=*/ctx_.checker() != nullptr);
 
   const DecoderStep step = upload(symbols);
   const Tensor results = (*repeated_)([&] {

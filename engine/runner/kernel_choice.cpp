@@ -65,7 +65,8 @@ KernelChoice settle_kernels(Communicator& ranks, Model& model, Mode mode, const 
     tell(fmt::format("--rnn-method has no effect here: this {} model has no recurrent layer",
                      model.architecture_name()));
   return {.gpu_kernels = std::string(plain ? name_of(kernels::GpuKernels::plain) : "fast"),
-          .rnn_method = std::string(recurrent ? name_of(stream.rnn_method()) : "")};
+          .rnn_method = std::string(recurrent ? name_of(stream.rnn_method()) : ""),
+          .remarks = found.slow_paths};
 }
 
 }  // namespace ds

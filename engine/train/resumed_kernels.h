@@ -6,9 +6,10 @@
 
 namespace ds {
 
-// Every rank calls this together, before the weights are loaded. Where the user has left a choice open, it gives the
-// stream that of the newest checkpoint. `archivist` is null on every rank but the first.
-void keep_kernels_of_run(Communicator& ranks, const Archivist* archivist);
+// Every rank calls this together, before the weights are loaded. Where the user has not `given` a choice, the stream
+// gets that of the newest checkpoint. Returns whether that made it plain. `archivist` is null on all ranks but the
+// first.
+bool keep_kernels_of_run(Communicator& ranks, const Archivist* archivist, const Settings& given);
 
 // Puts the present choice into the state of a run, with a warning if the run had another.
 void record_kernels(const KernelChoice& now, TrainState& state, const Warn& warn);

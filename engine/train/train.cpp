@@ -222,9 +222,11 @@ TrainingOutcome train(Communicator& ranks, const TrainingJob& job, const std::st
       job.origin->read_from(*copy);
     ranks.all_gather("");
   }
-  keep_kernels_of_run(ranks, archivist.get());
+  const bool stays_plain = keep_kernels_of_run(ranks, archivist.get(), job.options.given);
   const std::unique_ptr<TrainStep> step = prepare_step(ranks, job, model);
-  const KernelChoice kernel_choice = settle_kernels(ranks, model, Mode::training, audience.warner());
+  KernelChoice kernel_choice = settle_kernels(ranks, model, Mode::training, audience.warner());
+  if (stays_plain)
+    kernel_choice.remarks.emplace_back("as earlier in this run, but --gpu-kernels auto tries the fast ones");
   if (kernel_choice.on_gpu()) audience.note(kernel_choice.text());
   ranks.all_gather("");  // the check measures the process, with all its ranks
   audience.note(check_memory(ranks, model, *step, job.task, job.options, job.host_budget));

@@ -234,6 +234,11 @@ void launch_on_tiles(CudaStream& stream, Kernel kernel, const StoredOperands& a,
 void run(CudaStream& stream, const AttentionForward& a) {
   if (tensor_cores::can_run(stream, a)) return tensor_cores::forward(stream, a);
   const StoredOperands& x = a.operands;
+  if (is_narrow(x.q.dtype)) {
+    stream.note_slow_path(
+        "attention runs in fp32: tensor cores need heads of 64 or 128, and a GPU and a build for "
+        "Ampere or later");
+  }
   const bool all_f32 = !is_narrow(x.q.dtype) && !is_narrow(x.k.dtype) && !is_narrow(x.v.dtype) && !is_narrow(a.y.dtype);
   const auto without_distances = all_f32 ? attend<false, true> : attend<false>;
   launch_on_tiles(stream, x.relative.given() ? attend<true> : without_distances, x, a.pattern,

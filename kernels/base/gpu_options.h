@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ds::kernels {
 
@@ -28,15 +29,20 @@ std::optional<Enum> choice_named(const std::array<std::string_view, kCount>& nam
 
 // In the words of logs, checkpoints and the library. Both are empty without a GPU.
 struct KernelChoice {
-  std::string gpu_kernels;  // "fast" or "plain"
-  std::string rnn_method;   // empty too for a model with no recurrent layer
+  std::string gpu_kernels;           // "fast" or "plain"
+  std::string rnn_method;            // empty too for a model with no recurrent layer
+  std::vector<std::string> remarks;  // for the log alone
 
   bool on_gpu() const { return !gpu_kernels.empty(); }
   bool is_plain() const { return gpu_kernels == name_of(GpuKernels::plain); }
   std::string text() const {
-    return "GPU kernels: " + gpu_kernels + (rnn_method.empty() ? "" : ", RNN method: " + rnn_method);
+    std::string text = "GPU kernels: " + gpu_kernels + (rnn_method.empty() ? "" : ", RNN method: " + rnn_method);
+    for (const std::string& remark : remarks) text += "; " + remark;
+    return text;
   }
-  friend bool operator==(const KernelChoice&, const KernelChoice&) = default;
+  bool operator==(const KernelChoice& other) const {
+    return gpu_kernels == other.gpu_kernels && rnn_method == other.rnn_method;
+  }
 };
 
 }  // namespace ds::kernels

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "kernels/base/device.h"
@@ -52,6 +53,9 @@ class Stream {
     fast_kernels_ = other.fast_kernels_;
     rnn_method_ = other.rnn_method_;
   }
+  // Why some work did not get the fast kernels that it might have, in words for a user.
+  void note_slow_path(std::string why) { slow_paths_.insert(std::move(why)); }
+  const std::set<std::string>& slow_paths() const { return slow_paths_; }
   // The processor's or the GPU's product name.
   virtual std::string hardware() const = 0;
   // Whether it has tensor cores for bf16.
@@ -105,6 +109,7 @@ class Stream {
   Device device_;
   bool fast_kernels_;
   RnnMethod rnn_method_;
+  std::set<std::string> slow_paths_;
   std::shared_ptr<MemoryPool> pool_;
   MemoryPool* detour_ = nullptr;
   double operations_ = 0;

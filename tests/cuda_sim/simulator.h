@@ -19,8 +19,10 @@ enum class StreamPolicy {
 // A way in which one GPU is wrong, for tests of the check at start-up.
 enum class Defect {
   none,
-  drops_bias,    // cuBLASLt leaves the bias out
-  refuses_bias,  // cuBLASLt fails
+  drops_bias,          // cuBLASLt leaves the bias out
+  refuses_bias,        // cuBLASLt fails
+  refuses_narrow_rnn,  // cudnnRNNForward fails in 16 bits
+  stale_graphs,        // a graph runs only at its first launch
 };
 
 struct Settings {

@@ -55,7 +55,12 @@ TEST_F(SimulatedKernels, P5AWrongGpuGivesThePlainRunWhichResumesAsSuch) {
   const Finished resumed = train_hybrid("resumed", {});
   ASSERT_THAT(resumed, EndedWith(0, "resuming after step 1", "GPU kernels: plain, RNN method: cudnn"));
   EXPECT_THAT(resumed.err, Not(HasSubstr("changes its kernels")));
+  EXPECT_THAT(resumed.err, HasSubstr("--gpu-kernels auto tries the fast ones"));
   EXPECT_TRUE(last_checkpoint("resumed") == last_checkpoint("plain"));
+
+  copy_first_step("wrong", "mended");
+  EXPECT_THAT(train_hybrid("mended", {"--gpu-kernels", "auto", "--rnn-method", "auto"}),
+              EndedWith(0, "GPU kernels: fast, RNN method: auto", "changes its kernels"));
 }
 
 TEST_F(SimulatedKernels, AResumedRunSaysWhenItCannotKeepItsKernels) {

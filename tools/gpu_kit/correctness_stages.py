@@ -7,15 +7,19 @@ from kit_stage import Stage
 
 SANITIZER_TOOLS = ["memcheck", "racecheck", "synccheck", "initcheck"]
 MOST_CER = 5
+# Its head and its widths suit the fast kernels.
+CONFORMER = (
+    "--arch conformer --features log-mel --mel-bands 16 --sample-rate 8000 --hidden-size 64 --num-hidden-layers 1 "
+    "--num-attention-heads 1 --intermediate-size 128 --subsampling-conv-channels 8 "
+    "--layerdrop 0 --batch-size 4 --lr 0.003"
+)
 
 
 def tried_filter(device: str) -> str:
-    """Return the tests that have passed on a GPU (docs/back-ends.md). Any other, and so any new one, is untried."""
-    groups = ["TinyDeepSpeech2", "LargeDeepSpeech2", ".DeepSpeech2", "P7BiRnn", "P7CtcLoss"]
-    patterns = [f"*{group}*" for group in [*groups, "Conformance.", "Faults.", "OnlyRank."]]
-    ops = ["BatchNorm", "Conv2d", "CtcLoss", "Dropout", "Gru", "Hardtanh", "LogSoftmax", "Lookahead", "Lstm"]
+    """Return the tests whose kernels have passed on a GPU as they are now. Any other, as any new one, is untried."""
+    patterns = [f"*{group}*" for group in ["P7CtcLoss", "Conformance.", "Faults.", "OnlyRank."]]
     checks = ["{}MatchesItsDefinition", "P3{}RefusesForeignTensors", "P4{}IgnoresBatchMates", "P5{}Repeats"]
-    for op in [*ops, "TanhRnn", "TransposeRows"]:
+    for op in ["CtcLoss", "Lookahead"]:
         patterns += [f"*.{check.format(size + op)}" for size in ("", "Large") for check in checks]
     return ":".join(f"{pattern}/{device}" for pattern in patterns)
 
@@ -63,21 +67,23 @@ def sanitizer(stage: Stage) -> None:
     pool.run()
 
 
-def train_on_tones(stage: Stage, precision: str, most_seconds: float) -> None:
+def train_on_tones(stage: Stage, model: str, precision: str, most_seconds: float) -> None:
     kit = stage.kit
-    run, tones = kit.folder / f"run-{precision}", kit.folder / "tones"
-    inputs = ["--config", str(kit.folder / "fixtures/tones.yaml"), "--train-manifest", str(tones / "train.csv")]
+    run, tones = kit.folder / f"run-{model}-{precision}", kit.folder / "tones"
+    recipe = CONFORMER.split() if model == "conformer" else ["--config", str(kit.folder / "fixtures/tones.yaml")]
+    inputs = [*recipe, "--train-manifest", str(tones / "train.csv")]
     compute = ["--devices", f"{kit.device}:0", "--precision", precision]
     options = [*inputs, *compute, "--epochs", "15", "--threads", "2", "--save-folder", str(run)]
     training = stage.process([kit.program("dsengine-train"), *options], most_seconds)
-    training.output()
+    if "GPU kernels: plain" in training.output():
+        stage.fail(f"{model} in {precision}: the fast kernels failed their check at start-up")
     if training.failure():
-        return stage.fail(f"training in {precision}: {training.failure()}")
+        return stage.fail(f"training {model} in {precision}: {training.failure()}")
     scoring = ["--model-path", str(run / "model.safetensors"), "--test-manifest", str(tones / "test.csv"), "--json"]
     for where, options in ((f"{kit.device} in {precision}", compute), ("cpu in fp32", ["--devices", "cpu"])):
         evaluation = stage.process([kit.program("dsengine-eval"), *scoring, *options], most_seconds)
         cer = re.search(r'"cer": ?([0-9.e+-]+)', evaluation.output())
-        what = f"trained on {kit.device} in {precision}, decoded on {where}"
+        what = f"{model} trained on {kit.device} in {precision}, decoded on {where}"
         if evaluation.failure() or not cer:
             stage.fail(f"{what}: {evaluation.failure() or 'no CER was printed'}")
         else:
@@ -86,6 +92,7 @@ def train_on_tones(stage: Stage, precision: str, most_seconds: float) -> None:
 
 
 def training(stage: Stage) -> None:
-    half = stage.seconds_left() / 2
-    for precision in (stage.kit.precision, "fp32"):
-        train_on_tones(stage, precision, half)
+    runs = [("conformer", stage.kit.precision), ("deepspeech2", stage.kit.precision), ("deepspeech2", "fp32")]
+    share = stage.seconds_left() / len(runs)
+    for model, precision in runs:
+        train_on_tones(stage, model, precision, share)

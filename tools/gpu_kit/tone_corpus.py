@@ -33,5 +33,6 @@ def write_set(folder: Path, name: str, count: int) -> None:
 
 
 if __name__ == "__main__":
+    Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)
     write_set(Path(sys.argv[1]), "train", 80)
     write_set(Path(sys.argv[1]), "test", 20)

@@ -36,7 +36,8 @@ class CudaStream::CudaGraph final : public Graph {
     executable_ = executable;
     buffers_ = std::move(buffers);
     return true;
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    stream_.note_slow_path(std::string("decoding steps are not CUDA graphs: ") + error.what());
     cudaGetLastError();
     return false;
   }

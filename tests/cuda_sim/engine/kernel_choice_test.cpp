@@ -190,6 +190,50 @@ TEST_F(KernelChoices, OneWrongGpuMakesAllRanksPlainWithOneWarning) {
   }
 }
 
+TEST_F(KernelChoices, TheCheckNoticesFaultsThatOnlyALargeBatchOrALaterStepWouldShow) {
+  const auto warnings = [](const Specimen& specimen, sim::Defect defect) {
+    sim::settings().defect = defect;
+    return LoneRank(specimen, Precision::bf16).check(Mode::inference).warnings;
+  };
+  EXPECT_THAT(warnings(recurrent_specimens().front(), sim::Defect::refuses_narrow_rnn),
+              ::testing::ElementsAre(Mentions("rnn", "cudnnRNNForward")));
+  EXPECT_THAT(warnings(first_specimen("transformer"), sim::Defect::stale_graphs),
+              ::testing::ElementsAre(Mentions("CUDA graph")));
+}
+
+TEST_F(KernelChoices, OneWrongRowOrColumnAmongThousandsFailsAnOp) {
+  const auto stream = kernels::open_stream(Device::cuda(0), {});
+  for (const Shape& shape : {Shape{4000, 8}, Shape{8, 4000}}) {
+    const auto spoil_the_last = [](Context& c, const Var& x) {
+      const bool tall = x.rows() > x.cols();
+      Floats values = x.value().to_host(c.stream());
+      for (int64_t i = 0; i < 8 && c.stream().has_fast_kernels(); ++i) values.rbegin()[tall ? i : i * x.cols()] = 0;
+      return Var(Tensor::from_host(c.stream(), x.shape(), values));
+    };
+    stream->use_fast_kernels();
+    OpComparison comparison;
+    Context ctx(*stream, Mode::inference, {}, Precision::bf16);
+    ctx.offer_ops_to(comparison);
+    EXPECT_THAT(error_of([&] { offer_for_check(ctx, "spoilt", spoil_the_last, Var(ctx.empty(shape))); }),
+                Mentions(shape[0] > shape[1] ? "row 3999" : "column 3999"));
+  }
+}
+
+TEST_F(KernelChoices, TheCheckSplitsADecodersKeysAndSaysWhatStaysSlow) {
+  for_each_aligned_specimen([](Specimen specimen) {
+    if (specimen.architecture != "transformer") return;
+    LoneRank rank(specimen, Precision::bf16);
+    const Names launched =
+        kernels_in([&] { EXPECT_EQ(rank.check(Mode::inference).choice.text(), "GPU kernels: fast"); });
+    EXPECT_THAT(launched, ::testing::Contains(Mentions("merge_shares_of_keys")));
+
+    specimen.settings["dim-key"] = "32";
+    sim::settings().graphs_fit = false;
+    EXPECT_THAT(LoneRank(specimen, Precision::bf16).check(Mode::inference).choice.text(),
+                Mentions("fast", "heads of 64 or 128", "not CUDA graphs"));
+  });
+}
+
 TEST_F(KernelChoices, AnRnnMethodThatCannotApplyIsRefusedOrSaidToHaveNoEffect) {
   const auto warnings = [](const std::string& architecture, Device device, const kernels::StreamOptions& options) {
     return LoneRank(first_specimen(architecture), Precision::fp32, options, device).check(Mode::inference).warnings;

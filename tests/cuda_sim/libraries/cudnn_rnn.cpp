@@ -235,6 +235,8 @@ cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnn, cu
   LibraryCall call(__func__, handle);
   const Batch batch = read_batch(call, rnn, x_descriptor, y_descriptor, lengths, mode,
                                  {{weights, weight_bytes}, {work, work_bytes}, {reserve, reserve_bytes}});
+  if (settings().defect == Defect::refuses_narrow_rnn && batch.layer.type != CUDA_R_32F)
+    return CUDNN_STATUS_NOT_SUPPORTED;
   const bool training = mode == CUDNN_FWD_MODE_TRAINING;
   check_states(call, batch, h_descriptor, {training ? hx : nullptr});
   if (batch.layer.cell == Cell::lstm) check_states(call, batch, c_descriptor, {training ? cx : nullptr});

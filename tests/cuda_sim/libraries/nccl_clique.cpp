@@ -149,8 +149,9 @@ std::shared_ptr<Collective> Clique::call(int rank, int64_t number, const Signatu
 // NCCL promises no order for a sum, so this takes another than the host's. With NVLS it changes from call to call, and
 // with the id from run to run, but is the same for all ranks.
 size_t Clique::first_term(int64_t number) const {
-  if (!sums_in_switch_) return size_ - 1;
-  return (RandomKey(std::hash<std::string>()(folder_.filename())) / static_cast<uint64_t>(number)).bits() % size_;
+  if (!sums_in_switch_ || size_ == 1) return size_ - 1;
+  const RandomKey call = RandomKey(std::hash<std::string>()(folder_.filename())) / static_cast<uint64_t>(number);
+  return call.bits() % (size_ - 1);  // never the usual order, or a short run could match it by chance
 }
 
 std::string Clique::half_enqueued() const {

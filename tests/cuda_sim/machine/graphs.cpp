@@ -112,6 +112,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
     fault("a graph of device {} is launched on device {}", executable->graph.device, queue.device());
   ++tally().graph_launches;
   for (const Work& node : executable->graph.nodes) queue.push(node);
+  if (settings().defect == Defect::stale_graphs) executable->graph.nodes.clear();
   return cudaSuccess;
 }
 

@@ -50,7 +50,7 @@ class Stages(unittest.TestCase):
         tried = listed(correctness_stages.tried_filter("cpu"))
         untried = listed(f"*/cpu:-{correctness_stages.tried_filter('cpu')}")
         self.assertCountEqual(tried + untried, listed("*/cpu"))
-        self.assertIn("OnEachDevice.GruMatchesItsDefinition/cpu", tried)
+        self.assertIn("OnEachDevice.CtcLossMatchesItsDefinition/cpu", tried)
         self.assertIn("OnEachDevice.GruSideBySideMatchesItsDefinition/cpu", untried)
 
     def test_a_bad_test_is_named_and_costs_no_other_its_result(self):
