@@ -7,6 +7,14 @@
 #include "kernels/elementwise/elementwise.h"
 
 namespace ds {
+namespace {
+
+Gradient gradient_for(const Tensor& value) {
+  return Gradient::lazy(value.shape(),
+                        is_narrow(value.dtype()) && !value.device().is_cuda() ? DType::f32 : value.dtype());
+}
+
+}  // namespace
 
 void Context::sum_over_ranks(const Tensor& sums) const {
   if (sum_over_ranks_) sum_over_ranks_(sums);
@@ -19,7 +27,9 @@ void Context::count_product(int64_t multiply_adds, const Var& a, const Var& b) c
 }
 
 DType Context::type_for(Storage storage, int64_t width) const {
-  return storage == Storage::narrow && width % kNarrowUnit == 0 ? stream_.narrow_type(precision_) : DType::f32;
+  if (width % kNarrowUnit != 0) return DType::f32;
+  if (storage == Storage::factor) return stream_.factor_type(precision_);
+  return storage == Storage::narrow ? stream_.narrow_type(precision_) : DType::f32;
 }
 
 Tensor Context::empty(Shape shape, Storage storage) const {
@@ -45,7 +55,7 @@ bool Context::tracks(const std::vector<Var>& inputs) const {
 Var Context::record(Tensor value, LayoutPtr layout, const std::vector<Var>& inputs, Backward backward) {
   Gradient gradient;
   if (tracks(inputs)) {
-    gradient = Gradient::lazy(value.shape(), value.dtype());
+    gradient = gradient_for(value);
     int64_t end = flat_end();
     for (const Var& input : inputs) end = std::max(end, input.gradient().flat_end());
     tape_.push_back({gradient, in_first_run_ ? nullptr : std::move(backward), end});
@@ -74,7 +84,7 @@ Var Context::recomputable(const Var& x, const Block& block) {
     c.replaying_ = false;
     again.gradient().add(c.stream(), dy);
   };
-  const Gradient gradient = Gradient::lazy(y.shape(), y.value().dtype());
+  const Gradient gradient = gradient_for(y.value());
   tape_.push_back({gradient, replay, end});
   return Var(y.value(), y.layout(), gradient).with_narrow_copy(y.narrow_copy());
 }

@@ -95,6 +95,14 @@ HostTensor HostTensor::as(DType dtype) const {
   return converted;
 }
 
+HostTensor HostTensor::scaled_without_rotation() const {
+  const ScaledBlocks blocks(shape_);
+  std::vector<float> values(bytes_.size());
+  for (int64_t i = 0; i < std::ssize(values); ++i)
+    values[i] = static_cast<float>(static_cast<int8_t>(bytes_[i])) * scales()[blocks.holding(i)];
+  return {shape_, std::move(values)};
+}
+
 HostTensor HostTensor::reshaped(Shape shape) const {
   HostTensor same(std::move(shape), dtype_, bytes_, owner_, *scales_);
   same.file_ = file_;
@@ -121,8 +129,9 @@ void HostTensor::read_floats(int64_t first, std::span<float> to) const {
   for (int64_t at = first, count = 0; at < end; at += count) {
     const int64_t block = blocks.holding(at);
     count = std::min(blocks.first(block) + blocks.size(block), end) - at;
-    kernels::cpu::widen(bytes_.data() + at * size_of(dtype_), dtype_, scales_->empty() ? 1 : (*scales_)[block], count,
-                        &to[at - first]);
+    std::array<float, kLongestScaledBlock> wide;
+    widen_scaled_block(*this, blocks, block, wide.data());
+    std::copy_n(wide.begin() + (at - blocks.first(block)), count, &to[at - first]);
   }
   if (file_) file_->release(bytes_.subspan(first * size_of(dtype_), to.size() * size_of(dtype_)));
 }

@@ -38,6 +38,8 @@ class HostTensor {
 
   // Itself if it has that type. Otherwise a rounded copy, after which its own pages are released.
   HostTensor as(DType dtype) const;
+  // For i8: each integer times its scale, in f32.
+  HostTensor scaled_without_rotation() const;
   // With other dimensions after the first.
   HostTensor reshaped(Shape shape) const;
   // The same values, with no tie to a file.

@@ -62,7 +62,7 @@ Var Var::with_narrow_copy(Tensor copy) const {
 }
 
 Storage Var::storage() const {
-  if (is_narrow(value_.dtype())) return Storage::narrow;
+  if (is_narrow(value_.dtype())) return value_.device().is_cuda() ? Storage::narrow : Storage::factor;
   return narrow_copy_.defined() ? Storage::both : Storage::wide;
 }
 

@@ -19,16 +19,17 @@ inline LayoutPtr make_layout(std::vector<int32_t> lengths) {
 }
 
 // How an op should store its result. Where the device has no narrow type, or the width is no multiple of kNarrowUnit,
-// all three mean f32.
+// all mean f32.
 enum class Storage {
   wide,    // in f32
-  narrow,  // in 16 bits: for what products read, and the ops between two products
-  both,    // in f32 with a copy in 16 bits: for a residual stream that a product reads too
+  factor,  // in 16 bits: for what only linear layers, 1-D convolutions and activations read
+  narrow,  // on a GPU, in 16 bits: for what any product reads, and the ops between two products
+  both,    // in f32, on a GPU with a copy in 16 bits: for a residual stream that a product reads too
 };
 
-// Where the gradient of one value collects, in that value's type. It is apart from the value, so that a backward pass
-// can hold it without keeping the value alive. Copies share it. A default one stands for "no gradient wanted" and takes
-// nothing.
+// Where the gradient of one value collects: in that value's type on a GPU, and in f32 on a CPU. It is apart from the
+// value, so that a backward pass can hold it without keeping the value alive. Copies share it. A default one stands for
+// "no gradient wanted" and takes nothing.
 class Gradient {
  public:
   Gradient() = default;
@@ -40,6 +41,7 @@ class Gradient {
   static Gradient discarded(Shape shape);
 
   bool wanted() const { return state_ != nullptr && state_->wanted; }
+  DType dtype() const { return state_->dtype; }
   // The sum so far; undefined if nothing has been added.
   Tensor sum() const { return wanted() ? state_->sum : Tensor(); }
   // The same, which it then forgets.

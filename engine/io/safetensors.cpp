@@ -96,9 +96,15 @@ HostTensor SafetensorsFile::tensor(const std::string& name) const {
     with_bytes(name, [&](auto bytes) { rounded = tensor_from_bytes(stored.shape, stored.dtype, bytes); });
     return *rounded;
   }
-  if (const auto scales = entries_.find(name + kScalesSuffix);
-      stored.dtype == "I8" && scales != entries_.end() && scales->second.dtype == "F32")
-    return HostTensor::in_file(stored.shape, DType::i8, file_, stored.offset, read(scales->first));
+  const auto has_scales = [&](const char* suffix) {
+    const auto scales = entries_.find(name + suffix);
+    return stored.dtype == "I8" && scales != entries_.end() && scales->second.dtype == "F32";
+  };
+  const auto integers = [&](const char* suffix) {
+    return HostTensor::in_file(stored.shape, DType::i8, file_, stored.offset, read(name + suffix));
+  };
+  if (has_scales(kScalesSuffix)) return integers(kScalesSuffix);
+  if (has_scales(kPlainScalesSuffix)) return integers(kPlainScalesSuffix).scaled_without_rotation();
   return HostTensor::in_file(stored.shape, floating_type(stored.dtype), file_, stored.offset);
 }
 

@@ -16,7 +16,9 @@ namespace ds {
 using Metadata = std::map<std::string, std::string>;
 
 // An I8 tensor of ours has its scales in the F32 tensor whose name is its own and this.
-constexpr const char* kScalesSuffix = ".scales";
+constexpr const char* kScalesSuffix = ".rotated_scales";
+// One whose blocks are not rotated has this instead, and is read as F32.
+constexpr const char* kPlainScalesSuffix = ".scales";
 
 // Opening checks the whole header against the file's size, so no later read can leave the file.
 class SafetensorsFile {

@@ -51,7 +51,7 @@ TensorChecksums checksums_of(const std::string& name, const HostTensor& values) 
 }
 
 bool holds_scales(const SafetensorsFile& file, std::string_view name) {
-  if (!name.ends_with(kScalesSuffix)) return false;
+  if (!name.ends_with(kScalesSuffix) && !name.ends_with(kPlainScalesSuffix)) return false;
   const auto scaled = file.entries().find(std::string(name.substr(0, name.rfind('.'))));
   return scaled != file.entries().end() && scaled->second.dtype == element_type_of(DType::i8);
 }

@@ -11,7 +11,7 @@ FeedForward::FeedForward(const Scope& scope, const FeedForwardSpec& spec)
 Var FeedForward::operator()(Context& ctx, Var x, const Epilogue& then) const {
   const DropoutRule dropout = hidden_dropout_ ? DropoutRule(*hidden_dropout_) : DropoutRule();
   // This frees an input that nobody else holds.
-  x = widen_(ctx, x, {.activation = activation_, .dropout = dropout, .storage = Storage::narrow});
+  x = widen_(ctx, x, {.activation = activation_, .dropout = dropout, .storage = Storage::factor});
   return narrow_(ctx, x, then);
 }
 

@@ -36,6 +36,7 @@ class Linear {
   // For tensors with names of their own. `bias` may be null.
   Linear(const Parameter& weight, const Parameter* bias) : weight_(weight), bias_(bias) {}
   Var operator()(Context& ctx, const Var& x, const Epilogue& then = {}) const;
+  const Parameter& weight() const { return weight_; }
 
  private:
   friend class JoinedLinear;

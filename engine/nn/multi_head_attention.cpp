@@ -68,8 +68,11 @@ Var MultiHeadAttention::operator()(Context& ctx, const Var& x, const Epilogue& t
 Var MultiHeadAttention::with_distances(Context& ctx, const Var& x, const Var& codes, const Epilogue& then) const {
   const Distances& distances = distances_.value();
   const std::vector<Var> qkv = project_all(ctx, x);
-  const DistanceTerms terms{narrow_projection(ctx, distances.key, codes), distances.content_bias.var(),
-                            distances.distance_bias.var()};
+  const auto project_codes = [&] { return narrow_projection(ctx, distances.key, codes); };
+  const DistanceTerms terms{codes.rows() <= kMostKeptDistances
+                                ? distances.key.weight().derived(codes.rows(), project_codes)
+                                : project_codes(),
+                            distances.content_bias.var(), distances.distance_bias.var()};
   return (*output_)(ctx, relative_attention(ctx, qkv, terms, options()), then);
 }
 

@@ -40,7 +40,9 @@ class MultiHeadAttention {
 
   // Self-attention.
   Var operator()(Context& ctx, const Var& x, const Epilogue& then = {}, Sees sees = Sees::all) const;
-  // The same with scores that depend on distance. `codes` has a row for each, in relative_attention()'s order.
+  // The same with scores that depend on distance. `codes` has a row for each, in relative_attention()'s order. A
+  // distance must always have the same code, since up to kMostKeptDistances are projected only once.
+  static constexpr int64_t kMostKeptDistances = 1023;
   Var with_distances(Context& ctx, const Var& x, const Var& codes, const Epilogue& then = {}) const;
 
   // x attends to `memory`.

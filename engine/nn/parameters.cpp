@@ -52,6 +52,17 @@ StoredTensor Parameter::stored(Stream& stream) const {
   return {shape_, [&stream, value = var_.value()] { return value.on_host(stream); }};
 }
 
+Var Parameter::derived(int64_t rows, const std::function<Var()>& make) const {
+  if (!derived_) return make();
+  const std::lock_guard lock(derived_->mutex);
+  if (!derived_->value.defined() || derived_->value.rows() < rows) {
+    derived_->value = {};
+    derived_->cache.reset(nullptr);
+    derived_->value = make().value();
+  }
+  return Var(derived_->value, nullptr, {}, &derived_->cache);
+}
+
 Parameter& ParameterStore::declare(std::string name, Shape shape, Parameter::Role role, Init init) {
   if (statistics_.defined() || weights_.defined()) fail("parameter {} was declared after the model was loaded", name);
   for (const Parameter& other : parameters_) {
@@ -148,6 +159,7 @@ void ParameterStore::bind(Stream& stream, Parameter& p, const Tensor& value) {
   }
   const bool read_in_place = is_large_ && p.is_linear_ && !p.is_stepwise_ && !stream.device().is_cuda();
   p.cache_.reset([this] { release_packed_pages(); });
+  p.derived_ = weights_.defined() || stream.device().is_cuda() ? nullptr : std::make_unique<Parameter::Derived>();
   p.var_ = Var(value, nullptr, gradient, read_in_place ? nullptr : &p.cache_);
   if (p.is_trained() && rounded_weights_.defined())
     p.var_ = p.var_.with_narrow_copy(rounded_weights_.slice(p.offset_, padded_shape(p.shape())));
@@ -220,6 +232,7 @@ void ParameterStore::unload(const Source& source) {
   for (Parameter& parameter : parameters_) {
     if (source) parameter.original_ = source(parameter);
     parameter.cache_.reset(nullptr);
+    parameter.derived_.reset();
     parameter.var_ = {};
   }
   for (Joint& joint : joints_) {
@@ -236,6 +249,7 @@ void ParameterStore::keep_masters(Stream& stream) {
   weights_ = lay_out(stream, &Parameter::is_trained);
   allocate_rounded_weights(stream);
   for (Parameter& parameter : parameters_) {
+    parameter.derived_.reset();
     if (!parameter.is_trained() || !parameter.var().defined()) continue;
     require_on(stream.device(), "training", parameter.var().value());
     parameter.part_of(weights_).upload(stream, parameter.stored(stream).fetch());

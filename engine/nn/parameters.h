@@ -3,6 +3,8 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
+#include <mutex>
 #include <set>
 #include <string>
 #include <vector>
@@ -59,10 +61,19 @@ class Parameter {
   DType stored_type() const { return stored_type_; }
   // Whether only linear() reads it, which takes weights of any type.
   bool is_linear() const { return is_linear_; }
+  // For a value that follows from the model's weights alone. On a CPU, a model that only infers keeps one such with
+  // each parameter, and calls make() again only for a value of more `rows`. Any other model calls it every time.
+  Var derived(int64_t rows, const std::function<Var()>& make) const;
 
  private:
   friend class ParameterStore;
   friend class Scope;
+
+  struct Derived {
+    std::mutex mutex;
+    Tensor value;
+    kernels::WeightCache cache;
+  };
 
   std::string name_;
   Shape shape_;
@@ -74,6 +85,7 @@ class Parameter {
   StoredTensor original_;  // what it was loaded from
   Var var_;
   kernels::WeightCache cache_;
+  std::unique_ptr<Derived> derived_;  // null unless it may keep one
 };
 
 // All tensors of one model on one device. A weight that is not being trained has the narrowest type that its precision

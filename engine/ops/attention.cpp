@@ -122,7 +122,8 @@ class Pass {
     ctx.launch(kernels::AttentionForward{.operands = operands_,
                                          .pattern = pattern(ctx),
                                          .y = heads_of<void>(y_, operands_.heads),
-                                         .log_sums = log_sums_});
+                                         .log_sums = log_sums_,
+                                         .precision = ctx.precision()});
     return y_;
   }
 
@@ -140,7 +141,8 @@ class Pass {
                                       .dy = heads_of(dy, heads),
                                       .dq = gradients.heads<void>(Projections::q, heads),
                                       .dk = gradients.heads<void>(Projections::k, heads),
-                                      .dv = gradients.heads<void>(Projections::v, heads)},
+                                      .dv = gradients.heads<void>(Projections::v, heads),
+                                      .precision = ctx.precision()},
            gradients);
     for (size_t i = 0; i < sinks_.size(); ++i) sinks_[i].add(ctx.stream(), gradients.tensors()[i]);
   }

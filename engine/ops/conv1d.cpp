@@ -45,9 +45,9 @@ Var conv1d(Context& ctx, const Var& x, const Var& weight, const Var& bias, const
            const Epilogue& then) {
   const LayoutPtr layout = checked_conv1d_layout(ctx, x, weight, bias, shape);
   offer_for_check(ctx, "conv1d", conv1d, x, weight, bias, shape, then);
-  // An epilogue reads the product in 16 bits, and its backward pass sums the bias's gradient.
+  // An epilogue's backward pass sums the bias's gradient.
   const bool ends_here = is_idle(ctx, then, shape.out_channels);
-  const Tensor y = ctx.empty({layout->total(), shape.out_channels}, ends_here ? then.storage : Storage::narrow);
+  const Tensor y = ctx.empty({layout->total(), shape.out_channels}, storage_before(ctx, then, shape.out_channels));
   const Var product = record_convolution<kernels::Conv1dBackward>(
       ctx, y, layout, x, weight, bias, shape, [ends_here](kernels::Conv1dBackward& arguments, const Tensor& /*dy*/) {
         if (!ends_here) arguments.dbias = {};

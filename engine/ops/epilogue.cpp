@@ -17,9 +17,9 @@ bool computes_nothing(const Context& ctx, const Epilogue& steps) {
 }
 
 bool serves_as(const Context& ctx, const Var& x, Storage wanted) {
-  if (x.storage() == Storage::wide)
-    return wanted == Storage::wide || !is_narrow(ctx.type_for(Storage::narrow, x.cols()));
-  return x.storage() == wanted || x.storage() == Storage::both;
+  if (x.storage() == Storage::both) return true;
+  if (wanted == Storage::both && is_narrow(ctx.type_for(Storage::narrow, x.cols()))) return false;
+  return x.value().dtype() == ctx.type_for(wanted, x.cols());
 }
 
 Var run_epilogue(Context& ctx, std::string_view op, const Var& x, const Gradient& dbias, const Epilogue& steps,
@@ -40,7 +40,7 @@ Var run_epilogue(Context& ctx, std::string_view op, const Var& x, const Gradient
   const bool keeps_x = kept.activation != Activation::none && !result_tells && ctx.tracks({x});
   const DType type = ctx.type_for(steps.storage, x.cols());
   const Tensor y =
-      overwrite == Overwrite::allowed && !keeps_x && type == kept.x_type ? x.value() : ctx.empty(x.shape(), type);
+      overwrite == Overwrite::allowed && !keeps_x && type == x.value().dtype() ? x.value() : ctx.empty(x.shape(), type);
   const Tensor narrow_y = ctx.empty_narrow_copy(y, steps.storage);
   const kernels::EpilogueForward arguments{
       .rule = kept.rule(ctx), .x = x.value(), .residual = steps.residual.value(), .y = y, .narrow_y = narrow_y};
@@ -112,6 +112,11 @@ Var add_bias(Context& ctx, const Var& x, const Var& bias) {
 bool is_idle(const Context& ctx, const Epilogue& steps, int64_t width) {
   return computes_nothing(ctx, steps) &&
          (steps.storage != Storage::both || !is_narrow(ctx.type_for(Storage::narrow, width)));
+}
+
+Storage storage_before(const Context& ctx, const Epilogue& steps, int64_t width) {
+  const bool same = is_idle(ctx, steps, width) || (steps.storage == Storage::factor && !steps.norm.given());
+  return same ? steps.storage : Storage::narrow;
 }
 
 Var fused_epilogue(Context& ctx, std::string_view op, const Var& x, const Gradient& dbias, const Epilogue& steps,

@@ -51,6 +51,8 @@ Var add_bias(Context& ctx, const Var& x, const Var& bias);
 
 // Whether the steps would leave a result that is stored as asked just as it is.
 bool is_idle(const Context& ctx, const Epilogue& steps, int64_t width);
+// How to store a product that the steps will follow.
+Storage storage_before(const Context& ctx, const Epilogue& steps, int64_t width);
 
 // For an op that makes x with a bias, and can run the epilogue itself. `launch` does both, or only makes x if its
 // argument is null. Unless the steps are idle, x is overwritten if it can be, and their backward pass also gives the

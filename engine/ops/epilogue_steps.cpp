@@ -10,14 +10,14 @@ EpilogueSteps::EpilogueSteps(const Context& ctx, std::string_view op, const Var&
     : activation(steps.activation),
       scale(steps.scale),
       layout(x.layout()),
-      x_type(x.value().dtype()),
       to_x(x.gradient()),
       to_bias(std::move(dbias)),
       to_residual(steps.residual.gradient()) {
   ctx.require_local(op, x, steps.residual);
   if (steps.residual.defined()) {
     require_shape(op, "the residual", steps.residual.value(), x.shape());
-    if (steps.residual.storage() == Storage::narrow || (steps.storage == Storage::narrow && !steps.norm.given()))
+    const bool narrows = steps.storage == Storage::narrow || steps.storage == Storage::factor;
+    if (is_narrow(steps.residual.value().dtype()) || (narrows && !steps.norm.given()))
       fail("{}: a residual stream stays in f32", op);
   }
   const float asked = steps.dropout.rate;
@@ -34,7 +34,7 @@ EpilogueSteps::EpilogueSteps(const Context& ctx, std::string_view op, const Var&
 void EpilogueSteps::backward(Context& ctx, const Tensor& u, const Tensor& dy) const {
   Stream& stream = ctx.stream();
   if (to_x.wanted()) {
-    const Tensor dx = to_residual.wanted() || dy.dtype() != x_type ? to_x.blank(stream) : dy;
+    const Tensor dx = to_residual.wanted() || dy.dtype() != to_x.dtype() ? to_x.blank(stream) : dy;
     ctx.launch(kernels::EpilogueBackward{
         .rule = rule(ctx), .u = u, .dy = dy, .du = dx, .dbias = to_bias.accumulator_if_wanted(stream)});
     to_x.add(stream, dx);

@@ -22,7 +22,6 @@ struct EpilogueSteps {
   float scale, rate = 0;
   std::string layer_name;
   LayoutPtr layout;
-  DType x_type;
   Gradient to_x, to_bias, to_residual;
 };
 

@@ -30,7 +30,7 @@ Var run_group_norm(Context& ctx, const Var& x, const GroupNormRule& norm, Overwr
   const Tensor y =
       overwrite == Overwrite::allowed && !ctx.tracks(inputs) ? x.value() : ctx.empty(x.shape(), x.value().dtype());
   const Tensor moments = ctx.empty({spans->count(), 2 * x.cols()});
-  const Activation fused = fuses_activations(ctx) ? norm.activation : Activation::none;
+  const Activation fused = fuses_activations(ctx) || source != nullptr ? norm.activation : Activation::none;
   ctx.launch(kernels::GroupNormForward{.groups = norm.groups,
                                        .layout = *spans,
                                        .x = x.value(),
@@ -65,11 +65,16 @@ Var group_norm(Context& ctx, const Var& x, const GroupNormRule& norm, Overwrite 
 
 Var conv1d_group_norm(Context& ctx, const Var& x, const Var& weight, const Var& bias, const Conv1dShape& shape,
                       const GroupNormRule& norm, Storage storage) {
-  if (!ctx.stream().device().is_cuda() || ctx.tracks({x, weight, bias, norm.weight, norm.bias}))
-    return group_norm(ctx, conv1d(ctx, x, weight, bias, shape, {.storage = storage}), norm, Overwrite::allowed);
+  const bool fuses = ctx.stream().device().is_cuda() ||
+                     (kernels::suits_cpu_group_norm(shape) && !norm.spans && x.storage() == Storage::wide);
+  if (!fuses || ctx.tracks({x, weight, bias, norm.weight, norm.bias})) {
+    const Epilogue then{.storage = storage == Storage::factor ? Storage::narrow : storage};
+    return group_norm(ctx, conv1d(ctx, x, weight, bias, shape, then), norm, Overwrite::allowed);
+  }
   const LayoutPtr layout = checked_conv1d_layout(ctx, x, weight, bias, shape);
   offer_for_check(ctx, "conv1d_group_norm", conv1d_group_norm, x, weight, bias, shape, norm, storage);
   const Tensor y = ctx.empty({layout->total(), shape.out_channels}, storage);
+  ctx.count_product(y.size() * weight.cols(), x, weight);
   const kernels::Conv1dForward source = conv1d_arguments(ctx, x, weight, bias, shape, *layout, y);
   return run_group_norm(ctx, Var(y, layout), norm, Overwrite::allowed, &source);
 }

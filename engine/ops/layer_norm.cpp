@@ -56,7 +56,7 @@ Var norm_epilogue(Context& ctx, std::string_view op, const Var& x, const Gradien
 
   const std::vector<Var> inputs = {x, norm.weight, norm.bias, steps.residual};
   if (ctx.tracks(inputs)) {
-    backward.normalized = ctx.empty(x.shape(), Storage::narrow);
+    backward.normalized = ctx.empty(x.shape(), Storage::factor);
     backward.inverse_deviation = ctx.empty({x.rows()});
   }
   Tensor s;

@@ -14,9 +14,9 @@ Var linear(Context& ctx, const Var& x, const Var& weight, const Var& bias, const
   offer_for_check(ctx, "linear", linear, x, weight, bias, then);
   ctx.count_product(x.rows() * weight.value().size(), x, weight);
 
-  // An epilogue reads the product in 16 bits, and its backward pass sums the bias's gradient.
+  // An epilogue's backward pass sums the bias's gradient.
   const bool ends_here = is_idle(ctx, then, weight.rows());
-  const Tensor y = ctx.empty({x.rows(), weight.rows()}, ends_here ? then.storage : Storage::narrow);
+  const Tensor y = ctx.empty({x.rows(), weight.rows()}, storage_before(ctx, then, weight.rows()));
   const Tensor input = weight.gradient().wanted() ? x.factor() : Tensor();  // a frozen layer need not keep it
   const auto backward = [input, weight, to_bias = ends_here ? bias.gradient() : Gradient(), to_x = x.gradient()](
                             Context& c, const Tensor& dy) {

@@ -16,6 +16,7 @@
 #include "kernels/base/dropout_mask.h"
 #include "kernels/base/kernel.h"
 #include "kernels/base/layout.h"
+#include "kernels/base/precision.h"
 
 namespace ds::kernels {
 
@@ -71,7 +72,8 @@ struct AttentionForward {
   StoredOperands operands;
   AttentionPattern pattern;
   Heads<void> y;
-  Out log_sums;  // [heads, queries]; optional
+  Out log_sums;                           // [heads, queries]; optional
+  Precision precision = Precision::fp32;  // on the CPU; a GPU goes by the operands' type
 };
 DS_KERNEL(AttentionForward);
 
@@ -84,6 +86,7 @@ struct AttentionBackward {
   // Of relative attention. dp is set, and dr is added into.
   Heads<void> dp = {};
   InOut dr = {};
+  Precision precision = Precision::fp32;
 };
 DS_KERNEL(AttentionBackward);
 

@@ -2,7 +2,6 @@
 // are then left operands, which need no packing, and the softmax needs no sums across a vector's lanes.
 #include <algorithm>
 #include <limits>
-#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -17,7 +16,7 @@ namespace {
 
 using namespace cpu;
 
-constexpr int64_t kTileKeys = 120;
+constexpr int64_t kTileKeys = 128;
 // Up to this many queries, dot products are quicker than a panel that is mostly padding.
 constexpr int64_t kFewQueries = 3;
 constexpr float kMaskedScore = -std::numeric_limits<float>::infinity();
@@ -25,16 +24,19 @@ constexpr float kMaskedScore = -std::numeric_limits<float>::infinity();
 // Deals out a task's scratch memory.
 class TileScratch {
  public:
-  explicit TileScratch(float* memory) : next_(memory) {}
+  TileScratch(float* memory, Precision precision) : next_(memory), precision_(float_precision_for(precision)) {}
 
-  // Enough for either pass: three tiles, a block of k or v, and three forms each of a tile's q and dy. Relative
-  // attention adds three forms of p, two of a band, and the band's block of r.
+  const ProductKernel& kernel() const { return product_kernel(precision_); }
+
+  // Enough for either pass: three tiles, two blocks of k or v, and three forms each of a tile's q and dy, and a copy of
+  // q. Relative attention adds three forms of p, two of a band, and the band's block of r.
   static int64_t size(const StoredOperands& a) {
     const int64_t width = spread_stride(round_up(std::max(a.k.width, a.v.width), micro_kernel().cols));
-    const int64_t plain = (3 * kTileKeys + 6 * width) * spread_stride(kTileQueries) + kTileKeys * width;
+    const int64_t plain = (3 * kTileKeys + 7 * width) * spread_stride(kTileQueries) + (2 * kTileKeys + 1) * width;
     if (!a.relative.given()) return plain;
     const int64_t panel = micro_kernel().cols;
-    return plain + 3 * width * spread_stride(kTileQueries) + (kTileKeys + panel) * (2 * spread_stride(panel) + width);
+    return plain + 4 * width * spread_stride(kTileQueries) + (kTileKeys + panel) * (2 * spread_stride(panel) + width) +
+           panel * width;
   }
 
   Matrix matrix(int64_t rows, int64_t cols) {
@@ -45,16 +47,24 @@ class TileScratch {
     std::fill_n(m.data, rows * m.stride, 0.0F);
     return m;
   }
-  // A transposed left operand is read down its columns, which at a stride such as 768 share a few sets of the cache.
-  Matrix copy(ConstMatrix from) {
+  // In fp32 a transposed left operand is read down its columns, which at a stride such as 768 share a few sets of the
+  // cache.
+  ConstMatrix for_transposing(ConstMatrix from) { return precision_ == Precision::fp32 ? times(from, 1) : from; }
+  bool rounds() const { return precision_ == Precision::bf16; }
+  Factor rounded_less(ConstMatrix from, const float* centre) {
+    const Matrix words = matrix(from.rows, ceil_div(from.cols, 2));
+    round_differences(from, centre, words);
+    return {words.data, DType::bf16, from.rows, from.cols, 2 * words.stride};
+  }
+  Matrix times(ConstMatrix from, float scale) {
     const Matrix m = matrix(from.rows, from.cols);
-    for (int64_t r = 0; r < from.rows; ++r) std::copy_n(from.row(r), from.cols, m.row(r));
+    scale_matrix(from, scale, m);
     return m;
   }
   Packed packed(ConstMatrix from, Order order) {
     const int64_t depth = order == Order::as_is ? from.rows : from.cols;
     const int64_t cols = order == Order::as_is ? from.cols : from.rows;
-    const Packed to(take(Packed::size(depth, cols)), depth, cols);
+    const Packed to(take(Packed::size(depth, cols, precision_)), depth, cols, precision_);
     pack(from, order, to);
     return to;
   }
@@ -63,6 +73,7 @@ class TileScratch {
   float* take(int64_t floats) { return std::exchange(next_, next_ + floats); }
 
   float* next_;
+  Precision precision_;
 };
 
 // One panel of a tile's queries against the distances that it has to the tile's keys: a product with distances as rows,
@@ -89,6 +100,7 @@ struct Band {
 // A tile's queries as right operands, times the scale.
 struct ScaledQueries {
   Packed q, p;
+  const float* usual_key;  // null in fp32
 };
 
 // One head of one sequence. Ranges count from the sequence's start.
@@ -102,9 +114,9 @@ class Head {
   }
 
   Range all_keys() const { return {0, pattern_.keys.length(sequence_)}; }
-  Split key_blocks(Range queries) const {
-    return Split::at_most(pattern_.causal ? all_keys() & Range{0, queries.end} : all_keys(), kTileKeys,
-                          micro_kernel().rows);
+  Split key_blocks(Range queries, const ProductKernel& kernel) const {
+    return Split::at_most(pattern_.causal ? all_keys() & Range{0, queries.end} : all_keys(),
+                          kTileKeys / kernel.rows * kernel.rows, kernel.rows);
   }
 
   template <class Void>
@@ -128,16 +140,21 @@ class Head {
 
   ScaledQueries scaled_queries(Range queries, TileScratch& scratch) const {
     const auto scaled = [&, scale = operands_.scale()](Heads<const void> x) {
-      const Packed q = scratch.packed(of_queries(x, queries), Order::transposed);
-      std::for_each_n(q.panel(0, 0), Packed::size(q.depth(), q.cols()), [scale](float& value) { value *= scale; });
-      return q;
+      return scratch.packed(scratch.times(of_queries(x, queries), scale), Order::transposed);
     };
-    return {scaled(operands_.q), operands_.relative.given() ? scaled(operands_.relative.p) : Packed()};
+    return {scaled(operands_.q), operands_.relative.given() ? scaled(operands_.relative.p) : Packed(),
+            scratch.rounds() ? usual_key(scratch) : nullptr};
   }
 
-  ScoreTile score(Range keys, Range queries, const ScaledQueries& scaled, TileScratch& scratch) const {
+  // Trained keys share a large part, which the softmax ignores. Left in, it would take most of bf16's few bits.
+  Factor keys_as_factor(Range keys, const ScaledQueries& scaled, TileScratch& scratch) const {
+    const ConstMatrix k = of_keys(operands_.k, keys);
+    return scaled.usual_key != nullptr ? scratch.rounded_less(k, scaled.usual_key) : k;
+  }
+
+  ScoreTile score(const Factor& k, Range keys, Range queries, const ScaledQueries& scaled, TileScratch& scratch) const {
     const Matrix scores = scratch.matrix(keys.size(), round_up(queries.size(), micro_kernel().cols));
-    multiply(of_keys(operands_.k, keys), Order::as_is, scaled.q, {}, {}, scores);
+    multiply(k, Order::as_is, scaled.q, {}, {}, scores);
     if (operands_.relative.given()) add_distance_scores(keys, queries, scaled.p, scratch, scores);
     for (int64_t key = std::max(keys.begin, queries.begin); pattern_.causal && key < keys.end; ++key) {
       std::fill_n(scores.row(key - keys.begin), key - queries.begin, kMaskedScore);
@@ -146,6 +163,20 @@ class Head {
   }
 
  private:
+  // The mean of a few. With a causal mask it is the first, which every query sees.
+  const float* usual_key(TileScratch& scratch) const {
+    constexpr int64_t kSample = 16;
+    const ConstMatrix k = of_keys(operands_.k, all_keys());
+    const int64_t count = std::min(k.rows, pattern_.causal ? 1 : kSample);
+    float* mean = scratch.zeros(1, k.cols).data;
+    const float share = 1 / static_cast<float>(std::max<int64_t>(count, 1));
+    for (int64_t i = 0; i < count; ++i) {
+      const float* key = k.row(i * k.rows / count);
+      for (int64_t c = 0; c < k.cols; ++c) mean[c] += share * key[c];
+    }
+    return mean;
+  }
+
   void add_distance_scores(Range keys, Range queries, const Packed& p, TileScratch scratch, Matrix scores) const {
     const int64_t panel = micro_kernel().cols;
     const Matrix terms = scratch.matrix(keys.size() + panel, panel);
@@ -170,35 +201,32 @@ class Head {
 
 Split query_tiles(int64_t queries) { return Split::at_most({0, queries}, kTileQueries, micro_kernel().cols); }
 
-void add_product(ConstMatrix a, Order order, const Packed& b, Matrix c) { multiply(a, order, b, {}, Addend::of(c), c); }
+void add_product(const Factor& a, Order order, const Packed& b, Matrix c) {
+  multiply(a, order, b, {}, Addend::of(c), c);
+}
+
+void copy_transposed(ConstMatrix columns, Matrix to) { micro_kernel().transpose(columns.col_range({0, to.rows}), to); }
 
 void forward_tile(const AttentionForward& a, const Head& head, Range queries, TileScratch scratch) {
   const ScaledQueries q = head.scaled_queries(queries, scratch);
   const Matrix outputs = scratch.zeros(a.y.width, round_up(queries.size(), micro_kernel().cols));
   float largest[kTileQueries], sums[kTileQueries] = {};
   std::fill_n(largest, kTileQueries, kMaskedScore);
-  const Split blocks = head.key_blocks(queries);
+  const Split blocks = head.key_blocks(queries, scratch.kernel());
   for (int64_t b = 0; b < blocks.count(); ++b) {
     TileScratch rest = scratch;
-    const ScoreTile tile = head.score(blocks[b], queries, q, rest);
+    const ScoreTile tile = head.score(head.keys_as_factor(blocks[b], q, rest), blocks[b], queries, q, rest);
     advance_softmax(tile, largest, sums, outputs);
     const Packed weights = rest.packed(tile.scores, Order::as_is);
-    add_product(rest.copy(head.of_keys(a.operands.v, blocks[b])), Order::transposed, weights, outputs);
+    add_product(rest.for_transposing(head.of_keys(a.operands.v, blocks[b])), Order::transposed, weights, outputs);
   }
-  const Matrix y = head.of_queries(a.y, queries);
-  for (int64_t i = 0; i < y.rows; ++i) {
-    const float share = blocks.count() > 0 ? 1 / sums[i] : 0;
-    for (int64_t c = 0; c < y.cols; ++c) y.row(i)[c] = outputs.row(c)[i] * share;
-    if (a.log_sums.given()) {
+  for (int64_t i = 0; i < queries.size(); ++i) {
+    if (a.log_sums.given())
       a.log_sums.as<float>()[head.log_sum_index(queries.begin + i)] = largest[i] + std::log(sums[i]);
-    }
+    sums[i] = blocks.count() > 0 ? 1 / sums[i] : 0;
   }
-}
-
-void copy_transposed(ConstMatrix columns, Matrix to) {
-  for (int64_t i = 0; i < to.rows; ++i) {
-    for (int64_t c = 0; c < to.cols; ++c) to.row(i)[c] = columns.row(c)[i];
-  }
+  scale_columns(sums, outputs);
+  copy_transposed(outputs, head.of_queries(a.y, queries));
 }
 
 // Collects dp for a tile of queries, and adds their terms to dr.
@@ -210,7 +238,6 @@ class RelativeGradient {
         own_dr_(own_dr),
         head_(head),
         queries_(queries),
-        p_rows_(scratch.packed(head.of_queries(a.operands.relative.p, queries), Order::as_is)),
         dp_columns_(scratch.zeros(a.dp.width, round_up(queries.size(), micro_kernel().cols))) {}
 
   void add(Range keys, Matrix slopes, TileScratch scratch) const {
@@ -220,9 +247,11 @@ class RelativeGradient {
       const Band band(keys, queries_, column);
       const Matrix terms = rest.zeros(band.distances.size(), panel), dr = head_.of_distances(own_dr_, band.distances);
       band.pair_up(slopes, terms, [](float slope, float& term) { term = slope; });
-      multiply(terms.col_range({0, band.columns.size()}), Order::as_is, p_rows_, {.row = column}, Addend::of(dr), dr);
+      const Packed p_rows =
+          rest.packed(head_.of_queries(a_.operands.relative.p, band.columns + queries_.begin), Order::as_is);
+      add_product(terms.col_range({0, band.columns.size()}), Order::as_is, p_rows, dr);
       const Packed packed_terms = rest.packed(terms, Order::as_is);
-      add_product(rest.copy(head_.distance_keys(band.distances)), Order::transposed, packed_terms,
+      add_product(rest.for_transposing(head_.distance_keys(band.distances)), Order::transposed, packed_terms,
                   dp_columns_.col_range({column, column + panel}));
     }
   }
@@ -234,7 +263,6 @@ class RelativeGradient {
   Heads<float> own_dr_;
   const Head& head_;
   Range queries_;
-  Packed p_rows_;
   Matrix dp_columns_;
 };
 
@@ -244,7 +272,7 @@ void backward_tile(const AttentionBackward& a, Heads<float> own_dr, const Head& 
   const ConstMatrix y = head.of_queries(a.y, queries), dy = head.of_queries(a.dy, queries);
   float log_sums[kTileQueries] = {}, deltas[kTileQueries] = {};
   std::copy_n(a.log_sums.as<float>() + head.log_sum_index(queries.begin), queries.size(), log_sums);
-  for (int64_t i = 0; i < y.rows; ++i) deltas[i] = std::inner_product(y.row(i), y.row(i) + y.cols, dy.row(i), 0.0F);
+  for (int64_t i = 0; i < y.rows; ++i) deltas[i] = dot_product(y.row(i), dy.row(i), y.cols);
   const ScaledQueries q_columns = head.scaled_queries(queries, scratch);
   const Packed dy_columns = scratch.packed(dy, Order::transposed);
   const Packed q_rows = scratch.packed(head.of_queries(a.operands.q, queries), Order::as_is);
@@ -253,11 +281,12 @@ void backward_tile(const AttentionBackward& a, Heads<float> own_dr, const Head& 
   std::optional<RelativeGradient> relative;
   if (a.operands.relative.given()) relative.emplace(a, own_dr, head, queries, scratch);
   const Range unpadded{0, queries.size()};
-  const Split blocks = head.key_blocks(queries);
+  const Split blocks = head.key_blocks(queries, scratch.kernel());
   for (int64_t b = 0; b < blocks.count(); ++b) {
     const Range keys = blocks[b];
     TileScratch rest = scratch;
-    const ScoreTile tile = head.score(keys, queries, q_columns, rest);
+    const Factor k = head.keys_as_factor(keys, q_columns, rest);
+    const ScoreTile tile = head.score(k, keys, queries, q_columns, rest);
     const Matrix slopes = rest.matrix(keys.size(), tile.scores.cols);
     multiply(head.of_keys(a.operands.v, keys), Order::as_is, dy_columns, {}, {}, slopes);
     softmax_gradient(tile, log_sums, deltas, a.operands.scale(), slopes);
@@ -265,7 +294,8 @@ void backward_tile(const AttentionBackward& a, Heads<float> own_dr, const Head& 
     add_product(slopes.col_range(unpadded), Order::as_is, q_rows, head.of_keys(a.dk, keys));
     if (relative) relative->add(keys, slopes, rest);
     const Packed packed_slopes = rest.packed(slopes, Order::as_is);
-    add_product(rest.copy(head.of_keys(a.operands.k, keys)), Order::transposed, packed_slopes, dq_columns);
+    add_product(rest.rounds() ? k : Factor(rest.for_transposing(k.floats())), Order::transposed, packed_slopes,
+                dq_columns);
   }
   copy_transposed(dq_columns, head.of_queries(a.dq, queries));
   if (relative) relative->store();
@@ -282,7 +312,7 @@ void backward_heads(CpuStream& stream, const AttentionBackward& a, Heads<float> 
       for (int64_t r = 0; r < sum.rows; ++r) std::fill_n(sum.row(r), sum.cols, 0.0F);
     }
     const Split tiles = query_tiles(queries.length(sequence));
-    for (int64_t t = 0; t < tiles.count(); ++t) backward_tile(a, own_dr, head, tiles[t], TileScratch(scratch));
+    for (int64_t t = 0; t < tiles.count(); ++t) backward_tile(a, own_dr, head, tiles[t], {scratch, a.precision});
   });
 }
 
@@ -311,7 +341,7 @@ void run(CpuStream& stream, const AttentionForward& a) {
   }
   stream.parallel_for_with_scratch(std::ssize(tasks), scratch_size, [&](int64_t index, float* scratch) {
     const auto [s, head, queries] = tasks[index];
-    if (head != kByDots) return forward_tile(a, Head(a.operands, p, s, head), queries, TileScratch(scratch));
+    if (head != kByDots) return forward_tile(a, Head(a.operands, p, s, head), queries, {scratch, a.precision});
     attend_one_query(a.operands.floats(), p.queries.offset(s) + queries.begin,
                      {.count = p.keys.length(s), .first = p.keys.offset(s)}, scratch, a.y.floats());
   });

@@ -7,7 +7,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "kernels/base/cpu/simd-inl.h"
+#include "kernels/base/cpu/floats-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ds::kernels::cpu::HWY_NAMESPACE {
@@ -42,7 +42,7 @@ void advance_softmax_tile(const ScoreTile& tile, float* largest, float* sums, Ma
     update_mask_row(tile, r, factors);
     float* row = scores.row(r);
     for (int64_t c = 0; c < scores.cols; c += kLanes) {
-      const Vec weight = exp(read(row + c) - read(largest + c));
+      const Vec weight = fading_exp(read(row + c) - read(largest + c));
       write(read(sums + c) + weight, sums + c);
       write(weight * read(factors + c), row + c);
     }
@@ -58,7 +58,7 @@ void softmax_gradient_tile(const ScoreTile& tile, const float* log_sums, const f
     update_mask_row(tile, r, factors);
     float *row = scores.row(r), *slope = slopes.row(r);
     for (int64_t c = 0; c < scores.cols; c += kLanes) {
-      const Vec weight = exp(read(row + c) - read(log_sums + c)), factor = read(factors + c);
+      const Vec weight = fading_exp(read(row + c) - read(log_sums + c)), factor = read(factors + c);
       write(weight * splat(scale) * (read(slope + c) * factor - read(deltas + c)), slope + c);
       write(weight * factor, row + c);
     }
@@ -69,6 +69,28 @@ HWY_INLINE float dot(const float* a, const float* b, int64_t size) {
   Vec sum = splat(0);
   for (Cursor at(0, size); at.more(); at.advance()) sum = hn::MulAdd(at.load(a), at.load(b), sum);
   return hn::GetLane(hn::SumOfLanes(kFloats, sum));
+}
+
+float dot_of_runs(const float* a, const float* b, int64_t size) { return dot(a, b, size); }
+
+void scale_all_values(ConstMatrix from, float scale, Matrix to) {
+  for (int64_t r = 0; r < from.rows; ++r) {
+    for (Cursor at(0, from.cols); at.more(); at.advance()) at.store(at.load(from.row(r)) * splat(scale), to.row(r));
+  }
+}
+
+void round_each_difference(ConstMatrix from, const float* centre, Matrix words) {
+  for (int64_t r = 0; r < from.rows; ++r) {
+    const FloatsOut to(Out{words.row(r), DType::bf16, 1, from.cols}, 0);
+    for (Cursor at(0, from.cols); at.more(); at.advance()) store(at, at.load(from.row(r)) - at.load(centre), to);
+  }
+}
+
+void scale_each_column(const float* scales, Matrix matrix) {
+  for (int64_t r = 0; r < matrix.rows; ++r) {
+    for (Cursor at(0, matrix.cols); at.more(); at.advance())
+      at.store(at.load(matrix.row(r)) * at.load(scales), matrix.row(r));
+  }
 }
 
 void softmax_in_place(float* x, int64_t size) {
@@ -117,6 +139,22 @@ namespace ds::kernels::cpu {
 HWY_EXPORT(advance_softmax_tile);
 HWY_EXPORT(softmax_gradient_tile);
 HWY_EXPORT(attend_by_dots);
+HWY_EXPORT(dot_of_runs);
+HWY_EXPORT(scale_all_values);
+HWY_EXPORT(scale_each_column);
+HWY_EXPORT(round_each_difference);
+
+float dot_product(const float* a, const float* b, int64_t size) {
+  return HWY_DYNAMIC_DISPATCH(dot_of_runs)(a, b, size);
+}
+
+void scale_matrix(ConstMatrix from, float scale, Matrix to) { HWY_DYNAMIC_DISPATCH(scale_all_values)(from, scale, to); }
+
+void round_differences(ConstMatrix from, const float* centre, Matrix words) {
+  HWY_DYNAMIC_DISPATCH(round_each_difference)(from, centre, words);
+}
+
+void scale_columns(const float* scales, Matrix matrix) { HWY_DYNAMIC_DISPATCH(scale_each_column)(scales, matrix); }
 
 void advance_softmax(const ScoreTile& tile, float* largest, float* sums, Matrix outputs) {
   HWY_DYNAMIC_DISPATCH(advance_softmax_tile)(tile, largest, sums, outputs);

@@ -34,4 +34,10 @@ struct KeyRows {
 // All heads of one query, by dot products. `scratch` holds heads * keys.count floats.
 void attend_one_query(const AttentionOperands& a, int64_t query, KeyRows keys, float* scratch, Heads<float> y);
 
+float dot_product(const float* a, const float* b, int64_t size);
+void scale_matrix(ConstMatrix from, float scale, Matrix to);
+// Each row less `centre`, in bf16. Of `words`, only the place and the stride count.
+void round_differences(ConstMatrix from, const float* centre, Matrix words);
+void scale_columns(const float* scales, Matrix matrix);
+
 }  // namespace ds::kernels::cpu

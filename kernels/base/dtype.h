@@ -7,7 +7,7 @@
 
 namespace ds {
 
-// Weights may be of any floating type, or i8. Activations are f32, or of Stream::narrow_type().
+// Weights may be of any floating type, or i8. Activations are f32, or of Stream::narrow_type() or factor_type().
 enum class DType { f32, f64, i32, bf16, f16, i8 };
 
 constexpr size_t size_of(DType type) {
@@ -28,7 +28,8 @@ constexpr bool is_narrow(DType type) { return type == DType::bf16 || type == DTy
 constexpr int kNarrowUnit = 8;
 constexpr int64_t in_narrow_units(int64_t count) { return (count + kNarrowUnit - 1) / kNarrowUnit * kNarrowUnit; }
 
-// A row of i8 is cut into this many blocks of equal length, of which the last may be shorter. Each has a scale.
+// A row of i8 is cut into this many blocks of equal length, of which the last may be shorter. Each is rotated,
+// and has a scale.
 constexpr int64_t kLongestScaledBlock = 512;
 constexpr int64_t scaled_blocks(int64_t cols) { return (cols + kLongestScaledBlock - 1) / kLongestScaledBlock; }
 constexpr int64_t scaled_block_length(int64_t cols) { return (cols + scaled_blocks(cols) - 1) / scaled_blocks(cols); }

@@ -42,6 +42,8 @@ class Stream {
   virtual DType type_for_weight(Precision precision, DType stored, int64_t rows, int64_t cols) const = 0;
   // The type in which products of that precision read and write activations: 16 bits where that is faster, or f32.
   virtual DType narrow_type(Precision /*precision*/) const { return DType::f32; }
+  // The same for linear layers and 1-D convolutions alone, and what runs in their passes.
+  virtual DType factor_type(Precision precision) const { return narrow_type(precision); }
   // A GPU's plain kernels are the reference for its fast ones. They keep all activations in f32.
   bool has_fast_kernels() const { return fast_kernels_; }
   RnnMethod rnn_method() const { return rnn_method_; }
@@ -58,6 +60,10 @@ class Stream {
   const std::set<std::string>& slow_paths() const { return slow_paths_; }
   // The processor's or the GPU's product name.
   virtual std::string hardware() const = 0;
+  // What --precision auto takes.
+  virtual Precision fastest_safe_precision(bool training) const = 0;
+  // What multiplies at that precision, for the log. It may be "".
+  virtual std::string_view unit_for(Precision /*precision*/) const { return ""; }
   // Whether it has tensor cores for bf16.
   virtual bool has_fast_bf16() const { return false; }
   // The operations a second that its maker promises for products of that precision, or 0 if we do not know.

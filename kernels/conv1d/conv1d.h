@@ -28,7 +28,7 @@ struct Conv1dShape {
   }
 };
 
-// On a GPU, x, y and their gradients may have the precision's 16 bits.
+// x and y may have 16 bits, and on a GPU so may their gradients.
 struct Conv1dForward {
   Precision precision;
   Conv1dShape shape;

@@ -1,12 +1,15 @@
 // With channels last, the window under the kernel is a run of adjacent floats. So a convolution is a matrix product
 // whose left operand has overlapping rows, and nothing is unfolded. Only padding and groups need a copy of the input.
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
+#include "kernels/base/cpu/convert.h"
 #include "kernels/base/cpu/gemm.h"
 #include "kernels/base/cpu/micro_kernel.h"
 #include "kernels/base/cpu/row_sums.h"
 #include "kernels/conv1d/conv1d.h"
+#include "kernels/epilogue/cpu_parts.h"
 
 namespace ds::kernels {
 namespace {
@@ -36,37 +39,56 @@ Strided<T> task_part(Strided<T> all, const Layout& layout, int32_t groups, const
       .col_range(Range{task.group, task.group + 1} * (all.cols / groups));
 }
 
-// The input as a matrix with a row of [kernel, group_inputs] for each output frame.
+// Rounding would cost a shallow filter more time than it saves. So would rotating a row for int8, if few outputs share
+// it.
+Precision precision_for(const Conv1dShape& shape, Precision wanted) {
+  constexpr int64_t kLeastDepth = 32, kFewestOutputs = 128;
+  if (shape.window_size() < kLeastDepth && wanted != Precision::fp16) return Precision::fp32;
+  return wanted == Precision::int8 && shape.group_outputs() < kFewestOutputs ? float_precision_for(wanted) : wanted;
+}
+
+// The input as a matrix with a row of [kernel, group_inputs] for each output frame. In bf16 each frame is rounded once,
+// however many windows it lies in.
 class InputWindows {
  public:
-  InputWindows(const Conv1dShape& shape, const Layout& layout, In x)
-      : shape_(shape), layout_(layout), x_(matrix_of(x)) {}
+  InputWindows(const Conv1dShape& shape, const Layout& layout, In x, Precision precision)
+      : shape_(shape),
+        layout_(layout),
+        x_(x),
+        type_(precision == Precision::bf16   ? DType::bf16
+              : precision == Precision::int8 ? x.dtype
+                                             : DType::f32) {}
 
   int64_t scratch_size(int64_t output_frames) const {
     return in_place() ? 0 : (output_frames * shape_.stride + shape_.kernel) * shape_.group_inputs();
   }
 
-  ConstMatrix of(const Conv1dTask& outputs, float* scratch) const {
+  Factor of(const Conv1dTask& outputs, float* scratch) const {
     const int64_t width = shape_.group_inputs(), first = outputs.frames.begin * shape_.stride - shape_.pad_before;
-    const ConstMatrix x =
-        task_part(x_, layout_, shape_.groups, {outputs.sequence, outputs.group, {0, layout_.length(outputs.sequence)}});
+    const auto frame = [&](int64_t t) { return x_.at(layout_.offset(outputs.sequence) + t, outputs.group * width); };
     const int64_t copied = in_place() ? 0 : (outputs.frames.size() - 1) * shape_.stride + shape_.kernel;
+    const size_t row_bytes = width * size_of(type_);
     for (int64_t i = 0; i < copied; ++i) {
-      if (first + i >= 0 && first + i < x.rows) {
-        std::copy_n(x.row(first + i), width, scratch + i * width);
+      char* to = reinterpret_cast<char*>(scratch) + i * row_bytes;
+      if (first + i >= 0 && first + i < layout_.length(outputs.sequence)) {
+        convert_floats(frame(first + i), x_.view.dtype, width, to, type_);
       } else {
-        std::fill_n(scratch + i * width, width, 0.0F);
+        std::memset(to, 0, row_bytes);
       }
     }
-    return {in_place() ? x.row(first) : scratch, outputs.frames.size(), shape_.window_size(), shape_.stride * width};
+    return {in_place() ? static_cast<const void*>(frame(first)) : scratch, type_, outputs.frames.size(),
+            shape_.window_size(), shape_.stride * width};
   }
 
  private:
-  bool in_place() const { return shape_.groups == 1 && shape_.pad_before == 0 && shape_.pad_after == 0; }
+  bool in_place() const {
+    return shape_.groups == 1 && shape_.pad_before == 0 && shape_.pad_after == 0 && x_.view.dtype == type_;
+  }
 
   const Conv1dShape& shape_;
   const Layout& layout_;
-  ConstMatrix x_;
+  Factor x_;
+  DType type_;
 };
 
 // Calls visit(index in PyTorch's weight, index in one of [out_channels, kernel, group_inputs]) for every element.
@@ -116,10 +138,10 @@ class GroupFilters {
 
 // A task owns some input frames, and goes through every window that reaches them.
 void set_conv1d_input_gradient(CpuStream& stream, const Conv1dBackward& a) {
-  constexpr int64_t kWindowsAtOnce = 24, kFewestWindows = 192;
+  constexpr int64_t kWindowsAtOnce = 32, kFewestWindows = 192;
   const Conv1dShape& shape = a.shape;
   const int64_t width = shape.group_inputs(), row_stride = spread_stride(shape.window_size());
-  const GroupFilters filters(shape, Order::as_is, a.precision);
+  const GroupFilters filters(shape, Order::as_is, precision_for(shape, a.precision));
   const Buffer packed = filters.packed(stream, a.weight);
   // Windows on the border of two tasks are computed twice, so a task is many kernels long.
   const auto tasks =
@@ -152,7 +174,8 @@ void set_conv1d_input_gradient(CpuStream& stream, const Conv1dBackward& a) {
 void add_conv1d_weight_gradient(CpuStream& stream, const Conv1dBackward& a) {
   constexpr int64_t kFramesAtOnce = 3072;
   const Conv1dShape& shape = a.shape;
-  const InputWindows windows(shape, a.x_layout, a.x);
+  const Precision precision = precision_for(shape, a.precision);
+  const InputWindows windows(shape, a.x_layout, a.x, precision);
   const Buffer scratch = stream.allocate_array<float>(windows.scratch_size(kFramesAtOnce));
   const Buffer memory = stream.allocate_array<float>(a.weight.size());
   stream.zero(memory.data(), a.weight.size() * sizeof(float));
@@ -160,7 +183,7 @@ void add_conv1d_weight_gradient(CpuStream& stream, const Conv1dBackward& a) {
   for (const Conv1dTask& task : conv1d_tasks(a.y_layout, shape.groups, kFramesAtOnce, 1)) {
     add_transposed_product(stream, task_part(matrix_of(a.dy), a.y_layout, shape.groups, task),
                            windows.of(task, scratch.as<float>()),
-                           taps.row_range(Range{task.group, task.group + 1} * shape.group_outputs()), a.precision);
+                           taps.row_range(Range{task.group, task.group + 1} * shape.group_outputs()), precision);
   }
   float* dweight = a.dweight.as<float>();
   for_each_tap(stream, shape, [&](int64_t to, int64_t from) { dweight[to] += taps.data[from]; });
@@ -169,22 +192,28 @@ void add_conv1d_weight_gradient(CpuStream& stream, const Conv1dBackward& a) {
 }  // namespace
 
 void run(CpuStream& stream, const Conv1dForward& a) {
-  constexpr int64_t kTaskFrames = 120;  // whole strips of every micro-kernel
   const Conv1dShape& shape = a.shape;
-  const GroupFilters filters(shape, Order::transposed, a.precision);
-  const auto packed =
-      WeightCache::packed(stream, a.cache, a.precision, [&] { return filters.packed(stream, a.weight); });
-  const InputWindows windows(shape, a.x_layout, a.x);
+  const Precision precision = precision_for(shape, a.precision);
+  const GroupFilters filters(shape, Order::transposed, precision);
+  const auto packed = WeightCache::packed(stream, a.cache, precision, [&] { return filters.packed(stream, a.weight); });
+  const InputWindows windows(shape, a.x_layout, a.x, precision);
   const Addend bias = a.bias.given() ? Addend::bias(a.bias.as<float>()) : Addend{};
-  const auto tasks = conv1d_tasks(a.y_layout, shape.groups, kTaskFrames, micro_kernel().rows);
-  stream.parallel_for_with_scratch(std::ssize(tasks), windows.scratch_size(kTaskFrames),
-                                   [&](int64_t i, float* scratch) {
-                                     const Conv1dTask& task = tasks[i];
-                                     multiply(windows.of(task, scratch), Order::as_is, filters.of(*packed, task.group),
-                                              {}, bias.from(0, int64_t{task.group} * shape.group_outputs()),
-                                              task_part(matrix_of(a.y), a.y_layout, shape.groups, task));
-                                   });
-  if (a.epilogue != nullptr) run(stream, *a.epilogue);
+  const ProductKernel& kernel = product_kernel(precision);
+  constexpr int64_t kTaskFrames = 192;  // whole strips on every processor
+  const auto tasks = conv1d_tasks(a.y_layout, shape.groups, kTaskFrames, kernel.rows);
+  const Matrix y = sums_for(a.y);
+  const WhenWhole finish = finishing(a.y, a.epilogue);
+  const int64_t stride = spread_stride(shape.group_outputs()), sums_size = y.data == nullptr ? kTaskFrames * stride : 0;
+  const auto run_task = [&](int64_t i, float* scratch) {
+    const Conv1dTask& task = tasks[i];
+    const Range cols = Range{task.group, task.group + 1} * shape.group_outputs();
+    const Matrix sums = y.data == nullptr ? Matrix{scratch, task.frames.size(), cols.size(), stride}
+                                          : task_part(y, a.y_layout, shape.groups, task);
+    multiply(windows.of(task, scratch + sums_size), Order::as_is, filters.of(*packed, task.group), {},
+             bias.from(0, cols.begin), sums);
+    if (finish) finish(task.frames + a.y_layout.offset(task.sequence), cols, sums);
+  };
+  stream.parallel_for_with_scratch(std::ssize(tasks), sums_size + windows.scratch_size(kTaskFrames), run_task);
 }
 
 void run(CpuStream& stream, const Conv1dBackward& a) {

@@ -234,7 +234,7 @@ void fourier_conv(CpuStream& stream, const Conv2dBackward& a) {
   const Buffer by_tap = stream.allocate_array<float>(a.shape.time.kernel * count);
   const Matrix dtaps = {by_tap.as<float>(), a.shape.time.kernel, count};
   stream.zero(by_tap.data(), by_tap.bytes());
-  add_transposed_product(stream, transform.weight(), {dplanes.as<float>(), planes, count}, dtaps);
+  add_transposed_product(stream, transform.weight(), ConstMatrix{dplanes.as<float>(), planes, count}, dtaps);
   float* dweight = a.dweight.as<float>();
   for_each_weight(stream, a.shape, [&](int64_t index, int64_t o, int64_t c, int64_t i, int64_t j) {
     dweight[index] += dtaps.row(j)[conv.forward_index(i, c, o)];

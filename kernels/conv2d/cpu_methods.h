@@ -1,4 +1,4 @@
-// Three ways to convolve. The first two take time out, which leaves a BinConv. None computes the bias's gradient.
+// Four ways to convolve. The first two take time out, which leaves a BinConv. None computes the bias's gradient.
 #pragma once
 
 #include "kernels/base/cpu/cpu_stream.h"
@@ -18,5 +18,9 @@ void fourier_conv(CpuStream& stream, const Conv2dBackward& a);
 bool suits_winograd(const ConvShape& shape);
 void winograd_conv(CpuStream& stream, const Conv2dForward& a);
 void winograd_conv(CpuStream& stream, const Conv2dBackward& a);
+
+// For any shape, in bf16.
+void patch_conv(CpuStream& stream, const Conv2dForward& a);
+void patch_conv(CpuStream& stream, const Conv2dBackward& a);
 
 }  // namespace ds::kernels::cpu

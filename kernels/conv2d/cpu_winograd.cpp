@@ -104,7 +104,7 @@ void convolve(CpuStream& stream, const std::vector<Tile>& tiles, ConstMatrix x, 
     transforms().from_inputs(x, first, count, {scratch + plane_stride, plane_stride, stride, x.cols, 0});
     for (int64_t p = 0; p < kPlanes; ++p) {
       float* product = scratch + p * plane_stride;
-      multiply({product + plane_stride, count, x.cols, stride}, Order::as_is,
+      multiply(ConstMatrix{product + plane_stride, count, x.cols, stride}, Order::as_is,
                Packed(filters + p * x.cols * y.cols, x.cols, y.cols), {}, {}, {product, count, y.cols, stride});
     }
     transforms().to_outputs({scratch, plane_stride, stride, y.cols, 0}, first, count, bias, y);
@@ -133,7 +133,7 @@ void add_plane_gradients(CpuStream& stream, const std::vector<Tile>& tiles, Cons
     });
     stream.parallel_for(kPlanes, [&](int64_t p) {
       const Matrix sum = {dplanes.row(p), x.cols, dy.cols};
-      multiply({x_memory.as<float>() + p * x_plane, depth, x.cols, x_stride}, Order::transposed,
+      multiply(ConstMatrix{x_memory.as<float>() + p * x_plane, depth, x.cols, x_stride}, Order::transposed,
                Packed(dy_memory.as<float>() + p * dy_plane, depth, dy.cols), {}, Addend::of(sum), sum);
     });
   }

@@ -158,7 +158,8 @@ void run(CpuStream& stream, const DepthwiseConvBackward& a) {
     }
   }
   if (a.dbias.given()) {
-    add_column_sums(stream, {a.dy.as<float>(), a.dy.rows * a.shape.out_bins(), channels}, {a.dbias.as<float>()});
+    add_column_sums(stream, ConstMatrix{a.dy.as<float>(), a.dy.rows * a.shape.out_bins(), channels},
+                    {a.dbias.as<float>()});
   }
 }
 

@@ -4,10 +4,20 @@
 
 #include <cmath>
 
+#include <array>
 #include "kernels/base/cuda/floats.cuh"
 #include "kernels/epilogue/epilogue.h"
 
 namespace ds::kernels::cuda {
+
+// Formula 7.1.26 of Abramowitz and Stegun, whose error is about that of rounding to f32. With t = 1 / (1 + slope |x|),
+// the normal distribution's tail is exp(-x^2 / 2) t times the polynomial in t that has these terms, the highest first.
+struct NormalTail {
+  static constexpr float kSlope = 0.3275911F * 0.70710678F;
+  static constexpr std::array<float, 5> terms() {
+    return {1.061405429F / 2, -1.453152027F / 2, 1.421413741F / 2, -0.284496736F / 2, 0.254829592F / 2};
+  }
+};
 
 __device__ inline float quick_sigmoid(float x) { return __fdividef(1, 1 + __expf(-x)); }
 

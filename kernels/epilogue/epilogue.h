@@ -3,7 +3,6 @@
 // Dropout gives 0, or its input over 1 - rate. Its mask comes from the sequence's key and frame * width + column.
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include "kernels/base/dropout_mask.h"
@@ -18,16 +17,7 @@ enum class Activation {
   silu,  // u sigmoid(u)
 };
 
-constexpr float kRootOfHalf = 0.70710678F, kNormalDensityAtZero = 0.39894228F;
-
-// Formula 7.1.26 of Abramowitz and Stegun, whose error is about that of rounding to f32. With t = 1 / (1 + slope |x|),
-// the normal distribution's tail is exp(-x^2 / 2) t times the polynomial in t that has these terms, the highest first.
-struct NormalTail {
-  static constexpr float kSlope = 0.3275911F * kRootOfHalf;
-  static constexpr std::array<float, 5> terms() {
-    return {1.061405429F / 2, -1.453152027F / 2, 1.421413741F / 2, -0.284496736F / 2, 0.254829592F / 2};
-  }
-};
+constexpr float kNormalDensityAtZero = 0.39894228F;
 
 struct EpilogueRule {
   Activation activation = Activation::none;
@@ -39,7 +29,7 @@ struct EpilogueRule {
   bool does_nothing() const { return activation == Activation::none && scale == 1 && rate == 0; }
 };
 
-// On a GPU, any of the matrices may have 16 bits.
+// Any of the matrices may have 16 bits.
 struct EpilogueForward {
   EpilogueRule rule;
   In x;

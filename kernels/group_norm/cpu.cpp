@@ -1,7 +1,7 @@
 // Each sequence is swept twice by all threads: for its sums, and for its result.
 #include "kernels/base/cpu/cpu_stream.h"
 #include "kernels/base/cpu/row_sums.h"
-#include "kernels/group_norm/group_norm.h"
+#include "kernels/group_norm/cpu_source.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/group_norm/cpu.cpp"
@@ -48,6 +48,7 @@ HWY_EXPORT(normalize_frames);
 using namespace cpu;
 
 void run(CpuStream& stream, const GroupNormForward& a) {
+  if (a.source != nullptr) return normalize_source(stream, a);
   const int64_t channels = a.x.cols;
   const Buffer sums = stream.allocate_array<double>(2 * channels);
   for (int32_t s = 0; s < a.layout.count(); ++s) {

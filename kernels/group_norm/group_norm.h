@@ -22,10 +22,17 @@ struct GroupNormForward {
   Out moments;      // [sequences, 2 * channels]: the mean of each channel's group, then the inverse deviation
   Out y;            // may be x
   Activation activation = Activation::none;
-  // Optional, on a GPU: a convolution that is yet to give x, which is y. It may be computed twice and never stored.
+  // Optional: a convolution that is yet to give x, which is y. It may be computed twice and never stored.
   const Conv1dForward* source = nullptr;
 };
 DS_KERNEL(GroupNormForward);
+
+// The sources that a CPU takes. With one, y may have 16 bits and an activation there too.
+constexpr int64_t kLongestSourceWindow = 16;
+constexpr bool suits_cpu_group_norm(const Conv1dShape& source) {
+  return source.window_size() <= kLongestSourceWindow && source.groups == 1 && source.pad_before == 0 &&
+         source.pad_after == 0;
+}
 
 struct GroupNormBackward {
   int32_t groups;

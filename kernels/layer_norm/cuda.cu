@@ -4,7 +4,7 @@
 #include "kernels/base/cuda/column_sums.cuh"
 #include "kernels/base/cuda/floats.cuh"
 #include "kernels/base/cuda/reduce.cuh"
-#include "kernels/layer_norm/composed.h"
+#include "kernels/layer_norm/cuda_composed.h"
 #include "kernels/layer_norm/cuda_fused.h"
 
 namespace ds::kernels {

@@ -1,5 +1,6 @@
 #include "kernels/base/cpu/gemm.h"
 #include "kernels/base/cpu/row_sums.h"
+#include "kernels/epilogue/cpu_parts.h"
 #include "kernels/linear/linear.h"
 
 namespace ds::kernels {
@@ -9,7 +10,7 @@ using namespace cpu;
 void run(CpuStream& stream, const LinearForward& a) {
   const Addend bias = a.bias.given() ? Addend::bias(a.bias.as<float>()) : Addend{};
   if (a.cache == nullptr) {
-    multiply(stream, matrix_of(a.x), a.weight, Order::transposed, a.precision, bias, matrix_of(a.y));
+    multiply(stream, a.x, a.weight, Order::transposed, a.precision, bias, sums_for(a.y), finishing(a.y, a.epilogue));
   } else {
     const auto packed_in = [&](const Buffer& memory) {
       return Packed(memory.as<float>(), a.weight.cols, a.weight.rows, a.precision);
@@ -19,9 +20,8 @@ void run(CpuStream& stream, const LinearForward& a) {
       pack(stream, a.weight, Order::transposed, packed_in(memory));
       return memory;
     });
-    multiply(stream, matrix_of(a.x), packed_in(*packed), bias, matrix_of(a.y));
+    multiply(stream, a.x, packed_in(*packed), bias, sums_for(a.y), finishing(a.y, a.epilogue));
   }
-  if (a.epilogue != nullptr) run(stream, *a.epilogue);
 }
 
 void run(CpuStream& stream, const LinearBackward& a) {
@@ -30,7 +30,7 @@ void run(CpuStream& stream, const LinearBackward& a) {
     const Matrix dx = matrix_of(a.dx);
     multiply(stream, dy, a.weight, Order::as_is, a.precision, a.adds_to_dx ? Addend::of(dx) : Addend{}, dx);
   }
-  if (a.dweight.given()) add_transposed_product(stream, dy, matrix_of(a.x), matrix_of(a.dweight), a.precision);
+  if (a.dweight.given()) add_transposed_product(stream, dy, a.x, matrix_of(a.dweight), a.precision);
   if (a.dbias.given()) add_column_sums(stream, dy, {a.dbias.as<float>()});
 }
 

@@ -94,9 +94,9 @@ Block::Block(const Scope& scope, const Conformer& options, Storage output)
 Var Block::operator()(Context& ctx, const Var& input, const Var& distance_codes) const {
   Var stream = input;
   const auto leading_to = [&](const LayerNorm& next) {
-    return Epilogue{.residual = stream, .norm = next.with_input_kept_in(stream), .storage = Storage::narrow};
+    return Epilogue{.residual = stream, .norm = next.with_input_kept_in(stream), .storage = Storage::factor};
   };
-  Var x = first_half_step_(ctx, first_half_step_.norm()(ctx, stream, Storage::narrow), leading_to(attention_.norm()));
+  Var x = first_half_step_(ctx, first_half_step_.norm()(ctx, stream, Storage::factor), leading_to(attention_.norm()));
   x = attention_(ctx, x, distance_codes, leading_to(convolution_.norm()));
   x = convolution_(ctx, x, leading_to(second_half_step_.norm()));
   return second_half_step_(ctx, std::move(x), {.residual = stream, .norm = norm_, .storage = output_});

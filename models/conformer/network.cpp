@@ -31,7 +31,10 @@ std::string ConformerNetwork::why_unfit(int32_t input_frames, std::span<const in
 NetworkOutput ConformerNetwork::forward(Context& ctx, const Var& features, const Targets* targets) const {
   Var x = epilogue(ctx, ctx.recomputable(features, std::cref(subsampling_)),
                    {.dropout = input_dropout_, .scale = input_scale_});
-  const Var codes = conformer::distance_codes(ctx, x.layout()->longest(), x.cols());
+  const int32_t longest = x.layout()->longest();
+  const auto make_codes = [&] { return conformer::distance_codes(ctx, longest, x.cols()); };
+  const bool keeps_codes = 2 * longest - 1 <= MultiHeadAttention::kMostKeptDistances;
+  const Var codes = keeps_codes ? output_.weight().derived(2 * longest - 1, make_codes) : make_codes();
   for (const Layer& layer : layers_) {
     x = layer.skip(ctx, x, [&layer, codes](Context& c, const Var& input) { return layer.block(c, input, codes); });
   }

@@ -36,7 +36,7 @@ PositionalConvolution::PositionalConvolution(const Scope& scope, const Wav2Vec2&
       bias_(scope.weight("bias", {shape_.out_channels}, Init::constant(0))) {}
 
 Var PositionalConvolution::operator()(Context& ctx, const Var& x) const {
-  const Var weight = weight_norm(ctx, direction_.var(), lengths_.var());
+  const Var weight = direction_.derived(0, [&] { return weight_norm(ctx, direction_.var(), lengths_.var()); });
   return conv1d(ctx, x, weight, bias_.var(), shape_, {.activation = Activation::gelu, .residual = x});
 }
 
@@ -61,11 +61,11 @@ EncoderLayer::EncoderLayer(const Scope& scope, const Wav2Vec2& o)
 Var EncoderLayer::both_blocks(Context& ctx, const Var& input) const {
   if (norm_first_) {
     Var x;
-    Var normalized = attention_(ctx, attention_norm_(ctx, input, Storage::narrow),
+    Var normalized = attention_(ctx, attention_norm_(ctx, input, Storage::factor),
                                 {.dropout = attention_dropout_,
                                  .residual = input,
                                  .norm = feed_forward_norm_.with_input_kept_in(x),
-                                 .storage = Storage::narrow});
+                                 .storage = Storage::factor});
     return feed_forward_(ctx, std::move(normalized), {.dropout = output_dropout_, .residual = x});
   }
   const Var x = attention_(ctx, input, add_and_norm(attention_dropout_, input, attention_norm_));

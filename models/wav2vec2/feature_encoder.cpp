@@ -53,17 +53,17 @@ LayoutPtr FeatureEncoder::output_layout(const Layout& samples) const {
   return make_layout(std::move(frames));
 }
 
-Var FeatureEncoder::Layer::operator()(Context& ctx, const Var& x, const LayoutPtr& spans) const {
+Var FeatureEncoder::Layer::operator()(Context& ctx, const Var& x, const LayoutPtr& spans, Storage storage) const {
   const Var shift = bias != nullptr ? bias->var() : Var();
   if (norm_weight == nullptr)
-    return conv1d(ctx, x, weight->var(), shift, shape, {.activation = Activation::gelu, .storage = Storage::narrow});
+    return conv1d(ctx, x, weight->var(), shift, shape, {.activation = Activation::gelu, .storage = storage});
   if (norm == Wav2Vec2::ConvNorm::layer) {
-    const Epilogue normalize{.norm = {norm_weight->var(), norm_bias->var()}, .storage = Storage::narrow};
+    const Epilogue normalize{.norm = {norm_weight->var(), norm_bias->var()}, .storage = storage};
     return gelu(ctx, conv1d(ctx, x, weight->var(), shift, shape, normalize), Overwrite::allowed);
   }
   return conv1d_group_norm(ctx, x, weight->var(), shift, shape,
                            {norm_weight->var(), norm_bias->var(), shape.out_channels, Activation::gelu, spans},
-                           Storage::narrow);
+                           storage);
 }
 
 bool FeatureEncoder::is_trained(const Context& ctx, const Var& samples) const {
@@ -77,8 +77,11 @@ bool FeatureEncoder::is_trained(const Context& ctx, const Var& samples) const {
 }
 
 Var FeatureEncoder::all_layers(Context& ctx, Var x, const LayoutPtr& spans) const {
-  for (const Layer& layer : layers_)
-    x = ctx.recomputable(x, [&layer, spans](Context& c, const Var& input) { return layer(c, input, spans); });
+  for (const Layer& layer : layers_) {
+    const Storage storage = &layer == &layers_.back() ? Storage::narrow : Storage::factor;
+    x = ctx.recomputable(
+        x, [&layer, spans, storage](Context& c, const Var& input) { return layer(c, input, spans, storage); });
+  }
   return x;
 }
 

@@ -19,7 +19,7 @@ class FeatureEncoder {
  private:
   struct Layer {
     // `spans` are GroupNorm's, or null for the sequences.
-    Var operator()(Context& ctx, const Var& x, const LayoutPtr& spans) const;
+    Var operator()(Context& ctx, const Var& x, const LayoutPtr& spans, Storage storage) const;
 
     Conv1dShape shape;
     Wav2Vec2::ConvNorm norm;

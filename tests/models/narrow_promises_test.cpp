@@ -1,4 +1,4 @@
-// P1 to P5 on a GPU in bf16 and in fp16, for networks whose widths suit its fast kernels.
+// P1 to P5 in 16 bits, for networks whose widths let them store activations so.
 
 #include "engine/comm/ranks.h"
 #include "tests/support/device/on_each_device.h"
@@ -126,7 +126,7 @@ TEST_P(OnEachGpu, P5EveryNetworkIn16BitsRepeatsResumesAndRecomputesToTheSameBits
 }
 
 // Tensor by tensor, so that a bias cannot hide behind the weights.
-std::string tensors_whose_gradients_differ(const Learner& narrow, const Learner& exact) {
+std::string tensors_whose_gradients_differ(const Learner& narrow, const Learner& exact, double share = 0.02) {
   const double whole = l2_norm(exact.gradients());
   std::string names;
   auto twin = exact.model->parameters().all().begin();
@@ -136,7 +136,7 @@ std::string tensors_whose_gradients_differ(const Learner& narrow, const Learner&
     const Doubles wanted = widen(expected.sum().to_host(exact.stream));
     Doubles error = widen(p.var().gradient().sum().to_host(narrow.stream));
     for (size_t i = 0; i < error.size(); ++i) error[i] = error[i] / narrow.scale - wanted[i];
-    if (!(l2_norm(error) <= 0.02 * l2_norm(wanted) + 2e-4 * whole)) names += p.name() + " ";
+    if (!(l2_norm(error) <= share * (l2_norm(wanted) + 0.01 * whole))) names += p.name() + " ";
   }
   return names;
 }
@@ -162,6 +162,22 @@ TEST_P(OnEachGpu, EveryNetworkIn16BitsHasTheCpusGradientsWhateverIsFrozen) {
       }
       EXPECT_EQ(differing, "");
     }
+  });
+}
+
+TEST(NarrowOnTheCpu, EveryNetworkInBf16HasFp32sGradientsAndRecomputesToTheSameBits) {
+  const auto cpu = kernels::open_stream(Device::cpu(), {.threads = 2});
+  SoloCommunicator alone(*cpu);
+  for_each_aligned_specimen([&](const Specimen& specimen) {
+    std::string differing = "all";
+    for (int32_t length = 30; length < 34 && !differing.empty(); ++length) {
+      Learner narrow(alone, specimen, Precision::bf16), exact(alone, specimen, Precision::fp32);
+      Learner recomputing(alone, specimen, Precision::bf16, nullptr, true);
+      for (Learner* learner : {&narrow, &exact, &recomputing}) learner->learn({length, length - 8});
+      EXPECT_TRUE(same_bits(narrow.weights(), recomputing.weights()));
+      differing = tensors_whose_gradients_differ(narrow, exact, 0.16);  // bf16 has three bits fewer than fp16
+    }
+    EXPECT_EQ(differing, "");
   });
 }
 

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "engine/comm/ranks.h"
+#include "kernels/base/cpu/amx.h"
 #include "kernels/peak/peak.h"
 #include "tests/support/device/on_each_device.h"
 #include "tests/support/device/specimens.h"
@@ -59,20 +60,53 @@ Floats frames_of(Stream& stream, const Model& model, const Lengths& lengths) {
   return frame_scores(model.forward(ctx, made_up_batch(model, lengths), nullptr)).value().to_host(stream);
 }
 
+void expect_near_fp32_alone_or_in_a_batch(const Specimen& specimen, Device device,
+                                          const std::vector<Precision>& precisions) {
+  const auto stream = kernels::open_stream(device, {.threads = 2});
+  const Floats exact = frames_of(*stream, *specimen.make_model(*stream), {24});
+  for (const Precision precision : precisions) {
+    SCOPED_TRACE(name_of(precision));
+    const auto model = specimen.make_model(*stream, nullptr, precision);
+    const double tolerance = precision == Precision::bf16 || precision == Precision::int8 ? 5e-2 : 1e-2;
+    const Floats alone = frames_of(*stream, *model, {24}), batch = frames_of(*stream, *model, {31, 24});
+    EXPECT_TRUE(close(alone, widen(exact), tolerance));
+    EXPECT_FALSE(same_bits(alone, exact));
+    EXPECT_TRUE(same_result(device, std::span(batch).last(alone.size()), alone, tolerance));
+  }
+}
+
 TEST_P(OnEachDevice, P4EveryNetworkInfersNearFp32AtEachPrecisionAloneOrInABatch) {
   for_each_specimen([&](const Specimen& specimen) {
     if (device().is_cuda() && !specimen.first) return;
-    const Floats exact = frames_of(stream(), *specimen.make_model(stream()), {24});
-    for (const Precision precision :
-         {Precision::bf16, Precision::fp16, device().is_cuda() ? Precision::tf32 : Precision::int8}) {
-      SCOPED_TRACE(name_of(precision));
-      const auto narrow = kernels::open_stream(device(), {.threads = 2});
-      const auto model = specimen.make_model(*narrow, nullptr, precision);
-      const double tolerance = precision == Precision::bf16 || precision == Precision::int8 ? 5e-2 : 1e-2;
-      const Floats alone = frames_of(*narrow, *model, {24}), batch = frames_of(*narrow, *model, {31, 24});
-      EXPECT_TRUE(close(alone, widen(exact), tolerance));
-      EXPECT_FALSE(same_bits(alone, exact));
-      EXPECT_TRUE(same_result(device(), std::span(batch).last(alone.size()), alone, tolerance));
+    expect_near_fp32_alone_or_in_a_batch(
+        specimen, device(), {Precision::bf16, Precision::fp16, device().is_cuda() ? Precision::tf32 : Precision::int8});
+  });
+}
+
+// Hardware that has AMX takes it in all the other tests.
+TEST(Precisions, P4AndP5HoldOnTheModelOfAmx) {
+  const kernels::cpu::Amx before = kernels::cpu::amx_in_use();
+  kernels::cpu::use_amx(kernels::cpu::Amx::model);
+  for_each_specimen([](const Specimen& specimen) {
+    if (!specimen.first) return;
+    const Floats losses = loss_curve(specimen, Device::cpu(), Precision::bf16, 2, 3);
+    EXPECT_TRUE(same_bits(losses, loss_curve(specimen, Device::cpu(), Precision::bf16, 2, 1)));
+    EXPECT_TRUE(close(losses, widen(loss_curve(specimen, Device::cpu(), Precision::fp32, 2)), 2e-2));
+    expect_near_fp32_alone_or_in_a_batch(specimen, Device::cpu(), {Precision::bf16, Precision::int8});
+  });
+  kernels::cpu::use_amx(before);
+}
+
+// Such as the projected codes of distances, which it keeps for the longest utterance so far.
+TEST(Precisions, P4WhatAModelKeepsBetweenBatchesChangesNoBit) {
+  const auto stream = kernels::open_stream(Device::cpu(), {});
+  for_each_specimen([&](const Specimen& specimen) {
+    for (const Precision precision : {Precision::fp32, Precision::int8}) {
+      const auto used = specimen.make_model(*stream, nullptr, precision);
+      for (const int32_t length : {30, 57, 24}) {
+        const auto fresh = specimen.make_model(*stream, nullptr, precision);
+        EXPECT_TRUE(same_bits(frames_of(*stream, *used, {length}), frames_of(*stream, *fresh, {length})));
+      }
     }
   });
 }

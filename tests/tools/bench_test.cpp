@@ -55,6 +55,12 @@ TEST(Bench, MeasuresThePeakWithoutAvx512IfAsked) {
   EXPECT_GT(report["peak_gflop_per_s"], 0);
 }
 
+TEST(Bench, MeasuresThePeakOfTheUnitThatAPrecisionUses) {
+  const Json report = bench({"--mode", "peak", "--threads", "1", "--precision", "int8", "--no-vnni"});
+  EXPECT_THAT(report["unit"].get<std::string>(), ::testing::AnyOf("16-bit products", "AMX"));
+  EXPECT_GT(report["peak_gflop_per_s"], 0);
+}
+
 TEST(Bench, CountsTheFeaturesOfAManifest) {
   const TempDir dir;
   dir.write("a.wav", wav_bytes(std::vector<float>(16000, 0.5F), {.sample_rate = 16000}));

@@ -109,6 +109,23 @@ TEST_F(SpeedOptions, ThePrecisionIsPartOfARun) {
   EXPECT_THAT(train("run", {"--max-steps", "2"}), EndedWith(1, "precision was bf16 and is now fp32"));
 }
 
+TEST_F(SpeedOptions, AutoTakesTheFastestSafePrecisionSaysSoAndKeepsThatOfARun) {
+  const ScopedVariable tiles("DSENGINE_AMX", "model");  // so that every host chooses alike
+  EXPECT_THAT(run(transcribe + Words{"--precision", "auto", one_clip}), EndedWith(0, "precision on cpu:0: int8"));
+  EXPECT_EQ(scores(trained_model, val_csv, {"--precision", "auto"})["utterances"][0]["loss"],
+            scores(trained_model, val_csv, {"--precision", "int8"})["utterances"][0]["loss"]);
+  ASSERT_THAT(train("new", {"--max-steps", "1", "--precision", "auto"}), EndedWith(0, "in bf16 by a model of AMX"));
+  EXPECT_THAT(train("new", {"--max-steps", "2", "--precision", "bf16"}), EndedWith(0));
+  ASSERT_THAT(train("old", {"--max-steps", "1"}), EndedWith(0));
+  EXPECT_THAT(train("old", {"--max-steps", "2", "--precision", "auto"}), EndedWith(0, "in fp32"));
+}
+
+TEST_F(SpeedOptions, AMistypedChoiceOfAmxIsRefused) {
+  const ScopedVariable tiles("DSENGINE_AMX", "no");
+  EXPECT_THAT(run(transcribe + Words{"--precision", "int8", one_clip}),
+              EndedWith(2, "DSENGINE_AMX must be off or model"));
+}
+
 TEST_F(SpeedOptions, P5Fp16ResumesWithItsLossScaleOnSimulatedGpus) {
   if (!fs::exists(built("tests/sim_train"))) GTEST_SKIP() << "this build has no simulator";
   const std::string few =

@@ -1,6 +1,7 @@
 """What compare.py races: the batches of each suite, and the set-ups of the rivals."""
 
 import argparse
+import dataclasses
 import os
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from race import BenchmarkError, Case, Contender, WholeProgram
 HERE = Path(__file__).resolve().parent
 SETUPS = ["stock-packed", "stock-padded", "tuned-packed", "tuned-padded"]
 COMPILED = "compiled"
+# The lengths of ten clips of LibriSpeech, in hundredths of a second.
+TEN_CLIPS = [1500, 1262, 814, 706, 506, 448, 430, 414, 354, 284]
 TUNED_LIBRARIES = ["libtcmalloc_minimal.so.4", "libopenblas.so.0"]
 
 
@@ -54,12 +57,13 @@ class Cases:
     def engine(self, flags: list[str], precision: str) -> Contender:
         return Contender(f"dsengine, {precision}", [self.args.bench, *self.devices, *flags, "--precision", precision])
 
-    def torch_setups(self, model: str, flags: list[str]) -> list[Contender]:
+    def torch_setups(self, model: str, flags: list[str], precision: str) -> list[Contender]:
         """Return the set-ups that are possible here, asked for, and different for this model."""
         args, recurrent = self.args, model in RECURRENT_MODELS
-        baseline = [*self.script("torch_baseline.py"), "--device", args.device, "--precision", args.precision, *flags]
-        # torch.compile does not trace recurrent layers.
-        usual = [*SETUPS, COMPILED] if args.suites and not recurrent else SETUPS
+        baseline = [*self.script("torch_baseline.py"), "--device", args.device, "--precision", precision, *flags]
+        # torch.compile does not trace recurrent layers, and would start again for clips of other lengths.
+        compiles = args.suites and not recurrent and "--one-at-a-time" not in flags
+        usual = [*SETUPS, COMPILED] if compiles else SETUPS
         setups: dict[str, tuple[str, list[str]]] = {}
         for name in args.torch_setup or usual:
             libraries, _, layout = name.partition("-")
@@ -80,12 +84,28 @@ class Cases:
             for label, (libraries, more) in setups.items()
         ]
 
-    def against_torch(self, group: str, model: str, mode: str, lengths: list[int], *more: str) -> Case:
+    def torch_at_each_precision(self, model: str, mode: str, flags: list[str]) -> list[Contender]:
+        ways: dict[str, list[str]] = {"fp32": [], "bf16 autocast": []}
+        if mode == "infer":
+            ways["bf16 weights"] = ["--narrow-weights"]
+        return [
+            dataclasses.replace(setup, name=f"{setup.name}, {way}")
+            for way, more in ways.items()
+            for setup in self.torch_setups(model, [*flags, *more], way.split()[0])
+        ]
+
+    def against_torch(
+        self, group: str, model: str, mode: str, lengths: list[int], *more: str, against_best: str = ""
+    ) -> Case:
+        """Race both sides at --precision, or ours at `against_best` and PyTorch at its fastest."""
         flags = [*self.flags(model, mode, lengths), *more]
         seconds = [frames / frames_per_second(model) for frames in lengths]
         shortest = f"{min(seconds):g} to " if min(seconds) < max(seconds) else ""
         name = f"{model}, {len(seconds)} of {shortest}{max(seconds):g} s"
-        return Case(group, name, self.engine(flags, self.args.precision), self.torch_setups(model, flags))
+        precision = against_best or self.args.precision
+        if against_best or precision == "auto":
+            return Case(group, name, self.engine(flags, precision), self.torch_at_each_precision(model, mode, flags))
+        return Case(group, name, self.engine(flags, precision), self.torch_setups(model, flags, precision))
 
     def models(self) -> list[str]:
         return list(self.args.models or MODELS)
@@ -108,6 +128,19 @@ class Cases:
     def single(self) -> Iterator[Case]:
         for model in self.models():
             yield self.against_torch("Inference on one clip", model, "infer", single_clip(model))
+
+    def best(self) -> Iterator[Case]:
+        for precision in ("bf16", "int8"):
+            group = f"Inference in {precision}, one clip at a time"
+            for model in self.among("fastconformer", "wav2vec2-base"):
+                yield self.against_torch(group, model, "infer", TEN_CLIPS, "--one-at-a-time", against_best=precision)
+        batches = {"wav2vec2-base": [500] * 4, "eend": [500] * 8}
+        for model in self.among("wav2vec2-base", "transformer", "eend", "conformer", *RECURRENT_MODELS):
+            lengths = batches.get(model, [413] * 7)
+            yield self.against_torch("Training step, equal lengths", model, "train", lengths, against_best="auto")
+
+    def among(self, *models: str) -> list[str]:
+        return [model for model in models if model in (self.args.models or models)]
 
     def int8(self) -> Iterator[Case]:
         for model in ("ds2-gru", "wav2vec2-base"):
@@ -143,4 +176,5 @@ SUITES: dict[str, Callable[[Cases], Iterator[Case]]] = {
     "epoch": Cases.epoch,
     "features": Cases.features,
     "int8": Cases.int8,
+    "best": Cases.best,
 }

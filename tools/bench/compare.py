@@ -15,6 +15,8 @@ Without --suites it races one batch. The suites also try torch.compile on the mo
   epoch     one epoch of ds2-small on --manifest, from process start to exit; needs soundfile
   features  --manifest to features on one core; needs soundfile, and librosa or torchaudio
   int8      int8 inference against our fp32 and against ONNX Runtime; needs onnx, onnxruntime and transformers
+  best      inference in bf16 and int8, and training at --precision auto, against the faster of PyTorch's fp32 and
+            bf16; needs transformers
 
   compare.py --python /opt/env/bin/python --suites all --manifest an4/train.csv --write docs/benchmark/cpu
   compare.py --device cuda --precision bf16 --modes train infer --batch 32 --min-seconds 2 --max-seconds 15
@@ -41,12 +43,15 @@ def parse_arguments() -> argparse.Namespace:
     add("--bench", default=str(HERE.parents[1] / "build/bin/dsengine-bench"), help="default: the checkout's build")
     add("--python", default=sys.executable, help="an interpreter that has PyTorch (default: this one)")
     add("--device", choices=["cpu", "cuda"], default="cpu")
-    add("--precision", choices=["fp32", "tf32", "bf16", "fp16"], default="fp32", help="of both sides (default: fp32)")
+    precisions = ["fp32", "tf32", "bf16", "fp16", "auto"]
+    add(
+        "--precision", choices=precisions, default="fp32", help="of both sides; auto is each one's best (default: fp32)"
+    )
     add("--threads", type=positive_int, default=len(os.sched_getaffinity(0)), help="default: every core")
     add("--models", choices=ALL_MODELS, nargs="+", help="default: all but the last three")
     work = parser.add_mutually_exclusive_group()
     work.add_argument("--modes", choices=["train", "infer"], nargs="+", default=["train"], help="default: train")
-    work.add_argument("--suites", choices=["all", *SUITES], nargs="+", default=[])
+    work.add_argument("--suites", choices=["all", *SUITES], nargs="+", default=[], help="all leaves out best")
     add("--manifest", help="a CSV file with the columns audio and text, of 16 kHz audio")
     add_batch_options(parser)
     add("--rounds", type=positive_int, default=2, help="turns that each side takes (default: 2)")
@@ -56,16 +61,18 @@ def parse_arguments() -> argparse.Namespace:
     add("--write", type=Path, metavar="STEM", help="also write the table to STEM.md and a chart to STEM.svg")
     args = parser.parse_args()
     if "all" in args.suites:
-        possible = {"int8": args.device == "cpu", "epoch": args.precision == "fp32"}
+        possible = {"int8": args.device == "cpu", "best": False, "epoch": args.precision == "fp32"}
         args.suites = [name for name in SUITES if possible.get(name, True)]
     batch_options = ("batch", "min_seconds", "max_seconds", "lengths")
     batch_is_chosen = any(getattr(args, name) != parser.get_default(name) for name in batch_options)
     if args.suites and batch_is_chosen and "ragged" not in args.suites:
         parser.error("of the suites, only ragged takes a batch")
-    if args.suites and args.models and not {"ragged", "equal", "single"} & set(args.suites):
-        parser.error("of the suites, only ragged, equal and single take --models")
-    if "int8" in args.suites and args.device != "cpu":
-        parser.error("the int8 suite needs --device cpu")
+    if args.suites and args.models and not {"ragged", "equal", "single", "best"} & set(args.suites):
+        parser.error("of the suites, only ragged, equal, single and best take --models")
+    if {"int8", "best"} & set(args.suites) and args.device != "cpu":
+        parser.error("the int8 and best suites need --device cpu")
+    if args.suites == ["best"] and args.precision != "fp32":
+        parser.error("the best suite chooses its own precisions")
     if bool({"epoch", "features"} & set(args.suites)) != bool(args.manifest):
         parser.error("--manifest goes with the epoch and features suites, which need it")
     if "epoch" in args.suites and args.precision != "fp32":
@@ -73,22 +80,30 @@ def parse_arguments() -> argparse.Namespace:
     return args
 
 
-def measure_peak(args: argparse.Namespace) -> Report:
+def measure_peak(args: argparse.Namespace, precision: str) -> Report:
     command = [args.bench, "--mode", "peak", "--devices", f"{args.device}:0", "--threads", str(args.threads)]
+    command += ["--precision", precision if args.device == "cpu" else "fp32"]
     report: Report = json.loads(Contender("peak", command).finish(command)[0])
     return report
 
 
 def conditions(args: argparse.Namespace, hardware: str, rows: list[Row]) -> str:
-    peaks = sorted(row.peak_gflop_per_s for row in rows)
+    peaks: dict[str, list[float]] = {}
+    for row in rows:
+        unit = " by ".join(filter(None, (row.peak["precision"], row.peak["unit"])))
+        peaks.setdefault(unit, []).append(row.peak["peak_gflop_per_s"])
     versions = {name: row.outcome.theirs.get(key) for name, key in RIVALS for row in rows if key in row.outcome.theirs}
     facts = [
         f"{hardware}, {args.threads} threads" if args.device == "cpu" else hardware,
-        f"fp32 peak {peaks[0]:.0f} to {peaks[-1]:.0f} GFLOP/s, measured before each row",
+        *(
+            f"peak of {unit} {min(own):.0f} to {max(own):.0f} GFLOP/s, measured after each row"
+            for unit, own in peaks.items()
+        ),
         *(f"{name} {version}" for name, version in versions.items()),
         f"peak {'resident' if args.device == 'cpu' else 'GPU'} memory",
-        f"{args.precision} unless a row says otherwise",
     ]
+    if args.suites != ["best"]:
+        facts.append(f"{args.precision} unless a row says otherwise")
     return ";\n".join(facts) + "."
 
 
@@ -106,7 +121,6 @@ def compare(args: argparse.Namespace, scratch: Path) -> int:
     cases = [case for name in args.suites for case in SUITES[name](maker)] or list(maker.chosen_batch(args.modes))
     rows: list[Row] = []
     for case in cases:
-        peak = measure_peak(args)
         try:
             outcome = race(case, args.rounds, args.steps)
         except BenchmarkError as error:
@@ -116,7 +130,8 @@ def compare(args: argparse.Namespace, scratch: Path) -> int:
             print(HEADING)
         if not rows or rows[-1].outcome.case.group != case.group:
             print(group_line(case.group))
-        rows.append(Row(outcome, peak["peak_gflop_per_s"]))
+        peak = measure_peak(args, outcome.ours.get("precision", "fp32"))
+        rows.append(Row(outcome, peak))
         print(rows[-1].markdown(), flush=True)
     if rows:
         hardware = peak["hardware"] + (f" with {peak['instructions']}" if args.device == "cpu" else "")

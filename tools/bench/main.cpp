@@ -35,7 +35,7 @@ struct Options {
   bool recompute = false;
   int64_t seed = 0, rows = 300000;
   std::string manifest;
-  bool log_mel = false, avx512 = true;
+  bool log_mel = false, avx512 = true, vnni = true, one_at_a_time = false;
   StreamingOptions streaming;
   ComputeOptions compute{.devices = "cpu"};
 
@@ -64,6 +64,9 @@ struct Options {
     list.add("manifest", manifest, "The audio files; a step is one pass over them");
     list.add("log-mel", log_mel, "80 log-mel bands in place of DeepSpeech2's spectrogram");
     list.add("avx512", avx512, "Use AVX-512 if the processor has it; without, it runs the code for AVX2");
+    list.add("vnni", vnni, "Use the vector instructions for products of bytes, if the processor has them");
+    list.add("one-at-a-time", one_at_a_time, "A step takes the utterances in turn, and not as a batch")
+        .only_with("--mode infer", [this] { return job == Work::infer; });
     const auto only_in = [&](std::initializer_list<const char*> names, const char* modes, const std::set<Work>& jobs) {
       for (const char* name : names)
         list.at(name).only_with(fmt::format("--mode {}", modes), [this, jobs] { return jobs.contains(job); });
@@ -73,8 +76,8 @@ struct Options {
     only_in({"manifest", "log-mel"}, "features", {Work::features});
     streaming.describe(list, [this] { return job == Work::stream; });
     compute.describe(list);
-    only_in({"devices"}, "train, infer, stream or peak", {Work::train, Work::infer, Work::stream, Work::peak});
-    only_in({"precision"}, "train, infer or stream", {Work::train, Work::infer, Work::stream});
+    only_in({"devices", "precision"}, "train, infer, stream or peak",
+            {Work::train, Work::infer, Work::stream, Work::peak});
     list.at("threads").only_with("a mode other than features", [this] { return job != Work::features; });
   }
 };
@@ -103,13 +106,13 @@ Timing time_steps(const Options& options, Communicator& ranks, const std::functi
   return timing;
 }
 
-void benchmark(Communicator& ranks, const Options& options, int threads) {
+void benchmark(Communicator& ranks, const Options& options, const Compute& compute) {
   const RandomKey seed(options.seed);
   Stream& stream = ranks.stream();
   const Workload workload = workloads().at(options.workload);
   const std::unique_ptr<Model> model = make_model(workload, options.dropout);
   if (options.job == Work::train) model->parameters().keep_masters(stream);
-  model->parameters().initialise(stream, seed / "weights", options.compute.precision);
+  model->parameters().initialise(stream, seed / "weights", compute.precision());
   SharedBatch batch = share_batch(ranks, synthetic_batch(workload, *model, options.lengths, seed / "batch"));
 
   if (options.job == Work::train) model->parameters().enable_gradients(stream);
@@ -131,7 +134,13 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
       gradient_norms.push_back(result.gradient_norm);
     });
   } else {
-    timing = time_steps(options, ranks, [&](int /*step*/) { workload.exercise.infer(ranks, *model, batch); });
+    std::vector<SharedBatch> turns;
+    for (const int length : options.one_at_a_time ? options.lengths : std::vector<int>())
+      turns.push_back(share_batch(ranks, synthetic_batch(workload, *model, std::vector{length}, seed / "batch")));
+    timing = time_steps(options, ranks, [&](int /*step*/) {
+      for (const SharedBatch& turn : options.one_at_a_time ? std::span(turns) : std::span(&batch, 1))
+        workload.exercise.infer(ranks, *model, turn);
+    });
   }
   const double peak_rate = peak_rate_of_all(ranks, model->precision());
   if (ranks.rank() != 0) return;
@@ -145,7 +154,8 @@ void benchmark(Communicator& ranks, const Options& options, int threads) {
                                    {"hardware", stream.hardware()},
                                    {"precision", name_of(model->precision())},
                                    {"ranks", ranks.size()},
-                                   {"threads", threads},
+                                   {"unit", stream.unit_for(model->precision())},
+                                   {"threads", compute.threads()},
                                    {"parameters", model->parameters().weight_count()},
                                    {"lengths", options.lengths},
                                    {"audio_s", batch.whole.audio_seconds},
@@ -182,19 +192,19 @@ void run(const CommandLine& command_line) {
   list.warn_about_unused(warn);
   outputs::note_input(options.manifest);
   outputs::check_all();
-  if (options.job == Work::peak) options.compute.precision = Precision::fp32;
   if (!options.avx512) kernels::cpu::avoid_avx512();
+  if (!options.vnni) kernels::cpu::avoid_byte_products();
   if (options.job == Work::features) return print_result(front_end_report(options) + '\n');
-  const Compute compute(options.compute);
+  const Compute compute(options.compute, options.job == Work::train ? Mode::training : Mode::inference);
   if (options.job == Work::index) return print_result(time_indexing(options.rows, compute.threads()) + '\n');
   compute.run([&](Communicator& ranks) {
     require_agreement(ranks, shared_options(list, {}));
-    if (options.job == Work::train || options.job == Work::infer) return benchmark(ranks, options, compute.threads());
+    if (options.job == Work::train || options.job == Work::infer) return benchmark(ranks, options, compute);
     if (ranks.size() > 1)
       fail<UsageError>("--mode {} runs on one device, not on {}", list.at("mode").text(), ranks.size());
-    print_result((options.job == Work::peak ? time_peak(ranks.stream(), compute.threads())
-                                            : time_streaming(ranks.stream(), options.compute.precision,
-                                                             compute.threads(), options.streaming)) +
+    print_result((options.job == Work::peak
+                      ? time_peak(ranks.stream(), compute.precision(), compute.threads())
+                      : time_streaming(ranks.stream(), compute.precision(), compute.threads(), options.streaming)) +
                  '\n');
   });
 }

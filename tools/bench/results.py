@@ -16,16 +16,16 @@ HEADING = (
 @dataclass(frozen=True)
 class Row:
     outcome: Outcome
-    peak_gflop_per_s: float  # measured just before it
+    peak: Report  # measured just after it
 
     def share_of_peak(self) -> str:
-        """Return the model's own arithmetic over a GPU's known peak, or else in fp32 over the measured one."""
+        """Return the model's own arithmetic over a GPU's known peak, or else over that measured for its precision."""
         ours = self.outcome.ours
         if "share_of_peak" in ours:
             return f"{ours['share_of_peak']:.0%}"
-        if ours.get("precision") != "fp32":
+        if ours.get("precision") != self.peak["precision"]:
             return ""
-        return f"{ours['useful_gflop'] / step_time(ours) / self.peak_gflop_per_s:.0%}"
+        return f"{ours['useful_gflop'] / step_time(ours) / self.peak['peak_gflop_per_s']:.0%}"
 
     def markdown(self) -> str:
         outcome = self.outcome

@@ -29,15 +29,18 @@ void fill_info(LoadedModel& loaded) {
     const data::LabelSpec& spec = labels->spec();
     loaded.labels.push_back((spec.stand_ins.contains(id) ? spec.stand_ins.at(id) : spec.symbols[id]).c_str());
   }
-  loaded.info = {.architecture = model.architecture_name().c_str(),
-                 .abilities = loaded.kind->abilities(model),
-                 .sample_rate = model.features().options().sample_rate,
-                 .frame_seconds = model.frame_seconds(),
-                 .labels = loaded.labels.data(),
-                 .label_count = static_cast<int32_t>(loaded.labels.size()),
-                 .blank = labels != nullptr ? labels->blank() : -1,
-                 .gpu_kernels = loaded.kernel_choice.gpu_kernels.c_str(),
-                 .rnn_method = loaded.kernel_choice.rnn_method.c_str()};
+  loaded.info = {
+      .architecture = model.architecture_name().c_str(),
+      .abilities = loaded.kind->abilities(model),
+      .sample_rate = model.features().options().sample_rate,
+      .frame_seconds = model.frame_seconds(),
+      .labels = loaded.labels.data(),
+      .label_count = static_cast<int32_t>(loaded.labels.size()),
+      .blank = labels != nullptr ? labels->blank() : -1,
+      .gpu_kernels = loaded.kernel_choice.gpu_kernels.c_str(),
+      .rnn_method = loaded.kernel_choice.rnn_method.c_str(),
+      .precision =
+          name_of(model.precision()).data()};  // NOLINT(bugprone-suspicious-stringview-data-usage): of a literal
 }
 
 std::unique_ptr<Model> read_model(const std::string& path, const LoadedModel& loaded, Precision precision) try {
@@ -65,16 +68,17 @@ kernels::StreamOptions stream_options(const ds_model_options& options) {
 std::unique_ptr<ds_model> load(const std::string& path, const ds_model_options& options) {
   const std::optional<Device> device = device_named(options.device != nullptr ? options.device : "cpu");
   if (!device) fail<UsageError>("the device must be cpu or cuda:N, not \"{}\"", options.device);
-  const std::optional<Precision> precision = precision_named(options.precision != nullptr ? options.precision : "fp32");
-  if (!precision)
-    fail<UsageError>("the precision must be one of {}, not \"{}\"", fmt::join(kPrecisionNames, ", "),
-                     options.precision);
+  const std::string_view wish = options.precision != nullptr ? options.precision : "fp32";
+  std::optional<Precision> precision = precision_named(wish);
+  if (!precision && wish != "auto")
+    fail<UsageError>("the precision must be one of {}, auto, not \"{}\"", fmt::join(kPrecisionNames, ", "), wish);
   const auto loaded = std::make_shared<LoadedModel>();
   loaded->warn = [log = options.log, data = options.log_data](const std::string& message) {
     if (log != nullptr) log(data, message.c_str());
   };
   loaded->given = settings_from(options.settings, options.setting_count);
   loaded->stream = kernels::open_stream(*device, stream_options(options));
+  if (!precision) precision = loaded->stream->fastest_safe_precision(/*training=*/false);
   loaded->stream->require(*precision);
   if (const std::string warning = loaded->stream->warning_about(*precision); !warning.empty()) loaded->warn(warning);
   std::unique_ptr<Model> owned = read_model(path, *loaded, *precision);

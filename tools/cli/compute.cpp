@@ -12,7 +12,6 @@
 #include "kernels/base/gpu_link.h"
 #include "tools/cli/console.h"
 #include "tools/cli/host.h"
-#include "tools/cli/precision_option.h"
 
 namespace ds::cli {
 namespace {
@@ -35,7 +34,7 @@ void ComputeOptions::describe(OptionList& list) {
   list.add("devices", devices, "The ranks, such as cuda:0,cuda:2 or cpu:0,cpu:1; auto is every GPU, else the CPU");
   list.add("threads", threads, "CPU threads, divided among CPU ranks; 0 takes all cores. Results do not depend on it")
       .within(0, 1024);
-  describe_precision(list, precision);
+  precision.describe(list);
   gpu.describe(list);
   list.add("memory-limit", memory_limit_mib,
            "MiB for each rank: its tensors, and in training on a CPU all else too; 0 is its share of what there is")
@@ -43,7 +42,7 @@ void ComputeOptions::describe(OptionList& list) {
   list.add("rank-timeout", rank_timeout, "Seconds to wait for a rank before the run ends").within(0.1, 1e6);
 }
 
-Compute::Compute(const ComputeOptions& options) : options_(options), cluster_(join_cluster()) {
+Compute::Compute(const ComputeOptions& options, Mode mode) : options_(options), cluster_(join_cluster()) {
   profile::set_process(cluster_->process());
   const std::vector<int> neighbours = cluster_->local_processes();
   const size_t own = std::find(neighbours.begin(), neighbours.end(), cluster_->process()) - neighbours.begin();
@@ -60,6 +59,28 @@ Compute::Compute(const ComputeOptions& options) : options_(options), cluster_(jo
     why_none = survey.why_none;
     return share_of_gpus(gpus, own);
   });
+  const Precision common = fastest_common_precision(mode);
+  precision_ = options.precision.named().value_or(common);
+}
+
+// Every process takes part. Devices that disagree get bf16 if it is fast on all, which is when they would train in it.
+Precision Compute::fastest_common_precision(Mode mode) const {
+  std::string own;  // two for each device
+  for (const Device device : options_.precision.named() ? std::vector<Device>() : choice_.devices) {
+    const auto stream = kernels::open_stream(device, {});
+    for (const bool training : {mode == Mode::training, true})
+      own += static_cast<char>(stream->fastest_safe_precision(training));
+  }
+  std::string all;
+  as_one_rank([&](Communicator& ranks) {
+    for (const std::string& of_process : ranks.all_gather(own)) all += of_process;
+  });
+  for (size_t place = 0; place < std::min<size_t>(all.size(), 2); ++place) {
+    bool agree = true;
+    for (size_t i = place; i < all.size(); i += 2) agree = agree && all[i] == all[place];
+    if (agree) return static_cast<Precision>(all[place]);
+  }
+  return Precision::fp32;
 }
 
 int Compute::cpu_ranks() const {
@@ -72,14 +93,18 @@ size_t Compute::host_memory_bytes() const {
   return static_cast<size_t>(given > 0 ? given : host_memory_mib_) << 20;
 }
 
-std::string Compute::from_first_process(const std::function<std::string()>& work) const {
-  std::string first;
+void Compute::as_one_rank(const std::function<void(Communicator&)>& body) const {
   run_ranks(*cluster_,
             {.devices = {Device::cpu()},
              .stream = {.threads = 1},
              .timeout_seconds = options_.rank_timeout,
              .on_stuck = abandon_run},
-            [&](Communicator& ranks) { first = from_first_rank(ranks, work()); });
+            body);
+}
+
+std::string Compute::from_first_process(const std::function<std::string()>& work) const {
+  std::string first;
+  as_one_rank([&](Communicator& ranks) { first = from_first_rank(ranks, work()); });
   return first;
 }
 
@@ -97,7 +122,7 @@ void Compute::run(const std::function<void(Communicator&, const std::string& dev
              .timeout_seconds = options_.rank_timeout,
              .on_stuck = abandon_run},
             [&](Communicator& ranks) {
-              ranks.stream().require(options_.precision);
+              ranks.stream().require(precision_);
               const bool on_cpu = !ranks.stream().device().is_cuda();
               // Linux grants more memory than it has and then kills the process, so a CPU rank always has a limit.
               const size_t limit =
@@ -110,8 +135,11 @@ void Compute::run(const std::function<void(Communicator&, const std::string& dev
                   on_cpu ? fmt::format(", {}{}", counted(threads_each, "thread"), several ? " each" : "") : "";
               if (ranks.rank() == 0) {
                 note(fmt::format("device{}: {}{}{}{}", several ? "s" : "", devices, thread_count,
-                                 precision_remark(options_.precision), choice_.remark));
-                if (const std::string warning = ranks.stream().warning_about(options_.precision); !warning.empty())
+                                 options_.precision.named() == Precision::fp32
+                                     ? ""
+                                     : precision_remark(name_of(precision_), ranks.stream().unit_for(precision_)),
+                                 choice_.remark));
+                if (const std::string warning = ranks.stream().warning_about(precision_); !warning.empty())
                   warn(warning);
               }
               body(ranks, devices);

@@ -9,13 +9,14 @@
 #include "engine/model/model.h"
 #include "tools/cli/devices.h"
 #include "tools/cli/gpu_options.h"
+#include "tools/cli/precision_option.h"
 
 namespace ds::cli {
 
 struct ComputeOptions {
   std::string devices = "auto";
   int threads = 0;
-  Precision precision = Precision::fp32;
+  PrecisionOption precision;
   int64_t memory_limit_mib = 0;
   double rank_timeout = 600;
   GpuOptions gpu;
@@ -26,7 +27,12 @@ struct ComputeOptions {
 // This process's place in a run: the other processes, if a launcher started any, and its own ranks.
 class Compute {
  public:
-  explicit Compute(const ComputeOptions& options);
+  Compute(const ComputeOptions& options, Mode mode);
+
+  // The same in every process, if it was `auto`.
+  Precision precision() const { return precision_; }
+  // For a run that has begun, so that `auto` resumes it on any machine.
+  void keep_precision_if_auto(Precision of_run) { precision_ = options_.precision.named().value_or(of_run); }
 
   // True in the process of rank 0, which alone prints progress and results.
   bool leads() const { return cluster_->process() == 0; }
@@ -43,7 +49,11 @@ class Compute {
   void run(const std::function<void(Communicator&, const std::string& devices)>& body) const;
 
  private:
+  void as_one_rank(const std::function<void(Communicator&)>& body) const;
+  Precision fastest_common_precision(Mode mode) const;
+
   ComputeOptions options_;
+  Precision precision_ = Precision::fp32;
   std::unique_ptr<Cluster> cluster_;
   int threads_ = 1;
   int64_t host_memory_mib_ = 0;  // this process's share

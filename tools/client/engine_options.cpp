@@ -12,7 +12,6 @@
 #include "tools/cli/devices.h"
 #include "tools/cli/download.h"
 #include "tools/cli/host.h"
-#include "tools/cli/precision_option.h"
 
 namespace ds::cli {
 namespace {
@@ -61,7 +60,7 @@ std::vector<dsengine::Model> load_on_each(const std::vector<Device>& devices, co
     models.push_back(load_model_as(path, {.device = device.name(),
                                           .settings = settings,
                                           .log = warn_once,
-                                          .precision = std::string(name_of(engine.precision)),
+                                          .precision = engine.precision.name(),
                                           .gpu_kernels = std::string(name_of(own.gpu_kernels)),
                                           .rnn_method = std::string(name_of(own.rnn_method))}));
     if (device.is_cuda()) choice = {models.back().info().gpu_kernels, models.back().info().rnn_method};
@@ -96,7 +95,7 @@ void EngineOptions::describe(OptionList& list) {
   list.add("devices", devices, "Such as cpu or cuda:0,cuda:2; auto is every GPU, else the CPU");
   list.add("threads", threads, "CPU threads, divided among CPU devices; 0 takes all cores. Results do not depend on it")
       .within(0, 1024);
-  describe_precision(list, precision);
+  precision.describe(list);
   gpu.describe(list);
   list.add("memory-limit", memory_limit_mib, "MiB of working tensors on each device; 0 is its share of what there is")
       .within(0, 1e9);
@@ -116,9 +115,11 @@ std::vector<Replica> EngineOptions::load(const OptionList& list, size_t most) co
   std::vector<std::string> names;
   names.reserve(choice.devices.size());
   for (const Device device : choice.devices) names.push_back(device.name());
-  note(fmt::format("device{}: {}, {}{}{}{}", several ? "s" : "", fmt::join(names, ", "),
-                   counted(threads_each, "thread"), several ? " each" : "", precision_remark(precision),
-                   choice.remark));
+  note(fmt::format(
+      "device{}: {}, {}{}{}{}", several ? "s" : "", fmt::join(names, ", "), counted(threads_each, "thread"),
+      several ? " each" : "",
+      precision.named().value_or(Precision::fp32) == Precision::fp32 ? "" : precision_remark(precision.name()),
+      choice.remark));
 
   const std::string local_path = fetch_model(model_path), local_diarizer = fetch_model(diarizer_path);
   // The library opens these, and shares no state with the program.
@@ -131,6 +132,7 @@ std::vector<Replica> EngineOptions::load(const OptionList& list, size_t most) co
   std::vector<Replica> replicas;
   for (size_t i = 0; i < models.size(); ++i) {
     const Device device = choice.devices[i];
+    if (!precision.named()) note(fmt::format("precision on {}: {}", device.name(), models[i].info().precision));
     Replica replica{device.name(), models[i], {.threads = threads_each}};
     // Linux grants more memory than it has and then kills the process, so the CPU always has a limit.
     const int64_t share = device.is_cuda() ? 0 : available_memory_mib() / std::ssize(choice.devices);

@@ -10,8 +10,8 @@
 #include "engine/decode/options/decode_options.h"
 #include "engine/infer/options/cut_options.h"
 #include "engine/infer/options/diarize_options.h"
-#include "kernels/base/precision.h"
 #include "tools/cli/gpu_options.h"
+#include "tools/cli/precision_option.h"
 #include "tools/cli/program.h"
 
 namespace ds::cli {
@@ -28,7 +28,7 @@ class EngineOptions {
   std::string model_path, diarizer_path;
   std::string devices = "auto";
   int threads = 0;
-  Precision precision = Precision::fp32;
+  PrecisionOption precision;
   int64_t memory_limit_mib = 0;
   GpuOptions gpu;
 

@@ -103,11 +103,11 @@ std::string describe_recordings(const std::vector<Recording>& recordings, const 
 }
 
 // The ranks take a recording each, and the first prints what all found before they take more. Returns how many failed.
-int64_t diarize_on_rank(Communicator& ranks, const std::vector<Recording>& recordings, const Options& options) {
+int64_t diarize_on_rank(Communicator& ranks, const std::vector<Recording>& recordings, const Options& options,
+                        Precision precision) {
   const bool prints = ranks.rank() == 0;
-  const std::unique_ptr<Model> model =
-      open_model(options.model_path, ranks.stream(),
-                 {side_files(options.model_conf), prints ? Warn(warn) : nullptr, options.compute.precision});
+  const std::unique_ptr<Model> model = open_model(
+      options.model_path, ranks.stream(), {side_files(options.model_conf), prints ? Warn(warn) : nullptr, precision});
   const DiarizeOptions decoding = diarize_options(*model, options.given, prints ? Warn(warn) : nullptr);
   Settings work = settings_of(decoding);
   work.insert(options.shared.begin(), options.shared.end());
@@ -161,8 +161,9 @@ void run(const CommandLine& command_line) {
   options.shared = shared_options(list, {"model-path", "model-conf", "output"});
   options.shared["recordings"] = describe_recordings(recordings, options.pipes);
   options.model_path = fetch_model(options.model_path);
-  Compute(options.compute).run([&](Communicator& ranks) {
-    if (const int64_t failed = diarize_on_rank(ranks, recordings, options); failed > 0)
+  const Compute compute(options.compute, Mode::inference);
+  compute.run([&](Communicator& ranks) {
+    if (const int64_t failed = diarize_on_rank(ranks, recordings, options, compute.precision()); failed > 0)
       fail("{} of {} could not be diarized", failed, counted(std::ssize(recordings), "recording"));
   });
 }

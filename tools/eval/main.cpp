@@ -44,7 +44,7 @@ void score_files(EvalOptions& options, const OptionList& list) {
 }
 
 void score_model(EvalOptions& options, OptionList& list) {
-  const Compute compute(options.compute);
+  const Compute compute(options.compute, Mode::inference);
   const Warn tell = warn_if(compute.leads());
   // The model says what to read the manifests as, and the ranks of a process then share them.
   std::mutex reading;
@@ -55,7 +55,7 @@ void score_model(EvalOptions& options, OptionList& list) {
     const bool has_other_processes = ranks.size() > std::ssize(compute.devices());
     const std::unique_ptr<Model> model =
         open_model(options.model_path, ranks.stream(),
-                   {side_files(options.model_conf), warn_if(ranks.rank() == 0), options.compute.precision});
+                   {side_files(options.model_conf), warn_if(ranks.rank() == 0), compute.precision()});
     if (const std::lock_guard lock(reading); !test_set) {
       std::unique_ptr<TestSet> set = make_test_set(*model);
       options.scores_turns = set->has_turns();
@@ -72,7 +72,7 @@ void score_model(EvalOptions& options, OptionList& list) {
     require_agreement(ranks, work);
     settle_and_log_kernels(ranks, *model, Mode::inference);
     if (ranks.rank() == 0) outputs::check_all();
-    const std::string advice = advice_on_precision(ranks.stream(), options.compute.precision);
+    const std::string advice = advice_on_precision(ranks.stream(), compute.precision());
     if (ranks.rank() == 0 && !advice.empty()) note(advice);
     const std::string found = test_set->score(ranks, *model, options);
     if (ranks.rank() == 0) fault = found;

@@ -62,8 +62,11 @@ std::string claim_outputs(const TrainOptions& options, const std::string& model_
   return RunFolder::peek_text(options.save_folder);
 }
 
-void follow_stored_run(const std::string& record, TrainOptions& options, OptionList& list, TrainingObserver& observer) {
+void follow_stored_run(const std::string& record, TrainOptions& options, OptionList& list, Compute& compute,
+                       TrainingObserver& observer) {
   const RunRecord stored = RunRecord::parse(record, options.save_folder);
+  if (const auto precision = precision_named(stored.identity.settings.at("precision")))
+    compute.keep_precision_if_auto(*precision);
   options.scoring = stored.own_scoring();
   options.settled_split = [record, folder = options.save_folder](const data::Corpus& rows) {
     return RunRecord::parse(record, folder, {.rows_to_split = &rows}).split;
@@ -123,8 +126,8 @@ void run(const CommandLine& command_line) {
     fail<UsageError>("--criterion acc needs a model with an attention decoder; give --criterion error or loss");
 
   catch_stop_signals();
-  const Compute compute(hardware);
-  for (const Device device : compute.devices()) require_trainable(device, hardware.precision);
+  Compute compute(hardware, Mode::training);
+  for (const Device device : compute.devices()) require_trainable(device, compute.precision());
   const auto observer = compute.leads() ? std::make_unique<ConsoleObserver>() : std::make_unique<TrainingObserver>();
   std::optional<ModelCopy> copy;
   if (compute.leads()) invocation.print_notices();
@@ -133,14 +136,14 @@ void run(const CommandLine& command_line) {
     outputs::check_all();
     return record;
   });
-  if (!stored.empty()) follow_stored_run(stored, options, list, *observer);
+  if (!stored.empty()) follow_stored_run(stored, options, list, compute, *observer);
   list.warn_about_unused(observer->warner());
   task->read(options, *architecture, origin != nullptr ? &origin->model() : nullptr, compute.threads(), *observer);
   const TrainingJob job{.architecture = *architecture,
                         .options = options,
                         .task = *task,
                         .origin = origin,
-                        .precision = hardware.precision,
+                        .precision = compute.precision(),
                         .host_budget = {compute.host_memory_bytes(), compute.cpu_ranks()},
                         .stop_signal = stop_signal};
   std::atomic<int> stopped_by = 0;

@@ -3,33 +3,16 @@
 #include <algorithm>
 #include <cstring>
 
-#ifdef __aarch64__
-#include <asm/hwcap.h>
-#include <sys/auxv.h>
-#endif
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/base/cpu/convert.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "kernels/base/cpu/integers-inl.h"
+#include "kernels/base/cpu/rotation-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ds::kernels::cpu::HWY_NAMESPACE {
 namespace {
-
-constexpr hn::Rebind<int8_t, hn::ScalableTag<float>> kBytes;
-
-bool target_has_bf16() {
-#if HWY_TARGET == HWY_AVX3
-  return __builtin_cpu_supports("avx512bf16");
-#elif HWY_TARGET == HWY_NEON
-  return (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0;
-#else
-  return false;
-#endif
-}
 
 // Calls convert(from, to) for each vector's worth. The last may be a padded copy.
 template <class From, class To, class Convert>
@@ -58,49 +41,30 @@ void target_widen(const void* from, DType type, float scale, int64_t count, floa
     });
   } else if (type == DType::i8) {
     convert_run<int8_t, float>(from, count, to, [scale](const int8_t* x, float* y) HWY_ATTR {
-      hn::StoreU(hn::ConvertTo(kFloats, hn::PromoteTo(kInts, hn::LoadU(kBytes, x))) * splat(scale), kFloats, y);
+      hn::StoreU(hn::ConvertTo(kFloats, hn::PromoteTo(kInts, hn::LoadU(kInt8s, x))) * splat(scale), kFloats, y);
     });
+    rotate</*kBack=*/true>(to, count, to);
   } else {
     require_dtype(type, DType::f32);
     std::copy_n(static_cast<const float*>(from), count, to);
   }
 }
 
-void narrow_to_bf16(const float* from, int64_t count, void* to) {
-#if HWY_TARGET == HWY_AVX3
-  // Highway has no target for this instruction, and assembly needs none.
-  if (target_has_bf16()) {
-    return convert_run<float, int16_t>(from, count, to, [](const float* x, int16_t* y) HWY_ATTR {
-      auto rounded = hn::Zero(kShorts);
-      asm("vcvtneps2bf16 %1, %0" : "=v"(rounded.raw) : "v"(hn::LoadU(kFloats, x).raw));
-      hn::StoreU(rounded, kShorts, y);
-    });
-  }
-#endif
-  convert_run<float, int16_t>(from, count, to, [](const float* x, int16_t* y) HWY_ATTR {
-    const Ints bits = hn::BitCast(kInts, hn::LoadU(kFloats, x)), magnitude = bits & ints(0x7FFFFFFF);
-    const auto is_nan = magnitude > ints(0x7F800000);
-    const Ints rounding = (hn::ShiftRight<16>(bits) & ints(1)) + ints(0x7FFF);
-    const Ints rounded = hn::IfThenElse(is_nan, bits | ints(0x400000), bits + hn::IfThenZeroElse(is_nan, rounding));
-    const Ints flushed = hn::IfThenElse(magnitude < ints(0x800000), bits ^ magnitude, rounded);
-    hn::StoreU(hn::DemoteTo(kShorts, hn::ShiftRight<16>(flushed)), kShorts, y);
-  });
-}
-
 float target_narrow(const float* from, int64_t count, DType type, void* to) {
   if (type == DType::bf16) {
-    narrow_to_bf16(from, count, to);
+    convert_run<float, int16_t>(from, count, to, [](const float* x, int16_t* y) HWY_ATTR {
+      hn::StoreU(to_bf16(hn::LoadU(kFloats, x)), kShorts, y);
+    });
   } else if (type == DType::f16) {
     convert_run<float, hwy::float16_t>(from, count, to, [](const float* x, hwy::float16_t* y) HWY_ATTR {
       hn::StoreU(hn::DemoteTo(kHalves, hn::LoadU(kFloats, x)), kHalves, y);
     });
   } else if (type == DType::i8) {
-    constexpr float kLimit = 127;
-    const Vec largest = largest_magnitude(from, count), factor = quantising_factor(largest, kLimit);
-    convert_run<float, int8_t>(from, count, to, [&factor](const float* x, int8_t* y) HWY_ATTR {
-      hn::StoreU(hn::DemoteTo(kBytes, hn::NearestInt(hn::LoadU(kFloats, x) * factor)), kBytes, y);
-    });
-    return hn::GetLane(largest) / kLimit;
+    int8_t integers[kLongestScaledBlock];
+    const float scale = quantise_block(from, count, kLargestInt8,
+                                       [&](int64_t first, Ints some) HWY_ATTR { store_int8(some, integers + first); });
+    std::memcpy(to, integers, count);
+    return scale;
   } else {
     require_dtype(type, DType::f32);
     std::copy_n(from, count, static_cast<float*>(to));
@@ -136,7 +100,6 @@ namespace ds::kernels::cpu {
 HWY_EXPORT(target_widen);
 HWY_EXPORT(target_narrow);
 HWY_EXPORT(target_all_finite);
-HWY_EXPORT(target_has_bf16);
 
 void widen(const void* from, DType type, float scale, int64_t count, float* to) {
   HWY_DYNAMIC_DISPATCH(target_widen)(from, type, scale, count, to);
@@ -146,11 +109,20 @@ float narrow(const float* from, int64_t count, DType type, void* to) {
   return HWY_DYNAMIC_DISPATCH(target_narrow)(from, count, type, to);
 }
 
+void convert_floats(const void* from, DType from_type, int64_t count, void* to, DType to_type) {
+  if (from_type == to_type) {
+    std::memcpy(to, from, count * size_of(to_type));
+  } else if (from_type == DType::f32) {
+    narrow(static_cast<const float*>(from), count, to_type, to);
+  } else {
+    require_dtype(to_type, DType::f32);
+    widen(from, from_type, 1, count, static_cast<float*>(to));
+  }
+}
+
 bool all_finite(const void* values, DType type, int64_t count) {
   return HWY_DYNAMIC_DISPATCH(target_all_finite)(values, type, count);
 }
-
-bool has_bf16_instructions() { return HWY_DYNAMIC_DISPATCH(target_has_bf16)(); }
 
 }  // namespace ds::kernels::cpu
 #endif

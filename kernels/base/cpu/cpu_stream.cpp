@@ -10,7 +10,8 @@
 #include "common/error.h"
 #include "common/strings.h"
 #include "kernels/base/back_ends.h"
-#include "kernels/base/cpu/convert.h"
+#include "kernels/base/cpu/amx.h"
+#include "kernels/base/cpu/product_kernel.h"
 
 namespace ds::kernels {
 namespace {
@@ -75,13 +76,33 @@ void CpuStream::require(Precision precision) const {
 }
 
 std::string CpuStream::warning_about(Precision precision) const {
-  if (precision != Precision::bf16 || cpu::has_bf16_instructions()) return "";
-  return "this processor has no bf16 instructions, so bf16 is imitated, which is slower than fp32";
+  const bool is_slow =
+      (precision == Precision::bf16 || precision == Precision::int8) && !cpu::product_kernel(precision).beats_fp32;
+  if (!cpu::why_amx_is_idle().empty())
+    return fmt::format("this processor's AMX is not used: {}", cpu::why_amx_is_idle());
+  if (!is_slow) return "";
+  return fmt::format(
+      "{} is slower than fp32 on this processor, which multiplies it by {}; --precision auto takes the fastest",
+      name_of(precision), unit_for(precision));
+}
+
+Precision CpuStream::fastest_safe_precision(bool training) const {
+  if (!training && cpu::product_kernel(Precision::int8).beats_fp32) return Precision::int8;
+  return cpu::float_precision_for(Precision::bf16);
+}
+
+std::string_view CpuStream::unit_for(Precision precision) const {
+  return precision == Precision::bf16 || precision == Precision::int8 ? cpu::product_kernel(precision).unit : "";
 }
 
 // A product reads any type, so a weight is converted only if it would not grow.
 DType CpuStream::type_for_weight(Precision precision, DType stored, int64_t /*rows*/, int64_t /*cols*/) const {
   return size_of(weight_type(precision)) <= size_of(stored) ? weight_type(precision) : stored;
+}
+
+DType CpuStream::factor_type(Precision precision) const {
+  return precision == Precision::bf16 || cpu::float_precision_for(precision) == Precision::bf16 ? DType::bf16
+                                                                                                : DType::f32;
 }
 
 std::string CpuStream::hardware() const {

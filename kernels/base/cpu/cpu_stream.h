@@ -17,7 +17,10 @@ class CpuStream final : public Stream {
 
   void require(Precision precision) const override;
   std::string warning_about(Precision precision) const override;
+  Precision fastest_safe_precision(bool training) const override;
+  std::string_view unit_for(Precision precision) const override;
   DType type_for_weight(Precision precision, DType stored, int64_t rows, int64_t cols) const override;
+  DType factor_type(Precision precision) const override;
   std::string hardware() const override;
   void upload(void* to, const void* host, size_t bytes) override { copy(to, host, bytes); }
   void download(void* host, const void* from, size_t bytes) override { copy(host, from, bytes); }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/base/cpu/convert.h"
-#include "kernels/base/cpu/micro_kernel.h"
+#include "kernels/base/cpu/left_words.h"
+#include "kernels/base/cpu/strips.h"
 
 namespace ds::kernels::cpu {
 namespace {
@@ -16,131 +16,147 @@ class Grid {
  public:
   static Grid for_packed(const CpuStream& stream, Matrix c, const Packed& b) {
     constexpr int64_t kTasksPerThread = 8;
-    const int64_t col_parts = std::max<int64_t>(ceil_div(c.cols, block_cols(b.precision())), 1);
+    const int64_t col_parts = std::max<int64_t>(ceil_div(c.cols, product_kernel(b.precision()).block_cols), 1);
     const int64_t wanted =
         std::min(kTasksPerThread * stream.threads(), c.rows * c.cols * b.depth() / kTaskMultiplyAdds);
     const int64_t row_parts = std::max(ceil_div(wanted, col_parts), ceil_div(c.rows, kMostTaskRows));
-    return {c, round_up(row_parts, wanted > 1 ? 2 : 1), col_parts};
+    return {c, b, round_up(row_parts, wanted > 1 ? 2 : 1), col_parts};
   }
 
   // Each cut of the rows packs the right operand again, and each cut of the columns reads the left one again. So there
   // are only as many as keep the threads evenly busy, each across the longer side.
   static Grid for_packing(const CpuStream& stream, Matrix c, const Packed& b) {
     constexpr int64_t kEvenEnough = 6;  // tasks for each thread
-    int64_t row_parts = ceil_div(c.rows, kMostTaskRows), col_parts = ceil_div(c.cols, block_cols(b.precision()));
+    const ProductKernel& kernel = product_kernel(b.precision());
+    // With few rows, a thread's wait for its first block counts, since nothing has read that one ahead.
+    constexpr int64_t kFewRows = 256, kNarrowCols = 128;
+    const bool waits_for_memory = c.rows <= kFewRows && kernel.narrow_row != nullptr;
+    int64_t row_parts = ceil_div(c.rows, kMostTaskRows),
+            col_parts = ceil_div(c.cols, waits_for_memory ? kNarrowCols : kernel.block_cols);
     const int64_t most = std::min(kEvenEnough * stream.threads(), c.rows * c.cols * b.depth() / kTaskMultiplyAdds);
     while (row_parts * col_parts < most && row_parts * col_parts % stream.threads() != 0)
       ++(c.rows / row_parts > c.cols / col_parts ? row_parts : col_parts);
-    return {c, row_parts, col_parts};
+    return {c, b, row_parts, col_parts};
   }
 
   int64_t count() const { return rows_.count() * cols_.count(); }
+  bool tasks_share_rows() const { return cols_.count() > 1; }
   Range rows(int64_t task) const { return rows_[task % rows_.count()]; }
   Range cols(int64_t task) const { return cols_[task / rows_.count()]; }
 
- private:
-  Grid(Matrix c, int64_t row_parts, int64_t col_parts)
-      : cols_(Split::into({0, c.cols}, col_parts, micro_kernel().cols)),
-        rows_(Split::into({0, c.rows}, row_parts, micro_kernel().rows)) {}
+  // A task's part of the result. If that has no memory, it is in `scratch`.
+  Matrix part(int64_t task, float* scratch) const {
+    if (c_.data != nullptr) return c_.row_range(rows(task)).col_range(cols(task));
+    return {scratch, rows(task).size(), cols(task).size(), spread_stride(cols(task).size())};
+  }
+  int64_t scratch_size() const {
+    return c_.data != nullptr || count() == 0 ? 0 : rows_.longest() * spread_stride(cols_.longest());
+  }
 
+ private:
+  Grid(Matrix c, const Packed& b, int64_t row_parts, int64_t col_parts)
+      : c_(c),
+        cols_(Split::into({0, c.cols}, col_parts, micro_kernel().cols)),
+        rows_(Split::into({0, c.rows}, row_parts, product_kernel(b.precision()).rows)) {}
+
+  Matrix c_;
   Split cols_, rows_;
 };
 
-// `strip` starts at the first of `rows`. Strips are equal, since 4 + 4 rows are quicker than 6 + 2.
-void multiply_strips(MultiplyStrip multiply_strip, Strip strip, int64_t rows) {
-  const int64_t strips = ceil_div(rows, micro_kernel().rows), short_rows = rows / strips, long_strips = rows % strips;
-  for (int64_t index = 0; index < strips; ++index) {
-    strip.rows = short_rows + (index < long_strips ? 1 : 0);
-    multiply_strip(strip);
-    strip.a += strip.rows * strip.a_stride;
-    strip.c += strip.rows * strip.c_stride;
-    if (strip.addend != nullptr) strip.addend += strip.rows * strip.addend_stride;
-    if (strip.row_scales != nullptr) strip.row_scales += strip.rows;
+// For an `a` that is as deep as the panels. Unless it is ready, a few strips at a time are narrowed on the stack.
+template <class After>
+void multiply_block(const Factor& a, Order order, Precision precision, const Panels& b, Addend addend, Matrix c,
+                    ReadAhead* ahead, const After& after) {
+  const ProductKernel& kernel = product_kernel(precision);
+  const bool transposed = order == Order::transposed;
+  if (kernel.narrow_row == nullptr) {
+    const ReadyRows floats{a.floats().data, transposed ? 1 : a.stride, transposed ? a.stride : 1};
+    return multiply_strips(kernel, floats, b, addend, c, ahead, after);
+  }
+  constexpr int64_t kMostRows = 48, kColsToHideReading = 256;
+  alignas(64) float memory[kMostRows * spread_stride(kNarrowDepth / 2)];
+  RowScale scales[kMostRows];
+  const LeftWords words{memory, spread_stride(b.depth), scales};
+  const int64_t at_once = transposed ? kMostRows / kernel.rows * kernel.rows : kernel.rows;
+  const Split groups = Split::at_most({0, c.rows}, at_once, transposed ? kLineFloats : kernel.granule);
+  for (int64_t index = 0; index < groups.count(); ++index) {
+    const Range rows = groups[index];
+    ReadyRows ready = words.ready();
+    if (transposed) {
+      narrow_columns(a.col_range(rows), words);
+    } else if (is_words(a.row_range(rows), precision)) {
+      ready = {reinterpret_cast<const float*>(a.at(rows.begin, 0)), a.stride / 2};
+    } else {
+      narrow_rows(a.row_range(rows), precision, words);
+    }
+    const bool reads_next = ahead == nullptr && !transposed && c.cols >= kColsToHideReading && rows.end < c.rows;
+    ReadAhead next;
+    if (reads_next)
+      next = read_ahead(a, groups[index + 1], {0, a.view.cols},
+                        read_ahead_steps(kernel, rows.size(), c.cols, a.view.cols));
+    multiply_strips(kernel, ready, b, addend.from(rows.begin, 0), c.row_range(rows), reads_next ? &next : ahead,
+                    [&](Range done) { after(done + rows.begin); });
   }
 }
+
+// Room for the words of all blocks of a left operand.
+class WordBlocks {
+ public:
+  WordBlocks() = default;
+  WordBlocks(CpuStream& stream, const Packed& right, int64_t rows)
+      : rows_(rows), stride_(LeftWords::stride_for(product_kernel(right.precision()), right.rows_of(0).size())) {
+    const int64_t spare_rows = product_kernel(right.precision()).granule;
+    words_ = stream.allocate_array<float>((right.blocks() * rows + spare_rows) * stride_);
+    scales_ = stream.allocate_array<RowScale>(right.blocks() * rows);
+  }
+
+  bool empty() const { return rows_ == 0; }
+  LeftWords at(int64_t block, int64_t row) const {
+    return LeftWords{words_.as<float>(), stride_, scales_.as<RowScale>()}.from_row(block * rows_ + row);
+  }
+  ReadyRows ready(int64_t block, int64_t row) const { return at(block, row).ready(); }
+
+ private:
+  int64_t rows_ = 0, stride_ = 0;
+  Buffer words_, scales_;
+};
 
 // The left operand of a product that is cut into tasks. If several will use each row, it is narrowed once for all.
 class LeftOperand {
  public:
-  LeftOperand(CpuStream& stream, ConstMatrix a, const Packed& b) : a_(a), shape_(b) {
-    const bool has_pairs = b.precision() == Precision::bf16 || b.precision() == Precision::int8;
-    if (!has_pairs || b.cols() <= block_cols(b.precision()) || a.rows <= 2 * micro_kernel().rows) return;
-    kernel_ = narrow_kernel(b.precision());
-    stride_ = round_up(ceil_div(b.rows_of(0).size(), 2), kLineFloats);
-    words_ = stream.allocate_array<float>(b.blocks() * a.rows * stride_);
-    scales_ = stream.allocate_array<float>(b.blocks() * a.rows);
-    stream.parallel_ranges(a.rows, a.cols, [&](Range rows) {
-      for (int64_t row = rows.begin; row < rows.end; ++row) {
-        for (int64_t block = 0, at = row; block < b.blocks(); ++block, at += a.rows) {
-          const Range depth = b.rows_of(block);
-          scales_.as<float>()[at] =
-              kernel_.narrow_row(a.row(row) + depth.begin, depth.size(), words_.as<float>() + at * stride_);
-        }
-      }
+  LeftOperand(CpuStream& stream, const Factor& a, const Packed& b, const Grid& grid, const WhenWhole& then)
+      : a_(a), shape_(b), kernel_(product_kernel(b.precision())), then_(then) {
+    if (kernel_.narrow_row == nullptr || !grid.tasks_share_rows() || a.view.rows == 0 || is_words(a, b.precision()))
+      return;
+    words_ = WordBlocks(stream, b, a.view.rows);
+    stream.parallel_ranges(a.view.rows, a.view.cols, [&](Range rows) {
+      for (int64_t block = 0; block < b.blocks(); ++block)
+        narrow_rows(a.row_range(rows).col_range(b.rows_of(block)), b.precision(), words_.at(block, rows.begin));
     });
   }
 
-  // c = addend + these rows times one block, whose panels for the columns of c start at `panels`.
-  void multiply_block(Range rows, int64_t block, float* panels, Addend addend, Matrix c, ReadAhead* ahead) const {
-    const Range depth = shape_.rows_of(block);
-    if (stride_ == 0) {
-      return multiply(a_.row_range(rows).col_range(depth), Order::as_is,
-                      Packed(panels, depth.size(), c.cols, shape_.precision()), {}, addend, c, ahead);
-    }
-    const int64_t at = block * a_.rows + rows.begin;
-    multiply_strips(kernel_.multiply_words,
-                    {.cols = c.cols,
-                     .depth = ceil_div(depth.size(), 2),
-                     .a = words_.as<float>() + at * stride_,
-                     .a_stride = stride_,
-                     .a_step = 1,
-                     .b = panels,
-                     .panel_stride = shape_.words(block) * micro_kernel().cols,
-                     .addend = addend.data,
-                     .addend_stride = addend.stride,
-                     .c = c.data,
-                     .c_stride = c.stride,
-                     .row_scales = scales_.as<float>() + at,
-                     .ahead = ahead},
-                    c.rows);
+  // Adds one block's terms to `mine`, a part of the result, or for the first block sets it. Its panels for those
+  // columns start at `panels`.
+  void multiply(Range rows, Range cols, int64_t block, const float* panels, Addend addend, Matrix mine,
+                ReadAhead* ahead) const {
+    const Addend before = block == 0 ? addend.from(rows.begin, cols.begin) : Addend::of(mine);
+    const Panels b = whole_panels(shape_, block, panels);
+    const auto after = [&](Range done) {
+      if (then_ && block + 1 == shape_.blocks()) then_(done + rows.begin, cols, mine.row_range(done));
+    };
+    if (!words_.empty())
+      return multiply_strips(kernel_, words_.ready(block, rows.begin), b, before, mine, ahead, after);
+    multiply_block(a_.row_range(rows).col_range(shape_.rows_of(block)), Order::as_is, shape_.precision(), b, before,
+                   mine, ahead, after);
   }
 
  private:
-  ConstMatrix a_;
+  Factor a_;
   Packed shape_;
-  NarrowKernel kernel_{};
-  int64_t stride_ = 0;
-  Buffer words_, scales_;  // [blocks, rows, stride_] and [blocks, rows]
+  const ProductKernel& kernel_;
+  const WhenWhole& then_;
+  WordBlocks words_;
 };
-
-// Up to kLeftCols columns of `from` as the strips of a transposed left operand in bf16.
-void pack_left_pairs(ConstMatrix from, float* to) {
-  const MicroKernel& kernel = micro_kernel();
-  const int64_t words = ceil_div(from.rows, 2), padded = round_up(from.cols, kernel.cols);
-  alignas(64) int16_t pair[2][kLeftCols] = {};
-  alignas(64) float joined[kLeftCols + kWidestPanel] = {};
-  for (int64_t word = 0; word < words; ++word) {
-    for (int64_t row = 2 * word + kRowsAhead; row < std::min(2 * word + kRowsAhead + 2, from.rows); ++row)
-      prefetch_run(from.row(row), from.cols * int64_t{sizeof(float)});
-    narrow(from.row(2 * word), from.cols, DType::bf16, pair[0]);
-    if (2 * word + 1 < from.rows) {
-      narrow(from.row(2 * word + 1), from.cols, DType::bf16, pair[1]);
-    } else {
-      std::fill_n(pair[1], kLeftCols, 0);
-    }
-    kernel.join_halves(pair[0], pair[1], padded, joined, kernel.cols);
-    kernel.spread_left(joined, from.cols, to + word * kernel.rows, words * kernel.rows);
-  }
-}
-
-// For the part of b that will be packed next, while `c` is computed.
-ReadAhead read_ahead(const Factor& b, Order order, Range depth, Range cols, Matrix c) {
-  const Range stored_rows = order == Order::as_is ? depth : cols, stored_cols = order == Order::as_is ? cols : depth;
-  const auto size = static_cast<int64_t>(size_of(b.view.dtype));
-  const int64_t tiles = ceil_div(c.rows, micro_kernel().rows) * ceil_div(c.cols, micro_kernel().cols);
-  return {b.at(stored_rows.begin, stored_cols.begin), stored_rows.size(), stored_cols.size() * size, b.stride * size,
-          tiles};
-}
 
 void assign(Addend addend, Matrix c) {
   for (int64_t r = 0; r < c.rows; ++r) {
@@ -148,119 +164,132 @@ void assign(Addend addend, Matrix c) {
   }
 }
 
-}  // namespace
-
-void multiply(ConstMatrix a, Order order, const Packed& b, Corner corner, Addend addend, Matrix c, ReadAhead* ahead) {
-  const MicroKernel& kernel = micro_kernel();
-  const auto multiply_strip =
-      b.precision() == Precision::fp32 ? kernel.multiply : narrow_kernel(b.precision()).multiply;
-  const int64_t most_cols = block_cols(b.precision());
-  const bool transposed = order == Order::transposed;
-  const Range depth = Range{0, transposed ? a.rows : a.cols} + corner.row;
-  if (depth.size() == 0) return assign(addend, c);
-  if (c.rows == 0) return;
-  Strip strip = {
-      .a_stride = transposed ? 1 : a.stride, .a_step = transposed ? a.stride : 1, .c_stride = c.stride, .ahead = ahead};
-  for (int64_t block = b.block_of(depth.begin); block <= b.block_of(depth.end - 1); ++block) {
-    const Range stored = b.rows_of(block), used = stored & depth;
-    strip.depth = used.size();
-    strip.panel_stride = b.words(block) * kernel.cols;
-    strip.addend_stride = addend.stride;
-    for (int64_t col = 0; col < c.cols; col += most_cols) {
-      strip.cols = std::min(most_cols, c.cols - col);
-      strip.b = b.panel(block, corner.col + col) + (used.begin - stored.begin) * kernel.cols;
-      strip.a = a.data + (used.begin - depth.begin) * strip.a_step;
-      strip.addend = addend.from(0, col).data;
-      strip.c = c.data + col;
-      multiply_strips(multiply_strip, strip, c.rows);
-    }
-    addend = Addend::of(c);
-  }
+// A product of no depth.
+void assign(CpuStream& stream, Addend addend, Matrix c, const WhenWhole& then) {
+  const Buffer memory = stream.allocate_array<float>(c.data == nullptr ? c.rows * c.stride : 0);
+  if (c.data == nullptr) c.data = memory.as<float>();
+  assign(addend, c);
+  if (then) then({0, c.rows}, {0, c.cols}, c);
 }
 
-void multiply(CpuStream& stream, ConstMatrix a, const Packed& b, Addend addend, Matrix c) {
-  if (a.cols == 0) return assign(addend, c);
-  const LeftOperand left(stream, a, b);
+// Reading down the columns of `a` would use a few floats of each cache line, so it is packed too.
+void add_transposed_floats(CpuStream& stream, ConstMatrix a, const Packed& b, Matrix c) {
+  const MicroKernel& kernel = micro_kernel();
+  const Split a_cols = Split::at_most({0, a.cols}, kLeftCols, kernel.rows);
+  const int64_t padded_a_cols = round_up(a.cols, kernel.rows);
+  const Buffer memory = stream.allocate_array<float>(b.blocks() * b.words(0) * padded_a_cols);
+  const auto left_strip = [&](int64_t block, int64_t row) {
+    return memory.as<float>() + block * b.words(0) * padded_a_cols + row * b.words(block);
+  };
+  stream.parallel_for(b.blocks() * a_cols.count(), [&](int64_t task) {
+    const int64_t block = task / a_cols.count();
+    const Range cols = a_cols[task % a_cols.count()];
+    kernel.pack_left(a.row_range(b.rows_of(block)).col_range(cols), left_strip(block, cols.begin));
+  });
+  const Grid grid = Grid::for_packed(stream, c, b);
+  stream.parallel_for(grid.count(), [&](int64_t task) {
+    const Range rows = grid.rows(task), cols = grid.cols(task);
+    for (int64_t block = 0; block < b.blocks(); ++block) {
+      const Panels panels = whole_panels(b, block, b.panel(block, cols.begin));
+      for (int64_t row = rows.begin; row < rows.end; row += kernel.rows) {
+        const Matrix part = c.row_range(Range{row, row + kernel.rows} & rows).col_range(cols);
+        multiply_strips(product_kernel(Precision::fp32), {left_strip(block, row), 1, kernel.rows}, panels,
+                        Addend::of(part), part, nullptr, [](Range /*done*/) {});
+      }
+    }
+  });
+}
+
+void add_transposed_words(CpuStream& stream, const Factor& a, const Packed& b, Matrix c) {
+  const WordBlocks words(stream, b, c.rows);
+  const Split a_cols = Split::at_most({0, c.rows}, kBlockCols, kWidestPanel);
+  stream.parallel_for(b.blocks() * a_cols.count(), [&](int64_t task) {
+    const int64_t block = task / a_cols.count();
+    const Range cols = a_cols[task % a_cols.count()];
+    narrow_columns(a.row_range(b.rows_of(block)).col_range(cols), words.at(block, cols.begin));
+  });
   const Grid grid = Grid::for_packed(stream, c, b);
   stream.parallel_for(grid.count(), [&](int64_t task) {
     const Range rows = grid.rows(task), cols = grid.cols(task);
     const Matrix mine = c.row_range(rows).col_range(cols);
     for (int64_t block = 0; block < b.blocks(); ++block) {
-      left.multiply_block(rows, block, b.panel(block, cols.begin),
-                          block == 0 ? addend.from(rows.begin, cols.begin) : Addend::of(mine), mine, nullptr);
+      multiply_strips(product_kernel(b.precision()), words.ready(block, rows.begin),
+                      whole_panels(b, block, b.panel(block, cols.begin)), Addend::of(mine), mine, nullptr,
+                      [](Range /*done*/) {});
     }
   });
 }
 
-void multiply(CpuStream& stream, ConstMatrix a, const Factor& b, Order order, Precision precision, Addend addend,
-              Matrix c) {
-  if (a.cols == 0) return assign(addend, c);
-  const Packed whole(nullptr, a.cols, c.cols, precision);
-  const LeftOperand left(stream, a, whole);
-  const Grid grid = Grid::for_packing(stream, c, whole);
-  const int64_t block_size = Packed::size(whole.rows_of(0).size(), std::min(c.cols, block_cols(precision)), precision);
-  stream.parallel_for_with_scratch(grid.count(), block_size, [&](int64_t task, float* scratch) {
+}  // namespace
+
+void multiply(const Factor& a, Order order, const Packed& b, Corner corner, Addend addend, Matrix c, ReadAhead* ahead) {
+  const ProductKernel& kernel = product_kernel(b.precision());
+  const int64_t panel_cols = micro_kernel().cols;
+  const bool transposed = order == Order::transposed;
+  const Range depth = Range{0, transposed ? a.view.rows : a.view.cols} + corner.row;
+  if (depth.size() == 0) return assign(addend, c);
+  for (int64_t block = b.block_of(depth.begin); block <= b.block_of(depth.end - 1); ++block) {
+    const Range stored = b.rows_of(block), used = stored & depth;
+    const Factor part = transposed ? a.row_range(used + -depth.begin) : a.col_range(used + -depth.begin);
+    for (int64_t col = 0; col < c.cols; col += kernel.block_cols) {
+      const Panels panels{b.panel(block, corner.col + col) + (used.begin - stored.begin) * panel_cols,
+                          b.words(block) * panel_cols, kernel.words(used.size())};
+      multiply_block(part, order, b.precision(), panels, addend.from(0, col),
+                     c.col_range(Range{col, col + kernel.block_cols} & Range{0, c.cols}), ahead, [](Range /*done*/) {});
+    }
+    addend = Addend::of(c);
+  }
+}
+
+void multiply(CpuStream& stream, const Factor& a, const Packed& b, Addend addend, Matrix c, const WhenWhole& then) {
+  if (a.view.cols == 0) return assign(stream, addend, c, then);
+  const Grid grid = Grid::for_packed(stream, c, b);
+  const LeftOperand left(stream, a, b, grid, then);
+  stream.parallel_for_with_scratch(grid.count(), grid.scratch_size(), [&](int64_t task, float* scratch) {
     const Range rows = grid.rows(task), cols = grid.cols(task);
-    const Matrix mine = c.row_range(rows).col_range(cols);
+    for (int64_t block = 0; block < b.blocks(); ++block)
+      left.multiply(rows, cols, block, b.panel(block, cols.begin), addend, grid.part(task, scratch), nullptr);
+  });
+}
+
+void multiply(CpuStream& stream, const Factor& a, const Factor& b, Order order, Precision precision, Addend addend,
+              Matrix c, const WhenWhole& then) {
+  if (a.view.cols == 0) return assign(stream, addend, c, then);
+  const ProductKernel& kernel = product_kernel(precision);
+  const Packed whole(nullptr, a.view.cols, c.cols, precision);
+  const Grid grid = Grid::for_packing(stream, c, whole);
+  const LeftOperand left(stream, a, whole, grid, then);
+  const int64_t block_size = Packed::size(whole.rows_of(0).size(), std::min(c.cols, kernel.block_cols), precision);
+  stream.parallel_for_with_scratch(grid.count(), block_size + grid.scratch_size(), [&](int64_t task, float* scratch) {
+    const Range rows = grid.rows(task), cols = grid.cols(task);
     for (int64_t block = 0; block < whole.blocks(); ++block) {
       pack_part(b, order, precision, whole.rows_of(block), cols, scratch);
+      const int64_t steps = read_ahead_steps(kernel, rows.size(), cols.size(), whole.rows_of(block).size());
+      const auto reading = [&](Range depth, Range outputs) {
+        return order == Order::as_is ? read_ahead(b, depth, outputs, steps) : read_ahead(b, outputs, depth, steps);
+      };
       ReadAhead ahead;
       if (block + 1 < whole.blocks()) {
-        ahead = read_ahead(b, order, whole.rows_of(block + 1), cols, mine);
+        ahead = reading(whole.rows_of(block + 1), cols);
       } else if (task + 1 < grid.count()) {  // a thread's tasks mostly follow each other
-        ahead = read_ahead(b, order, whole.rows_of(0), grid.cols(task + 1), mine);
+        ahead = reading(whole.rows_of(0), grid.cols(task + 1));
       }
-      left.multiply_block(rows, block, scratch, block == 0 ? addend.from(rows.begin, cols.begin) : Addend::of(mine),
-                          mine, &ahead);
+      left.multiply(rows, cols, block, scratch, addend, grid.part(task, scratch + block_size), &ahead);
     }
   });
 }
 
-// Reading down the columns of `a` would use a few floats of each cache line, so both operands are packed, a slab of
-// rows at a time.
-void add_transposed_product(CpuStream& stream, ConstMatrix a, ConstMatrix b, Matrix c, Precision precision) {
-  const MicroKernel& kernel = micro_kernel();
+// Both operands are packed, a slab of rows at a time.
+void add_transposed_product(CpuStream& stream, const Factor& a, const Factor& b, Matrix c, Precision precision) {
   const bool wide = precision == Precision::fp32;
-  const MultiplyStrip multiply_strip = wide ? kernel.multiply : narrow_kernel(precision).multiply_words;
-  const auto pack_left = wide ? kernel.pack_left : pack_left_pairs;
-  const int64_t most_rows = wide ? 3 * kBlockDepth : 2 * kNarrowDepth;
-  const Split slabs = Split::at_most({0, a.rows}, most_rows);
-  const Split a_cols = Split::at_most({0, a.cols}, kLeftCols, kernel.rows);
-  const int64_t padded_a_cols = round_up(a.cols, kernel.rows);
+  const Split slabs = Split::at_most({0, a.view.rows}, wide ? 3 * kBlockDepth : 2 * kNarrowDepth);
   for (int64_t slab = 0; slab < slabs.count(); ++slab) {
-    const ConstMatrix left = a.row_range(slabs[slab]);
-    const Buffer b_memory = stream.allocate_array<float>(Packed::size(left.rows, b.cols, precision));
-    const Packed right(b_memory.as<float>(), left.rows, b.cols, precision);
-    const Buffer a_memory = stream.allocate_array<float>(right.blocks() * right.words(0) * padded_a_cols);
-    const auto left_strip = [&](int64_t block, int64_t row) {
-      return a_memory.as<float>() + block * right.words(0) * padded_a_cols + row * right.words(block);
-    };
-    pack(stream, b.row_range(slabs[slab]), Order::as_is, right);
-    stream.parallel_for(right.blocks() * a_cols.count(), [&](int64_t task) {
-      const int64_t block = task / a_cols.count();
-      const Range cols = a_cols[task % a_cols.count()];
-      pack_left(left.row_range(right.rows_of(block)).col_range(cols), left_strip(block, cols.begin));
-    });
-    const Grid grid = Grid::for_packed(stream, c, right);
-    stream.parallel_for(grid.count(), [&](int64_t task) {
-      const Range rows = grid.rows(task), cols = grid.cols(task);
-      for (int64_t block = 0; block < right.blocks(); ++block) {
-        for (int64_t row = rows.begin; row < rows.end; row += kernel.rows) {
-          multiply_strip({.rows = std::min(kernel.rows, rows.end - row),
-                          .cols = cols.size(),
-                          .depth = right.words(block),
-                          .a = left_strip(block, row),
-                          .a_stride = 1,
-                          .a_step = kernel.rows,
-                          .b = right.panel(block, cols.begin),
-                          .panel_stride = right.words(block) * kernel.cols,
-                          .addend = c.row(row) + cols.begin,
-                          .addend_stride = c.stride,
-                          .c = c.row(row) + cols.begin,
-                          .c_stride = c.stride});
-        }
-      }
-    });
+    const Range rows = slabs[slab];
+    const Buffer memory = stream.allocate_array<float>(Packed::size(rows.size(), c.cols, precision));
+    const Packed right(memory.as<float>(), rows.size(), c.cols, precision);
+    pack(stream, b.row_range(rows), Order::as_is, right);
+    wide ? add_transposed_floats(stream, a.row_range(rows).floats(), right, c)
+         : add_transposed_words(stream, a.row_range(rows), right, c);
   }
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "kernels/base/cpu/cpu_stream.h"
 #include "kernels/base/cpu/packed.h"
@@ -24,18 +25,22 @@ struct Corner {
   int64_t row = 0, col = 0;
 };
 
-// c = addend + a b. The bits of a row of c depend neither on the other rows nor on the thread count. Unless b
-// is fp32, `a` is taken as it is and meets the whole depth of b.
-void multiply(ConstMatrix a, Order order, const Packed& b, Corner corner, Addend addend, Matrix c,
+// Hears of each part of a result as soon as that is whole, on the thread whose cache holds it. It may be empty. A
+// result that only this reads needs no memory: its `data` may be null.
+using WhenWhole = std::function<void(Range rows, Range cols, ConstMatrix values)>;
+
+// c = addend + a b. The bits of a row of c depend neither on the other rows nor on the thread count. In bf16 and int8,
+// `a` may be of bf16 and meets the whole depth of b. In fp16 and int8 it is taken as it is.
+void multiply(const Factor& a, Order order, const Packed& b, Corner corner, Addend addend, Matrix c,
               ReadAhead* ahead = nullptr);
-void multiply(CpuStream& stream, ConstMatrix a, const Packed& b, Addend addend, Matrix c);
+void multiply(CpuStream& stream, const Factor& a, const Packed& b, Addend addend, Matrix c, const WhenWhole& then = {});
 // The same bits from a right operand that stays where it lies, such as in a mapped file. Each task packs the block that
 // it is about to use into its own cache.
-void multiply(CpuStream& stream, ConstMatrix a, const Factor& b, Order order, Precision precision, Addend addend,
-              Matrix c);
+void multiply(CpuStream& stream, const Factor& a, const Factor& b, Order order, Precision precision, Addend addend,
+              Matrix c, const WhenWhole& then = {});
 
 // c += a^T b: the gradient of a weight, in fp32 or bf16.
-void add_transposed_product(CpuStream& stream, ConstMatrix a, ConstMatrix b, Matrix c,
+void add_transposed_product(CpuStream& stream, const Factor& a, const Factor& b, Matrix c,
                             Precision precision = Precision::fp32);
 
 }  // namespace ds::kernels::cpu

@@ -8,7 +8,7 @@
 
 namespace ds::kernels::cpu {
 
-constexpr int64_t kLineFloats = 16;
+constexpr int64_t kLineFloats = 16, kLineBytes = 64;
 
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t round_up(int64_t a, int64_t unit) { return ceil_div(a, unit) * unit; }
@@ -40,6 +40,8 @@ class Split {
   }
 
   constexpr int64_t count() const { return count_; }
+  // No piece is longer.
+  constexpr int64_t longest() const { return ceil_div(units_, count_) * unit_; }
   constexpr Range operator[](int64_t index) const { return {edge(index), std::min(edge(index + 1), whole_.end)}; }
 
  private:

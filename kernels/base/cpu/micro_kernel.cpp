@@ -87,11 +87,6 @@ void transpose_matrix(ConstMatrix from, Matrix to) {
     transpose_floats(from.row(rows), from.stride, from.rows - rows, from.cols, to.data + rows, to.stride);
 }
 
-void spread_over_strips(const float* row, int64_t count, float* to, int64_t strip_stride) {
-  for (int64_t first = 0; first < count; first += kRows, to += strip_stride)
-    std::memcpy(to, row + first, kRows * sizeof(float));
-}
-
 void split_panel_halves(const float* panel, int64_t rows, float* to) {
   auto* units = reinterpret_cast<int16_t*>(to);
   for (int64_t r = 0; r < rows; ++r, panel += kCols, units += 2 * kCols) {
@@ -103,14 +98,36 @@ void split_panel_halves(const float* panel, int64_t rows, float* to) {
   }
 }
 
-void join_row_halves(const int16_t* low, const int16_t* high, int64_t count, float* to, int64_t panel_stride) {
-  const auto load = [](const int16_t* at) HWY_ATTR { return hn::PromoteTo(kInts, hn::LoadU(kShorts, at)); };
-  for (int64_t first = 0; first < count; first += kCols, to += panel_stride) {
-    for (int col = 0; col < kCols; col += kLanes) {
-      const Ints words = (load(low + first + col) & ints(0xFFFF)) | hn::ShiftLeft<16>(load(high + first + col));
-      hn::StoreU(hn::BitCast(kFloats, words), kFloats, to + col);
-    }
+template <class T, class Join>
+HWY_INLINE void join_rows_of(const void* low_row, const void* high_row, int64_t count, float* to, int64_t panel_stride,
+                             const Join& join) {
+  static constexpr T kZeros[kCols] = {};
+  const auto *low = static_cast<const T*>(low_row), *high = static_cast<const T*>(high_row);
+  const auto join_panel = [&](const T* a, const T* b) HWY_ATTR {
+    for (int col = 0; col < kCols; col += kLanes)
+      hn::StoreU(hn::BitCast(kFloats, join(a + col, b + col)), kFloats, to + col);
+  };
+  int64_t first = 0;
+  for (; first + kCols <= count; first += kCols, to += panel_stride)
+    join_panel(low + first, high != nullptr ? high + first : kZeros);
+  if (first >= count) return;
+  T rest[2][kCols] = {};
+  std::copy(low + first, low + count, rest[0]);
+  if (high != nullptr) std::copy(high + first, high + count, rest[1]);
+  join_panel(rest[0], rest[1]);
+}
+
+void join_two_rows(const void* low, const void* high, DType type, int64_t count, float* to, int64_t panel_stride) {
+  if (type == DType::f32) {
+    return join_rows_of<float>(low, high, count, to, panel_stride, [](const float* a, const float* b) HWY_ATTR {
+      return to_bf16_pairs(hn::LoadU(kFloats, a), hn::LoadU(kFloats, b));
+    });
   }
+  join_rows_of<int16_t>(low, high, count, to, panel_stride, [](const int16_t* a, const int16_t* b) HWY_ATTR {
+    const Ints first = hn::PromoteTo(kInts, hn::LoadU(kShorts, a)),
+               second = hn::PromoteTo(kInts, hn::LoadU(kShorts, b));
+    return (first & ints(0xFFFF)) | hn::ShiftLeft<16>(second);
+  });
 }
 
 void pack_transposed_panels(ConstMatrix from, float* to) {
@@ -125,13 +142,12 @@ void pack_transposed_panels(ConstMatrix from, float* to) {
 const MicroKernel* target_kernel() {
   static constexpr MicroKernel kKernel = {.rows = kRows,
                                           .cols = kCols,
-                                          .multiply = multiply_strip<FloatArithmetic>,
                                           .pack = pack_panels<kCols>,
                                           .pack_transposed = pack_transposed_panels,
                                           .pack_left = pack_panels<kRows>,
-                                          .spread_left = spread_over_strips,
+                                          .transpose = transpose_matrix,
                                           .split_halves = split_panel_halves,
-                                          .join_halves = join_row_halves};
+                                          .join_rows = join_two_rows};
   return &kKernel;
 }
 

@@ -8,6 +8,12 @@
 
 namespace ds::kernels::cpu {
 
+// Of a row that a kernel has turned into integers.
+struct RowScale {
+  float scale = 1;
+  int32_t sum = 0;  // of the integers
+};
+
 // c[r, n] = addend[r, n] + sum over k of a[r, k] b[k, n], for a few rows. Each element's sum starts at zero and takes
 // k in order, so its bits do not depend on the rows and columns computed beside it.
 struct Strip {
@@ -20,8 +26,8 @@ struct Strip {
   int64_t addend_stride;
   float* c;
   int64_t c_stride;
-  const float* row_scales;  // of a left operand that a narrow kernel has turned into integers
-  ReadAhead* ahead;         // optional; it takes a step for each panel
+  const RowScale* row_scales;  // in int8
+  ReadAhead* ahead;            // optional
 };
 
 using MultiplyStrip = void (*)(const Strip& strip);
@@ -31,18 +37,18 @@ constexpr int64_t kWidestPanel = 32;
 struct MicroKernel {
   int64_t rows;  // the most that a strip may have
   int64_t cols;  // of a panel
-  MultiplyStrip multiply;
   // These cut a matrix's columns into panels, one after another. The first two make panels of `cols` columns, from
   // the matrix or from its transpose. The third makes panels of `rows` columns: strips of a transposed left operand.
   void (*pack)(ConstMatrix from, float* to);
   void (*pack_transposed)(ConstMatrix from, float* to);
   void (*pack_left)(ConstMatrix from, float* to);
-  // One row of pack_left(). It reads whole strips. Here and above, a float may stand for any 32 bits.
-  void (*spread_left)(const float* row, int64_t count, float* to, int64_t strip_stride);
+  // Here and above, a float may stand for any 32 bits.
+  void (*transpose)(ConstMatrix from, Matrix to);
   // Makes each row of a panel two rows of 16-bit units: its low halves, and then its high ones.
   void (*split_halves)(const float* panel, int64_t rows, float* to);
-  // Joins two rows of `count` 16-bit units, whole panels of them, into one row of each panel.
-  void (*join_halves)(const int16_t* low, const int16_t* high, int64_t count, float* to, int64_t panel_stride);
+  // Joins two rows of f32 or bf16 into one row of pairs of bf16, in each of the panels that they reach. The second may
+  // be null, for zeros.
+  void (*join_rows)(const void* low, const void* high, DType type, int64_t count, float* to, int64_t panel_stride);
 };
 
 const MicroKernel& micro_kernel();

@@ -18,14 +18,15 @@ void widen_piece(const Factor& from, int64_t row, Range cols, float* to) {
   const int64_t length = scaled_block_length(from.view.cols);
   const float* scales = from.view.scales + row * scaled_blocks(from.view.cols);
   for (int64_t block = cols.begin / length; block * length < cols.end; ++block) {
-    const Range part = Range{block, block + 1} * length & cols;
-    widen(from.at(row, part.begin), DType::i8, scales[block], part.size(), to + (part.begin - cols.begin));
+    const Range whole = Range{block, block + 1} * length & Range{0, from.view.cols}, part = whole & cols;
+    float values[kLongestScaledBlock];
+    widen(from.at(row, whole.begin), DType::i8, scales[block], whole.size(), values);
+    std::copy_n(values + (part.begin - whole.begin), part.size(), to + (part.begin - cols.begin));
   }
 }
 
-float stored_scale(const Factor& from, int64_t row, int64_t col) {
-  if (from.view.dtype != DType::i8) return 1;
-  return from.view.scales[row * scaled_blocks(from.view.cols) + col / scaled_block_length(from.view.cols)];
+const float* stored_scale(const Factor& from, int64_t row, int64_t col) {
+  return from.view.scales + row * scaled_blocks(from.view.cols) + col / scaled_block_length(from.view.cols);
 }
 
 // Up to kNarrowDepth values of a row, as `type`. Returns their scale.
@@ -34,7 +35,7 @@ float convert_piece(const Factor& from, int64_t row, Range cols, DType type, voi
     prefetch_run(from.at(row + kRowsAhead, cols.begin), cols.size() * static_cast<int64_t>(size_of(from.view.dtype)));
   if (from.view.dtype == type) {
     std::memcpy(to, from.at(row, cols.begin), cols.size() * size_of(type));
-    return stored_scale(from, row, cols.begin);
+    return type == DType::i8 ? *stored_scale(from, row, cols.begin) : 1;
   }
   if (from.view.dtype == DType::f32)
     return narrow(reinterpret_cast<const float*>(from.at(row, cols.begin)), cols.size(), type, to);
@@ -57,21 +58,28 @@ void pack_rows_as_panel(const Factor& from, Precision precision, Range depth, Ra
 
   alignas(64) float converted[kWidestPanel * kStride];
   float scales[kWidestPanel] = {};
-  for (int64_t r = 0; r < rows.size(); ++r) {
+  if (in_place && type == DType::i8) {
+    const int64_t blocks = scaled_blocks(from.view.cols);
+    const float* stored = stored_scale(from, rows.begin, depth.begin);
+    for (int64_t r = 0; r < rows.size(); ++r) scales[r] = stored[r * blocks];
+    prefetch_run(stored + rows.size() * blocks, rows.size() * blocks * kWordBytes);  // the next panel's
+  }
+  for (int64_t r = 0; !in_place && r < rows.size(); ++r) {
     float* run = converted + r * kStride;
-    if (!in_place) run[words - 1] = 0;
-    scales[r] = in_place ? stored_scale(from, rows.begin + r, depth.begin)
-                         : convert_piece(from, rows.begin + r, depth, type, run);
+    run[words - 1] = 0;
+    scales[r] = convert_piece(from, rows.begin + r, depth, type, run);
   }
   const ConstMatrix runs =
       in_place ? ConstMatrix{reinterpret_cast<const float*>(first), rows.size(), words, from.stride * size / kWordBytes}
                : ConstMatrix{converted, rows.size(), words, kStride};
-  if (precision == Precision::fp32 || precision == Precision::bf16) return kernel.pack_transposed(runs, panel);
+  const float* const end = panel + panel_words(precision, depth.size()) * kernel.cols;
+  if (precision == Precision::int8) panel = std::copy_n(scales, kernel.cols, panel);
+  std::fill_n(panel + words * kernel.cols, end - panel - words * kernel.cols, 0.0F);
+  if (product_kernel(precision).values_in_word * size == kWordBytes) return kernel.pack_transposed(runs, panel);
 
-  // A step of these kernels takes 16 bits of each column.
+  // A step of the other kernels takes 16 bits of each column.
   alignas(64) float whole_words[kWidestPanel * kBlockDepth];
   kernel.pack_transposed(runs, whole_words);
-  if (precision == Precision::int8) panel = std::copy_n(scales, kernel.cols, panel);
   kernel.split_halves(whole_words, words, panel);
 }
 
@@ -90,26 +98,33 @@ void pack_rows_as_steps(const Factor& from, Precision precision, Range depth, Ra
     return;
   }
   if (precision != Precision::bf16) fail("a product in {} needs its weight transposed", name_of(precision));
-  alignas(64) int16_t pair[2][kBlockCols] = {};
-  for (int64_t k = depth.begin; k < depth.end; k += 2, panels += kernel.cols) {
-    convert_piece(from, k, cols, DType::bf16, pair[0]);
-    if (k + 1 < depth.end) {
-      convert_piece(from, k + 1, cols, DType::bf16, pair[1]);
-    } else {
-      std::fill_n(pair[1], kBlockCols, 0);
-    }
-    kernel.join_halves(pair[0], pair[1], padded, panels, panel_stride);
-  }
+  for (int64_t k = depth.begin; k < depth.begin + 2 * panel_stride / kernel.cols; k += 2, panels += kernel.cols)
+    pack_pair_of_rows(from, k, depth.end, cols, panels, panel_stride);
+}
+
+// Those of bf16 are whole steps of every kernel. Those of int8 are the blocks that a stored weight's scales cover.
+int64_t block_depth_for(int64_t depth, Precision precision) {
+  if (depth == 0) return 1;
+  const int64_t even = ceil_div(depth, ceil_div(depth, precision == Precision::fp32 ? kBlockDepth : kNarrowDepth));
+  return precision == Precision::bf16 ? round_up(even, 2 * kLineFloats) : even;
 }
 
 }  // namespace
+
+int64_t panel_words(Precision precision, int64_t depth) {
+  if (precision == Precision::fp32) return depth;
+  const int64_t stored = ceil_div(depth * static_cast<int64_t>(size_of(weight_type(precision))), kWordBytes);
+  return round_up(stored, product_kernel(precision).granule) + (precision == Precision::int8 ? 1 : 0);
+}
 
 Packed::Packed(float* data, int64_t depth, int64_t cols, Precision precision)
     : data_(data),
       depth_(depth),
       cols_(cols),
       padded_cols_(round_up(cols, micro_kernel().cols)),
-      block_depth_(depth == 0 ? 1 : ceil_div(depth, ceil_div(depth, block_depth(precision)))),
+      block_depth_(block_depth_for(depth, precision)),
+      block_words_(panel_words(precision, block_depth_)),
+      last_words_(panel_words(precision, rows_of(blocks() - 1).size())),
       precision_(precision) {}
 
 int64_t Packed::size(int64_t depth, int64_t cols, Precision precision) {
@@ -117,10 +132,31 @@ int64_t Packed::size(int64_t depth, int64_t cols, Precision precision) {
   return depth == 0 ? 0 : layout.offset(layout.blocks() - 1, layout.padded_cols_);
 }
 
+void pack_pair_of_rows(const Factor& from, int64_t row, int64_t end_row, Range cols, float* to, int64_t panel_stride) {
+  const MicroKernel& kernel = micro_kernel();
+  if (row >= end_row) {
+    for (int64_t col = 0; col < cols.size(); col += kernel.cols, to += panel_stride) std::fill_n(to, kernel.cols, 0.0F);
+    return;
+  }
+  const bool has_second = row + 1 < end_row;
+  const DType type = from.view.dtype;
+  if (type == DType::f32 || type == DType::bf16) {
+    const bool rows_are_apart = from.stride > 2 * cols.size();
+    for (int64_t later = row + kRowsAhead; rows_are_apart && later < std::min(row + kRowsAhead + 2, from.view.rows);
+         ++later)
+      prefetch_run(from.at(later, cols.begin), cols.size() * static_cast<int64_t>(size_of(type)));
+    return kernel.join_rows(from.at(row, cols.begin), has_second ? from.at(row + 1, cols.begin) : nullptr, type,
+                            cols.size(), to, panel_stride);
+  }
+  float wide[2][kNarrowDepth];
+  for (int64_t i = 0; i < (has_second ? 2 : 1); ++i) widen_piece(from, row + i, cols, wide[i]);
+  kernel.join_rows(wide[0], has_second ? wide[1] : nullptr, DType::f32, cols.size(), to, panel_stride);
+}
+
 void pack_part(const Factor& from, Order order, Precision precision, Range depth, Range cols, float* panels) {
   const MicroKernel& kernel = micro_kernel();
   if (precision == Precision::fp32 && from.view.dtype == DType::f32) {
-    const ConstMatrix floats{from.view.as<float>(), from.view.rows, from.view.cols, from.stride};
+    const ConstMatrix floats = from.floats();
     if (order == Order::as_is) return kernel.pack(floats.row_range(depth).col_range(cols), panels);
     return kernel.pack_transposed(floats.row_range(cols).col_range(depth), panels);
   }

@@ -3,12 +3,16 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 
 #include "kernels/base/cpu/cpu_stream.h"
-#include "kernels/base/cpu/matrix.h"
+#include "kernels/base/cpu/packed.h"
 
 namespace ds::kernels::cpu {
+
+// So few rows are still in the first-level cache for a second pass.
+constexpr int64_t kRowsInCache = 8;
 
 // Sets sums[0, width). add(range, partial) adds the terms of those rows, of `row_size` elements each, into `partial`.
 template <class Add>
@@ -30,7 +34,12 @@ void sum_rows(CpuStream& stream, int64_t rows, int64_t row_size, double* sums, i
   }
 }
 
-// Adds the sum of column c to element c of each of `totals`: the gradient of one or more biases.
-void add_column_sums(CpuStream& stream, ConstMatrix x, std::initializer_list<float*> totals);
+// For f32 or bf16.
+void add_rows_to_sums(const Factor& x, Range rows, double* sums);
+
+// Adds the sum of column c to element c of each of `totals`: the gradient of one or more biases. x is f32 or bf16. If
+// `make` is given, it is called for a few rows at a time just before they are read, and may set them.
+void add_column_sums(CpuStream& stream, const Factor& x, std::initializer_list<float*> totals,
+                     const std::function<void(Range rows)>& make = {});
 
 }  // namespace ds::kernels::cpu

@@ -17,10 +17,8 @@ namespace ds::kernels::cpu::HWY_NAMESPACE {
 // of AVX-512 so that every machine can test that shape.
 #if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
 constexpr bool kLargeTile = true;
-#define DS_UNROLL
 #else
 constexpr bool kLargeTile = kLanes >= 16;
-#define DS_UNROLL _Pragma("GCC unroll 16")
 #endif
 constexpr int kRows = kLargeTile ? 12 : 6, kCols = kLargeTile ? 32 : 16;
 constexpr int kPanelVectors = kCols / kLanes;
@@ -39,14 +37,14 @@ struct FloatArithmetic {
   static HWY_INLINE Vec value_of(Sum sum, const Strip& /*strip*/, int /*row*/, const float* /*header*/) { return sum; }
 };
 
-// Computes Rows x (Panels * kCols) elements, from column `col` on.
-template <class With, int Rows, int Panels>
+// Computes Rows x kVectors vectors, from column `col` on.
+template <class With, int Rows, int kVectors>
 HWY_INLINE void multiply_tile(const Strip& s, int64_t col, const float* addend, float* c, int64_t c_stride) {
-  constexpr int kVectors = Panels * kPanelVectors, kVectorBytes = kLanes * With::kBytes;
+  constexpr int kVectorBytes = kLanes * With::kBytes;
   typename With::Sum sums[Rows][kVectors];
   DS_UNROLL for (int r = 0; r < Rows; ++r) {
     DS_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = With::zero();
-    for (int line = 0; line < Panels * kCols; line += kLineFloats) __builtin_prefetch(c + r * c_stride + line, 1);
+    for (int line = 0; line < kVectors * kLanes; line += kLineFloats) __builtin_prefetch(c + r * c_stride + line, 1);
   }
 
   // Three rows share a pointer, as x86 can add one or two strides to it for free.
@@ -56,25 +54,30 @@ HWY_INLINE void multiply_tile(const Strip& s, int64_t col, const float* addend, 
   DS_UNROLL for (int g = 0; g < kGroups; ++g) a[g] = s.a + 3 * g * a_stride;
   const float* panels = s.b + col / kCols * s.panel_stride;
   const char* b = reinterpret_cast<const char*>(panels + With::kHeaderWords * kCols);
+  constexpr int64_t kStepBytes = kCols * With::kBytes;
+  const int64_t stretch = (s.ahead != nullptr ? ReadAhead::kStepWords : s.depth) * kStepBytes;
+  for (const char* const end = b + s.depth * kStepBytes; b != end;) {
+    if (s.ahead != nullptr) s.ahead->step();
 #pragma GCC unroll 2
-  for (const char* const end = b + s.depth * kCols * With::kBytes; b != end; b += kCols * With::kBytes) {
-    // The operands of the inner loop stay in registers, so it is the shorter one.
-    if constexpr (Panels == 1) {
-      DS_UNROLL for (int r = 0; r < Rows; ++r) {
-        const auto left = With::left(&a[r / 3][r % 3 * a_stride]);
-        DS_UNROLL for (int v = 0; v < kVectors; ++v) {
-          sums[r][v] = With::add_product(sums[r][v], left, With::right(b + v * kVectorBytes));
-        }
-      }
-    } else {
-      DS_UNROLL for (int v = 0; v < kVectors; ++v) {
-        const auto right = With::right(b + v / kPanelVectors * panel_bytes + v % kPanelVectors * kVectorBytes);
+    for (const char* const pause = b + std::min(stretch, end - b); b != pause; b += kStepBytes) {
+      // The operands of the inner loop stay in registers, so it is the shorter one.
+      if constexpr (kVectors <= kPanelVectors) {
         DS_UNROLL for (int r = 0; r < Rows; ++r) {
-          sums[r][v] = With::add_product(sums[r][v], With::left(&a[r / 3][r % 3 * a_stride]), right);
+          const auto left = With::left(&a[r / 3][r % 3 * a_stride]);
+          DS_UNROLL for (int v = 0; v < kVectors; ++v) {
+            sums[r][v] = With::add_product(sums[r][v], left, With::right(b + v * kVectorBytes));
+          }
+        }
+      } else {
+        DS_UNROLL for (int v = 0; v < kVectors; ++v) {
+          const auto right = With::right(b + v / kPanelVectors * panel_bytes + v % kPanelVectors * kVectorBytes);
+          DS_UNROLL for (int r = 0; r < Rows; ++r) {
+            sums[r][v] = With::add_product(sums[r][v], With::left(&a[r / 3][r % 3 * a_stride]), right);
+          }
         }
       }
+      DS_UNROLL for (int g = 0; g < kGroups; ++g) a[g] += a_step;
     }
-    DS_UNROLL for (int g = 0; g < kGroups; ++g) a[g] += a_step;
   }
 
   Vec values[Rows][kVectors];
@@ -102,15 +105,17 @@ HWY_NOINLINE void multiply_rows(const Strip& s) {
   constexpr int kPanels = Rows == 1 ? 4 : Rows <= 3 ? 2 : 1;
   if constexpr (kPanels > 1) {
     for (; col + kPanels * kCols <= s.cols; col += kPanels * kCols) {
-      multiply_tile<With, Rows, kPanels>(s, col, s.addend, s.c + col, s.c_stride);
+      multiply_tile<With, Rows, kPanels * kPanelVectors>(s, col, s.addend, s.c + col, s.c_stride);
     }
   }
   for (; col < s.cols; col += kCols) {
-    if (s.ahead != nullptr) s.ahead->step();
+    if constexpr (Rows > kRows / 2 && kLanes == kCols / 2) {
+      if (col + kLanes == s.cols) return multiply_tile<With, Rows, 1>(s, col, s.addend, s.c + col, s.c_stride);
+    }
     float edge[Rows * kCols];
     const bool whole = col + kCols <= s.cols;
-    multiply_tile<With, Rows, 1>(s, col, whole ? s.addend : nullptr, whole ? s.c + col : edge,
-                                 whole ? s.c_stride : kCols);
+    multiply_tile<With, Rows, kPanelVectors>(s, col, whole ? s.addend : nullptr, whole ? s.c + col : edge,
+                                             whole ? s.c_stride : kCols);
     if (whole) continue;
     for (int r = 0; r < Rows; ++r) {
       for (int64_t n = col; n < s.cols; ++n) {
@@ -130,7 +135,21 @@ void multiply_strip(const Strip& strip) {
   multiply_rows<With, Rows>(strip);
 }
 
-#undef DS_UNROLL
+// Only the multiply-adds of so many steps, on registers. Returns how many words they have multiplied.
+template <class With>
+int64_t spin(int64_t rounds, const float* words) {
+  constexpr int kChains = kRows * kPanelVectors;
+  const auto left = With::left(words);
+  const auto right = With::right(reinterpret_cast<const char*>(words));
+  typename With::Sum sums[kChains];
+  // Different starts, or the compiler would compute one chain for all.
+  DS_UNROLL for (int i = 0; i < kChains; ++i) sums[i] = With::add_product(With::zero(), With::left(words + i), right);
+  for (int64_t round = 0; round < rounds; ++round) {
+    DS_UNROLL for (auto& sum : sums) sum = With::add_product(sum, left, right);
+  }
+  DS_UNROLL for (const auto& sum : sums) asm volatile("" : : "g"(hn::GetLane(sum)));
+  return rounds * kChains * kLanes;
+}
 
 }  // namespace ds::kernels::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -44,6 +44,10 @@ class CudaStream final : public Stream {
   DType narrow_type(Precision precision) const override;
   std::string hardware() const override { return hardware_; }
   bool has_fast_bf16() const override;
+  // An activation may overflow in fp16, so a GPU with no bf16 stays in fp32.
+  Precision fastest_safe_precision(bool /*training*/) const override {
+    return has_fast_bf16() ? Precision::bf16 : Precision::fp32;
+  }
   double peak_rate(Precision precision) const override;
   void upload(void* to, const void* host, size_t bytes) override;
   void download(void* host, const void* from, size_t bytes) override;

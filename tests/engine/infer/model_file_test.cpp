@@ -76,11 +76,22 @@ TEST_F(ModelFile, SavingWhatWasLoadedLosesNothing) {
 
 // dsengine-convert --precision int8 made the one of the other.
 TEST_F(ModelFile, AStoredFileOfFormat2GivesWhatItsSourceGives) {
-  const auto model = load(fixture("models/format2.safetensors"), Precision::int8);
+  const auto model = load(fixture("models/format2-rotated.safetensors"), Precision::int8);
   EXPECT_EQ(model->labels().symbols(), load(format1)->labels().symbols());
   EXPECT_EQ(model->labels().blank(), load(format1)->labels().blank());
   EXPECT_THAT(output_of(*model),
               ::testing::Pointwise(::testing::FloatNear(1e-3F), output_of(*load(format1, Precision::int8))));
+}
+
+TEST_F(ModelFile, AStoredFileOfFormat2WithNoRotationHasItsSourcesWeightsToHalfAStep) {
+  const auto model = load(fixture("models/format2.safetensors")), source = load(format1);
+  auto twin = source->parameters().all().begin();
+  for (const Parameter& parameter : model->parameters().all()) {
+    const std::vector<float> exact = twin++->stored(*stream).fetch().floats();
+    const float largest = std::abs(std::ranges::max(exact, {}, [](float value) { return std::abs(value); }));
+    EXPECT_THAT(parameter.stored(*stream).fetch().floats(),
+                ::testing::Pointwise(::testing::FloatNear(largest / 253), exact));
+  }
 }
 
 TEST_F(ModelFile, AFileInFewerBitsGivesWhatThatPrecisionGivesFromFp32) {

@@ -10,6 +10,7 @@
 #include "engine/ops/epilogue.h"
 #include "engine/ops/rearrange.h"
 #include "kernels/attention/attention.h"
+#include "kernels/base/cpu/amx.h"
 #include "tests/support/device/op_harness.h"
 
 namespace ds::test::attention_test {
@@ -338,6 +339,23 @@ TEST_P(OnEachDevice, AttentionSurvivesScoresThatOverflowAnExponential) {
   Context ctx(stream(), Mode::inference);
   const Floats y = c.run({ctx, c.x.on(stream()), {}, 0}).value().to_host(stream());
   EXPECT_TRUE(close(y, c.reference({Mode::inference, Layout(c.x.lengths), widen(c.x.frames.values), {}}), kRounding));
+}
+
+TEST(Attention, TheCpusBf16LosesNothingToAPartThatAllKeysShare) {
+  constexpr int64_t kWidth = 24;
+  const auto cpu = kernels::open_stream(Device::cpu(), {});
+  const kernels::cpu::Amx before = kernels::cpu::amx_in_use();
+  kernels::cpu::use_amx(kernels::cpu::Amx::model);  // without fast bf16, attention stays in fp32
+  for (const bool causal : {false, true}) {
+    OpCase c = self_case({150, 5}, kWidth, {.causal = causal});
+    for (size_t i = 0; i < c.x.frames.values.size(); ++i) c.x.frames.values[i] += i / kWidth % 3 == 1 ? 200 : 0;
+    Context ctx(*cpu, Mode::inference, {}, Precision::bf16);
+    const Floats y = c.run({ctx, c.x.on(*cpu), {}, 0}).value().to_host(*cpu);
+    const Doubles exact = c.reference({Mode::inference, Layout(c.x.lengths), widen(c.x.frames.values), {}});
+    EXPECT_TRUE(close(y, exact, 1e-2));
+    EXPECT_FALSE(close(y, exact, 1e-4));
+  }
+  kernels::cpu::use_amx(before);
 }
 
 TEST_P(OnEachDevice, AttentionKeepsANanWithinItsSequence) {

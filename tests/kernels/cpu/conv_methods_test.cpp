@@ -12,7 +12,7 @@ struct Method {
   void (*backward)(CpuStream&, const Conv2dBackward&);
 };
 constexpr Method kDirect = {direct_conv, direct_conv}, kFourier = {fourier_conv, fourier_conv};
-constexpr Method kWinograd = {winograd_conv, winograd_conv};
+constexpr Method kWinograd = {winograd_conv, winograd_conv}, kPatches = {patch_conv, patch_conv};
 
 // A convolution with random operands. Its results start as noise, which they must replace or, for dweight, add to.
 struct Problem {
@@ -100,6 +100,30 @@ TEST_P(ConvMethods, MatchTheDefinitionOnWideAndOnLongInput) {
     expect_correct_and_repeatable(method, Problem({17, 33, 18, {17, 5, 3}, {11, 1, 5}}, {25, 2}));
     expect_correct_and_repeatable(method, Problem({2, 1, 2, {2, 1, 0}, {5, 1, 2}}, {7000, 0, 300}));
   }
+}
+
+// Eighths are exact in bf16.
+TEST_P(ConvMethods, PatchesMatchTheDefinitionAtAnyStrideAndPadding) {
+  const auto in_eighths = [](Problem problem) {
+    for (HostMatrix* factor : {&problem.x, &problem.weight, &problem.dy}) {
+      for (float& value : factor->values) value = std::round(8 * value) / 8;
+    }
+    return problem;
+  };
+  with_each_unit([&] {
+    Random random(RandomKey(3));
+    const auto up_to = [&](int most) { return static_cast<int32_t>(1 + random.below(most)); };
+    for (int round = 0; round < 20; ++round) {
+      SCOPED_TRACE(round);
+      const ConvAxis freq = {up_to(5), up_to(4), up_to(5) - 1}, time = {up_to(5), up_to(4), up_to(5) - 1};
+      std::vector<int32_t> lengths(random.below(4));
+      for (int32_t& length : lengths) length = random.below(4) == 0 ? 0 : up_to(30);
+      expect_correct_and_repeatable(
+          kPatches, in_eighths({{up_to(4), up_to(4), freq.kernel + up_to(5) - 1, freq, time}, lengths}));
+    }
+    expect_correct_and_repeatable(kPatches, in_eighths({{64, 33, 6, {3, 2, 1}, {3, 1, 1}}, {16, 3}}));
+    expect_correct_and_repeatable(kPatches, in_eighths({{2, 1, 2, {2, 1, 0}, {3, 1, 1}}, {2500, 0, 30}}));
+  });
 }
 
 TEST_P(ConvMethods, WinogradMatchesTheDefinitionAtEveryEdge) {

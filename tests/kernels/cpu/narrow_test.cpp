@@ -3,6 +3,9 @@
 
 #include <limits>
 
+#include <bit>
+#include <fstream>
+#include <span>
 #include "kernels/base/cpu/convert.h"
 #include "kernels/base/cpu/gemm.h"
 #include "tests/kernels/cpu/on_each_target.h"
@@ -13,12 +16,17 @@ namespace {
 using NarrowGemm = OnEachTarget;
 DS_ON_EACH_TARGET(NarrowGemm);
 
+#define DS_TEST_EACH_UNIT(Name)                              \
+  void check_##Name();                                       \
+  TEST_P(NarrowGemm, Name) { with_each_unit(check_##Name); } \
+  void check_##Name()
+
 constexpr std::array kNarrow = {Precision::fp16, Precision::bf16, Precision::int8};
 
 // Every strip height, odd depths, and sizes on both sides of a panel and a block.
 std::vector<std::array<int64_t, 3>> sizes() {
-  std::vector<std::array<int64_t, 3>> all = {{0, 3, 5},     {3, 0, 5},    {1, 1, 1},    {2, 513, 15},
-                                             {25, 512, 33}, {7, 14, 530}, {5, 1031, 40}};
+  std::vector<std::array<int64_t, 3>> all = {{0, 3, 5},    {3, 0, 5},     {1, 1, 1},     {2, 513, 15}, {25, 512, 33},
+                                             {7, 14, 530}, {5, 1031, 40}, {48, 64, 304}, {33, 96, 48}};
   for (int64_t rows = 1; rows <= 13; ++rows) all.push_back({rows, 19, 147});
   return all;
 }
@@ -97,7 +105,7 @@ struct TypedWeight {
   std::vector<float> scales;
 };
 
-TEST_P(NarrowGemm, AWeightOfAnyTypeGivesTheBitsOfTheFloatsThatItStandsFor) {
+DS_TEST_EACH_UNIT(AWeightOfAnyTypeGivesTheBitsOfTheFloatsThatItStandsFor) {
   Random random(RandomKey(7));
   for (const auto [rows, depth, cols] : sizes()) {
     const HostMatrix a(rows, depth, random), weight(cols, depth, random), bias(1, cols, random);
@@ -105,7 +113,7 @@ TEST_P(NarrowGemm, AWeightOfAnyTypeGivesTheBitsOfTheFloatsThatItStandsFor) {
     for (const Precision stored : kNarrow) {
       SCOPED_TRACE(fmt::format("{} x {} x {} of {}", rows, depth, cols, name_of(stored)));
       const TypedWeight typed(weight, weight_type(stored));
-      EXPECT_TRUE(near(typed.widened.values, weight.values, 1.0F / 250));
+      EXPECT_TRUE(near(typed.widened.values, weight.values, stored == Precision::int8 ? 1.0F / 30 : 1.0F / 250));
       EXPECT_TRUE(same_bits(product(stored, a, typed.in(), Order::transposed, bias),
                             product(stored, a, weight.in(), Order::transposed, bias)));
       for (const Precision precision : {Precision::fp32, Precision::bf16}) {
@@ -130,7 +138,7 @@ TEST_P(NarrowGemm, Bf16RoundsTiesToEvenAndKeepsWhatIsNotFinite) {
   EXPECT_FALSE(all_finite(values.data() + 5, DType::f32, 2));
 }
 
-TEST_P(NarrowGemm, Bf16IsTheProductOfRoundedFactors) {
+DS_TEST_EACH_UNIT(Bf16IsTheProductOfRoundedFactors) {
   Random random(RandomKey(1));
   for (const auto [rows, depth, cols] : sizes()) {
     const HostMatrix a(rows, depth, random), b(depth, cols, random), bias(1, cols, random);
@@ -150,31 +158,94 @@ TEST_P(NarrowGemm, Fp16RoundsOnlyTheRightFactor) {
   }
 }
 
-TEST_P(NarrowGemm, Int8KeepsWeightsThatAreWholeStepsOfTheirColumn) {
-  Random random(RandomKey(3));
-  for (const auto [rows, depth, cols] : sizes()) {
-    HostMatrix a(rows, depth, random), b(depth, cols, random);
-    const HostMatrix bias(1, cols, random);
-    EXPECT_TRUE(near(product(Precision::int8, a, b, bias), exact(a, b, bias), 1e-2F)) << rows;
-    // Each block of each column reaches 127 steps, whose size differs from column to column.
-    for (int64_t i = 0; i < depth * cols; ++i) {
-      const float steps = i / cols % 100 == 0 ? -127 : std::round(127 * b.values[i]);
-      b.values[i] = steps * 0.001F * static_cast<float>(1 + i % cols % 7);
+// As docs/model-file.md defines it.
+std::vector<double> rotated(std::span<const float> block) {
+  std::vector<double> turned(block.begin(), block.end());
+  size_t first = 0;
+  for (const unsigned size : {128, 64, 32, 16}) {
+    for (; first + size <= block.size(); first += size) {
+      for (unsigned j = 0; j < size; ++j) {
+        turned[first + j] = 0;
+        for (unsigned i = 0; i < size; ++i) {
+          const int flips = std::popcount(i & j) + std::popcount(i & i >> 1);
+          turned[first + j] += (flips % 2 == 0 ? 1 : -1) / std::sqrt(size) * block[first + i];
+        }
+      }
     }
-    EXPECT_TRUE(near(product(Precision::int8, a, b, bias), exact(a, b, bias), 5e-5F)) << rows << " x " << depth;
+  }
+  return turned;
+}
+
+TEST_P(NarrowGemm, Int8StoresTheNearestStepsOfARotatedBlock) {
+  Random random(RandomKey(8));
+  for (const int64_t count : {1, 15, 16, 49, 128, 255, 461, 512}) {
+    const HostMatrix block(1, count, random);
+    const std::vector<double> expected = rotated(block.values);
+    std::vector<int8_t> steps(count);
+    const float scale = narrow(block.values.data(), count, DType::i8, steps.data());
+    EXPECT_EQ(std::abs(std::ranges::max(steps, {}, [](int step) { return std::abs(step); })), 127);
+    for (int64_t i = 0; i < count; ++i) ASSERT_NEAR(steps[i], expected[i] / scale, 0.501) << i << " of " << count;
   }
 }
 
-TEST_P(NarrowGemm, Int8SumsTheLargestValuesWithoutOverflow) {
-  Random random(RandomKey(4));
-  HostMatrix a(2, 2 * kNarrowDepth, random), b(2 * kNarrowDepth, 3, random);
-  const HostMatrix bias(1, 3, random, 0);
-  std::fill(a.values.begin(), a.values.end(), -3.0F);
-  std::fill(b.values.begin(), b.values.end(), 2.0F);
-  EXPECT_TRUE(near(product(Precision::int8, a, b, bias), std::vector<float>(6, -12.0F * kNarrowDepth), 1e-6F));
+DS_TEST_EACH_UNIT(Int8IsExactForFactorsThatItStoresExactly) {
+  Random random(RandomKey(3));
+  for (const auto [rows, depth, cols] : sizes()) {
+    const HostMatrix a(rows, depth, random), b(depth, cols, random), bias(1, cols, random);
+    EXPECT_TRUE(near(product(Precision::int8, a, b, bias), exact(a, b, bias), 2e-2F)) << rows;
+    const HostMatrix left = TypedWeight(a, DType::i8).widened,
+                     right = transposed(TypedWeight(transposed(b), DType::i8).widened);
+    EXPECT_TRUE(near(product(Precision::int8, left, right, bias), exact(left, right, bias), 5e-5F))
+        << rows << " x " << depth;
+  }
 }
 
-TEST_P(NarrowGemm, ARowDependsOnNeitherOtherRowsNorThreadsAndKeepsItsNan) {
+DS_TEST_EACH_UNIT(Int8SumsTheLargestValuesWithoutOverflow) {
+  Random random(RandomKey(4));
+  const std::vector<int8_t> highest(kNarrowDepth, 127);
+  const auto rows_of = [&](int64_t count, float value) {
+    HostMatrix rows(count, 2 * kNarrowDepth, random);
+    for (int64_t block = 0; block < 2 * count; ++block)
+      widen(highest.data(), DType::i8, value / 127, kNarrowDepth, &rows.values[block * kNarrowDepth]);
+    return rows;
+  };
+  for (const float left : {-3.0F, 3.0F}) {
+    EXPECT_TRUE(near(product(Precision::int8, rows_of(2, left), transposed(rows_of(3, 2)), HostMatrix(1, 3, random, 0)),
+                     std::vector<float>(6, 4 * left * kNarrowDepth), 1e-6F));
+  }
+}
+
+// Without the rotation, the outlier would leave the other values about one step, and the error would be about 30%.
+DS_TEST_EACH_UNIT(Int8KeepsSmallValuesBesideAnOutlier) {
+  Random random(RandomKey(9));
+  HostMatrix a(5, 768, random), b(768, 40, random);
+  const HostMatrix zeros(1, b.cols, random, 0);
+  for (int64_t r = 0; r < a.rows; ++r) a.values[r * a.cols + 77] = 100;
+  std::fill_n(&b.values[77 * b.cols], b.cols, 0.0F);
+  EXPECT_TRUE(near(product(Precision::int8, a, b, zeros), exact(a, b, zeros), 0.1F));
+}
+
+DS_TEST_EACH_UNIT(ALeftFactorInBf16AndAResultWithNoMemoryChangeNoBit) {
+  Random random(RandomKey(10));
+  CpuStream stream = stream_with(3);
+  for (const auto [rows, depth, cols] : sizes()) {
+    const TypedWeight a(HostMatrix(rows, depth, random), DType::bf16);
+    const HostMatrix weight(cols, depth, random), bias(1, cols, random);
+    for (const Precision precision : {Precision::bf16, Precision::int8}) {
+      std::vector<float> heard(rows * cols, NAN);
+      const WhenWhole keep = [&, width = cols](Range some, Range outputs, ConstMatrix values) {
+        for (int64_t r = 0; r < some.size(); ++r)
+          std::copy_n(values.row(r), outputs.size(), &heard[(some.begin + r) * width + outputs.begin]);
+      };
+      multiply(stream, a.in(), weight.in(), Order::transposed, precision, Addend::bias(bias.values.data()),
+               {nullptr, rows, cols}, keep);
+      EXPECT_TRUE(same_bits(heard, product(precision, a.widened, weight.in(), Order::transposed, bias)))
+          << rows << " x " << depth;
+    }
+  }
+}
+
+DS_TEST_EACH_UNIT(ARowDependsOnNeitherOtherRowsNorThreadsAndKeepsItsNan) {
   Random random(RandomKey(5));
   HostMatrix a(27, 601, random), alone(1, 601, random);
   const HostMatrix b(601, 75, random), bias(1, 75, random);
@@ -191,7 +262,7 @@ TEST_P(NarrowGemm, ARowDependsOnNeitherOtherRowsNorThreadsAndKeepsItsNan) {
   }
 }
 
-TEST_P(NarrowGemm, Bf16TransposedProductIsThatOfRoundedFactors) {
+DS_TEST_EACH_UNIT(Bf16TransposedProductIsThatOfRoundedFactors) {
   CpuStream stream = stream_with(3);
   Random random(RandomKey(6));
   for (const auto [rows, depth, cols] : sizes()) {
@@ -201,6 +272,26 @@ TEST_P(NarrowGemm, Bf16TransposedProductIsThatOfRoundedFactors) {
     add_transposed_product(stream, matrix_of(turned.in()), matrix_of(b.in()), matrix_of(c.out()), Precision::bf16);
     EXPECT_TRUE(near(c.values, exact(with_significant_bits(a, 8), with_significant_bits(b, 8), zeros), 2e-5F)) << rows;
   }
+}
+
+TEST_P(NarrowGemm, AmxAndItsModelGiveTheBitsOfEveryOtherProductOfBytes) {
+  Random random(RandomKey(11));
+  const HostMatrix a(37, 601, random), b(601, 75, random), zeros(1, 75, random, 0);
+  const HostMatrix one_block(37, 500, random), its_weight(500, 75, random);
+  std::vector<std::vector<float>> in_int8, in_bf16;
+  with_each_unit([&] {
+    if (product_kernel(Precision::int8).values_in_word == 4)
+      in_int8.push_back(product(Precision::int8, one_block, its_weight, zeros));
+    in_bf16.push_back(product(Precision::bf16, a, b, zeros));
+  });
+  for (const std::vector<float>& c : in_int8) EXPECT_TRUE(same_bits(c, in_int8.at(0)));
+  for (const std::vector<float>& c : in_bf16) EXPECT_TRUE(near(c, in_bf16.at(0), 2e-6F));
+}
+
+TEST(Amx, TheProcessorsTilesAreUsedIfItHasThem) {
+  std::ifstream info("/proc/cpuinfo");
+  const bool has_them = std::string(std::istreambuf_iterator<char>(info), {}).find(" amx_int8") != std::string::npos;
+  EXPECT_EQ(can_use_amx_hardware(), has_them) << "Linux has refused their state, or they disagree with the model";
 }
 
 }  // namespace

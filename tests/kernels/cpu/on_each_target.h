@@ -10,7 +10,10 @@
 #include <vector>
 
 #include "common/random.h"
+#include "kernels/base/cpu/amx.h"
 #include "kernels/base/cpu/cpu_stream.h"
+#include "kernels/base/cpu/instruction_set.h"
+#include "kernels/base/cpu/product_kernel.h"
 
 namespace ds::kernels::cpu {
 
@@ -25,6 +28,25 @@ class OnEachTarget : public ::testing::TestWithParam<int64_t> {
     hwy::GetChosenTarget().Update(hwy::SupportedTargets());
   }
 };
+
+// Calls work() once for each way that this target has to multiply in bf16 or int8.
+template <class Work>
+void with_each_unit(const Work& work) {
+  const Amx before = amx_in_use();
+  for (const Amx amx : {Amx::off, Amx::model, Amx::hardware}) {
+    if (amx == Amx::hardware && !can_use_amx_hardware()) continue;
+    use_amx(amx);
+    for (const bool avoided : {false, true}) {
+      if (avoided && amx != Amx::off) continue;
+      avoid_byte_products(avoided);
+      SCOPED_TRACE(std::string(product_kernel(Precision::bf16).unit) + ", " +
+                   std::string(product_kernel(Precision::int8).unit));
+      work();
+    }
+    avoid_byte_products(false);
+  }
+  use_amx(before);
+}
 
 #define DS_ON_EACH_TARGET(Suite)                                                                 \
   INSTANTIATE_TEST_SUITE_P(Cpu, Suite, ::testing::ValuesIn(hwy::SupportedAndGeneratedTargets()), \

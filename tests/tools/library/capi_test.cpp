@@ -202,6 +202,9 @@ TEST_F(Library, AModelsPrecisionHoldsInItsSessionsAndForItsDiarizer) {
   const auto exact = Session(dsengine::Model(tone_model)).transcribe(clip), rounded = Session(narrow).transcribe(clip);
   EXPECT_EQ(rounded.text, exact.text);
   EXPECT_NE(all_of(rounded), all_of(exact));
+  EXPECT_STREQ(narrow.info().precision, "int8");
+  EXPECT_THAT(dsengine::Model(tone_model, {.precision = "auto"}).info().precision,
+              testing::AnyOf(testing::StrEq("int8"), testing::StrEq("fp32")));
   EXPECT_THAT(refusal_of([&] { dsengine::Model(tone_model, {.precision = "int4"}); }),
               Refused(DS_INVALID_ARGUMENT, "int4", "bf16"));
   EXPECT_THAT(refusal_of([&] { Session(narrow, {.diarizer = dsengine::Model(saved(first_specimen("eend")))}); }),

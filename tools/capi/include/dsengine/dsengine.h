@@ -78,6 +78,7 @@ typedef struct ds_model_info {
   int32_t blank;
   const char* gpu_kernels; /* "fast" if those passed their check when it was loaded, or "plain"; "" on the CPU */
   const char* rnn_method;  /* as it was chosen; "" on the CPU, and for a model with no recurrent layer */
+  const char* precision;   /* what "auto" has become, or the one that was asked for */
 } ds_model_info;
 
 /* Takes whatever the programs' --model-path takes. */

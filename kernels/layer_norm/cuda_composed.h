@@ -5,8 +5,8 @@
 
 namespace ds::kernels {
 
-template <class BackEnd, class Bare>
-void run_composed(BackEnd& stream, LayerNormForward a, const Bare& bare) {
+template <class Bare>
+void run_composed(CudaStream& stream, LayerNormForward a, const Bare& bare) {
   if (!a.rule.does_nothing() || a.s.given()) {
     const Out s = a.s.given() ? a.s : a.y;
     run(stream, EpilogueForward{.rule = a.rule, .x = a.x, .residual = a.residual, .y = s});
@@ -16,8 +16,8 @@ void run_composed(BackEnd& stream, LayerNormForward a, const Bare& bare) {
   bare(a);
 }
 
-template <class BackEnd, class Bare>
-void run_composed(BackEnd& stream, LayerNormBackward a, const Bare& bare) {
+template <class Bare>
+void run_composed(CudaStream& stream, LayerNormBackward a, const Bare& bare) {
   const bool is_bare = !a.dx.given() || (!a.ds.given() && a.rule.does_nothing() && !a.dx_sums.given());
   if (!a.ds.given()) a.ds = a.dx;
   bare(a);
