@@ -26,4 +26,9 @@ std::string gzip_member(std::string_view bytes) {
   return packed;
 }
 
+size_t compressed_size(std::string_view bytes) {
+  constexpr size_t kLongerWrapping = 12;  // of gzip than of zlib
+  return gzip_member(bytes).size() - kLongerWrapping;
+}
+
 }  // namespace ds

@@ -54,14 +54,35 @@ class Repository {
 
   fs::path download() {
     commit_ = is_hex(revision_, 40) ? revision_ : current_commit();
-    require("config.json");
+    if (obtain("config.json")) {
+      download_model();
+    } else {
+      download_adapter();
+    }
+    note_revision();
+    return snapshot();
+  }
+
+  void download_adapter() {
+    if (!obtain("adapter_config.json")) fail("{} has no config.json", location_);
+    if (!obtain("adapter_model.safetensors")) require("adapter_model.bin");
+    obtain("generation_config.json");
+  }
+
+  void download_model() {
     for (const char* file : {"preprocessor_config.json", "processor_config.json", "tokenizer_config.json", "vocab.json",
                              "special_tokens_map.json", "added_tokens.json", "tokenizer.json"})
       obtain(file);
+    if (read_small_file(snapshot() / "config.json", kLargestIndex).find("\"whisper\"") != std::string::npos) {
+      for (const char* file : {"generation_config.json", "merges.txt"}) obtain(file);
+    }
     if (!obtain_weights("model.safetensors") && !obtain_weights("pytorch_model.bin"))
       fail("{} has neither model.safetensors nor pytorch_model.bin", location_);
     if (obtain("language_model/attrs.json")) obtain_language_model();
-    // Last, so that the revision never names a folder that is still filling.
+  }
+
+  // Last, so that the revision never names a folder that is still filling.
+  void note_revision() {
     if (revision_ != commit_ && cached_commit() != commit_) {
       fs::create_directories(reference().parent_path());
       File part = File::create(own_partial_path(reference()));
@@ -69,15 +90,26 @@ class Repository {
       part.sync();
       fs::rename(part.path(), reference());
     }
-    return snapshot();
+  }
+
+  fs::path one_file(const std::string& file) {
+    commit_ = cached_commit();
+    if (!commit_.empty() && fs::exists(snapshot() / file)) return snapshot() / file;
+    if (is_offline())
+      fail("{} of {} is not in {}, and HF_HUB_OFFLINE forbids downloading it", file, location_, folder_.string());
+    const bool is_new = commit_.empty();
+    if (is_new) commit_ = current_commit();
+    require(file);
+    if (is_new) note_revision();
+    return snapshot() / file;
   }
 
   // Empty if it is not there.
   fs::path cached() const {
     const std::string commit = cached_commit();
     fs::path place = folder_ / "snapshots" / commit;
-    for (const char* file :
-         {"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"}) {
+    for (const char* file : {"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin",
+                             "pytorch_model.bin.index.json", "adapter_model.safetensors", "adapter_model.bin"}) {
       if (!commit.empty() && fs::exists(place / file)) return place;
     }
     return {};
@@ -121,7 +153,8 @@ class Repository {
     HttpRequest request = request_for(revision_, "config.json");
     request.waits_if_busy = cached().empty();
     const HttpReply reply = http_head(request);
-    if (!announces_file(reply, request.url))
+    // The hub also names the commit of a repository that lacks the file, as an adapter's does.
+    if (!announces_file(reply, request.url) && reply.header("x-error-code") != "EntryNotFound")
       fail<Unavailable>("it does not exist, or has no config.json (status 404 from {})", request.url);
     std::string commit = reply.header("x-repo-commit");
     if (!is_hex(commit, 40)) fail<Unavailable>("{} did not answer as a model hub does", request.url);
@@ -232,6 +265,14 @@ class Repository {
 }  // namespace
 
 bool is_hub_name(const std::string& location) { return location.starts_with(kScheme); }
+
+std::string fetch_file(const std::string& location, const std::string& file) try {
+  const Warn nobody;
+  const DownloadProgress unseen;
+  return Repository(location, nobody, unseen).one_file(file).string();
+} catch (const fs::filesystem_error& error) {
+  fail("cannot keep {} in the cache at {}: {}", file, error.path1().string(), error.code().message());
+}
 
 std::string fetch(const std::string& location, const Warn& warn, const DownloadProgress& progress) try {
   if (std::error_code absent; !is_hub_name(location) || fs::exists(location, absent)) return location;

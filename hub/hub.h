@@ -19,5 +19,7 @@ inline bool names_arpa_file(const std::string& name) { return name.ends_with(".a
 // The local folder of such a model, with its files downloaded if need be. Any other location is returned as it is.
 // The callbacks may be empty.
 std::string fetch(const std::string& location, const Warn& warn, const DownloadProgress& progress = nullptr);
+// One file of such a model, from the cache if that has it.
+std::string fetch_file(const std::string& location, const std::string& file);
 
 }  // namespace ds::hub

@@ -30,7 +30,7 @@ function(ds_program name)
 endfunction()
 
 ds_program(train ds_train ds_hub)
-ds_program(eval ds_infer ds_report)
+ds_program(eval ds_infer ds_report ds_hub)
 ds_embed_text(ds_eval_program eval/error_page.html)
 ds_program(diarize ds_infer)
 ds_program(bench ds_train)

@@ -27,7 +27,8 @@ Cutter::Cutter(const AudioSource& source, int sample_rate, const CutRules& rules
       finder_(sample_rate),
       longest_(hops_in(std::max(rules.longest_piece, 1.0))),
       shortest_(std::max(hops_in(rules.shortest_piece), kBlipHops)),
-      pause_(hops_in(rules.pause)) {}
+      pause_(hops_in(rules.pause)),
+      long_pause_(std::max(pause_, hops_in(rules.long_pause))) {}
 
 int64_t Cutter::hops_in(double seconds) const { return std::llround(seconds * sample_rate_) / finder_.hop(); }
 
@@ -58,7 +59,7 @@ int64_t Cutter::end_of_piece(const std::vector<Hops>& pauses, int64_t lead) cons
   for (const Hops pause : pauses) {
     if (pause.begin == 0 || pause.begin > longest_) continue;
     if (ended_ && pause.end == held) return std::min({pause.begin + kTailHops, held, longest_});
-    if (pause.size() >= (pause.begin - lead >= shortest_ ? pause_ : std::max(pause_, kHopsPerSecond)))
+    if (pause.size() >= (pause.begin - lead >= shortest_ ? pause_ : long_pause_))
       return std::min(pause.begin + std::min(tail_share(pause.size()), kTailHops), longest_);
   }
   return held <= longest_ ? held : least_harmful_end();

@@ -13,7 +13,8 @@ namespace ds::data {
 struct CutRules {
   double longest_piece = 0;   // in seconds; a recording that is no longer stays whole
   double pause = 0;           // a longer one is cut at each pause of this many seconds
-  double shortest_piece = 0;  // but a piece with less sound than this goes on past pauses of under a second
+  double shortest_piece = 0;  // but a piece with less sound than this goes on past those
+  double long_pause = 1;      // that are shorter than this
 };
 
 struct Piece {
@@ -55,7 +56,7 @@ class Cutter {
   AudioStream audio_;
   int sample_rate_;
   SoundFinder finder_;
-  int64_t longest_, shortest_, pause_;
+  int64_t longest_, shortest_, pause_, long_pause_;
   bool ended_ = false;
   std::vector<float> samples_;
   std::vector<HopVerdict> verdicts_;  // of samples_, but for their last few seconds

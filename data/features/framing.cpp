@@ -22,7 +22,9 @@ IndexRange Framing::samples_of(IndexRange frames, int64_t total) const {
 
 // Mirrors again and again if the recording is shorter than the margin.
 float Framing::sample_at(const Excerpt& excerpt, int64_t index) const {
-  if (edge_ != Edge::zero && (index < 0 || index >= excerpt.total)) {
+  if (edge_ == Edge::mirror_then_zero) {
+    index = std::abs(index);
+  } else if (edge_ != Edge::zero && (index < 0 || index >= excerpt.total)) {
     const int repeat = edge_ == Edge::mirror_between_samples ? 1 : 0;
     const int64_t period = std::max<int64_t>(2 * (excerpt.total - 1 + repeat), 1);
     const int64_t folded = (index % period + period) % period;

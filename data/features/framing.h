@@ -22,7 +22,7 @@ struct FrameSizes {
   int length = 1, stride = 1;
 };
 
-enum class Edge { zero, mirror_on_sample, mirror_between_samples };
+enum class Edge { zero, mirror_on_sample, mirror_between_samples, mirror_then_zero };
 
 struct FramePlacement {
   int offset = 0;  // where frame 0 starts

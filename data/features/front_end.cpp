@@ -12,7 +12,7 @@ namespace ds::data {
 
 std::span<const FrontEnd* const> all_front_ends() {
   static constexpr std::array kAll = {&kSpectrogram,   &kLogMel,  &kKaldiFbank, &kEendFeatures,
-                                      &kReadyFeatures, &kNemoMel, &kWaveform};
+                                      &kReadyFeatures, &kNemoMel, &kWaveform,   &kWhisperMel};
   return kAll;
 }
 

@@ -44,7 +44,8 @@ struct FrontEnd {
   Settings defaults() const;
 };
 
-extern const FrontEnd kSpectrogram, kLogMel, kKaldiFbank, kEendFeatures, kReadyFeatures, kNemoMel, kWaveform;
+extern const FrontEnd kSpectrogram, kLogMel, kKaldiFbank, kEendFeatures, kReadyFeatures, kNemoMel, kWaveform,
+    kWhisperMel;
 
 // In the order that --help has them.
 std::span<const FrontEnd* const> all_front_ends();

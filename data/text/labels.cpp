@@ -5,6 +5,7 @@
 
 #include "common/error.h"
 #include "common/strings.h"
+#include "data/text/byte_pairs.h"
 #include "data/text/label_layout.h"
 #include "data/text/piece_model.h"
 #include "data/text/speller.h"
@@ -37,6 +38,7 @@ Labels with_more_units(LabelSpec spec, const Symbols& added) {
 
 std::shared_ptr<const Speller> make_speller(const LabelSpec& spec, std::span<const Unit> units) {
   if (spec.units == Units::subwords) return make_subword_speller(spec.tokenizer, units);
+  if (spec.units == Units::bytes) return make_byte_speller(spec.tokenizer, units);
   if (spec.units == Units::phones) return make_phone_speller(units);
   return spec.units == Units::dictionary ? make_dictionary_speller(units) : make_character_speller(units);
 }
@@ -154,6 +156,10 @@ int Labels::dictionary_size() const {
 }
 
 std::string Labels::decode(std::span<const int> ids) const {
+  return spec_.units == Units::bytes ? as_valid_utf8(bytes_of(ids)) : bytes_of(ids);
+}
+
+std::string Labels::bytes_of(std::span<const int> ids) const {
   std::string text;
   for (const int id : ids) {
     if (id < 0 || id >= size()) fail("there is no label {}: ids run from 0 to {}", id, size() - 1);

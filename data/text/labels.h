@@ -25,6 +25,7 @@ enum class Units {
   dictionary,  // the tokens of an ESPnet dictionary, of any length
   subwords,    // the pieces of a SentencePiece model
   phones,      // tokens that are written with spaces between them
+  bytes,       // the tokens of a byte-level BPE, which spell any text
 };
 
 // Their <unk>, if they have one, is a unit among the others.
@@ -36,7 +37,7 @@ struct LabelSpec {
   std::vector<std::string> symbols;
   Roles roles;
   Units units = Units::characters;
-  std::string tokenizer;  // the bytes of the SentencePiece model, for subwords
+  std::string tokenizer;  // the SentencePiece model for subwords, or the merges for bytes
   // For each label, the training utterances that hold it; for the end symbol, all of them. Empty if not known.
   std::vector<int64_t> counts;
   TextRules text;
@@ -94,8 +95,11 @@ class Labels {
   std::optional<int> dictionary_entry(int64_t number) const;
   // The number of such lines.
   int dictionary_size() const;
-  // Leaves out the special symbols, but for unknown(). Pass the result through normalize() before scoring it.
+  // Leaves out the special symbols, but for unknown(). Pass the result through normalize() before scoring it. A part
+  // of a character becomes U+FFFD.
   std::string decode(std::span<const int> ids) const;
+  // The same with such parts as they are.
+  std::string bytes_of(std::span<const int> ids) const;
 
  private:
   Spelling spell(std::string_view text) const;

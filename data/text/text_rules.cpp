@@ -27,6 +27,7 @@ void TextRules::validate() const {
 }
 
 std::string TextRules::apply(std::string_view text) const {
+  if (normalizer) return (*normalizer)(text);
   if (letter_case == TextCase::keep && !remove_punctuation && number_language.empty())
     return normalize_text(text, form);
   // The rules are written for composed letters, and must also see the capitals and stops that NFKC uncovers.
@@ -41,6 +42,7 @@ std::string TextRules::apply(std::string_view text) const {
 }
 
 std::string TextRules::summary() const {
+  if (normalizer) return fmt::format("Whisper's {} normaliser", normalizer->name());
   constexpr std::array kForms = {"NFC", "NFKC", "NFD", "NFKD"};
   constexpr std::array kCases = {"case kept", "lower case", "upper case", "case folded"};
   return fmt::format("{}, {}{}, punctuation {}{}", kForms.at(static_cast<size_t>(form)),

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "data/text/normalizer.h"
 #include "data/text/unicode.h"
 
 namespace ds {
@@ -24,8 +25,9 @@ struct TextRules {
   TextCase letter_case = TextCase::keep;
   bool turkish_i = false;
   bool remove_punctuation = false;
-  bool remove_hyphens = false;  // only with the punctuation
-  std::string number_language;  // in which numbers become words; empty keeps their digits
+  bool remove_hyphens = false;                   // only with the punctuation
+  std::string number_language;                   // in which numbers become words; empty keeps their digits
+  std::shared_ptr<const Normalizer> normalizer;  // no option, and only for scoring: it replaces all the others
 
   void describe(OptionList& list);
   // Throws UsageError if they cannot be followed.

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include <unicode/unistr.h>
 #include "common/error.h"
 
 namespace ds::data {
@@ -80,6 +81,11 @@ std::string with_single_spaces(std::string_view text, char32_t& highest) {
 
 bool is_utf8(std::string_view bytes) {
   return scan(bytes, [](char32_t, std::string_view) {}) == bytes.size();
+}
+
+std::string as_valid_utf8(std::string_view bytes) {
+  std::string text;
+  return icu::UnicodeString::fromUTF8(bytes).toUTF8String(text);
 }
 
 std::u32string code_points(std::string_view text) {

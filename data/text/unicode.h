@@ -6,6 +6,8 @@
 namespace ds::data {
 
 bool is_utf8(std::string_view bytes);
+// With U+FFFD for what is not.
+std::string as_valid_utf8(std::string_view bytes);
 
 // Throws for bytes that are not UTF-8.
 std::u32string code_points(std::string_view text);

@@ -94,6 +94,18 @@ std::string in_known_characters(const Labels& labels, std::string_view word) {
   return known;
 }
 
+// A label of bytes may end inside a character. It then goes with those up to one that does not.
+int64_t labels_of_whole_characters(const Labels& labels, std::span<const int> ids) {
+  std::string bytes = labels.bytes_of(ids.first(1));
+  int64_t count = 1;
+  for (; count < std::ssize(ids) && !is_utf8(bytes); ++count) {
+    const std::string next = labels.bytes_of(ids.subspan(count, 1));
+    if (next.empty() || starts_character(next.front())) break;
+    bytes += next;
+  }
+  return count;
+}
+
 // No label for a space comes between its parts, since "to-day" may be heard as one word or two.
 std::vector<int> ids_of_word(const Labels& labels, std::string_view word) {
   std::vector<int> ids;
@@ -115,15 +127,16 @@ bool join_without_space(std::string_view left, std::string_view right) {
 std::vector<SpeltWord> words_of(const Labels& labels, std::span<const int> ids) {
   std::vector<SpeltWord> words;
   bool open = false;
-  for (int64_t i = 0; i < std::ssize(ids); ++i) {
-    const std::string unit = labels.decode(ids.subspan(i, 1));
+  for (int64_t i = 0, count = 0; i < std::ssize(ids); i += count) {
+    count = labels_of_whole_characters(labels, ids.subspan(i));
+    const std::string unit = labels.decode(ids.subspan(i, count));
     bool after_space = false;
     for (const std::string_view part : split(unit, ' ')) {
       if (std::exchange(after_space, true)) open = false;
       if (part.empty()) continue;
       if (!open || starts_unspaced_word(words.back().text, part)) words.push_back({.first = i, .joins_previous = open});
       words.back().text += part;
-      words.back().end = i + 1;
+      words.back().end = i + count;
       open = true;
     }
   }

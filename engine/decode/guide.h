@@ -12,11 +12,18 @@
 
 namespace ds {
 
+struct GuidedForm {
+  bool ignores_marks = false, ignores_case = false;
+
+  bool operator==(const GuidedForm&) const = default;
+};
+
 // Threads may share it.
 struct Guidance {
   lm::Alphabet alphabet;
   std::shared_ptr<const lm::LanguageModel> language_model;  // may be null
   std::optional<lm::Phrases> phrases;
+  GuidedForm form;  // of all three
 };
 
 // The options' guidance under their weights, for one search. A whole text scores

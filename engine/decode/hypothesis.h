@@ -5,6 +5,7 @@
 #include <functional>
 #include <limits>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace ds {
@@ -41,6 +42,11 @@ struct Hypothesis {
   bool capped = false;  // the search ended it at the length limit
 
   std::vector<int32_t> symbols() const { return ids_of(tokens); }
+};
+
+struct SpokenLanguage {
+  std::string code;      // empty if the model does not tell
+  double certainty = 1;  // its probability among the languages, if it was detected
 };
 
 // The number of words that some symbols spell.

@@ -17,13 +17,14 @@ constexpr const char* kDivergedModel = "the model's output is NaN; its training 
 // A batch's forward pass. It may be searched any number of times, and keeps what a search brings to the host.
 struct SearchInput {
   // `ctc_log_probs` is undefined for a network without a CTC output.
-  SearchInput(Context& ctx, Var encoder_output, const Var& ctc_log_probs) : encoded(std::move(encoder_output)) {
+  SearchInput(Context& ctx, Var encoder_output, const Var& ctc_log_probs, Var input = {})
+      : encoded(std::move(encoder_output)), features(std::move(input)) {
     if (ctc_log_probs.defined()) ctc.emplace(ctx, ctc_log_probs);
   }
 
   const Layout& layout() const { return *encoded.layout(); }
 
-  Var encoded;
+  Var encoded, features;  // as in NetworkOutput
   std::optional<CtcOutput> ctc;
 };
 
@@ -39,6 +40,7 @@ struct NBest {
   std::vector<Hypothesis> hypotheses;    // at least one, the best first
   bool finite = true;                    // whether the network's output is free of NaN
   int32_t frames = 0, blank_frames = 0;  // of its CTC output, if it has one
+  SpokenLanguage language;
 };
 
 // A search of one utterance that takes its frames as they come, and in which a frame costs the same however many came

@@ -36,6 +36,7 @@ std::vector<Recognition> recognize(Stream& stream, const Model& model, const dat
       result.texts.push_back(spell(labels, result.symbols.emplace_back(hypothesis.symbols())));
       result.scores.push_back(hypothesis.score);
     }
+    result.language = found[i].language;
     result.facts = {.frames = found[i].frames,
                     .blank_frames = found[i].blank_frames,
                     .finite = found[i].finite,

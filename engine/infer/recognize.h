@@ -25,6 +25,7 @@ struct Recognition {
     double loss = 0;
     int32_t teacher_forced_hits = 0, teacher_forced_steps = 0;
   } facts;
+  SpokenLanguage language;  // only on one device
 
   const std::string& text() const { return texts.front(); }
 };

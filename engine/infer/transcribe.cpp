@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "common/parallel_for.h"
 #include "data/text/unicode.h"
 #include "engine/infer/known_text.h"
+#include "engine/infer/language_vote.h"
 #include "engine/infer/recognize.h"
 
 namespace ds {
@@ -18,8 +20,9 @@ struct PieceBatch {
   std::vector<size_t> recordings;  // of each
   double seconds = 0;
 
-  void add(data::Piece piece, size_t recording) {
-    seconds += piece.end - piece.start;
+  void add(const Model& model, data::Piece piece, size_t recording) {
+    constexpr double kWindowShare = 0.5;  // a decoder gains from more windows than an encoder does
+    seconds += model.window_seconds() > 0 ? kWindowShare * model.window_seconds() : piece.end - piece.start;
     pieces.push_back(std::move(piece));
     recordings.push_back(recording);
   }
@@ -92,9 +95,85 @@ std::vector<Transcript> transcribe_pieces(const Transcriber& with, std::span<con
     for (const Hypothesis& each : found[i].hypotheses)
       transcript.readings.push_back({spell(model.labels(), each.symbols()), each.score});
     transcript.capped = found[i].hypotheses.front().capped;
+    transcript.language = found[i].language;
+    for (const std::vector<Token>& tokens = found[i].hypotheses.front().tokens; const Token& token : tokens)
+      transcript.mean_log_prob += token.log_prob / static_cast<double>(tokens.size());
     transcript.words = words_in(model, pieces[i], found[i].hypotheses.front());
   }
   return transcripts;
+}
+
+// What is known of a recording while its pieces come in.
+struct Parts {
+  std::map<double, Transcript> by_start;
+  LanguageVote languages;
+  std::exception_ptr failure;
+
+  Transcript joined(int nbest) {
+    Transcript whole{.failure = failure};
+    if (failure) return whole;
+    for (auto& [start, part] : by_start) whole.append(std::move(part), nbest);
+    whole.language = {languages.winner()};
+    return whole;
+  }
+};
+
+// Sets the parts for the pieces that are `wanted`. Of two readings of a piece, the likelier stays.
+void recognize_parts(const Transcriber& with, std::span<const data::AudioSource> recordings, std::span<Parts> parts,
+                     const std::function<bool(const data::Piece&)>& wanted) {
+  PieceBatch batch;
+  const auto add = [&](const data::Piece& piece, Transcript part) {
+    Parts& own = parts[batch.recordings[&piece - batch.pieces.data()]];
+    if (part.failure) own.failure = part.failure;
+    const auto earlier = own.by_start.find(piece.start);
+    if (earlier == own.by_start.end()) {
+      own.languages.add(part.language, piece.sound_end - piece.sound_start);
+    } else if (part.words.empty() || part.mean_log_prob < earlier->second.mean_log_prob) {
+      return;
+    }
+    own.by_start[piece.start] = std::move(part);
+  };
+  const auto run_batch = [&] {
+    in_parts_that_fit(
+        batch.pieces,
+        [&](std::span<const data::Piece> pieces) {
+          std::vector<Transcript> found = transcribe_pieces(with, pieces);
+          for (size_t i = 0; i < pieces.size(); ++i) add(pieces[i], std::move(found[i]));
+        },
+        [&](const data::Piece& piece) { add(piece, {.failure = std::current_exception()}); });
+    batch = {};
+  };
+  for (size_t i = 0; i < recordings.size(); ++i) {
+    try {
+      data::Cutter cutter(recordings[i], with.model.features().options().sample_rate, with.cutting);
+      while (!cutter.finished() && !parts[i].failure) {
+        if (std::optional<data::Piece> piece = cutter.next(); piece && wanted(*piece))
+          batch.add(with.model, std::move(*piece), i);
+        if (batch.fills(with.stream)) run_batch();
+        if (batch.pieces.empty()) {
+          with.on_progress(i, cutter.seconds());
+        } else {
+          with.on_progress(batch.recordings[0], batch.pieces[0].start);
+        }
+      }
+    } catch (const data::BadAudio&) {
+      parts[i].failure = std::current_exception();
+    }
+  }
+  run_batch();
+}
+
+// Reads the recording again, for the pieces whose language the others overrule.
+void settle_language(const Transcriber& with, const data::AudioSource& recording, Parts& parts,
+                     const std::function<void()>& on_progress) {
+  const auto is_overruled = [&](const Transcript& part) { return parts.languages.overrules(part.language); };
+  if (parts.failure || std::ranges::none_of(parts.by_start | std::views::values, is_overruled)) return;
+  DecodeOptions told = with.decoding;
+  told.prompting.language = parts.languages.winner();
+  recognize_parts({with.stream, with.model, told, with.cutting, with.threads, [&](size_t, double) { on_progress(); }},
+                  {&recording, 1}, {&parts, 1}, [&](const data::Piece& piece) {
+                    return parts.by_start.contains(piece.start) && is_overruled(parts.by_start.at(piece.start));
+                  });
 }
 
 }  // namespace
@@ -103,6 +182,10 @@ data::CutRules cut_rules(const Model& model, const CutOptions& options) {
   // A model that was trained on long utterances needs their context. One that knows only short ones runs them together.
   constexpr double kShortPieceSeconds = 10;
   const double longest = options.piece_seconds > 0 ? options.piece_seconds : model.piece_seconds();
+  // A window costs the same however little of it is filled.
+  if (model.window_seconds() > 0)
+    return {
+        .longest_piece = longest, .pause = options.pause_seconds, .shortest_piece = 2 * longest / 3, .long_pause = 3};
   return {.longest_piece = longest,
           .pause = options.pause_seconds,
           .shortest_piece = std::clamp(model.piece_seconds() - kShortPieceSeconds, 0.0, longest / 2)};
@@ -128,8 +211,8 @@ data::Batch batch_of_clips(const Model& model, std::span<const data::Piece> clip
 
 void warm_up(Stream& stream, const Model& model) {
   const Network& network = model.network();
-  int frames = 1;
-  while (network.output_frames(frames) < 2) frames *= 2;
+  int frames = network.window_frames() > 0 ? 0 : 1;  // a whole window would take seconds
+  while (frames > 0 && network.output_frames(frames) < 2) frames *= 2;
   Context ctx = model.context(stream, Mode::inference);
   const NetworkOutput output = model.forward(
       ctx, {.frames = {frames}, .features = std::vector<float>(int64_t{frames} * model.features().width())}, nullptr);
@@ -138,40 +221,20 @@ void warm_up(Stream& stream, const Model& model) {
 }
 
 std::vector<Transcript> Transcriber::transcribe(std::span<const data::AudioSource> recordings) const {
-  std::vector<Transcript> transcripts(recordings.size());
-  PieceBatch batch;
-  const auto add = [&](const data::Piece& piece, Transcript part) {
-    Transcript& whole = transcripts[batch.recordings[&piece - batch.pieces.data()]];
-    if (part.failure) whole = {.failure = part.failure};
-    if (!whole.failure) whole.append(std::move(part), decoding.nbest);
+  std::vector<Parts> parts(recordings.size());
+  std::pair<size_t, double> reached;
+  Transcriber noting = *this;
+  noting.on_progress = [&](size_t recording, double seconds) {
+    reached = {recording, seconds};
+    on_progress(recording, seconds);
   };
-  const auto run_batch = [&] {
-    in_parts_that_fit(
-        batch.pieces,
-        [&](std::span<const data::Piece> pieces) {
-          std::vector<Transcript> parts = transcribe_pieces(*this, pieces);
-          for (size_t i = 0; i < pieces.size(); ++i) add(pieces[i], std::move(parts[i]));
-        },
-        [&](const data::Piece& piece) { add(piece, {.failure = std::current_exception()}); });
-    batch = {};
-  };
+  recognize_parts(noting, recordings, parts, [](const data::Piece& /*any*/) { return true; });
+  std::vector<Transcript> transcripts;
+  transcripts.reserve(recordings.size());
   for (size_t i = 0; i < recordings.size(); ++i) {
-    try {
-      data::Cutter cutter(recordings[i], model.features().options().sample_rate, cutting);
-      while (!cutter.finished() && !transcripts[i].failure) {
-        if (std::optional<data::Piece> piece = cutter.next()) batch.add(std::move(*piece), i);
-        if (batch.fills(stream)) run_batch();
-        if (batch.pieces.empty()) {
-          on_progress(i, cutter.seconds());
-        } else {
-          on_progress(batch.recordings[0], batch.pieces[0].start);
-        }
-      }
-    } catch (const data::BadAudio&) {
-      transcripts[i] = {.failure = std::current_exception()};
-    }
+    settle_language(*this, recordings[i], parts[i], [&] { on_progress(reached.first, reached.second); });
+    transcripts.push_back(std::exchange(parts[i], {}).joined(decoding.nbest));
   }
-  run_batch();
   return transcripts;
 }
 
@@ -188,7 +251,7 @@ Transcript Transcriber::align(const data::AudioSource& recording, std::string_vi
   };
   PieceBatch batch;
   for (data::Cutter cutter(recording, model.features().options().sample_rate, cutting); !cutter.finished();) {
-    if (std::optional<data::Piece> piece = cutter.next()) batch.add(std::move(*piece), 0);
+    if (std::optional<data::Piece> piece = cutter.next()) batch.add(model, std::move(*piece), 0);
     if (batch.fills(stream) || cutter.finished())
       in_parts_that_fit(std::exchange(batch, {}).pieces, hear, [](const data::Piece&) { throw; });
     on_progress(0, batch.pieces.empty() ? cutter.seconds() : batch.pieces[0].start);

@@ -24,6 +24,7 @@ void Transcript::append(Transcript next, int nbest) {
     next.words[0].joins_previous = data::join_without_space(text(), next.text());
   words.insert(words.end(), std::make_move_iterator(next.words.begin()), std::make_move_iterator(next.words.end()));
   capped = capped || next.capped;
+  if (language.code.empty()) language = next.language;
 
   struct Pair {
     size_t mine, theirs;

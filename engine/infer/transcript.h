@@ -37,7 +37,9 @@ struct Transcript {
   std::vector<TimedWord> words;          // of the best
   std::vector<Turn> turns;               // by their start
   bool capped = false;                   // a search stopped at its length limit
-  std::exception_ptr failure;            // if it is set, the rest is empty
+  SpokenLanguage language;
+  double mean_log_prob = 0;    // of one piece's tokens
+  std::exception_ptr failure;  // if it is set, the rest is empty
 
   const std::string& text() const { return readings.front().text; }
   // Adds the transcript of the audio that follows, and keeps the `nbest` best ways to read both.

@@ -21,7 +21,7 @@ void add_utterance(const Model& model, int32_t output_frames, data::Batch& batch
   constexpr int32_t kMostOutputFrames = 4096;
   const Network& network = model.network();
   for (int32_t frames = 1, wanted = output_frames; wanted <= kMostOutputFrames; wanted *= 2) {
-    while (network.output_frames(frames) < wanted) ++frames;
+    while (network.window_frames() == 0 && network.output_frames(frames) < wanted) ++frames;
     for (std::vector<int> target(wanted, ordinary_label(model)); !target.empty(); target.pop_back()) {
       if (!network.why_unfit(frames, target).empty()) continue;
       batch.frames.push_back(frames);

@@ -19,21 +19,36 @@ NetworkEnds ends_of(const data::FeatureExtractor& features, const std::optional<
           .blank = labels->blank(),
           .start = labels->start(),
           .end = labels->end(),
-          .label_counts = labels->spec().counts};
+          .label_counts = labels->spec().counts,
+          .labels = &*labels};
+}
+
+// Labels that can write any prose say nothing of how references are written.
+Settings usual_scoring(const Model& model) {
+  const data::Labels& labels = model.labels();
+  if (!model.writes_prose() || labels.spec().units == data::Units::phones)
+    return settings_of(data::written_form(labels));
+  data::TextRules rules = labels.spec().text;
+  if (rules.letter_case == data::TextCase::keep) rules.letter_case = data::TextCase::lower;
+  rules.remove_punctuation = rules.remove_hyphens = true;
+  return settings_of(rules);
 }
 
 }  // namespace
 
 Model::Model(Architecture& architecture, const data::FeatureOptions& features, std::optional<data::Labels> labels,
-             Settings decoding)
+             Settings decoding, AdapterOptions adapters)
     : job_(architecture.job()),
+      writes_prose_(architecture.writes_prose()),
       architecture_name_(architecture.name()),
       why_no_labels_(architecture.why_no_labels()),
       architecture_settings_(settings_of<Architecture&>(architecture)),
       features_(features),
       labels_(std::move(labels)),
       decoding_(std::move(decoding)),
-      network_(architecture.build(Scope(parameters_), ends_of(features_, labels_))) {}
+      adapters_(std::move(adapters)),
+      network_(architecture.build(Scope(parameters_, adapters_.rank, adapters_.scale()), ends_of(features_, labels_))) {
+}
 
 const data::Labels& Model::labels() const {
   if (!labels_) throw Error(why_no_labels_);
@@ -45,12 +60,15 @@ double Model::familiar_clip_seconds() const {
 }
 
 double Model::piece_seconds() const {
+  if (window_seconds() > 0) return window_seconds();
   return std::clamp(kPieceStretch * familiar_clip_seconds(), kShortestPiece, kLongestPiece);
 }
 
 double Model::frame_seconds() const {
   constexpr int32_t kMany = 1 << 22;  // so that what a network loses at the edges does not count
-  return features_.frame_seconds() * std::round(double{kMany} / std::max(network_->output_frames(kMany), 1));
+  const int32_t frames = network_->window_frames() > 0 ? network_->window_frames() : kMany;
+  return features_.frame_seconds() *
+         std::round(static_cast<double>(frames) / std::max(network_->output_frames(frames), 1));
 }
 
 Context Model::context(Stream& stream, Mode mode, std::vector<RandomKey> sequence_keys) const {
@@ -81,12 +99,12 @@ NetworkOutput Model::forward(Context& ctx, const data::Batch& batch, const Targe
 }
 
 data::TextRules scoring_rules(const Model& model, const Settings& given) {
-  const auto stored = overlay<data::TextRules>(settings_of(data::written_form(model.labels())), model.scoring());
+  const auto stored = overlay<data::TextRules>(usual_scoring(model), model.scoring());
   return overlay<data::TextRules>(settings_of(stored), given);
 }
 
 Settings scoring_options(const Model& model, const Settings& given) {
-  const Settings written = settings_of(data::written_form(model.labels()));
+  const Settings written = usual_scoring(model);
   Settings chosen = settings_of(scoring_rules(model, given));
   std::erase_if(chosen, [&](const auto& option) { return written.at(option.first) == option.second; });
   return chosen;

@@ -7,6 +7,7 @@
 #include "data/batching/batch.h"
 #include "data/features/feature_extractor.h"
 #include "data/text/labels.h"
+#include "engine/io/adapters.h"
 #include "engine/model/network.h"
 
 namespace ds {
@@ -17,11 +18,14 @@ class Model {
   // Declares the parameters. They have no memory until parameters().initialise() or load(). Only a recogniser has
   // labels.
   Model(Architecture& architecture, const data::FeatureOptions& features, std::optional<data::Labels> labels,
-        Settings decoding = {});
+        Settings decoding = {}, AdapterOptions adapters = {});
 
   Job job() const { return job_; }
+  bool writes_prose() const { return writes_prose_; }
   const std::string& architecture_name() const { return architecture_name_; }
   const Settings& architecture_settings() const { return architecture_settings_; }
+  // Only a model that is being trained has any. Loading merges them into their layers.
+  const AdapterOptions& adapters() const { return adapters_; }
   const data::FeatureExtractor& features() const { return features_; }
   // A diarizer has none, nor has a pretrained encoder.
   bool has_labels() const { return labels_.has_value(); }
@@ -42,6 +46,8 @@ class Model {
   // The most audio that it should hear at once, and the longest_clip_seconds() that would give as much.
   double piece_seconds() const;
   double familiar_clip_seconds() const;
+  // What its network pads each piece to, or 0.
+  double window_seconds() const { return network_->window_frames() * features_.frame_seconds(); }
   // From one output frame to the next.
   double frame_seconds() const;
   const Network& network() const { return *network_; }
@@ -57,11 +63,13 @@ class Model {
 
  private:
   Job job_;
+  bool writes_prose_;
   std::string architecture_name_, why_no_labels_;
   Settings architecture_settings_;
   data::FeatureExtractor features_;
   std::optional<data::Labels> labels_;
   Settings decoding_, scoring_;
+  AdapterOptions adapters_;
   std::string bundled_lm_path_;
   double longest_clip_seconds_ = 0;
   ParameterStore parameters_;

@@ -12,6 +12,8 @@ namespace {
 
 using nlohmann::json;
 
+constexpr const char* kAdaptersKey = "adapters";
+
 // An option that a file lacks keeps its default. So an option added later must default to the old behaviour.
 std::unique_ptr<Model> declare_model(const CheckedFile& file, const ArchitectureFactory& make_architecture) {
   const Metadata& metadata = file.metadata();
@@ -63,6 +65,16 @@ Metadata metadata_of(const Model& model) {
                        {"decode_options", json(model.decoding()).dump()}};
   if (model.features().options().uses_cmvn()) metadata["cmvn"] = model.features().options().cmvn.text();
   if (model.has_labels()) store_labels(model.labels().spec(), metadata);
+  if (const AdapterOptions& adapters = model.adapters(); adapters.rank > 0) {
+    const bool others = std::ranges::any_of(model.parameters().all(),
+                                            [](const Parameter& p) { return !p.frozen() && !is_adapter(p.name()); });
+    metadata[kAdaptersKey] = json{
+        {"rank", adapters.rank},
+        {"alpha", adapters.alpha},
+        {"base", adapters.base},
+        {"with_other_weights",
+         others}}.dump();
+  }
   if (!model.scoring().empty()) metadata["scoring_options"] = json(model.scoring()).dump();
   if (model.longest_clip_seconds() > 0) metadata["longest_clip"] = json(model.longest_clip_seconds()).dump();
   return metadata;
@@ -106,6 +118,14 @@ std::string model_checksum(const std::filesystem::path& path, const Model& model
   return checksum_of(metadata_of(model), tensors_of(model, stream, std::nullopt));
 }
 
+AdapterOptions stored_adapters(const CheckedFile& file) try {
+  if (!file.metadata().contains(kAdaptersKey)) return {};
+  const auto stored = json_field<json>(file.metadata(), kAdaptersKey);
+  return {stored.at("rank"), stored.at("alpha"), stored.at("base"), stored.at("with_other_weights")};
+} catch (const std::exception& error) {
+  fail("{} has metadata that this dsengine cannot use: {:.300}", file.path().string(), error.what());
+}
+
 void verify_file_of(const Model& model, const CheckedFile& file) {
   require_same_tensors(file, file.tensors(), model.parameters());
   file.verify();
@@ -117,6 +137,10 @@ std::unique_ptr<Model> load_model(const std::filesystem::path& path, Stream& str
   std::unique_ptr<Model> model = declare_model(file, make_architecture);
   StoredTensors tensors = file.tensors();
   tensors.merge(file.borrowed_tensors());
+  if (const AdapterOptions adapters = stored_adapters(file); adapters.rank > 0) {
+    drop_prefix(tensors, kOptimizerPrefix);
+    merge_adapters(tensors, [&](const std::string& /*layer*/, int64_t /*rank*/) { return adapters.scale(); });
+  }
   require_same_tensors(file, tensors, model->parameters());
   file.verify();
   model->parameters().load(

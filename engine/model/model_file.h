@@ -29,11 +29,15 @@ void save_model(const std::filesystem::path& path, const Model& model, Stream& s
 // Of a model that was opened from anywhere: what its file stores, or for an imported one, what its file would store.
 std::string model_checksum(const std::filesystem::path& path, const Model& model, Stream& stream);
 
+// Of rank 0 if it has none.
+AdapterOptions stored_adapters(const CheckedFile& file);
+
 // Throws unless the file is sound, and has that model's tensors. Frozen weights may be borrowed.
 void verify_file_of(const Model& model, const CheckedFile& file);
 
 using ArchitectureFactory = std::function<std::unique_ptr<Architecture>(const std::string& name)>;
 
+// Any adapters are merged into their layers.
 // Throws, naming the file and the cause, if it is cut short, damaged, foreign or from a later release.
 std::unique_ptr<Model> load_model(const std::filesystem::path& path, Stream& stream,
                                   const ArchitectureFactory& make_architecture, Precision precision = Precision::fp32);

@@ -14,6 +14,10 @@
 
 namespace ds {
 
+namespace data {
+class Labels;
+}
+
 // A part of the objective, which is the sum over terms and utterances of weight * loss.
 struct LossTerm {
   std::string name;
@@ -24,6 +28,8 @@ struct LossTerm {
 struct NetworkOutput {
   // [output frames, width]: the encoder's output. Every network gives it.
   Var encoded;
+  // The input, of a network that hears a window at a time. `encoded` is then of each utterance's first.
+  Var features;
   // [output frames, classes], of a recogniser that is trained with a CTC loss.
   Var ctc_log_probs;
   // A diarizer's [output frames, speakers] and, if it counts them, [sequences, speakers] for being a speaker at all.
@@ -43,6 +49,8 @@ class Network {
 
   // A pure function, so that every shape is known before any work is dealt out.
   virtual int32_t output_frames(int32_t input_frames) const = 0;
+  // The input frames that it hears at once, and to which it pads fewer; 0 if it takes any number as they are.
+  virtual int32_t window_frames() const { return 0; }
   // Why an utterance of this many input frames cannot be trained towards `target`, or "" if it can.
   virtual std::string why_unfit(int32_t input_frames, std::span<const int32_t> target) const = 0;
   // The weights follow from the targets of the global batch, so every rank knows them before its forward pass. The
@@ -60,6 +68,7 @@ struct NetworkEnds {
   int32_t blank = -1, start = -1, end = -1;
   // For each class, the training utterances that hold it; for the end symbol, all of them. Empty if not known.
   std::vector<int64_t> label_counts;
+  const data::Labels* labels = nullptr;  // they outlive the network
 };
 
 // Only what picks a task, a test set or the like may look at it. All else asks the object that was picked.
@@ -83,6 +92,8 @@ class Architecture {
   virtual bool reports_accuracy() const { return false; }
   // Whether it also comes as an encoder alone, with no labels, which can only be fine-tuned.
   virtual bool is_pretrained_bare() const { return false; }
+  // Whether its published models write capitals and punctuation, which scores then ignore unless they are asked not to.
+  virtual bool writes_prose() const { return false; }
   virtual void describe(OptionList& list) = 0;
   // Its own defaults for options that all architectures share, such as the features, the optimiser and the search.
   virtual Settings defaults() const { return {}; }

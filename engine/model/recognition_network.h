@@ -34,6 +34,12 @@ class RecognitionNetwork : public Network {
   // Whether forward() gives NetworkOutput::ctc_log_probs, which the library offers to its users.
   virtual bool gives_log_probs() const = 0;
 
+  // Whether its search finds when each token was said. If not, words are spread over the sound.
+  virtual bool times_words() const { return gives_log_probs(); }
+
+  // Whether its search follows DecodeOptions::prompting.
+  virtual bool takes_prompts() const { return false; }
+
   // What keeps it from answering before an utterance ends, or "" if nothing does.
   virtual std::string why_not_streaming() const { return "its network looks at the whole utterance"; }
   // Only if nothing does.
@@ -50,7 +56,7 @@ inline const RecognitionNetwork& as_recognizer(const Network& network) {
 inline SearchSymbols symbols_of(const NetworkEnds& ends) { return {ends.classes, ends.blank, ends.start, ends.end}; }
 
 inline SearchInput search_input(Context& ctx, const NetworkOutput& output) {
-  return {ctx, output.encoded, output.ctc_log_probs};
+  return {ctx, output.encoded, output.ctc_log_probs, output.features};
 }
 
 }  // namespace ds

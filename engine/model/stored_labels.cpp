@@ -12,7 +12,7 @@ namespace {
 using nlohmann::json;
 
 // In the order of the enumerators.
-constexpr std::array<std::string_view, 4> kUnitNames = {"characters", "dictionary", "subwords", "phones"};
+constexpr std::array<std::string_view, 5> kUnitNames = {"characters", "dictionary", "subwords", "phones", "bytes"};
 
 data::Roles stored_roles(const Metadata& metadata) {
   auto ids = json_field<std::map<std::string, int>>(metadata, "label_roles");
@@ -55,7 +55,8 @@ data::Labels stored_labels(const Metadata& metadata, const Architecture& archite
                        .units = stored_units(metadata)};
   if (!data::are_roles_of(spec.roles, architecture.label_scheme()))
     fail("the label_roles are not those of {}", architecture.name());
-  if (spec.units == data::Units::subwords) spec.tokenizer = from_base64(field(metadata, "tokenizer"));
+  if (spec.units == data::Units::subwords || spec.units == data::Units::bytes)
+    spec.tokenizer = from_base64(field(metadata, "tokenizer"));
   if (metadata.contains("label_counts")) spec.counts = json_field<std::vector<int64_t>>(metadata, "label_counts");
   if (metadata.contains("label_stand_ins"))
     spec.stand_ins = json_field<std::map<int, std::string>>(metadata, "label_stand_ins");

@@ -3,8 +3,8 @@
 namespace ds {
 
 FeedForward::FeedForward(const Scope& scope, const FeedForwardSpec& spec)
-    : widen_(scope / spec.widen_name, spec.width, spec.hidden, spec.bias, spec.stored),
-      narrow_(scope / spec.narrow_name, spec.hidden, spec.width, spec.bias, spec.stored),
+    : widen_(scope.adaptable() / spec.widen_name, spec.width, spec.hidden, spec.bias, spec.stored),
+      narrow_(scope.adaptable() / spec.narrow_name, spec.hidden, spec.width, spec.bias, spec.stored),
       activation_(spec.activation),
       hidden_dropout_(spec.hidden_dropout) {}
 

@@ -21,17 +21,28 @@ Linear::Linear(const Scope& scope, int64_t inputs, int64_t outputs, Bias bias, S
     : weight_(scope.linear_weight("weight",
                                   stored == Stored::matrix ? Shape{outputs, inputs} : Shape{outputs, inputs, 1},
                                   Init::uniform_for(inputs))),
-      bias_(bias == Bias::yes ? &scope.weight("bias", {outputs}, Init::uniform_for(inputs)) : nullptr) {}
+      bias_(bias == Bias::yes ? &scope.weight("bias", {outputs}, Init::uniform_for(inputs)) : nullptr) {
+  const int64_t rank = scope.adapter_rank();
+  if (rank == 0) return;
+  const Scope own = scope.with_init(nullptr);
+  adapter_.emplace(Adapter{(own / "lora_A").linear_weight("weight", {rank, inputs}, Init::uniform_for(inputs)),
+                           (own / "lora_B").linear_weight("weight", {outputs, rank}, Init::constant(0)),
+                           scope.adapter_scale()});
+}
 
 Var Linear::operator()(Context& ctx, const Var& x, const Epilogue& then) const {
-  return linear(ctx, x, weight_.var(), var_of(bias_), then);
+  if (!adapter_) return linear(ctx, x, weight_.var(), var_of(bias_), then);
+  const Var base = linear(ctx, x, weight_.var(), var_of(bias_));
+  const Var few = linear(ctx, x, adapter_->down.var(), {}, {.scale = adapter_->scale, .storage = Storage::narrow});
+  return epilogue(ctx, linear(ctx, few, adapter_->up.var(), {}, {.residual = base}), then, Overwrite::allowed);
 }
 
 JoinedLinear::JoinedLinear(const Scope& scope, const std::vector<const Linear*>& layers) {
   const Linear& first = *layers.at(0);
   std::vector<const Parameter*> weights, biases;
   for (const Linear* layer : layers) {
-    if (layer->weight_.shape() != first.weight_.shape() || (layer->bias_ == nullptr) != (first.bias_ == nullptr))
+    if (layer->adapter_ || layer->weight_.shape() != first.weight_.shape() ||
+        (layer->bias_ == nullptr) != (first.bias_ == nullptr))
       return;
     weights.push_back(&layer->weight_);
     biases.push_back(layer->bias_);

@@ -2,6 +2,7 @@
 // and initial distributions.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -32,6 +33,7 @@ class Linear {
   // A weight of [outputs, inputs], or of [outputs, inputs, 1] as a Conv1d of one tap has it.
   enum class Stored { matrix, conv1d };
 
+  // It has an adapter if the scope says so.
   Linear(const Scope& scope, int64_t inputs, int64_t outputs, Bias bias, Stored stored = Stored::matrix);
   // For tensors with names of their own. `bias` may be null.
   Linear(const Parameter& weight, const Parameter* bias) : weight_(weight), bias_(bias) {}
@@ -41,8 +43,14 @@ class Linear {
  private:
   friend class JoinedLinear;
 
+  struct Adapter {
+    const Parameter &down, &up;
+    float scale;
+  };
+
   const Parameter& weight_;
   const Parameter* bias_;
+  std::optional<Adapter> adapter_;
 };
 
 // Several layers on one input as one product, whose result has theirs side by side. Each keeps its own parameters.
@@ -52,7 +60,8 @@ class JoinedLinear {
   // A layer can be in only one.
   JoinedLinear(const Scope& scope, const std::vector<const Linear*>& layers);
 
-  // False if the layers differ in shape, or their weights do not lie together at present. Call each of them then.
+  // False if the layers differ in shape or have adapters, or their weights do not lie together at present. Call each of
+  // them then.
   bool usable() const;
   Var operator()(Context& ctx, const Var& x, Storage storage) const;
 

@@ -21,10 +21,12 @@ MultiHeadAttention::MultiHeadAttention(const Scope& scope, const AttentionSpec& 
     packed_.emplace(weight,
                     spec.bias == Bias::yes ? &scope.weight("in_proj_bias", {3 * keys}, Init::constant(0)) : nullptr);
   } else {
-    const auto declare_query = [&] { query_.emplace(scope / spec.names.query, spec.width, keys, spec.bias); };
+    const auto declare_query = [&] {
+      query_.emplace(scope.adaptable() / spec.names.query, spec.width, keys, spec.bias);
+    };
     if (spec.form != Form::memory) declare_query();
-    key_.emplace(scope / spec.names.key, spec.width, keys, spec.bias);
-    value_.emplace(scope / spec.names.value, spec.width, values, spec.bias);
+    key_.emplace(scope.adaptable() / spec.names.key, spec.width, keys, spec.key_bias);
+    value_.emplace(scope.adaptable() / spec.names.value, spec.width, values, spec.bias);
     if (spec.form == Form::memory) declare_query();
     joined_ = spec.form == Form::memory ? JoinedLinear(scope, {&*key_, &*value_})
                                         : JoinedLinear(scope, {&*query_, &*key_, &*value_});
@@ -35,7 +37,7 @@ MultiHeadAttention::MultiHeadAttention(const Scope& scope, const AttentionSpec& 
                                  scope.weight("bias_u", of_heads, Init::constant(0)),
                                  scope.weight("bias_v", of_heads, Init::constant(0))});
   }
-  output_.emplace(scope / spec.names.output, values, spec.width, spec.bias);
+  output_.emplace(scope.adaptable() / spec.names.output, values, spec.width, spec.bias);
 }
 
 AttentionOptions MultiHeadAttention::options(Sees sees) const {
@@ -46,15 +48,16 @@ AttentionOptions MultiHeadAttention::options(Sees sees) const {
 }
 
 KeysAndValues MultiHeadAttention::project(Context& ctx, const Var& memory) const {
-  return {narrow_projection(ctx, key_.value(), memory), narrow_projection(ctx, value_.value(), memory)};
+  // Every step of a search reads them whole, so on a CPU too they are worth halving.
+  const Epilogue then{.storage = ctx.training() ? Storage::narrow : Storage::factor};
+  return {key_.value()(ctx, memory, then), value_.value()(ctx, memory, then)};
 }
 
 std::vector<Var> MultiHeadAttention::project_all(Context& ctx, const Var& x) const {
   if (packed_) return {narrow_projection(ctx, *packed_, x)};
   if (joined_.usable()) return {joined_(ctx, x, Storage::narrow)};
-  const Var queries = narrow_projection(ctx, *query_, x);
-  const auto [keys, values] = project(ctx, x);
-  return {queries, keys, values};
+  return {narrow_projection(ctx, *query_, x), narrow_projection(ctx, key_.value(), x),
+          narrow_projection(ctx, value_.value(), x)};
 }
 
 Var MultiHeadAttention::operator()(Context& ctx, const Var& x, const Epilogue& then, Sees sees) const {

@@ -27,7 +27,7 @@ struct AttentionSpec {
   int64_t width = 0;
   int32_t heads = 1;
   int64_t key_width = width / heads, value_width = key_width;  // of one head
-  Bias bias = Bias::yes;
+  Bias bias = Bias::yes, key_bias = bias;
   Names names;
 };
 
@@ -50,6 +50,8 @@ class MultiHeadAttention {
   // The same in two parts, for a memory that many steps attend to.
   KeysAndValues project(Context& ctx, const Var& memory) const;
   Var over(Context& ctx, const Var& x, const KeysAndValues& memory, const Epilogue& then = {}) const;
+  // What over() would score that memory's keys with, before scaling.
+  Var queries(Context& ctx, const Var& x) const { return query_.value()(ctx, x); }
   // Self-attention for the newest symbol of each hypothesis, as one of the cache's layers.
   Var step(Context& ctx, const Var& x, const KvCache& cache, int32_t layer, const Epilogue& then = {}) const;
   // over() for the same rows.

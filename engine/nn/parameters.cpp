@@ -336,6 +336,12 @@ Scope Scope::stepwise() const {
   return same;
 }
 
+Scope Scope::adaptable() const {
+  Scope same = *this;
+  same.adaptable_ = true;
+  return same;
+}
+
 const Parameter& Scope::weight(const std::string& name, Shape shape, Init init) const {
   return declare_weight(name, std::move(shape), std::move(init));
 }

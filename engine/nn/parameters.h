@@ -179,7 +179,8 @@ class Scope {
   // Given a weight's whole name, its shape and its layer's own choice.
   using InitRule = std::function<Init(const std::string& name, const Shape& shape, Init proposed)>;
 
-  explicit Scope(ParameterStore& store) : store_(&store) {}
+  explicit Scope(ParameterStore& store, int adapter_rank = 0, float adapter_scale = 1)
+      : store_(&store), adapter_rank_(adapter_rank), adapter_scale_(adapter_scale) {}
 
   // The same place, where `rule` decides the first values of all weights below.
   Scope with_init(InitRule rule) const;
@@ -189,6 +190,11 @@ class Scope {
   Scope frozen(bool freeze = true) const;
   // The same place, where layers below get a few rows at a time, as in a decoder. Their weights are kept packed.
   Scope stepwise() const;
+  // The same place, where linear layers below get adapters if the model has any.
+  Scope adaptable() const;
+  // 0 where they get none.
+  int adapter_rank() const { return adaptable_ ? adapter_rank_ : 0; }
+  float adapter_scale() const { return adapter_scale_; }
 
   Scope operator/(const std::string& name) const;
   Scope operator/(int index) const { return *this / std::to_string(index); }
@@ -204,9 +210,11 @@ class Scope {
   Parameter& declare_weight(const std::string& name, Shape shape, Init init) const;
 
   ParameterStore* store_;
+  int adapter_rank_;
+  float adapter_scale_;
   std::string path_;
   InitRule init_rule_;
-  bool per_label_ = false, frozen_ = false, stepwise_ = false;
+  bool per_label_ = false, frozen_ = false, stepwise_ = false, adaptable_ = false;
 };
 
 }  // namespace ds

@@ -131,7 +131,8 @@ std::string Origin::describe_transfer(const Model& model) const {
   const std::string unused =
       name_tensors(this->model().parameters(), [&](const Parameter& own) { return !kept.contains(&own); });
   if (!unused.empty()) text += fmt::format(", {} not used ({})", by_name_.size() - kept.size(), unused);
-  const std::string fresh = name_tensors(parameters, [this](const Parameter& p) { return !provides(p); });
+  const std::string fresh =
+      name_tensors(parameters, [this](const Parameter& p) { return !provides(p) && !is_adapter(p.name()); });
   if (!fresh.empty()) text += "; new are " + fresh;
   const std::vector<int> former = former_ids(model, *model_);
   if (!former.empty() && model.labels().symbols() != model_->labels().symbols()) {

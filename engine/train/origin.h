@@ -19,6 +19,7 @@ class Origin {
   // `name` is what the user wrote for it, and `location` is where that has led.
   Origin(std::string name, std::string location, const Open& open);
 
+  const std::string& name() const { return name_; }
   const std::string& location() const { return location_; }
   const Model& model() const { return *model_; }
   // Of its tensors and labels, so that the same model in another file gives the same run.

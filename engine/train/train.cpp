@@ -85,6 +85,17 @@ RunDescription agree_on_run(Communicator& ranks, const TrainingJob& job, const M
           .inputs = inputs};
 }
 
+// What starts anew, such as the output layer for other labels, must still be learnt.
+void freeze_what_is_adapted(const TrainingJob& job, Model& model) {
+  if (job.origin == nullptr) fail<UsageError>("--lora-rank needs a model to adapt; give --finetune-from");
+  const Model& origin = job.origin->model();
+  const bool same_labels =
+      origin.has_labels() && model.has_labels() && origin.labels().symbols() == model.labels().symbols();
+  freeze_all_but_adapters(model, [&](const Parameter& parameter) {
+    return job.origin->provides(parameter) && (same_labels || !parameter.rows_are_labels());
+  });
+}
+
 // Statistics that start anew must still be learnt.
 void keep_statistics(const Origin& origin, ParameterStore& parameters, TrainingObserver& observer) {
   const auto is_kept = [&origin](const Parameter& parameter) {
@@ -122,7 +133,7 @@ void introduce(const TrainingJob& job, const Model& model, TrainingObserver& obs
   if (origin != nullptr) observer.note(origin->describe_transfer(model));
   if (const std::string frozen = describe_frozen(model.parameters()); !frozen.empty()) observer.note(frozen);
   const std::string stuck = name_tensors(model.parameters(), [&](const Parameter& parameter) {
-    return parameter.frozen() && (origin == nullptr || !origin->provides(parameter));
+    return parameter.frozen() && !is_adapter(parameter.name()) && (origin == nullptr || !origin->provides(parameter));
   });
   if (!stuck.empty()) observer.warn("frozen at their first values, which no --finetune-from gave: " + stuck);
 }
@@ -201,6 +212,7 @@ TrainingOutcome train(Communicator& ranks, const TrainingJob& job, const std::st
   TrainingObserver& audience = ranks.rank() == 0 ? observer : nobody;
   const std::unique_ptr<Model> owned = job.task.make_model(job.architecture);
   Model& model = *owned;
+  if (settings.adapters.rank > 0) freeze_what_is_adapted(job, model);
   freeze(model.parameters(), settings.freeze);
   const RunDescription run = agree_on_run(ranks, job, model, devices);
   audience.note("model: " + run.model);

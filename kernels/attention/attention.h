@@ -21,7 +21,7 @@
 namespace ds::kernels {
 
 // Heads side by side in the rows of a matrix, which may have other columns too. With a void T they are of any float
-// type: f32 on the CPU, and also 16 bits on a GPU.
+// type. The CPU takes f32, and in a forward pass in bf16 or int8 also keys and values of bf16.
 template <class T>
 struct Heads {
   T* data;

@@ -2,10 +2,12 @@
 // are then left operands, which need no packing, and the softmax needs no sums across a vector's lanes.
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "kernels/attention/cpu_scratch.h"
 #include "kernels/attention/cpu_softmax.h"
 #include "kernels/attention/own_distances.h"
 #include "kernels/base/cpu/gemm.h"
@@ -16,65 +18,9 @@ namespace {
 
 using namespace cpu;
 
-constexpr int64_t kTileKeys = 128;
 // Up to this many queries, dot products are quicker than a panel that is mostly padding.
 constexpr int64_t kFewQueries = 3;
 constexpr float kMaskedScore = -std::numeric_limits<float>::infinity();
-
-// Deals out a task's scratch memory.
-class TileScratch {
- public:
-  TileScratch(float* memory, Precision precision) : next_(memory), precision_(float_precision_for(precision)) {}
-
-  const ProductKernel& kernel() const { return product_kernel(precision_); }
-
-  // Enough for either pass: three tiles, two blocks of k or v, and three forms each of a tile's q and dy, and a copy of
-  // q. Relative attention adds three forms of p, two of a band, and the band's block of r.
-  static int64_t size(const StoredOperands& a) {
-    const int64_t width = spread_stride(round_up(std::max(a.k.width, a.v.width), micro_kernel().cols));
-    const int64_t plain = (3 * kTileKeys + 7 * width) * spread_stride(kTileQueries) + (2 * kTileKeys + 1) * width;
-    if (!a.relative.given()) return plain;
-    const int64_t panel = micro_kernel().cols;
-    return plain + 4 * width * spread_stride(kTileQueries) + (kTileKeys + panel) * (2 * spread_stride(panel) + width) +
-           panel * width;
-  }
-
-  Matrix matrix(int64_t rows, int64_t cols) {
-    return {take(rows * spread_stride(cols)), rows, cols, spread_stride(cols)};
-  }
-  Matrix zeros(int64_t rows, int64_t cols) {
-    const Matrix m = matrix(rows, cols);
-    std::fill_n(m.data, rows * m.stride, 0.0F);
-    return m;
-  }
-  // In fp32 a transposed left operand is read down its columns, which at a stride such as 768 share a few sets of the
-  // cache.
-  ConstMatrix for_transposing(ConstMatrix from) { return precision_ == Precision::fp32 ? times(from, 1) : from; }
-  bool rounds() const { return precision_ == Precision::bf16; }
-  Factor rounded_less(ConstMatrix from, const float* centre) {
-    const Matrix words = matrix(from.rows, ceil_div(from.cols, 2));
-    round_differences(from, centre, words);
-    return {words.data, DType::bf16, from.rows, from.cols, 2 * words.stride};
-  }
-  Matrix times(ConstMatrix from, float scale) {
-    const Matrix m = matrix(from.rows, from.cols);
-    scale_matrix(from, scale, m);
-    return m;
-  }
-  Packed packed(ConstMatrix from, Order order) {
-    const int64_t depth = order == Order::as_is ? from.rows : from.cols;
-    const int64_t cols = order == Order::as_is ? from.cols : from.rows;
-    const Packed to(take(Packed::size(depth, cols, precision_)), depth, cols, precision_);
-    pack(from, order, to);
-    return to;
-  }
-
- private:
-  float* take(int64_t floats) { return std::exchange(next_, next_ + floats); }
-
-  float* next_;
-  Precision precision_;
-};
 
 // One panel of a tile's queries against the distances that it has to the tile's keys: a product with distances as rows,
 // in which each query's keys start one row higher than the last one's. A panel wastes far less of it than a whole tile.
@@ -100,7 +46,6 @@ struct Band {
 // A tile's queries as right operands, times the scale.
 struct ScaledQueries {
   Packed q, p;
-  const float* usual_key;  // null in fp32
 };
 
 // One head of one sequence. Ranges count from the sequence's start.
@@ -127,6 +72,12 @@ class Head {
   auto of_keys(Heads<Void> x, Range rows) const {
     return part(x.floats(), rows + pattern_.keys.offset(sequence_));
   }
+  // k or v, which in inference may be of bf16.
+  Factor stored(Heads<const void> x) const {
+    return Factor(x.data, x.dtype, pattern_.keys.total(), int64_t{operands_.heads} * x.width, x.stride)
+        .row_range(all_keys() + pattern_.keys.offset(sequence_))
+        .col_range(Range{head_, head_ + 1} * x.width);
+  }
   int64_t log_sum_index(int64_t query) const {
     return int64_t{head_} * pattern_.queries.total() + pattern_.queries.offset(sequence_) + query;
   }
@@ -142,19 +93,18 @@ class Head {
     const auto scaled = [&, scale = operands_.scale()](Heads<const void> x) {
       return scratch.packed(scratch.times(of_queries(x, queries), scale), Order::transposed);
     };
-    return {scaled(operands_.q), operands_.relative.given() ? scaled(operands_.relative.p) : Packed(),
-            scratch.rounds() ? usual_key(scratch) : nullptr};
+    return {scaled(operands_.q), operands_.relative.given() ? scaled(operands_.relative.p) : Packed()};
   }
 
   // Trained keys share a large part, which the softmax ignores. Left in, it would take most of bf16's few bits.
-  Factor keys_as_factor(Range keys, const ScaledQueries& scaled, TileScratch& scratch) const {
-    const ConstMatrix k = of_keys(operands_.k, keys);
-    return scaled.usual_key != nullptr ? scratch.rounded_less(k, scaled.usual_key) : k;
+  Factor keys(TileScratch& scratch) const {
+    const bool centres = scratch.rounds() && operands_.k.dtype == DType::f32;
+    return scratch.compact(stored(operands_.k), centres ? usual_key(scratch) : nullptr);
   }
 
   ScoreTile score(const Factor& k, Range keys, Range queries, const ScaledQueries& scaled, TileScratch& scratch) const {
     const Matrix scores = scratch.matrix(keys.size(), round_up(queries.size(), micro_kernel().cols));
-    multiply(k, Order::as_is, scaled.q, {}, {}, scores);
+    multiply(k.row_range(keys), Order::as_is, scaled.q, {}, {}, scores);
     if (operands_.relative.given()) add_distance_scores(keys, queries, scaled.p, scratch, scores);
     for (int64_t key = std::max(keys.begin, queries.begin); pattern_.causal && key < keys.end; ++key) {
       std::fill_n(scores.row(key - keys.begin), key - queries.begin, kMaskedScore);
@@ -207,7 +157,8 @@ void add_product(const Factor& a, Order order, const Packed& b, Matrix c) {
 
 void copy_transposed(ConstMatrix columns, Matrix to) { micro_kernel().transpose(columns.col_range({0, to.rows}), to); }
 
-void forward_tile(const AttentionForward& a, const Head& head, Range queries, TileScratch scratch) {
+void forward_tile(const AttentionForward& a, const Head& head, const Factor& k, const Turned& v, Range queries,
+                  TileScratch scratch) {
   const ScaledQueries q = head.scaled_queries(queries, scratch);
   const Matrix outputs = scratch.zeros(a.y.width, round_up(queries.size(), micro_kernel().cols));
   float largest[kTileQueries], sums[kTileQueries] = {};
@@ -215,10 +166,10 @@ void forward_tile(const AttentionForward& a, const Head& head, Range queries, Ti
   const Split blocks = head.key_blocks(queries, scratch.kernel());
   for (int64_t b = 0; b < blocks.count(); ++b) {
     TileScratch rest = scratch;
-    const ScoreTile tile = head.score(head.keys_as_factor(blocks[b], q, rest), blocks[b], queries, q, rest);
-    advance_softmax(tile, largest, sums, outputs);
-    const Packed weights = rest.packed(tile.scores, Order::as_is);
-    add_product(rest.for_transposing(head.of_keys(a.operands.v, blocks[b])), Order::transposed, weights, outputs);
+    const ScoreTile tile = head.score(k, blocks[b], queries, q, rest);
+    const Packed weights = rest.blank(tile.scores.rows, tile.scores.cols);
+    advance_softmax(tile, largest, sums, outputs, weights);
+    add_product(v.part(blocks[b]), v.order, weights, outputs);
   }
   for (int64_t i = 0; i < queries.size(); ++i) {
     if (a.log_sums.given())
@@ -251,8 +202,8 @@ class RelativeGradient {
           rest.packed(head_.of_queries(a_.operands.relative.p, band.columns + queries_.begin), Order::as_is);
       add_product(terms.col_range({0, band.columns.size()}), Order::as_is, p_rows, dr);
       const Packed packed_terms = rest.packed(terms, Order::as_is);
-      add_product(rest.for_transposing(head_.distance_keys(band.distances)), Order::transposed, packed_terms,
-                  dp_columns_.col_range({column, column + panel}));
+      const Turned r = rest.turned(head_.distance_keys(band.distances));
+      add_product(r.stored, r.order, packed_terms, dp_columns_.col_range({column, column + panel}));
     }
   }
 
@@ -266,9 +217,23 @@ class RelativeGradient {
   Matrix dp_columns_;
 };
 
+// A head's k and v in the forms that its backward pass reads, and the sums of their gradients.
+struct KeysInBackward {
+  Factor k, v;
+  Turned k_turned;
+  Matrix dk, dv;
+
+  KeysInBackward(const StoredOperands& a, const Head& head, TileScratch& scratch)
+      : k(head.keys(scratch)),
+        v(scratch.compact(head.stored(a.v))),
+        k_turned(scratch.rounds() ? scratch.turned(k) : Turned{k, Order::transposed}),
+        dk(scratch.dense_zeros(k.view.rows, k.view.cols)),
+        dv(scratch.dense_zeros(v.view.rows, v.view.cols)) {}
+};
+
 // Sets the tile's dq and dp, and adds its terms to dk, dv and dr.
-void backward_tile(const AttentionBackward& a, Heads<float> own_dr, const Head& head, Range queries,
-                   TileScratch scratch) {
+void backward_tile(const AttentionBackward& a, Heads<float> own_dr, const Head& head, const KeysInBackward& all,
+                   Range queries, TileScratch scratch) {
   const ConstMatrix y = head.of_queries(a.y, queries), dy = head.of_queries(a.dy, queries);
   float log_sums[kTileQueries] = {}, deltas[kTileQueries] = {};
   std::copy_n(a.log_sums.as<float>() + head.log_sum_index(queries.begin), queries.size(), log_sums);
@@ -285,17 +250,16 @@ void backward_tile(const AttentionBackward& a, Heads<float> own_dr, const Head& 
   for (int64_t b = 0; b < blocks.count(); ++b) {
     const Range keys = blocks[b];
     TileScratch rest = scratch;
-    const Factor k = head.keys_as_factor(keys, q_columns, rest);
-    const ScoreTile tile = head.score(k, keys, queries, q_columns, rest);
-    const Matrix slopes = rest.matrix(keys.size(), tile.scores.cols);
-    multiply(head.of_keys(a.operands.v, keys), Order::as_is, dy_columns, {}, {}, slopes);
-    softmax_gradient(tile, log_sums, deltas, a.operands.scale(), slopes);
-    add_product(tile.scores.col_range(unpadded), Order::as_is, dy_rows, head.of_keys(a.dv, keys));
-    add_product(slopes.col_range(unpadded), Order::as_is, q_rows, head.of_keys(a.dk, keys));
-    if (relative) relative->add(keys, slopes, rest);
-    const Packed packed_slopes = rest.packed(slopes, Order::as_is);
-    add_product(rest.rounds() ? k : Factor(rest.for_transposing(k.floats())), Order::transposed, packed_slopes,
-                dq_columns);
+    const ScoreTile tile = head.score(all.k, keys, queries, q_columns, rest);
+    const Matrix dweights = rest.matrix(keys.size(), tile.scores.cols);
+    multiply(all.v.row_range(keys), Order::as_is, dy_columns, {}, {}, dweights);
+    const TileResults results{tile.scores, dweights, rest.rounds() && !relative ? DType::bf16 : DType::f32};
+    softmax_gradient(tile, log_sums, deltas, a.operands.scale(), dweights, results);
+    const Factor weights = results.as_factor(results.weights), slopes = results.as_factor(results.slopes);
+    add_product(weights.col_range(unpadded), Order::as_is, dy_rows, all.dv.row_range(keys));
+    add_product(slopes.col_range(unpadded), Order::as_is, q_rows, all.dk.row_range(keys));
+    if (relative) relative->add(keys, results.slopes, rest);
+    add_product(all.k_turned.part(keys), all.k_turned.order, rest.packed(slopes, Order::as_is), dq_columns);
   }
   copy_transposed(dq_columns, head.of_queries(a.dq, queries));
   if (relative) relative->store();
@@ -305,45 +269,66 @@ void backward_tile(const AttentionBackward& a, Heads<float> own_dr, const Head& 
 void backward_heads(CpuStream& stream, const AttentionBackward& a, Heads<float> own_dr) {
   const Layout& queries = a.pattern.queries;
   const int64_t tasks = int64_t{queries.count()} * a.operands.heads;
-  stream.parallel_for_with_scratch(tasks, TileScratch::size(a.operands), [&](int64_t task, float* scratch) {
+  const int64_t scratch_size = TileScratch::size(a.operands, a.pattern.keys.longest(), /*forms=*/5);
+  stream.parallel_for_with_scratch(tasks, scratch_size, [&](int64_t task, float* memory) {
     const int32_t sequence = queries.longest_first()[task % queries.count()];
     const Head head(a.operands, a.pattern, sequence, static_cast<int32_t>(task / queries.count()));
-    for (const Matrix sum : {head.of_keys(a.dk, head.all_keys()), head.of_keys(a.dv, head.all_keys())}) {
-      for (int64_t r = 0; r < sum.rows; ++r) std::fill_n(sum.row(r), sum.cols, 0.0F);
-    }
+    TileScratch scratch(memory, a.operands, a.precision);
+    const KeysInBackward all(a.operands, head, scratch);
     const Split tiles = query_tiles(queries.length(sequence));
-    for (int64_t t = 0; t < tiles.count(); ++t) backward_tile(a, own_dr, head, tiles[t], {scratch, a.precision});
+    for (int64_t t = 0; t < tiles.count(); ++t) backward_tile(a, own_dr, head, all, tiles[t], scratch);
+    scale_matrix(all.dk, 1, head.of_keys(a.dk, head.all_keys()));
+    scale_matrix(all.dv, 1, head.of_keys(a.dv, head.all_keys()));
   });
+}
+
+// One query with some heads, by dot products; or else some tiles of one head, which share its forms of k and v.
+struct ForwardTask {
+  int32_t sequence;
+  Range heads, parts;
+  bool by_dots;
+};
+
+std::vector<ForwardTask> forward_tasks(const AttentionForward& a, int64_t threads) {
+  constexpr int64_t kTasksPerThread = 4;
+  const AttentionPattern& p = a.pattern;
+  const int64_t heads = a.operands.heads, queries = p.queries.total();
+  const int64_t most_tiles = ceil_div(heads * queries, kTileQueries * kTasksPerThread * threads);
+  const bool dots_suffice = !a.log_sums.given() && p.dropout == 0 && !p.causal && !a.operands.relative.given();
+  std::vector<ForwardTask> tasks;
+  for (const int32_t s : p.queries.longest_first()) {
+    const int64_t length = p.queries.length(s);
+    if (length == 0) continue;
+    const bool by_dots = dots_suffice && length <= kFewQueries;
+    const Split groups = Split::into({0, heads}, by_dots ? threads / std::gcd(threads, queries) : heads);
+    const Split parts =
+        by_dots ? Split::into({0, length}, length) : Split::at_most({0, query_tiles(length).count()}, most_tiles);
+    for (int64_t g = 0; g < groups.count(); ++g) {
+      for (int64_t i = 0; i < parts.count(); ++i) tasks.push_back({s, groups[g], parts[i], by_dots});
+    }
+  }
+  return tasks;
 }
 
 }  // namespace
 
 void run(CpuStream& stream, const AttentionForward& a) {
-  constexpr int32_t kByDots = -1;  // in place of a head: one query, with all its heads
-  struct Task {
-    int32_t sequence, head;
-    Range queries;
-  };
   const AttentionPattern& p = a.pattern;
-  const bool dots_suffice = !a.log_sums.given() && p.dropout == 0 && !p.causal && !a.operands.relative.given();
-  std::vector<Task> tasks;
-  int64_t scratch_size = TileScratch::size(a.operands);
-  for (const int32_t s : p.queries.longest_first()) {
-    if (dots_suffice && p.queries.length(s) <= kFewQueries) {
-      for (int64_t i = 0; i < p.queries.length(s); ++i) tasks.push_back({s, kByDots, {i, i + 1}});
-      scratch_size = std::max(scratch_size, int64_t{a.operands.heads} * p.keys.length(s));
-      continue;
+  const std::vector<ForwardTask> tasks = forward_tasks(a, stream.threads());
+  const int64_t scratch_size = std::max(TileScratch::size(a.operands, p.keys.longest(), /*forms=*/2),
+                                        int64_t{a.operands.heads} * p.keys.longest());
+  stream.parallel_for_with_scratch(std::ssize(tasks), scratch_size, [&](int64_t index, float* memory) {
+    const auto [s, heads, parts, by_dots] = tasks[index];
+    if (by_dots) {
+      return attend_one_query(a.operands, p.queries.offset(s) + parts.begin, heads,
+                              {.count = p.keys.length(s), .first = p.keys.offset(s)}, memory, a.y.floats());
     }
+    const Head head(a.operands, p, s, static_cast<int32_t>(heads.begin));
+    TileScratch scratch(memory, a.operands, a.precision);
+    const Factor k = head.keys(scratch);
+    const Turned v = scratch.turned(head.stored(a.operands.v));
     const Split tiles = query_tiles(p.queries.length(s));
-    for (int32_t h = 0; h < a.operands.heads; ++h) {
-      for (int64_t t = 0; t < tiles.count(); ++t) tasks.push_back({s, h, tiles[t]});
-    }
-  }
-  stream.parallel_for_with_scratch(std::ssize(tasks), scratch_size, [&](int64_t index, float* scratch) {
-    const auto [s, head, queries] = tasks[index];
-    if (head != kByDots) return forward_tile(a, Head(a.operands, p, s, head), queries, {scratch, a.precision});
-    attend_one_query(a.operands.floats(), p.queries.offset(s) + queries.begin,
-                     {.count = p.keys.length(s), .first = p.keys.offset(s)}, scratch, a.y.floats());
+    for (int64_t t = parts.begin; t < parts.end; ++t) forward_tile(a, head, k, v, tiles[t], scratch);
   });
 }
 

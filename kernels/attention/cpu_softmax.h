@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/attention/attention.h"
-#include "kernels/base/cpu/matrix.h"
+#include "kernels/base/cpu/packed.h"
 
 namespace ds::kernels::cpu {
 
@@ -15,12 +15,23 @@ struct ScoreTile {
   const AttentionMask* mask;       // null without dropout
 };
 
-// One step of a softmax down the columns. Turns the scores into masked weights relative to `largest`, the greatest
-// score so far, and brings `sums` and `outputs`, which has the tile's columns, to that scale.
-void advance_softmax(const ScoreTile& tile, float* largest, float* sums, Matrix outputs);
+// One step of a softmax down the columns. Packs the masked weights relative to `largest`, the greatest score so far,
+// and brings `sums` and `outputs`, which has the tile's columns, to that scale. The scores are lost.
+void advance_softmax(const ScoreTile& tile, float* largest, float* sums, Matrix outputs, const Packed& weights);
 
-// Turns the scores into P * M, and `slopes` from dy v' into dS. `deltas` is rowsum(dy * y).
-void softmax_gradient(const ScoreTile& tile, const float* log_sums, const float* deltas, float scale, Matrix slopes);
+// P * M and dS. In f32 they may lie where their inputs do. In bf16 each row takes the first half of its matrix's.
+struct TileResults {
+  Matrix weights, slopes;
+  DType type;
+
+  Factor as_factor(Matrix one) const {
+    return {one.data, type, one.rows, one.cols, type == DType::f32 ? one.stride : 2 * one.stride};
+  }
+};
+
+// `dweights` is dy v', and `deltas` is rowsum(dy * y).
+void softmax_gradient(const ScoreTile& tile, const float* log_sums, const float* deltas, float scale,
+                      ConstMatrix dweights, const TileResults& results);
 
 // `count` rows of k and v: those in `list`, or if that is null, those from `first` on.
 struct KeyRows {
@@ -31,8 +42,9 @@ struct KeyRows {
   int64_t operator[](int64_t index) const { return list != nullptr ? list[index] : first + index; }
 };
 
-// All heads of one query, by dot products. `scratch` holds heads * keys.count floats.
-void attend_one_query(const AttentionOperands& a, int64_t query, KeyRows keys, float* scratch, Heads<float> y);
+// Some heads of one query, by dot products. k and v may be of bf16. `scratch` holds keys.count floats for each head.
+void attend_one_query(const StoredOperands& a, int64_t query, Range heads, KeyRows keys, float* scratch,
+                      Heads<float> y);
 
 float dot_product(const float* a, const float* b, int64_t size);
 void scale_matrix(ConstMatrix from, float scale, Matrix to);

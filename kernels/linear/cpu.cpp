@@ -7,21 +7,31 @@ namespace ds::kernels {
 
 using namespace cpu;
 
+namespace {
+
+// A weight that fp16 holds exactly, as it does Whisper's, is kept so even in fp32. The bits are the same, and a product
+// of few rows waits for half the memory.
+void multiply_by_cached(CpuStream& stream, const LinearForward& a, Addend bias) {
+  const auto size_in = [&](Precision precision) { return Packed::size(a.weight.cols, a.weight.rows, precision); };
+  const auto packed_in = [&](const Buffer& memory) {
+    const bool is_halved = memory.bytes() < size_in(a.precision) * sizeof(float);
+    return Packed(memory.as<float>(), a.weight.cols, a.weight.rows, is_halved ? Precision::fp16 : a.precision);
+  };
+  const auto packed = WeightCache::packed(stream, a.cache, a.precision, [&] {
+    const bool halves = a.precision == Precision::fp32 && is_exact_in_fp16(a.weight);
+    Buffer memory = stream.allocate_array<float>(size_in(halves ? Precision::fp16 : a.precision));
+    pack(stream, a.weight, Order::transposed, packed_in(memory));
+    return memory;
+  });
+  multiply(stream, a.x, packed_in(*packed), bias, sums_for(a.y), finishing(a.y, a.epilogue));
+}
+
+}  // namespace
+
 void run(CpuStream& stream, const LinearForward& a) {
   const Addend bias = a.bias.given() ? Addend::bias(a.bias.as<float>()) : Addend{};
-  if (a.cache == nullptr) {
-    multiply(stream, a.x, a.weight, Order::transposed, a.precision, bias, sums_for(a.y), finishing(a.y, a.epilogue));
-  } else {
-    const auto packed_in = [&](const Buffer& memory) {
-      return Packed(memory.as<float>(), a.weight.cols, a.weight.rows, a.precision);
-    };
-    const auto packed = WeightCache::packed(stream, a.cache, a.precision, [&] {
-      Buffer memory = stream.allocate_array<float>(Packed::size(a.weight.cols, a.weight.rows, a.precision));
-      pack(stream, a.weight, Order::transposed, packed_in(memory));
-      return memory;
-    });
-    multiply(stream, a.x, packed_in(*packed), bias, sums_for(a.y), finishing(a.y, a.epilogue));
-  }
+  if (a.cache != nullptr) return multiply_by_cached(stream, a, bias);
+  multiply(stream, a.x, a.weight, Order::transposed, a.precision, bias, sums_for(a.y), finishing(a.y, a.epilogue));
 }
 
 void run(CpuStream& stream, const LinearBackward& a) {

@@ -2,6 +2,7 @@
 #include "kernels/base/cuda/matrix.h"
 
 #include <utility>
+
 #include "kernels/epilogue/cuda_after_product.h"
 #include "kernels/linear/linear.h"
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "kernels/base/cpu/cpu_stream.h"
+#include "kernels/base/cpu/packed.h"
 #include "kernels/rearrange/rearrange.h"
 
 namespace ds::kernels {
@@ -17,12 +18,12 @@ void add_into(const float* from, int64_t count, float* to) {
 }  // namespace
 
 void run(CpuStream& stream, const TakeRows& a) {
-  const ConstMatrix x = matrix_of(a.x);
   const Matrix y = matrix_of(a.y);
   const int32_t* taken = a.listed.given() ? a.listed.as<int32_t>() : a.rows.data();
   stream.parallel_ranges(y.rows, y.cols, [&](Range rows) {
     for (int64_t r = rows.begin; r < rows.end; ++r) {
-      taken[r] < 0 ? std::fill_n(y.row(r), y.cols, 0.0F) : std::copy_n(x.row(taken[r]), y.cols, y.row(r));
+      if (taken[r] < 0) std::fill_n(y.row(r), y.cols, 0.0F);
+      if (taken[r] >= 0) widen_piece(a.x, taken[r], {0, y.cols}, y.row(r));
     }
   });
 }

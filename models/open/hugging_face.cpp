@@ -16,13 +16,13 @@ namespace {
 namespace fs = std::filesystem;
 
 // A file left from another model, such as its added tokens, would be read as part of this one.
-void prepare_export_folder(const fs::path& folder, const HuggingFaceFiles& files) {
+void prepare_export_folder(const fs::path& folder, const HuggingFaceFiles& files, const char* weights) {
   std::error_code problem;
   fs::create_directories(folder, problem);
   if (problem) fail("cannot make the folder {}: {}", folder.string(), problem.message());
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, problem)) {
     const std::string name = entry.path().filename().string();
-    if (!files.contains(name) && name != kHuggingFaceWeights[0] && !name.starts_with('.'))
+    if (!files.contains(name) && name != weights && !name.starts_with('.'))
       fail("{} already holds {}; give a new or empty folder", folder.string(), name);
   }
 }
@@ -109,7 +109,6 @@ void export_hugging_face(const Model& model, Stream& stream, const fs::path& fol
   if (!known) fail("a model of --arch {} cannot be written as a Hugging Face folder", model.architecture_name());
   HuggingFaceFiles files = known->side_files(model);
   files.at(kHuggingFaceConfig) = with_own_section(files.at(kHuggingFaceConfig), model);
-  prepare_export_folder(folder, files);
 
   std::vector<NamedTensor> tensors;
   for (const Parameter& parameter : model.parameters().all()) {
@@ -117,8 +116,14 @@ void export_hugging_face(const Model& model, Stream& stream, const fs::path& fol
     if (type == DType::f16 && !tensors.back().values.fetch().as(type).is_finite())
       fail("{} was not written, because {} is too large for fp16. Use bf16.", folder.string(), parameter.name());
   }
+  write_hugging_face_folder(folder, files, kHuggingFaceWeights[0], std::move(tensors));
+}
+
+void write_hugging_face_folder(const fs::path& folder, const HuggingFaceFiles& files, const char* weights,
+                               std::vector<NamedTensor> tensors) {
+  prepare_export_folder(folder, files, weights);
   // The weights are the file that a full disk would stop, and until they are in place nothing has changed.
-  write_safetensors(folder / kHuggingFaceWeights[0], {{"format", "pt"}}, std::move(tensors));
+  write_safetensors(folder / weights, {{"format", "pt"}}, std::move(tensors));
   for (const auto& [name, text] : files) {
     AtomicFile file(folder / name);
     file.write(text);

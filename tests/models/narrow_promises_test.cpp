@@ -118,8 +118,9 @@ TEST_P(OnEachGpu, P5EveryNetworkIn16BitsRepeatsResumesAndRecomputesToTheSameBits
   for_each_narrow_case(stream(), [&](const Specimen& specimen, Precision precision) {
     Learner first(alone, specimen, precision), second(other_alone, specimen, precision, nullptr, true);
     first.learn({28});
-    auto source = first.model->parameters().all().begin();
-    second.model->parameters().overwrite(*other, [&](const Parameter& /*same*/) { return source++->stored(stream()); });
+    second.model->parameters().overwrite(*other, [&](const Parameter& same) {
+      return std::ranges::find(first.model->parameters().all(), same.name(), &Parameter::name)->stored(stream());
+    });
     EXPECT_EQ(first.learn({24, 31}), second.learn({24, 31}));
     EXPECT_TRUE(same_bits(first.weights(), second.weights()));
   });
@@ -148,7 +149,7 @@ TEST_P(OnEachGpu, EveryNetworkIn16BitsHasTheCpusGradientsWhateverIsFrozen) {
   const Frozen keys = [](const Parameter& p) {
     return p.name().ends_with("k_proj.weight") || p.name().ends_with("key_linear.weight");
   };
-  const Frozen matrices = [](const Parameter& p) { return p.is_linear(); };
+  const Frozen matrices = [](const Parameter& p) { return p.is_linear() && !is_adapter(p.name()); };
   for_each_aligned_specimen([&](const Specimen& specimen) {
     for (const Frozen& frozen : {Frozen(), keys, matrices}) {
       // One rounding that tips a ReLU moves so small a network's gradients by several percent. A fault shows in every

@@ -275,7 +275,7 @@ TEST_F(HuggingFace, P6AnUnsupportedConfigIsNamed) {
                                                            {"layer_norm_eps", "1e-05", "1e-12"},
                                                            {"feat_extract_norm", "\"group\"", "\"batch\""},
                                                            {"hidden_size", "12", "1000000000"},
-                                                           {"model_type", "\"wav2vec2\"", "\"whisper\""}};
+                                                           {"model_type", "\"wav2vec2\"", "\"speech_to_text\""}};
   for (const auto& [key, from, to] : changes) {
     const fs::path folder = copy_of("base");
     edit("config.json", fmt::format("\"{}\": {}", key, from), fmt::format("\"{}\": {}", key, to));

@@ -210,7 +210,7 @@ TEST_F(Train, WrongOptionsGetAClearErrorAndStatus2) {
   EXPECT_THAT(train("run", {"--epochs", "-1"}), EndedWith(2, "--epochs", "at least 1"));
   EXPECT_THAT(train("run", {"--val-manifest", ""}), EndedWith(2, "--val-manifest", "value"));
   EXPECT_THAT(train("run", {"--epochs"}), EndedWith(2, "--epochs needs a value"));
-  EXPECT_THAT(train("run", {"--arch", "whisper"}), EndedWith(2, "deepspeech2", "whisper"));
+  EXPECT_THAT(train("run", {"--arch", "jasper"}), EndedWith(2, "deepspeech2", "jasper"));
   EXPECT_THAT(train("run", {"--conv-channels", "4,4"}), EndedWith(2, "2 convolutions"));
   EXPECT_THAT(train("run", {"--devices", "tpu"}), EndedWith(2, "--devices", "tpu"));
   EXPECT_THAT(train("run", {"--devices", "cuda:99"}), EndedWith(1, "cannot use cuda:99"));

@@ -4,7 +4,8 @@ import argparse
 
 RECURRENT_MODELS = ["ds2-gru", "ds2-lstm", "ds2-small"]
 MODELS = [*RECURRENT_MODELS, "transformer", "eend"]
-ALL_MODELS = [*MODELS, "wav2vec2-base", "conformer", "fastconformer"]  # the last three need transformers
+WHISPER_MODELS = ["whisper-base", "whisper-small"]
+ALL_MODELS = [*MODELS, "wav2vec2-base", "conformer", "fastconformer", *WHISPER_MODELS]  # those added need transformers
 
 
 def positive_int(text: str) -> int:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from batch_options import MODELS, RECURRENT_MODELS, choose_lengths, frames_per_second
+from batch_options import MODELS, RECURRENT_MODELS, WHISPER_MODELS, choose_lengths, frames_per_second
 from race import BenchmarkError, Case, Contender, WholeProgram
 
 HERE = Path(__file__).resolve().parent
@@ -139,6 +139,11 @@ class Cases:
             lengths = batches.get(model, [413] * 7)
             yield self.against_torch("Training step, equal lengths", model, "train", lengths, against_best="auto")
 
+    def whisper(self) -> Iterator[Case]:
+        for way, more in (("all weights", []), ("LoRA of rank 16", ["--lora-rank", "16"])):
+            for model in self.among(*WHISPER_MODELS):
+                yield self.against_torch(f"Training step, {way}", model, "train", [500] * 4, *more, against_best="auto")
+
     def among(self, *models: str) -> list[str]:
         return [model for model in models if model in (self.args.models or models)]
 
@@ -177,4 +182,5 @@ SUITES: dict[str, Callable[[Cases], Iterator[Case]]] = {
     "features": Cases.features,
     "int8": Cases.int8,
     "best": Cases.best,
+    "whisper": Cases.whisper,
 }

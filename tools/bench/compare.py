@@ -5,7 +5,7 @@ PyTorch's speed depends on its set-up, so the first round tries each one and lat
 a layout of DeepSpeech2's recurrent layers (packed or padded) and, on the CPU, either the stock libraries or tuned ones:
 tcmalloc and OpenBLAS, preloaded from PyTorch's own environment if it has them. Each side's time is its fastest step.
 Some releases of OpenBLAS crash on attention's small batched products, so the other models also try tcmalloc alone, and
-a set-up that fails is reported and left out. wav2vec2-base and the conformers run only when named, and need
+a set-up that fails is reported and left out. wav2vec2-base, the conformers and Whisper run only when named, and need
 transformers.
 
 Without --suites it races one batch. The suites also try torch.compile on the models that have no recurrent layer:
@@ -17,6 +17,7 @@ Without --suites it races one batch. The suites also try torch.compile on the mo
   int8      int8 inference against our fp32 and against ONNX Runtime; needs onnx, onnxruntime and transformers
   best      inference in bf16 and int8, and training at --precision auto, against the faster of PyTorch's fp32 and
             bf16; needs transformers
+  whisper   the same for a step of fine-tuning Whisper, in full and by LoRA; needs peft too
 
   compare.py --python /opt/env/bin/python --suites all --manifest an4/train.csv --write docs/benchmark/cpu
   compare.py --device cuda --precision bf16 --modes train infer --batch 32 --min-seconds 2 --max-seconds 15
@@ -35,6 +36,11 @@ from race import BenchmarkError, Contender, Report, race
 from results import HEADING, Row, chart, group_line, table
 
 RIVALS = [("PyTorch", "torch"), ("ONNX Runtime", "onnxruntime")]  # and the key of their version in a report
+AT_BEST_PRECISION = {"best", "whisper"}
+
+
+def chooses_precisions(args: argparse.Namespace) -> bool:
+    return bool(args.suites) and set(args.suites) <= AT_BEST_PRECISION
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -48,10 +54,10 @@ def parse_arguments() -> argparse.Namespace:
         "--precision", choices=precisions, default="fp32", help="of both sides; auto is each one's best (default: fp32)"
     )
     add("--threads", type=positive_int, default=len(os.sched_getaffinity(0)), help="default: every core")
-    add("--models", choices=ALL_MODELS, nargs="+", help="default: all but the last three")
+    add("--models", choices=ALL_MODELS, nargs="+", help="default: all but the last five")
     work = parser.add_mutually_exclusive_group()
     work.add_argument("--modes", choices=["train", "infer"], nargs="+", default=["train"], help="default: train")
-    work.add_argument("--suites", choices=["all", *SUITES], nargs="+", default=[], help="all leaves out best")
+    work.add_argument("--suites", choices=["all", *SUITES], nargs="+", default=[], help="all leaves out the last two")
     add("--manifest", help="a CSV file with the columns audio and text, of 16 kHz audio")
     add_batch_options(parser)
     add("--rounds", type=positive_int, default=2, help="turns that each side takes (default: 2)")
@@ -61,18 +67,18 @@ def parse_arguments() -> argparse.Namespace:
     add("--write", type=Path, metavar="STEM", help="also write the table to STEM.md and a chart to STEM.svg")
     args = parser.parse_args()
     if "all" in args.suites:
-        possible = {"int8": args.device == "cpu", "best": False, "epoch": args.precision == "fp32"}
-        args.suites = [name for name in SUITES if possible.get(name, True)]
+        possible = {"int8": args.device == "cpu", "epoch": args.precision == "fp32"}
+        args.suites = [name for name in SUITES if possible.get(name, name not in AT_BEST_PRECISION)]
     batch_options = ("batch", "min_seconds", "max_seconds", "lengths")
     batch_is_chosen = any(getattr(args, name) != parser.get_default(name) for name in batch_options)
     if args.suites and batch_is_chosen and "ragged" not in args.suites:
         parser.error("of the suites, only ragged takes a batch")
-    if args.suites and args.models and not {"ragged", "equal", "single", "best"} & set(args.suites):
-        parser.error("of the suites, only ragged, equal, single and best take --models")
+    if args.suites and args.models and not {"ragged", "equal", "single", *AT_BEST_PRECISION} & set(args.suites):
+        parser.error("of the suites, only ragged, equal, single, best and whisper take --models")
     if {"int8", "best"} & set(args.suites) and args.device != "cpu":
         parser.error("the int8 and best suites need --device cpu")
-    if args.suites == ["best"] and args.precision != "fp32":
-        parser.error("the best suite chooses its own precisions")
+    if chooses_precisions(args) and args.precision != "fp32":
+        parser.error("the best and whisper suites choose their own precisions")
     if bool({"epoch", "features"} & set(args.suites)) != bool(args.manifest):
         parser.error("--manifest goes with the epoch and features suites, which need it")
     if "epoch" in args.suites and args.precision != "fp32":
@@ -102,7 +108,7 @@ def conditions(args: argparse.Namespace, hardware: str, rows: list[Row]) -> str:
         *(f"{name} {version}" for name, version in versions.items()),
         f"peak {'resident' if args.device == 'cpu' else 'GPU'} memory",
     ]
-    if args.suites != ["best"]:
+    if not chooses_precisions(args):
         facts.append(f"{args.precision} unless a row says otherwise")
     return ";\n".join(facts) + "."
 

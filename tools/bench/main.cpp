@@ -11,20 +11,22 @@
 #include "engine/train/step/step.h"
 #include "kernels/base/cpu/instruction_set.h"
 #include "kernels/base/kernel.h"
-#include "tools/bench/front_end.h"
+#include "models/open/open_model.h"
 #include "tools/bench/indexing.h"
+#include "tools/bench/passes.h"
 #include "tools/bench/peak.h"
 #include "tools/bench/streaming.h"
 #include "tools/bench/workload.h"
 #include "tools/cli/compute.h"
 #include "tools/cli/console.h"
+#include "tools/cli/download.h"
 #include "tools/cli/program.h"
 #include "tools/cli/shared_work.h"
 
 namespace ds::cli {
 namespace {
 
-enum class Work { train, infer, index, stream, peak, features };
+enum class Work { train, infer, index, stream, peak, features, transcribe };
 
 struct Options {
   size_t workload = 0;
@@ -34,7 +36,8 @@ struct Options {
   double dropout = 0;
   bool recompute = false;
   int64_t seed = 0, rows = 300000;
-  std::string manifest;
+  std::string manifest, model_path;
+  AdapterOptions adapters;
   bool log_mel = false, avx512 = true, vnni = true, one_at_a_time = false;
   StreamingOptions streaming;
   ComputeOptions compute{.devices = "cpu"};
@@ -43,10 +46,11 @@ struct Options {
     list.add_choice("model", workload, workload_names(),
                     "DeepSpeech2 with 5 bi-GRU of 800, 5 bi-LSTM of 800 or 3 bi-GRU of 256; a Transformer with 4 + 4 "
                     "layers of 512; EEND with 4 layers of 256; wav2vec 2.0 base, with its feature encoder frozen; a "
-                    "Conformer with 12 layers of 256; or FastConformer 0.6 B");
-    list.add_choice("mode", job, {"train", "infer", "index", "stream", "peak", "features"},
+                    "Conformer with 12 layers of 256; FastConformer 0.6 B; or two sizes of Whisper");
+    list.add_choice("mode", job, {"train", "infer", "index", "stream", "peak", "features", "transcribe"},
                     "A whole training step; the forward pass and greedy decoding; reading and planning a manifest; "
-                    "chunks of live audio; the device's best rate of multiply-adds; or audio files to features");
+                    "chunks of live audio; the device's best rate of multiply-adds; audio files to features; or those "
+                    "to timed words");
     list.add("rows", rows, "Of the manifest").within(1, 1e9).only_with("--mode index", [this] {
       return job == Work::index;
     });
@@ -55,13 +59,15 @@ struct Options {
         .within(4, 360000);
     list.add("steps", steps, "Timed steps").at_least(1);
     list.add("warmup", warmup, "Untimed steps that come first").at_least(0);
-    list.add("dropout", dropout, "Dropout rate; the default is 0.1 for all but DeepSpeech2")
+    list.add("dropout", dropout, "Dropout rate; the default is 0.1 for all but DeepSpeech2 and Whisper")
         .within(0, 0.99)
         .only_with("--mode train", [this] { return job == Work::train; });
     list.add("recompute", recompute, "Run each encoder layer again in the backward pass, to save memory")
         .only_with("--mode train", [this] { return job == Work::train; });
     list.add("seed", seed, "Decides the weights and the batch").at_least(0);
     list.add("manifest", manifest, "The audio files; a step is one pass over them");
+    list.add("model-path", model_path, "The model that transcribes or streams");
+    list.add("lora-rank", adapters.rank, "Train only adapters of this rank").within(0, 1024);
     list.add("log-mel", log_mel, "80 log-mel bands in place of DeepSpeech2's spectrogram");
     list.add("avx512", avx512, "Use AVX-512 if the processor has it; without, it runs the code for AVX2");
     list.add("vnni", vnni, "Use the vector instructions for products of bytes, if the processor has them");
@@ -72,12 +78,16 @@ struct Options {
         list.at(name).only_with(fmt::format("--mode {}", modes), [this, jobs] { return jobs.contains(job); });
     };
     only_in({"model", "lengths", "seed"}, "train or infer", {Work::train, Work::infer});
-    only_in({"steps", "warmup"}, "train, infer or features", {Work::train, Work::infer, Work::features});
-    only_in({"manifest", "log-mel"}, "features", {Work::features});
+    only_in({"steps", "warmup"}, "train, infer, features or transcribe",
+            {Work::train, Work::infer, Work::features, Work::transcribe});
+    only_in({"manifest"}, "features or transcribe", {Work::features, Work::transcribe});
+    only_in({"log-mel"}, "features", {Work::features});
+    only_in({"model-path"}, "transcribe or stream", {Work::transcribe, Work::stream});
+    only_in({"lora-rank"}, "train", {Work::train});
     streaming.describe(list, [this] { return job == Work::stream; });
     compute.describe(list);
-    only_in({"devices", "precision"}, "train, infer, stream or peak",
-            {Work::train, Work::infer, Work::stream, Work::peak});
+    only_in({"devices", "precision"}, "train, infer, stream, peak or transcribe",
+            {Work::train, Work::infer, Work::stream, Work::peak, Work::transcribe});
     list.at("threads").only_with("a mode other than features", [this] { return job != Work::features; });
   }
 };
@@ -110,7 +120,8 @@ void benchmark(Communicator& ranks, const Options& options, const Compute& compu
   const RandomKey seed(options.seed);
   Stream& stream = ranks.stream();
   const Workload workload = workloads().at(options.workload);
-  const std::unique_ptr<Model> model = make_model(workload, options.dropout);
+  const std::unique_ptr<Model> model =
+      make_model(workload, options.dropout, options.job == Work::train ? options.adapters : AdapterOptions());
   if (options.job == Work::train) model->parameters().keep_masters(stream);
   model->parameters().initialise(stream, seed / "weights", compute.precision());
   SharedBatch batch = share_batch(ranks, synthetic_batch(workload, *model, options.lengths, seed / "batch"));
@@ -174,10 +185,20 @@ void benchmark(Communicator& ranks, const Options& options, const Compute& compu
 }
 
 std::string front_end_report(const Options& options) {
-  if (options.manifest.empty()) fail<UsageError>("--mode features needs --manifest");
   data::FeatureOptions features;
   if (options.log_mel) features = {.front_end = &data::kLogMel, .window_size = 0.025};
-  return time_front_end(options.manifest, features, options.warmup, options.steps);
+  return time_front_end({options.manifest, options.warmup, options.steps}, features);
+}
+
+std::string report_of_one_device(Communicator& ranks, const Options& options, const Compute& compute) {
+  Stream& stream = ranks.stream();
+  if (options.job == Work::peak) return time_peak(stream, compute.precision(), compute.threads());
+  if (options.model_path.empty()) fail<UsageError>("this --mode needs --model-path");
+  const auto model =
+      open_model(fetch_model(options.model_path), stream, {.warn = warn, .precision = compute.precision()});
+  settle_and_log_kernels(ranks, *model, Mode::inference);
+  if (options.job == Work::stream) return time_streaming(stream, *model, compute.threads(), options.streaming);
+  return time_transcription({options.manifest, options.warmup, options.steps}, stream, *model, compute.threads());
 }
 
 void run(const CommandLine& command_line) {
@@ -202,10 +223,7 @@ void run(const CommandLine& command_line) {
     if (options.job == Work::train || options.job == Work::infer) return benchmark(ranks, options, compute);
     if (ranks.size() > 1)
       fail<UsageError>("--mode {} runs on one device, not on {}", list.at("mode").text(), ranks.size());
-    print_result((options.job == Work::peak
-                      ? time_peak(ranks.stream(), compute.precision(), compute.threads())
-                      : time_streaming(ranks.stream(), compute.precision(), compute.threads(), options.streaming)) +
-                 '\n');
+    print_result(report_of_one_device(ranks, options, compute) + '\n');
   });
 }
 

@@ -9,10 +9,6 @@
 #include "data/audio/audio_file.h"
 #include "engine/infer/live.h"
 #include "engine/infer/recognize.h"
-#include "models/open/open_model.h"
-#include "tools/bench/workload.h"
-#include "tools/cli/compute.h"
-#include "tools/cli/console.h"
 
 namespace ds::cli {
 namespace {
@@ -65,7 +61,6 @@ class Replayer {
 
 void StreamingOptions::describe(OptionList& list, const std::function<bool()>& in_use) {
   list.group("Streaming");
-  list.add("model-path", model_path, "A model that can stream").only_with("--mode stream", in_use);
   list.add("audio", audio, "A recording, which is repeated").only_with("--mode stream", in_use);
   list.add("chunk-seconds", chunk_seconds, "Audio that is fed at a time")
       .within(0.001, 30)
@@ -75,25 +70,21 @@ void StreamingOptions::describe(OptionList& list, const std::function<bool()>& i
       .only_with("--mode stream", in_use);
 }
 
-std::string time_streaming(Stream& stream, Precision precision, int threads, const StreamingOptions& options) {
-  if (options.model_path.empty() || options.audio.empty())
-    fail<UsageError>("--mode stream needs --model-path and --audio");
-  const std::unique_ptr<Model> model = open_model(options.model_path, stream, {.warn = warn, .precision = precision});
-  if (const std::string why = why_cannot_stream(*model); !why.empty()) throw Error(why);
-  SoloCommunicator alone(stream);
-  settle_and_log_kernels(alone, *model, Mode::inference);
-  const int sample_rate = model->features().options().sample_rate;
+std::string time_streaming(Stream& stream, const Model& model, int threads, const StreamingOptions& options) {
+  if (options.audio.empty()) fail<UsageError>("--mode stream needs --audio");
+  if (const std::string why = why_cannot_stream(model); !why.empty()) throw Error(why);
+  const int sample_rate = model.features().options().sample_rate;
   std::vector<float> recording = data::read_audio(options.audio, sample_rate);
   if (recording.empty()) fail("{} holds no samples", options.audio);
 
-  LiveRecognizer recognizer(stream, *model, decode_options(*model), sample_rate);
+  LiveRecognizer recognizer(stream, model, decode_options(model), sample_rate);
   Replayer replayer(recognizer, std::move(recording), std::llround(options.chunk_seconds * sample_rate));
   const auto chunks_in = [&](double seconds) { return std::llround(seconds / options.chunk_seconds); };
   nlohmann::ordered_json report = {{"mode", "stream"},
                                    {"device", stream.device().name()},
                                    {"hardware", stream.hardware()},
                                    {"threads", threads},
-                                   {"parameters", model->parameters().weight_count()},
+                                   {"parameters", model.parameters().weight_count()},
                                    {"chunk_s", options.chunk_seconds},
                                    {"stream_s", options.stream_seconds},
                                    {"latency_s", recognizer.latency_seconds()}};

@@ -7,12 +7,18 @@ from torch import Tensor, nn
 from torch_workload import Batch, Workload, valid_mask
 
 
-class CtcWorkload(Workload):
+class LibraryWorkload(Workload):
     clip_norm = 1.0
     vocabulary = 32
 
     def make_optimizer(self) -> torch.optim.Optimizer:
         return torch.optim.AdamW([p for p in self.parameters() if p.requires_grad], lr=1e-5, fused=True)
+
+    def add_adapters(self, rank: int) -> None:
+        import peft
+
+        layers = r".*(\.(q|k|v|o|out)_proj|\.fc[12]|\.linear[12]|_dense)"
+        peft.inject_adapter_in_model(peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=layers), self)
 
     def regions(self) -> list[nn.Module]:
         """Return the parts that do nearly all the work."""
@@ -32,7 +38,7 @@ class CtcWorkload(Workload):
         return Batch(inputs, sizes, targets, symbols)
 
 
-class Wav2Vec2(CtcWorkload):
+class Wav2Vec2(LibraryWorkload):
     """wav2vec 2.0 base as transformers fine-tunes it, on waveforms of 160 samples for each 10 ms frame."""
 
     samples_per_frame = 160
@@ -63,7 +69,7 @@ class Wav2Vec2(CtcWorkload):
         return [base.feature_extractor, base.feature_projection, base.encoder.pos_conv_embed, *base.encoder.layers]
 
 
-class Conformer(CtcWorkload):
+class Conformer(LibraryWorkload):
     """Parakeet's CTC model with 12 layers of 256 and a subsampling of 4, on 80 bands."""
 
     bands = 80
@@ -113,3 +119,41 @@ class FastConformer(Conformer):
     vocabulary = 1025
     symbols_per_second = 4
     layers, width, heads, kernel, subsampling = 24, 1024, 8, 9, 8
+
+
+class Whisper(LibraryWorkload):
+    """Whisper with 80 bands, which pads every clip to 30 s."""
+
+    vocabulary = 51865
+    symbols_per_second = 4
+    bands, window = 80, 3000
+
+    def __init__(self, width: int, layers: int, dropout: float) -> None:
+        super().__init__()
+        import transformers
+
+        sizes = {"layers": layers, "attention_heads": width // 64, "ffn_dim": 4 * width}
+        both = {f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sizes.items()}
+        config = transformers.WhisperConfig(vocab_size=self.vocabulary, d_model=width, dropout=dropout, **both)
+        self.model = transformers.WhisperForConditionalGeneration(config)
+        self.model.model.encoder.embed_positions.requires_grad_(False)
+
+    def make_batch(self, lengths: list[int], device: torch.device) -> Batch:
+        inputs = torch.randn(len(lengths), self.bands, self.window, device=device)
+        return self.with_targets(inputs, torch.tensor(lengths), lengths, padding=-100)
+
+    def loss(self, batch: Batch) -> Tensor:
+        return self.model(batch.inputs, labels=batch.targets, use_cache=False).loss
+
+    # Without generate(), which is slower.
+    def predict(self, batch: Batch) -> Tensor:
+        encoded, cache = self.model.model.encoder(batch.inputs), None
+        tokens = [batch.targets[:, :1]]
+        for _ in range(batch.targets.size(1)):
+            output = self.model(encoder_outputs=encoded, decoder_input_ids=tokens[-1], past_key_values=cache)
+            cache = output.past_key_values
+            tokens.append(output.logits.argmax(2))
+        return torch.cat(tokens, 1)
+
+    def regions(self) -> list[nn.Module]:
+        return list(self.model.model.encoder.layers)

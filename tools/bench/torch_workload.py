@@ -58,6 +58,10 @@ class Workload(nn.Module):
         """Return the optimiser that this model is usually trained with."""
         return torch.optim.Adam(self.parameters(), lr=1e-4, fused=True)
 
+    def add_adapters(self, rank: int) -> None:
+        """Freeze the weights, and give each attention and feed-forward layer a LoRA adapter."""
+        raise SystemExit("--lora-rank is for the models of transformers")
+
     def loss(self, batch: Batch) -> Tensor:
         """Return the training loss."""
         raise NotImplementedError

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "data/text/unicode.h"
+#include "engine/train/step/freezing.h"
 #include "models/registry.h"
 #include "tools/bench/inference.h"
 
@@ -67,17 +68,39 @@ Workload conformer() {
           .dropout_options = {"dropout", "attention-dropout", "activation-dropout"}};
 }
 
-// Parakeet-CTC 0.6 B. Chinese characters stand in for its subwords, of which 12 would barely fit a second's 12.5
-// frames.
+// Private-use characters.
+std::string stand_in_subwords(char32_t count) {
+  std::string alphabet;
+  for (char32_t subword = 0; subword < count; ++subword) alphabet += data::to_utf8(U'\U000F0000' + subword);
+  return alphabet;
+}
+
+// Parakeet-CTC 0.6 B. 12 subwords would barely fit a second's 12.5 frames.
 Workload fastconformer() {
   Workload large = conformer();
   large.name = "fastconformer";
   large.settings = {{"hidden-size", "1024"},       {"num-hidden-layers", "24"}, {"num-attention-heads", "8"},
                     {"intermediate-size", "4096"}, {"conv-kernel-size", "9"},   {"subsampling-factor", "8"}};
-  large.alphabet.clear();
-  for (char32_t subword = 0; subword < 1024; ++subword) large.alphabet += data::to_utf8(U'\u4E00' + subword);
+  large.alphabet = stand_in_subwords(1024);
   large.labels_per_second = 4;
   return large;
+}
+
+Workload whisper(const std::string& size, int width, int layers) {
+  Workload workload{.name = "whisper-" + size,
+                    .architecture = "whisper",
+                    .settings = {{"d-model", std::to_string(width)}},
+                    .features = {{"features", "whisper-mel"}, {"mel-bands", "80"}},
+                    .alphabet = stand_in_subwords(51862),
+                    .labels_per_second = 4,
+                    .optimizer = {.kind = OptimizerKind::adamw, .max_norm = 1},
+                    .lr = 1e-5};
+  for (const std::string side : {"encoder", "decoder"}) {
+    workload.settings.insert({{side + "-layers", std::to_string(layers)},
+                              {side + "-attention-heads", std::to_string(width / 64)},
+                              {side + "-ffn-dim", std::to_string(4 * width)}});
+  }
+  return workload;
 }
 
 int frames_per_second(const Model& model) {
@@ -113,7 +136,9 @@ std::vector<Workload> workloads() {
           eend(),
           wav2vec2_base(),
           conformer(),
-          fastconformer()};
+          fastconformer(),
+          whisper("base", 512, 6),
+          whisper("small", 768, 12)};
 }
 
 std::vector<std::string> workload_names() {
@@ -122,7 +147,7 @@ std::vector<std::string> workload_names() {
   return names;
 }
 
-std::unique_ptr<Model> make_model(const Workload& workload, double dropout) {
+std::unique_ptr<Model> make_model(const Workload& workload, double dropout, const AdapterOptions& adapters) {
   const std::unique_ptr<Architecture> architecture = make_architecture(workload.architecture);
   Settings settings = workload.settings;
   for (const std::string& name : workload.dropout_options) settings[name] = fmt::format("{}", dropout);
@@ -132,7 +157,9 @@ std::unique_ptr<Model> make_model(const Workload& workload, double dropout) {
   const std::string_view alphabet = workload.alphabet;
   std::optional<data::Labels> labels;
   if (architecture->takes_labels()) labels = data::Labels::from_texts({&alphabet, 1}, architecture->label_scheme());
-  return std::make_unique<Model>(*architecture, features, std::move(labels));
+  auto model = std::make_unique<Model>(*architecture, features, std::move(labels), Settings(), adapters);
+  if (adapters.rank > 0) freeze_all_but_adapters(*model, [](const Parameter& /*any*/) { return true; });
+  return model;
 }
 
 data::Batch synthetic_batch(const Workload& workload, const Model& model, const std::vector<int>& lengths,

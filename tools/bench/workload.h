@@ -41,7 +41,7 @@ std::vector<Workload> workloads();
 std::vector<std::string> workload_names();
 
 // Not yet initialised.
-std::unique_ptr<Model> make_model(const Workload& workload, double dropout);
+std::unique_ptr<Model> make_model(const Workload& workload, double dropout, const AdapterOptions& adapters = {});
 
 // Random features and targets for utterances of so many frames, or for a waveform so many times 10 ms.
 data::Batch synthetic_batch(const Workload& workload, const Model& model, const std::vector<int>& lengths,

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "engine/model/recognition_network.h"
 #include "engine/runner/kernel_choice.h"
 #include "kernels/base/device_name.h"
 #include "models/open/open_model.h"
@@ -40,7 +41,8 @@ void fill_info(LoadedModel& loaded) {
       .gpu_kernels = loaded.kernel_choice.gpu_kernels.c_str(),
       .rnn_method = loaded.kernel_choice.rnn_method.c_str(),
       .precision =
-          name_of(model.precision()).data()};  // NOLINT(bugprone-suspicious-stringview-data-usage): of a literal
+          name_of(model.precision()).data(),  // NOLINT(bugprone-suspicious-stringview-data-usage): of a literal
+      .times_words = labels != nullptr && as_recognizer(model.network()).times_words() ? 1 : 0};
 }
 
 std::unique_ptr<Model> read_model(const std::string& path, const LoadedModel& loaded, Precision precision) try {

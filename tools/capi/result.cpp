@@ -22,7 +22,8 @@ ds_result::ds_result(std::vector<ds::Transcript> transcripts, std::optional<ds::
                .turns = to.turns.data(),
                .turn_count = to.turns.size(),
                .capped = from.capped,
-               .word_channels = to.word_channels.data()};
+               .word_channels = to.word_channels.data(),
+               .language = from.language.code.c_str()};
   }
   if (!output_) return;
   const auto extent = [this](size_t axis) { return static_cast<size_t>(output_->shape[axis]); };

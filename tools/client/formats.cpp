@@ -62,6 +62,7 @@ std::string as_json_line(const Transcript& transcript, const Recorded& recording
                         word.channel < 0 ? "" : fmt::format(R"(,"channel":{})", word.channel));
   }
   line += ']';
+  if (!transcript.language.empty()) line += R"(,"language":)" + json_string(transcript.language);
   if (transcript.hypotheses.size() > 1) {
     line += R"(,"nbest":[)";
     for (const dsengine::Hypothesis& hypothesis : transcript.hypotheses) {

@@ -12,6 +12,7 @@
 #include "engine/model/model_file.h"
 #include "models/open/build_model.h"
 #include "models/open/hugging_face.h"
+#include "models/open/peft.h"
 #include "models/registry.h"
 #include "tools/cli/console.h"
 #include "tools/cli/download.h"
@@ -31,8 +32,9 @@ std::optional<DType> matrix_type(Storing storing) {
 
 struct ConvertOptions {
   Storing storing = Storing::same;
+  bool adapter = false;
   // The other fields only take and show the options. What counts is which of them were given.
-  std::string model_conf, labels_path, cmvn_path, fbank_conf;
+  std::string model_conf, labels_path, cmvn_path, fbank_conf, language;
   bool last_tanh = false;
   int num_heads = 5, eend_heads = 4;
   data::FeatureOptions features;
@@ -43,6 +45,8 @@ struct ConvertOptions {
     list.group("Storing");
     list.add_choice("precision", storing, {"same", "fp32", "bf16", "fp16", "int8"},
                     "The type in which OUT holds the weights' matrices; same keeps those of IN");
+    list.add("adapter", adapter,
+             "Write only the LoRA adapters of IN, as peft's folder OUT/; otherwise they are merged");
     list.group("Side files; by default they are looked for beside IN and in its recipe");
     list.add("model-conf", model_conf, "ESPnet's model.json or model.conf, or EEND_PyTorch's train.yaml");
     list.add("cmvn-path", cmvn_path, "The cmvn.ark of an ESPnet model, which lets it take audio");
@@ -52,6 +56,7 @@ struct ConvertOptions {
     list.add("last-tanh", last_tanh, "ESPnet: a tanh follows the last projection, as it did up to release 0.5.4");
     list.add("num-heads", num_heads, "end2end-asr-pytorch: attention heads").within(1, 256);
     list.add("transformer-encoder-n-heads", eend_heads, "EEND_PyTorch: attention heads").within(1, 1024);
+    list.add("language", language, "Whisper: the language that it is to expect, or auto");
     features.describe(list);
     list.group("Decoding that a recogniser stores");
     decoding.describe_search(list);
@@ -113,6 +118,7 @@ void warn_about_idle(const OptionList& list, const Model& model, const std::vect
   effective.insert(model.decoding().begin(), model.decoding().end());
   Settings given = list.given_settings();
   given.erase("precision");
+  given.erase("adapter");
   std::erase_if(given, [&](const auto& option) {
     const bool was_read = std::count(side_files.begin(), side_files.end(), option.second) > 0;
     const bool is_idle = !was_read && !effective.contains(option.first);
@@ -166,6 +172,12 @@ void run(const CommandLine& command_line) {
   const std::string in = fetch_model(files.words[0]);
 
   const Settings given = list.given_settings();
+  if (options.adapter) {
+    if (!names_folder(out) || given.size() > 1)
+      fail<UsageError>("--adapter writes a folder OUT/, and takes no other option");
+    export_peft(in, out);
+    return print_result(fmt::format("{}: LoRA adapters\n", printable(out)));
+  }
   const std::unique_ptr<Stream> stream = kernels::open_stream(Device::cpu(), {});
   ForeignModel foreign = is_model_file(in) ? describe_own(in, *stream) : import_model(in, given);
   note(fmt::format("reading a model of {}{}{}", foreign.system, foreign.side_files.empty() ? "" : ", with ",

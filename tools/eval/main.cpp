@@ -93,6 +93,7 @@ void run(const CommandLine& command_line) {
   options.model_path = fetch_model(options.model_path);
   options.given = list.given_settings();
   options.tuning.validate(options.given);
+  options.text.normalizer = options.normalizer.make();
   add_outputs(options);
   if (options.from_files()) {
     score_files(options, list);

@@ -77,7 +77,10 @@ void EvalOptions::describe(OptionList& list) {
         list.add("utt2spk", utt2spk, "Lines of `id speaker`, for each speaker's scores");
       });
   only_with("text or a recogniser", recognises, [&] {
-    text.describe(list);
+    only_with(
+        "--normalizer none", [this] { return normalizer.kind == NormalizerOptions::Kind::none; },
+        [&] { text.describe(list); });
+    normalizer.describe(list);
     list.group("Finding errors");
     list.add("details", details, "Also print the worst utterances, the commonest errors and each speaker's scores")
         .only_with("--no-json, since the JSON always has them", [this] { return !json; });

@@ -12,6 +12,7 @@
 #include "engine/metrics/der.h"
 #include "tools/cli/compute.h"
 #include "tools/eval/analysis.h"
+#include "tools/eval/normalizer_options.h"
 #include "tools/eval/tune_lm_options.h"
 
 namespace ds::cli {
@@ -29,6 +30,7 @@ struct EvalOptions {
   ComputeOptions compute;
   EvaluationOptions evaluation;
   data::TextRules text;
+  NormalizerOptions normalizer;
   AnalysisOptions analysis;
   bool details = false, alignments = false;
   std::string utt2spk, page, trn_folder, espnet_result;

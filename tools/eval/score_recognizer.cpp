@@ -24,9 +24,10 @@ std::string score_recognizer(Communicator& ranks, Model& model, const data::Corp
                              const EvalOptions& options) {
   const bool first = ranks.rank() == 0;
   const Warn tell = warn_if(first);
-  const data::TextRules rules = scoring_rules(model, options.given);
+  data::TextRules rules = scoring_rules(model, options.given);
   rules.validate();
   if (first) name_unknown_characters(corpus, model.labels(), rules);
+  rules.normalizer = options.text.normalizer;
   SkipReport skips = options.skip_report(corpus, tell);
   skips.add(corpus.skipped());
   options.skips.check_empty_texts("the test manifests", corpus, tell);
@@ -47,7 +48,8 @@ std::string score_recognizer(Communicator& ranks, Model& model, const data::Corp
     tell(fmt::format("the model's output is NaN for {}", counted(report.evaluation.nonfinite, "utterance")));
   for (const ScoredUtterance& utterance : report.evaluation.utterances) {
     if (utterance.capped)
-      tell(fmt::format("the search for \"{}\" reached its length limit, so its text may be cut off", utterance.id));
+      tell(fmt::format("the search for \"{}\" reached its length limit, so its text may be cut off or repeat itself",
+                       utterance.id));
   }
   report.text = rules;
   report.sets = options.manifests;

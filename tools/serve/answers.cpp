@@ -35,7 +35,7 @@ Json json_words(const Transcript& transcript) {
   return words;
 }
 
-Answer verbose_answer(const Transcript& transcript, double seconds) {
+Answer verbose_answer(const Transcript& transcript, double seconds, const std::string& task) {
   Json segments = Json::array();
   for (const cli::Cue& cue : cli::cues_of(transcript.words, seconds)) {
     segments.push_back({{"id", segments.size()},
@@ -44,8 +44,8 @@ Answer verbose_answer(const Transcript& transcript, double seconds) {
                         {"text", cli::text_of(cue.words)}});
     if (const int channel = cue.words.front().channel; channel >= 0) segments.back()["channel"] = channel;
   }
-  return json_answer({{"task", "transcribe"},
-                      {"language", "unknown"},
+  return json_answer({{"task", task},
+                      {"language", transcript.language.empty() ? "unknown" : transcript.language},
                       {"duration", to_thousandths(seconds)},
                       {"text", transcript.text},
                       {"words", json_words(transcript)},
@@ -65,7 +65,7 @@ std::string fields_beside(const Upload& upload, const std::set<std::string>& kno
 
 }  // namespace
 
-Plan plan_transcribe(const Upload& upload) {
+Plan plan_transcribe(const Upload& upload, const ServeOptions& /*options*/) {
   const auto answer = [](const Transcript& transcript, double seconds) {
     Json texts = Json::array({transcript.text});
     for (size_t i = 1; i < transcript.hypotheses.size(); ++i) texts.push_back(transcript.hypotheses[i].text);
@@ -79,14 +79,14 @@ Plan plan_transcribe(const Upload& upload) {
   return {answer, fields_beside(upload, {})};
 }
 
-Plan plan_openai_transcription(const Upload& upload) {
+Plan plan_openai_transcription(const Upload& upload, const ServeOptions& options) {
   if (upload.field("stream") == "true") throw Refusal(400, "stream=true is not supported");
   const std::string format = upload.field("response_format", "json");
   if (format != "json" && format != "verbose_json" && format != "text" && format != "srt" && format != "vtt")
     throw Refusal(400, fmt::format("response_format must be json, verbose_json, text, srt or vtt, not {:.40}", format));
-  const auto answer = [format](const Transcript& transcript, double seconds) -> Answer {
+  const auto answer = [format, task = options.task](const Transcript& transcript, double seconds) -> Answer {
     if (format == "json") return json_answer({{"text", transcript.text}});
-    if (format == "verbose_json") return verbose_answer(transcript, seconds);
+    if (format == "verbose_json") return verbose_answer(transcript, seconds, task);
     if (format == "text") return {transcript.text + '\n', "text/plain; charset=utf-8"};
     return {cli::formatted(format == "srt" ? cli::Format::srt : cli::Format::vtt, transcript, {.seconds = seconds}),
             format == "srt" ? "text/plain; charset=utf-8" : "text/vtt; charset=utf-8"};
@@ -95,7 +95,7 @@ Plan plan_openai_transcription(const Upload& upload) {
   return {answer, fields_beside(upload, {"model", "response_format", "stream", "timestamp_granularities[]"})};
 }
 
-Plan plan_diarize(const Upload& upload) {
+Plan plan_diarize(const Upload& upload, const ServeOptions& /*options*/) {
   const auto answer = [](const Transcript& transcript, double seconds) {
     Json turns = Json::array();
     for (const dsengine::Turn& turn : transcript.turns)

@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 
+#include "tools/serve/options.h"
 #include "tools/serve/upload.h"
 
 namespace ds::serve {
@@ -20,9 +21,9 @@ struct Plan {
 };
 
 // Each checks the request's fields before any work is done, and throws Refusal.
-Plan plan_transcribe(const Upload& upload);
-Plan plan_openai_transcription(const Upload& upload);
-Plan plan_diarize(const Upload& upload);
+Plan plan_transcribe(const Upload& upload, const ServeOptions& options);
+Plan plan_openai_transcription(const Upload& upload, const ServeOptions& options);
+Plan plan_diarize(const Upload& upload, const ServeOptions& options);
 
 // OpenAI's shape under /v1/, and deepspeech.pytorch's elsewhere.
 Answer error_answer(const std::string& path, int status, const std::string& message);

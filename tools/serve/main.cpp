@@ -70,6 +70,7 @@ void serve(const cli::CommandLine& command_line) {
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
   HttpServer server(options.max_queue + kSpareConnections);
   StopSignals signals;
+  if (list.at("task").given()) options.task = list.at("task").text();
   const Service service(server, engine.load(list), options, token, sites);
   const int port = server.open(options.host, options.port);
   if (!server.listens_on_loopback() && token.empty())

@@ -19,6 +19,7 @@ struct ServeOptions {
   double max_upload_mib = 64;
   double max_seconds = 1800;
   double upload_timeout = 120;
+  std::string task = "transcribe";  // no option of its own: as the engine was told
 
   void describe(OptionList& list);
   size_t max_upload_bytes() const { return static_cast<size_t>(max_upload_mib * (1 << 20)); }

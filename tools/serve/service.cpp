@@ -158,7 +158,7 @@ void Service::take_upload(const Route& route, const Request& request, const http
   Connection& connection = HttpServer::connection();
   Upload upload = read_upload(request, reader, connection, options_);
   const Stopwatch clock;
-  const Plan plan = route.plan(upload);
+  const Plan plan = route.plan(upload, options_);
   const auto audio = dsengine::Audio::from_bytes(std::move(upload.audio));
   if (audio.seconds() > options_.max_seconds) {
     throw Refusal(413, fmt::format("the recording lasts {:.1f} s, which is over the limit of {} s", audio.seconds(),

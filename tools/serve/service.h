@@ -21,7 +21,7 @@ class Service {
   struct Route {
     const char* path;
     Work work;
-    Plan (*plan)(const Upload&);
+    Plan (*plan)(const Upload&, const ServeOptions&);
   };
 
   static const Route* upload_route(const std::string& path);

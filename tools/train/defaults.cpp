@@ -36,6 +36,7 @@ Settings for_fine_tuning(const DefaultSources& sources, const Settings& given) {
   if (sources.invocation.is_a_peers()) return settings;
   settings["sortaGrad"] = "false";
   lay_over(settings, sources.architecture.fine_tuning_defaults());
+  if (sources.settings.adapters.rank > 0) settings["lr"] = "5e-4";
   if (means_noam(sources, given)) {
     for (const char* name : {"lr", "lr-schedule", "warmup-steps", "warmup-fraction", "min-lr"}) settings.erase(name);
   }

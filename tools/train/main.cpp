@@ -8,6 +8,7 @@
 #include "engine/train/step/step.h"
 #include "engine/train/tasks/make_task.h"
 #include "engine/train/train.h"
+#include "models/open/peft.h"
 #include "models/registry.h"
 #include "tools/cli/compute.h"
 #include "tools/cli/console.h"
@@ -19,6 +20,7 @@
 #include "tools/train/model_copy.h"
 #include "tools/train/preamble.h"
 #include "tools/train/signals.h"
+#include "tools/train/spoken_language.h"
 
 namespace ds::cli {
 namespace {
@@ -117,6 +119,7 @@ void run(const CommandLine& command_line) {
   if (!invocation.parse(list, "Trains a speech recogniser or a diarizer.", nullptr, settle_for_help)) return;
   settle_defaults();
   options.given = list.given_settings();
+  if (origin != nullptr) options.settings.adapters.base = name_as_peft_base(origin->name(), origin->location());
 
   for (const char* output : {"model-path", "save-folder"})
     require_local_output(fmt::format("--{}", output), list.at(output).text(),
@@ -139,6 +142,15 @@ void run(const CommandLine& command_line) {
   if (!stored.empty()) follow_stored_run(stored, options, list, compute, *observer);
   list.warn_about_unused(observer->warner());
   task->read(options, *architecture, origin != nullptr ? &origin->model() : nullptr, compute.threads(), *observer);
+  // A model that was fine-tuned on one language may now be meant for another.
+  const bool inherits_language = stored.empty() && !options.given.contains("language");
+  if (list.contains("language") && (list.at("language").text() == "auto" || inherits_language) && origin != nullptr) {
+    if (const std::string code = spoken_language(origin->location(), task->training_set(), compute.threads());
+        !code.empty()) {
+      list.at("language").set(code);
+      observer->note(fmt::format("language: {}, as the starting model hears it; --language chooses another", code));
+    }
+  }
   const TrainingJob job{.architecture = *architecture,
                         .options = options,
                         .task = *task,

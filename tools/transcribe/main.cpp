@@ -126,6 +126,7 @@ void require_able(const dsengine::Model& model, const TranscribeOptions& options
     fail("{} tells speakers apart, and cannot transcribe; give it as --diarizer-path, or use dsengine-diarize", path);
   if (model.can(DS_HAS_LOG_PROBS)) return;
   if (!options.align.empty()) fail("--align needs a model that was trained with a CTC loss, and {} was not", path);
+  if (model.info().times_words != 0) return;
   if (options.format != Format::text || !options.engine.diarizer_path.empty())
     warn(fmt::format("{} has no CTC output, so the times of its words are estimates", path));
 }

@@ -15,6 +15,15 @@ enum class Decoder { greedy, beam };
 // Whose rules end, score and limit hypotheses: see docs/decoding.md.
 enum class SearchStyle { espnet, espnet_sequential, end2end };
 
+// For a decoder that is told what to do, as Whisper's is.
+struct Prompting {
+  std::string language, task;  // empty for the model's own
+  std::string prompt;
+  bool timestamps = false, fallback = true;
+
+  void describe(OptionList& list);
+};
+
 // A model file carries these as its defaults, but for the files and phrases.
 struct DecodeOptions {
   Decoder decoder = Decoder::greedy;
@@ -30,6 +39,7 @@ struct DecodeOptions {
   // No option, but for finding the most memory that a search can take: an attention decoder never chooses to end.
   bool runs_to_limit = false;
 
+  Prompting prompting;
   int cutoff_top_n = 40;
   double cutoff_prob = 1;
   std::string lm_path;

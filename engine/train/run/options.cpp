@@ -28,6 +28,7 @@ void TrainSettings::describe(OptionList& list) {
   batches.describe(list);
   list.add("micro-batches", micro_batches, "Accumulate each batch's gradient over this many passes, to save memory")
       .within(1, 4096);
+  adapters.describe(list);
   list.group("Optimiser");
   step.describe(list);
   epsilon.describe(list, step.optimizer);

@@ -11,6 +11,7 @@
 #include "data/manifests/hold_out.h"
 #include "data/manifests/pipes.h"
 #include "data/manifests/skip_limit.h"
+#include "engine/io/adapters.h"
 #include "engine/metrics/scores.h"
 #include "engine/optim/epsilon_schedule.h"
 #include "engine/optim/schedule.h"
@@ -32,6 +33,7 @@ struct TrainSettings {
   int micro_batches = 1;
   std::vector<std::string> freeze;
   bool freeze_statistics = false;
+  AdapterOptions adapters;
   data::FeatureOptions features;
   data::BatchOptions batches;
   ScheduleOptions schedule;

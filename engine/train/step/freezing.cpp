@@ -8,6 +8,7 @@
 
 #include "common/error.h"
 #include "common/strings.h"
+#include "engine/io/adapters.h"
 
 namespace ds {
 namespace {
@@ -103,11 +104,27 @@ std::string name_tensors(const ParameterStore& parameters, const std::function<b
   return listed_names(names);
 }
 
+void freeze_all_but_adapters(Model& model, const std::function<bool(const Parameter&)>& is_pretrained) {
+  if (std::ranges::none_of(model.parameters().all(), is_adapter, &Parameter::name)) {
+    fail<UsageError>(
+        "--lora-rank is for the attention and feed-forward layers of a recogniser, and this {} model has none",
+        model.architecture_name());
+  }
+  model.parameters().freeze(
+      [&](const Parameter& parameter) { return !is_adapter(parameter.name()) && is_pretrained(parameter); });
+}
+
 std::string describe_frozen(const ParameterStore& parameters) {
   const std::string names = name_tensors(parameters, &Parameter::frozen);
   if (names.empty()) return "";
   const int64_t trained = trained_count(parameters);
-  return fmt::format("frozen: {} ({}; {} left to train)", names,
+  const bool adapts = std::ranges::any_of(parameters.all(), is_adapter, &Parameter::name);
+  const std::string others =
+      name_tensors(parameters, [](const Parameter& p) { return p.is_trained() && !is_adapter(p.name()); });
+  const auto is_frozen_adapter = [](const Parameter& p) { return p.frozen() && is_adapter(p.name()); };
+  const std::string but = std::ranges::any_of(parameters.all(), is_frozen_adapter) ? "some" : "the";
+  return fmt::format("frozen: {} ({}; {} left to train)",
+                     adapts ? "all but " + but + " adapters" + (others.empty() ? "" : " and " + others) : names,
                      counted(parameters.weight_count() - trained, "parameter"), counted(trained, "parameter"));
 }
 

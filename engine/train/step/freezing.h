@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/model/model.h"
 #include "engine/nn/parameters.h"
 
 namespace ds {
@@ -17,5 +18,8 @@ std::string name_tensors(const ParameterStore& parameters, const std::function<b
 
 // What is frozen and how much is left to train, or "" if nothing is frozen.
 std::string describe_frozen(const ParameterStore& parameters);
+
+// Of the weights that are pretrained. Throws UsageError if the model has no adapters.
+void freeze_all_but_adapters(Model& model, const std::function<bool(const Parameter&)>& is_pretrained);
 
 }  // namespace ds

@@ -96,11 +96,35 @@ void LabelSource::require_spelt(const data::Corpus& training_set, const data::La
       has_unknown ? "; to learn <unk> for those characters, give --allow-unk" : "");
 }
 
+void warn_about_style(const data::Corpus& training_set, const data::Labels& labels, const Warn& warn) {
+  if (labels.spec().units != data::Units::bytes) return;
+  const auto share_changed_by = [&](const data::TextRules& rules) {
+    constexpr int64_t kSample = 200;
+    const int64_t count = std::min(training_set.size(), kSample);
+    double changed = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      const std::string_view text = training_set[i * training_set.size() / count].text;
+      changed += rules.apply(text) != text ? 1 : 0;
+    }
+    return changed / static_cast<double>(count);
+  };
+  constexpr double kHardlyAny = 0.05;
+  const bool no_lower = share_changed_by({.letter_case = data::TextCase::upper}) < kHardlyAny;
+  const bool no_upper = share_changed_by({.letter_case = data::TextCase::lower}) < kHardlyAny;
+  std::vector<std::string_view> ways;
+  if (no_lower != no_upper) ways.emplace_back(no_lower ? "all in upper case" : "all in lower case");
+  if (share_changed_by({.remove_punctuation = true}) < kHardlyAny) ways.emplace_back("without punctuation");
+  if (!ways.empty())
+    warn(fmt::format("the training text is {}, and the model will learn to write so{}", fmt::join(ways, " and "),
+                     no_lower && !no_upper ? "; --text-case lower takes far fewer tokens" : ""));
+}
+
 void add_to_identity(const data::Labels& labels, RunIdentity& identity) {
   const data::LabelSpec& spec = labels.spec();
   const bool are_characters = spec.units == data::Units::characters;
   identity.settings["labels"] = fmt::format("{}", fmt::join(spec.symbols, are_characters ? "" : " "));
-  if (spec.units == data::Units::subwords)
+  if (spec.units == data::Units::bytes) identity.settings["labels"] = counted(labels.size(), "token");
+  if (!spec.tokenizer.empty())
     identity.model["tokenizer"] = {Fingerprint::of(XXH3_64bits(spec.tokenizer.data(), spec.tokenizer.size()))};
 }
 

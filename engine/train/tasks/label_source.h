@@ -34,6 +34,9 @@ class LabelSource {
   bool extends_ = false, allows_unknown_ = false;
 };
 
+// For a model that writes capitals and punctuation, and would unlearn them.
+void warn_about_style(const data::Corpus& training_set, const data::Labels& labels, const Warn& warn);
+
 // For Task::identity().
 void add_to_identity(const data::Labels& labels, RunIdentity& identity);
 

@@ -73,7 +73,8 @@ class RecognitionTask final : public Task {
   }
 
   std::unique_ptr<Model> make_model(Architecture& architecture) const override {
-    auto model = std::make_unique<Model>(architecture, features_, labels_, decoding_.search_settings());
+    auto model = std::make_unique<Model>(architecture, features_, labels_, decoding_.search_settings(),
+                                         options_->settings.adapters);
     int64_t longest = 0;
     for (const data::Utterance& utterance : train_) longest = std::max(longest, utterance.samples);
     model->set_longest_clip_seconds(
@@ -203,6 +204,7 @@ class RecognitionTask final : public Task {
     labels_ = label_source_.complete(std::move(labels_), scheme, train_, observer);
     labels_->set_text_rules(text_);
     label_source_.require_spelt(train_, *labels_, options_->skips, warn);
+    warn_about_style(train_, *labels_, warn);
 
     for (const std::string& manifest : options_->val_manifests) {
       data::Corpus corpus = data::read_corpus_for(features, {manifest}, threads, warn, &options_->pipes);

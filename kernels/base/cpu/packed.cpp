@@ -13,18 +13,6 @@ namespace {
 constexpr int64_t kWordBytes = sizeof(float);
 static_assert(kNarrowDepth * 2 == kBlockDepth * kWordBytes, "a column of any block fits in kBlockDepth words");
 
-void widen_piece(const Factor& from, int64_t row, Range cols, float* to) {
-  if (from.view.dtype != DType::i8) return widen(from.at(row, cols.begin), from.view.dtype, 1, cols.size(), to);
-  const int64_t length = scaled_block_length(from.view.cols);
-  const float* scales = from.view.scales + row * scaled_blocks(from.view.cols);
-  for (int64_t block = cols.begin / length; block * length < cols.end; ++block) {
-    const Range whole = Range{block, block + 1} * length & Range{0, from.view.cols}, part = whole & cols;
-    float values[kLongestScaledBlock];
-    widen(from.at(row, whole.begin), DType::i8, scales[block], whole.size(), values);
-    std::copy_n(values + (part.begin - whole.begin), part.size(), to + (part.begin - cols.begin));
-  }
-}
-
 const float* stored_scale(const Factor& from, int64_t row, int64_t col) {
   return from.view.scales + row * scaled_blocks(from.view.cols) + col / scaled_block_length(from.view.cols);
 }
@@ -102,14 +90,45 @@ void pack_rows_as_steps(const Factor& from, Precision precision, Range depth, Ra
     pack_pair_of_rows(from, k, depth.end, cols, panels, panel_stride);
 }
 
-// Those of bf16 are whole steps of every kernel. Those of int8 are the blocks that a stored weight's scales cover.
+// Those of fp16 are those of fp32, so that the two give the same bits. Those of bf16 are whole steps of every kernel.
+// Those of int8 are the blocks that a stored weight's scales cover.
 int64_t block_depth_for(int64_t depth, Precision precision) {
   if (depth == 0) return 1;
-  const int64_t even = ceil_div(depth, ceil_div(depth, precision == Precision::fp32 ? kBlockDepth : kNarrowDepth));
+  const bool sums_floats = precision == Precision::fp32 || precision == Precision::fp16;
+  const int64_t even = ceil_div(depth, ceil_div(depth, sums_floats ? kBlockDepth : kNarrowDepth));
   return precision == Precision::bf16 ? round_up(even, 2 * kLineFloats) : even;
 }
 
 }  // namespace
+
+void widen_piece(const Factor& from, int64_t row, Range cols, float* to) {
+  if (from.view.dtype != DType::i8) return widen(from.at(row, cols.begin), from.view.dtype, 1, cols.size(), to);
+  const int64_t length = scaled_block_length(from.view.cols);
+  const float* scales = from.view.scales + row * scaled_blocks(from.view.cols);
+  for (int64_t block = cols.begin / length; block * length < cols.end; ++block) {
+    const Range whole = Range{block, block + 1} * length & Range{0, from.view.cols}, part = whole & cols;
+    float values[kLongestScaledBlock];
+    widen(from.at(row, whole.begin), DType::i8, scales[block], whole.size(), values);
+    std::copy_n(values + (part.begin - whole.begin), part.size(), to + (part.begin - cols.begin));
+  }
+}
+
+bool is_exact_in_fp16(const Factor& from) {
+  if (from.view.dtype != DType::f32) return from.view.dtype == DType::f16;
+  const Split pieces = Split::at_most({0, from.view.cols}, kNarrowDepth);
+  for (int64_t row = 0; row < from.view.rows; ++row) {
+    for (int64_t piece = 0; piece < pieces.count(); ++piece) {
+      const int64_t size = pieces[piece].size();
+      const float* values = from.floats().row(row) + pieces[piece].begin;
+      uint16_t halves[kNarrowDepth];
+      float again[kNarrowDepth];
+      narrow(values, size, DType::f16, halves);
+      widen(halves, DType::f16, 1, size, again);
+      if (!std::equal(values, values + size, again)) return false;
+    }
+  }
+  return true;
+}
 
 int64_t panel_words(Precision precision, int64_t depth) {
   if (precision == Precision::fp32) return depth;

@@ -36,6 +36,11 @@ struct Factor {
   int64_t stride;
 };
 
+// Some columns of one row, in f32.
+void widen_piece(const Factor& from, int64_t row, Range cols, float* to);
+
+bool is_exact_in_fp16(const Factor& from);
+
 enum class Order { as_is, transposed };
 
 // A [depth, cols] right operand in someone else's memory: blocks of rows, each cut into the micro-kernel's panels.

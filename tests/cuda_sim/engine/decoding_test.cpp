@@ -45,7 +45,9 @@ TEST(DecodingTraffic, GreedyDecodingDownloadsAFewNumbersForEachFrameAndStep) {
     const int32_t input_frames = model->features().frames(std::ssize(samples));
     const int64_t frames = model->network().output_frames(input_frames);
     // A class and its score, in each frame and step. The losses and the hits are a handful more.
-    const int64_t allowed = kNumber * (2 * (frames + kSteps) + 8);
+    // Whisper takes the loudness of each input frame instead.
+    const bool has_window = model->window_seconds() > 0;
+    const int64_t allowed = kNumber * (std::max<int64_t>(2 * frames, has_window ? input_frames : 0) + 2 * kSteps + 8);
     ASSERT_LT(2 * allowed, kNumber * kCharacters);
 
     const data::Batch batch = made_up_batch(*model, {input_frames});
@@ -61,7 +63,9 @@ TEST(DecodingTraffic, GreedyDecodingDownloadsAFewNumbersForEachFrameAndStep) {
                                    EXPECT_FALSE(transcriber.transcribe({&audio, 1})[0].failure);
                                  }).bytes_downloaded;
     EXPECT_GT(transcribing, 0);
-    EXPECT_LE(transcribing, has_decoder ? 2 * allowed : allowed) << "in transcribing";
+    // Whisper's come from the weights that its two heads give each frame, for each token.
+    const int64_t for_times = has_window ? kNumber * 2 * (kSteps + 2) * frames : has_decoder ? allowed : 0;
+    EXPECT_LE(transcribing, allowed + for_times) << "in transcribing";
     timed_by_alignment += transcribing > allowed ? 1 : 0;
 
     if (!why_cannot_stream(*model).empty()) return;

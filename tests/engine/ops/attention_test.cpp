@@ -358,6 +358,25 @@ TEST(Attention, TheCpusBf16LosesNothingToAPartThatAllKeysShare) {
   kernels::cpu::use_amx(before);
 }
 
+// One to three queries go by dot products, whose heads are shared among the threads, and more by tiles.
+TEST(Attention, TheCpuTakesKeysAndValuesOfBf16AndGivesTheSameBitsOnAnyThreads) {
+  const auto attend = [](Storage storage, Precision precision, int threads) {
+    const auto cpu = kernels::open_stream(Device::cpu(), {.threads = threads});
+    Context narrow(*cpu, Mode::inference, {}, Precision::bf16), ctx(*cpu, Mode::inference, {}, precision);
+    const auto memory = [&](const char* name) {
+      const Var rounded =
+          epilogue(narrow, random_sequences(kKey / name, {131, 0, 7, 150}, 120).on(*cpu), {.storage = Storage::factor});
+      return epilogue(narrow, rounded, {.storage = storage});
+    };
+    const Var q = random_sequences(kKey, {1, 1, 3, 5}, 120).on(*cpu), k = memory("k");
+    EXPECT_EQ(k.value().dtype(), storage == Storage::factor ? DType::bf16 : DType::f32);
+    return attention(ctx, q, k, memory("v"), {.heads = 3}).value().to_host(*cpu);
+  };
+  const Floats found = attend(Storage::factor, Precision::bf16, 1);
+  EXPECT_TRUE(close(found, widen(attend(Storage::wide, Precision::fp32, 1)), 1e-2));
+  EXPECT_EQ(attend(Storage::factor, Precision::bf16, 3), found);
+}
+
 TEST_P(OnEachDevice, AttentionKeepsANanWithinItsSequence) {
   Sequences x = random_sequences(kKey, {5, 2, 4}, 12);
   x.frames.values[4] = x.frames.values[5 * 12 + 4] = std::numeric_limits<float>::quiet_NaN();  // in two keys

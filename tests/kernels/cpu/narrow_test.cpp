@@ -1,11 +1,11 @@
 // Products at fp16, bf16 and int8, against double precision on factors that the test rounds by itself.
 #include <fmt/format.h>
 
-#include <limits>
-
 #include <bit>
 #include <fstream>
+#include <limits>
 #include <span>
+
 #include "kernels/base/cpu/convert.h"
 #include "kernels/base/cpu/gemm.h"
 #include "tests/kernels/cpu/on_each_target.h"
@@ -145,6 +145,20 @@ DS_TEST_EACH_UNIT(Bf16IsTheProductOfRoundedFactors) {
     EXPECT_TRUE(near(product(Precision::bf16, a, b, bias),
                      exact(with_significant_bits(a, 8), with_significant_bits(b, 8), bias), 2e-5F))
         << rows << " x " << depth << " x " << cols;
+  }
+}
+
+TEST_P(NarrowGemm, AWeightThatFp16HoldsGivesTheBitsOfFp32) {
+  Random random(RandomKey(2));
+  for (const auto [rows, depth, cols] : sizes()) {
+    const HostMatrix a(rows, depth, random), bias(1, cols, random);
+    HostMatrix b(depth, cols, random);
+    for (float& value : b.values) value = std::round(1024 * value) / 1024;
+    EXPECT_TRUE(is_exact_in_fp16(b.in()));
+    EXPECT_EQ(product(Precision::fp16, a, b, bias), product(Precision::fp32, a, b, bias));
+    if (b.values.empty()) continue;
+    b.values.back() = 1.0001F;
+    EXPECT_FALSE(is_exact_in_fp16(b.in()));
   }
 }
 

@@ -35,12 +35,16 @@ std::unique_ptr<Model> Specimen::declare_model() const {
   OptionList list;
   made->describe(list);
   features.describe(list);
+  AdapterOptions adapters;
+  adapters.describe(list);
   list.apply(settings);
 
   std::optional<data::Labels> labels;
   const std::string_view text = alphabet;
   if (made->job() == Job::recognition) labels = data::Labels::from_texts({&text, 1}, made->label_scheme());
-  return std::make_unique<Model>(*made, features, labels);
+  auto model = std::make_unique<Model>(*made, features, labels, Settings(), adapters);
+  if (adapters.rank > 0) model->parameters().freeze([](const Parameter& p) { return !is_adapter(p.name()); });
+  return model;
 }
 
 std::unique_ptr<Model> Specimen::make_model(Stream& stream, const std::function<bool(const Parameter&)>& frozen,

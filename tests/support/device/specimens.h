@@ -14,8 +14,9 @@ namespace ds::test {
 
 struct Specimen {
   std::string architecture, variant;
-  Settings settings;  // of the architecture, and of the features if 8 mel bands at 8 kHz do not suit it
-  bool first = true;  // of its architecture
+  Settings
+      settings;  // of the architecture and any adapters, and of the features if 8 mel bands at 8 kHz do not suit it
+  bool first = true;                                      // of its architecture
   std::string alphabet = "ABCDEFGHIJKLM NOPQRSTUVWXYZ'";  // of a recogniser
 
   // Its tensors are not loaded.

@@ -71,6 +71,7 @@ void expect_first_step_matches(Stream& stream, const Golden& golden, const Model
                             golden.tolerance("running_stats_rel_l2"));
       continue;
     }
+    if (parameter.frozen() && !golden.tensors.entries().contains("grad." + parameter.name())) continue;
     const Floats gradient = parameter.var().gradient().sum().to_host(stream);
     if (has_zero_gradient(golden, parameter)) {
       EXPECT_TRUE(within(gradient, Doubles(gradient.size()), golden.tolerance("zero_grad_max_abs")))

@@ -73,7 +73,8 @@ TEST_F(Library, EveryRecogniserGivesAShortClipTheTextThatEvaluationGives) {
     const data::Batch batch{.frames = {model->features().frames(std::ssize(samples))},
                             .features = model->features()(samples)};
     const bool attends = dynamic_cast<const AttentionNetwork*>(&model->network()) != nullptr;
-    const Settings settings = {{"ctc-weight", attends ? "0" : "1"}};
+    const bool has_ctc = as_recognizer(model->network()).gives_log_probs();
+    const Settings settings = {{"ctc-weight", attends || !has_ctc ? "0" : "1"}};
     const Audio clip = Audio::from_samples(samples, rate);
     const auto found = Session(dsengine::Model(saved(specimen), {.settings = settings})).transcribe(clip);
     EXPECT_EQ(found.text, recognize(*stream, *model, batch, decode_options(*model, settings))[0].text());

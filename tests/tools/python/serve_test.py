@@ -60,7 +60,8 @@ class Routes(ServeTest):
             self.assertGreater(len(answer["words"]), 1)
             self.assertEqual(server.request("POST", "/transcribe", self.audio).json(), answer)
             self.assertEqual(server.request("POST", "/transcribe", iter([form(self.audio)]), FORM).json(), answer)
-            self.assertEqual(server.metric('dsengine_requests_total{route="/transcribe",status="200"}'), 3)
+            # A request is counted once its reply has gone.
+            eventually(lambda: server.metric('dsengine_requests_total{route="/transcribe",status="200"}') == 3)
             self.assertEqual(server.metric("dsengine_answer_seconds_count"), 3)
 
     def test_a_connection_serves_several_requests(self):

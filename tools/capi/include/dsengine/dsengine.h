@@ -79,6 +79,7 @@ typedef struct ds_model_info {
   const char* gpu_kernels; /* "fast" if those passed their check when it was loaded, or "plain"; "" on the CPU */
   const char* rnn_method;  /* as it was chosen; "" on the CPU, and for a model with no recurrent layer */
   const char* precision;   /* what "auto" has become, or the one that was asked for */
+  int32_t times_words;     /* not 0 if it finds when each word was said; otherwise words are spread over the sound */
 } ds_model_info;
 
 /* Takes whatever the programs' --model-path takes. */
@@ -141,6 +142,7 @@ typedef struct ds_item {
   /* For each word, its channel from 0, or -1 if the channels were mixed. The words of channels that were transcribed
    * apart come a turn at a time, so their times may overlap. */
   const int32_t* word_channels;
+  const char* language; /* the code of what most of it is spoken in, or "" if the model does not tell */
 } ds_item;
 
 /* Natural logarithms, as [batch, frames, classes] in input order, with zeros past each length. */

@@ -51,6 +51,7 @@ struct Transcript {
   std::vector<Hypothesis> hypotheses;
   std::vector<Turn> turns;
   bool capped = false;
+  std::string language;
 };
 
 struct LogProbs {
@@ -93,6 +94,7 @@ inline Transcript copy_of(const ds_item& item) {
     copy.hypotheses.push_back({h->text, h->score});
   copy.turns.assign(item.turns, item.turns + item.turn_count);
   copy.capped = item.capped != 0;
+  copy.language = item.language;
   return copy;
 }
 
