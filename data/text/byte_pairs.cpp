@@ -77,7 +77,8 @@ BytePairs::BytePairs(std::string_view merges, std::span<const Unit> units) {
     if (line.empty()) continue;
     if (space == std::string_view::npos) fail("the merge \"{:.40}\" is not two tokens", line);
     const std::string_view left = line.substr(0, space), right = line.substr(space + 1);
-    tables->merges.try_emplace(pair_key(id_of(left), id_of(right)), rank++, id_of(std::string(left).append(right)));
+    tables->merges.try_emplace(pair_key(id_of(left), id_of(right)),
+                               Tables::Merge{rank++, id_of(std::string(left).append(right))});
   }
   UErrorCode status = U_ZERO_ERROR;
   tables->words.reset(icu::RegexPattern::compile(

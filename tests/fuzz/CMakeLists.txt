@@ -17,7 +17,8 @@ set(text_parsers common/* data/kaldi/* data/diarization/rttm data/diarization/tu
     data/manifests/columns data/manifests/row_channel data/manifests/kaldi_directory data/manifests/pipes
     data/manifests/shell data/text/* data/transcripts/*)
 set(model_parsers engine/core/shape engine/core/host_tensor kernels/base/dtype kernels/base/cpu/convert
-    engine/io/* models/import/pytorch/* engine/lm/*)
+    engine/io/element_type engine/io/file_kind engine/io/safetensors engine/io/stored_tensors
+    models/import/pytorch/* engine/lm/*)
 
 foreach(group text_parsers model_parsers)
   list(TRANSFORM ${group} REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
