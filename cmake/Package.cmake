@@ -34,6 +34,6 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These are loaded on first use.
 string(REGEX MATCH "^[0-9]+" ffmpeg_release ${Ffmpeg_libavformat_VERSION})
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libavformat${ffmpeg_release})
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcurl4, ca-certificates")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libarchive13, libcurl4, ca-certificates")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS openmpi-bin)
 include(CPack)

@@ -1,7 +1,7 @@
 ds_library(ds_lm SOURCES lm/*.cpp PUBLIC ds_common)
 ds_library(ds_decode_options SOURCES decode/options/*.cpp PUBLIC ds_common)
 
-ds_library(ds_engine SOURCES core/*.cpp ops/*.cpp nn/*.cpp optim/*.cpp io/*.cpp decode/*.cpp
+ds_library(ds_engine SOURCES core/*.cpp ops/*.cpp nn/*.cpp optim/*.cpp io/*.cpp decode/*.cpp decode/transducer/*.cpp
            PUBLIC ds_kernels ds_lm ds_decode_options PRIVATE nlohmann_json::nlohmann_json)
 ds_library(ds_metrics SOURCES metrics/*.cpp PUBLIC ds_data)
 ds_library(ds_model SOURCES model/*.cpp PUBLIC ds_engine ds_data PRIVATE nlohmann_json::nlohmann_json PkgConfig::XxHash)

@@ -54,17 +54,24 @@ class Repository {
 
   fs::path download() {
     commit_ = is_hex(revision_, 40) ? revision_ : current_commit();
+    fs::path model = snapshot();
     if (obtain("config.json")) {
       download_model();
-    } else {
+    } else if (obtain("adapter_config.json")) {
       download_adapter();
+    } else if (obtain(nemo_file())) {
+      model /= nemo_file();
+    } else {
+      fail("{} has no config.json, and no {}", location_, nemo_file());
     }
     note_revision();
-    return snapshot();
+    return model;
   }
 
+  // NVIDIA names it as it does the repository.
+  std::string nemo_file() const { return name_.substr(name_.find('/') + 1) + ".nemo"; }
+
   void download_adapter() {
-    if (!obtain("adapter_config.json")) fail("{} has no config.json", location_);
     if (!obtain("adapter_model.safetensors")) require("adapter_model.bin");
     obtain("generation_config.json");
   }
@@ -112,7 +119,7 @@ class Repository {
                              "pytorch_model.bin.index.json", "adapter_model.safetensors", "adapter_model.bin"}) {
       if (!commit.empty() && fs::exists(place / file)) return place;
     }
-    return {};
+    return !commit.empty() && fs::exists(place / nemo_file()) ? place / nemo_file() : fs::path();
   }
 
   const fs::path& folder() const { return folder_; }

@@ -7,6 +7,7 @@
 
 #include "engine/model/network.h"
 #include "models/import/hugging_face_folder.h"
+#include "models/import/nemo_archive.h"
 #include "models/import/peer_checkpoint.h"
 
 namespace ds {
@@ -17,16 +18,22 @@ struct PeerImporter {
 };
 
 struct HuggingFaceType {
-  std::string_view model_type;
+  std::vector<std::string_view> model_types;
   ForeignModel (*read)(const HuggingFaceFolder& folder);
   // For an export. The tensors are written under the model's own names.
   HuggingFaceFiles (*side_files)(const Model& model);
+};
+
+struct NemoImporter {
+  bool (*recognises)(const NemoArchive&);
+  ForeignModel (*read)(NemoArchive);
 };
 
 struct Family {
   std::unique_ptr<Architecture> (*make)();
   std::optional<PeerImporter> peer;
   std::optional<HuggingFaceType> hugging_face;
+  std::optional<NemoImporter> nemo;
 };
 
 template <class T>

@@ -23,35 +23,21 @@ std::string why_not_live(const FeatureOptions& options) {
 }
 
 LiveFeatures::LiveFeatures(const FeatureExtractor& features, int sample_rate)
-    : features_(features), sample_rate_(sample_rate), finisher_(causal_finisher(features)) {
-  if (sample_rate != features.options().sample_rate) resampler_.emplace(sample_rate, features.options().sample_rate);
-}
-
-void LiveFeatures::hold(std::span<const float> samples, bool last) {
-  received_ += std::ssize(samples);
-  if (!resampler_) {
-    held_.insert(held_.end(), samples.begin(), samples.end());
-    return;
-  }
-  resampler_->push(samples, held_);
-  if (!last) return;
-  resampler_->flush(held_);
-  held_.resize(resampled_length(received_, sample_rate_, features_.options().sample_rate) - first_);
-}
+    : features_(features),
+      finisher_(causal_finisher(features)),
+      samples_(sample_rate, features.options().sample_rate) {}
 
 std::vector<float> LiveFeatures::push(std::span<const float> samples, bool last) {
-  hold(samples, last);
+  samples_.push(samples, last);
   const Analyzer& analyzer = features_.analyzer();
   const Framing& framing = analyzer.framing();
-  const int64_t total = first_ + std::ssize(held_);
+  const int64_t total = samples_.total();
   const IndexRange frames{next_frame_, last ? framing.frames(total) : framing.settled_frames(total)};
   if (frames.end == frames.begin) return finisher_.push({}, last);
 
-  std::vector<float> raw = analyzer({.samples = held_, .first = first_, .total = total}, frames);
+  std::vector<float> raw = analyzer({.samples = samples_.held(), .first = samples_.first(), .total = total}, frames);
   next_frame_ = frames.end;
-  const int64_t kept = framing.samples_of({next_frame_, next_frame_ + 1}, total).begin;
-  held_.erase(held_.begin(), held_.begin() + (kept - first_));
-  first_ = kept;
+  samples_.forget_before(framing.samples_of({next_frame_, next_frame_ + 1}, total).begin);
   return finisher_.push(std::move(raw), last);
 }
 

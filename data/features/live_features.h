@@ -1,12 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "data/audio/resample.h"
+#include "data/audio/live_samples.h"
 #include "data/features/feature_extractor.h"
 #include "data/features/finisher.h"
 
@@ -29,15 +28,9 @@ class LiveFeatures {
   double future_seconds() const;
 
  private:
-  void hold(std::span<const float> samples, bool last);
-
   const FeatureExtractor& features_;
-  int sample_rate_;
   Finisher finisher_;
-  std::optional<Resampler> resampler_;
-  int64_t received_ = 0;     // samples, at sample_rate_
-  std::vector<float> held_;  // samples at the features' rate, from first_ on
-  int64_t first_ = 0;
+  LiveSamples samples_;
   int64_t next_frame_ = 0;
 };
 

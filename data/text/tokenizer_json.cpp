@@ -117,6 +117,11 @@ bool is_one_character(const TokenPiece& piece) {
 LabelSpec labels_of_pieces(PieceModel model, int blank) {
   std::vector<TokenPiece>& pieces = model.pieces;
   if (pieces[blank].text.empty()) pieces[blank].text = kPadToken;
+  for (TokenPiece& piece : pieces) {
+    // Such as <|nospeech|>, which NVIDIA's tokenizers list as if it were text.
+    if (piece.role == PieceRole::user_defined && piece.text.starts_with("<|") && piece.text.ends_with("|>"))
+      piece.role = PieceRole::control;
+  }
   LabelSpec spec{.roles = {.blank = blank}};
   for (const TokenPiece& piece : pieces) {
     if (piece.text.empty()) fail("it has no token for output {} of the model's {}", spec.symbols.size(), pieces.size());
@@ -138,7 +143,7 @@ LabelSpec labels_of_pieces(PieceModel model, int blank) {
 }
 
 // The reverse: a piece for each label.
-PieceModel pieces_of(const LabelSpec& labels) {
+PieceModel pieces_of(const LabelSpec& labels, std::string_view blank_token) {
   if (labels.units == Units::dictionary) fail("the tokens of an ESPnet dictionary cannot be written as a tokenizer");
   PieceModel model{.method = PieceModel::Method::characters, .marks_first_word = false};
   if (labels.units == Units::subwords) model = PieceModel::parse(labels.tokenizer);
@@ -151,7 +156,7 @@ PieceModel pieces_of(const LabelSpec& labels) {
     model.pieces.push_back(found != known.end() ? found->second
                                                 : TokenPiece{symbol == " " ? std::string(kWordMark) : symbol});
   }
-  model.pieces.at(labels.roles.blank) = {std::string(kPadToken), 0, PieceRole::control};
+  model.pieces.at(labels.roles.blank) = {std::string(blank_token), 0, PieceRole::control};
   return model;
 }
 
@@ -199,8 +204,17 @@ LabelSpec parse_tokenizer_json(std::string_view text, int64_t classes, int64_t b
   }
 }
 
-std::string to_tokenizer_json(const LabelSpec& labels) {
-  const PieceModel model = pieces_of(labels);
+LabelSpec pieces_and_blank(std::string_view sentencepiece_model) {
+  PieceModel model = PieceModel::parse(sentencepiece_model);
+  if (std::ranges::count(model.pieces, PieceRole::byte, &TokenPiece::role) > 0)
+    fail("it has tokens for single bytes, which are not supported");
+  const auto blank = static_cast<int>(model.pieces.size());
+  model.pieces.push_back({"<blank>"});
+  return labels_of_pieces(std::move(model), blank);
+}
+
+std::string to_tokenizer_json(const LabelSpec& labels, std::string_view blank_token) {
+  const PieceModel model = pieces_of(labels, blank_token);
   const TokenizerJson marks = {{"type", "Metaspace"},
                                {"replacement", kWordMark},
                                {"prepend_scheme", model.marks_first_word ? "always" : "never"},

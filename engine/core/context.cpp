@@ -89,6 +89,13 @@ Var Context::recomputable(const Var& x, const Block& block) {
   return Var(y.value(), y.layout(), gradient).with_narrow_copy(y.narrow_copy());
 }
 
+Context Context::aside(bool replaying) const {
+  Context own(stream_, mode_, {}, precision_);
+  own.checker_ = checker_;
+  own.replaying_ = replaying_ || replaying;
+  return own;
+}
+
 void Context::offer_ops_to(OpChecker& checker) {
   checker_ = &checker;
   replaying_ = true;

@@ -77,6 +77,8 @@ class Context {
   void recompute_blocks(bool on) { recomputes_ = on; }
   // True in a block's second run, in which an op must not update its statistics again.
   bool replaying() const { return replaying_; }
+  // The same pass with an empty tape of its own, for an op that is made of others and keeps none of their results.
+  Context aside(bool replaying) const;
   // For a pass that shows the most memory that a step can take: layer drop then leaves nothing out.
   void keep_all_layers() { drops_layers_ = false; }
   bool drops_layers() const { return drops_layers_; }

@@ -9,7 +9,7 @@ namespace ds {
 
 // For a network with only a CTC output: the best path or the prefix search, or else, for the rules and limits that only
 // those have, a search label by label.
-class CtcSearch final : public Search {
+class CtcSearch : public Search {
  public:
   // Throws UsageError if the options need an attention decoder, or let no hypothesis end.
   CtcSearch(const DecodeOptions& options, const SearchSymbols& symbols);

@@ -26,8 +26,9 @@ struct Token {
   int64_t first_frame = 0, end_frame = 0;
   // With frames, its highest in them. Otherwise the decoder's, given the tokens before it, or 0 if there is none.
   float log_prob = 0;
+  bool is_instant = false;  // it has a time, though it lasts for no frame
 
-  bool has_frames() const { return first_frame < end_frame; }
+  bool has_frames() const { return first_frame < end_frame || is_instant; }
 };
 
 std::vector<int32_t> ids_of(std::span<const Token> tokens);

@@ -10,9 +10,6 @@
 namespace ds {
 namespace {
 
-// A beam rarely changes its mind after several words.
-constexpr double kOpenSeconds = 5;
-
 CtcOutput finite_output(Context& ctx, const Tensor& frames) {
   CtcOutput output(ctx, Var(frames, make_layout({static_cast<int32_t>(frames.rows())})));
   if (!output.best(0).finite()) throw Error(kDivergedModel);

@@ -47,6 +47,9 @@ struct NBest {
 // before. Where the frames are cut changes nothing. All labels in its answers have frames.
 class LiveSearch {
  public:
+  // A beam rarely changes its mind after several words.
+  static constexpr double kOpenSeconds = 5;
+
   virtual ~LiveSearch() = default;
 
   // Takes the next frames of a NetworkStream. Returns the tokens that are now settled, which later answers leave out.

@@ -120,6 +120,19 @@ DecodeOptions with_bundled_lm(const Model& model, const Warn& warn, const Decode
   return {};
 }
 
+void warn_about_others_options(const Model& model, const Settings& given, const Warn& warn) {
+  const RecognitionNetwork& network = as_recognizer(model.network());
+  Settings unused = network.takes_prompts() ? Settings() : settings_of(Prompting());
+  if (network.skips_speech()) unused.erase("fallback");
+  if (!network.keeps_to_a_script()) unused["script"];
+  for (const auto& [name, value] : unused) {
+    if (!given.contains(name)) continue;
+    const bool offers_script = name == "language" && network.keeps_to_a_script();
+    warn(fmt::format("--{} has no effect on a {} model{}", name, model.architecture_name(),
+                     offers_script ? ", which takes none; --script, such as Latin, keeps it to one alphabet" : ""));
+  }
+}
+
 }  // namespace
 
 DecodeOptions decode_options(const Model& model, const Settings& given, const Warn& warn,
@@ -134,16 +147,16 @@ DecodeOptions decode_options(const Model& model, const Settings& given, const Wa
     options.lm_path = bundled.lm_path;
     if (bundled.guidance) earlier = &bundled;
   }
-  if (options.asks_for_guidance() && options.decoder == Decoder::greedy) {
-    if (given.contains("decoder"))
-      fail<UsageError>("--decoder greedy can use no language model or boost; leave it out, or give --decoder beam");
-    options.decoder = Decoder::beam;
-  }
   const RecognitionNetwork& network = as_recognizer(model.network());
-  network.search(options)->warn_about_unused(given, tell);
-  for (const auto& [name, value] : network.takes_prompts() ? Settings() : settings_of(Prompting())) {
-    if (given.contains(name)) tell(fmt::format("--{} has no effect on a {} model", name, model.architecture_name()));
+  if (options.asks_for_guidance() && options.decoder == Decoder::greedy) {
+    if (!given.contains("decoder")) {
+      options.decoder = Decoder::beam;
+    } else if (!network.guides_greedy_search()) {
+      fail<UsageError>("--decoder greedy can use no language model or boost; leave it out, or give --decoder beam");
+    }
   }
+  network.search(options)->warn_about_unused(given, tell);
+  warn_about_others_options(model, given, tell);
   if (options.asks_for_guidance()) options.guidance = load_guidance(options, model, tell, earlier);
   return options;
 }

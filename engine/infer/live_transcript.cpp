@@ -43,14 +43,26 @@ void LiveTranscript::append_words(std::vector<TimedWord>& timed, std::vector<dat
   for (TimedWord& word : timed_words(std::move(words), tokens, seconds_of)) timed.push_back(std::move(word));
 }
 
+Transcript LiveTranscript::from_word(size_t first, const Hypothesis& open, double seconds) const {
+  // The word before them keeps an open one from starting too early.
+  const auto before = static_cast<ptrdiff_t>(first > 0 ? 1 : 0);
+  Transcript transcript{.readings = {{"", open.score}},
+                        .words = {words_.begin() + static_cast<ptrdiff_t>(first) - before, words_.end()}};
+  const std::vector<Token> tokens = after_stem(with_frames(open.tokens));
+  append_words(transcript.words, data::words_of(labels_, ids_of(tokens)), tokens, seconds);
+  transcript.words.erase(transcript.words.begin(), transcript.words.begin() + before);
+  std::string& text = transcript.readings[0].text;
+  for (const TimedWord& word : transcript.words)
+    text += text.empty() || word.joins_previous ? word.text : ' ' + word.text;
+  return transcript;
+}
+
 Transcript LiveTranscript::followed_by(std::span<const Hypothesis> open, double seconds) const {
-  Transcript transcript{.readings = {}, .words = words_};
+  Transcript transcript{.readings = {}, .words = from_word(0, open.front(), seconds).words};
   for (const Hypothesis& hypothesis : open) {
     transcript.readings.push_back({text_, hypothesis.score});
     append_text(transcript.readings.back().text, after_stem(hypothesis.tokens));
   }
-  const std::vector<Token> best = after_stem(with_frames(open.front().tokens));
-  append_words(transcript.words, data::words_of(labels_, ids_of(best)), best, seconds);
   return transcript;
 }
 

@@ -18,6 +18,9 @@ class LiveTranscript {
   void settle(std::vector<Token> tokens);
   // What is settled, followed by each of the `open` hypotheses. No word ends after `seconds`.
   Transcript followed_by(std::span<const Hypothesis> open, double seconds) const;
+  // The same for one hypothesis, without the first few of the settled words.
+  Transcript from_word(size_t first, const Hypothesis& open, double seconds) const;
+  size_t settled_words() const { return words_.size(); }
 
  private:
   std::vector<Token> after_stem(std::span<const Token> tokens) const;

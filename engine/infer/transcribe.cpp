@@ -10,6 +10,7 @@
 #include "engine/infer/known_text.h"
 #include "engine/infer/language_vote.h"
 #include "engine/infer/recognize.h"
+#include "engine/infer/wordless_speech.h"
 
 namespace ds {
 namespace {
@@ -82,7 +83,13 @@ std::vector<Transcript> transcribe_pieces(const Transcriber& with, std::span<con
   Context ctx = model.context(with.stream, Mode::inference);
   SearchInput input = hear_pieces(ctx, with, pieces);
   const SearchRequest request{.wants_frames = true, .count_words = word_counter(model.labels())};
-  const std::vector<NBest> found = as_recognizer(model.network()).search(with.decoding)->run(ctx, input, request);
+  const RecognitionNetwork& network = as_recognizer(model.network());
+  const std::unique_ptr<Search> search = network.search(with.decoding);
+  std::vector<NBest> found = search->run(ctx, input, request);
+  const auto hear_again = [&](const data::Piece& part) {
+    SearchInput again = hear_pieces(ctx, with, {&part, 1});
+    return search->run(ctx, again, request).front().hypotheses.front().tokens;
+  };
 
   std::vector<Transcript> transcripts(pieces.size());
   for (size_t i = 0; i < pieces.size(); ++i) {
@@ -91,6 +98,8 @@ std::vector<Transcript> transcribe_pieces(const Transcriber& with, std::span<con
       transcript.failure = std::make_exception_ptr(Error(kDivergedModel));
       continue;
     }
+    if (network.skips_speech() && with.decoding.prompting.fallback)
+      fill_in_wordless_speech(model, pieces[i], found[i].hypotheses.front().tokens, hear_again);
     transcript.readings.clear();
     for (const Hypothesis& each : found[i].hypotheses)
       transcript.readings.push_back({spell(model.labels(), each.symbols()), each.score});

@@ -55,6 +55,11 @@ FileKind file_kind(const File& file) {
   return FileKind::other;
 }
 
+bool may_be_tar(const File& file) {
+  const std::string start = first_bytes(file);
+  return start.starts_with("\x1f\x8b") || has_at(start, 257, "ustar");
+}
+
 std::string describe_file(const File& file) {
   const FileKind kind = file_kind(file);
   if (kind == FileKind::safetensors) return "it is a safetensors file";

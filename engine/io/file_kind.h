@@ -11,6 +11,9 @@ enum class FileKind { safetensors, zip, legacy_pytorch, other };
 
 FileKind file_kind(const File& file);
 
+// Whether it is a tar archive, or gzipped.
+bool may_be_tar(const File& file);
+
 // For the end of an error message: "it is a Git LFS pointer; fetch the real file with `git lfs pull`".
 std::string describe_file(const File& file);
 

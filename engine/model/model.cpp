@@ -25,10 +25,8 @@ NetworkEnds ends_of(const data::FeatureExtractor& features, const std::optional<
 
 // Labels that can write any prose say nothing of how references are written.
 Settings usual_scoring(const Model& model) {
-  const data::Labels& labels = model.labels();
-  if (!model.writes_prose() || labels.spec().units == data::Units::phones)
-    return settings_of(data::written_form(labels));
-  data::TextRules rules = labels.spec().text;
+  data::TextRules rules = data::written_form(model.labels());
+  if (!model.writes_prose() || model.labels().spec().units == data::Units::phones) return settings_of(rules);
   if (rules.letter_case == data::TextCase::keep) rules.letter_case = data::TextCase::lower;
   rules.remove_punctuation = rules.remove_hyphens = true;
   return settings_of(rules);

@@ -40,10 +40,19 @@ class RecognitionNetwork : public Network {
   // Whether its search follows DecodeOptions::prompting.
   virtual bool takes_prompts() const { return false; }
 
+  // Whether its greedy search can follow a language model and boosts.
+  virtual bool guides_greedy_search() const { return false; }
+  // Whether its search follows DecodeOptions::script.
+  virtual bool keeps_to_a_script() const { return false; }
+  // Whether it may pass over whole sentences, which it then hears if they come with other edges.
+  virtual bool skips_speech() const { return false; }
+
   // What keeps it from answering before an utterance ends, or "" if nothing does.
   virtual std::string why_not_streaming() const { return "its network looks at the whole utterance"; }
   // Only if nothing does.
   virtual std::unique_ptr<NetworkStream> start_streaming() const { return nullptr; }
+  // Whether, failing that, it does nearly as well on the last few seconds as on the whole, and times its words.
+  virtual bool streams_in_buffers() const { return false; }
 };
 
 // Throws UsageError for a diarizer's.

@@ -39,6 +39,8 @@ class Linear {
   Linear(const Parameter& weight, const Parameter* bias) : weight_(weight), bias_(bias) {}
   Var operator()(Context& ctx, const Var& x, const Epilogue& then = {}) const;
   const Parameter& weight() const { return weight_; }
+  // Undefined if it has none.
+  Var bias() const { return bias_ != nullptr ? bias_->var() : Var(); }
 
  private:
   friend class JoinedLinear;

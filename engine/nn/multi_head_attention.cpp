@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "engine/ops/rearrange.h"
+
 namespace ds {
 namespace {
 
@@ -68,15 +70,31 @@ Var MultiHeadAttention::operator()(Context& ctx, const Var& x, const Epilogue& t
   return (*output_)(ctx, heads(project_all(ctx, x)), then);
 }
 
-Var MultiHeadAttention::with_distances(Context& ctx, const Var& x, const Var& codes, const Epilogue& then) const {
+DistanceTerms MultiHeadAttention::distance_terms(Context& ctx, const Var& codes) const {
   const Distances& distances = distances_.value();
-  const std::vector<Var> qkv = project_all(ctx, x);
   const auto project_codes = [&] { return narrow_projection(ctx, distances.key, codes); };
-  const DistanceTerms terms{codes.rows() <= kMostKeptDistances
-                                ? distances.key.weight().derived(codes.rows(), project_codes)
-                                : project_codes(),
-                            distances.content_bias.var(), distances.distance_bias.var()};
-  return (*output_)(ctx, relative_attention(ctx, qkv, terms, options()), then);
+  return {codes.rows() <= kMostKeptDistances ? distances.key.weight().derived(codes.rows(), project_codes)
+                                             : project_codes(),
+          distances.content_bias.var(), distances.distance_bias.var()};
+}
+
+Var MultiHeadAttention::with_distances(Context& ctx, const Var& x, const Var& codes, const Epilogue& then) const {
+  const std::vector<Var> qkv = project_all(ctx, x);
+  return (*output_)(ctx, relative_attention(ctx, qkv, distance_terms(ctx, codes), options()), then);
+}
+
+// A chunk's window is the same sequence whether the rest came with it or before, so a stream gives the same bits.
+Var MultiHeadAttention::in_chunks(Context& ctx, const Var& x, const Var& codes, Chunking chunking, Past* past,
+                                  const Epilogue& then) const {
+  std::vector<Var> qkv = project_all(ctx, x);
+  for (size_t i = 0; past != nullptr && i < qkv.size(); ++i)
+    qkv[i] = past->at(i).followed_by(ctx, qkv[i], chunking.past_frames());
+  const ChunkWindows windows(ctx, *qkv[0].layout(), chunking, static_cast<int32_t>(qkv[0].rows() - x.rows()));
+  for (Var& part : qkv) part = take_rows(ctx, part, windows.rows, windows.layout, part.storage());
+  AttentionOptions of_windows = options();
+  of_windows.sequence_keys = windows.keys;
+  const Var heads = relative_attention(ctx, qkv, distance_terms(ctx, codes), of_windows);
+  return (*output_)(ctx, take_rows(ctx, heads, windows.chunk_rows, x.layout(), heads.storage()), then);
 }
 
 Var MultiHeadAttention::across(Context& ctx, const Var& x, const Var& memory, const Epilogue& then) const {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "engine/nn/chunks.h"
 #include "engine/nn/decoder_steps.h"
 #include "engine/nn/layers.h"
 #include "engine/ops/attention.h"
@@ -16,7 +18,7 @@ struct AttentionSpec {
   enum class Form {
     self,      // operator() or step(): queries, keys, values
     packed,    // operator(): all three by one matrix, as in torch.nn.MultiheadAttention
-    relative,  // with_distances(): as `self`, and then Transformer-XL's parameters for distances
+    relative,  // with_distances() or in_chunks(): as `self`, and then Transformer-XL's parameters for distances
     memory,    // across(), or project() and then over(): keys, values, queries
   };
   struct Names {
@@ -44,6 +46,10 @@ class MultiHeadAttention {
   // distance must always have the same code, since up to kMostKeptDistances are projected only once.
   static constexpr int64_t kMostKeptDistances = 1023;
   Var with_distances(Context& ctx, const Var& x, const Var& codes, const Epilogue& then = {}) const;
+  // The same within chunks. With a `past`, x is the next whole chunks of one sequence, or its end.
+  using Past = std::array<RecentRows, 3>;
+  Var in_chunks(Context& ctx, const Var& x, const Var& codes, Chunking chunking, Past* past,
+                const Epilogue& then = {}) const;
 
   // x attends to `memory`.
   Var across(Context& ctx, const Var& x, const Var& memory, const Epilogue& then = {}) const;
@@ -65,6 +71,7 @@ class MultiHeadAttention {
   };
 
   AttentionOptions options(Sees sees = Sees::all) const;
+  DistanceTerms distance_terms(Context& ctx, const Var& codes) const;
   // q, k and v: side by side in one Var, if one product can make them.
   std::vector<Var> project_all(Context& ctx, const Var& x) const;
 

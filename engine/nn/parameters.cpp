@@ -318,9 +318,16 @@ Scope Scope::with_init(InitRule rule) const {
   return same;
 }
 
-Scope Scope::per_label() const {
+Scope Scope::following_labels() const {
+  Scope same = *this;
+  same.follows_labels_ = true;
+  return same;
+}
+
+Scope Scope::per_label(std::vector<int> more_rows) const {
   Scope same = *this;
   same.per_label_ = true;
+  same.rows_after_labels_ = std::move(more_rows);
   return same;
 }
 
@@ -358,6 +365,8 @@ Parameter& Scope::declare_weight(const std::string& name, Shape shape, Init init
   Parameter& parameter =
       store_->declare(std::move(whole_name), std::move(shape), Parameter::Role::weight, std::move(init));
   parameter.rows_are_labels_ = per_label_;
+  parameter.rows_after_labels_ = rows_after_labels_;
+  parameter.follows_labels_ = follows_labels_;
   parameter.is_stepwise_ = stepwise_;
   parameter.frozen_ = frozen_;
   return parameter;

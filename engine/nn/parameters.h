@@ -48,6 +48,10 @@ class Parameter {
   Role role() const { return role_; }
   // Whether its first dimension has an entry for each label, in the order of their ids.
   bool rows_are_labels() const { return rows_are_labels_; }
+  // What each of such a tensor's entries after those stands for.
+  const std::vector<int>& rows_after_labels() const { return rows_after_labels_; }
+  // Whether it is of a network over the labels, which must learn anew if they change.
+  bool follows_labels() const { return follows_labels_; }
   // Training leaves it as it is. A frozen weight has no gradient, and is no part of the store's weights().
   bool frozen() const { return frozen_; }
   bool is_trained() const { return role_ == Role::weight && !frozen_; }
@@ -79,7 +83,8 @@ class Parameter {
   Shape shape_;
   Role role_;
   Init init_;
-  bool rows_are_labels_ = false, frozen_ = false, is_linear_ = false, is_stepwise_ = false;
+  bool rows_are_labels_ = false, follows_labels_ = false, frozen_ = false, is_linear_ = false, is_stepwise_ = false;
+  std::vector<int> rows_after_labels_;
   int64_t offset_ = 0;
   DType stored_type_ = DType::f32;
   StoredTensor original_;  // what it was loaded from
@@ -184,8 +189,11 @@ class Scope {
 
   // The same place, where `rule` decides the first values of all weights below.
   Scope with_init(InitRule rule) const;
-  // The same place, where all weights below have a row for each label. Fine-tuning then matches rows by their symbols.
-  Scope per_label() const;
+  // The same place, where all weights below have a row for each label, and then one for each of `more_rows`.
+  // Fine-tuning matches rows by their symbols, or by those numbers.
+  Scope per_label(std::vector<int> more_rows = {}) const;
+  // The same place, where all weights below are trained whole if the labels change, also beside adapters.
+  Scope following_labels() const;
   // The same place, where training leaves all tensors below as they are, if `freeze` holds.
   Scope frozen(bool freeze = true) const;
   // The same place, where layers below get a few rows at a time, as in a decoder. Their weights are kept packed.
@@ -214,7 +222,8 @@ class Scope {
   float adapter_scale_;
   std::string path_;
   InitRule init_rule_;
-  bool per_label_ = false, frozen_ = false, stepwise_ = false, adaptable_ = false;
+  std::vector<int> rows_after_labels_;
+  bool per_label_ = false, follows_labels_ = false, frozen_ = false, stepwise_ = false, adaptable_ = false;
 };
 
 }  // namespace ds

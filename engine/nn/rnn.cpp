@@ -2,6 +2,9 @@
 
 #include <string>
 
+#include "engine/ops/linear.h"
+#include "engine/ops/lstm_cell.h"
+
 namespace ds {
 
 Rnn::Rnn(const Scope& scope, const kernels::RnnShape& shape, int layer, Storage storage)
@@ -31,6 +34,18 @@ Var Rnn::operator()(Context& ctx, const Var& x) const {
 
 Var Rnn::operator()(Context& ctx, const Var& x, const Tensor& state) const {
   return continue_rnn(ctx, x, shape_.cell, weights().front(), state);
+}
+
+Var Rnn::step(Context& ctx, const Var& x, const Var& hidden, const Var& cell) const {
+  // A weight's own cache will not do, since the rnn op keeps another form there.
+  const auto for_linear = [](const Parameter* weight) {
+    const Var& own = weight->var();
+    return weight->derived(own.rows(), [&] { return Var(own.value()).with_narrow_copy(own.narrow_copy()); });
+  };
+  const auto& layer = directions_.front();
+  const Var of_input = linear(ctx, x, for_linear(layer.weight_ih), layer.bias_ih->var());
+  return lstm_cell(ctx, linear(ctx, hidden, for_linear(layer.weight_hh), layer.bias_hh->var(), {.residual = of_input}),
+                   cell);
 }
 
 }  // namespace ds

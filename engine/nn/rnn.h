@@ -16,6 +16,8 @@ class Rnn {
   // For a layer with one direction: see continue_rnn(). The result is wide.
   Tensor first_state(Stream& stream) const { return Tensor::zeros(stream, {2, shape_.hidden}); }
   Var operator()(Context& ctx, const Var& x, const Tensor& state) const;
+  // For such a layer of LSTM cells, in inference: one step of each row, as lstm_cell() gives it.
+  Var step(Context& ctx, const Var& x, const Var& hidden, const Var& cell) const;
 
  private:
   std::vector<RnnDirection> weights() const;

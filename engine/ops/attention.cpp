@@ -14,7 +14,7 @@ namespace ds {
 
 AttentionOptions stand_in(StandIns& make, const AttentionOptions& options) {
   return {stand_in(make, options.heads), stand_in(make, options.causal), stand_in(make, options.dropout),
-          options.layer_name};
+          options.layer_name, options.sequence_keys};
 }
 
 DistanceTerms stand_in(StandIns& make, const DistanceTerms& terms) {
@@ -120,7 +120,7 @@ class Pass {
     y_ = stored_as(ctx, values_.holder(Projections::v), queries_->total(), values_.cols(Projections::v));
     if (ctx.training()) log_sums_ = ctx.empty({operands_.heads, y_.rows()});
     ctx.launch(kernels::AttentionForward{.operands = operands_,
-                                         .pattern = pattern(ctx),
+                                         .pattern = pattern(),
                                          .y = heads_of<void>(y_, operands_.heads),
                                          .log_sums = log_sums_,
                                          .precision = ctx.precision()});
@@ -135,7 +135,7 @@ class Pass {
     const Projections gradients(std::move(blanks));
     const int32_t heads = operands_.heads;
     launch(kernels::AttentionBackward{.operands = operands_,
-                                      .pattern = pattern(ctx),
+                                      .pattern = pattern(),
                                       .log_sums = log_sums_,
                                       .y = heads_of(y_, heads),
                                       .dy = heads_of(dy, heads),
@@ -157,8 +157,8 @@ class Pass {
     return values;
   }
 
-  kernels::AttentionPattern pattern(const Context& ctx) const {
-    return {*queries_, *keys_, causal_, dropout_, {ctx.sequence_keys(), layer_name_}};
+  kernels::AttentionPattern pattern() const {
+    return {*queries_, *keys_, causal_, dropout_, {sequence_keys_, layer_name_}};
   }
 
   void take_dropout(const Context& ctx, std::string_view op, const AttentionOptions& options) {
@@ -166,9 +166,10 @@ class Pass {
       fail("{}: the dropout rate must be at least 0 and below 1, not {}", op, options.dropout);
     }
     if (!ctx.training() || options.dropout == 0) return;
-    if (std::ssize(ctx.sequence_keys()) != queries_->count()) {
-      fail("{}: the batch has {} sequences but {} random keys", op, queries_->count(), ctx.sequence_keys().size());
-    }
+    sequence_keys_ =
+        options.sequence_keys.empty() && queries_->count() > 0 ? ctx.sequence_keys() : options.sequence_keys;
+    if (std::ssize(sequence_keys_) != queries_->count())
+      fail("{}: the batch has {} sequences but {} random keys", op, queries_->count(), sequence_keys_.size());
     dropout_ = options.dropout;
     layer_name_ = options.layer_name;
   }
@@ -181,6 +182,7 @@ class Pass {
   bool causal_;
   float dropout_ = 0;
   std::string layer_name_;
+  std::vector<RandomKey> sequence_keys_;
   Tensor y_, log_sums_;
 };
 

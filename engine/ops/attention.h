@@ -14,6 +14,8 @@ struct AttentionOptions {
   // key, this name and the position.
   float dropout = 0;
   std::string_view layer_name;
+  // In place of the context's, where the sequences are not the batch's.
+  std::vector<RandomKey> sequence_keys;
 };
 
 // softmax(q k' / sqrt(key width)) v for each head, within each sequence. Heads lie side by side in a row: q is

@@ -10,19 +10,7 @@ void require_ctc_operands(const Context& ctx, std::string_view op, const Var& lo
                           int32_t blank) {
   ctx.require_local(op, log_probs);
   require_sequences(op, log_probs);
-  const int64_t classes = log_probs.cols();
-  if (blank < 0 || blank >= classes) fail("{}: the blank is {}, but there are {} classes", op, blank, classes);
-  if (!targets.layout || targets.layout->total() != std::ssize(targets.labels)) {
-    fail("{}: the targets' lengths do not add up to their {} labels", op, targets.labels.size());
-  }
-  if (targets.layout->count() != log_probs.layout()->count()) {
-    fail("{}: {} sequences were given {} targets", op, log_probs.layout()->count(), targets.layout->count());
-  }
-  for (const int32_t label : targets.labels) {
-    if (label < 0 || label >= classes || label == blank) {
-      fail("{}: a target holds label {}, but there are {} classes and {} is the blank", op, label, classes, blank);
-    }
-  }
+  require_targets(op, targets, log_probs.layout()->count(), log_probs.cols(), blank);
 }
 
 Var ctc_loss(Context& ctx, const Var& log_probs, const Targets& targets, int32_t blank) {

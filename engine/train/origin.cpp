@@ -7,6 +7,7 @@
 #include <set>
 
 #include "common/strings.h"
+#include "data/text/look_alikes.h"
 #include "engine/train/step/freezing.h"
 
 namespace ds {
@@ -32,7 +33,7 @@ std::vector<int> former_ids(const Model& model, const Model& origin) {
 
 // `count` copies of the mean row. A label with that row never scores above all the others, so the model goes on saying
 // what it said.
-std::vector<float> mean_rows(const std::vector<float>& rows, int64_t width, int64_t count) {
+std::vector<float> mean_rows(std::span<const float> rows, int64_t width, int64_t count) {
   const int64_t height = std::ssize(rows) / width;
   std::vector<double> sums(width);
   for (int64_t i = 0; i < std::ssize(rows); ++i) sums[i % width] += rows[i];
@@ -40,6 +41,48 @@ std::vector<float> mean_rows(const std::vector<float>& rows, int64_t width, int6
   for (int64_t i = 0; i < std::ssize(copies); ++i)
     copies[i] = static_cast<float>(sums[i % width] / static_cast<double>(height));
   return copies;
+}
+
+// How the labels of a model stand to those of its origin.
+struct LabelMap {
+  std::vector<int> former;  // as former_ids() gives them
+  bool only_adds = false;
+  std::vector<std::vector<int>> spellings;  // as data::spell_in_labels() gives them, if a tensor needs them
+};
+
+// A transducer whose new labels start at random stalls for long. One that starts near the labels that spell it keeps
+// much of the model's sense of sound and of timing. A little of its own values tells apart those that are spelt alike.
+void start_near_spellings(const LabelMap& labels, std::span<const float> stored, int64_t width,
+                          std::span<float> values) {
+  constexpr float kOwnShare = 0.1F;
+  for (int64_t id = 0; id < std::ssize(labels.spellings); ++id) {
+    const std::vector<int>& spelling = labels.spellings[id];
+    for (int64_t i = 0; !spelling.empty() && i < width; ++i) {
+      float sum = 0;
+      for (const int old : spelling) sum += stored[old * width + i];
+      values[id * width + i] = kOwnShare * values[id * width + i] + sum / static_cast<float>(spelling.size());
+    }
+  }
+}
+
+// `stored` has the values of `own`.
+std::vector<float> rows_by_label(const Parameter& parameter, const Parameter& own, const std::vector<float>& stored,
+                                 const LabelMap& labels, RandomKey seed) {
+  const int64_t rows = parameter.shape()[0], width = element_count(parameter.shape()) / rows;
+  const std::vector<int>& own_more = own.rows_after_labels();
+  const int64_t own_labels = own.shape()[0] - std::ssize(own_more);
+  std::vector<float> values = labels.only_adds ? mean_rows(std::span(stored).first(own_labels * width), width, rows)
+                                               : parameter.initial_values(seed);
+  if (!labels.only_adds && parameter.follows_labels()) start_near_spellings(labels, stored, width, values);
+  std::vector<int> former = labels.former;
+  for (const int key : parameter.rows_after_labels()) {
+    const auto found = std::ranges::find(own_more, key);
+    former.push_back(found == own_more.end() ? -1 : static_cast<int>(own_labels + (found - own_more.begin())));
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    if (former[row] >= 0) std::copy_n(stored.begin() + former[row] * width, width, values.begin() + row * width);
+  }
+  return values;
 }
 
 }  // namespace
@@ -95,9 +138,12 @@ const Parameter* Origin::match(const Parameter& parameter) const {
 }
 
 void Origin::transfer(Stream& stream, Model& model, RandomKey seed, Precision precision) const {
-  const std::vector<int> former = former_ids(model, *model_);
-  const bool only_adds_labels =
-      !former.empty() && std::ssize(former) - std::count(former.begin(), former.end(), -1) == model_->labels().size();
+  LabelMap labels{.former = former_ids(model, *model_)};
+  const int64_t kept = std::ssize(labels.former) - std::ranges::count(labels.former, -1);
+  labels.only_adds = !labels.former.empty() && kept == model_->labels().size();
+  if (!labels.former.empty() && !labels.only_adds &&
+      std::ranges::any_of(model.parameters().all(), &Parameter::follows_labels))
+    labels.spellings = data::spell_in_labels(model.labels(), model_->labels());
   const bool maps_frozen = stays_most_of(model.parameters());
   const auto source = [&](const Parameter& parameter) -> StoredTensor {
     const Parameter* own = match(parameter);
@@ -108,14 +154,8 @@ void Origin::transfer(Stream& stream, Model& model, RandomKey seed, Precision pr
       const StoredTensor whole = own->stored(*stream_);
       return parameter.frozen() && !maps_frozen ? StoredTensor::of(whole.fetch().in_memory()) : whole;
     }
-    const std::vector<float> stored = own->stored(*stream_).fetch().floats();
-    const int64_t width = element_count(parameter.shape()) / std::ssize(former);
-    std::vector<float> values =
-        only_adds_labels ? mean_rows(stored, width, std::ssize(former)) : parameter.initial_values(seed);
-    for (int64_t id = 0; id < std::ssize(former); ++id) {
-      if (former[id] >= 0) std::copy_n(stored.begin() + former[id] * width, width, values.begin() + id * width);
-    }
-    return StoredTensor::of({parameter.shape(), std::move(values)});
+    return StoredTensor::of(
+        {parameter.shape(), rows_by_label(parameter, *own, own->stored(*stream_).fetch().floats(), labels, seed)});
   };
   if (!model.parameters().is_loaded()) return model.parameters().load(stream, source, precision);
   if (compute_fingerprint() != fingerprint_) fail("{} has changed since the run began", location_);

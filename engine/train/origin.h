@@ -27,6 +27,10 @@ class Origin {
 
   // Whether it has a tensor of that name and shape or, where the rows are the labels, of that width.
   bool provides(const Parameter& parameter) const { return match(parameter) != nullptr; }
+  // For a tensor that it provides.
+  bool has_rows_after_labels_of(const Parameter& parameter) const {
+    return match(parameter)->rows_after_labels() == parameter.rows_after_labels();
+  }
   // Whether over half of these weights are frozen at its values. A run then keeps a copy of it, to map them from and to
   // leave them out of its checkpoints. Otherwise they are copied into memory.
   bool stays_most_of(const ParameterStore& parameters) const;

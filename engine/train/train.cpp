@@ -92,7 +92,9 @@ void freeze_what_is_adapted(const TrainingJob& job, Model& model) {
   const bool same_labels =
       origin.has_labels() && model.has_labels() && origin.labels().symbols() == model.labels().symbols();
   freeze_all_but_adapters(model, [&](const Parameter& parameter) {
-    return job.origin->provides(parameter) && (same_labels || !parameter.rows_are_labels());
+    const bool is_tied_to_labels = parameter.rows_are_labels() || parameter.follows_labels();
+    return job.origin->provides(parameter) && job.origin->has_rows_after_labels_of(parameter) &&
+           (same_labels || !is_tied_to_labels);
   });
 }
 

@@ -7,6 +7,8 @@
 #include "engine/ops/gating.h"
 #include "engine/ops/positions.h"
 #include "engine/ops/rearrange.h"
+#include "engine/ops/resize_sequences.h"
+#include "engine/ops/slice_rows.h"
 
 namespace ds::conformer {
 namespace {
@@ -19,7 +21,7 @@ Shape filter_shape(const DepthwiseShape& shape) {
   return filters;
 }
 
-Linear pointwise(const Scope& scope, const Conformer& options, int64_t outputs) {
+Linear pointwise(const Scope& scope, const Options& options, int64_t outputs) {
   return {scope, options.hidden_size, outputs, bias_if(options.convolution_bias), Linear::Stored::conv1d};
 }
 
@@ -34,7 +36,7 @@ Var DepthwiseConv::operator()(Context& ctx, const Var& x) const {
   return depthwise_conv(ctx, x, weight_.var(), bias_ != nullptr ? bias_->var() : Var(), shape_);
 }
 
-HalfStep::HalfStep(const Scope& scope, const Scope& norm, const Conformer& options)
+HalfStep::HalfStep(const Scope& scope, const Scope& norm, const Options& options)
     : norm_(norm, options.hidden_size),
       feed_forward_(scope, {.width = options.hidden_size,
                             .hidden = options.intermediate_size,
@@ -50,8 +52,9 @@ Var HalfStep::operator()(Context& ctx, Var normalized, Epilogue then) const {
   return feed_forward_(ctx, std::move(normalized), then);
 }
 
-RelativeAttention::RelativeAttention(const Scope& scope, const Scope& norm, const Conformer& options)
-    : norm_(norm, options.hidden_size),
+RelativeAttention::RelativeAttention(const Scope& scope, const Scope& norm, const Options& options)
+    : chunking_(options.chunking),
+      norm_(norm, options.hidden_size),
       attention_(scope,
                  {.form = AttentionSpec::Form::relative,
                   .width = options.hidden_size,
@@ -61,28 +64,41 @@ RelativeAttention::RelativeAttention(const Scope& scope, const Scope& norm, cons
                  Dropout(scope / "attention_dropout", static_cast<float>(options.attention_dropout))),
       dropout_(scope / "dropout", static_cast<float>(options.dropout)) {}
 
-Var RelativeAttention::operator()(Context& ctx, const Var& normalized, const Var& distance_codes, Epilogue then) const {
+Var RelativeAttention::operator()(Context& ctx, const Var& normalized, const Var& distance_codes, BlockMemory* memory,
+                                  Epilogue then) const {
   then.dropout = dropout_;
-  return attention_.with_distances(ctx, normalized, distance_codes, then);
+  if (!chunking_.given()) return attention_.with_distances(ctx, normalized, distance_codes, then);
+  return attention_.in_chunks(ctx, normalized, distance_codes, chunking_,
+                              memory != nullptr ? &memory->attention : nullptr, then);
 }
 
-Convolution::Convolution(const Scope& scope, const Scope& norm, const Conformer& options)
-    : norm_(norm, options.hidden_size),
+Convolution::Convolution(const Scope& scope, const Scope& norm, const Options& options)
+    : reach_(options.chunking.given() ? options.conv_kernel_size - 1 : options.conv_kernel_size / 2),
+      is_causal_(options.chunking.given()),
+      norm_(norm, options.hidden_size),
       widen_(pointwise(scope / "pointwise_conv1", options, int64_t{2} * options.hidden_size)),
       depthwise_(scope / "depthwise_conv",
-                 {.channels = options.hidden_size, .time = {options.conv_kernel_size, 1, options.conv_kernel_size / 2}},
+                 {.channels = options.hidden_size, .time = {options.conv_kernel_size, 1, reach_}},
                  bias_if(options.convolution_bias)),
       batch_norm_(scope / "norm", options.hidden_size),
       output_(pointwise(scope / "pointwise_conv2", options, options.hidden_size)),
       dropout_(scope / "dropout", static_cast<float>(options.dropout)) {}
 
-Var Convolution::operator()(Context& ctx, const Var& normalized, Epilogue then) const {
-  const Var gated = glu(ctx, widen_(ctx, normalized, {.storage = Storage::narrow}));
-  then.dropout = dropout_;
-  return output_(ctx, batch_norm_(ctx, depthwise_(ctx, gated), Storage::narrow, Activation::silu), then);
+// A causal filter is padded by its whole reach, and what it gives past the end is dropped.
+Var Convolution::filter(Context& ctx, const Var& x, BlockMemory* memory) const {
+  if (!is_causal_) return depthwise_(ctx, x);
+  if (memory == nullptr) return resize_sequences(ctx, depthwise_(ctx, x), x.layout());
+  const Var seen = memory->convolution.followed_by(ctx, x, reach_);
+  return Var(slice_rows(ctx, depthwise_(ctx, seen), seen.rows() - x.rows(), x.rows()).value(), x.layout());
 }
 
-Block::Block(const Scope& scope, const Conformer& options, Storage output)
+Var Convolution::operator()(Context& ctx, const Var& normalized, BlockMemory* memory, Epilogue then) const {
+  const Var gated = glu(ctx, widen_(ctx, normalized, {.storage = Storage::narrow}));
+  then.dropout = dropout_;
+  return output_(ctx, batch_norm_(ctx, filter(ctx, gated, memory), Storage::narrow, Activation::silu), then);
+}
+
+Block::Block(const Scope& scope, const Options& options, Storage output)
     : first_half_step_(scope / "feed_forward1", scope / "norm_feed_forward1", options),
       attention_(scope / "self_attn", scope / "norm_self_att", options),
       convolution_(scope / "conv", scope / "norm_conv", options),
@@ -91,14 +107,14 @@ Block::Block(const Scope& scope, const Conformer& options, Storage output)
       output_(output) {}
 
 // The kernel that adds a branch to the stream also normalises the sum for the next branch.
-Var Block::operator()(Context& ctx, const Var& input, const Var& distance_codes) const {
+Var Block::operator()(Context& ctx, const Var& input, const Var& distance_codes, BlockMemory* memory) const {
   Var stream = input;
   const auto leading_to = [&](const LayerNorm& next) {
     return Epilogue{.residual = stream, .norm = next.with_input_kept_in(stream), .storage = Storage::factor};
   };
   Var x = first_half_step_(ctx, first_half_step_.norm()(ctx, stream, Storage::factor), leading_to(attention_.norm()));
-  x = attention_(ctx, x, distance_codes, leading_to(convolution_.norm()));
-  x = convolution_(ctx, x, leading_to(second_half_step_.norm()));
+  x = attention_(ctx, x, distance_codes, memory, leading_to(convolution_.norm()));
+  x = convolution_(ctx, x, memory, leading_to(second_half_step_.norm()));
   return second_half_step_(ctx, std::move(x), {.residual = stream, .norm = norm_, .storage = output_});
 }
 

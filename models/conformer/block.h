@@ -4,9 +4,15 @@
 #include "engine/nn/feed_forward.h"
 #include "engine/nn/multi_head_attention.h"
 #include "engine/ops/depthwise_conv.h"
-#include "models/conformer/architecture.h"
+#include "models/conformer/options.h"
 
 namespace ds::conformer {
+
+// What a cache-aware block keeps between the parts of a stream. Where it is null, the input is whole sequences.
+struct BlockMemory {
+  MultiHeadAttention::Past attention;
+  RecentRows convolution;
+};
 
 class DepthwiseConv {
  public:
@@ -23,7 +29,7 @@ class DepthwiseConv {
 // stream. `then` says how it ends, apart from its own dropout. This one adds only half.
 class HalfStep {
  public:
-  HalfStep(const Scope& scope, const Scope& norm, const Conformer& options);
+  HalfStep(const Scope& scope, const Scope& norm, const Options& options);
   const LayerNorm& norm() const { return norm_; }
   Var operator()(Context& ctx, Var normalized, Epilogue then) const;
 
@@ -35,11 +41,13 @@ class HalfStep {
 
 class RelativeAttention {
  public:
-  RelativeAttention(const Scope& scope, const Scope& norm, const Conformer& options);
+  RelativeAttention(const Scope& scope, const Scope& norm, const Options& options);
   const LayerNorm& norm() const { return norm_; }
-  Var operator()(Context& ctx, const Var& normalized, const Var& distance_codes, Epilogue then) const;
+  Var operator()(Context& ctx, const Var& normalized, const Var& distance_codes, BlockMemory* memory,
+                 Epilogue then) const;
 
  private:
+  Chunking chunking_;
   LayerNorm norm_;
   MultiHeadAttention attention_;
   Dropout dropout_;
@@ -47,11 +55,15 @@ class RelativeAttention {
 
 class Convolution {
  public:
-  Convolution(const Scope& scope, const Scope& norm, const Conformer& options);
+  Convolution(const Scope& scope, const Scope& norm, const Options& options);
   const LayerNorm& norm() const { return norm_; }
-  Var operator()(Context& ctx, const Var& normalized, Epilogue then) const;
+  Var operator()(Context& ctx, const Var& normalized, BlockMemory* memory, Epilogue then) const;
 
  private:
+  Var filter(Context& ctx, const Var& x, BlockMemory* memory) const;
+
+  int32_t reach_;  // the earlier frames under the filter
+  bool is_causal_;
   LayerNorm norm_;
   Linear widen_;
   DepthwiseConv depthwise_;
@@ -62,8 +74,8 @@ class Convolution {
 
 class Block {
  public:
-  Block(const Scope& scope, const Conformer& options, Storage output);
-  Var operator()(Context& ctx, const Var& input, const Var& distance_codes) const;
+  Block(const Scope& scope, const Options& options, Storage output);
+  Var operator()(Context& ctx, const Var& input, const Var& distance_codes, BlockMemory* memory) const;
 
  private:
   HalfStep first_half_step_;

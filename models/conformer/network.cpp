@@ -1,44 +1,34 @@
 #include "models/conformer/network.h"
 
-#include <cmath>
-
 #include "engine/ops/ctc_loss.h"
+#include "engine/ops/log_softmax.h"
 
 namespace ds {
 
-auto ConformerNetwork::make_layers(const Scope& scope, const Conformer& options) -> std::vector<Layer> {
-  std::vector<Layer> layers;
-  layers.reserve(options.num_hidden_layers);
-  for (int i = 0; i < options.num_hidden_layers; ++i) {
-    const Storage output = i + 1 == options.num_hidden_layers ? Storage::both : Storage::wide;
-    layers.push_back({conformer::Block(scope / i, options, output), LayerDrop(scope / i, options.layerdrop)});
-  }
-  return layers;
+Linear conformer::make_ctc_head(const Scope& scope, const Options& options, const NetworkEnds& ends) {
+  return {scope.per_label() / "ctc_head", options.hidden_size, ends.classes, Bias::yes, Linear::Stored::conv1d};
 }
 
-ConformerNetwork::ConformerNetwork(const Scope& scope, const Conformer& options, const NetworkEnds& ends)
+std::string conformer::why_unfit_for_ctc_head(int32_t output_frames, std::span<const int32_t> target) {
+  return why_unfit_for_ctc(output_frames, target, "use subwords or --subsampling-factor 4");
+}
+
+ConformerNetwork::ConformerNetwork(const Scope& scope, const conformer::Options& options, const NetworkEnds& ends)
     : CtcNetwork(ends),
-      subsampling_(scope / "encoder.subsampling", options, ends.feature_width),
-      input_scale_(options.scale_input ? std::sqrt(static_cast<float>(options.hidden_size)) : 1),
-      input_dropout_(scope / "encoder.dropout", static_cast<float>(options.dropout)),
-      layers_(make_layers(scope / "encoder.layers", options)),
-      output_(scope.per_label() / "ctc_head", options.hidden_size, ends.classes, Bias::yes, Linear::Stored::conv1d) {}
+      encoder_(scope / "encoder", options, ends.feature_width),
+      output_(conformer::make_ctc_head(scope, options, ends)) {}
 
 std::string ConformerNetwork::why_unfit(int32_t input_frames, std::span<const int32_t> target) const {
-  return why_unfit_for_ctc(output_frames(input_frames), target, "use subwords or --subsampling-factor 4");
+  return conformer::why_unfit_for_ctc_head(output_frames(input_frames), target);
 }
 
 NetworkOutput ConformerNetwork::forward(Context& ctx, const Var& features, const Targets* targets) const {
-  Var x = epilogue(ctx, ctx.recomputable(features, std::cref(subsampling_)),
-                   {.dropout = input_dropout_, .scale = input_scale_});
-  const int32_t longest = x.layout()->longest();
-  const auto make_codes = [&] { return conformer::distance_codes(ctx, longest, x.cols()); };
-  const bool keeps_codes = 2 * longest - 1 <= MultiHeadAttention::kMostKeptDistances;
-  const Var codes = keeps_codes ? output_.weight().derived(2 * longest - 1, make_codes) : make_codes();
-  for (const Layer& layer : layers_) {
-    x = layer.skip(ctx, x, [&layer, codes](Context& c, const Var& input) { return layer.block(c, input, codes); });
-  }
+  const Var x = encoder_(ctx, features);
   return output_of(ctx, x, output_(ctx, x), targets);
+}
+
+std::unique_ptr<NetworkStream> ConformerNetwork::start_streaming() const {
+  return encoder_.start_streaming([this](Context& ctx, const Var& x) { return log_softmax(ctx, output_(ctx, x)); });
 }
 
 }  // namespace ds

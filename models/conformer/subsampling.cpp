@@ -38,7 +38,7 @@ auto Subsampling::make_separables(const Scope& scope, const ConvShape& first, in
   return separables;
 }
 
-Subsampling::Subsampling(const Scope& scope, const Conformer& options, int32_t bins)
+Subsampling::Subsampling(const Scope& scope, const Options& options, int32_t bins)
     : first_{1, options.subsampling_conv_channels, bins, kHalving, kHalving},
       first_weight_(
           scope.weight("layers.0.weight", {first_.out_channels, 1, kSide, kSide}, Init::uniform_for(kSide * kSide))),

@@ -10,9 +10,11 @@ namespace ds::conformer {
 // FastConformer does (Rekesh et al., 2023). [frames, bins] -> [output frames, hidden size].
 class Subsampling {
  public:
-  Subsampling(const Scope& scope, const Conformer& options, int32_t bins);
+  Subsampling(const Scope& scope, const Options& options, int32_t bins);
 
   int32_t output_frames(int32_t input_frames) const;
+  int32_t factor() const { return 2 << separables_.size(); }
+  const Parameter& output_weight() const { return output_.weight(); }
   Var operator()(Context& ctx, const Var& features) const;
 
  private:

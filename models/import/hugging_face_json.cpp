@@ -11,6 +11,11 @@ namespace ds {
 
 JsonSettings::JsonSettings() : object_(std::make_shared<const nlohmann::json>(nlohmann::json::value_t::object)) {}
 
+JsonSettings::JsonSettings(nlohmann::json object, std::string place)
+    : object_(std::make_shared<const nlohmann::json>(std::move(object))), place_(std::move(place)) {
+  if (!object_->is_object()) fail("{} must hold keys and their values", place_);
+}
+
 JsonSettings JsonSettings::read(const std::filesystem::path& path) {
   constexpr uintmax_t kLargestMiB = 64;
   constexpr int kDeepest = 32;

@@ -18,6 +18,7 @@ class JsonSettings {
  public:
   // With no keys, as for a file that is not there.
   JsonSettings();
+  JsonSettings(nlohmann::json object, std::string place);
   static JsonSettings read(const std::filesystem::path& path);
 
   // The file, and the keys that lead here.

@@ -8,7 +8,9 @@
 #include "common/profile.h"
 #include "models/import/blank.h"
 #include "models/import/hugging_face_folder.h"
+#include "models/import/nemo_archive.h"
 #include "models/open/hugging_face.h"
+#include "models/open/nemo.h"
 #include "models/open/peers.h"
 #include "models/open/peft.h"
 #include "models/registry.h"
@@ -131,6 +133,7 @@ void report_assumptions(const ForeignModel& foreign, const Model& model, const O
 
 ForeignModel import_model(const std::string& location, const Settings& given) {
   const profile::Span span("import a model");
+  if (is_nemo_archive(location) && !is_hugging_face(location)) return import_nemo(location);
   if (is_peft_folder(location)) return import_peft(location);
   return is_hugging_face(location) ? import_hugging_face(location) : import_peer(location, given);
 }

@@ -90,8 +90,8 @@ ForeignModel import_hugging_face(const fs::path& location) {
   std::vector<std::string_view> known;
   for (const Family& family : all_families()) {
     if (!family.hugging_face) continue;
-    known.push_back(family.hugging_face->model_type);
-    if (known.back() != model_type) continue;
+    std::ranges::copy(family.hugging_face->model_types, std::back_inserter(known));
+    if (std::ranges::count(known, model_type) == 0) continue;
     ForeignModel foreign = family.hugging_face->read(folder);
     read_own_section(folder.config().section(kOwnSection), foreign);
     read_language_model(folder, foreign);

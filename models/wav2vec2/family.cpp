@@ -7,7 +7,7 @@ namespace ds {
 
 Family families::wav2vec2() {
   return {.make = make_default<Wav2Vec2>,
-          .hugging_face = HuggingFaceType{"wav2vec2", import_wav2vec2, wav2vec2_side_files}};
+          .hugging_face = HuggingFaceType{{"wav2vec2"}, import_wav2vec2, wav2vec2_side_files}};
 }
 
 }  // namespace ds

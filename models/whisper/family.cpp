@@ -7,7 +7,7 @@ namespace ds {
 
 Family families::whisper() {
   return {.make = make_default<Whisper>,
-          .hugging_face = HuggingFaceType{"whisper", import_whisper, whisper_side_files}};
+          .hugging_face = HuggingFaceType{{"whisper"}, import_whisper, whisper_side_files}};
 }
 
 }  // namespace ds

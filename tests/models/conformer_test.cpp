@@ -98,7 +98,7 @@ TEST_F(Parakeet, P6NamesWhatItCannotLoad) {
   EXPECT_THAT(with_config("/encoder_config/subsampling_factor", 16), Mentions("subsampling_factor", "16"));
   EXPECT_THAT(with_config("/encoder_config/num_hidden_layers", 3), Mentions("Missing", "encoder.layers.2."));
   EXPECT_THAT(with_config("/pad_token_id", 41), Mentions("blank's id is 41"));
-  EXPECT_THAT(with_config("/model_type", "parakeet_tdt"), Mentions("parakeet_tdt", "parakeet_ctc"));
+  EXPECT_THAT(with_config("/model_type", "parakeet_aed"), Mentions("parakeet_aed", "parakeet_ctc"));
   EXPECT_THAT(refusal(changed("processor_config.json", "/feature_extractor/n_fft", 400)), Mentions("n_fft", "512"));
   EXPECT_THAT(refusal(changed("tokenizer.json", "/model/type", "WordPiece")), Mentions("tokenizer.json", "WordPiece"));
   fs::remove(dir / "tokenizer.json");

@@ -92,7 +92,7 @@ TEST_P(OnEachDevice, P6EveryNetworksSearchReportsAnOutputOfNans) {
     if (network == nullptr) return;
     Context ctx(stream(), Mode::inference);
     const NetworkOutput output = model->forward(ctx, made_up_batch(*model, {17, 18}), nullptr);
-    const Var spoilt = frame_scores(output);
+    const Var spoilt = specimen.architecture == "transducer" ? output.encoded : frame_scores(output);
     spoilt.value().slice(0, {spoilt.cols()}).upload(stream(), Floats(spoilt.cols(), std::nanf("")));
     SearchInput input = search_input(ctx, output);
     const std::vector<NBest> found = network->search({.greedy_steps = 2})->run(ctx, input, {});

@@ -5,7 +5,8 @@ import argparse
 RECURRENT_MODELS = ["ds2-gru", "ds2-lstm", "ds2-small"]
 MODELS = [*RECURRENT_MODELS, "transformer", "eend"]
 WHISPER_MODELS = ["whisper-base", "whisper-small"]
-ALL_MODELS = [*MODELS, "wav2vec2-base", "conformer", "fastconformer", *WHISPER_MODELS]  # those added need transformers
+# Those added need transformers.
+ALL_MODELS = [*MODELS, "wav2vec2-base", "conformer", "fastconformer", "transducer", "parakeet-tdt", *WHISPER_MODELS]
 
 
 def positive_int(text: str) -> int:

@@ -139,10 +139,16 @@ class Cases:
             lengths = batches.get(model, [413] * 7)
             yield self.against_torch("Training step, equal lengths", model, "train", lengths, against_best="auto")
 
-    def whisper(self) -> Iterator[Case]:
+    def fine_tuning(self, models: list[str], lengths: list[int]) -> Iterator[Case]:
         for way, more in (("all weights", []), ("LoRA of rank 16", ["--lora-rank", "16"])):
-            for model in self.among(*WHISPER_MODELS):
-                yield self.against_torch(f"Training step, {way}", model, "train", [500] * 4, *more, against_best="auto")
+            for model in self.among(*models):
+                yield self.against_torch(f"Training step, {way}", model, "train", lengths, *more, against_best="auto")
+
+    def whisper(self) -> Iterator[Case]:
+        return self.fine_tuning(WHISPER_MODELS, [500] * 4)
+
+    def parakeet(self) -> Iterator[Case]:
+        return self.fine_tuning(["parakeet-tdt"], [1600] * 2)
 
     def among(self, *models: str) -> list[str]:
         return [model for model in models if model in (self.args.models or models)]
@@ -183,4 +189,5 @@ SUITES: dict[str, Callable[[Cases], Iterator[Case]]] = {
     "int8": Cases.int8,
     "best": Cases.best,
     "whisper": Cases.whisper,
+    "parakeet": Cases.parakeet,
 }

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from batch_options import positive_int
 from cases import HERE, torch_environments
-from race import BenchmarkError, Contender, Report, step_time
+from race import BenchmarkError, Contender, best_transcribers, step_time
 
 PEERS = ["faster-whisper", "whisper.cpp", "transformers"]
 # Each peer's nearest to our precision, if it has one on a CPU.
@@ -42,16 +42,6 @@ def contenders(args: argparse.Namespace, size: str, precision: str) -> list[Cont
     return found
 
 
-def best_of_each(sides: list[Contender], rounds: int) -> dict[str, Report]:
-    best: dict[str, Report] = {}
-    for side in sides * rounds:
-        report = side.run(1)
-        words = len(" ".join(report["texts"]).split())
-        print(f"{side.name}: {step_time(report):.2f} s for {words} words", file=sys.stderr)
-        best[side.name] = min(best.get(side.name, report), report, key=step_time)
-    return best
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
@@ -72,7 +62,7 @@ def main() -> None:
     print(f"| Seconds (peak MiB) | dsengine | {' | '.join(PEERS)} | Speed-up over the fastest |\n|---|{'--:|' * 5}")
     for size in args.sizes:
         for precision in args.precisions:
-            best = best_of_each(contenders(args, size, precision), args.rounds)
+            best = best_transcribers(contenders(args, size, precision), args.rounds)
             cells = {name: f"{step_time(report):.2f} ({report['peak_rss_mib']:,})" for name, report in best.items()}
             speed_up = min(step_time(best[name]) for name in PEERS if name in best) / step_time(best["dsengine"])
             times = " | ".join(cells.get(name, "") for name in ["dsengine", *PEERS])

@@ -46,18 +46,22 @@ def by_transformers(args: argparse.Namespace) -> Recogniser:
     return recognise
 
 
-def time_in_process(args: argparse.Namespace, files: list[Path]) -> Report:
+def time_recogniser(recognise: Recogniser, files: list[Path], steps: int) -> Report:
     import soundfile
 
-    recognise = (by_transformers if args.library == "transformers" else by_faster_whisper)(args)
     clips = [soundfile.read(file, dtype="float32")[0] for file in files]
     recognise(clips[0])
     seconds = []
-    for _ in range(args.steps):
+    for _ in range(steps):
         start = time.perf_counter()
         texts = [recognise(clip) for clip in clips]
         seconds.append(time.perf_counter() - start)
     return {"texts": texts, "step_s_min": min(seconds), "peak_rss_mib": peak_rss_mib()}
+
+
+def time_in_process(args: argparse.Namespace, files: list[Path]) -> Report:
+    recognise = (by_transformers if args.library == "transformers" else by_faster_whisper)(args)
+    return time_recogniser(recognise, files, args.steps)
 
 
 def time_whisper_cpp(args: argparse.Namespace, files: list[Path]) -> Report:

@@ -60,6 +60,17 @@ class Contender:
             return out.read(), usage.ru_maxrss >> 10
 
 
+def best_transcribers(sides: list[Contender], rounds: int) -> dict[str, Report]:
+    """Return each side's fastest report. They take turns."""
+    best: dict[str, Report] = {}
+    for side in sides * rounds:
+        report = side.run(1)
+        words = len(" ".join(report["texts"]).split())
+        print(f"{side.name}: {step_time(report):.2f} s for {words} words", file=sys.stderr)
+        best[side.name] = min(best.get(side.name, report), report, key=step_time)
+    return best
+
+
 class WholeProgram(Contender):
     """A command that takes --save-folder, and is timed from its start to its exit."""
 

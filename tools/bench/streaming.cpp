@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <numeric>
+#include <utility>
 
 #include "common/resident_memory.h"
 #include "common/stopwatch.h"
@@ -38,13 +40,16 @@ class Replayer {
   nlohmann::ordered_json measure(int64_t chunks) {
     std::vector<double> feeds, partials;
     size_t words = 0;
+    settled_ = recognizer_.settled_words();
     while (std::ssize(feeds) < chunks) {
       feeds.push_back(feed());
       const Stopwatch clock;
-      words = recognizer_.partial().words.size();
+      const size_t first = std::exchange(settled_, recognizer_.settled_words());
+      words = first + recognizer_.partial_from(first).words.size();
       partials.push_back(clock.seconds());
     }
     return {{"feed_ms_median", quantile_ms(feeds, 0.5)},
+            {"feed_ms_mean", 1000 * std::reduce(feeds.begin(), feeds.end()) / static_cast<double>(chunks)},
             {"feed_ms_p99", quantile_ms(feeds, 0.99)},
             {"partial_ms_median", quantile_ms(partials, 0.5)},
             {"words", words},
@@ -54,7 +59,7 @@ class Replayer {
  private:
   LiveRecognizer& recognizer_;
   std::vector<float> recording_, chunk_;
-  size_t next_ = 0;
+  size_t next_ = 0, settled_ = 0;
 };
 
 }  // namespace

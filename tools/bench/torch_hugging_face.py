@@ -17,7 +17,7 @@ class LibraryWorkload(Workload):
     def add_adapters(self, rank: int) -> None:
         import peft
 
-        layers = r".*(\.(q|k|v|o|out)_proj|\.fc[12]|\.linear[12]|_dense)"
+        layers = r".*(\.(q|k|v|o|out)_proj|\.fc[12]|\.linear[12]|_dense|_projector)"
         peft.inject_adapter_in_model(peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=layers), self)
 
     def regions(self) -> list[nn.Module]:
@@ -90,8 +90,12 @@ class Conformer(LibraryWorkload):
             layerdrop=0.0,
             **dict.fromkeys(["dropout", "attention_dropout", "activation_dropout"], dropout),
         )
-        labels = {"vocab_size": self.vocabulary, "pad_token_id": self.vocabulary - 1}
-        self.model = transformers.ParakeetForCTC(transformers.ParakeetCTCConfig(encoder_config=config, **labels))
+        self.model = self.with_head(encoder_config=config, vocab_size=self.vocabulary, pad_token_id=self.vocabulary - 1)
+
+    def with_head(self, **config: object) -> nn.Module:
+        import transformers
+
+        return transformers.ParakeetForCTC(transformers.ParakeetCTCConfig(**config))
 
     def make_batch(self, lengths: list[int], device: torch.device) -> Batch:
         frames = torch.tensor(lengths)
@@ -119,6 +123,45 @@ class FastConformer(Conformer):
     vocabulary = 1025
     symbols_per_second = 4
     layers, width, heads, kernel, subsampling = 24, 1024, 8, 9, 8
+
+
+class Transducer(Conformer):
+    """That Conformer with a TDT head."""
+
+    decoder_width, decoder_layers = 320, 1
+
+    def with_head(self, **config: object) -> nn.Module:
+        import transformers
+
+        sizes = {"decoder_hidden_size": self.decoder_width, "num_decoder_layers": self.decoder_layers}
+        head = transformers.ParakeetTDTConfig(blank_token_id=self.vocabulary - 1, **sizes, **config)
+        return transformers.ParakeetForTDT(head)
+
+    def loss(self, batch: Batch) -> Tensor:
+        inputs = nn.functional.pad(batch.targets, (1, 0), value=self.vocabulary - 1)
+        return self.outputs(batch, labels=batch.targets, decoder_input_ids=inputs)["loss"]
+
+    # Without generate(), which is slower. As in dsengine-bench, every step writes a label, at even intervals.
+    def predict(self, batch: Batch) -> Tensor:
+        valid = valid_mask(batch.lengths, batch.inputs.size(1), batch.inputs.device)
+        frames = self.model.get_audio_features(batch.inputs, attention_mask=valid).pooler_output
+        decoder, steps = self.model.decoder, batch.targets.size(1)
+        tokens, state = [batch.targets[:, :1]], None
+        for step in range(steps):
+            hidden, state = decoder.lstm(decoder.embedding(tokens[-1]), state)
+            logits = self.model.joint(
+                decoder.decoder_projector(hidden), frames[:, step * frames.size(1) // steps, None]
+            )
+            tokens.append(logits[..., : self.vocabulary].argmax(2))
+        return torch.cat(tokens, 1)
+
+
+class ParakeetTdt(Transducer, FastConformer):
+    """Parakeet TDT 0.6 B, on 80 bands."""
+
+    vocabulary = 8193
+    symbols_per_second = 6
+    decoder_width, decoder_layers = 640, 2
 
 
 class Whisper(LibraryWorkload):

@@ -19,7 +19,7 @@ from collections.abc import Callable
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch_hugging_face import Conformer, FastConformer, Wav2Vec2, Whisper
+from torch_hugging_face import Conformer, FastConformer, ParakeetTdt, Transducer, Wav2Vec2, Whisper
 from torch_workload import BINS, Batch, Workload, is_ragged, valid_mask
 
 
@@ -249,6 +249,8 @@ def make_model(name: str, packed: bool = True, dropout: float = 0.1) -> Workload
         "wav2vec2-base": lambda: Wav2Vec2(dropout),
         "conformer": lambda: Conformer(dropout),
         "fastconformer": lambda: FastConformer(dropout),
+        "transducer": lambda: Transducer(dropout),
+        "parakeet-tdt": lambda: ParakeetTdt(dropout),
         "whisper-base": lambda: Whisper(512, 6, dropout),
         "whisper-small": lambda: Whisper(768, 12, dropout),
     }

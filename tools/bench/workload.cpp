@@ -86,6 +86,23 @@ Workload fastconformer() {
   return large;
 }
 
+// TDT on such an encoder, with a prediction network of so many layers.
+Workload with_tdt_head(Workload workload, std::string name, int width, int layers) {
+  workload.name = std::move(name);
+  workload.architecture = "transducer";
+  workload.settings.insert({{"decoder-hidden-size", std::to_string(width)},
+                            {"num-decoder-layers", std::to_string(layers)},
+                            {"decoder-dropout", "0"}});
+  return workload;
+}
+
+Workload parakeet_tdt() {
+  Workload large = with_tdt_head(fastconformer(), "parakeet-tdt", 640, 2);
+  large.alphabet = stand_in_subwords(8192);
+  large.labels_per_second = 6;
+  return large;
+}
+
 Workload whisper(const std::string& size, int width, int layers) {
   Workload workload{.name = "whisper-" + size,
                     .architecture = "whisper",
@@ -137,6 +154,8 @@ std::vector<Workload> workloads() {
           wav2vec2_base(),
           conformer(),
           fastconformer(),
+          with_tdt_head(conformer(), "transducer", 320, 1),
+          parakeet_tdt(),
           whisper("base", 512, 6),
           whisper("small", 768, 12)};
 }

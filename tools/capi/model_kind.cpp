@@ -16,11 +16,19 @@ class RecognizerKind final : public ModelKind {
   void describe(ReadingRules& rules, OptionList& list) const override {
     rules.decoding.describe(list);
     rules.cutting.describe(list);
+    rules.streaming.describe(list);
   }
 
   ReadingRules rules(const Model& model, const Settings& given, const Warn& warn,
                      const DecodeOptions* earlier) const override {
-    return {.decoding = decode_options(model, given, warn, earlier), .cutting = overlay<CutOptions>({}, given)};
+    if (given.contains("stream-delay") && streams_exactly(model))
+      warn("--stream-delay has no effect here: this model's delay was set when it was trained");
+    constexpr double kLeastSoundDelay = 2;
+    if (overlay<LiveOptions>({}, given).delay < kLeastSoundDelay && !streams_exactly(model))
+      warn(fmt::format("under a --stream-delay of {} s, many words are lost or misheard", kLeastSoundDelay));
+    return {.decoding = decode_options(model, given, warn, earlier),
+            .cutting = overlay<CutOptions>({}, given),
+            .streaming = overlay<LiveOptions>({}, given)};
   }
 
   const data::Labels* labels(const Model& model) const override { return &model.labels(); }

@@ -6,14 +6,16 @@
 #include "engine/decode/options/decode_options.h"
 #include "engine/infer/options/cut_options.h"
 #include "engine/infer/options/diarize_options.h"
+#include "engine/infer/options/live_options.h"
 #include "engine/model/model.h"
 
 namespace ds::capi {
 
-// How a model's output is read. A recogniser uses the first two, and a diarizer the last.
+// How a model's output is read. A recogniser uses the first three, and a diarizer the last.
 struct ReadingRules {
   DecodeOptions decoding;
   CutOptions cutting;
+  LiveOptions streaming;
   DiarizeOptions diarizing;
 };
 

@@ -9,7 +9,7 @@ struct ds_stream {
 
   void start() {
     recognizer = std::make_unique<ds::LiveRecognizer>(*session->stream, *session->loaded->model,
-                                                      session->rules.decoding, sample_rate);
+                                                      session->rules.decoding, sample_rate, session->rules.streaming);
   }
 };
 
@@ -53,6 +53,14 @@ ds_status ds_stream_feed(ds_stream* stream, const float* samples, size_t count) 
 ds_status ds_stream_partial(ds_stream* stream, ds_result** result) {
   using namespace ds::capi;
   return create(result, [&] { return lone_result(recognizer_of(stream).partial()); });
+}
+
+ds_status ds_stream_partial_from(ds_stream* stream, size_t first_word, size_t* settled_words, ds_result** result) {
+  using namespace ds::capi;
+  return create(result, [&] {
+    *required(settled_words, "settled_words") = recognizer_of(stream).settled_words();
+    return lone_result(recognizer_of(stream).partial_from(first_word));
+  });
 }
 
 ds_status ds_stream_finish(ds_stream* stream, ds_result** result) {

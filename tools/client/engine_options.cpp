@@ -105,6 +105,7 @@ std::vector<Replica> EngineOptions::load(const OptionList& list, size_t most) co
   const Settings given = list.given_settings(), for_diarizer = those_of<DiarizeOptions>(given);
   Settings for_model = those_of<DecodeOptions>(given);
   for_model.merge(those_of<CutOptions>(given));
+  for_model.merge(those_of<LiveOptions>(given));
   for (const auto& setting : diarizer_path.empty() ? for_diarizer : Settings())
     warn(fmt::format("--{} has no effect here: it applies only with --diarizer-path", setting.first));
 

@@ -10,6 +10,7 @@
 #include "engine/decode/options/decode_options.h"
 #include "engine/infer/options/cut_options.h"
 #include "engine/infer/options/diarize_options.h"
+#include "engine/infer/options/live_options.h"
 #include "tools/cli/gpu_options.h"
 #include "tools/cli/precision_option.h"
 #include "tools/cli/program.h"

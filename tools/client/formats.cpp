@@ -144,8 +144,10 @@ std::string formatted(Format format, const Transcript& transcript, const Recorde
   return as_subtitles(format, transcript, recording);
 }
 
-std::string partial_json_line(const std::string& text, double seconds) {
-  return fmt::format(R"({{"seconds":{:.3f},"partial":{}}})", seconds, json_string(text)) + '\n';
+std::string partial_json_line(const std::string& settled, const std::string& text, double seconds) {
+  return fmt::format(R"({{"seconds":{:.3f},{}"partial":{}}})", seconds,
+                     settled.empty() ? "" : R"("settled":)" + json_string(settled) + ',', json_string(text)) +
+         '\n';
 }
 
 }  // namespace ds::cli

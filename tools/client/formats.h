@@ -24,6 +24,6 @@ struct Recorded {
 // It ends with a newline, unless it is empty.
 std::string formatted(Format format, const dsengine::Transcript& transcript, const Recorded& recording);
 // What a stream has heard after so many seconds.
-std::string partial_json_line(const std::string& text, double seconds);
+std::string partial_json_line(const std::string& settled, const std::string& text, double seconds);
 
 }  // namespace ds::cli

@@ -8,7 +8,7 @@ from batch_options import evenly_spaced
 from kit_stage import Kit, Skipped, Stage
 from race import Report
 
-FULL_SIZE_MODELS = ["wav2vec2-base", "fastconformer", "whisper-small"]
+FULL_SIZE_MODELS = ["wav2vec2-base", "fastconformer", "parakeet-tdt", "whisper-small"]
 # No step of ours, with its start, should come near this. One that hangs then leaves the others their time.
 MOST_ENGINE_S = 60
 
@@ -32,7 +32,7 @@ class Work:
         model, (count, shortest, longest) = self.model, (32, 200, 1500)
         if kit.rehearsing:
             model = {"fastconformer": "conformer", "ds2-gru": "ds2-small"}.get(model, model)
-            model = {"whisper-small": "whisper-base"}.get(model, model)
+            model = {"whisper-small": "whisper-base", "parakeet-tdt": "transducer"}.get(model, model)
             count, shortest, longest, warmup, steps = 1 if model == "whisper-base" else 2, 24, 32, min(warmup, 1), 1
         elif model == "eend":
             shortest, longest = 100, 500  # its frames are of 100 ms

@@ -13,6 +13,7 @@
 #include "data/audio/decoder.h"
 #include "data/diarization/turns.h"
 #include "tools/cli/console.h"
+#include "tools/client/cues.h"
 
 namespace ds::cli {
 namespace {
@@ -100,6 +101,27 @@ std::string_view last_of(std::string_view text) {
   return text.substr(first);
 }
 
+// Shows the last words of a stream. Older ones are given out once, so a line's length and cost do not grow.
+class RecentWords {
+ public:
+  void show(dsengine::Stream& stream, Format format, double seconds) {
+    constexpr size_t kKept = 20;
+    size_t settled = 0;
+    const dsengine::Transcript recent = stream.partial_from(first_, settled);
+    if (recent.text == shown_) return;
+    const std::span<const dsengine::Word> words = recent.words;
+    const size_t leaving = settled - first_ >= 2 * kKept ? settled - first_ - kKept : 0;
+    first_ += leaving;
+    shown_ = text_of(words.subspan(leaving));
+    if (format != Format::json) return show_status(printable(last_of(shown_)));
+    print_result(partial_json_line(recent.text.substr(0, recent.text.size() - shown_.size()), shown_, seconds));
+  }
+
+ private:
+  size_t first_ = 0;
+  std::string shown_;
+};
+
 }  // namespace
 
 void listen_to(const std::string& source, int raw_rate, ChannelChoice channels, const Replica& replica, Format format) {
@@ -114,7 +136,8 @@ void listen_to(const std::string& source, int raw_rate, ChannelChoice channels, 
 
   Recorded recording{source, source == "-" ? "stdin" : data::as_field(std::filesystem::path(source).stem().string())};
   int64_t samples = 0;
-  std::string shown, problem;
+  RecentWords recent;
+  std::string problem;
   for (std::vector<float> chunk; problem.empty() && interrupted == 0 && !(chunk = input.next_chunk()).empty();) {
     try {
       stream.feed(chunk);
@@ -124,15 +147,7 @@ void listen_to(const std::string& source, int raw_rate, ChannelChoice channels, 
     }
     samples += std::ssize(chunk);
     recording.seconds = static_cast<double>(samples) / input.sample_rate();
-    if (format != Format::json && !is_terminal()) continue;
-    std::string text = stream.partial().text;
-    if (text == shown) continue;
-    shown = std::move(text);
-    if (format == Format::json) {
-      print_result(partial_json_line(shown, recording.seconds));
-    } else {
-      show_status(printable(last_of(shown)));
-    }
+    if (format == Format::json || is_terminal()) recent.show(stream, format, recording.seconds);
   }
   show_status("");
   const dsengine::Transcript transcript = stream.finish();

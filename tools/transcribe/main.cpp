@@ -25,6 +25,7 @@ struct TranscribeOptions {
   std::string output_dir, align;
   bool stream = false;
   int raw_rate = 0;
+  LiveOptions streaming;  // only to take and show these
 
   void describe(OptionList& list) {
     list.group("Output");
@@ -35,6 +36,7 @@ struct TranscribeOptions {
     list.add("stream", stream, "Transcribe one recording as it arrives, with a model that can stream");
     list.add("raw-rate", raw_rate, "The audio is bare 16-bit little-endian samples of one channel, at this rate in Hz")
         .within(0, 768000);
+    streaming.describe(list);
     engine.describe(list);
   }
 
@@ -133,7 +135,7 @@ void require_able(const dsengine::Model& model, const TranscribeOptions& options
 
 void transcribe_live(const TranscribeOptions& options, OptionList& list, const std::vector<std::string>& audio) {
   if (audio.size() > 1) fail<UsageError>("--stream takes one source of audio, not {}", audio.size());
-  for (const char* name : {"output-dir", "align", "diarizer-path", "piece-seconds", "pause-seconds"}) {
+  for (const char* name : {"output-dir", "align", "diarizer-path", "piece-seconds", "pause-seconds", "fallback"}) {
     if (list.at(name).given()) fail<UsageError>("--stream takes no --{}", name);
   }
   const ChannelChoice channels = options.engine.channel_choice();
@@ -155,6 +157,7 @@ void transcribe(const CommandLine& command_line) {
     fail<UsageError>("give --model-path and at least one audio file, or - for standard input");
   if (options.stream) return transcribe_live(options, list, audio.words);
   if (options.raw_rate > 0) fail<UsageError>("--raw-rate needs --stream");
+  if (list.at("stream-delay").given()) fail<UsageError>("--stream-delay needs --stream");
 
   std::vector<Input> inputs = open_inputs(audio.words);
   const bool to_files = !options.output_dir.empty();

@@ -7,16 +7,17 @@ void Prompting::describe(OptionList& list) {
   list.add("task", task, "Whisper: transcribe, or translate into English");
   list.add("prompt", prompt, "Whisper: text that the speech is taken to follow, for names, terms and style");
   list.add("timestamps", timestamps, "Whisper: let it predict segment times as it writes; words have times either way");
-  list.add("fallback", fallback, "Whisper: decode again what loops, is unsure or leaves speech out");
+  list.add("fallback", fallback, "Whisper and transducers: decode again what loops, is unsure or leaves speech out");
 }
 
 void DecodeOptions::describe(OptionList& list) {
   describe_search(list);
   prompting.describe(list);
+  list.add("script", script, "Transducers: write only the letters of this script, such as Latin or Cyrillic");
   const auto beam = [this] { return decoder == Decoder::beam || asks_for_guidance(); };
   const auto has_lm = [this] { return !lm_path.empty(); };
   list.add("cutoff-top-n", cutoff_top_n,
-           "Most labels that the CTC prefix search tries in a frame, or that Whisper's boosts may choose from")
+           "Most labels that the CTC prefix search tries in a frame, or that other searches' boosts may choose from")
       .at_least(1)
       .only_with("--decoder beam", beam);
   list.add("cutoff-prob", cutoff_prob, "It tries fewer once they and the blank hold this much probability")

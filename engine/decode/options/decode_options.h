@@ -40,6 +40,7 @@ struct DecodeOptions {
   bool runs_to_limit = false;
 
   Prompting prompting;
+  std::string script;  // the only one whose letters may be written; empty for any
   int cutoff_top_n = 40;
   double cutoff_prob = 1;
   std::string lm_path;

@@ -97,7 +97,10 @@ void LabelSource::require_spelt(const data::Corpus& training_set, const data::La
 }
 
 void warn_about_style(const data::Corpus& training_set, const data::Labels& labels, const Warn& warn) {
-  if (labels.spec().units != data::Units::bytes) return;
+  const data::TextRules written = data::written_form(labels);
+  const bool has_prose_pieces = labels.spec().units == data::Units::subwords && !written.remove_punctuation &&
+                                written.letter_case == data::TextCase::keep;
+  if (labels.spec().units != data::Units::bytes && !has_prose_pieces) return;
   const auto share_changed_by = [&](const data::TextRules& rules) {
     constexpr int64_t kSample = 200;
     const int64_t count = std::min(training_set.size(), kSample);

@@ -34,8 +34,15 @@ class TorchContainer {
   virtual std::string read(const StorageId& storage) const = 0;
 };
 
+// A stretch of a file or, with no path, bytes in memory.
+struct ZipBytes {
+  std::filesystem::path path;
+  uint64_t offset = 0, size = 0;
+  std::string unpacked;
+};
+
 // From PyTorch 1.6 on.
-std::unique_ptr<TorchContainer> open_zip_container(const std::filesystem::path& path);
+std::unique_ptr<TorchContainer> open_zip_container(ZipBytes bytes);
 std::unique_ptr<TorchContainer> open_legacy_container(const std::filesystem::path& path);
 
 }  // namespace ds

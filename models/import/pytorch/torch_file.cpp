@@ -126,10 +126,18 @@ TorchFile::TorchFile(const std::filesystem::path& path) : path_(path) {
   if (kind != FileKind::zip && kind != FileKind::legacy_pytorch)
     fail("{} is not a PyTorch checkpoint: {}", path.string(), describe_file(file));
   try {
-    storages_ =
-        std::make_shared<Storages>(kind == FileKind::zip ? open_zip_container(path) : open_legacy_container(path));
+    storages_ = std::make_shared<Storages>(
+        kind == FileKind::zip ? open_zip_container({.path = path, .size = file.size()}) : open_legacy_container(path));
   } catch (const Error& error) {
     fail("{}: {}", path.string(), error.what());
+  }
+}
+
+TorchFile::TorchFile(const std::filesystem::path& name, ZipBytes bytes) : path_(name) {
+  try {
+    storages_ = std::make_shared<Storages>(open_zip_container(std::move(bytes)));
+  } catch (const Error& error) {
+    fail("{}: {}", name.string(), error.what());
   }
 }
 

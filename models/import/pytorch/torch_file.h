@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "engine/io/stored_tensors.h"
-#include "models/import/pytorch/pickle.h"
+#include "models/import/pytorch/container.h"
 
 namespace ds {
 
@@ -14,6 +14,8 @@ class TorchFile {
  public:
   // Throws, naming the file and the cause.
   explicit TorchFile(const std::filesystem::path& path);
+  // One that lies in an archive under that name.
+  TorchFile(const std::filesystem::path& name, ZipBytes bytes);
 
   // The object that was saved.
   Pickled root() const;

@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "common/error.h"
-#include "common/file.h"
 #include "models/import/pytorch/container.h"
 
 namespace ds {
@@ -15,11 +14,16 @@ constexpr uint64_t kLargestUnpackingRatio = 4, kFreelyUnpacked = uint64_t{16} <<
 
 class ZipContainer final : public TorchContainer {
  public:
-  explicit ZipContainer(const std::filesystem::path& path) {
-    int code = 0;
-    archive_.reset(zip_open(path.c_str(), ZIP_RDONLY, &code));
-    if (!archive_) fail("it starts as a zip archive does, but is cut short or damaged");
-    survey(File::open(path).size());
+  explicit ZipContainer(ZipBytes bytes) : unpacked_(std::move(bytes.unpacked)) {
+    zip_source_t* source = bytes.path.empty() ? zip_source_buffer_create(unpacked_.data(), unpacked_.size(), 0, nullptr)
+                                              : zip_source_file_create(bytes.path.c_str(), bytes.offset,
+                                                                       static_cast<zip_int64_t>(bytes.size), nullptr);
+    if (source != nullptr) archive_.reset(zip_open_from_source(source, ZIP_RDONLY, nullptr));
+    if (!archive_) {
+      zip_source_free(source);
+      fail("it starts as a zip archive does, but is cut short or damaged");
+    }
+    survey(bytes.size + unpacked_.size());
     if (find("byteorder") && read_entry("byteorder", kLargestPickle) != "little")
       fail("it was written on a big-endian machine");
     if (find("constants.pkl")) fail("it is a TorchScript program; save the module's state_dict() instead");
@@ -84,6 +88,7 @@ class ZipContainer final : public TorchContainer {
     return bytes;
   }
 
+  std::string unpacked_;
   std::unique_ptr<zip_t, decltype(&zip_discard)> archive_{nullptr, zip_discard};
   std::string folder_;
   std::unique_ptr<Pickle> pickle_;
@@ -91,8 +96,8 @@ class ZipContainer final : public TorchContainer {
 
 }  // namespace
 
-std::unique_ptr<TorchContainer> open_zip_container(const std::filesystem::path& path) {
-  return std::make_unique<ZipContainer>(path);
+std::unique_ptr<TorchContainer> open_zip_container(ZipBytes bytes) {
+  return std::make_unique<ZipContainer>(std::move(bytes));
 }
 
 }  // namespace ds

@@ -47,7 +47,10 @@ TEST(DecodingTraffic, GreedyDecodingDownloadsAFewNumbersForEachFrameAndStep) {
     // A class and its score, in each frame and step. The losses and the hits are a handful more.
     // Whisper takes the loudness of each input frame instead.
     const bool has_window = model->window_seconds() > 0;
-    const int64_t allowed = kNumber * (std::max<int64_t>(2 * frames, has_window ? input_frames : 0) + 2 * kSteps + 8);
+    // A transducer's step takes five numbers of each of four frames, or eight of one.
+    const int64_t of_step = specimen.architecture == "transducer" ? 20 : 2;
+    const int64_t allowed =
+        kNumber * (std::max<int64_t>(2 * frames, has_window ? input_frames : 0) + of_step * kSteps + 8);
     ASSERT_LT(2 * allowed, kNumber * kCharacters);
 
     const data::Batch batch = made_up_batch(*model, {input_frames});

@@ -363,7 +363,7 @@ TEST(Decode, TheBestPathMergesRunsButKeepsRepeatsAroundABlank) {
   problem.ctc[5 * kClasses + 2] = -0.5;
   const NBest found = problem.searched({}).front();
   EXPECT_THAT(found.hypotheses.at(0).tokens,
-              ElementsAre(FieldsAre(1, 0, 2, 0), FieldsAre(1, 3, 4, 0), FieldsAre(2, 4, 6, -0.5)));
+              ElementsAre(FieldsAre(1, 0, 2, 0, false), FieldsAre(1, 3, 4, 0, false), FieldsAre(2, 4, 6, -0.5, false)));
   EXPECT_EQ(found.frames, 8);
   EXPECT_EQ(found.blank_frames, 3);
 }
@@ -390,7 +390,8 @@ TEST(Decode, CtcGivesFramesToADecodersTokensIfTheyFit) {
     problem.next = [&](int32_t, const Symbols& past) { return sure_of(spoken[past.size()]); };
     return problem.searched({}, /*wants_frames=*/true)[0].hypotheses[0].tokens;
   };
-  EXPECT_THAT(tokens_for({2, 3, 4}), ElementsAre(FieldsAre(2, 1, 3, 0), FieldsAre(3, 3, 4, 0), FieldsAre(4, 0, 0, 0)));
+  EXPECT_THAT(tokens_for({2, 3, 4}),
+              ElementsAre(FieldsAre(2, 1, 3, 0, false), FieldsAre(3, 3, 4, 0, false), FieldsAre(4, 0, 0, 0, false)));
   EXPECT_TRUE(std::ranges::none_of(tokens_for({2, 2, 2, 4}), &Token::has_frames));
 }
 

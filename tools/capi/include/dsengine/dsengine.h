@@ -199,6 +199,9 @@ ds_status ds_stream_create(ds_session* session, int32_t sample_rate, ds_stream**
 ds_status ds_stream_feed(ds_stream* stream, const float* samples, size_t count);
 /* The transcript so far. Its end may still change. */
 ds_status ds_stream_partial(ds_stream* stream, ds_result** result);
+/* The same from one of its words on, at a cost that does not grow with those before. `settled_words` gets the number of
+ * words, from the stream's start, that can no longer change. `first_word` must be no more than that. */
+ds_status ds_stream_partial_from(ds_stream* stream, size_t first_word, size_t* settled_words, ds_result** result);
 /* Takes the audio to have ended and gives the whole transcript. Nothing can then be fed until a reset. */
 ds_status ds_stream_finish(ds_stream* stream, ds_result** result);
 /* Forgets all audio, for the next utterance. */

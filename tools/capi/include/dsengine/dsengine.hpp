@@ -304,6 +304,11 @@ class Stream {
   void feed(const float* samples, size_t count) { detail::check(ds_stream_feed(get(), samples, count)); }
   void feed(const std::vector<float>& samples) { feed(samples.data(), samples.size()); }
   Transcript partial() { return ask(ds_stream_partial); }
+  Transcript partial_from(size_t first_word, size_t& settled_words) {
+    ds_result* result = nullptr;
+    detail::check(ds_stream_partial_from(get(), first_word, &settled_words, &result));
+    return detail::only_of(detail::Result(result));
+  }
   Transcript finish() { return ask(ds_stream_finish); }
   void reset() { detail::check(ds_stream_reset(get())); }
 
