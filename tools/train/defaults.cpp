@@ -36,11 +36,11 @@ Settings for_fine_tuning(const DefaultSources& sources, const Settings& given) {
   if (sources.invocation.is_a_peers()) return settings;
   settings["sortaGrad"] = "false";
   lay_over(settings, sources.architecture.fine_tuning_defaults());
+  lay_over(settings, sources.task.fine_tuning_defaults(*sources.origin));
   if (sources.settings.adapters.rank > 0) settings["lr"] = "5e-4";
   if (means_noam(sources, given)) {
     for (const char* name : {"lr", "lr-schedule", "warmup-steps", "warmup-fraction", "min-lr"}) settings.erase(name);
   }
-  lay_over(settings, sources.task.fine_tuning_defaults(*sources.origin));
   // What a peer's flag implies is as good as given.
   std::erase_if(settings, [&](const auto& option) { return sources.invocation.defaults().contains(option.first); });
   return settings;

@@ -43,7 +43,9 @@ class RecognitionTask final : public Task {
 
   Settings fine_tuning_defaults(const Model& origin) const override {
     if (label_source_.takes_those_of(&origin)) return {};
-    return {{"epochs", "30"}};  // a new output layer has all to learn
+    Settings defaults = {{"epochs", "30"}};  // a new output layer has all to learn
+    if (std::ranges::any_of(origin.parameters().all(), &Parameter::follows_labels)) defaults["lr"] = "1e-4";
+    return defaults;
   }
 
   void read(const TrainOptions& options, Architecture& architecture, const Model* origin, int threads,
