@@ -41,6 +41,7 @@ class PublishedWhisper : public ::testing::Test {
  protected:
   void SetUp() override {
     DS_REQUIRE_REFERENCE();
+    std::string folder;
     try {
       folder = hub::fetch("hf:openai/whisper-tiny", nullptr);
     } catch (const Error& error) {
@@ -81,7 +82,6 @@ class PublishedWhisper : public ::testing::Test {
   }
 
   std::unique_ptr<Stream> cpu = kernels::open_stream(Device::cpu(), {.threads = 2});
-  std::string folder;
   std::unique_ptr<Model> model;
 };
 
@@ -114,7 +114,8 @@ TEST_F(PublishedWhisper, SpellsAndNormalisesAsTransformers) {
     EXPECT_EQ(json(pairs.encode(one.at("text").get<std::string>())), one.at("ids")) << one;
   for (const json& one : facts.at("partial_decodes"))
     EXPECT_EQ(json(labels.decode(one.at("ids").get<std::vector<int>>())), one.at("text"));
-  const auto english = data::Normalizer::english(json::parse(read_file(folder + "/normalizer.json")));
+  const std::string spellings = hub::fetch_file("hf:openai/whisper-tiny", "normalizer.json");
+  const auto english = data::Normalizer::english(json::parse(read_file(spellings)));
   for (const json& pair : facts.at("english_normaliser"))
     EXPECT_EQ(json((*english)(pair[0].get<std::string>())), pair[1]);
 }
