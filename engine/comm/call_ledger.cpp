@@ -8,12 +8,17 @@
 
 namespace ds::comm {
 
+const char* collective_name(Call::Kind kind) {
+  if (kind == Call::Kind::reduce_scatter) return "reduce_scatter";
+  if (kind == Call::Kind::all_gather_parts) return "all_gather_parts";
+  return kind == Call::Kind::all_reduce ? "all_reduce" : "broadcast";
+}
+
 std::string Call::text() const {
   if (kind == Kind::finish || kind == Kind::leave) return "has finished its work";
   if (kind == Kind::enqueued) return "has enqueued a collective";
   if (kind == Kind::all_gather) return "calls all_gather";
-  return fmt::format("calls {} on {}", kind == Kind::all_reduce ? "all_reduce" : "broadcast",
-                     counted(count, fmt::format("{} value", name_of(type))));
+  return fmt::format("calls {} on {}", collective_name(kind), counted(count, fmt::format("{} value", name_of(type))));
 }
 
 std::optional<CallLedger::Entry> CallLedger::record(int member, const Call& call, double time) {

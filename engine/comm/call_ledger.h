@@ -14,7 +14,16 @@ namespace ds::comm {
 struct Call {
   // `enqueued` follows the handing of a collective to NCCL, `finish` a rank's work, and `leave` the closing of its
   // device.
-  enum class Kind : int32_t { all_reduce, broadcast, all_gather, enqueued, finish, leave };
+  enum class Kind : int32_t {
+    all_reduce,
+    broadcast,
+    all_gather,
+    enqueued,
+    finish,
+    leave,
+    reduce_scatter,
+    all_gather_parts
+  };
 
   Kind kind;
   DType type = DType::f32;
@@ -24,6 +33,9 @@ struct Call {
   // "calls all_reduce on 12 f32 values"
   std::string text() const;
 };
+
+// Of a call on a tensor.
+const char* collective_name(Call::Kind kind);
 
 // Compares the calls of several members without making any of them wait, and knows who is behind.
 class CallLedger {

@@ -4,9 +4,16 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/core/flat_range.h"
 #include "engine/core/tensor.h"
 
 namespace ds {
+
+// A rank's part of `count` values. The parts are equal, as NCCL needs them, but the last also takes what is left over.
+inline FlatRange part_of_rank(int64_t count, int rank, int ranks) {
+  const int64_t each = count / ranks, first = rank * each;
+  return {first, rank + 1 == ranks ? count - first : each};
+}
 
 // One rank's link to the others. A rank is a thread that owns one device, and ranks meet nowhere else.
 //
@@ -27,7 +34,11 @@ class Communicator {
   virtual void all_reduce(const Tensor& tensor) = 0;
   // The same, but it may overlap the work queued after it. The tensor is off limits until finish_all_reduces().
   virtual void start_all_reduce(const Tensor& tensor) = 0;
+  // The same, but a rank gets the sum only in its own part_of_rank(). The rest of its tensor is then undefined.
+  virtual void start_reduce_scatter(const Tensor& tensor) = 0;
   virtual void finish_all_reduces() = 0;
+  // Every rank gets each rank's bits in that rank's part_of_rank(). The values may also be of 16 bits.
+  virtual void all_gather_parts(const Tensor& tensor) = 0;
   // Every rank gets rank 0's bits.
   virtual void broadcast(const Tensor& tensor) = 0;
 
@@ -51,7 +62,9 @@ class SoloCommunicator final : public Communicator {
   std::string_view transport() const override { return "nothing"; }
   void all_reduce(const Tensor& tensor) override { require_on(stream_.device(), "all_reduce", tensor); }
   void start_all_reduce(const Tensor& tensor) override { all_reduce(tensor); }
+  void start_reduce_scatter(const Tensor& tensor) override { require_on(stream_.device(), "reduce_scatter", tensor); }
   void finish_all_reduces() override {}
+  void all_gather_parts(const Tensor& tensor) override { require_on(stream_.device(), "all_gather_parts", tensor); }
   void broadcast(const Tensor& tensor) override { require_on(stream_.device(), "broadcast", tensor); }
   std::vector<std::string> all_gather(std::string_view bytes) override { return {std::string(bytes)}; }
   void wait() override { stream_.wait(); }

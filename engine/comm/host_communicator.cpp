@@ -5,7 +5,6 @@
 
 #include "common/profile.h"
 #include "common/stopwatch.h"
-#include "engine/comm/sum.h"
 
 namespace ds::comm {
 namespace {
@@ -15,37 +14,81 @@ char* address_of(const Tensor& tensor) {
   return static_cast<char*>(view.data);
 }
 
+Slice whole_of(const Tensor& tensor) { return {0, static_cast<size_t>(tensor.size())}; }
+
+void copy_slice(DType type, Slice slice, const char* from, char* to) {
+  const size_t offset = slice.first * size_of(type);
+  std::copy_n(from + offset, slice.count * size_of(type), to + offset);
+}
+
 }  // namespace
 
 SharedMemory::SharedMemory(Team& team, ProcessLink* link) : tensors(team.seats()), parts(team.seats()) {
   if (link != nullptr) processes.emplace(*link, team);
 }
 
-void HostCommunicator::all_reduce(const Tensor& tensor) {
+void HostCommunicator::all_reduce(const Tensor& tensor) { sum(Call::Kind::all_reduce, tensor); }
+
+void HostCommunicator::sum(Call::Kind kind, const Tensor& tensor) {
   const profile::Span span("sum over ranks");
-  announce(Call::Kind::all_reduce, tensor);
+  announce(kind, tensor);
   lend(tensor);
   const Stopwatch watch;
+  const bool scatters = kind == Call::Kind::reduce_scatter;
   const Slice slice = slice_of(tensor.size(), seat_, team_.seats());
   if (shared_.processes) {
     char* const outgoing = shared_.outgoing->data();
     sum_in_order(tensor.dtype(), slice, shared_.tensors, {&outgoing, 1});
-    across_processes(tensor, [&](auto& all) { all.all_reduce(shared_.outgoing, tensor.dtype(), tensor.size()); });
+    across_processes(tensor, scatters ? own_part(tensor) : whole_of(tensor), [&](ProcessCollectives& all) {
+      scatters ? all.reduce_scatter(shared_.outgoing, tensor.dtype(), tensor.size())
+               : all.all_reduce(shared_.outgoing, tensor.dtype(), tensor.size());
+    });
   } else {
-    sum_in_order(tensor.dtype(), slice, shared_.tensors, shared_.tensors);
+    scatters ? sum_in_order(tensor.dtype(), own_part(tensor), shared_.tensors, {&shared_.tensors[seat_], 1})
+             : sum_in_order(tensor.dtype(), slice, shared_.tensors, shared_.tensors);
     team_.meet_without_fail(seat_);
   }
   seconds_waited_ += watch.seconds();
   take_back(tensor);
 }
 
-void HostCommunicator::start_all_reduce(const Tensor& tensor) {
-  require_usable(Call::Kind::all_reduce, tensor);
-  started_.push_back(tensor);
+void HostCommunicator::start_all_reduce(const Tensor& tensor) { start_sum(Call::Kind::all_reduce, tensor); }
+
+void HostCommunicator::start_reduce_scatter(const Tensor& tensor) { start_sum(Call::Kind::reduce_scatter, tensor); }
+
+void HostCommunicator::start_sum(Call::Kind kind, const Tensor& tensor) {
+  require_usable(kind, tensor);
+  started_.emplace_back(kind, tensor);
 }
 
 void HostCommunicator::finish_all_reduces() {
-  for (const Tensor& tensor : std::exchange(started_, {})) all_reduce(tensor);
+  for (const auto& [kind, tensor] : std::exchange(started_, {})) sum(kind, tensor);
+}
+
+void HostCommunicator::all_gather_parts(const Tensor& tensor) {
+  const profile::Span span("gather from ranks");
+  announce(Call::Kind::all_gather_parts, tensor);
+  lend(tensor);
+  const Stopwatch watch;
+  const char* const own = shared_.tensors[seat_];
+  if (shared_.processes) {
+    copy_slice(tensor.dtype(), own_part(tensor), own, shared_.outgoing->data());
+    across_processes(tensor, whole_of(tensor), [&](ProcessCollectives& all) {
+      all.all_gather_parts(shared_.outgoing, tensor.dtype(), tensor.size());
+    });
+  } else {
+    for (char* other : shared_.tensors) {
+      if (other != own) copy_slice(tensor.dtype(), own_part(tensor), own, other);
+    }
+    team_.meet_without_fail(seat_);
+  }
+  seconds_waited_ += watch.seconds();
+  take_back(tensor);
+}
+
+Slice HostCommunicator::own_part(const Tensor& tensor) const {
+  const FlatRange part = part_of_rank(tensor.size(), rank(), size());
+  return {static_cast<size_t>(part.first), static_cast<size_t>(part.count)};
 }
 
 void HostCommunicator::broadcast(const Tensor& tensor) {
@@ -54,7 +97,7 @@ void HostCommunicator::broadcast(const Tensor& tensor) {
   const Stopwatch watch;
   if (shared_.processes) {
     if (rank() == 0) std::copy_n(shared_.tensors[0], tensor.bytes(), shared_.outgoing->data());
-    across_processes(tensor, [&](auto& all) { all.broadcast(shared_.outgoing, tensor.bytes()); });
+    across_processes(tensor, whole_of(tensor), [&](auto& all) { all.broadcast(shared_.outgoing, tensor.bytes()); });
   } else {
     if (seat_ != 0) std::copy_n(shared_.tensors[0], tensor.bytes(), shared_.tensors[seat_]);
     team_.meet_without_fail(seat_);
@@ -94,9 +137,10 @@ void HostCommunicator::enter(const Call& call) {
 }
 
 void HostCommunicator::require_usable(Call::Kind kind, const Tensor& tensor) const {
-  const char* name = kind == Call::Kind::all_reduce ? "all_reduce" : "broadcast";
+  const char* name = collective_name(kind);
   if (!tensor.defined()) fail("{} was given an undefined tensor", name);
   require_on(stream_.device(), name, tensor);
+  if (kind == Call::Kind::all_gather_parts && is_narrow(tensor.dtype())) return;
   if (tensor.dtype() != DType::f32 && tensor.dtype() != DType::f64) {
     fail("{} takes f32 or f64 values, not {}", name, name_of(tensor.dtype()));
   }
@@ -118,12 +162,12 @@ void HostCommunicator::lend(const Tensor& tensor) {
   seconds_waited_ += watch.seconds();
 }
 
-void HostCommunicator::across_processes(const Tensor& tensor,
+void HostCommunicator::across_processes(const Tensor& tensor, Slice wanted,
                                         const std::function<void(ProcessCollectives&)>& collective) {
   team_.meet_without_fail(seat_);
   if (seat_ == 0) collective(*shared_.processes);
   team_.meet(seat_);
-  std::copy_n(shared_.outgoing->data(), tensor.bytes(), shared_.tensors[seat_]);
+  copy_slice(tensor.dtype(), wanted, shared_.outgoing->data(), shared_.tensors[seat_]);
 }
 
 void HostCommunicator::take_back(const Tensor& tensor) {

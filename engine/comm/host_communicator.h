@@ -4,6 +4,7 @@
 
 #include "engine/comm/communicator.h"
 #include "engine/comm/process_collectives.h"
+#include "engine/comm/sum.h"
 #include "engine/comm/team.h"
 
 namespace ds::comm {
@@ -33,7 +34,9 @@ class HostCommunicator final : public Communicator {
   void all_reduce(const Tensor& tensor) override;
   // The sum waits for finish_all_reduces(): there is no idle processor to overlap with, and ranks meet less often.
   void start_all_reduce(const Tensor& tensor) override;
+  void start_reduce_scatter(const Tensor& tensor) override;
   void finish_all_reduces() override;
+  void all_gather_parts(const Tensor& tensor) override;
   void broadcast(const Tensor& tensor) override;
   std::vector<std::string> all_gather(std::string_view bytes) override;
   void wait() override { stream_.wait(); }
@@ -47,13 +50,17 @@ class HostCommunicator final : public Communicator {
   int seat() const { return seat_; }
 
  private:
+  // An all_reduce or a reduce_scatter.
+  void sum(Call::Kind kind, const Tensor& tensor);
+  void start_sum(Call::Kind kind, const Tensor& tensor);
+  Slice own_part(const Tensor& tensor) const;
   void enter(const Call& call);
   void require_usable(Call::Kind kind, const Tensor& tensor) const;
   std::vector<std::string> gather(Call::Kind kind, std::string_view bytes);
   // Puts the tensor's values where the other ranks can reach them, and returns when they have done the same.
   void lend(const Tensor& tensor);
-  // Runs `collective` on the outgoing buffer, and gives its result to every rank.
-  void across_processes(const Tensor& tensor, const std::function<void(ProcessCollectives&)>& collective);
+  // Runs `collective` on the outgoing buffer, and gives this rank the slice of its result.
+  void across_processes(const Tensor& tensor, Slice wanted, const std::function<void(ProcessCollectives&)>& collective);
   void take_back(const Tensor& tensor);
 
   Team& team_;
@@ -61,7 +68,7 @@ class HostCommunicator final : public Communicator {
   int seat_;
   Stream& stream_;
   std::vector<char> staged_;  // a GPU tensor's values
-  std::vector<Tensor> started_;
+  std::vector<std::pair<Call::Kind, Tensor>> started_;
   double seconds_waited_ = 0;
 };
 

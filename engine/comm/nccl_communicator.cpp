@@ -42,9 +42,19 @@ void NcclCommunicator::start_all_reduce(const Tensor& tensor) {
   enqueue(Call::Kind::all_reduce, tensor);
 }
 
+void NcclCommunicator::start_reduce_scatter(const Tensor& tensor) {
+  started_.push_back(tensor);
+  enqueue(Call::Kind::reduce_scatter, tensor);
+}
+
 void NcclCommunicator::finish_all_reduces() {
   link_->finish();
   started_.clear();
+}
+
+void NcclCommunicator::all_gather_parts(const Tensor& tensor) {
+  enqueue(Call::Kind::all_gather_parts, tensor);
+  link_->finish();
 }
 
 void NcclCommunicator::broadcast(const Tensor& tensor) {
@@ -59,9 +69,24 @@ void NcclCommunicator::broadcast(const Tensor& tensor) {
 void NcclCommunicator::enqueue(Call::Kind kind, const Tensor& tensor) {
   host_.announce(kind, tensor);
   meet_ranks_of_process();
-  kind == Call::Kind::broadcast ? link_->start_broadcast(tensor) : link_->start_all_reduce(tensor);
+  start_on_link(kind, tensor);
   team_.enter(host_.seat(), {Call::Kind::enqueued});  // a rank that never gets here is then named as stalled
   meet_ranks_of_process();
+}
+
+void NcclCommunicator::start_on_link(Call::Kind kind, const Tensor& tensor) {
+  if (kind == Call::Kind::all_reduce) return link_->start_all_reduce(tensor);
+  if (kind == Call::Kind::broadcast) return link_->start_broadcast(tensor, 0);
+  // NCCL takes only equal parts, so what the last rank has beyond its own travels apart.
+  const int64_t spare = tensor.size() % size();
+  const Tensor equal_parts = tensor.slice(0, {tensor.size() - spare}), rest = tensor.slice(equal_parts.size(), {spare});
+  if (kind == Call::Kind::reduce_scatter) {
+    link_->start_reduce_scatter(equal_parts);
+    link_->start_all_reduce(rest);
+  } else {
+    link_->start_all_gather(equal_parts);
+    link_->start_broadcast(rest, size() - 1);
+  }
 }
 
 void NcclCommunicator::meet_ranks_of_process() {

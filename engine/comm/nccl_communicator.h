@@ -27,7 +27,9 @@ class NcclCommunicator final : public Communicator {
   std::string_view transport() const override { return "NCCL"; }
   void all_reduce(const Tensor& tensor) override;
   void start_all_reduce(const Tensor& tensor) override;
+  void start_reduce_scatter(const Tensor& tensor) override;
   void finish_all_reduces() override;
+  void all_gather_parts(const Tensor& tensor) override;
   void broadcast(const Tensor& tensor) override;
   std::vector<std::string> all_gather(std::string_view bytes) override { return host_.all_gather(bytes); }
   void wait() override;
@@ -35,6 +37,7 @@ class NcclCommunicator final : public Communicator {
 
  private:
   void enqueue(Call::Kind kind, const Tensor& tensor);
+  void start_on_link(Call::Kind kind, const Tensor& tensor);
   void meet_ranks_of_process();
   void await_nccl(const std::function<bool()>& done);
   void abort_when_abandoned(const std::stop_token& stop);

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "engine/comm/communicator.h"
 #include "engine/comm/sum.h"
 
 namespace ds::comm {
@@ -40,8 +41,32 @@ void ProcessCollectives::note(const Call& call) {
 
 // Each process sums one slice and then shares it, so it sends less than twice the tensor, however many there are.
 void ProcessCollectives::all_reduce(const SharedBytes& values, DType type, int64_t count) {
+  const std::vector<Region> slices = slice_evenly(values, size_of(type), count, team_.roster().processes());
+  sum_slices(slices, type);
+  share(slices);
+}
+
+void ProcessCollectives::reduce_scatter(const SharedBytes& values, DType type, int64_t count) {
+  sum_slices(parts_of_processes(values, type, count), type);
+}
+
+void ProcessCollectives::all_gather_parts(const SharedBytes& values, DType type, int64_t count) {
+  share(parts_of_processes(values, type, count));
+}
+
+std::vector<Region> ProcessCollectives::parts_of_processes(const SharedBytes& values, DType type, int64_t count) const {
+  const Roster& roster = team_.roster();
+  std::vector<Region> parts(roster.processes());
+  for (int process = 0; process < roster.processes(); ++process) {
+    const int64_t first = part_of_rank(count, roster.first_rank(process), roster.ranks()).first;
+    const int64_t end = part_of_rank(count, roster.first_rank(process + 1) - 1, roster.ranks()).end();
+    parts[process] = {values, first * size_of(type), (end - first) * size_of(type)};
+  }
+  return parts;
+}
+
+void ProcessCollectives::sum_slices(const std::vector<Region>& slices, DType type) {
   const int processes = team_.roster().processes(), own = team_.roster().own_process();
-  const std::vector<Region> slices = slice_evenly(values, size_of(type), count, processes);
   const size_t bytes = slices[own].bytes;
   if (received_->size() < bytes * processes) received_->resize(bytes * processes);
 
@@ -55,10 +80,9 @@ void ProcessCollectives::all_reduce(const SharedBytes& values, DType type, int64
   }
   finish_transfers();
   sum_in_order(type, {0, bytes / size_of(type)}, terms, {&terms[own], 1});
-  share(slices);
 }
 
-// Likewise in slices, so that the first process need not send everything to everyone.
+// In slices too, so that the first process need not send everything to everyone.
 void ProcessCollectives::broadcast(const SharedBytes& values, size_t bytes) {
   const int processes = team_.roster().processes(), own = team_.roster().own_process();
   std::vector<Region> slices = slice_evenly(values, 1, static_cast<int64_t>(bytes), processes);

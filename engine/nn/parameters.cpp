@@ -42,6 +42,8 @@ std::vector<float> Parameter::initial_values(RandomKey seed) const {
 }
 
 StoredTensor Parameter::stored(Stream& stream) const {
+  if (var_.gradient().wanted() && is_narrow(var_.value().dtype()))
+    fail("parameter {} cannot be saved while its master is divided among the ranks", name_);
   if (!var_.defined() || var_.value().dtype() != stored_type_) {
     return {shape_, [fetch = original_.fetch] {
               HostTensor values = fetch();
@@ -98,16 +100,16 @@ void ParameterStore::freeze(const std::function<bool(const Parameter&)>& chosen)
   for (Parameter& parameter : parameters_) parameter.frozen_ = chosen(parameter) || parameter.frozen_;
 }
 
-Tensor ParameterStore::lay_out(Stream& stream, const std::function<bool(const Parameter&)>& chosen) {
+int64_t ParameterStore::lay_out(const std::function<bool(const Parameter&)>& chosen, int64_t first) {
   std::map<const Parameter*, Joint*> joint_of;
   for (Joint& joint : joints_) {
     if (!std::ranges::all_of(joint.parts, [&](const Parameter* part) { return chosen(*part); })) continue;
     for (const Parameter* part : joint.parts) joint_of[part] = &joint;
   }
-  int64_t size = 0;
+  int64_t end = first;
   const auto place = [&](Parameter& parameter) {
-    parameter.offset_ = size;
-    size += (element_count(padded_shape(parameter.shape())) + kAlignment - 1) / kAlignment * kAlignment;
+    parameter.offset_ = end;
+    end += (element_count(padded_shape(parameter.shape())) + kAlignment - 1) / kAlignment * kAlignment;
   };
   for (Parameter& parameter : parameters_) {
     const auto found = joint_of.find(&parameter);
@@ -119,12 +121,17 @@ Tensor ParameterStore::lay_out(Stream& stream, const std::function<bool(const Pa
         parts[i]->offset_ = whole.offset_ + i * element_count(parameter.shape());
     }
   }
-  return Tensor::zeros(stream, {size});
+  return end;
+}
+
+Tensor ParameterStore::trained_value(const Parameter& parameter) const {
+  const bool is_dropped = parameter.range().end() > weights_.size();
+  return parameter.part_of(is_dropped ? rounded_weights_ : weights_);
 }
 
 Tensor ParameterStore::flat_place_of(const Parameter& parameter) const {
   if (parameter.role() == Parameter::Role::statistic) return parameter.part_of(statistics_);
-  return parameter.is_trained() && weights_.defined() ? parameter.part_of(weights_) : Tensor();
+  return parameter.is_trained() && weights_.defined() ? trained_value(parameter) : Tensor();
 }
 
 Tensor ParameterStore::constant_of(Stream& stream, Parameter& parameter, const StoredTensor& stored) {
@@ -169,7 +176,7 @@ void ParameterStore::bind(Stream& stream, Parameter& p, const Tensor& value) {
 Tensor ParameterStore::joined_value(Stream& stream, const Joint& joint) {
   const auto in_flat =
       std::ranges::count_if(joint.parts, [&](const Parameter* p) { return flat_place_of(*p).defined(); });
-  if (in_flat == std::ssize(joint.parts)) return joint.whole.part_of(weights_);
+  if (in_flat == std::ssize(joint.parts)) return trained_value(joint.whole);
   if (in_flat > 0 || !stream.device().is_cuda()) return {};
   if (joint.whole.var().defined()) return joint.whole.var().value();
   const Tensor value = Tensor::empty(stream, joint.whole.shape(), joint.parts[0]->var().value().dtype());
@@ -206,7 +213,8 @@ void ParameterStore::load(Stream& stream, const Source& source, Precision precis
   mapped_.clear();
   files_.clear();
   if (!statistics_.defined())
-    statistics_ = lay_out(stream, [](const Parameter& p) { return p.role() == Parameter::Role::statistic; });
+    statistics_ =
+        Tensor::zeros(stream, {lay_out([](const Parameter& p) { return p.role() == Parameter::Role::statistic; })});
   allocate_rounded_weights(stream);
   for (Parameter& parameter : parameters_) {
     const StoredTensor& stored = parameter.original_ = source(parameter);
@@ -239,14 +247,14 @@ void ParameterStore::unload(const Source& source) {
     joint.whole.cache_.reset(nullptr);
     joint.whole.var_ = {};
   }
-  weights_ = rounded_weights_ = gradients_ = statistics_ = {};
+  weights_ = rounded_weights_ = gradients_ = statistics_ = read_masters_ = {};
   mapped_.clear();
   files_.clear();
 }
 
 void ParameterStore::keep_masters(Stream& stream) {
   if (weights_.defined()) return;
-  weights_ = lay_out(stream, &Parameter::is_trained);
+  weights_ = Tensor::zeros(stream, {lay_out(&Parameter::is_trained)});
   allocate_rounded_weights(stream);
   for (Parameter& parameter : parameters_) {
     parameter.derived_.reset();
@@ -265,7 +273,8 @@ void ParameterStore::enable_gradients(Stream& stream) {
   if (!statistics_.defined()) fail("a model must be loaded or initialised before it is trained");
   require_on(stream.device(), "training", statistics_);
   keep_masters(stream);
-  gradients_ = Tensor::zeros(stream, weights_.shape());
+  if (!gradients_.defined()) gradients_ = Tensor::empty(stream, weights_.shape());
+  gradients_.zero(stream);
   for (Parameter& parameter : parameters_) bind(stream, parameter, parameter.var().value());
   bind_joints(stream);
 }
@@ -280,7 +289,8 @@ void ParameterStore::overwrite(Stream& stream, const Source& source) {
 }
 
 void ParameterStore::weights_changed(Stream& stream) {
-  if (rounded_weights_.defined()) kernels::launch(stream, kernels::Convert{.x = weights_, .y = rounded_weights_});
+  if (rounded_weights_.defined())
+    kernels::launch(stream, kernels::Convert{.x = weights_, .y = rounded_weights_.slice(0, weights_.shape())});
   drop_packed_weights();
 }
 
@@ -294,6 +304,45 @@ void ParameterStore::follow_kernels(Stream& stream) {
 void ParameterStore::drop_packed_weights() {
   for (Parameter& parameter : parameters_) parameter.cache_.clear_unless_frozen();
   for (Joint& joint : joints_) joint.whole.cache_.clear_unless_frozen();
+}
+
+int64_t ParameterStore::set_unread_masters_apart(Stream& stream) {
+  const auto is_unread = [&](const Parameter& p) {
+    if (!p.is_trained() || !p.is_linear_ || p.is_looked_up_) return false;
+    const int64_t rows = p.shape().at(0);
+    return stream.type_for_weight(precision_, DType::f32, rows, element_count(p.shape()) / rows) ==
+           rounded_weights_.dtype();
+  };
+  const int64_t read = lay_out([&](const Parameter& p) { return p.is_trained() && !is_unread(p); });
+  lay_out(is_unread, read);
+  gradients_.zero(stream);
+  for (const Parameter& parameter : parameters_) {
+    if (parameter.is_trained()) parameter.part_of(gradients_).copy_from(stream, parameter.var().value());
+  }
+  weights_ = gradients_;
+  bind_trained(stream);
+  weights_changed(stream);
+  read_masters_ = Tensor::empty(stream, {read});
+  return read;
+}
+
+void ParameterStore::drop_unread_masters(Stream& stream) {
+  read_masters_.copy_from(stream, weights_.slice(0, read_masters_.shape()));
+  weights_ = read_masters_;
+  bind_trained(stream);
+}
+
+void ParameterStore::hold_all_masters(Stream& stream) {
+  weights_ = gradients_;
+  weights_.slice(0, read_masters_.shape()).copy_from(stream, read_masters_);
+  bind_trained(stream);
+}
+
+void ParameterStore::bind_trained(Stream& stream) {
+  for (Parameter& parameter : parameters_) {
+    if (parameter.is_trained()) bind(stream, parameter, trained_value(parameter));
+  }
+  bind_joints(stream);
 }
 
 size_t ParameterStore::mapped_bytes() const {
@@ -356,6 +405,12 @@ const Parameter& Scope::weight(const std::string& name, Shape shape, Init init) 
 const Parameter& Scope::linear_weight(const std::string& name, Shape shape, Init init) const {
   Parameter& parameter = declare_weight(name, std::move(shape), std::move(init));
   parameter.is_linear_ = true;
+  return parameter;
+}
+
+const Parameter& Scope::tied_weight(const std::string& name, Shape shape, Init init) const {
+  Parameter& parameter = declare_weight(name, std::move(shape), std::move(init));
+  parameter.is_linear_ = parameter.is_looked_up_ = true;
   return parameter;
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "common/random.h"
+#include "engine/core/flat_range.h"
 #include "engine/core/host_tensor.h"
 #include "engine/core/var.h"
 #include "kernels/base/weight_cache.h"
@@ -58,6 +59,7 @@ class Parameter {
   const Var& var() const { return var_; }
   // Its view of a flat buffer that is laid out as its own is, such as an optimiser's moments if it is_trained().
   Tensor part_of(const Tensor& flat) const { return flat.slice(offset_, shape_); }
+  FlatRange range() const { return {offset_, element_count(shape_)}; }
   // The same on every device, and whatever other parameters exist.
   std::vector<float> initial_values(RandomKey seed) const;
   // Its values for a file. They are the ones that it was loaded with, bit for bit, unless training has changed them.
@@ -84,6 +86,7 @@ class Parameter {
   Role role_;
   Init init_;
   bool rows_are_labels_ = false, follows_labels_ = false, frozen_ = false, is_linear_ = false, is_stepwise_ = false;
+  bool is_looked_up_ = false;
   std::vector<int> rows_after_labels_;
   int64_t offset_ = 0;
   DType stored_type_ = DType::f32;
@@ -145,6 +148,15 @@ class ParameterStore {
   // Drops the packed forms of trained weights.
   void drop_packed_weights();
 
+  // Where there are rounded_weights(), no pass reads the masters of most linear layers. This moves those to the end of
+  // the flat buffers, and returns where they start. The store is then as after hold_all_masters(), with their values.
+  int64_t set_unread_masters_apart(Stream& stream);
+  bool has_masters_apart() const { return read_masters_.defined(); }
+  // weights() then ends before them. Passes may run, but nothing may load or save a trained weight.
+  void drop_unread_masters(Stream& stream);
+  // Makes weights() whole again, in the memory of gradients(), so no backward pass may run. The caller fills its end.
+  void hold_all_masters(Stream& stream);
+
   // Of the weights that are views of files.
   size_t mapped_bytes() const;
   // Throws if one of those files has been written to.
@@ -159,7 +171,11 @@ class ParameterStore {
     std::vector<Parameter*> parts;
   };
 
-  Tensor lay_out(Stream& stream, const std::function<bool(const Parameter&)>& chosen);
+  // Gives offsets from `first` on, and returns their end.
+  int64_t lay_out(const std::function<bool(const Parameter&)>& chosen, int64_t first = 0);
+  // From weights(), or from rounded_weights() if its master has been dropped.
+  Tensor trained_value(const Parameter& parameter) const;
+  void bind_trained(Stream& stream);
   // Undefined for a weight that has memory of its own.
   Tensor flat_place_of(const Parameter& parameter) const;
   Tensor constant_of(Stream& stream, Parameter& parameter, const StoredTensor& stored);
@@ -174,6 +190,7 @@ class ParameterStore {
   Precision precision_ = Precision::fp32;
   bool is_large_ = false;
   Tensor weights_, rounded_weights_, gradients_, statistics_;
+  Tensor read_masters_;  // what weights() is without the unread ones, once those are set apart
   std::map<const Parameter*, HostTensor> mapped_;
   std::set<std::shared_ptr<const MappedFile>> files_;
 };
@@ -211,6 +228,8 @@ class Scope {
   const Parameter& weight(const std::string& name, Shape shape, Init init) const;
   // One that only linear() will read.
   const Parameter& linear_weight(const std::string& name, Shape shape, Init init) const;
+  // The same, but its rows are also looked up as embeddings.
+  const Parameter& tied_weight(const std::string& name, Shape shape, Init init) const;
   const Parameter& join(const std::vector<const Parameter*>& parts) const { return store_->join(parts); }
   const Parameter& statistic(const std::string& name, Shape shape, Init init) const;
 

@@ -18,29 +18,44 @@ struct OptimizerOptions {
   void describe(OptionList& list);
 };
 
-// Clips the gradient by its global norm and updates all weights, with PyTorch's formulas.
+// A range of the store's flat buffers that one optimiser updates.
+struct OptimizerShard {
+  FlatRange range;
+  Tensor masters;  // undefined where the store has them
+};
+
+// Clips the gradient by its global norm and updates weights, with PyTorch's formulas.
 class Optimizer {
  public:
-  // Enables the store's gradients.
+  // For all weights. Enables the store's gradients.
   Optimizer(Stream& stream, ParameterStore& parameters, const OptimizerOptions& options);
+  // For some, of a store that has gradients.
+  Optimizer(Stream& stream, ParameterStore& parameters, const OptimizerOptions& options,
+            std::vector<OptimizerShard> shards);
 
-  // f64 on the device, adding up to the gradient's squared norm. The caller reads them along with the loss, and so
-  // waits only once in a step.
+  // f64 on the device, adding up to the squared norm of the shards' gradient. The caller reads them along with the
+  // loss, and so waits only once in a step.
   Tensor squared_norm_parts() const;
   // The gradient in the store is `loss_scale` times the true one, whose norm is given.
   void update(double lr, double gradient_norm, double loss_scale = 1);
   // Epsilon becomes this share of the options' one.
   void scale_epsilon(double factor) { epsilon_scale_ = factor; }
 
-  // All of its state: flat buffers laid out as the weights are, and a count.
+  const std::vector<OptimizerShard>& shards() const { return shards_; }
+  // All of its state: flat buffers that hold one shard after another, and a count.
   const std::vector<Tensor>& moments() const { return moments_; }
+  Tensor moment_of_shard(size_t moment, size_t shard) const { return places_[shard].of(moments_[moment]); }
   int64_t updates() const { return updates_; }
   void set_updates(int64_t count) { updates_ = count; }
 
  private:
+  void update_shard(size_t index, double lr, float clip);
+
   Stream& stream_;
   ParameterStore& parameters_;
   OptimizerOptions options_;
+  std::vector<OptimizerShard> shards_;
+  std::vector<FlatRange> places_;  // of the shards in the moments
   std::vector<Tensor> moments_;
   int64_t updates_ = 0;
   double epsilon_scale_ = 1;

@@ -70,6 +70,7 @@ RunDescription agree_on_run(Communicator& ranks, const TrainingJob& job, const M
   shared.merge(identity.as_text());
   shared["strict"] = fmt::format("{}", job.options.skips.strict);
   shared["rnn-method"] = name_of(ranks.stream().rnn_method());
+  shared["shard-optimizer"] = fmt::format("{}", job.options.settings.step.shard_optimizer);
   require_agreement(ranks, shared);
   std::string summary =
       fmt::format("{}, {}", model.architecture_name(), counted(model.parameters().weight_count(), "parameter"));
@@ -150,27 +151,36 @@ void load_first_weights(Stream& stream, const TrainingJob& job, Model& model) {
 }
 
 // Brings every rank to the newest sound checkpoint, or else to the first weights.
-TrainState restore(Communicator& ranks, Archivist* archivist, Model& model, Optimizer& optimizer) {
-  const std::optional<TrainState> found = archivist != nullptr ? archivist->resume(optimizer) : std::nullopt;
-  TrainState state = TrainState::from_json(from_first_rank(ranks, found.value_or(TrainState()).to_json()));
-  if (state.step > 0) {
-    for (const Tensor& moment : optimizer.moments()) ranks.broadcast(moment);
-    broadcast_weights(ranks, model.parameters());
-    optimizer.set_updates(state.updates);
+TrainState restore(Communicator& ranks, Archivist* archivist, Model& model, SharedOptimizer& optimizer) {
+  TrainingProgress found;
+  optimizer.with_whole_model([&] {
+    if (archivist != nullptr) found = archivist->resume(optimizer.local().moments().size()).value_or(found);
+    found.state = TrainState::from_json(from_first_rank(ranks, found.state.to_json()));
+    if (found.state.step > 0) broadcast_weights(ranks, model.parameters());
+  });
+  if (found.state.step > 0) {
+    optimizer.load(found.moments);
+    optimizer.local().set_updates(found.state.updates);
   }
-  return state;
+  return found.state;
 }
 
-std::unique_ptr<TrainStep> prepare_step(Communicator& ranks, const TrainingJob& job, Model& model) {
-  try {
-    model.parameters().keep_masters(ranks.stream());
-    load_first_weights(ranks.stream(), job, model);
-    return std::make_unique<TrainStep>(ranks, model, job.options.settings.step);
-  } catch (const OutOfMemory& error) {
-    fail<OutOfMemory>(
-        "the model, its gradient and the optimiser do not fit: {}. Use a smaller model, or raise any --memory-limit.",
-        error.what());
-  }
+void advising_if_state_does_not_fit(const Communicator& ranks, const StepOptions& options,
+                                    const std::function<void()>& allocate) try {
+  allocate();
+} catch (const OutOfMemory& error) {
+  fail<OutOfMemory>(
+      "the model, its gradient and the optimiser do not fit: {}. Use a smaller model{}, or raise any --memory-limit.",
+      error.what(), ranks.size() > 1 && !options.shard_optimizer ? " or --shard-optimizer" : "");
+}
+
+void report_sharding(Communicator& ranks, TrainStep& step, const Model& model, TrainingObserver& observer) {
+  if (ranks.size() == 1) return observer.warn("--shard-optimizer has no effect here: it needs several ranks");
+  constexpr double kMiB = 1 << 20;
+  const size_t most = std::ranges::max(from_each_rank(ranks, step.shared_optimizer().bytes()));
+  const size_t whole = (step.optimizer().moments().size() + 1) * model.parameters().gradients().bytes();
+  observer.note(fmt::format("optimiser: each of {} ranks holds {:.1f} of the {:.1f} MiB of moments and fp32 weights",
+                            ranks.size(), static_cast<double>(most) / kMiB, static_cast<double>(whole) / kMiB));
 }
 
 std::vector<SavedModel> conclude(Communicator& ranks, const TrainingJob& job, Archivist* archivist, Model& model,
@@ -237,14 +247,21 @@ TrainingOutcome train(Communicator& ranks, const TrainingJob& job, const std::st
     ranks.all_gather("");
   }
   const bool stays_plain = keep_kernels_of_run(ranks, archivist.get(), job.options.given);
-  const std::unique_ptr<TrainStep> step = prepare_step(ranks, job, model);
+  advising_if_state_does_not_fit(ranks, settings.step, [&] {
+    model.parameters().keep_masters(ranks.stream());
+    load_first_weights(ranks.stream(), job, model);
+    model.parameters().enable_gradients(ranks.stream());
+  });
   KernelChoice kernel_choice = settle_kernels(ranks, model, Mode::training, audience.warner());
   if (stays_plain)
     kernel_choice.remarks.emplace_back("as earlier in this run, but --gpu-kernels auto tries the fast ones");
   if (kernel_choice.on_gpu()) audience.note(kernel_choice.text());
+  std::optional<TrainStep> step;
+  advising_if_state_does_not_fit(ranks, settings.step, [&] { step.emplace(ranks, model, settings.step); });
+  if (settings.step.shard_optimizer) report_sharding(ranks, *step, model, audience);
   ranks.all_gather("");  // the check measures the process, with all its ranks
   audience.note(check_memory(ranks, model, *step, job.task, job.options, job.host_budget));
-  TrainState state = restore(ranks, archivist.get(), model, step->optimizer());
+  TrainState state = restore(ranks, archivist.get(), model, step->shared_optimizer());
   record_kernels(kernel_choice, state, audience.warner());
   if (const std::optional<int64_t> before = archivist ? archivist->folder().steps_planned_before() : std::nullopt)
     audience.note(describe_new_length(job, model, run.size, *before, state.step));
@@ -252,7 +269,8 @@ TrainingOutcome train(Communicator& ranks, const TrainingJob& job, const std::st
     Trainer trainer(ranks, job, model, *step, run.size, state, archivist.get(), audience);
     TrainingOutcome outcome{.stop_signal = trainer.run()};
     if (outcome.stop_signal == 0) {
-      outcome.models = conclude(ranks, job, archivist.get(), model, trainer);
+      step->shared_optimizer().with_whole_model(
+          [&] { outcome.models = conclude(ranks, job, archivist.get(), model, trainer); });
     } else if (archivist) {
       archivist->log().write_report("stopped on request", /*live=*/false);
     }

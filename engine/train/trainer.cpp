@@ -195,7 +195,7 @@ void Trainer::after_step(int epoch) {
   due = due || stop_signal_ != 0 || wishes.checkpoint || at_end() || state_.best_step == state_.step;
   if (due && weights_are_sound()) {
     checkpoint_step_ = state_.step;
-    if (archivist_ != nullptr) archivist_->save(step_.optimizer(), state_);
+    step_.shared_optimizer().save([this](const StoredMoments& moments) { archivist_->save(moments, state_); });
   }
   // One bad batch at the very end is no divergence.
   if (at_end() && !weights_are_sound() && nonfinite_in_a_row_ != 1) give_up();
@@ -244,8 +244,10 @@ void Trainer::recover_from_setback() {
       recovery->reloads_best ? fmt::format(", with the weights of step {}", state_.best_step) : "";
   observer_.note(fmt::format("worse than the best: going on at {}{}", recovery->change, weights));
   if (!recovery->reloads_best) return;
-  if (archivist_ != nullptr) archivist_->load_best(state_);
-  broadcast_weights(ranks_, model_.parameters());
+  step_.shared_optimizer().with_whole_model([this] {
+    if (archivist_ != nullptr) archivist_->load_best(state_);
+    broadcast_weights(ranks_, model_.parameters());
+  });
   sound_.reset();
 }
 

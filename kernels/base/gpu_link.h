@@ -34,9 +34,12 @@ class GpuLink {
   // Ends the collectives that are queued, leaving nonsense in their memory. Any thread may call it.
   virtual void abort() noexcept = 0;
 
-  // These follow the work queued on the stream so far. The values are f32 or f64, and a broadcast is from rank 0.
+  // These follow the work queued on the stream so far. What is summed is f32 or f64.
   virtual void start_all_reduce(const InOut& values) = 0;
-  virtual void start_broadcast(const InOut& values) = 0;
+  virtual void start_broadcast(const InOut& values, int from_rank) = 0;
+  // In place, on values that are an equal part for each rank.
+  virtual void start_reduce_scatter(const InOut& values) = 0;
+  virtual void start_all_gather(const InOut& values) = 0;
   // Work queued on the stream from now on follows the collectives started so far. The host does not wait.
   virtual void finish() = 0;
 

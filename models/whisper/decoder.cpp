@@ -40,7 +40,7 @@ Var Decoder::Layer::operator()(Context& ctx, const Var& input, const Attend& to_
 }
 
 Decoder::Decoder(const Scope& scope, const Whisper& options, const NetworkEnds& ends)
-    : tokens_(scope_of_tokens(scope, ends).linear_weight("weight", {ends.classes, options.d_model}, small_normal())),
+    : tokens_(scope_of_tokens(scope, ends).tied_weight("weight", {ends.classes, options.d_model}, small_normal())),
       positions_((scope / "embed_positions")
                      .weight("weight", {options.max_target_positions, options.d_model}, small_normal())),
       dropout_(scope / "dropout", static_cast<float>(options.dropout)) {

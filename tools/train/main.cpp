@@ -89,6 +89,8 @@ void run(const CommandLine& command_line) {
   OptionList list;
   preamble.describe(list);
   options.describe(list);
+  list.group("Memory");
+  options.settings.step.describe_sharding(list);
   list.group("Files");
   list.add("model-path", model_path, "Also copy the best model here; less its extension, the default --save-folder");
   task->describe(list);

@@ -28,22 +28,22 @@ const CheckedFile* Archivist::keep(const StartingModel& start) {
   return starting_model_ ? &*starting_model_ : nullptr;
 }
 
-std::optional<TrainState> Archivist::resume(Optimizer& optimizer) {
-  std::optional<TrainState> state;
+std::optional<TrainingProgress> Archivist::resume(size_t moments) {
+  std::optional<TrainingProgress> found;
   for (const int64_t step : folder_.checkpoints().steps()) {
-    state = folder_.checkpoints().load(step, stream_, model_, &optimizer);
-    if (state) break;
+    found = folder_.checkpoints().load(step, stream_, model_, moments);
+    if (found) break;
   }
-  if (state) {
-    export_if_new_best(*state);  // the run may have died between the two files
+  if (found) {
+    export_if_new_best(found->state);  // the run may have died between the two files
   } else if (std::error_code absent;
              std::filesystem::file_size(folder_.path() / "metrics.jsonl", absent) > 0 && !absent) {
     observer_.warn("an earlier attempt left no sound checkpoint, so the run starts again and its logs are replaced");
   }
-  folder_.set_checkpointed(state.has_value());
-  log_.emplace(folder_.path(), description_, state ? state->step : -1);
+  folder_.set_checkpointed(found.has_value());
+  log_.emplace(folder_.path(), description_, found ? found->state.step : -1);
   log_->write_report("training", /*live=*/true);
-  return state;
+  return found;
 }
 
 bool Archivist::checkpoint_is_old() const {
@@ -51,10 +51,10 @@ bool Archivist::checkpoint_is_old() const {
   return minutes > 0 && since_checkpoint_.seconds() >= 60 * minutes;
 }
 
-void Archivist::save(const Optimizer& optimizer, const TrainState& state) {
+void Archivist::save(const StoredMoments& moments, const TrainState& state) {
   const Checkpoints& checkpoints = folder_.checkpoints();
   log_->sync();
-  checkpoints.save(stream_, model_, optimizer, state, starting_model_ ? &*starting_model_ : nullptr);
+  checkpoints.save(stream_, model_, moments, state, starting_model_ ? &*starting_model_ : nullptr);
   if (!folder_.record().has_checkpointed) folder_.set_checkpointed(true);
   export_if_new_best(state);
   since_checkpoint_ = {};
@@ -83,7 +83,7 @@ void Archivist::load_best(const TrainState& state) {
   if (state.best_step == 0) return load_first_weights_();
   const Checkpoints& checkpoints = folder_.checkpoints();
   if (!std::filesystem::exists(checkpoints.path(state.best_step)) ||
-      !checkpoints.load(state.best_step, stream_, model_, nullptr)) {
+      !checkpoints.load(state.best_step, stream_, model_, /*moments=*/0)) {
     fail(
         "the best model, of step {}, is lost along with its checkpoint. Any other checkpoint in {} also serves as a "
         "model.",

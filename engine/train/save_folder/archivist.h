@@ -19,14 +19,14 @@ class Archivist {
   // From now on, checkpoints leave out the frozen weights that are those of `start`. Returns its copy, or null if
   // there can be none.
   const CheckedFile* keep(const StartingModel& start);
-  // Loads the newest sound checkpoint, if there is one, and cuts the logs back to it.
-  std::optional<TrainState> resume(Optimizer& optimizer);
+  // Loads the model of the newest sound checkpoint, if there is one, and cuts the logs back to it.
+  std::optional<TrainingProgress> resume(size_t moments);
   RunLog& log() { return *log_; }
 
   bool checkpoint_is_old() const;
   // Writes a checkpoint, then model.safetensors if this step's model is the one to keep, and then removes old
   // checkpoints.
-  void save(const Optimizer& optimizer, const TrainState& state);
+  void save(const StoredMoments& moments, const TrainState& state);
   // Rewrites the report if it has become stale.
   void refresh_report();
 

@@ -13,19 +13,18 @@ namespace {
 constexpr std::string_view kPrefix = "checkpoint-";
 constexpr const char* kStateKey = "training_state";
 
-using NamedMoments = std::map<std::string, Tensor>;
+// By parameter name, so that the file depends neither on how the flat buffers are laid out nor on who holds them.
+std::string moment_name(size_t moment, const Parameter& parameter) {
+  return fmt::format("{}moment{}.{}", kOptimizerPrefix, moment + 1, parameter.name());
+}
 
-// By parameter name, so that the file does not depend on how the flat buffers are laid out.
-NamedMoments named_moments(const Model& model, const Optimizer& optimizer) {
-  NamedMoments tensors;
+std::map<std::string, std::pair<size_t, const Parameter*>> moments_by_name(const Model& model, size_t moments) {
+  std::map<std::string, std::pair<size_t, const Parameter*>> named;
   for (const Parameter& parameter : model.parameters().all()) {
     if (!parameter.is_trained()) continue;
-    for (size_t i = 0; i < optimizer.moments().size(); ++i) {
-      tensors[fmt::format("{}moment{}.{}", kOptimizerPrefix, i + 1, parameter.name())] =
-          parameter.part_of(optimizer.moments()[i]);
-    }
+    for (size_t moment = 0; moment < moments; ++moment) named[moment_name(moment, parameter)] = {moment, &parameter};
   }
-  return tensors;
+  return named;
 }
 
 }  // namespace
@@ -44,12 +43,11 @@ std::vector<int64_t> Checkpoints::steps() const {
   return found;
 }
 
-void Checkpoints::save(Stream& stream, const Model& model, const Optimizer& optimizer, const TrainState& state,
+void Checkpoints::save(Stream& stream, const Model& model, const StoredMoments& moments, const TrainState& state,
                        const CheckedFile* base) const {
   SaveOptions options{.base = base, .more_metadata = {{kStateKey, state.to_json()}}};
-  for (const auto& [name, moment] : named_moments(model, optimizer))
-    options.more_tensors.push_back(
-        {name, {moment.shape(), [&stream, tensor = moment] { return tensor.on_host(stream); }}});
+  for (const auto& [name, which] : moments_by_name(model, moments.count))
+    options.more_tensors.push_back({name, moments.of(which.first, *which.second)});
   save_model(path(state.step), model, stream, options);
 }
 
@@ -70,15 +68,14 @@ bool Checkpoints::unless_damaged(const fs::path& file, const std::function<void(
   }
 }
 
-std::optional<Checkpoints::Contents> Checkpoints::open(int64_t step, const Model& model,
-                                                       const Optimizer* optimizer) const {
+std::optional<Checkpoints::Contents> Checkpoints::open(int64_t step, const Model& model, size_t moments) const {
   std::optional<Contents> contents;
   unless_damaged(path(step), [&] {
     const CheckedFile file(path(step));
     verify_file_of(model, file);
     if (!file.metadata().contains(kStateKey)) fail("{} is a model but not a checkpoint", path(step).string());
     StoredTensors tensors = file.tensors();
-    for (const auto& [name, moment] : optimizer != nullptr ? named_moments(model, *optimizer) : NamedMoments()) {
+    for (const auto& [name, which] : moments_by_name(model, moments)) {
       if (!tensors.contains(name)) fail("{} has no tensor named {}", path(step).string(), name);
     }
     contents = {TrainState::from_json(file.metadata().at(kStateKey)), std::move(tensors)};
@@ -86,14 +83,15 @@ std::optional<Checkpoints::Contents> Checkpoints::open(int64_t step, const Model
   return contents;
 }
 
-std::optional<TrainState> Checkpoints::load(int64_t step, Stream& stream, Model& model, Optimizer* optimizer) const {
-  const std::optional<Contents> contents = open(step, model, optimizer);
+std::optional<TrainingProgress> Checkpoints::load(int64_t step, Stream& stream, Model& model, size_t moments) const {
+  const std::optional<Contents> contents = open(step, model, moments);
   if (!contents) return std::nullopt;
   model.parameters().overwrite(stream,
                                [&](const Parameter& parameter) { return contents->tensors.at(parameter.name()); });
-  for (const auto& [name, moment] : optimizer != nullptr ? named_moments(model, *optimizer) : NamedMoments())
-    moment.upload(stream, contents->tensors.at(name).fetch());
-  return contents->state;
+  const auto moment_of = [tensors = contents->tensors](size_t moment, const Parameter& parameter) {
+    return tensors.at(moment_name(moment, parameter));
+  };
+  return TrainingProgress{contents->state, {moments, moment_of}};
 }
 
 std::optional<TrainState> Checkpoints::peek_at_newest() const {
@@ -110,7 +108,7 @@ std::optional<TrainState> Checkpoints::peek_at_newest() const {
 int Checkpoints::load_mean(const std::vector<int64_t>& steps, Stream& stream, Model& model) const {
   std::vector<StoredTensors> files;
   for (const int64_t step : steps) {
-    if (std::optional<Contents> contents = open(step, model, nullptr)) files.push_back(std::move(contents->tensors));
+    if (std::optional<Contents> contents = open(step, model, 0)) files.push_back(std::move(contents->tensors));
   }
   if (files.empty()) return 0;
   for (const Parameter& parameter : model.parameters().all()) {

@@ -7,10 +7,16 @@
 
 #include "engine/model/checked_file.h"
 #include "engine/model/model.h"
-#include "engine/optim/optimizer.h"
+#include "engine/optim/moments.h"
 #include "engine/train/save_folder/state.h"
 
 namespace ds {
+
+// What a checkpoint has beside its model.
+struct TrainingProgress {
+  TrainState state;
+  StoredMoments moments;
+};
 
 // The checkpoint-STEP.safetensors files of a folder. Each is a model file that also holds the optimiser and the state.
 class Checkpoints {
@@ -22,11 +28,11 @@ class Checkpoints {
   std::filesystem::path path(int64_t step) const;
 
   // Frozen weights that `base` holds are left out. It may be null.
-  void save(Stream& stream, const Model& model, const Optimizer& optimizer, const TrainState& state,
+  void save(Stream& stream, const Model& model, const StoredMoments& moments, const TrainState& state,
             const CheckedFile* base) const;
-  // Loads the trained weights, the statistics and, unless it is null, the optimiser. A damaged file is reported and
-  // renamed, changes nothing and gives nothing.
-  std::optional<TrainState> load(int64_t step, Stream& stream, Model& model, Optimizer* optimizer) const;
+  // Loads the trained weights and the statistics, and gives so many moments. A damaged file is reported and renamed,
+  // changes nothing and gives nothing.
+  std::optional<TrainingProgress> load(int64_t step, Stream& stream, Model& model, size_t moments) const;
   // From the newest header that can be read. The rest of that file may yet prove damaged.
   std::optional<TrainState> peek_at_newest() const;
   // Sets the model to the mean of the sound ones among `steps`, and returns how many those were.
@@ -44,7 +50,7 @@ class Checkpoints {
     StoredTensors tensors;
   };
 
-  std::optional<Contents> open(int64_t step, const Model& model, const Optimizer* optimizer) const;
+  std::optional<Contents> open(int64_t step, const Model& model, size_t moments) const;
 
   std::filesystem::path folder_;
   Warn warn_;

@@ -21,12 +21,8 @@ std::vector<RandomKey> keys_for(const data::Batch& share, RandomKey key) {
 // buckets depend on the tape alone, so every rank cuts the same ones.
 class BucketedReduction {
  public:
-  BucketedReduction(Communicator& ranks, Tensor gradients, int64_t bucket_size)
-      : ranks_(ranks),
-        gradients_(std::move(gradients)),
-        bucket_size_(bucket_size),
-        unsent_(gradients_.size()),
-        final_from_(unsent_) {}
+  BucketedReduction(Communicator& ranks, SharedOptimizer& optimizer, int64_t size, int64_t bucket_size)
+      : ranks_(ranks), optimizer_(optimizer), bucket_size_(bucket_size), unsent_(size), final_from_(size) {}
 
   // A full bucket waits for one more layer. That is usually a BatchNorm, whose small sum would otherwise queue behind
   // the bucket and hold up the backward pass until it had arrived.
@@ -40,13 +36,10 @@ class BucketedReduction {
   }
 
  private:
-  void send_from(int64_t first) {
-    ranks_.start_all_reduce(gradients_.slice(first, {unsent_ - first}));
-    unsent_ = first;
-  }
+  void send_from(int64_t first) { unsent_ = optimizer_.start_sum({first, unsent_ - first}); }
 
   Communicator& ranks_;
-  Tensor gradients_;
+  SharedOptimizer& optimizer_;
   int64_t bucket_size_, unsent_, final_from_;
 };
 
@@ -58,6 +51,11 @@ void StepOptions::describe(OptionList& list) {
                   "mean is the model's own average over a batch; sum is that times its utterances");
 }
 
+void StepOptions::describe_sharding(OptionList& list) {
+  list.add("shard-optimizer", shard_optimizer,
+           "Divide the optimiser's state among the ranks, in place of a copy on each; same model within rounding");
+}
+
 void require_trainable(Device device, Precision precision) {
   if (!device.is_cuda() && (precision == Precision::fp16 || precision == Precision::int8))
     fail<UsageError>("on the CPU, --precision {} is for inference; train with fp32 or bf16", name_of(precision));
@@ -67,7 +65,9 @@ TrainStep::TrainStep(Communicator& ranks, Model& model, const StepOptions& optio
     : ranks_(ranks),
       model_(model),
       options_(options),
-      optimizer_(ranks.stream(), model.parameters(), options.optimizer),
+      optimizer_(options.shard_optimizer && ranks.size() > 1
+                     ? shard_optimizer(ranks, model.parameters(), options.optimizer, options.bucket_size)
+                     : replicate_optimizer(ranks, model.parameters(), options.optimizer)),
       statistics_before_(Tensor::empty(ranks.stream(), model.parameters().statistics().shape())) {
   require_trainable(ranks.stream().device(), model.precision());
   if (model.precision() == Precision::fp16) loss_scale_.emplace();
@@ -116,7 +116,7 @@ StepResult TrainStep::measure(std::span<const SharedBatch> passes, RandomKey key
   size_t my_utterances = 0;
   for (const SharedBatch& pass : passes) my_utterances += pass.mine.indices.size();
 
-  BucketedReduction reduction(ranks_, parameters.gradients(), options_.bucket_size);
+  BucketedReduction reduction(ranks_, *optimizer_, parameters.gradients().size(), options_.bucket_size);
   std::vector<std::vector<float>> losses(terms.size(), std::vector<float>(my_utterances));
   size_t done = 0;
   for (const SharedBatch& pass : passes) {
@@ -131,7 +131,7 @@ StepResult TrainStep::measure(std::span<const SharedBatch> passes, RandomKey key
   }
   reduction.finish();
 
-  const Tensor norm_parts = optimizer_.squared_norm_parts();
+  const Tensor norm_parts = optimizer().squared_norm_parts();
   std::vector<double> squares(norm_parts.size());
   norm_parts.download<double>(stream, squares);
   if (meanwhile) meanwhile();
@@ -141,9 +141,11 @@ StepResult TrainStep::measure(std::span<const SharedBatch> passes, RandomKey key
   mine.back() = std::accumulate(squares.begin(), squares.end(), 0.0);
   for (size_t k = 0; k < terms.size(); ++k) mine[k] = std::accumulate(losses[k].begin(), losses[k].end(), 0.0);
 
-  // All take the first rank's norm: another kind of processor could round it differently, and would then drift away.
   const std::vector<std::vector<double>> totals = from_each_rank(ranks_, mine);
-  StepResult result{.gradient_norm = std::sqrt(totals.front().back()) / loss_scale, .loss_scale = loss_scale};
+  std::vector<double> squares_of_ranks(totals.size());
+  std::ranges::transform(totals, squares_of_ranks.begin(), [](const std::vector<double>& rank) { return rank.back(); });
+  StepResult result{.gradient_norm = std::sqrt(optimizer_->squared_norm(squares_of_ranks)) / loss_scale,
+                    .loss_scale = loss_scale};
   for (size_t k = 0; k < terms.size(); ++k) {
     double term = 0;
     for (const std::vector<double>& rank : totals) term += terms[k].weight * rank[k];
@@ -175,7 +177,7 @@ StepResult TrainStep::operator()(std::span<const SharedBatch> passes, double lr,
   std::optional<LossScale> scale = loss_scale_;
   StepResult result = measure_in_range(passes, key, scale, meanwhile);
   if (result.applied) {
-    optimizer_.update(lr, result.gradient_norm, result.loss_scale);
+    optimizer_->update(lr, result.gradient_norm, result.loss_scale);
     if (scale) scale->count_step();
     loss_scale_ = scale;
   } else {

@@ -5,9 +5,9 @@
 #include <span>
 
 #include "engine/model/model.h"
-#include "engine/optim/optimizer.h"
 #include "engine/runner/shared_batch.h"
 #include "engine/train/step/loss_scale.h"
+#include "engine/train/step/shared_optimizer.h"
 
 namespace ds {
 
@@ -20,8 +20,12 @@ struct StepOptions {
   int64_t bucket_size = int64_t{1} << 22;
   // See Context::recomputable(). It changes no result, so it is not among the settings that identify a run.
   bool recompute = false;
+  // See shard_optimizer(). Like the number of ranks, it changes only the rounding.
+  bool shard_optimizer = false;
 
   void describe(OptionList& list);
+  // Apart, since describe() lists what identifies a run.
+  void describe_sharding(OptionList& list);
 };
 
 // The same on every rank.
@@ -46,8 +50,8 @@ class TrainStep {
   TrainStep(Communicator& ranks, Model& model, const StepOptions& options);
 
   // One update from the gradient accumulated over `passes`. Each utterance's random ops draw from `key` / its index in
-  // the corpus. The summed gradient, unclipped, stays in the model until the next step. `meanwhile` is called when the
-  // backward pass has been queued, before the host waits for it.
+  // the corpus. The summed gradient, unclipped, stays in the model until the next step, unless the optimiser is
+  // sharded. `meanwhile` is called when the backward pass has been queued, before the host waits for it.
   StepResult operator()(std::span<const SharedBatch> passes, double lr, RandomKey key,
                         const std::function<void()>& meanwhile = nullptr);
 
@@ -58,7 +62,8 @@ class TrainStep {
   // grows the pools to its size.
   void rehearse(const data::Batch& share);
 
-  Optimizer& optimizer() { return optimizer_; }
+  Optimizer& optimizer() { return optimizer_->local(); }
+  SharedOptimizer& shared_optimizer() { return *optimizer_; }
   // Only fp16 has one.
   std::optional<LossScale>& loss_scale() { return loss_scale_; }
 
@@ -78,7 +83,7 @@ class TrainStep {
   Communicator& ranks_;
   Model& model_;
   StepOptions options_;
-  Optimizer optimizer_;
+  std::unique_ptr<SharedOptimizer> optimizer_;
   Tensor statistics_before_;
   std::optional<LossScale> loss_scale_;
 };

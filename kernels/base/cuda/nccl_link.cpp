@@ -27,7 +27,11 @@ bool check(ncclResult_t status, const char* call) {
   return status == ncclSuccess;
 }
 
-ncclDataType_t type_of(const InOut& values) { return values.dtype == DType::f64 ? ncclFloat64 : ncclFloat32; }
+// Values of 16 bits are only ever moved, so one type serves for both kinds.
+ncclDataType_t type_of(const InOut& values) {
+  if (is_narrow(values.dtype)) return ncclFloat16;
+  return values.dtype == DType::f64 ? ncclFloat64 : ncclFloat32;
+}
 
 class NcclLink final : public GpuLink {
  public:
@@ -52,6 +56,8 @@ class NcclLink final : public GpuLink {
     id_bytes.copy(id.internal, sizeof id.internal);
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
+    rank_ = rank;
+    ranks_ = ranks;
     stream_.native();
     complete("connecting the GPUs", [&] { return nccl().ncclCommInitRankConfig(&comm_, ranks, id, rank, &config); });
   }
@@ -77,10 +83,25 @@ class NcclLink final : public GpuLink {
     });
   }
 
-  void start_broadcast(const InOut& values) override {
+  void start_broadcast(const InOut& values, int from_rank) override {
     if (values.size() == 0) return;
     start("ncclBroadcast", [&] {
-      return nccl().ncclBroadcast(values.data, values.data, values.size(), type_of(values), 0, comm_, side_);
+      return nccl().ncclBroadcast(values.data, values.data, values.size(), type_of(values), from_rank, comm_, side_);
+    });
+  }
+
+  void start_reduce_scatter(const InOut& values) override {
+    if (values.size() == 0) return;
+    start("ncclReduceScatter", [&] {
+      return nccl().ncclReduceScatter(values.data, own_part(values), values.size() / ranks_, type_of(values), ncclSum,
+                                      comm_, side_);
+    });
+  }
+
+  void start_all_gather(const InOut& values) override {
+    if (values.size() == 0) return;
+    start("ncclAllGather", [&] {
+      return nccl().ncclAllGather(own_part(values), values.data, values.size() / ranks_, type_of(values), comm_, side_);
     });
   }
 
@@ -101,6 +122,10 @@ class NcclLink final : public GpuLink {
     Event reached;  // on the rank's stream
     Event ended;    // on the side stream
   };
+
+  void* own_part(const InOut& values) const {
+    return static_cast<char*>(values.data) + values.size() / ranks_ * rank_ * size_of(values.dtype);
+  }
 
   template <class Enqueue>
   void start(const char* name, const Enqueue& enqueue) {
@@ -144,6 +169,7 @@ class NcclLink final : public GpuLink {
 
   CudaStream& stream_;
   Await await_;
+  int rank_ = 0, ranks_ = 1;
   cudaStream_t side_ = nullptr;
   std::list<Collective> queued_, spare_;
 

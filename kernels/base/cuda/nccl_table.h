@@ -13,6 +13,8 @@
   X(ncclCommDestroy)         \
   X(ncclCommAbort)           \
   X(ncclAllReduce)           \
+  X(ncclReduceScatter)       \
+  X(ncclAllGather)           \
   X(ncclBroadcast)
 
 namespace ds::kernels::cuda {

@@ -9,6 +9,8 @@
 #include "kernels/base/cuda/stream.h"
 #include "tests/cuda_sim/machine/streams.h"
 #include "tests/cuda_sim/simulator.h"
+#include "tests/support/device/specimens.h"
+#include "tests/support/device/whole_batch_step.h"
 #include "tests/support/errors.h"
 
 namespace ds::test::nccl_step_test {
@@ -26,24 +28,39 @@ void hold_gpu(Stream& stream, const std::atomic<bool>& released) {
   sim::queue_of(native, "the test").push_gate([&] { return released ? sim::Obstacle() : "the test holds it"; });
 }
 
+sim::Counters counters_at_rest(Communicator& comm) {
+  comm.all_gather("");
+  const sim::Counters counters = sim::counters();
+  comm.all_gather("");
+  return counters;
+}
+
+TEST(SteadyStep, AShardedOptimizerAllocatesNothingAndAddsNoWait) {
+  on_two_gpus([](Communicator& comm) {
+    const auto model = first_specimen("eend").make_model(comm.stream(), nullptr, Precision::bf16);
+    WholeBatchStep step(comm, *model, {.bucket_size = 200, .shard_optimizer = true});
+    const data::Batch batch = made_up_batch(*model, {20, 13});
+    step(batch, 1e-3, RandomKey(1));
+    const sim::Counters before = counters_at_rest(comm);
+    EXPECT_TRUE(step(batch, 1e-3, RandomKey(2)).applied);
+    const sim::Counters made = counters_at_rest(comm) - before;
+    EXPECT_EQ(made.device_allocations + made.pinned_allocations + made.pageable_copies, 0);
+    EXPECT_EQ(made.host_waits, comm.size());
+  });
+}
+
 TEST(SteadyStep, CollectivesAllocateNothingAndAddNoWait) {
   on_two_gpus([](Communicator& comm) {
     const Tensor gradients = Tensor::zeros(comm.stream(), {300});
     const Tensor statistics = Tensor::zeros(comm.stream(), {8}, DType::f64);
-    const auto counters_at_rest = [&] {
-      comm.all_gather("");
-      const sim::Counters counters = sim::counters();
-      comm.all_gather("");
-      return counters;
-    };
-    const sim::Counters before = counters_at_rest();
+    const sim::Counters before = counters_at_rest(comm);
     for (const int64_t first : {200, 100, 0}) {
       comm.all_reduce(statistics);
       comm.start_all_reduce(gradients.slice(first, {100}));
     }
     comm.finish_all_reduces();
     comm.wait();
-    const sim::Counters made = counters_at_rest() - before;
+    const sim::Counters made = counters_at_rest(comm) - before;
     EXPECT_EQ(made.device_allocations + made.pinned_allocations + made.pageable_copies, 0);
     EXPECT_EQ(made.host_waits, comm.size());
   });

@@ -9,7 +9,7 @@
 
 struct ncclComm {
   std::shared_ptr<ds::sim::Clique> clique;
-  int rank, device;
+  int rank, ranks, device;
   bool settled = false;  // whether its last call has been seen to succeed
   std::function<void()> unfinished_call;
   int64_t calls = 0;
@@ -35,28 +35,57 @@ void release(ncclComm_t comm) {
 }
 
 size_t size_of(ncclDataType_t type) {
+  if (type == ncclFloat16) return 2;
   if (type != ncclFloat32 && type != ncclFloat64) not_imitated("a collective of this type");
   return type == ncclFloat32 ? sizeof(float) : sizeof(double);
 }
 
+void require_plain_sum(ncclDataType_t type, ncclRedOp_t op) {
+  if (op != ncclSum) not_imitated("a reduction under this operation");
+  if (type == ncclFloat16) not_imitated("a sum in 16 bits");
+}
+
+// In bytes.
+struct Sizes {
+  Sizes(const Signature& signature, int ranks)
+      : part(signature.count * size_of(signature.type)),
+        sent(signature.root == Signature::kScatterSum ? part * ranks : part),
+        received(signature.root == Signature::kGather ? part * ranks : part) {}
+
+  size_t part, sent, received;
+};
+
 template <class T>
-void add(const std::string& part, void* result) {
-  const auto* values = reinterpret_cast<const T*>(part.data());
+void add(const char* term, size_t count, void* result) {
+  const auto* values = reinterpret_cast<const T*>(term);
   auto* total = static_cast<T*>(result);
-  const size_t count = part.size() / sizeof(T);
   std::transform(values, values + count, total, total, std::plus<T>());
 }
 
-void write_result(const Collective& collective, void* result) {
+void write_result(const Collective& collective, int rank, void* result) {
   const auto& [count, type, root] = collective.signature;
-  const std::string& first = collective.ranks[root == Signature::kSum ? collective.first_term : root].bytes;
-  std::memcpy(result, first.data(), first.size());
-  if (root != Signature::kSum) return;
-  const size_t ranks = collective.ranks.size();
-  for (size_t step = ranks - 1; step > 0; --step) {
-    const std::string& part = collective.ranks[(collective.first_term + step) % ranks].bytes;
-    type == ncclFloat32 ? add<float>(part, result) : add<double>(part, result);
+  const size_t ranks = collective.ranks.size(), bytes = count * size_of(type);
+  const size_t offset = root == Signature::kScatterSum ? rank * bytes : 0;
+  const auto from = [&](size_t other) { return collective.ranks[other].bytes.data() + offset; };
+  if (root == Signature::kGather) {
+    for (size_t other = 0; other < ranks; ++other)
+      std::memcpy(static_cast<char*>(result) + other * bytes, from(other), bytes);
+    return;
   }
+  std::memcpy(result, from(root < 0 ? collective.first_term : root), bytes);
+  if (root >= 0) return;
+  for (size_t step = ranks - 1; step > 0; --step) {
+    const char* term = from((collective.first_term + step) % ranks);
+    type == ncclFloat32 ? add<float>(term, count, result) : add<double>(term, count, result);
+  }
+}
+
+// The smaller buffer must be the rank's own part of the larger.
+bool is_in_place(const void* send, const void* receive, const Sizes& sizes, int rank) {
+  const auto own_part_of = [&](const void* all, size_t bytes) {
+    return static_cast<const char*>(all) + (bytes > sizes.part ? rank * sizes.part : 0);
+  };
+  return own_part_of(send, sizes.sent) == own_part_of(receive, sizes.received);
 }
 
 void require_settled(const char* name, const ncclComm& comm) {
@@ -65,16 +94,17 @@ void require_settled(const char* name, const ncclComm& comm) {
 
 void enqueue(const char* name, const void* send, void* receive, const Signature& signature, ncclComm& comm,
              Queue& queue) {
-  const size_t bytes = signature.count * size_of(signature.type);
+  const Sizes sizes(signature, comm.ranks);
   const std::shared_ptr<Collective> collective = comm.clique->call(comm.rank, ++comm.calls, signature);
   queue.push({name, {send}, [=, rank = comm.rank, weak = std::weak_ptr(comm.clique)] {
-                collective->ranks[rank].bytes.assign(static_cast<const char*>(send), bytes);
+                collective->ranks[rank].bytes.assign(static_cast<const char*>(send), sizes.sent);
                 if (const std::shared_ptr<Clique> clique = weak.lock()) clique->publish(*collective, rank);
               }});
   collective->ranks[comm.rank].read = queue.end();
   queue.push_gate([=, aborted = comm.aborted] { return *aborted ? std::nullopt : collective->gather(); });
-  queue.push({name, {receive}, [=, aborted = comm.aborted] {
-                *aborted ? void(std::memset(receive, kPoison, bytes)) : write_result(*collective, receive);
+  queue.push({name, {receive}, [=, rank = comm.rank, aborted = comm.aborted] {
+                *aborted ? void(std::memset(receive, kPoison, sizes.received))
+                         : write_result(*collective, rank, receive);
               }});
 }
 
@@ -86,11 +116,12 @@ ncclResult_t start(const char* name, const void* send, void* receive, const Sign
   LibraryCall::require(name, queue_of(stream, name).device() == comm.device,
                        "the stream must belong to the communicator's device");
   if (signature.count == 0) return ncclSuccess;  // dropped locally, so it is no barrier
-  const size_t bytes = signature.count * size_of(signature.type);
-  require_on_device(fmt::format("{}: the send buffer", name), {send, bytes}, comm.device);
-  require_on_device(fmt::format("{}: the receive buffer", name), {receive, bytes}, comm.device);
-  LibraryCall::require(name, send == receive || !Range{send, bytes}.overlaps({receive, bytes}),
-                       "the buffers must be the same or apart");
+  const Sizes sizes(signature, comm.ranks);
+  const Range sent{send, sizes.sent}, received{receive, sizes.received};
+  require_on_device(fmt::format("{}: the send buffer", name), sent, comm.device);
+  require_on_device(fmt::format("{}: the receive buffer", name), received, comm.device);
+  LibraryCall::require(name, is_in_place(send, receive, sizes, comm.rank) || !sent.overlaps(received),
+                       "the buffers must be in place or apart");
   allocate_buffers(comm);
   comm.settled = false;
   comm.unfinished_call = [=, &comm] { enqueue(name, send, receive, signature, comm, queue_of(stream, name)); };
@@ -114,7 +145,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int ranks, ncclUniqueId id
   const Lock lock = lock_machine();
   if (config == nullptr || config->blocking != 0) not_imitated("a blocking communicator");
   if (rank < 0 || rank >= ranks) return ncclInvalidArgument;
-  *comm = new ncclComm{Clique::join(id, ranks, rank, current_device()), rank, current_device()};
+  *comm = new ncclComm{Clique::join(id, ranks, rank, current_device()), rank, ranks, current_device()};
   if (!is_left_on("NCCL_RUNTIME_CONNECT")) allocate_buffers(**comm);
   return ncclInProgress;
 }
@@ -155,8 +186,19 @@ ncclResult_t ncclCommAbort(ncclComm_t comm) {
 
 ncclResult_t ncclAllReduce(const void* send, void* receive, size_t count, ncclDataType_t type, ncclRedOp_t op,
                            ncclComm_t comm, cudaStream_t stream) {
-  if (op != ncclSum) not_imitated("an all-reduce under this operation");
+  require_plain_sum(type, op);
   return start(__func__, send, receive, {count, type, Signature::kSum}, *comm, stream);
+}
+
+ncclResult_t ncclReduceScatter(const void* send, void* receive, size_t count, ncclDataType_t type, ncclRedOp_t op,
+                               ncclComm_t comm, cudaStream_t stream) {
+  require_plain_sum(type, op);
+  return start(__func__, send, receive, {count, type, Signature::kScatterSum}, *comm, stream);
+}
+
+ncclResult_t ncclAllGather(const void* send, void* receive, size_t count, ncclDataType_t type, ncclComm_t comm,
+                           cudaStream_t stream) {
+  return start(__func__, send, receive, {count, type, Signature::kGather}, *comm, stream);
 }
 
 ncclResult_t ncclBroadcast(const void* send, void* receive, size_t count, ncclDataType_t type, int root,

@@ -52,8 +52,11 @@ bool is_left_on(const char* variable) {
 }
 
 std::string Signature::text() const {
-  return fmt::format("{} elements of type {} to {}", count, static_cast<int>(type),
-                     root == kSum ? "sum" : fmt::format("take from rank {}", root));
+  const std::string action = root == kSum          ? "sum"
+                             : root == kScatterSum ? "sum and scatter"
+                             : root == kGather     ? "gather"
+                                                   : fmt::format("take from rank {}", root);
+  return fmt::format("{} elements of type {} to {}", count, static_cast<int>(type), action);
 }
 
 Obstacle Collective::gather() const {

@@ -18,11 +18,11 @@ namespace ds::sim {
 bool is_left_on(const char* variable);
 
 struct Signature {
-  size_t count;
+  size_t count;  // of one rank's part, where there are parts
   ncclDataType_t type;
-  int root;  // of a broadcast; kSum for an all-reduce
+  int root;  // of a broadcast, or else one of these
 
-  static constexpr int kSum = -1;
+  static constexpr int kSum = -1, kScatterSum = -2, kGather = -3;
   bool operator==(const Signature&) const = default;
   std::string text() const;
 };

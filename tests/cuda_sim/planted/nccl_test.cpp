@@ -100,6 +100,13 @@ TEST_F(Nccl, MatchingCallsReduceUnderBothPolicies) {
   }
 }
 
+TEST_F(Nccl, AScatterInPlaceMustWriteTheRanksOwnPart) {
+  const auto scatter_to_first_part = [](const Rank& rank) {
+    sim::ncclReduceScatter(rank.values, rank.values, kCount / kRanks, ncclFloat32, ncclSum, rank.comm, rank.stream);
+  };
+  EXPECT_DEATH(on_each_rank(scatter_to_first_part), "in place or apart");
+}
+
 TEST_F(Nccl, MismatchedCallsAreNamed) {
   const auto count = [](const Rank& rank) { rank.all_reduce(rank.index == 2 ? kCount - 1 : kCount); };
   const auto type = [](const Rank& rank) { rank.all_reduce(2, rank.index == 2 ? ncclFloat64 : ncclFloat32); };

@@ -1,6 +1,7 @@
 // What every communicator computes.
 #include <cmath>
 #include <mutex>
+#include <numeric>
 #include <set>
 #include <thread>
 
@@ -13,6 +14,7 @@ namespace {
 
 using Kind = Arrangement::Kind;
 using Conformance = InEachArrangement;
+using Parts = InEachArrangement;
 
 // Of very different sizes, so that the order of a sum shows in its bits.
 template <class T>
@@ -209,6 +211,39 @@ TEST_P(Conformance, ATensorOfAnotherDeviceIsRefused) {
   });
 }
 
+TEST_P(Parts, AReduceScatterAndThenAGatherGiveEveryRankTheSum) {
+  run([](Communicator& comm) {
+    for (const int64_t count : kCounts) {
+      const Tensor tensor = tensor_of(comm, values_of<float>(comm.rank(), count));
+      comm.start_reduce_scatter(tensor);
+      comm.finish_all_reduces();
+      // Into another tensor, so that only the rank's own part can count.
+      const Tensor gathered = Tensor::zeros(comm.stream(), {count});
+      const FlatRange own = part_of_rank(count, comm.rank(), comm.size());
+      own.of(gathered).copy_from(comm.stream(), own.of(tensor));
+      comm.all_gather_parts(gathered);
+      expect_sum(comm, read<float>(comm, gathered));
+    }
+  });
+}
+
+TEST_P(Parts, AGatherCarriesValuesOf16Bits) {
+  run([](Communicator& comm) {
+    constexpr int64_t kCount = 1031;
+    std::vector<uint16_t> values(kCount, 0xffff), expected(kCount);
+    std::iota(expected.begin(), expected.end(), 0);
+    const FlatRange own = part_of_rank(kCount, comm.rank(), comm.size());
+    std::copy_n(expected.begin() + own.first, own.count, values.begin() + own.first);
+    const Tensor tensor = Tensor::empty(comm.stream(), {kCount}, DType::bf16);
+    void* const address = static_cast<kernels::Out>(tensor).data;
+    comm.stream().upload(address, values.data(), tensor.bytes());
+    comm.all_gather_parts(tensor);
+    comm.stream().download(values.data(), address, tensor.bytes());
+    comm.wait();
+    EXPECT_EQ(values, expected);
+  });
+}
+
 std::vector<Arrangement> cpu_arrangements() {
   std::vector<Arrangement> all = {{Kind::more_cpus}};
   for (int count = 1; count <= 8; ++count) all.push_back({Kind::cpus, count});
@@ -222,6 +257,11 @@ INSTANTIATE_TEST_SUITE_P(CpuAndGpu, Conformance, ::testing::Values(Arrangement{K
 INSTANTIATE_TEST_SUITE_P(NcclAlone, Conformance, ::testing::Values(Arrangement{Kind::own_gpus, 1}), kNames);
 INSTANTIATE_TEST_SUITE_P(TwoGpus, Conformance, ::testing::Values(Arrangement{Kind::own_gpus, 2}), kNames);
 INSTANTIATE_TEST_SUITE_P(FourGpus, Conformance, ::testing::Values(Arrangement{Kind::own_gpus, 4}), kNames);
+
+INSTANTIATE_TEST_SUITE_P(Cpus, Parts, ::testing::ValuesIn(cpu_arrangements()), kNames);
+INSTANTIATE_TEST_SUITE_P(CpuAndGpu, Parts, ::testing::Values(Arrangement{Kind::cpu_and_gpu}), kNames);
+INSTANTIATE_TEST_SUITE_P(NcclAlone, Parts, ::testing::Values(Arrangement{Kind::own_gpus, 1}), kNames);
+INSTANTIATE_TEST_SUITE_P(FourGpus, Parts, ::testing::Values(Arrangement{Kind::own_gpus, 4}), kNames);
 
 }  // namespace
 }  // namespace ds::test::conformance_test

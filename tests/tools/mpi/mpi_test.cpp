@@ -101,11 +101,23 @@ auto FailedSaying(const char* rank, const char* what) {
 
 TEST_F(Mpi, ThreeProcessesPassTheConformanceSuite) {
   expect_passes(kOnLoopback, 3, "tests/device_tests",
-                "Cpus/Conformance.*/1:Cpus/Conformance.*/unequal:Cpus/Faults.*/2");
+                "Cpus/Conformance.*/1:Cpus/Conformance.*/unequal:Cpus/Parts.*/unequal:Cpus/Faults.*/2");
 }
 
 TEST_F(Mpi, P1ThreeProcessesTrainToTheOneRankResult) {
   expect_the_one_rank_result(kOnLoopback + processes(3, train_command("many", kShortRun)));
+}
+
+TEST_F(Mpi, P1FourProcessesThatShardTheOptimizerTrainToTheOneRankResultAndResume) {
+  const Words sharded = kShortRun + Words{"--shard-optimizer"};
+  expect_the_one_rank_result(kOnLoopback + processes(4, train_command("many", sharded)));
+
+  const std::string last = "checkpoint-00000008.safetensors";
+  std::filesystem::create_directory(dir / "again");
+  for (const char* name : {"run.json", "metrics.jsonl", "checkpoint-00000004.safetensors"})
+    std::filesystem::copy(dir / "many" / name, dir / "again");
+  ASSERT_THAT(run(kOnLoopback + processes(4, train_command("again", sharded))), EndedWith(0, "resuming after step 4"));
+  EXPECT_TRUE(read_file(dir / "again" / last) == read_file(dir / "many" / last));
 }
 
 TEST_F(Mpi, M2TheReportedHybridTrainsAsFourProcessesAsOnOneRank) {
@@ -159,6 +171,7 @@ TEST_F(Mpi, ProcessesWithDifferentOptionsOrDataRefuseOnce) {
   EXPECT_THAT(options, EndedWith(1, "the ranks differ", "rank 1", "12345"));
   EXPECT_EQ(count_of(options.err, "the ranks differ"), 1);
   EXPECT_THAT(pair({"--train-manifest", val_csv}), EndedWith(1, "the ranks differ", "rank 1"));
+  EXPECT_THAT(pair({"--shard-optimizer"}), EndedWith(1, "the ranks differ", "shard-optimizer"));
   EXPECT_FALSE(std::filesystem::exists(model("many")));
 }
 
@@ -253,6 +266,10 @@ TEST_F(Mpi, SimulatedGpusPassTheConformanceSuite) {
 
 TEST_F(Mpi, P1SimulatedGpusInTwoProcessesTrainToTheOneRankResult) {
   expect_the_one_rank_result(on_simulated_gpus(train_command("many", kShortRun)));
+}
+
+TEST_F(Mpi, P1SimulatedGpusThatShardTheOptimizerTrainToTheOneRankResult) {
+  expect_the_one_rank_result(on_simulated_gpus(train_command("many", kShortRun + Words{"--shard-optimizer"})));
 }
 
 TEST_F(Mpi, AWrongSimulatedGpuInTheSecondProcessMakesAllRanksPlain) {
