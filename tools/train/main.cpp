@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "common/outputs.h"
+#include "engine/train/save_folder/event_log.h"
 #include "engine/train/step/step.h"
 #include "engine/train/tasks/make_task.h"
 #include "engine/train/train.h"
@@ -43,6 +44,9 @@ void add_files_of_run(const std::filesystem::path& folder) {
                   .kind = std::filesystem::exists(folder / name, absent) ? outputs::Kind::file : outputs::Kind::updated,
                   .is_own = [](const std::filesystem::path&) { return true; }});
   }
+  for (const std::filesystem::path& events : own_event_files(folder))
+    outputs::add(
+        {.name = "--save-folder", .path = events, .is_own = [](const std::filesystem::path&) { return true; }});
 }
 
 bool has_no_steps_left(const RunRecord& stored, const Settings& given) {

@@ -4,6 +4,7 @@
 
 #include "common/strings.h"
 #include "engine/model/model_file.h"
+#include "engine/train/save_folder/event_log.h"
 #include "engine/train/save_folder/starting_model.h"
 
 namespace ds {
@@ -71,7 +72,8 @@ RunFolder::RunFolder(fs::path path, const RunDescription& run, const Warn& warn)
     : path_(std::move(path)), lock_(claim(path_, warn)), checkpoints_(path_, warn) {
   const auto holds = [this](const char* name) { return fs::exists(path_ / name); };
   const bool has_logs = holds(kRecordName) || holds("metrics.jsonl") || holds("progress.jsonl") ||
-                        holds("report.html") || holds("train-text.txt") || holds("held-out-ids.txt");
+                        holds("report.html") || holds("train-text.txt") || holds("held-out-ids.txt") ||
+                        !own_event_files(path_).empty();
   const std::optional<StoredRecord> stored = read_record(path_, run.inputs);
   if ((has_logs || holds_weights(path_)) && !stored) {
     fail("{} holds a model or logs, and no readable run.json says that this run made them. {}", path_.string(),

@@ -6,6 +6,7 @@
 
 #include "common/strings.h"
 #include "engine/train/report/page.h"
+#include "engine/train/save_folder/event_log.h"
 #include "engine/train/save_folder/step_lines.h"
 
 namespace ds {
@@ -56,7 +57,8 @@ void read_validation(History& history, int64_t step, const Line& line) {
   if (field(line, "best", false)) history.best = latest;
 }
 
-void read_metrics(History& history, const Line& line) {
+void read_metrics(History& history, EventLog& events, const Line& line) {
+  events.add_metrics(line);
   const int64_t step = history.step = line["step"];
   history.epoch = field(line, "epoch", history.epoch);
   if (line.contains("loss")) {
@@ -100,10 +102,11 @@ Sample sample_in(const Line& line) {
   return sample;
 }
 
-void read_progress(History& history, const Line& line) {
+void read_progress(History& history, EventLog& events, const Line& line) {
   const int64_t step = line["step"];
   if (line.contains("hypothesis")) {
     history.samples.push_front({.step = step, .sample = sample_in(line)});
+    events.add_sample(step, history.samples.front().sample);
     if (history.samples.size() > History::kMostSamples) history.samples.pop_back();
   } else if (const double seconds = number(line, "seconds"); seconds > 0) {
     const double audio_seconds = field(line, "audio_s", 0.0);
@@ -112,8 +115,13 @@ void read_progress(History& history, const Line& line) {
     history.timed_steps += field<int64_t>(line, "steps", 0);
     history.share_of_peak.add(number(line, "at_peak_s"), seconds);
     history.throughput.add(step, audio_seconds / seconds, seconds);
-    history.data_wait_percent.add(step, 100 * number(line, "data_wait_s") / seconds, seconds);
-    history.rank_wait_percent.add(step, 100 * number(line, "rank_wait_s") / seconds, seconds);
+    const double data_wait = 100 * number(line, "data_wait_s") / seconds;
+    const double rank_wait = 100 * number(line, "rank_wait_s") / seconds;
+    history.data_wait_percent.add(step, data_wait, seconds);
+    history.rank_wait_percent.add(step, rank_wait, seconds);
+    events.add_scalars(step, {{"speed/audio_s_per_s", audio_seconds / seconds},
+                              {"speed/data_wait_percent", data_wait},
+                              {"speed/rank_wait_percent", rank_wait}});
   }
 }
 
@@ -130,13 +138,18 @@ std::string name_of(const fs::path& folder) {
 
 }  // namespace
 
-// The history learns only from lines, so a resumed run and an unbroken one show the same.
+// The history and the events learn only from lines, so a resumed run and an unbroken one show the same.
 struct RunLog::State {
   State(fs::path save_folder, RunDescription run, int64_t resumed_step)
       : folder(std::move(save_folder)),
         description(std::move(run)),
-        metrics(folder / "metrics.jsonl", resumed_step, [this](const Line& line) { read_metrics(history, line); }),
-        progress(folder / "progress.jsonl", resumed_step, [this](const Line& line) { read_progress(history, line); }) {}
+        events(folder),
+        metrics(folder / "metrics.jsonl", resumed_step,
+                [this](const Line& line) { read_metrics(history, events, line); }),
+        progress(folder / "progress.jsonl", resumed_step,
+                 [this](const Line& line) { read_progress(history, events, line); }) {
+    events.end_replay();
+  }
 
   void end_stretch() {
     if (stretch.steps == 0) return;
@@ -154,6 +167,7 @@ struct RunLog::State {
   fs::path folder;
   RunDescription description;
   History history;
+  EventLog events;
   StepLines metrics, progress;
   Stretch stretch;
 };

@@ -10,7 +10,7 @@
 namespace ds {
 
 // The records of a run in its save folder: metrics.jsonl, which holds no times, so that equal runs give equal files;
-// progress.jsonl, which holds times and samples; and report.html, drawn from both.
+// progress.jsonl, which holds times and samples; and report.html and a file of TensorBoard events, drawn from both.
 class RunLog {
  public:
   // Keeps what an earlier attempt logged up to and including `resumed_step`, and cuts off the rest. With -1 it keeps
