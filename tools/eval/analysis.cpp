@@ -36,11 +36,10 @@ std::vector<SpeakerScore> Analysis::score_speakers() const {
   return scores;
 }
 
-std::optional<ConfidenceIntervals> Analysis::resample() const {
-  std::vector<EditCounts> words, characters;
+ResampledUnits::ResampledUnits(const Evaluation& evaluation, Resampled resampled) {
   std::map<std::string_view, size_t> speakers;
-  for (const ScoredUtterance& utterance : evaluation_.utterances) {
-    const bool grouped = options_.resampled == Resampled::speakers && !utterance.speaker.empty();
+  for (const ScoredUtterance& utterance : evaluation.utterances) {
+    const bool grouped = resampled == Resampled::speakers && !utterance.speaker.empty();
     const size_t place = grouped ? speakers.emplace(utterance.speaker, words.size()).first->second : words.size();
     if (place == words.size()) {
       words.emplace_back();
@@ -49,10 +48,13 @@ std::optional<ConfidenceIntervals> Analysis::resample() const {
     words[place] += utterance.errors.words;
     characters[place] += utterance.errors.characters;
   }
-  if (options_.resamples == 0 || words.size() < 2) return std::nullopt;
-  const RandomKey key = RandomKey(options_.seed) / "bootstrap";
-  return ConfidenceIntervals{bootstrap_interval(words, options_.resamples, key),
-                             bootstrap_interval(characters, options_.resamples, key)};
+}
+
+std::optional<ConfidenceIntervals> Analysis::resample() const {
+  const ResampledUnits units(evaluation_, options_.resampled);
+  if (options_.resamples == 0 || units.words.size() < 2) return std::nullopt;
+  return ConfidenceIntervals{bootstrap_interval(units.words, options_.resamples, options_.key()),
+                             bootstrap_interval(units.characters, options_.resamples, options_.key())};
 }
 
 std::vector<const ScoredUtterance*> Analysis::worst(int64_t most) const {

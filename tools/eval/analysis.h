@@ -22,6 +22,14 @@ struct AnalysisOptions {
   int64_t seed = 0;
 
   void describe(OptionList& list);
+  RandomKey key() const { return RandomKey(seed) / "bootstrap"; }
+};
+
+// The counts of each thing that a resample draws whole.
+struct ResampledUnits {
+  ResampledUnits(const Evaluation& evaluation, Resampled resampled);
+
+  std::vector<EditCounts> words, characters;
 };
 
 struct SpeakerScore {

@@ -102,6 +102,16 @@ std::string draw_pair(const AlignedPair& pair) {
                      kClasses.at(static_cast<size_t>(pair.edit())), escaped(pair.reference), escaped(pair.hypothesis));
 }
 
+// Adds to the count of `pairs`.
+std::string draw_pairs(const ScoredUtterance& utterance, const Analysis& analysis, int64_t& pairs) {
+  std::string html;
+  for (const AlignedPair& pair : analysis.alignment(utterance)) {
+    html += draw_pair(pair) + ' ';
+    ++pairs;
+  }
+  return html;
+}
+
 std::string draw_utterances(const std::vector<const ScoredUtterance*>& wrong, const Analysis& analysis) {
   if (wrong.empty()) return R"(<p class="card empty">No errors</p>)";
   std::string html;
@@ -112,13 +122,48 @@ std::string draw_utterances(const std::vector<const ScoredUtterance*>& wrong, co
     html += fmt::format("<article><p><b>{}</b>{}<span>{} in {}</span></p><div dir=\"auto\">", isolated(utterance.id),
                         utterance.speaker.empty() ? "" : isolated(utterance.speaker), counted(counts.errors(), "error"),
                         counted(counts.reference_length, analysis.unit()));
-    for (const AlignedPair& pair : analysis.alignment(utterance)) {
-      html += draw_pair(pair) + ' ';
-      ++pairs;
-    }
-    html += "</div></article>\n";
+    html += draw_pairs(utterance, analysis, pairs) + "</div></article>\n";
   }
   return fmt::format("<section class=\"card\">\n{}</section>\n{}", html, remark_on_rest(shown, std::ssize(wrong)));
+}
+
+std::string draw_changed_utterances(const std::vector<Change>& changes, const Analysis& analysis) {
+  if (changes.empty()) return "";
+  std::string html;
+  int64_t shown = 0, pairs = 0;
+  const auto draw_side = [&](std::string_view side, const ScoredUtterance& utterance) {
+    return fmt::format("<div dir=\"auto\"><small>{}: {}</small>{}</div>", side,
+                       counted(analysis.in_unit(utterance.errors).errors(), "error"),
+                       draw_pairs(utterance, analysis, pairs));
+  };
+  for (; shown < std::min<int64_t>(std::ssize(changes), kMostUtterances) && pairs < kMostPairs; ++shown) {
+    const auto& [own, other, more_errors] = changes[shown];
+    const std::string verdict =
+        more_errors == 0 ? "as good"
+                         : fmt::format("{} by {}", more_errors < 0 ? "better" : "worse", std::abs(more_errors));
+    html += fmt::format("<article><p><b>{}</b><span>{}</span></p>{}{}</article>\n", isolated(own->id), verdict,
+                        draw_side("This", *own), draw_side("The other", *other));
+  }
+  return fmt::format("<section class=\"card changes\">\n{}</section>\n{}", html,
+                     remark_on_rest(shown, std::ssize(changes)));
+}
+
+std::string draw_compared(const Comparison& comparison, const Analysis& analysis, const std::string& name) {
+  const auto fact = [&](std::string_view rate, double difference, const EditCounts& other,
+                        RateInterval ConfidenceIntervals::*which) {
+    std::string detail = fmt::format("The other has {:.2f}%", other.percent());
+    if (const auto& intervals = comparison.intervals())
+      detail += fmt::format("\n95% interval {:+.2f} to {:+.2f}", ((*intervals).*which).low, ((*intervals).*which).high);
+    return report::fact(fmt::format("{} less the other's", rate), fmt::format("{:+.2f} points", difference), detail);
+  };
+  const ErrorCounts& other = comparison.other_errors();
+  return fmt::format("<h2>Compared with {}</h2>\n<dl class=\"facts\">\n{}{}{}</dl>\n{}", isolated(name),
+                     fact("WER", comparison.wer_difference(), other.words, &ConfidenceIntervals::wer),
+                     fact("CER", comparison.cer_difference(), other.characters, &ConfidenceIntervals::cer),
+                     report::fact("Utterances that changed", std::to_string(comparison.changes().size()),
+                                  fmt::format("This is better on {}, worse on {}\nand as good on {}",
+                                              comparison.better(), comparison.worse(), comparison.as_good())),
+                     draw_changed_utterances(comparison.changes(), analysis));
 }
 
 std::string draw_skipped(const std::vector<SkippedRow>& skipped) {
@@ -135,23 +180,26 @@ std::string draw_skipped(const std::vector<SkippedRow>& skipped) {
 
 }  // namespace
 
-std::string as_page(const Report& scored, const Analysis& analysis, const EvalOptions& options) {
+std::string as_page(const Report& scored, const Analysis& analysis, const Comparison* comparison,
+                    const EvalOptions& options) {
   const std::vector<const ScoredUtterance*> wrong = analysis.worst(std::ssize(scored.evaluation.utterances));
   const Confusions confusions = analysis.confusions();
   const std::string incomplete = incomplete_remark(scored.skipped, std::ssize(scored.evaluation.utterances));
   const std::vector<std::string>& references = options.from_files() ? options.references : options.manifests;
   return report::fill_page(
-      kErrorPage, {{"name", escaped(options.from_files() ? options.hypotheses.front() : options.model_path)},
-                   {"references", escaped(fmt::format("{}", fmt::join(references, ", ")))},
-                   {"incomplete", std::string(trim(incomplete))},
-                   {"text", scored.text.summary()},
-                   {"facts", draw_facts(scored, analysis, std::ssize(wrong))},
-                   {"skipped", draw_skipped(scored.skipped)},
-                   {"groups", draw_sets(scored, analysis) + draw_groups("Speakers", analysis.speakers(), analysis)},
-                   {"substitutions", draw_confusion_table(confusions.substitutions)},
-                   {"deletions", draw_confusion_table(confusions.deletions)},
-                   {"insertions", draw_confusion_table(confusions.insertions)},
-                   {"utterances", draw_utterances(wrong, analysis)}});
+      kErrorPage,
+      {{"name", escaped(options.from_files() ? options.hypotheses.front() : options.model_path)},
+       {"references", escaped(fmt::format("{}", fmt::join(references, ", ")))},
+       {"incomplete", std::string(trim(incomplete))},
+       {"text", scored.text.summary()},
+       {"facts", draw_facts(scored, analysis, std::ssize(wrong))},
+       {"skipped", draw_skipped(scored.skipped)},
+       {"comparison", comparison != nullptr ? draw_compared(*comparison, analysis, options.compare.name) : ""},
+       {"groups", draw_sets(scored, analysis) + draw_groups("Speakers", analysis.speakers(), analysis)},
+       {"substitutions", draw_confusion_table(confusions.substitutions)},
+       {"deletions", draw_confusion_table(confusions.deletions)},
+       {"insertions", draw_confusion_table(confusions.insertions)},
+       {"utterances", draw_utterances(wrong, analysis)}});
 }
 
 }  // namespace ds::cli

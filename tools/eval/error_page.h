@@ -6,7 +6,8 @@
 
 namespace ds::cli {
 
-// One HTML page that needs no other file, no network and no script.
-std::string as_page(const Report& scored, const Analysis& analysis, const EvalOptions& options);
+// One HTML page that needs no other file, no network and no script. `comparison` may be null.
+std::string as_page(const Report& scored, const Analysis& analysis, const Comparison* comparison,
+                    const EvalOptions& options);
 
 }  // namespace ds::cli

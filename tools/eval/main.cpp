@@ -31,6 +31,11 @@ void score_files(EvalOptions& options, const OptionList& list) {
   outputs::note_input(options.utt2spk);
   outputs::check_all();
   options.scores_turns = has_rttm(references) || has_rttm(hypotheses);
+  if (options.scores_turns) options.compare.refuse("with RTTM: it compares transcripts");
+  if (options.compare.is_model)
+    options.compare.refuse(
+        "with a model and --hyp, which has no audio. Give a file of that model's hypotheses, or give the model as "
+        "--model-path and compare it with the file.");
   list.warn_about_unused(warn);
   if (options.scores_turns) {
     print_report(score_rttm(references, hypotheses, read_uems(options.uems), options), options.json);
@@ -39,8 +44,7 @@ void score_files(EvalOptions& options, const OptionList& list) {
   if (references.size() > 1 || hypotheses.size() > 1)
     fail<UsageError>("--ref and --hyp take one file of transcripts each; only RTTM may come in several");
   options.text.validate();
-  print_report({.evaluation = score_texts(references.front(), hypotheses.front(), options, warn), .text = options.text},
-               options);
+  print_report(score_texts(references.front(), hypotheses.front(), options, warn), options);
 }
 
 void score_model(EvalOptions& options, OptionList& list) {
@@ -56,6 +60,12 @@ void score_model(EvalOptions& options, OptionList& list) {
     const std::unique_ptr<Model> model =
         open_model(options.model_path, ranks.stream(),
                    {side_files(options.model_conf), warn_if(ranks.rank() == 0), compute.precision()});
+    const CompareOptions& compare = options.compare;
+    const std::unique_ptr<Model> second =
+        compare.is_model
+            ? open_model(compare.path, ranks.stream(),
+                         {.warn = compare.naming_it(warn_if(ranks.rank() == 0)), .precision = compute.precision()})
+            : nullptr;
     if (const std::lock_guard lock(reading); !test_set) {
       std::unique_ptr<TestSet> set = make_test_set(*model);
       options.scores_turns = set->has_turns();
@@ -63,18 +73,19 @@ void score_model(EvalOptions& options, OptionList& list) {
       list.apply_defaults({{"lm-path", model->bundled_lm_path()}});
       if (model->has_labels()) list.apply_defaults(settings_of(scoring_rules(*model)));
       list.warn_about_unused(tell);
-      work = set->read(*model, options, compute.threads(), /*hashes_files=*/has_other_processes, tell);
+      work = set->read(*model, second.get(), options, compute.threads(), /*hashes_files=*/has_other_processes, tell);
       work.merge(shared_options(list, {"model-path", "model-conf", "test-manifest", "only-ids", "uem", "lm-path",
-                                       "boost-file", "report", "trn", "result-label", "tuned-model"}));
+                                       "boost-file", "report", "trn", "result-label", "tuned-model", "compare-with"}));
       test_set = std::move(set);
       work["model"] = model_checksum(options.model_path, *model, ranks.stream());
+      work["second model"] = second ? model_checksum(compare.path, *second, ranks.stream()) : "none";
     }
     require_agreement(ranks, work);
     settle_and_log_kernels(ranks, *model, Mode::inference);
     if (ranks.rank() == 0) outputs::check_all();
     const std::string advice = advice_on_precision(ranks.stream(), compute.precision());
     if (ranks.rank() == 0 && !advice.empty()) note(advice);
-    const std::string found = test_set->score(ranks, *model, options);
+    const std::string found = test_set->score(ranks, *model, second.get(), options);
     if (ranks.rank() == 0) fault = found;
   });
   if (!fault.empty()) throw Error(fault);
@@ -91,6 +102,8 @@ void run(const CommandLine& command_line) {
   invocation.print_notices();
   options.require_one_source();
   options.model_path = fetch_model(options.model_path);
+  if (options.tuning.wanted) options.compare.refuse("with --tune-lm; tune first, and then compare");
+  options.compare.locate();
   options.given = list.given_settings();
   options.tuning.validate(options.given);
   options.text.normalizer = options.normalizer.make();

@@ -57,17 +57,14 @@ void EvalOptions::describe(OptionList& list) {
   only_with(
       "--ref and --hyp of text", [=] { return !has_model() && recognises(); },
       [&] {
-        const std::vector<std::string> formats = {"auto", "kaldi", "lines", "whole", "trn", "csv", "stm", "ctm"};
-        const auto may_be_table = [](data::TranscriptFormat format) {
-          return format == data::TranscriptFormat::automatic || format == data::TranscriptFormat::csv;
-        };
+        const std::vector<std::string> formats = transcript_format_names();
         list.add_choice("ref-format", reference_format, formats,
                         "kaldi is `id text`; lines and whole have no ids, and an utterance in each line or in all; csv "
                         "has any separator");
         list.add_choice("hyp-format", hypothesis_format, formats, "Likewise");
         list.add("ref-column", reference_column, "The name of a table's column of references, if it is not a usual one")
-            .only_with("--ref-format auto or csv", [=, this] { return may_be_table(reference_format); });
-        list.add("hyp-column", hypothesis_column, "Likewise").only_with("--hyp-format auto or csv", [=, this] {
+            .only_with("--ref-format auto or csv", [this] { return may_be_table(reference_format); });
+        list.add("hyp-column", hypothesis_column, "Likewise").only_with("--hyp-format auto or csv", [this] {
           return may_be_table(hypothesis_format);
         });
         list.add("merge-channels", merge_channels,
@@ -88,13 +85,14 @@ void EvalOptions::describe(OptionList& list) {
     list.add("report", page, "Write the scores, errors and alignments to this HTML file");
     list.add("trn", trn_folder, "Write ref.trn and hyp.trn, for sclite, into this folder");
     analysis.describe(list);
+    compare.describe(list);
   });
   for (const char* name :
        {"details", "alignments", "report", "trn", "top", "align-by", "bootstrap", "bootstrap-by", "seed"})
     list.at(name).only_with("--no-tune-lm", [this] { return !tuning.wanted; });
-  const auto lists_errors = [this] { return details || json || !page.empty(); };
-  list.at("top").only_with("--details, --json or --report", lists_errors);
-  list.at("align-by").only_with("--alignments, --details, --json or --report", [this, lists_errors] {
+  const auto lists_errors = [this] { return details || json || !page.empty() || compare.wanted(); };
+  list.at("top").only_with("--details, --json, --report or --compare-with", lists_errors);
+  list.at("align-by").only_with("--alignments, --details, --json, --report or --compare-with", [this, lists_errors] {
     return alignments || lists_errors();
   });
   only_with("RTTM files or a diarizer", diarizes, [&] {
@@ -140,6 +138,14 @@ std::string EvalOptions::fault_of_score(int64_t skipped, int64_t rows, bool fini
   return fmt::format(
       "the score is incomplete: {} of the {} cannot be used. Mend them, or accept that with --max-skipped.", skipped,
       counted(rows, "row"));
+}
+
+std::vector<std::string> transcript_format_names() {
+  return {"auto", "kaldi", "lines", "whole", "trn", "csv", "stm", "ctm"};
+}
+
+bool may_be_table(data::TranscriptFormat format) {
+  return format == data::TranscriptFormat::automatic || format == data::TranscriptFormat::csv;
 }
 
 Warn warn_if(bool speaks) {

@@ -12,6 +12,7 @@
 #include "engine/metrics/der.h"
 #include "tools/cli/compute.h"
 #include "tools/eval/analysis.h"
+#include "tools/eval/compare_options.h"
 #include "tools/eval/normalizer_options.h"
 #include "tools/eval/tune_lm_options.h"
 
@@ -32,6 +33,7 @@ struct EvalOptions {
   data::TextRules text;
   NormalizerOptions normalizer;
   AnalysisOptions analysis;
+  CompareOptions compare;
   bool details = false, alignments = false;
   std::string utt2spk, page, trn_folder, espnet_result;
   DiarizeOptions diarizing;
@@ -54,6 +56,10 @@ struct EvalOptions {
   // Why a score that has been printed must still fail the command, or "".
   std::string fault_of_score(int64_t skipped, int64_t rows, bool finite) const;
 };
+
+// In the order of TranscriptFormat.
+std::vector<std::string> transcript_format_names();
+bool may_be_table(data::TranscriptFormat format);
 
 // The console's warn(), or else nothing.
 Warn warn_if(bool speaks);

@@ -62,8 +62,12 @@ void print_report(const Report& report, const EvalOptions& options, bool command
   const Analysis analysis(report.evaluation, options.analysis);
   if (options.analysis.resampled == Resampled::speakers && analysis.speakers().empty())
     warn("--bootstrap-by speakers: no speaker is known, so each utterance counts as one");
-  print_result(options.json ? as_json(report, analysis, options) : as_table(report, analysis, options));
-  if (!options.page.empty()) write_result(options.page, as_page(report, analysis, options), command_fails);
+  const auto comparison =
+      report.other ? std::make_unique<Comparison>(report.evaluation, *report.other, analysis) : nullptr;
+  print_result(options.json ? as_json(report, analysis, comparison.get(), options)
+                            : as_table(report, analysis, comparison.get(), options));
+  if (!options.page.empty())
+    write_result(options.page, as_page(report, analysis, comparison.get(), options), command_fails);
   if (options.trn_folder.empty()) return;
   write_trn(fs::path(options.trn_folder) / kReferenceTrn, report.evaluation, &ScoredUtterance::reference,
             command_fails);

@@ -72,25 +72,33 @@ TranscriptFormat common_format(const data::TranscriptSource& reference, const da
       reference.path, hypothesis.path, said.words.front());
 }
 
+data::TranscriptFile parse_as(data::TranscriptSource source, TranscriptFormat format, const Warn& warn) {
+  // A table's reader must know whether the user vouches for it.
+  if (format != TranscriptFormat::csv) source.format = format;
+  return data::parse_transcripts(source, warn);
+}
+
 }  // namespace
+
+data::TranscriptFile read_hypotheses(const data::TranscriptSource& hypothesis, const data::TranscriptFile& references,
+                                     const Warn& warn) {
+  const std::optional<TranscriptFormat> shown = data::format_of(hypothesis);
+  return parse_as(hypothesis, shown ? *shown : format_beside(hypothesis, references), warn);
+}
 
 std::pair<data::TranscriptFile, data::TranscriptFile> read_transcripts(const data::TranscriptSource& reference,
                                                                        const data::TranscriptSource& hypothesis,
                                                                        const Warn& warn) {
-  const auto parse = [&](data::TranscriptSource source, TranscriptFormat format) {
-    // A table's reader must know whether the user vouches for it.
-    if (format != TranscriptFormat::csv) source.format = format;
-    return data::parse_transcripts(source, warn);
-  };
   const std::optional<TranscriptFormat> said = data::format_of(reference), heard = data::format_of(hypothesis);
   if (said || !heard) {
-    data::TranscriptFile references = parse(reference, said ? *said : common_format(reference, hypothesis));
+    data::TranscriptFile references = parse_as(reference, said ? *said : common_format(reference, hypothesis), warn);
     if (references.transcripts.empty()) fail("{} holds no references", reference.path);
-    data::TranscriptFile hypotheses = parse(hypothesis, heard ? *heard : format_beside(hypothesis, references));
+    data::TranscriptFile hypotheses =
+        parse_as(hypothesis, heard ? *heard : format_beside(hypothesis, references), warn);
     return {std::move(references), std::move(hypotheses)};
   }
-  data::TranscriptFile hypotheses = parse(hypothesis, *heard);
-  return {parse(reference, format_beside(reference, hypotheses)), std::move(hypotheses)};
+  data::TranscriptFile hypotheses = parse_as(hypothesis, *heard, warn);
+  return {parse_as(reference, format_beside(reference, hypotheses), warn), std::move(hypotheses)};
 }
 
 }  // namespace ds::cli

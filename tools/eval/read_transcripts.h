@@ -12,4 +12,8 @@ std::pair<data::TranscriptFile, data::TranscriptFile> read_transcripts(const dat
                                                                        const data::TranscriptSource& hypothesis,
                                                                        const Warn& warn);
 
+// Hypotheses for references that are known.
+data::TranscriptFile read_hypotheses(const data::TranscriptSource& hypothesis, const data::TranscriptFile& references,
+                                     const Warn& warn);
+
 }  // namespace ds::cli

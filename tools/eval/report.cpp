@@ -7,19 +7,12 @@
 
 #include "common/strings.h"
 #include "tools/cli/console.h"
+#include "tools/eval/comparison_report.h"
 #include "tools/eval/details.h"
 #include "tools/eval/json.h"
 
 namespace ds::cli {
 namespace {
-
-Json to_json(const EditCounts& counts) {
-  return {{"reference", counts.reference_length},
-          {"errors", counts.errors()},
-          {"substitutions", counts.substitutions},
-          {"deletions", counts.deletions},
-          {"insertions", counts.insertions}};
-}
 
 constexpr std::string_view kRow = "{:<24}{:>10}{:>13}{:>9}{:>10}{:>9.2f}%\n";
 
@@ -53,13 +46,6 @@ std::string transcripts_of(const ScoredUtterance& u) {
   return text;
 }
 
-Json rates_as_json(const ErrorCounts& errors) {
-  return {{"wer", errors.words.percent()},
-          {"cer", errors.characters.percent()},
-          {"words", to_json(errors.words)},
-          {"characters", to_json(errors.characters)}};
-}
-
 Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
 
 Json to_json(const std::vector<Confusion>& confusions) {
@@ -78,20 +64,9 @@ Json to_json(const std::vector<AlignedPair>& alignment) {
   return all;
 }
 
-Json intervals_as_json(const Analysis& analysis) {
-  const std::optional<ConfidenceIntervals>& intervals = analysis.intervals();
-  if (!intervals) return nullptr;
-  return {{"level", 95},
-          {"wer", {intervals->wer.low, intervals->wer.high}},
-          {"cer", {intervals->cer.low, intervals->cer.high}},
-          {"resampled", analysis.resampled()},
-          {"resamples", analysis.options().resamples},
-          {"seed", analysis.options().seed}};
-}
-
 Json analysis_as_json(const Analysis& analysis) {
   const Confusions confusions = analysis.confusions();
-  Json all = {{"confidence_interval", intervals_as_json(analysis)},
+  Json all = {{"confidence_interval", intervals_as_json(analysis.intervals(), analysis)},
               {"speakers", Json::array()},
               {"aligned_by", fmt::format("{}s", analysis.unit())},
               {"confusions",
@@ -125,7 +100,8 @@ std::vector<Evaluation> evaluations_by_set(const Report& report) {
 }
 
 // A loss that does not exist is NaN here, which the library writes as null.
-std::string as_json(const Report& report, const Analysis& analysis, const EvalOptions& options) {
+std::string as_json(const Report& report, const Analysis& analysis, const Comparison* comparison,
+                    const EvalOptions& options) {
   const ErrorCounts& errors = report.evaluation.errors;
   const Scores scores = report.evaluation.scores();
   Json all = {{"wer", errors.words.percent()},
@@ -133,21 +109,22 @@ std::string as_json(const Report& report, const Analysis& analysis, const EvalOp
               {"cer_with_spaces", errors.characters_with_spaces.percent()},
               {"loss", scores.loss.value()},
               {"complete", report.skipped.empty()},
-              {"words", to_json(errors.words)},
-              {"characters", to_json(errors.characters)},
-              {"characters_with_spaces", to_json(errors.characters_with_spaces)},
+              {"words", counts_as_json(errors.words)},
+              {"characters", counts_as_json(errors.characters)},
+              {"characters_with_spaces", counts_as_json(errors.characters_with_spaces)},
               {"skipped", skipped_as_json(report.skipped)},
               {"text", settings_of(report.text)},
               {"utterances", Json::array()}};
   all.update(analysis_as_json(analysis));
+  if (comparison != nullptr) all["comparison"] = comparison_as_json(*comparison, analysis, options.compare.name);
   if (const Figure* accuracy = scores.other(kTeacherForcedAccuracy)) all[accuracy->name] = accuracy->value();
   const std::vector<Evaluation> parts = evaluations_by_set(report);
   for (size_t i = 0; i < parts.size(); ++i) all["sets"].push_back(set_as_json(report.sets[i], parts[i]));
   for (const ScoredUtterance& u : report.evaluation.utterances) {
     Json& entry = all["utterances"].emplace_back(
         Json{{"id", u.id}, {"reference", u.reference}, {"hypothesis", u.hypothesis}, {"loss", u.loss.value_or(NAN)}});
-    entry["words"] = to_json(u.errors.words);
-    entry["characters"] = to_json(u.errors.characters);
+    entry["words"] = counts_as_json(u.errors.words);
+    entry["characters"] = counts_as_json(u.errors.characters);
     if (!u.speaker.empty()) entry["speaker"] = u.speaker;
     if (options.alignments) entry["alignment"] = to_json(analysis.alignment(u));
     if (u.capped) entry["capped"] = true;
@@ -157,7 +134,8 @@ std::string as_json(const Report& report, const Analysis& analysis, const EvalOp
   return as_line(all);
 }
 
-std::string as_table(const Report& report, const Analysis& analysis, const EvalOptions& options) {
+std::string as_table(const Report& report, const Analysis& analysis, const Comparison* comparison,
+                     const EvalOptions& options) {
   const Evaluation& evaluation = report.evaluation;
   std::string text;
   if (options.verbose) {
@@ -169,6 +147,7 @@ std::string as_table(const Report& report, const Analysis& analysis, const EvalO
     text += '\n';
   }
   if (options.details) text += draw_details(analysis);
+  if (comparison != nullptr) text += draw_changes(*comparison, analysis);
   const int64_t scored = std::ssize(evaluation.utterances);
   text += fmt::format("{:<24}{:>10}{:>13}{:>9}{:>10}{:>10}\n", counted(scored, "utterance"), "reference", "substituted",
                       "deleted", "inserted", "rate");
@@ -181,8 +160,9 @@ std::string as_table(const Report& report, const Analysis& analysis, const EvalO
     text += fmt::format("{}: {}{}\n", printable(report.sets[i]), counted(size, "utterance"),
                         size > 0 ? "  " + error_rates(parts[i]) : "");
   }
-  text += fmt::format("text: {}\n{}{}", report.text.summary(), interval_line(analysis), error_rates(evaluation));
-  return text + incomplete_remark(report.skipped, scored) + '\n';
+  text += fmt::format("text: {}\n{}", report.text.summary(), interval_line(analysis));
+  if (comparison != nullptr) text += draw_comparison(*comparison, evaluation.errors, options.compare.name);
+  return text + error_rates(evaluation) + incomplete_remark(report.skipped, scored) + '\n';
 }
 
 }  // namespace ds::cli

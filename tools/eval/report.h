@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "tools/eval/comparison.h"
 #include "tools/eval/options.h"
 #include "tools/eval/skipped_rows.h"
 
@@ -13,13 +14,17 @@ struct Report {
   std::vector<SkippedRow> skipped;  // in none of the scores
   std::vector<std::string> sets;    // the test manifests, if a model was scored
   data::TextRules text;             // the form that the texts were compared in
+  std::optional<Evaluation> other;  // of --compare-with, on the same utterances
 };
 
 // What each test manifest would have scored alone.
 std::vector<Evaluation> evaluations_by_set(const Report& report);
 
-std::string as_json(const Report& report, const Analysis& analysis, const EvalOptions& options);
+// `comparison` may be null.
+std::string as_json(const Report& report, const Analysis& analysis, const Comparison* comparison,
+                    const EvalOptions& options);
 // Its last line is the headline, whatever else is asked for.
-std::string as_table(const Report& report, const Analysis& analysis, const EvalOptions& options);
+std::string as_table(const Report& report, const Analysis& analysis, const Comparison* comparison,
+                     const EvalOptions& options);
 
 }  // namespace ds::cli

@@ -1,13 +1,18 @@
 #include "tools/eval/score_texts.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "common/strings.h"
 #include "common/text_file.h"
+#include "data/diarization/rttm.h"
 #include "engine/metrics/alternatives.h"
 #include "tools/eval/id_index.h"
 #include "tools/eval/pair_parts.h"
+#include "tools/eval/pair_systems.h"
 #include "tools/eval/read_transcripts.h"
 
 namespace ds::cli {
@@ -96,21 +101,15 @@ std::string scored_reference(const TextPair& pair, const std::string& hypothesis
   return reading ? *reading : as_scored(pair.reference);
 }
 
-}  // namespace
-
-Evaluation score_texts(const TextFile& reference, const TextFile& hypothesis, const EvalOptions& options,
-                       const Warn& warn) {
-  auto [references, hypotheses] = read_transcripts(
-      {reference.path, reference.text, options.reference_format, options.reference_column, "ref"},
-      {hypothesis.path, hypothesis.text, options.hypothesis_format, options.hypothesis_column, "hyp"}, warn);
-  if (!options.utt2spk.empty()) assign_speakers(options.utt2spk, references, warn);
+// `guessed` says that the user has named neither format.
+Evaluation score_transcripts(const data::TranscriptFile& references, const data::TranscriptFile& hypotheses,
+                             bool guessed, const data::TextRules& rules, const EvalOptions& options, const Warn& warn) {
   RecordingTexts said = recordings_in(references);
   const bool by_id = references.has_ids && hypotheses.has_ids;
   const RecordingTexts heard = by_id ? matched_by_id(said, hypotheses) : matched_by_order(said, hypotheses);
-  if (!by_id && options.reference_format == data::TranscriptFormat::automatic &&
-      options.hypothesis_format == data::TranscriptFormat::automatic) {
+  if (!by_id && guessed) {
     warn(fmt::format("{} has no ids, so all its words are scored, and utterances are paired in their order",
-                     references.has_ids ? hypothesis.path : reference.path));
+                     references.has_ids ? hypotheses.path : references.path));
   }
 
   Evaluation evaluation;
@@ -118,22 +117,88 @@ Evaluation score_texts(const TextFile& reference, const TextFile& hypothesis, co
     const data::TranscriptLine& first = *said[i].parts.front();
     if (heard[i].parts.empty()) {
       const std::string problem =
-          fmt::format("{} line {}: the id \"{}\" is not in {}", reference.path, first.line, first.id, hypothesis.path);
+          fmt::format("{} line {}: the id \"{}\" is not in {}", references.path, first.line, first.id, hypotheses.path);
       if (options.skips.strict) throw Error(problem);
       warn(problem + ", so its words count as deleted");
     }
     const std::string& id = references.has_ids ? first.id : heard[i].parts.front()->id;
     for (const TextPair& pair : pair_parts(id, said[i], heard[i], options, warn)) {
       if (!references.has_ids && pair.reference.empty() && pair.hypothesis.empty()) continue;
-      const std::string words = options.text.apply(pair.hypothesis);
+      const std::string words = rules.apply(pair.hypothesis);
       evaluation.add({.id = pair.id,
-                      .reference = scored_reference(pair, words, references, options.text, warn),
+                      .reference = scored_reference(pair, words, references, rules, warn),
                       .hypothesis = words,
                       .speaker = pair.speaker});
     }
   }
-  if (evaluation.utterances.empty()) fail("{} holds no references", reference.path);
+  if (evaluation.utterances.empty()) fail("{} holds no references", references.path);
   return evaluation;
+}
+
+Evaluation score_file(const TextFile& reference, const data::TranscriptSource& hypothesis, const EvalOptions& options,
+                      const Warn& warn) {
+  constexpr data::TranscriptFormat kAuto = data::TranscriptFormat::automatic;
+  auto [references, hypotheses] = read_transcripts(
+      {reference.path, reference.text, options.reference_format, options.reference_column, "ref"}, hypothesis, warn);
+  if (!options.utt2spk.empty()) assign_speakers(options.utt2spk, references, warn);
+  const bool guessed = options.reference_format == kAuto && hypothesis.format == kAuto;
+  return score_transcripts(references, hypotheses, guessed, options.text, options, warn);
+}
+
+data::TranscriptSource compared_source(const CompareOptions& compare, std::string_view text) {
+  if (data::looks_like_rttm(text)) compare.refuse("with RTTM: it compares transcripts");
+  return {compare.path, text, compare.format, compare.column, "compare"};
+}
+
+data::TranscriptFile references_in(const data::Corpus& corpus, const EvalOptions& options) {
+  data::TranscriptFile file{.path = fmt::format("{}", fmt::join(options.manifests, ", "))};
+  std::unordered_set<std::string> ids;
+  for (const data::Utterance& row : corpus) {
+    if (!ids.emplace(row.id).second)
+      options.compare.refuse(fmt::format("with a file here: several rows have the id \"{:.60}\"", row.id));
+    file.transcripts.push_back({.id = std::string(row.id), .text = std::string(row.text), .line = row.line});
+  }
+  if (file.transcripts.empty()) fail("no row of the test manifests can be used");
+  return file;
+}
+
+}  // namespace
+
+Report score_texts(const TextFile& reference, const TextFile& hypothesis, const EvalOptions& options,
+                   const Warn& warn) {
+  std::unordered_set<std::string> told;
+  const auto tell = [&](const std::string& text) {
+    told.insert(text);
+    warn(text);
+  };
+  Report report{
+      .evaluation = score_file(
+          reference, {hypothesis.path, hypothesis.text, options.hypothesis_format, options.hypothesis_column, "hyp"},
+          options, tell),
+      .text = options.text};
+  if (!options.compare.wanted()) return report;
+  const std::string text = read_text_file(options.compare.path);
+  report.other = score_file(reference, compared_source(options.compare, text), options, [&](const std::string& news) {
+    if (!told.contains(news)) warn(news);
+  });
+  match_utterances(report.evaluation, *report.other, hypothesis.path, options.compare.path,
+                   /*has_alternatives=*/reference.text.find('{') != std::string::npos);
+  return report;
+}
+
+Evaluation score_compared_file(const data::Corpus& corpus, const data::TextRules& rules, const EvalOptions& options,
+                               const Warn& warn) {
+  const std::string text = read_text_file(options.compare.path);
+  const data::TranscriptFile references = references_in(corpus, options);
+  data::TranscriptFile hypotheses = read_hypotheses(compared_source(options.compare, text), references, warn);
+  std::vector<std::string> skipped_ids;
+  for (const data::Skipped& row : corpus.skipped()) skipped_ids.emplace_back(row.utterance.id);
+  const IdIndex usable = index_of_ids(recordings_in(references)), skipped(skipped_ids);
+  std::erase_if(hypotheses.transcripts, [&](const data::TranscriptLine& line) {
+    return hypotheses.has_ids && !usable.find(line.id) && (!options.only_ids.empty() || skipped.find(line.id));
+  });
+  return score_transcripts(references, hypotheses, options.compare.format == data::TranscriptFormat::automatic, rules,
+                           options, warn);
 }
 
 }  // namespace ds::cli

@@ -14,20 +14,33 @@
 namespace ds::cli {
 namespace {
 
+constexpr std::string_view kWithDiarizer = "with a diarizer: it compares transcripts";
+
 Settings work_on(const data::Corpus& rows, bool hashes_files) {
   Settings work = {{"test set", fmt::format("{} with {}", counted(rows.size(), "row"), hash_text(rows.fingerprint()))}};
   if (hashes_files) work["test audio"] = hash_text(rows.content_fingerprint());
   return work;
 }
 
+data::Corpus rows_for(const Model& model, EvalOptions& options, int threads, const Warn& warn) {
+  data::Corpus rows = data::read_corpus_for(model.features(), options.manifests, threads, warn, &options.pipes);
+  if (!options.only_ids.empty()) rows = rows_with_ids(rows, options.only_ids);
+  return rows;
+}
+
 class UtteranceSet final : public TestSet {
  public:
   bool has_turns() const override { return false; }
 
-  Settings read(const Model& model, EvalOptions& options, int threads, bool hashes_files, const Warn& warn) override {
+  Settings read(const Model& model, const Model* second, EvalOptions& options, int threads, bool hashes_files,
+                const Warn& warn) override {
     const DecodeOptions& decoding = options.evaluation.decoding = decode_options(model, options.given, warn);
-    corpus_ = data::read_corpus_for(model.features(), options.manifests, threads, warn, &options.pipes);
-    if (!options.only_ids.empty()) corpus_ = rows_with_ids(corpus_, options.only_ids);
+    corpus_ = rows_for(model, options, threads, warn);
+    if (second != nullptr) {
+      if (second->job() == Job::diarization) options.compare.refuse(kWithDiarizer);
+      second_decoding_ = decode_options(*second, options.given, options.compare.naming_it(warn));
+      second_corpus_ = rows_for(*second, options, threads, warn_if(false));
+    }
     if (hashes_files) corpus_.hash_contents(threads, &options.pipes);
     Settings work = work_on(corpus_, hashes_files);
     if (hashes_files) {
@@ -37,19 +50,24 @@ class UtteranceSet final : public TestSet {
     return work;
   }
 
-  std::string score(Communicator& ranks, Model& model, const EvalOptions& options) const override {
-    return score_recognizer(ranks, model, corpus_, options);
+  std::string score(Communicator& ranks, Model& model, Model* second, const EvalOptions& options) const override {
+    if (second == nullptr) return score_recognizer(ranks, model, corpus_, nullptr, options);
+    const SecondModel other{*second, second_corpus_, second_decoding_};
+    return score_recognizer(ranks, model, corpus_, &other, options);
   }
 
  private:
-  data::Corpus corpus_;
+  data::Corpus corpus_, second_corpus_;  // the two models may take different sample rates
+  DecodeOptions second_decoding_;
 };
 
 class ConversationSet final : public TestSet {
  public:
   bool has_turns() const override { return true; }
 
-  Settings read(const Model& model, EvalOptions& options, int threads, bool hashes_files, const Warn& warn) override {
+  Settings read(const Model& model, const Model* /*second*/, EvalOptions& options, int threads, bool hashes_files,
+                const Warn& warn) override {
+    options.compare.refuse(kWithDiarizer);
     const std::optional<data::Uem> uem = read_uems(options.uems);
     conversations_ = data::Conversations::read(options.manifests, model.features().options().sample_rate, threads, warn,
                                                uem ? &*uem : nullptr, &options.pipes);
@@ -59,7 +77,7 @@ class ConversationSet final : public TestSet {
     return work;
   }
 
-  std::string score(Communicator& ranks, Model& model, const EvalOptions& options) const override {
+  std::string score(Communicator& ranks, Model& model, Model* /*second*/, const EvalOptions& options) const override {
     return score_diarizer(ranks, model, conversations_, options);
   }
 

@@ -60,5 +60,23 @@ TEST(Bootstrap, DividesSumsAndNotRates) {
   EXPECT_LT(interval.high, 2);
 }
 
+TEST(Bootstrap, APairedIntervalLeavesOutWhatTheSystemsShare) {
+  Random random(RandomKey(8));
+  std::vector<EditCounts> hard(300), one_more(300);
+  const std::vector<EditCounts> perfect(300, {.reference_length = 20});
+  for (size_t i = 0; i < hard.size(); ++i) {
+    hard[i] = {.substitutions = random.below(15), .reference_length = 20};
+    one_more[i] = {.substitutions = hard[i].substitutions, .insertions = 1, .reference_length = 20};
+  }
+  const RateInterval steady = paired_bootstrap_interval(hard, one_more, 200, RandomKey(1));
+  EXPECT_NEAR(steady.low, -5, 1e-9);
+  EXPECT_NEAR(steady.high, -5, 1e-9);
+  const RateInterval alone = bootstrap_interval(hard, 200, RandomKey(1));
+  const RateInterval paired = paired_bootstrap_interval(hard, perfect, 200, RandomKey(1));
+  EXPECT_GT(alone.high - alone.low, 3);
+  EXPECT_EQ(paired.low, alone.low);
+  EXPECT_EQ(paired.high, alone.high);
+}
+
 }  // namespace
 }  // namespace ds::test::analysis_test
