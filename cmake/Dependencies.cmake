@@ -14,6 +14,7 @@ pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(Curl REQUIRED libcurl)  # only its headers: it is loaded on first use
 pkg_check_modules(Ffmpeg REQUIRED libavformat>=59.27 libavcodec libavutil libswresample)  # likewise
 pkg_check_modules(Archive REQUIRED libarchive)  # likewise
+pkg_check_modules(Expat REQUIRED IMPORTED_TARGET expat)
 pkg_check_modules(HttpLib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(Icu REQUIRED IMPORTED_TARGET icu-i18n icu-uc)
 pkg_check_modules(Md REQUIRED IMPORTED_TARGET libmd)

@@ -17,7 +17,7 @@ TEXT
 libraries=(libfmt-dev libeigen3-dev nlohmann-json3-dev libyaml-cpp-dev libcli11-dev libhwy-dev libsndfile1-dev
   libsoxr-dev libcsv-dev libxxhash-dev libgtest-dev libgmock-dev libsentencepiece-dev zlib1g-dev
   libzip-dev libcpp-httplib-dev libcurl4-openssl-dev libmd-dev libicu-dev libavformat-dev libavcodec-dev libavutil-dev
-  libswresample-dev libarchive-dev)
+  libswresample-dev libarchive-dev libexpat1-dev)
 build=(g++ cmake ninja-build pkg-config dpkg-dev file libopenmpi-dev "${libraries[@]}")
 arm=(g++-aarch64-linux-gnu qemu-user cmake ninja-build pkg-config)
 kit=(patchelf python3 xz-utils)

@@ -9,10 +9,12 @@
 #include "data/audio/audio_file.h"
 #include "data/audio/folder.h"
 #include "data/diarization/rttm.h"
+#include "data/diarization/timed_turns.h"
 #include "data/manifests/csv_manifest.h"
 #include "data/manifests/json_manifest.h"
 #include "data/manifests/kaldi_directory.h"
 #include "data/manifests/paths.h"
+#include "data/timed/pairs.h"
 
 namespace ds::data {
 namespace {
@@ -133,13 +135,53 @@ Rows read_kaldi(const fs::path& index, const Uem* uem, const Warn& warn, const P
   return rows;
 }
 
+ConversationRow timed_row(const fs::path& audio, const fs::path& transcript, TimedText text, const Warn& warn) {
+  TimedTurns found = turns_of_cues(transcript.string(), timed_for(audio, std::move(text)), warn);
+  return {.id = as_field(audio.stem().string()),
+          .audio = audio.string(),
+          .file = transcript.string(),
+          .line = 1,
+          .annotation = {.turns = std::move(found.turns), .spans = std::move(found.spans)}};
+}
+
+Rows read_timed_file(const fs::path& transcript, const Warn& warn) {
+  const TimedText text = read_timed_text(transcript);
+  return {timed_row(recording_of(transcript, text), transcript, text, warn)};
+}
+
+// The recordings among `files` that have a timed transcript beside them.
+Rows read_timed_pairs(const std::vector<fs::path>& files, const Warn& warn) {
+  std::map<fs::path, std::set<std::string>> folders;
+  for (const fs::path& file : files) {
+    if (!file.filename().string().starts_with('.')) folders[file.parent_path()].insert(file.filename().string());
+  }
+  const bool has_transcripts = std::ranges::any_of(files, names_timed_text);
+  Rows rows;
+  for (const auto& [folder, names] : folders) {
+    const TimedFiles timed(folder, names);
+    for (const auto& [stem, audio] : recordings_among(names)) {
+      try {
+        if (const std::string name = timed.of(stem); !name.empty()) {
+          rows.push_back(timed_row(folder / audio, folder / name, read_timed_text(folder / name), warn));
+        } else if (has_transcripts) {
+          warn(fmt::format("{} is left out: it has no turns", (folder / audio).string()));
+        }
+      } catch (const Error& error) {
+        rows.push_back({.id = as_field(stem), .file = (folder / audio).string(), .problem = error.what()});
+      }
+    }
+  }
+  return rows;
+}
+
 // Every RTTM file under the folder, or `only_rttm` if it is given.
 Rows read_folder(const fs::path& folder, const fs::path& only_rttm, const Uem* uem, const Warn& warn) {
   std::vector<Track<Turn>> tracks;
   if (!only_rttm.empty()) tracks = read_rttm(only_rttm, warn);
   std::vector<std::string> uem_files;
   std::multimap<std::string, fs::path> audio;
-  for (const fs::path& file : files_under(folder.empty() ? "." : folder, "folder")) {
+  const std::vector<fs::path> files = files_under(folder.empty() ? "." : folder, "folder");
+  for (const fs::path& file : files) {
     if (file.filename().string().starts_with('.')) continue;
     if (only_rttm.empty() && extension_of(file) == ".rttm") {
       for (Track<Turn>& track : read_rttm(file, warn)) tracks.push_back(std::move(track));
@@ -150,7 +192,12 @@ Rows read_folder(const fs::path& folder, const fs::path& only_rttm, const Uem* u
   }
   const Uem own = Uem::read(uem_files);
 
-  Rows rows = Annotations(tracks).rows;
+  Rows rows = tracks.empty() && only_rttm.empty() ? read_timed_pairs(files, warn) : Rows();
+  if (!rows.empty()) {
+    if (!uem_files.empty()) set_spans(own, rows);
+    return rows;
+  }
+  rows = Annotations(tracks).rows;
   std::map<std::string, int> recordings_in;
   for (const ConversationRow& row : rows) ++recordings_in[row.file];
   std::map<std::string, std::string> annotated_by;  // by the audio's stem
@@ -229,6 +276,7 @@ Rows read_any(const fs::path& path, const Uem* uem, const Warn& warn, const Pipe
     return is_file(index) ? kaldi(index) : read_folder(path, {}, uem, warn);
   }
   if (extension_of(path) == ".scp") return kaldi(path);
+  if (names_timed_text(path)) return read_timed_file(path, warn);
   if (extension_of(path) != ".rttm") return read_csv(path, warn);
   const fs::path index = plain_or_gz(without_gz(path).replace_extension(".wav.scp"));
   return is_file(index) ? kaldi(index) : read_folder(path.parent_path(), path, uem, warn);

@@ -6,8 +6,10 @@
 #include "common/error.h"
 #include "common/strings.h"
 #include "common/text_file.h"
+#include "data/diarization/timed_turns.h"
 #include "data/kaldi/table.h"
 #include "data/text/unicode.h"
+#include "data/timed/pairs.h"
 
 namespace ds::data {
 namespace {
@@ -119,6 +121,13 @@ bool looks_like_rttm(std::string_view text) {
 }
 
 std::vector<Track<Turn>> parse_rttm(std::string_view name, std::string_view text, const Warn& warn) {
+  if (timed_format_of(text) != TimedFormat::none) {
+    return {{.recording = as_field(recording_stem_of(name)),
+             .channel = "1",
+             .file = std::string(name),
+             .line = 1,
+             .items = turns_of_cues(name, parse_timed_text(name, text), warn).turns}};
+  }
   TrackReader<Turn> reader;
   ConfidenceCheck check_confidence;
   bool warned = false;

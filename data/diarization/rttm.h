@@ -26,7 +26,8 @@ struct Track {
 bool looks_like_rttm(std::string_view text);
 
 // In order of first mention. Comments and RTTM's other line types are passed over, with a warning for those that
-// md-eval would not score. `name` is for messages: a malformed line is an error that names it.
+// md-eval would not score. `name` is for messages: a malformed line is an error that names it. A timed
+// transcript may stand in for RTTM, and is of the recording that it is named after.
 std::vector<Track<Turn>> parse_rttm(std::string_view name, std::string_view text, const Warn& warn = nullptr);
 std::vector<Track<Turn>> read_rttm(const std::filesystem::path& path, const Warn& warn = nullptr);
 std::vector<Track<Interval>> read_uem(const std::filesystem::path& path);

@@ -10,7 +10,9 @@
 #include "data/audio/folder.h"
 #include "data/kaldi/table.h"
 #include "data/manifests/paths.h"
+#include "data/manifests/timed_manifest.h"
 #include "data/text/written_transcript.h"
+#include "data/timed/pairs.h"
 
 namespace ds::data {
 namespace {
@@ -46,7 +48,7 @@ fs::path txt_for_wav(const fs::path& folder) {
 class FolderReader {
  public:
   FolderReader(const fs::path& root, const ManifestOptions& options, const RowSink& sink)
-      : root_(root), options_(options), sink_(sink) {}
+      : root_(root), options_(options), sink_(sink), timed_pairs_(root, options, sink) {}
 
   // `part` is relative to the root. Links are followed, to each folder once.
   void read(const fs::path& part) {
@@ -86,14 +88,31 @@ class FolderReader {
 
   static std::string text_file_beside(const std::string& stem, const std::set<std::string>& files) {
     for (const std::string_view ending : kTranscriptEndings) {
-      if (std::string name = std::string(stem).append(ending); files.contains(name)) return name;
+      if (std::string name = std::string(stem).append(ending); files.contains(name) && !names_timed_text(name))
+        return name;
     }
     return "";
+  }
+
+  // Returns false if the row's audio has no timed transcript, or a choice of them, which is then the row's problem.
+  bool read_cues(const fs::path& part, const TimedFiles& timed, ManifestRow& row) {
+    std::string transcript;
+    try {
+      transcript = timed.of(fs::path(row.audio).stem().string());
+    } catch (const Error& error) {
+      row.problem = error.what();
+      found_any_ = true;
+    }
+    if (transcript.empty()) return false;
+    timed_pairs_.read(row.audio, part / transcript);
+    found_any_ = true;
+    return true;
   }
 
   void read_files(const fs::path& part, const std::set<std::string>& files) {
     Rows listed = read_transcript_lists(part, files);
     const fs::path text_folder = txt_for_wav(root_ / part);
+    const TimedFiles timed(root_ / part, files);
     std::map<std::string, std::string> audio_of;  // by stem
     for (const std::string& name : files) {
       if (!names_audio(name)) continue;
@@ -101,16 +120,20 @@ class FolderReader {
       // Such as a video beside the sound that was taken from it.
       const bool has_plain_twin = files.contains(stem + ".wav") || files.contains(stem + ".flac");
       if (has_plain_twin && name != stem + ".wav" && name != stem + ".flac") continue;
-      ManifestRow row;
+      const fs::path under_txt = text_folder.empty() ? "" : transcript_named(text_folder / stem);
+      std::error_code unreachable;
+      ManifestRow row{.audio = part / name};
       if (const auto [first, is_new] = audio_of.try_emplace(stem, name); !is_new) {
         row.problem = fmt::format("{} has the name of {}, which is used in its place", name, first->second);
       } else if (auto line = listed.extract(stem)) {
         row = std::move(line.mapped());
       } else if (const std::string beside = text_file_beside(stem, files); !beside.empty()) {
         row.text_file = part / beside;
-      } else if (!text_folder.empty()) {
-        row.text_file = transcript_named(text_folder / stem);
-      } else if (options_.needs_text) {
+      } else if (!fs::exists(under_txt, unreachable) && read_cues(part, timed, row)) {
+        continue;
+      } else if (!under_txt.empty()) {
+        row.text_file = under_txt;
+      } else if (options_.needs_text && row.problem.empty()) {
         row.problem = fmt::format("{} has no transcript, such as {}.txt beside it", (part / name).string(), stem);
       }
       row.audio = part / name;
@@ -127,6 +150,7 @@ class FolderReader {
   const fs::path& root_;
   const ManifestOptions& options_;
   const RowSink& sink_;
+  TimedPairReader timed_pairs_;
   std::set<fs::path> seen_;
   bool found_any_ = false;
 };
@@ -150,7 +174,7 @@ void read_folder_manifest(const fs::path& folder, const ManifestOptions& options
   reader.read({});
   if (reader.found_any()) return;
   fail("{} is a folder with no wav.scp, no feats.scp and no audio{}{}", folder.string(),
-       options.needs_text ? " with transcripts in .txt, .srt or .vtt files" : "",
+       options.needs_text ? " with transcripts in .txt, .srt, .vtt, .TextGrid or .eaf files" : "",
        advice_on_manifests(Listing(folder).files));
 }
 

@@ -10,8 +10,10 @@
 #include "data/manifests/kaldi_manifest.h"
 #include "data/manifests/lhotse_manifest.h"
 #include "data/manifests/paths.h"
+#include "data/manifests/timed_manifest.h"
 #include "data/text/unicode.h"
 #include "data/text/written_transcript.h"
+#include "data/timed/pairs.h"
 
 namespace ds::data {
 namespace {
@@ -31,6 +33,8 @@ void read_any_format(const fs::path& path, const RowSink& sink, const ManifestOp
   TextStream text(path);
   const std::string opening(text.peek(kOpeningBytes));
   if (opening.size() < kOpeningBytes && trim(opening).empty()) fail("{} is empty", path.string());
+  if (names_timed_text(path) || timed_format_of(opening) != TimedFormat::none)
+    return read_timed_manifest(text, options, sink);
   if (looks_like_json(opening)) return read_json_manifest(text, opening, options, sink);
   if (const auto source = kaldi_index_kind(path, opening)) return read_kaldi_index(path, *source, options, sink);
   read_csv_manifest(text, options.needs_text, sink);

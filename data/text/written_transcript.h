@@ -15,6 +15,9 @@ constexpr std::array<std::string_view, 9> kTranscriptEndings = {".txt", ".TXT", 
 // `stem` with the first of those endings that makes it a file, or else with .txt.
 std::filesystem::path transcript_named(const std::filesystem::path& stem);
 
+// Throws, naming the file and the line, if it is not.
+void require_utf8(std::string_view name, std::string_view text);
+
 // All its text; but of SRT and WebVTT, which are known by their content, only the cues' text, without markup. Throws
 // if it cannot be read, is not UTF-8 or is over 8 MiB.
 std::string read_transcript(const std::filesystem::path& path);

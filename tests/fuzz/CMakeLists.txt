@@ -15,7 +15,7 @@ set(text_parsers common/* data/kaldi/* data/diarization/rttm data/diarization/tu
     data/audio/sound_file data/audio/truncation
     data/manifests/*manifest data/manifests/json_* data/manifests/csv_reader data/manifests/paths
     data/manifests/columns data/manifests/row_channel data/manifests/kaldi_directory data/manifests/pipes
-    data/manifests/shell data/text/* data/transcripts/*)
+    data/manifests/shell data/text/* data/timed/* data/diarization/timed_turns data/transcripts/*)
 set(model_parsers engine/core/shape engine/core/host_tensor kernels/base/dtype kernels/base/cpu/convert
     engine/io/element_type engine/io/file_kind engine/io/safetensors engine/io/stored_tensors
     models/import/pytorch/* engine/lm/*)
@@ -25,7 +25,7 @@ foreach(group text_parsers model_parsers)
   ds_library(ds_fuzzed_${group} SOURCES ${${group}}
              PRIVATE ds_highway PkgConfig::SentencePiece PkgConfig::SndFile PkgConfig::Soxr)
   target_link_libraries(ds_fuzzed_${group} PUBLIC fmt::fmt PkgConfig::Icu PkgConfig::XxHash PkgConfig::Zip ZLIB::ZLIB
-                        ${Csv_LIBRARY})
+                        PkgConfig::Expat ${Csv_LIBRARY})
   target_compile_definitions(ds_fuzzed_${group} PUBLIC DS_WITH_CUDA=0)
 endforeach()
 
