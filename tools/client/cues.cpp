@@ -1,5 +1,7 @@
 #include "tools/client/cues.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -47,6 +49,14 @@ bool make_one_cue(WordSpan words) {
 int64_t milliseconds(double seconds) { return std::llround(1000 * seconds); }
 
 }  // namespace
+
+Voices::Voices(WordSpan words)
+    : names_channels_(std::ranges::any_of(words, [&](const auto& word) { return word.channel != words[0].channel; })) {}
+
+std::string Voices::of(const dsengine::Word& word) const {
+  if (!names_channels_) return word.speaker < 0 ? "" : fmt::format("Speaker {}", word.speaker);
+  return fmt::format("Channel {}{}", word.channel, word.speaker < 0 ? "" : fmt::format(", speaker {}", word.speaker));
+}
 
 std::string text_of(WordSpan words) {
   std::string text;

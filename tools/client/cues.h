@@ -25,6 +25,17 @@ inline bool same_voice(const dsengine::Word& a, const dsengine::Word& b) {
   return a.speaker == b.speaker && a.channel == b.channel;
 }
 
+// Who says a word: "Speaker 1", "Channel 0", both or nothing. A channel is named only beside others.
+class Voices {
+ public:
+  explicit Voices(std::span<const dsengine::Word> words);
+
+  std::string of(const dsengine::Word& word) const;
+
+ private:
+  bool names_channels_;
+};
+
 std::string text_of(std::span<const dsengine::Word> words);
 
 }  // namespace ds::cli

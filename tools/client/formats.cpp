@@ -8,28 +8,13 @@
 
 #include "tools/cli/console.h"
 #include "tools/client/cues.h"
+#include "tools/client/tier_formats.h"
 
 namespace ds::cli {
 namespace {
 
 using dsengine::Transcript;
 using dsengine::Word;
-
-// Who says a word: "Speaker 1", "Channel 0", both or nothing. A channel is named only beside others.
-class Voices {
- public:
-  explicit Voices(std::span<const Word> words)
-      : names_channels_(std::any_of(words.begin(), words.end(),
-                                    [&](const Word& word) { return word.channel != words.front().channel; })) {}
-
-  std::string of(const Word& word) const {
-    if (!names_channels_) return word.speaker < 0 ? "" : fmt::format("Speaker {}", word.speaker);
-    return fmt::format("Channel {}{}", word.channel, word.speaker < 0 ? "" : fmt::format(", speaker {}", word.speaker));
-  }
-
- private:
-  bool names_channels_;
-};
 
 // A line for each turn.
 std::string as_plain_text(const Transcript& transcript) {
@@ -131,9 +116,10 @@ std::string as_ctm(const Transcript& transcript, const Recorded& recording) {
 
 }  // namespace
 
-std::vector<std::string> format_names() { return {"text", "json", "srt", "vtt", "ctm"}; }
+std::vector<std::string> format_names() { return {"text", "json", "srt", "vtt", "ctm", "textgrid", "eaf"}; }
 
 std::string extension_of(Format format) {
+  if (format == Format::textgrid) return ".TextGrid";
   return format == Format::text ? ".txt" : '.' + format_names()[static_cast<size_t>(format)];
 }
 
@@ -141,8 +127,12 @@ std::string formatted(Format format, const Transcript& transcript, const Recorde
   if (format == Format::text) return as_plain_text(transcript);
   if (format == Format::json) return as_json_line(transcript, recording);
   if (format == Format::ctm) return as_ctm(transcript, recording);
+  if (format == Format::textgrid) return as_textgrid(transcript, recording);
+  if (format == Format::eaf) return as_elan(transcript, recording);
   return as_subtitles(format, transcript, recording);
 }
+
+std::string valid_utf8(const std::string& text) { return nlohmann::json::parse(json_string(text)).get<std::string>(); }
 
 std::string partial_json_line(const std::string& settled, const std::string& text, double seconds) {
   return fmt::format(R"({{"seconds":{:.3f},{}"partial":{}}})", seconds,

@@ -6,6 +6,7 @@
 #include "common/strings.h"
 #include "data/diarization/turns.h"
 #include "data/text/written_transcript.h"
+#include "data/timed/timed_text.h"
 #include "tools/cli/console.h"
 #include "tools/cli/peers/invocation.h"
 #include "tools/cli/program.h"
@@ -67,10 +68,18 @@ void refuse_namesakes(std::vector<Input>& inputs) {
 
 Transcript failed_with(const std::string& problem) { return {.error = dsengine::Error(DS_FAILED, problem)}; }
 
+std::string words_in(const fs::path& transcript) {
+  const std::string extension = ascii_lower(without_gz(transcript).extension().string());
+  if (extension != ".textgrid" && extension != ".eaf") return data::read_transcript(transcript);
+  std::string words;
+  for (const data::Cue& cue : data::read_timed_text(transcript).cues) words += cue.text + '\n';
+  return words;
+}
+
 Transcript align_one(dsengine::Session& session, const Input& input, const TranscribeOptions& options) try {
   if (!input.audio) return failed_with(input.problem);
   const fs::path path = options.transcript_of(input);
-  return session.align(*input.audio, data::read_transcript(path));
+  return session.align(*input.audio, words_in(path));
 } catch (const std::runtime_error& error) {
   return failed_with(error.what());
 }
@@ -163,6 +172,8 @@ void transcribe(const CommandLine& command_line) {
   const bool to_files = !options.output_dir.empty();
   if (inputs.size() > 1 && !to_files && (options.format == Format::srt || options.format == Format::vtt))
     fail<UsageError>("subtitles for {} need --output-dir", counted(std::ssize(inputs), "recording"));
+  if (inputs.size() > 1 && !to_files && (options.format == Format::textgrid || options.format == Format::eaf))
+    fail<UsageError>("annotations for {} need --output-dir", counted(std::ssize(inputs), "recording"));
   if (inputs.size() > 1 && !options.align.empty() && !options.aligns_by_name())
     fail<UsageError>("for several recordings, --align must be a folder that holds NAME.txt for each");
   if (!options.align.empty()) {
