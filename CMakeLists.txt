@@ -8,6 +8,7 @@ option(DS_WERROR "Treat compiler warnings as errors" OFF)
 include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Parquet.cmake)
 include(cmake/Cuda.cmake)
 
 set(DS_RECIPES_FROM_PROGRAMS ../share/dsengine/recipes)

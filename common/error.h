@@ -20,6 +20,12 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+// The system refused, or lacks a library. It says nothing about a file's bytes, and may be gone at the next try.
+class SystemError : public Error {
+ public:
+  using Error::Error;
+};
+
 class OutOfMemory : public Error {
  public:
   using Error::Error;

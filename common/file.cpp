@@ -31,7 +31,8 @@ fs::path reserve_partial(const fs::path& path) {
                        fmt::format("dsengine-{:08x}.{}.partial", random(), name.size() > kLongestName ? "" : name);
     const int descriptor = ::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (descriptor < 0 && errno == EEXIST) continue;
-    if (descriptor < 0) fail("cannot create {}: {}", path.string(), std::generic_category().message(errno));
+    if (descriptor < 0)
+      fail<SystemError>("cannot create {}: {}", path.string(), std::generic_category().message(errno));
     ::close(descriptor);
     return partial;
   }
@@ -78,7 +79,7 @@ File::~File() {
 }
 
 void File::fail_to(std::string_view action) const {
-  fail("cannot {} {}: {}", action, path_.string(), std::generic_category().message(errno));
+  fail<SystemError>("cannot {} {}: {}", action, path_.string(), std::generic_category().message(errno));
 }
 
 uint64_t File::size() const {
@@ -120,6 +121,13 @@ File::Lock File::try_lock() {
   if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return Lock::taken;
   return errno == EWOULDBLOCK ? Lock::held_by_another : Lock::unsupported;
 }
+
+void File::wait_for_lock() {
+  while (::flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
+  }
+}
+
+void File::share_lock() { ::flock(descriptor_, LOCK_SH | LOCK_NB); }
 
 std::string read_small_file(const fs::path& path, size_t limit) {
   outputs::note_input(path);
@@ -164,7 +172,7 @@ void AtomicFile::commit_unsynced() {
   copy_access(path_, written);
   std::error_code error;
   fs::rename(written, path_, error);
-  if (error) fail("cannot write {}: {}", path_.string(), error.message());
+  if (error) fail<SystemError>("cannot write {}: {}", path_.string(), error.message());
 }
 
 }  // namespace ds

@@ -31,6 +31,10 @@ class File {
   enum class Lock { taken, held_by_another, unsupported };
   // An advisory lock until the file is closed. Network file systems need the file to be open for writing.
   Lock try_lock();
+  // The same, once no other holds it. It returns at once where there are no locks.
+  void wait_for_lock();
+  // Makes others' try_lock() fail, as far as that can be done.
+  void share_lock();
 
  private:
   friend class MappedFile;

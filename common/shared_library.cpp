@@ -15,15 +15,16 @@ SharedLibrary::SharedLibrary(const std::string& product, const std::vector<std::
     if (handle_ != nullptr) return;
     if (reason.empty()) reason = dlerror();
   }
-  fail("{} could not be loaded ({}). {}, or add the folder that holds {} to LD_LIBRARY_PATH.", product, reason, advice,
-       files.front().string());
+  fail<SystemError>("{} could not be loaded ({}). {}, or add the folder that holds {} to LD_LIBRARY_PATH.", product,
+                    reason, advice, files.front().string());
 }
 
 bool SharedLibrary::is_loaded(const char* file) { return dlopen(file, RTLD_LAZY | RTLD_NOLOAD) != nullptr; }
 
 void* SharedLibrary::symbol(const char* name) const {
   void* address = dlsym(handle_, name);
-  if (address == nullptr) fail("{} has no function {}. Install a newer release of it.", file_.string(), name);
+  if (address == nullptr)
+    fail<SystemError>("{} has no function {}. Install a newer release of it.", file_.string(), name);
   return address;
 }
 

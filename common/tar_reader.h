@@ -26,6 +26,9 @@ class TarReader {
   std::optional<Member> next();
   // All of that member, whose size the caller has found acceptable.
   std::string read(const Member& member);
+  bool is_gzipped() const;
+  // How far it has read, counted as in a plain archive.
+  uint64_t unpacked_bytes() const;
 
  private:
   [[noreturn]] void fail_as_damaged() const;

@@ -25,6 +25,8 @@ class TextStream::Decoder {
     outputs::note_input(name);
   }
 
+  Decoder(const std::string& name, std::string_view bytes) : name_(name), file_(nullptr, &gzclose), memory_(bytes) {}
+
   // Returns false if nothing is left.
   bool append_to(std::string& text) {
     const bool is_first = unpacked_bytes_ == 0;
@@ -41,10 +43,15 @@ class TextStream::Decoder {
  private:
   [[noreturn]] void fail_to_read() const {
     const int cause = errno;
-    fail("cannot read {}: {}", name_, std::generic_category().message(cause));
+    fail<SystemError>("cannot read {}: {}", name_, std::generic_category().message(cause));
   }
 
   std::string_view next_bytes() {
+    if (!file_) {
+      const std::string_view bytes = memory_.substr(unpacked_bytes_, kTextBlockBytes);
+      unpacked_bytes_ += std::ssize(bytes);
+      return bytes;
+    }
     const int count = gzread(file_.get(), block_.data(), block_.size());
     int status = Z_OK;
     gzerror(file_.get(), &status);
@@ -89,6 +96,7 @@ class TextStream::Decoder {
 
   const std::string& name_;
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
+  std::string_view memory_;  // in place of a file
   std::array<char, kTextBlockBytes> block_{};
   int64_t unpacked_bytes_ = 0;
   const char* encoding_ = nullptr;
@@ -100,6 +108,9 @@ class TextStream::Decoder {
 
 TextStream::TextStream(const std::filesystem::path& path)
     : name_(path.string()), decoder_(std::make_unique<Decoder>(name_)) {}
+
+TextStream::TextStream(std::string name, std::string_view bytes)
+    : name_(std::move(name)), decoder_(std::make_unique<Decoder>(name_, bytes)) {}
 
 TextStream::~TextStream() = default;
 

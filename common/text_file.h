@@ -18,6 +18,8 @@ constexpr size_t kMostLineBytes = size_t{8} << 20;
 class TextStream {
  public:
   explicit TextStream(const std::filesystem::path& path);
+  // Of bytes that outlive it, and are not gzipped.
+  TextStream(std::string name, std::string_view bytes);
   ~TextStream();
 
   const std::string& name() const { return name_; }

@@ -14,7 +14,7 @@ function(ds_tests name)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} ds_test_support GTest::gtest_main)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT DSENGINE_INDEX_FOLDER=${PROJECT_BINARY_DIR}/index)
 endfunction()
 
 ds_tests(common_tests SOURCES common/*.cpp LIBRARIES ds_common)

@@ -17,6 +17,7 @@ find_what_is_left_out() {
   elif ! has_target ds_simulator; then
     left_out+=("the simulator's tests: they need g++, Boost.Context and cuDNN's library")
   fi
+  has_target dsengine_parquet || left_out+=("the tests of Parquet: Apache Arrow was not found")
   if [[ ! -d ${DSENGINE_REFERENCE:-../shared}/golden ]]; then
     left_out+=("the tests that read the reference collection: set DSENGINE_REFERENCE to its folder")
   fi

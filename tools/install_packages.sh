@@ -4,10 +4,11 @@ set -euo pipefail
 
 usage() {
   cat <<'TEXT'
-Usage: tools/install_packages.sh build|tests|kit|fuzz|lint|arm...
+Usage: tools/install_packages.sh build|parquet|tests|kit|fuzz|lint|arm...
        tools/install_packages.sh --libraries
        tools/install_packages.sh --download FOLDER PACKAGE...
 
+parquet unpacks Apache Arrow, which Debian lacks, into the user's cache. tests does so too.
 --libraries names the libraries that a build needs. --download puts the packages' .deb files in FOLDER.
 Neither installs anything.
 DSENGINE_SKIP_PACKAGES=1 skips installing, for a system whose libraries come from elsewhere.
@@ -24,6 +25,9 @@ kit=(patchelf python3 xz-utils)
 tests=(ccache libboost-context-dev sctk openmpi-bin iproute2 chromium-driver irstlm ffmpeg python3-venv)
 fuzz=(clang libclang-rt-dev)
 lint=(git clang-format clang-tidy-22 shellcheck python3 python3-venv)
+
+parquet=(python3-pip)
+arrow_release=25.0.1
 
 die() {
   echo "install_packages: $1" >&2
@@ -66,6 +70,17 @@ DSENGINE_SKIP_PACKAGES=1: $*"
   apt_as_root install -y --no-install-recommends "${missing[@]}"
 }
 
+# Apache's own wheel has its C++ libraries and their headers. No Python is needed once it is unpacked.
+install_arrow() {
+  local folder=${XDG_CACHE_HOME:-$HOME/.cache}/dsengine/arrow
+  [[ ! -d $folder/pyarrow-$arrow_release.dist-info ]] || return 0
+  echo "Unpacking Apache Arrow $arrow_release into $folder" >&2
+  rm -rf "$folder"
+  python3 -m pip install --quiet --disable-pip-version-check --root-user-action=ignore --no-deps --no-compile \
+    --only-binary :all: --target "$folder" "pyarrow==$arrow_release" >&2 ||
+    echo "install_packages: Apache Arrow could not be had, so Parquet files will not be read" >&2
+}
+
 case ${1:-} in
   -h | --help) usage && exit 0 ;;
   --libraries) printf '%s\n' "${libraries[@]}" && exit 0 ;;
@@ -73,15 +88,19 @@ case ${1:-} in
 esac
 
 packages=()
+wants_arrow=false
 for job in "${@:-}"; do
   case $job in
     build) packages+=("${build[@]}") ;;
     kit) packages+=("${build[@]}" "${kit[@]}") ;;
-    tests) packages+=("${build[@]}" "${kit[@]}" "${tests[@]}") ;;
+    tests) packages+=("${build[@]}" "${kit[@]}" "${tests[@]}" "${parquet[@]}") wants_arrow=true ;;
+    parquet) packages+=("${parquet[@]}") wants_arrow=true ;;
     fuzz) packages+=("${build[@]}" "${fuzz[@]}") ;;
     lint) packages+=("${build[@]}" "${lint[@]}") ;;
     arm) packages+=("${arm[@]}") ;;
     *) usage >&2 && exit 2 ;;
   esac
 done
-[[ ${DSENGINE_SKIP_PACKAGES:-} == 1 ]] || install_missing "${packages[@]}"
+[[ ${DSENGINE_SKIP_PACKAGES:-} != 1 ]] || exit 0
+install_missing "${packages[@]}"
+if $wants_arrow; then install_arrow; fi

@@ -26,7 +26,7 @@ check() {
   "${@:2}" || failed+=("$1")
 }
 
-tools/install_packages.sh lint
+tools/install_packages.sh lint parquet
 if [[ ! -x $venv/bin/mypy || ! -x $venv/bin/ruff ]]; then
   python3 -m venv --clear "$venv"
   "$venv/bin/pip" install --quiet --disable-pip-version-check -r tools/lint/requirements.txt

@@ -31,7 +31,7 @@ build() {
   local cuda=OFF
   # A build that already has CUDA keeps it, or all would be compiled again.
   if has_gpu || grep -qs '^DS_CUDA:[A-Z]*=ON' "$root/build/CMakeCache.txt"; then cuda=ON; fi
-  "$root/tools/install_packages.sh" build
+  "$root/tools/install_packages.sh" build parquet
   (cd "$root" && cmake --preset release -DDS_CUDA=$cuda --log-level=WARNING &&
     cmake --build --preset release --parallel "$(nproc)" \
       --target dsengine-{train,eval,transcribe,serve,data,convert,diarize,bench}) >&2

@@ -25,6 +25,12 @@ ByteSource::ByteSource(const AudioSource& source) : name_(source.name()) {
     size_ = std::ssize(memory_);
     return;
   }
+  if (const std::optional<ByteRange>& range = source.range()) {
+    file_.emplace(File::open(source.path()));
+    first_ = range->first;
+    size_ = range->count;
+    return;
+  }
   std::error_code reported_by_open;
   const fs::file_type type = fs::status(source.path(), reported_by_open).type();
   // Opening a named pipe would wait for a writer.

@@ -10,8 +10,8 @@
 
 namespace ds::data {
 
-// The bytes of a recording: a regular file, a WAV in a Kaldi archive (wav.ark:OFFSET), memory or a pipe. Reads may run
-// past the end, and then give fewer bytes.
+// The bytes of a recording: a regular file or a range of one, a WAV in a Kaldi archive (wav.ark:OFFSET), memory or a
+// pipe. Reads may run past the end, and then give fewer bytes.
 class ByteSource {
  public:
   explicit ByteSource(const AudioSource& source);

@@ -40,7 +40,7 @@ void Decoder::leave_to_ffmpeg(std::string_view why) {
   try {
     ffmpeg();
   } catch (const Error& missing) {
-    fail("{} needs FFmpeg, because {}. {}", bytes_.name(), why, missing.what());
+    fail<SystemError>("{} needs FFmpeg, because {}. {}", bytes_.name(), why, missing.what());
   }
   std::unique_ptr<FrameReader> next = open_media_file(bytes_);
   if (reader_ && (next->sample_rate() != sample_rate() || next->channels() != channels()))

@@ -5,7 +5,7 @@
 
 #include "data/audio/sound_hash.h"
 #include "data/augmentation/speed.h"
-#include "data/manifests/content_hash.h"
+#include "data/corpus/content_hash.h"
 
 namespace ds::data {
 namespace {

@@ -1,12 +1,23 @@
 #include "data/batching/front_end.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "common/parallel_for.h"
 #include "data/features/cmvn_accumulator.h"
 #include "data/kaldi/archive.h"
 
 namespace ds::data {
+namespace {
+
+struct Measured {
+  std::string cmvn;
+  std::map<int64_t, std::string> problems;
+
+  static auto fields(auto& self) { return std::tie(self.cmvn, self.problems); }
+};
+
+}  // namespace
 
 CorpusOptions corpus_options(const FeatureOptions& features, int threads, const Pipes* pipes) {
   return {.sample_rate = features.sample_rate,
@@ -33,16 +44,22 @@ std::string why_unreadable(const Utterance& utterance, const FeatureExtractor& f
 void skip_unreadable(Corpus& corpus, const FeatureExtractor& features) {
   if (corpus.empty()) return;
   const auto why = [&](const Utterance& utterance) { return why_unreadable(utterance, features); };
-  if (std::none_of(corpus.begin(), corpus.end(), [&](const Utterance& utterance) { return why(utterance).empty(); }))
-    fail("no row suits the model. The first is {}", Skipped{corpus[0], why(corpus[0])}.message());
-  corpus.skip_if(why);
+  const Skipped first{corpus[0], why(corpus[0])};
+  corpus.skip_if({"matching rows to the features", key_of(features)}, why);
+  if (corpus.empty()) fail("no row suits the model. The first is {}", first.message());
 }
 
 Corpus read_corpus_for(const FeatureExtractor& features, const std::vector<std::string>& manifests, int threads,
-                       const Warn& warn, const Pipes* pipes) {
-  Corpus corpus = Corpus::read(manifests, corpus_options(features.options(), threads, pipes), warn);
+                       const Warn& warn, const Pipes* pipes, OnProgress progress) {
+  CorpusOptions options = corpus_options(features.options(), threads, pipes);
+  options.progress = std::move(progress);
+  Corpus corpus = Corpus::read(manifests, options, warn);
   skip_unreadable(corpus, features);
   return corpus;
+}
+
+RandomKey key_of(const FeatureExtractor& features) {
+  return RandomKey(features.raw_width()) / packed(settings_of(features.options()));
 }
 
 int frames_of(const Utterance& utterance, const FeatureExtractor& features) {
@@ -60,23 +77,42 @@ std::vector<float> read_ready_features(const Utterance& utterance) {
 }
 
 Cmvn measure_cmvn(Corpus& corpus, const FeatureExtractor& features, int threads) {
-  CmvnAccumulator totals(features.raw_width());
-  std::vector<std::string> problems(corpus.size());
-  parallel_for(corpus.size(), threads, [&](int64_t index) {
-    const Utterance& utterance = corpus[index];
-    if (is_finished(utterance, features)) return;
+  constexpr int64_t kEnoughRows = 100'000, kRowsInRun = 100;
+  const int64_t stride = corpus.summary().in_shards > 0 ? std::max<int64_t>(corpus.size() / kEnoughRows, 1) : 1;
+  const auto problem_of = [&](int64_t index, CmvnAccumulator& totals) -> std::string {
+    const Utterance utterance = corpus[index];
     try {
+      if (is_finished(utterance, features)) return "";
       totals.add(utterance.is_ready() ? read_ready_features(utterance)
                                       : features.raw(read_samples(utterance, corpus.sample_rate())));
+      return "";
     } catch (const Error& error) {
-      problems[index] = error.what();
+      return error.what();
     }
-  });
-  if (!corpus.empty() && std::count(problems.begin(), problems.end(), "") == 0)
-    fail("no row can be read. The first is {}", Skipped{corpus[0], problems[0]}.message());
-  auto problem = problems.begin();
-  corpus.skip_if([&](const Utterance& /*utterance*/) { return std::move(*problem++); });
-  return totals.result();
+  };
+  const auto measure = [&] {
+    CmvnAccumulator totals(features.raw_width());
+    Measured measured;
+    std::mutex mutex;
+    parallel_for(corpus.size(), threads, [&](int64_t index) {
+      const std::string problem = index / kRowsInRun % stride == 0 ? problem_of(index, totals) : "";
+      if (problem.empty()) return;
+      const std::lock_guard lock(mutex);
+      measured.problems[index] = problem;
+    });
+    if (!corpus.empty() && std::ssize(measured.problems) == corpus.size())
+      fail("no row can be read. The first is {}", Skipped{corpus[0], measured.problems[0]}.message());
+    measured.cmvn = totals.result().text();
+    return measured;
+  };
+  const auto still_fail = [&](const Measured& measured) {
+    CmvnAccumulator unused(features.raw_width());
+    return std::ranges::none_of(measured.problems,
+                                [&](const auto& row) { return problem_of(row.first, unused).empty(); });
+  };
+  const Measured measured = corpus.remembered({"measuring features", key_of(features)}, measure, still_fail);
+  corpus.skip(measured.problems);
+  return Cmvn::from_text(measured.cmvn);
 }
 
 Cmvn read_cmvn(const std::string& path, int width) {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "data/corpus/corpus.h"
 #include "data/features/feature_extractor.h"
-#include "data/manifests/corpus.h"
 
 namespace ds::data {
 
@@ -20,7 +20,10 @@ std::string why_unreadable(const Utterance& utterance, const FeatureExtractor& f
 void skip_unreadable(Corpus& corpus, const FeatureExtractor& features);
 // Corpus::read(), then skip_unreadable().
 Corpus read_corpus_for(const FeatureExtractor& features, const std::vector<std::string>& manifests, int threads,
-                       const Warn& warn, const Pipes* pipes = nullptr);
+                       const Warn& warn, const Pipes* pipes = nullptr, OnProgress progress = nullptr);
+
+// Stands for the options, as a part of a Pass.
+RandomKey key_of(const FeatureExtractor& features);
 
 // Whether it is a matrix that the extractor leaves as it is.
 inline bool is_finished(const Utterance& utterance, const FeatureExtractor& features) {
@@ -36,7 +39,8 @@ int frames_of(const Utterance& utterance, const FeatureExtractor& features);
 // The matrix of a ready utterance. Throws if it is damaged, or has changed its size since it was probed.
 std::vector<float> read_ready_features(const Utterance& utterance);
 
-// Skips the utterances that cannot be read. Finished matrices are left out. The bits do not depend on `threads`.
+// Skips the utterances that cannot be read. Finished matrices are left out. The bits do not depend on `threads`. Of a
+// large corpus in shards it reads only about 100,000 utterances, spread evenly.
 Cmvn measure_cmvn(Corpus& corpus, const FeatureExtractor& features, int threads);
 // Kaldi's global cmvn.ark, which must be of this width.
 Cmvn read_cmvn(const std::string& path, int width);

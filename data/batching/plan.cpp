@@ -89,6 +89,11 @@ void BatchOptions::describe(OptionList& options) {
       .at_least(1)
       .only_with("--shuffle", shuffles)
       .only_with("--batch-size alone or --batch-seconds", [this] { return !is_espnet_rule(rule_of(*this)); });
+  options
+      .add(
+          "shuffle-window", shuffle_window,
+          "Utterances that are sorted and shuffled together; 0 takes all of up to a million files, and else about 8192")
+      .at_least(0);
 }
 
 void BatchOptions::keep_chosen_rules(const std::function<bool(const std::string& option)>& is_chosen) {
@@ -139,8 +144,7 @@ Plan plan_epoch(const ItemSizes& sizes, const BatchOptions& options, RandomKey k
 }
 
 // Shuffling may bring the longest clips together, so a batch of a fixed count is taken to hold just those.
-std::vector<int64_t> largest_batch(const ItemSizes& sizes, const BatchOptions& options) {
-  const Plan plan = plan_by_length(sizes, options);
+std::vector<int64_t> largest_batch(const Plan& plan, const ItemSizes& sizes, const BatchOptions& options) {
   if (!options.shuffle || rule_of(options) != BatchRule::count) {
     return *std::max_element(plan.begin(), plan.end(), [&](const auto& a, const auto& b) {
       return seconds_of(a, sizes.seconds) < seconds_of(b, sizes.seconds);

@@ -18,6 +18,7 @@ struct BatchOptions {
   bool sorta_grad = true;
   bool shuffle = true;
   int bucket_batches = 8;
+  int64_t shuffle_window = 0;  // see Windows
   // ESPnet's rules, each off at 0. The first two shrink batch_size for long items, and the others replace it.
   int maxlen_in = 0, maxlen_out = 0;
   int64_t batch_bins = 0;
@@ -49,7 +50,7 @@ Plan plan_by_length(const ItemSizes& sizes, const BatchOptions& options);
 // Holds each utterance once, in as many batches as plan_by_length(), whatever the key and epoch. Epochs count from 0.
 Plan plan_epoch(const ItemSizes& sizes, const BatchOptions& options, RandomKey key, int epoch);
 
-// No batch of any epoch holds more audio than this one. There must be an item.
-std::vector<int64_t> largest_batch(const ItemSizes& sizes, const BatchOptions& options);
+// No batch of any epoch holds more audio than this one. `plan` is that of plan_by_length(), and has a batch.
+std::vector<int64_t> largest_batch(const Plan& plan, const ItemSizes& sizes, const BatchOptions& options);
 
 }  // namespace ds::data

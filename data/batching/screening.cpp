@@ -1,11 +1,13 @@
 #include "data/batching/screening.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <map>
-#include <set>
 
+#include "common/strings.h"
 #include "data/batching/front_end.h"
+#include "data/batching/plan_rules.h"
 #include "data/kaldi/table.h"
 #include "data/text/unicode.h"
 
@@ -65,6 +67,13 @@ std::vector<int> target_or_none(const Utterance& utterance, const Labels& labels
   }
 }
 
+// Token ids say themselves where they mean <unk>.
+std::u32string unknown_in(const Utterance& utterance, const Labels& labels) {
+  if (has_token_ids(utterance, labels) && std::ranges::count(target_or_none(utterance, labels), labels.unknown()) == 0)
+    return {};
+  return labels.unknown_characters(utterance.text);
+}
+
 std::string name_unspelt(const Utterance& utterance, const Labels& labels) {
   constexpr size_t kMostNamed = 5;
   std::u32string named;
@@ -81,6 +90,17 @@ std::string name_unspelt(const Utterance& utterance, const Labels& labels) {
   return "the transcript has characters that are not labels: " + list;
 }
 
+struct SeenCharacters {
+  std::array<bool, 128> ascii{};
+  std::map<char32_t, bool> others;
+
+  void add(SeenCharacters later) {
+    std::ranges::transform(ascii, later.ascii, ascii.begin(), std::logical_or());
+    others.merge(later.others);
+  }
+  static auto fields(auto& self) { return std::tie(self.ascii, self.others); }
+};
+
 }  // namespace
 
 std::string UnknownCharacter::message() const {
@@ -88,36 +108,75 @@ std::string UnknownCharacter::message() const {
                      count == 1 ? "time" : "times", example);
 }
 
+Misspellings Misspellings::of(const Corpus& corpus, const Labels& labels) {
+  return corpus.tally<Misspellings>(
+      {"spelling transcripts", labels.key()}, [&](Misspellings& found, int64_t index, const Utterance& row) {
+        found.all_characters += std::ranges::count_if(row.text, starts_character);
+        const std::u32string unknown = unknown_in(row, labels);
+        const bool is_plain = !has_token_ids(row, labels);
+        found.unspelt_rows += is_plain && !unknown.empty() ? 1 : 0;
+        for (const char32_t character : unknown) {
+          ++found.characters.try_emplace(character, CorpusSummary::Some{.first = index}).first->second.count;
+          if (is_plain) found.in_plain_texts[character] = true;
+        }
+      });
+}
+
+void Misspellings::add(Misspellings later) {
+  for (const auto& [character, some] : later.characters) characters[character].add(some);
+  in_plain_texts.merge(later.in_plain_texts);
+  unspelt_rows += later.unspelt_rows;
+  all_characters += later.all_characters;
+}
+
+std::string distinct_characters(const Corpus& corpus) {
+  const auto all = corpus.tally<SeenCharacters>({"listing characters"},
+                                                [](SeenCharacters& seen, int64_t /*index*/, const Utterance& row) {
+                                                  for (const char32_t c : code_points(row.text))
+                                                    (c < seen.ascii.size() ? seen.ascii[c] : seen.others[c]) = true;
+                                                });
+  std::string text;
+  for (size_t c = 0; c < all.ascii.size(); ++c) text.append(all.ascii[c] ? 1 : 0, static_cast<char>(c));
+  for (const auto& [character, is_seen] : all.others) text += to_utf8(character);
+  return text;
+}
+
+std::string distinct_words(const Corpus& corpus) {
+  using Seen = FirstOfEach<std::string, bool>;
+  const auto all = corpus.tally<Seen>({"listing words"}, [](Seen& seen, int64_t /*index*/, const Utterance& row) {
+    for (const std::string_view word : split(row.text, ' ')) seen.found[std::string(word)] = true;
+  });
+  std::string text;
+  for (const auto& [word, is_seen] : all.found) text.append(text.empty() ? "" : " ").append(word);
+  return text;
+}
+
 std::vector<UnknownCharacter> unknown_characters(const Corpus& corpus, const Labels& labels) {
-  struct Tally {
-    int64_t count = 0;
-    const Utterance* first = nullptr;
-  };
-  std::map<char32_t, Tally> tallies;
-  const auto add = [&](const Utterance& utterance) {
-    if (has_token_ids(utterance, labels)) {
-      const std::vector<int> target = target_or_none(utterance, labels);
-      if (std::find(target.begin(), target.end(), labels.unknown()) == target.end()) return;
+  std::map<char32_t, std::pair<int64_t, Utterance>> tallies;  // each one's count, and its first row
+  for (const auto& [character, some] : Misspellings::of(corpus, labels).characters)
+    tallies[character] = {some.count, corpus[some.first]};
+  for (const Skipped& skipped : corpus.skipped()) {
+    for (const char32_t character : unknown_in(skipped.utterance, labels)) {
+      auto& [count, first] = tallies[character];
+      if (count++ == 0 || skipped.utterance.position < first.position) first = skipped.utterance;
     }
-    for (const char32_t character : labels.unknown_characters(utterance.text)) {
-      Tally& tally = tallies[character];
-      if (tally.count++ == 0 || utterance.position < tally.first->position) tally.first = &utterance;
-    }
-  };
-  for (const Utterance& utterance : corpus) add(utterance);
-  for (const Skipped& skipped : corpus.skipped()) add(skipped.utterance);
+  }
 
   std::vector<UnknownCharacter> report;
   report.reserve(tallies.size());
-  for (const auto& [character, tally] : tallies) report.push_back({character, tally.count, tally.first->where()});
+  for (const auto& [character, tally] : tallies) report.push_back({character, tally.first, tally.second.where()});
   std::stable_sort(report.begin(), report.end(), [](const auto& a, const auto& b) { return a.count > b.count; });
   return report;
 }
 
 std::vector<int> target_of(const Utterance& utterance, const Labels& labels) {
   if (has_token_ids(utterance, labels)) return checked_token_labels(utterance, labels);
-  if (std::optional<std::vector<int>> target = labels.encode(utterance.text)) return std::move(*target);
-  throw Error(name_unspelt(utterance, labels));
+  std::optional<std::vector<int>> target = labels.encode(utterance.text);
+  if (!target) throw Error(name_unspelt(utterance, labels));
+  const std::optional<int> language =
+      utterance.language.empty() ? std::nullopt : labels.languages().find(utterance.language);
+  if (language) target->insert(target->begin(), *language);
+  return std::move(*target);
 }
 
 bool is_unspelt(const Utterance& utterance, const Labels& labels) {
@@ -125,18 +184,16 @@ bool is_unspelt(const Utterance& utterance, const Labels& labels) {
 }
 
 Labels extended_labels(const Corpus& corpus, const Labels& labels) {
-  if (labels.spec().units == Units::phones) return labels.with_phones_of(corpus.texts());
-  std::set<char32_t> missing;
-  for (const Utterance& utterance : corpus) {
-    if (has_token_ids(utterance, labels)) continue;
-    for (const char32_t character : labels.unknown_characters(utterance.text)) missing.insert(character);
-  }
-  return labels.with_characters(std::u32string(missing.begin(), missing.end()));
+  if (labels.spec().units == Units::phones) return labels.with_phones_of(distinct_words(corpus));
+  std::u32string missing;
+  for (const auto& [character, is_seen] : Misspellings::of(corpus, labels).in_plain_texts) missing += character;
+  return labels.with_characters(missing);
 }
 
 void skip_untrainable(Corpus& corpus, const FeatureExtractor& features, const Labels& labels, const Fits& fits,
-                      bool allows_unknown) {
-  corpus.skip_if([&](const Utterance& utterance) -> std::string {
+                      bool allows_unknown, RandomKey network) {
+  const RandomKey key = network / labels.key().bits() / key_of(features).bits() / (allows_unknown ? 1 : 0);
+  corpus.skip_if({"fitting rows to the model", key}, [&](const Utterance& utterance) -> std::string {
     std::vector<int> target;
     try {
       target = target_of(utterance, labels);
@@ -149,13 +206,22 @@ void skip_untrainable(Corpus& corpus, const FeatureExtractor& features, const La
   });
 }
 
-ItemSizes sizes_of(const Corpus& corpus, const FeatureExtractor& features, const Labels& labels) {
-  ItemSizes sizes{.seconds = corpus.durations(), .feature_width = features.width(), .classes = labels.size()};
-  for (const Utterance& utterance : corpus) {
-    sizes.frames.push_back(frames_of(utterance, features));
-    sizes.labels.push_back(static_cast<int32_t>(target_or_none(utterance, labels).size()));
-  }
-  return sizes;
+Measure measure_of(const Corpus& corpus, const FeatureExtractor& features, const Labels& labels,
+                   const BatchOptions& batches) {
+  const bool counts = is_espnet_rule(rule_of(batches));
+  const auto sizes_of = [&corpus, features, counts, speller = counts ? std::optional(labels) : std::nullopt,
+                         classes = labels.size()](std::span<const int64_t> indices) {
+    ItemSizes sizes{.feature_width = features.width(), .classes = classes};
+    for (const int64_t index : indices) {
+      const Utterance utterance = corpus[index];
+      sizes.seconds.push_back(static_cast<double>(utterance.samples) / corpus.sample_rate());
+      if (!counts) continue;
+      sizes.frames.push_back(frames_of(utterance, features));
+      sizes.labels.push_back(static_cast<int32_t>(target_or_none(utterance, *speller).size()));
+    }
+    return sizes;
+  };
+  return {sizes_of, counts ? labels.key() / key_of(features).bits() : RandomKey(0)};
 }
 
 }  // namespace ds::data

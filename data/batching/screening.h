@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "data/batching/plan.h"
+#include "data/batching/planner.h"
+#include "data/corpus/corpus.h"
 #include "data/features/feature_extractor.h"
-#include "data/manifests/corpus.h"
 #include "data/text/labels.h"
 
 namespace ds::data {
@@ -28,8 +28,23 @@ struct UnknownCharacter {
 // The characters of the transcripts, skipped rows included, that are not labels. The commonest comes first.
 std::vector<UnknownCharacter> unknown_characters(const Corpus& corpus, const Labels& labels);
 
-// The label ids of a transcript. Throws, naming the characters that are not labels, or how its token ids disagree with
-// the dictionary.
+// What the utterances of a corpus have that the labels cannot spell.
+struct Misspellings {
+  std::map<char32_t, CorpusSummary::Some> characters;  // how often each occurs, and its first utterance
+  std::map<char32_t, bool> in_plain_texts;             // those of rows without token ids
+  int64_t unspelt_rows = 0, all_characters = 0;
+
+  static Misspellings of(const Corpus& corpus, const Labels& labels);
+  void add(Misspellings later);
+  static auto fields(auto& m) { return std::tie(m.characters, m.in_plain_texts, m.unspelt_rows, m.all_characters); }
+};
+
+// Each character of the transcripts once, and each of their words once, as a text.
+std::string distinct_characters(const Corpus& corpus);
+std::string distinct_words(const Corpus& corpus);
+
+// The label ids of a transcript, after that of its language if the labels have one. Throws, naming the characters that
+// are not labels, or how its token ids disagree with the dictionary.
 std::vector<int> target_of(const Utterance& utterance, const Labels& labels);
 
 // Whether its text has characters that no label spells. Token ids, which say <unk> where they mean it, never do.
@@ -38,10 +53,12 @@ bool is_unspelt(const Utterance& utterance, const Labels& labels);
 Labels extended_labels(const Corpus& corpus, const Labels& labels);
 
 // Skips the utterances that `fits` objects to, and the unspelt ones unless `allows_unknown` and there is an <unk>.
+// `network` stands for all that `fits` goes by.
 void skip_untrainable(Corpus& corpus, const FeatureExtractor& features, const Labels& labels, const Fits& fits,
-                      bool allows_unknown = false);
+                      bool allows_unknown = false, RandomKey network = RandomKey(0));
 
-// A transcript that cannot be spelt counts as empty.
-ItemSizes sizes_of(const Corpus& corpus, const FeatureExtractor& features, const Labels& labels);
+// A transcript that cannot be spelt counts as empty. It refers to the corpus.
+Measure measure_of(const Corpus& corpus, const FeatureExtractor& features, const Labels& labels,
+                   const BatchOptions& batches);
 
 }  // namespace ds::data

@@ -5,9 +5,9 @@
 #include <map>
 #include <vector>
 
-#include "data/manifests/channel_notes.h"
-#include "data/manifests/corpus.h"
-#include "data/manifests/shared_audio.h"
+#include "data/corpus/channel_notes.h"
+#include "data/corpus/corpus.h"
+#include "data/corpus/shared_audio.h"
 
 namespace ds::data {
 

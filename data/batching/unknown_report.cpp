@@ -26,7 +26,7 @@ std::string Remedies::advice() const {
 Remedies report_unknown_characters(const Corpus& corpus, const Labels& labels, std::string_view outcome,
                                    const Warn& warn) {
   if (labels.spec().units == Units::phones) {
-    const Labels all = labels.with_phones_of(corpus.texts());
+    const Labels all = labels.with_phones_of(distinct_words(corpus));
     const auto missing = std::span(all.symbols()).subspan(labels.size());
     if (missing.empty()) return {};
     warn(fmt::format("the labels are phones, with spaces between them, and these are not among them: {:.300}",

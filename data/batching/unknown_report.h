@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "data/manifests/corpus.h"
+#include "data/corpus/corpus.h"
 #include "data/text/labels.h"
 
 namespace ds::data {

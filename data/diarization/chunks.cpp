@@ -38,9 +38,13 @@ std::vector<int32_t> masks_of(std::span<const Turn> turns, const FeatureOptions&
   return masks;
 }
 
-ItemSizes Chunks::sizes() const {
-  ItemSizes sizes{.seconds = items_.durations(), .feature_width = features_.width(), .classes = 1};
-  for (const Utterance& item : items_) sizes.frames.push_back(features_.frames(item.samples));
+ItemSizes Chunks::sizes(std::span<const int64_t> indices) const {
+  ItemSizes sizes{.feature_width = features_.width(), .classes = 1};
+  for (const int64_t index : indices) {
+    const int64_t samples = items_[index].samples;
+    sizes.seconds.push_back(static_cast<double>(samples) / items_.sample_rate());
+    sizes.frames.push_back(features_.frames(samples));
+  }
   sizes.labels = sizes.frames;
   return sizes;
 }

@@ -21,7 +21,7 @@ class Chunks {
 
   // An item for each chunk, and what was skipped on the way to them.
   const Corpus& items() const { return items_; }
-  ItemSizes sizes() const;
+  ItemSizes sizes(std::span<const int64_t> indices) const;
   // Features, each from its chunk's samples alone, and targets. Only mixtures depend on `epoch`.
   Batch load(std::span<const int64_t> indices, RandomKey epoch) const;
   // Of the same size, with no audio read and so many speakers talking throughout.

@@ -14,6 +14,7 @@
 #include "data/manifests/json_manifest.h"
 #include "data/manifests/kaldi_directory.h"
 #include "data/manifests/paths.h"
+#include "data/shards/source.h"
 #include "data/timed/pairs.h"
 
 namespace ds::data {
@@ -297,6 +298,7 @@ Rows read_conversation_manifest(const fs::path& path, const Uem* uem, const Warn
 }
 
 bool comes_with_rttm(const fs::path& path) {
+  if (std::ranges::any_of(sources_of(path), &Source::is_shard)) return false;
   const auto is_rttm = [](const fs::path& file) { return extension_of(file) == ".rttm"; };
   if (std::error_code unreachable; fs::is_directory(path, unreachable)) {
     if (is_file(plain_or_gz(path / "wav.scp"))) return is_file(plain_or_gz(path / "rttm"));

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "data/corpus/corpus.h"
 #include "data/diarization/rttm.h"
-#include "data/manifests/corpus.h"
 
 namespace ds::data {
 

@@ -24,6 +24,8 @@ constexpr std::pair<std::string_view, Column> kColumnNames[] = {
     {"rttm", Column::rttm}, {"rttmfilepath", Column::rttm}, {"rttmpath", Column::rttm}, {"rttmfile", Column::rttm},
     {"speaker", Column::speaker}, {"clientid", Column::speaker}, {"speakerid", Column::speaker},
     {"spkid", Column::speaker},
+    {"language", Column::language}, {"lang", Column::language}, {"sourcelang", Column::language},
+    {"locale", Column::language},
     {"id", Column::id},
     {"channel", Column::channel}, {"channelselector", Column::channel}, {"channelid", Column::channel},
     {"channelindex", Column::channel},
@@ -124,6 +126,7 @@ void Columns::fill(ManifestRow& row, const std::function<std::string(Column)>& v
   row.id = value_of(Column::id);
   row.audio = value_of(Column::audio);
   row.speaker = value_of(Column::speaker);
+  row.language = value_of(Column::language);
   row.text_file = value_of(Column::text_file);
   row.text = value_of(Column::text);
   if (names_a_transcript(row.text)) row.text_file = std::exchange(row.text, {});

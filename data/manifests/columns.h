@@ -10,7 +10,7 @@
 
 namespace ds::data {
 
-enum class Column { audio, text, text_file, rttm, speaker, id, start, end, duration, channel, skip };
+enum class Column { audio, text, text_file, rttm, speaker, language, id, start, end, duration, channel, skip };
 
 class Columns {
  public:

@@ -28,21 +28,6 @@ bool is_json_lines(std::string_view text) {
          trim(text.substr(end)).starts_with('{');
 }
 
-// NeMo's row, or another tool's with the same things.
-void read_flat_row(const JsonFields& fields, const std::vector<std::string>& keys, const Columns& columns,
-                   const ManifestOptions& options, ManifestRow& row) {
-  columns.fill(row, [&](Column column) {
-    const char* key = keys[columns.index_of(column)].c_str();
-    const bool is_string = column == Column::audio || column == Column::text || column == Column::text_file ||
-                           column == Column::speaker || column == Column::id;
-    return is_string ? fields.text({key}).value_or("") : fields.any_text(key);
-  });
-  row.seconds_may_cut = true;
-  if (options.needs_speech && row.audio.empty()) fail("the row names no audio file: \"audio_filepath\" is missing");
-  if (options.needs_text && !columns.has(Column::text) && row.text_file.empty())
-    fail("the row has no transcript: \"text\" is missing");
-}
-
 void read_json_rows(TextStream& text, const ManifestOptions& options, const RowSink& sink) {
   LhotseReader lhotse(text.name(), options, sink);
   bool is_known = false;
@@ -110,6 +95,20 @@ void read_deepspeech_samples(TextStream& text, const ManifestOptions& options, c
 }
 
 }  // namespace
+
+void read_flat_row(const JsonFields& fields, const std::vector<std::string>& keys, const Columns& columns,
+                   const ManifestOptions& options, ManifestRow& row) {
+  columns.fill(row, [&](Column column) {
+    const char* key = keys[columns.index_of(column)].c_str();
+    const bool is_string = column == Column::audio || column == Column::text || column == Column::text_file ||
+                           column == Column::speaker || column == Column::id;
+    return is_string ? fields.text({key}).value_or("") : fields.any_text(key);
+  });
+  row.seconds_may_cut = true;
+  if (options.needs_speech && row.audio.empty()) fail("the row names no audio file: \"audio_filepath\" is missing");
+  if (options.needs_text && !columns.has(Column::text) && row.text_file.empty())
+    fail("the row has no transcript: \"text\" is missing");
+}
 
 // A table's title may start with a square bracket too.
 bool looks_like_json(std::string_view opening) {

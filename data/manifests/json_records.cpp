@@ -34,23 +34,7 @@ bool is_too_deep(std::string_view text) {
 
 void read_json_lines(TextStream& text, const JsonVisitor& visit) {
   for (std::string_view line; text.next_line(line);) {
-    if (trim(line).empty()) continue;
-    json value;
-    std::string problem;
-    try {
-      if (is_too_deep(line)) {
-        problem = fmt::format("the JSON is over {} levels deep", kMostJsonDepth);
-      } else {
-        value = json::parse(line);
-      }
-    } catch (const json::exception& error) {
-      // The parser calls every line the first.
-      const std::string_view what = error.what();
-      const size_t start = what.find("column ");
-      problem = fmt::format("the line is not valid JSON: {:.200}", start == what.npos ? what : what.substr(start));
-    }
-    const int64_t number = text.line_number();
-    visit(problem.empty() ? json_record(number, value) : JsonRecord{number, JsonFields(value), problem});
+    if (!trim(line).empty()) visit_json_object(line, visit, text.line_number());
   }
 }
 
@@ -147,6 +131,24 @@ std::vector<JsonFields> JsonFields::objects(const char* key) const {
     all.emplace_back(item);
   });
   return all;
+}
+
+void visit_json_object(std::string_view text, const JsonVisitor& visit, int64_t line) {
+  json value;
+  std::string problem;
+  try {
+    if (is_too_deep(text)) {
+      problem = fmt::format("the JSON is over {} levels deep", kMostJsonDepth);
+    } else {
+      value = json::parse(text);
+    }
+  } catch (const json::exception& error) {
+    // The parser calls every line the first.
+    const std::string_view what = error.what();
+    const size_t start = what.find("column ");
+    problem = fmt::format("the line is not valid JSON: {:.200}", start == what.npos ? what : what.substr(start));
+  }
+  visit(problem.empty() ? json_record(line, value) : JsonRecord{line, JsonFields(value), problem});
 }
 
 void for_each_json_record(TextStream& text, const JsonVisitor& visit) {

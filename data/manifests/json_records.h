@@ -46,6 +46,8 @@ struct JsonRecord {
 
 using JsonVisitor = std::function<void(const JsonRecord&)>;
 
+// A text that is one record.
+void visit_json_object(std::string_view text, const JsonVisitor& visit, int64_t line = 0);
 // JSON lines, or one array.
 void for_each_json_record(TextStream& text, const JsonVisitor& visit);
 // The array under `key` of the one object that the text is. Then `visit_rest` gets that object, with the array emptied.

@@ -76,7 +76,7 @@ void LhotseReader::read_recordings() {
   for_each_json_record(text, [&](const JsonRecord& record) { add_recording(record, recordings_file_); });
 }
 
-LhotseReader::Recording LhotseReader::recording_of(const JsonFields& fields) {
+LhotseReader::Recording LhotseReader::recording_of(const JsonFields& fields, const std::string& cut_id) const {
   Recording recording;
   try {
     for (const JsonFields& transform : fields.objects("transforms")) {
@@ -85,9 +85,10 @@ LhotseReader::Recording LhotseReader::recording_of(const JsonFields& fields) {
     }
     for (const JsonFields& source : fields.objects("sources")) {
       std::string type = source.text({"type"}).value_or("");
-      if (type != "file" && type != "command")
+      const bool is_in_shar = type == "shar" && is_shar_;
+      if (type != "file" && type != "command" && !is_in_shar)
         fail("its audio is of the type \"{:.40}\", but only files and commands are read", type);
-      std::string place = source.text({"source"}).value_or("");
+      std::string place = is_in_shar ? cut_id : source.text({"source"}).value_or("");
       if (place.empty()) fail("its recording names no audio file");
       recording.sources.push_back({std::move(type), std::move(place), source.integers("channels")});
     }
@@ -128,6 +129,7 @@ void LhotseReader::set_audio(const Recording& recording, const std::vector<int>&
 void LhotseReader::set_words(const JsonFields& supervision, ManifestRow& row) const {
   row.id = supervision.text({"id"}).value_or("");
   row.speaker = supervision.text({"speaker"}).value_or("");
+  if (supervision.has("language")) row.language = supervision.any_text("language");
   if (options_.needs_text && !supervision.has("text")) fail("the supervision has no \"text\"");
   row.text = supervision.text({"text"}).value_or("");
 }
@@ -157,7 +159,7 @@ void LhotseReader::add_cut(const JsonRecord& record) {
     if (cut.has("tracks")) fail("the cut is a mix, or is padded; only plain cuts are read");
     supervisions = cut.objects("supervisions");
     if (supervisions.empty()) fail("the cut has no supervisions");
-    for (const JsonFields& fields : cut.objects("recording")) recording = recording_of(fields);
+    for (const JsonFields& fields : cut.objects("recording")) recording = recording_of(fields, bad.id);
   } catch (const Error& error) {
     bad.problem = error.what();
     return sink_(std::move(bad));

@@ -16,8 +16,9 @@ std::filesystem::path supervisions_beside(const std::filesystem::path& recording
 
 class LhotseReader {
  public:
-  LhotseReader(std::filesystem::path path, const ManifestOptions& options, const RowSink& sink)
-      : path_(std::move(path)), options_(options), sink_(sink) {}
+  // The cuts of a Shar have their audio in an archive. A row then has its cut's id as its `audio`.
+  LhotseReader(std::filesystem::path path, const ManifestOptions& options, const RowSink& sink, bool is_shar = false)
+      : path_(std::move(path)), options_(options), sink_(sink), is_shar_(is_shar) {}
 
   // Returns false for a record that is not lhotse's.
   bool take(const JsonRecord& record);
@@ -34,7 +35,7 @@ class LhotseReader {
     std::string problem;
   };
 
-  static Recording recording_of(const JsonFields& fields);
+  Recording recording_of(const JsonFields& fields, const std::string& cut_id = "") const;
   static void set_audio(const Recording& recording, const std::vector<int>& channels, ManifestRow& row);
   void add_recording(const JsonRecord& record, const std::filesystem::path& file);
   void read_recordings();
@@ -45,6 +46,7 @@ class LhotseReader {
   std::filesystem::path path_, recordings_file_;
   const ManifestOptions& options_;
   const RowSink& sink_;
+  bool is_shar_;
   std::unordered_map<std::string, Recording> recordings_;
 };
 

@@ -100,9 +100,11 @@ void Pipes::describe(OptionList& list) {
                  .command_line_only();
 }
 
+bool Pipes::is_allowed() const { return allowed_ && (option_ == nullptr || option_->given()); }
+
 std::string Pipes::audio_of(std::string_view command, const fs::path& base) const {
   command = trim(command);
-  if (!allowed_ || (option_ != nullptr && !option_->given()))
+  if (!is_allowed())
     fail("\"{:.80} |\" is a command, which is never run without --allow-pipes on the command line", command);
   if (const std::optional<std::string> file = file_decoded_by_flac(command)) return resolve_path(*file, base);
   return spool_->output_of(std::string(command), base);

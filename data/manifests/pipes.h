@@ -29,6 +29,7 @@ class Pipes {
   // list must last as long as commands are run.
   void describe(OptionList& list);
 
+  bool is_allowed() const;
   // The path of a file with the audio that `command`, which has no closing |, writes when it runs in the folder
   // `base`. A command runs once, however often and from however many threads it is asked for. Throws if that is not
   // allowed, or if it fails or writes no audio, with the end of its standard error.

@@ -3,8 +3,8 @@
 #include <memory>
 #include <optional>
 
+#include "data/corpus/skip_limit.h"
 #include "data/diarization/chunks.h"
-#include "data/manifests/skip_limit.h"
 #include "data/simulation/mixer.h"
 
 namespace ds::data {

@@ -9,7 +9,7 @@
 #include "common/strings.h"
 #include "data/audio/level.h"
 #include "data/audio/sound_hash.h"
-#include "data/manifests/content_hash.h"
+#include "data/corpus/content_hash.h"
 
 namespace ds::data {
 namespace {

@@ -33,20 +33,22 @@ int64_t bytes_of(const Clip& clip) { return static_cast<int64_t>(sizeof clip + c
 
 // Two segments of one file in which different speakers talk at once, if there are any.
 std::optional<std::pair<Utterance, Utterance>> find_crosstalk(const Corpus& corpus) {
-  constexpr double kRounding = 0.011;  // in seconds
-  std::map<std::string_view, std::multimap<int64_t, const Utterance*>> by_file_and_start;
+  constexpr double kRounding = 0.011;                                // in seconds
+  using Recording = std::tuple<std::string_view, int64_t, int64_t>;  // a file, and a place in it
+  std::map<Recording, std::multimap<int64_t, Utterance>> by_file_and_start;
   for (const Utterance& utterance : corpus) {
+    const Member member = utterance.member.value_or(Member());
     if (utterance.segment && !utterance.speaker.empty())
-      by_file_and_start[utterance.audio].emplace(utterance.segment->first, &utterance);
+      by_file_and_start[{utterance.audio, member.block, member.offset}].emplace(utterance.segment->first, utterance);
   }
   for (const auto& [file, segments] : by_file_and_start) {
     for (auto one = segments.begin(); one != segments.end(); ++one) {
-      const Utterance& earlier = *one->second;
+      const Utterance& earlier = one->second;
       const double seconds = static_cast<double>(earlier.samples) / corpus.sample_rate();
       const auto length = static_cast<int64_t>(static_cast<double>(earlier.segment->count) * (1 - kRounding / seconds));
       for (auto other = std::next(one); other != segments.end() && other->first < one->first + length; ++other) {
-        if (other->second->speaker != earlier.speaker && other->second->channel == earlier.channel)
-          return std::pair(earlier, *other->second);
+        if (other->second.speaker != earlier.speaker && other->second.channel == earlier.channel)
+          return std::pair(earlier, other->second);
       }
     }
   }
@@ -111,14 +113,15 @@ class Voices::Store {
 
 Voices::Voices(Corpus utterances, int64_t cache_bytes, const Warn& warn)
     : store_(std::make_shared<Store>(std::move(utterances), cache_bytes)) {
-  std::map<std::pair<std::string_view, std::string_view>, size_t> places;
+  std::map<std::tuple<int32_t, std::string_view, std::string_view>, size_t> places;
   std::set<std::string> names;
   int64_t unnamed = 0;
   for (int64_t index = 0; index < corpus().size(); ++index) {
     const Utterance& utterance = corpus()[index];
     unnamed += utterance.speaker.empty() ? 1 : 0;
     const std::string_view speaker = utterance.speaker.empty() ? utterance.id : utterance.speaker;
-    const auto [place, is_new] = places.try_emplace({utterance.manifest, speaker}, speakers_.size());
+    const auto [place, is_new] = places.try_emplace(
+        {utterance.member ? utterance.set : 0, utterance.member ? "" : utterance.manifest, speaker}, speakers_.size());
     if (is_new) {
       std::string name = as_field(speaker);
       for (int copy = 2; !names.insert(name).second; ++copy) name = fmt::format("{}#{}", as_field(speaker), copy);
@@ -154,9 +157,10 @@ int64_t Voices::put_last(int64_t wanted, RandomKey key) {
   }
   const auto name_of = [&](const Utterance& row) { return RandomKey(0) / speaker_at.at(row.position)->name; };
   std::set<std::string> held;
-  for (const std::vector<int64_t>& rows : groups_of_speakers(corpus(), name_of, key)) {
+  const RowGroups groups = groups_of_speakers(corpus(), name_of, key);
+  for (int64_t group = 0; group < groups.size(); ++group) {
     std::set<std::string> names;
-    for (const int64_t index : rows) names.insert(speaker_at.at(corpus()[index].position)->name);
+    for (const int64_t index : groups[group]) names.insert(speaker_at.at(corpus()[index].position)->name);
     if (std::ssize(held) + std::ssize(names) <= wanted) held.merge(names);
   }
   std::stable_partition(speakers_.begin(), speakers_.end(), [&](const Speaker& s) { return !held.contains(s.name); });

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "common/error.h"
+#include "common/packing.h"
 #include "common/strings.h"
 #include "data/text/byte_pairs.h"
 #include "data/text/label_layout.h"
@@ -64,6 +65,7 @@ Labels::Labels(LabelSpec spec) : spec_(std::move(spec)) {
     units.push_back({symbols[id], id});
   }
   speller_ = make_speller(spec_, units);
+  languages_ = std::make_shared<const LanguageLabels>(spec_);
   set_counts(std::move(spec_.counts));
 }
 
@@ -103,14 +105,16 @@ Labels Labels::with_characters(std::u32string_view characters) const {
   return with_more_units(std::move(spec), added);
 }
 
-Labels Labels::with_phones_of(std::span<const std::string_view> texts) const {
+Labels Labels::with_phones_of(std::string_view text) const {
   std::set<std::string_view> added;
-  for (const std::string_view text : texts) {
-    for (const std::string_view phone : split(text, ' ')) {
-      if (!unknown_characters(phone).empty()) added.insert(phone);
-    }
+  for (const std::string_view phone : split(text, ' ')) {
+    if (!unknown_characters(phone).empty()) added.insert(phone);
   }
   return with_more_units(spec_, added);
+}
+
+RandomKey Labels::key() const {
+  return RandomKey(static_cast<uint64_t>(spec_.units)) / packed(spec_.symbols) / packed(spec_.roles) / spec_.tokenizer;
 }
 
 void Labels::set_counts(std::vector<int64_t> counts) {

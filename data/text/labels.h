@@ -11,6 +11,8 @@
 #include <vector>
 
 #include "common/label_scheme.h"
+#include "common/random.h"
+#include "data/text/language_labels.h"
 #include "data/text/roles.h"
 #include "data/text/text_rules.h"
 
@@ -69,8 +71,8 @@ class Labels {
   Labels with_scheme(LabelScheme scheme) const;
   // With a label for each of these too, after the others.
   Labels with_characters(std::u32string_view characters) const;
-  // For labels that are phones, the same with every other phone of the normalised `texts`.
-  Labels with_phones_of(std::span<const std::string_view> texts) const;
+  // For labels that are phones, the same with every other phone of the normalised `text`.
+  Labels with_phones_of(std::string_view text) const;
 
   const LabelSpec& spec() const { return spec_; }
   const std::vector<std::string>& symbols() const { return spec_.symbols; }
@@ -80,6 +82,9 @@ class Labels {
   int start() const { return spec_.roles.start; }
   int end() const { return spec_.roles.end; }
   int unknown() const { return spec_.roles.unknown; }
+  const LanguageLabels& languages() const { return *languages_; }
+  // Stands for all that decides how a text is spelt.
+  RandomKey key() const;
   void set_counts(std::vector<int64_t> counts);
   void set_text_rules(const TextRules& rules) { spec_.text = rules; }
 
@@ -106,6 +111,7 @@ class Labels {
 
   LabelSpec spec_;
   std::shared_ptr<const Speller> speller_;
+  std::shared_ptr<const LanguageLabels> languages_;
 };
 
 }  // namespace ds::data

@@ -27,8 +27,12 @@ void require_utf8(std::string_view name, std::string_view text) {
 }
 
 std::string read_transcript(const std::filesystem::path& path) {
-  // Many are read at once, and a wrong column may name anything.
   TextStream file(path);
+  return read_transcript(file);
+}
+
+std::string read_transcript(TextStream& file) {
+  // Many are read at once, and a wrong column may name anything.
   const std::string_view text = file.peek(kMostLineBytes + 1);
   if (text.size() > kMostLineBytes)
     fail("{} is longer than the limit of {} MiB for a transcript", file.name(), kMostLineBytes >> 20);

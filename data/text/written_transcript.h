@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "common/text_file.h"
+
 namespace ds::data {
 
 // What follows a recording's stem in the name of such a file. The earlier are preferred.
@@ -21,5 +23,6 @@ void require_utf8(std::string_view name, std::string_view text);
 // All its text; but of SRT and WebVTT, which are known by their content, only the cues' text, without markup. Throws
 // if it cannot be read, is not UTF-8 or is over 8 MiB.
 std::string read_transcript(const std::filesystem::path& path);
+std::string read_transcript(TextStream& file);
 
 }  // namespace ds::data

@@ -32,11 +32,6 @@ std::vector<Alternative> alternatives_of(const Recognition& result, const data::
   return list;
 }
 
-data::Plan plan_of(const data::Corpus& corpus, const Model& model, const EvaluationOptions& options) {
-  if (options.sizes != nullptr) return data::plan_by_length(*options.sizes, options.batches);
-  return data::plan_by_length(data::sizes_of(corpus, model.features(), model.labels()), options.batches);
-}
-
 // This rank's share of the whole batch's targets.
 Targets own_targets(const SharedBatch& batch, int rank) {
   const Targets whole = targets_of(batch.whole);
@@ -74,6 +69,11 @@ std::vector<bool> spell_references(const data::Corpus& corpus, const data::Label
   return spelt;
 }
 
+data::Planner planner_of(const data::Corpus& corpus, const Model& model, const EvaluationOptions& options) {
+  if (options.planner != nullptr) return *options.planner;
+  return {corpus, data::measure_of(corpus, model.features(), model.labels(), options.batches), options.batches};
+}
+
 void Evaluation::add(ScoredUtterance utterance) {
   utterance.errors = count_errors(utterance.reference, utterance.hypothesis);
   errors += utterance.errors;
@@ -107,8 +107,9 @@ Evaluation evaluate(Communicator& ranks, const Model& model, const data::Corpus&
   const data::TextRules written = data::written_form(model.labels());
   Evaluation evaluation;
   std::vector<std::optional<ScoredUtterance>> in_order(corpus.size());
-  SharedLoader loader(ranks, corpus, data::BatchSource{.corpus = corpus, .features = model.features()},
-                      plan_of(corpus, model, options), options.loader);
+  const data::Planner planner = planner_of(corpus, model, options);
+  SharedLoader loader(ranks, planner, data::BatchSource{.corpus = corpus, .features = model.features()},
+                      options.loader);
   while (std::optional<SharedBatch> batch = loader.next()) {
     // A reference that cannot be spelt is scored all the same, but has no loss.
     const std::vector<bool> spelt = spell_references(corpus, model.labels(), written, batch->whole);

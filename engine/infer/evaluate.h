@@ -8,7 +8,7 @@
 
 #include "data/batching/loader.h"
 #include "data/batching/plan.h"
-#include "data/manifests/corpus.h"
+#include "data/corpus/corpus.h"
 #include "engine/comm/communicator.h"
 #include "engine/decode/options/decode_options.h"
 #include "engine/metrics/error_rate.h"
@@ -53,8 +53,10 @@ struct EvaluationOptions {
   DecodeOptions decoding;
   bool lists_nbest = false;
   std::optional<data::TextRules> text;     // in place of scoring_rules(), but not for the loss
-  const data::ItemSizes* sizes = nullptr;  // the corpus's, if they are at hand
+  const data::Planner* planner = nullptr;  // the corpus's, if it is at hand
 };
+
+data::Planner planner_of(const data::Corpus& corpus, const Model& model, const EvaluationOptions& options);
 
 // Gives the batch the targets of its utterances, and says which could be spelt. The others get empty ones. A
 // text that the labels' own rules leave unspelt is tried in their `written` form.

@@ -6,7 +6,7 @@
 
 #include "common/error.h"
 #include "data/batching/batch.h"
-#include "data/manifests/skip_limit.h"
+#include "data/corpus/skip_limit.h"
 
 namespace ds {
 

@@ -42,8 +42,8 @@ Trials try_decodings(Communicator& ranks, const Model& model, const data::Corpus
                      const std::function<void(const data::Batch&)>& on_batch) {
   const data::TextRules rules = options.text ? *options.text : scoring_rules(model);
   Trials trials{.errors = std::vector<ErrorCounts>(decodings.size())};
-  SharedLoader loader(ranks, corpus, data::BatchSource{.corpus = corpus, .features = model.features()},
-                      data::plan_by_length(data::sizes_of(corpus, model.features(), model.labels()), options.batches),
+  const data::Planner planner = planner_of(corpus, model, options);
+  SharedLoader loader(ranks, planner, data::BatchSource{.corpus = corpus, .features = model.features()},
                       options.loader);
   while (const std::optional<SharedBatch> batch = loader.next()) {
     std::vector<ErrorCounts> mine(decodings.size());

@@ -39,6 +39,8 @@ class RecognitionNetwork : public Network {
 
   // Whether its search follows DecodeOptions::prompting.
   virtual bool takes_prompts() const { return false; }
+  // Whether it learns a target in the language whose label that starts with.
+  virtual bool is_told_language() const { return false; }
 
   // Whether its greedy search can follow a language model and boosts.
   virtual bool guides_greedy_search() const { return false; }

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "data/manifests/corpus.h"
+#include "data/corpus/corpus.h"
 
 namespace ds {
 

@@ -3,12 +3,10 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 #include <string>
-#include <type_traits>
 #include <vector>
 
-#include "common/error.h"
+#include "common/packing.h"
 #include "engine/comm/communicator.h"
 
 namespace ds {
@@ -18,33 +16,19 @@ class Message {
   Message() = default;
   explicit Message(std::string bytes) : bytes_(std::move(bytes)) {}
 
-  // T is trivially copyable, or a string or vector of such things, to any depth.
+  // Anything that pack() takes.
   template <class T>
   Message& put(const T& value) {
-    if constexpr (std::is_trivially_copyable_v<T>) {
-      bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
-    } else if constexpr (std::is_trivially_copyable_v<typename T::value_type>) {
-      put(value.size()).bytes_.append(reinterpret_cast<const char*>(value.data()), value.size() * sizeof(value[0]));
-    } else {
-      put(value.size());
-      for (const auto& item : value) put(item);
-    }
+    pack(value, bytes_);
     return *this;
   }
 
   // In the order of put().
   template <class T>
   T take() {
-    T value{};
-    if constexpr (std::is_trivially_copyable_v<T>) {
-      take_bytes(&value, sizeof value);
-    } else if constexpr (std::is_trivially_copyable_v<typename T::value_type>) {
-      value.resize(take<size_t>());
-      take_bytes(value.data(), value.size() * sizeof(value[0]));
-    } else {
-      value.resize(take<size_t>());
-      for (auto& item : value) item = take<typename T::value_type>();
-    }
+    std::string_view rest = std::string_view(bytes_).substr(taken_);
+    T value = unpack<T>(rest);
+    taken_ = bytes_.size() - rest.size();
     return value;
   }
 
@@ -56,12 +40,6 @@ class Message {
   }
 
  private:
-  void take_bytes(void* to, size_t count) {
-    if (count > bytes_.size() - taken_) fail("a message from another rank ends early; do all run the same release?");
-    if (count > 0) std::memcpy(to, bytes_.data() + taken_, count);
-    taken_ += count;
-  }
-
   std::string bytes_;
   size_t taken_ = 0;
 };

@@ -3,7 +3,7 @@
 #include <functional>
 #include <span>
 
-#include "data/manifests/corpus.h"
+#include "data/corpus/corpus.h"
 
 namespace ds {
 

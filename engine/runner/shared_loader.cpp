@@ -39,41 +39,79 @@ void append(std::vector<T>& all, Message& message) {
 
 }  // namespace
 
+SharedLoader::SharedLoader(Communicator& ranks, const data::Corpus& corpus, NextStage next_stage,
+                           const data::LoaderOptions& options)
+    : ranks_(ranks), corpus_(corpus), next_stage_(std::move(next_stage)), options_(options), coming_(open_stage()) {
+  begin_next_stage();
+}
+
 SharedLoader::SharedLoader(Communicator& ranks, const data::Corpus& corpus, data::LoadBatch load, data::Plan plan,
                            const data::LoaderOptions& options)
-    : ranks_(ranks),
-      corpus_(corpus),
-      plan_(std::move(plan)),
-      loader_(std::move(load), my_shares(ranks, corpus_, plan_), options) {}
+    : SharedLoader(
+          ranks, corpus,
+          [only = std::optional(Stage{std::move(plan), std::move(load)})]() mutable {
+            return std::exchange(only, std::nullopt);
+          },
+          options) {}
 
-std::optional<SharedBatch> SharedLoader::load_mine() {
+SharedLoader::SharedLoader(Communicator& ranks, const data::Planner& planner, data::LoadBatch load,
+                           const data::LoaderOptions& options)
+    : SharedLoader(
+          ranks, planner.corpus(),
+          [&planner, load = std::move(load), window = int64_t{0}]() mutable {
+            return window < planner.windows() ? std::optional(Stage{planner.by_length(window++), load}) : std::nullopt;
+          },
+          options) {}
+
+std::unique_ptr<SharedLoader::OpenStage> SharedLoader::open_stage() {
+  std::optional<Stage> whole = next_stage_();
+  if (!whole || whole->plan.empty()) return nullptr;
+  auto stage = std::make_unique<OpenStage>();
+  stage->whole = std::move(*whole);
+  stage->mine = my_shares(ranks_, corpus_, stage->whole.plan);
+  std::vector<int64_t> rows;
+  for (const std::vector<int64_t>& share : stage->mine) rows.insert(rows.end(), share.begin(), share.end());
+  stage->read_ahead.emplace(corpus_, std::move(rows));
+  return stage;
+}
+
+void SharedLoader::begin_next_stage() {
+  stage_ = std::move(coming_);
+  if (!stage_) return;
+  stage_->loader.emplace(std::move(stage_->whole.load), std::move(stage_->mine), options_);
+  coming_ = open_stage();
+}
+
+std::optional<SharedLoader::Loaded> SharedLoader::load_mine() {
+  if (!stage_) return std::nullopt;
   const profile::Span span("wait for data");
   const Stopwatch clock;
-  std::optional<data::Batch> mine = loader_.next();
+  Loaded loaded{{.mine = stage_->loader->next().value()}, std::move(stage_->whole.plan[stage_->taken++])};
+  // Its first batches then load during the step on this one.
+  if (stage_->taken == stage_->whole.plan.size()) begin_next_stage();
   seconds_waited_ += clock.seconds();
-  if (!mine) return std::nullopt;
-  return SharedBatch{.mine = std::move(*mine)};
+  return loaded;
 }
 
 void SharedLoader::look_ahead() {
   if (ahead_ || !ranks_.stream().device().is_cuda()) return;
   ahead_ = load_mine();
   if (!ahead_) return;
-  const std::span<const float> features = ahead_->mine.features;
-  ahead_->prefetched = ranks_.stream().prefetch(features.data(), features.size_bytes());
+  const std::span<const float> features = ahead_->batch.mine.features;
+  ahead_->batch.prefetched = ranks_.stream().prefetch(features.data(), features.size_bytes());
 }
 
 std::optional<SharedBatch> SharedLoader::next() {
-  std::optional<SharedBatch> mine = ahead_ ? std::exchange(ahead_, std::nullopt) : load_mine();
+  std::optional<Loaded> mine = ahead_ ? std::exchange(ahead_, std::nullopt) : load_mine();
   if (!mine) return std::nullopt;
 
-  struct Loaded {
+  struct Item {
     int rank, frames;
     std::optional<std::vector<int>> target;
   };
-  std::map<int64_t, Loaded> loaded;        // by index
+  std::map<int64_t, Item> loaded;          // by index
   std::map<int64_t, std::string> reasons;  // by position
-  SharedBatch batch = std::move(*mine);
+  SharedBatch batch = std::move(mine->batch);
   data::Batch& whole = batch.whole;
   int rank = 0;
   for (Message& message : summary_of(batch.mine).exchange(ranks_)) {
@@ -83,7 +121,7 @@ std::optional<SharedBatch> SharedLoader::next() {
     const auto targets = message.take<std::vector<int>>();
     auto target = targets.begin();
     for (size_t i = 0; i < indices.size(); ++i) {
-      Loaded& item = loaded[indices[i]] = {rank, frames[i]};
+      Item& item = loaded[indices[i]] = {rank, frames[i]};
       if (target_lengths.empty()) continue;
       item.target.emplace(target, target + target_lengths[i]);
       target += target_lengths[i];
@@ -98,7 +136,7 @@ std::optional<SharedBatch> SharedLoader::next() {
   }
 
   int64_t samples = 0;
-  for (const int64_t index : plan_[taken_++]) {
+  for (const int64_t index : mine->planned) {
     const data::Utterance& utterance = corpus_[index];
     const auto found = loaded.find(index);
     if (found == loaded.end()) {

@@ -28,11 +28,15 @@ Indices largest_share(const Communicator& ranks, const data::Corpus& corpus, con
   return heaviest(corpus, deal_utterances(corpus, pass, ranks.size()));
 }
 
-void rehearse_validation(Communicator& ranks, const Model& model, const Task& task, const data::BatchOptions& batches) {
+data::Plan window_with_largest_batch(const data::Planner& planner) {
+  return planner.by_length(planner.window_of_largest_batch());
+}
+
+void rehearse_validation(Communicator& ranks, const Model& model, const Task& task) {
   for (const ValidationSet& set : task.validation_sets()) {
     const data::Corpus& corpus = *set.corpus;
     const Indices share =
-        largest_share(ranks, corpus, heaviest(corpus, data::plan_by_length(task.sizes(corpus), batches)), 1);
+        largest_share(ranks, corpus, heaviest(corpus, window_with_largest_batch(task.planner(corpus))), 1);
     naming_clips_if_out_of_memory(corpus, share, [&] {
       task.rehearse_validation(ranks.stream(), model, task.blank_batch(model, corpus, share));
     });
@@ -43,7 +47,7 @@ void rehearse_validation(Communicator& ranks, const Model& model, const Task& ta
 void rehearse_loading(const Communicator& ranks, const Model& model, const Task& task, const TrainOptions& options) {
   const data::Corpus& corpus = task.training_set();
   const int passes = options.settings.micro_batches;
-  data::Plan plan = data::plan_by_length(task.sizes(corpus), options.settings.batches);
+  data::Plan plan = window_with_largest_batch(task.planner(corpus));
   const auto last = plan.begin() + std::min<int64_t>(options.loader.num_workers + 1 + passes, std::ssize(plan));
   std::partial_sort(plan.begin(), last, plan.end(),
                     [&](const Indices& a, const Indices& b) { return samples_in(corpus, a) > samples_in(corpus, b); });
@@ -86,8 +90,8 @@ std::string check_memory(Communicator& ranks, const Model& model, TrainStep& ste
   allow_more_tensors(stream.memory_use().in_use, at_rest);
 
   const data::Corpus& train = task.training_set();
-  const Indices share = largest_share(ranks, train, data::largest_batch(task.sizes(train), options.settings.batches),
-                                      options.settings.micro_batches);
+  const Indices share =
+      largest_share(ranks, train, task.planner(train).largest_batch(), options.settings.micro_batches);
   naming_clips_if_out_of_memory(train, share, [&] {
     try {
       step.rehearse(task.blank_batch(model, train, share));
@@ -97,10 +101,9 @@ std::string check_memory(Communicator& ranks, const Model& model, TrainStep& ste
     }
   });
   const int64_t chunks_taken = stream.memory_use().acquisitions;
-  rehearse_validation(ranks, model, task, options.settings.batches);
+  rehearse_validation(ranks, model, task);
   // A pool that has grown meanwhile places the same tensors otherwise the next time, and may grow again.
-  if (stream.memory_use().acquisitions > chunks_taken)
-    rehearse_validation(ranks, model, task, options.settings.batches);
+  if (stream.memory_use().acquisitions > chunks_taken) rehearse_validation(ranks, model, task);
   rehearse_loading(ranks, model, task, options);
   ranks.all_gather("");
 

@@ -52,12 +52,12 @@ RunIdentity identity_of(const TrainingJob& job, const Model& model, const RunInp
 }
 
 RunSize size_of(const TrainSettings& settings, const Task& task) {
-  const data::Corpus& corpus = task.training_set();
-  const int64_t per_epoch = std::ssize(data::plan_by_length(task.sizes(corpus), settings.batches));
+  const data::Planner& planner = task.planner(task.training_set());
+  const int64_t per_epoch = planner.batches();
   const int64_t steps = planned_steps(per_epoch, settings.epochs, settings.max_steps);
   return {.steps = steps,
           .epochs = (steps + per_epoch - 1) / per_epoch,
-          .audio_seconds = corpus.seconds() * static_cast<double>(steps) / static_cast<double>(per_epoch),
+          .audio_seconds = planner.seconds() * static_cast<double>(steps) / static_cast<double>(per_epoch),
           .steps_per_epoch = per_epoch};
 }
 

@@ -43,7 +43,6 @@ Trainer::Trainer(Communicator& ranks, const TrainingJob& job, Model& model, Trai
       schedule_(settings_.schedule, size.steps, job.architecture.noam_width(model.features().width())),
       epsilon_(settings_.epsilon, settings_.step.optimizer),
       corpus_(job.task.training_set()),
-      sizes_(job.task.sizes(corpus_)),
       validation_sets_(job.task.validation_sets()),
       feed_(job.task.feed(model)),
       peak_rate_(peak_rate_of_all(ranks, job.precision)),
@@ -91,39 +90,57 @@ void Trainer::validate_starting_model() {
   observer_.on_milestone(report);
 }
 
-void Trainer::run_rest_of_epoch(int epoch) {
-  const data::Plan plan = data::plan_epoch(sizes_, settings_.batches, seed_ / "order", epoch);
-  const int64_t first_step = epoch * size_.steps_per_epoch;
-  const int64_t end_step = std::min(first_step + size_.steps_per_epoch, size_.steps);
-  const auto passes_of = [&](int64_t step) {
-    return std::min<size_t>(plan[step - first_step].size(), settings_.micro_batches);
-  };
+// What an epoch's draws depend on. An item that comes again in another window must not get the same ones.
+RandomKey Trainer::draws(std::string_view kind, int epoch, int64_t window) const {
+  const RandomKey key = seed_ / kind / epoch;
+  return job_.task.repeats_items() ? key / window : key;
+}
 
-  // A batch is cut into passes before any is dealt to ranks, so that BatchNorm sees the same ones on any number of
-  // them.
-  data::Plan passes;
-  for (int64_t step = state_.step; step < end_step; ++step) {
-    for (auto& pass : deal_utterances(corpus_, plan[step - first_step], static_cast<int>(passes_of(step))))
-      passes.push_back(std::move(pass));
-  }
-  const auto load = [this, key = seed_ / "augment" / epoch](std::span<const int64_t> items) {
+// A batch is cut into passes before any is dealt to ranks, so that BatchNorm sees the same ones on any number of them.
+SharedLoader::Stage Trainer::stage_of(std::span<const std::vector<int64_t>> batches, int epoch, int64_t window,
+                                      std::deque<PlannedStep>& steps) const {
+  SharedLoader::Stage stage{.load = [this, key = draws("augment", epoch, window)](std::span<const int64_t> items) {
     return feed_(items, key);
+  }};
+  for (const std::vector<int64_t>& batch : batches) {
+    steps.push_back({std::min<size_t>(batch.size(), settings_.micro_batches), draws("dropout", epoch, window)});
+    for (auto& pass : deal_utterances(corpus_, batch, static_cast<int>(steps.back().passes)))
+      stage.plan.push_back(std::move(pass));
+  }
+  return stage;
+}
+
+void Trainer::run_rest_of_epoch(int epoch) {
+  const data::Planner& planner = job_.task.planner(corpus_);
+  const std::vector<int64_t> order = planner.order(epoch);
+  const int64_t resumed_at = state_.step, end_step = std::min((epoch + 1) * size_.steps_per_epoch, size_.steps);
+  std::deque<PlannedStep> steps;
+  int64_t place = 0, planned_to = epoch * size_.steps_per_epoch;
+  while (planned_to + planner.batches_in(order[place]) <= resumed_at) planned_to += planner.batches_in(order[place++]);
+  const auto next_window = [&]() -> std::optional<SharedLoader::Stage> {
+    if (planned_to >= end_step) return std::nullopt;
+    const int64_t window = order[place];
+    const data::Plan plan = planner.plan(epoch, window, place++);
+    const int64_t first = std::exchange(planned_to, planned_to + std::ssize(plan));
+    return stage_of({plan.begin() + std::max<int64_t>(resumed_at - first, 0),
+                     plan.begin() + (std::min(end_step, planned_to) - first)},
+                    epoch, window, steps);
   };
-  SharedLoader loader(ranks_, corpus_, load, std::move(passes), job_.options.loader);
-  while (state_.step < end_step && !at_end() && stop_signal_ == 0) {
-    run_step(loader, passes_of(state_.step), epoch);
+  SharedLoader loader(ranks_, corpus_, next_window, job_.options.loader);
+  for (; state_.step < end_step && !at_end() && stop_signal_ == 0; steps.pop_front()) {
+    run_step(loader, steps.front(), epoch);
     after_step(epoch);
   }
 }
 
-void Trainer::run_step(SharedLoader& loader, size_t passes, int epoch) {
+void Trainer::run_step(SharedLoader& loader, const PlannedStep& planned, int epoch) {
   const Stopwatch clock;
   const double data_wait_before = loader.seconds_waited(), rank_wait_before = ranks_.seconds_waited();
   StepReport report{.step = state_.step + 1, .epoch = epoch + 1, .lr = schedule_.lr(state_.step, epoch)};
   if (every(size_.steps_per_epoch, state_.step)) state_.rows_lost_in_epoch = 0;
   batches_.clear();
   sound_.reset();
-  while (batches_.size() < passes) {
+  while (batches_.size() < planned.passes) {
     const data::Batch& whole = batches_.emplace_back(*loader.next()).whole;
     note_problems(whole);
     report.utterances += std::ssize(whole.indices);
@@ -133,7 +150,7 @@ void Trainer::run_step(SharedLoader& loader, size_t passes, int epoch) {
   if (report.utterances == 0) return;
 
   step_.optimizer().scale_epsilon(epsilon_.scale(state_.epsilon_decays));
-  report.result = step_(batches_, report.lr, seed_ / "dropout" / epoch, [&] { loader.look_ahead(); });
+  report.result = step_(batches_, report.lr, planned.dropout, [&] { loader.look_ahead(); });
   report.seconds = clock.seconds();
   report.data_wait_seconds = loader.seconds_waited() - data_wait_before;
   report.rank_wait_seconds = ranks_.seconds_waited() - rank_wait_before;
@@ -149,8 +166,11 @@ void Trainer::advise(const std::string& advice) {
 }
 
 void Trainer::note_problems(const data::Batch& batch) {
+  const auto named = std::ssize(train_skips_.skipped());
   train_skips_.add(batch);
-  state_.rows_lost_in_epoch += std::ssize(batch.failed);
+  // A row that a mixture repeats is lost only once.
+  state_.rows_lost_in_epoch +=
+      job_.task.repeats_items() ? std::ssize(train_skips_.skipped()) - named : std::ssize(batch.failed);
   if (!batch.failed.empty())
     job_.options.skips.require_within("the training set", std::ssize(corpus_.skipped()) + state_.rows_lost_in_epoch,
                                       corpus_.rows());

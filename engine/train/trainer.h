@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <set>
 
 #include "engine/infer/skip_report.h"
@@ -25,10 +26,18 @@ class Trainer {
   bool out_of_patience() const { return settings_.patience > 0 && state_.validations_since_best >= settings_.patience; }
 
  private:
+  struct PlannedStep {
+    size_t passes;
+    RandomKey dropout;
+  };
+
   bool at_end() const { return state_.step == size_.steps || out_of_patience(); }
   void validate_starting_model();
+  RandomKey draws(std::string_view kind, int epoch, int64_t window) const;
+  SharedLoader::Stage stage_of(std::span<const std::vector<int64_t>> batches, int epoch, int64_t window,
+                               std::deque<PlannedStep>& steps) const;
   void run_rest_of_epoch(int epoch);
-  void run_step(SharedLoader& loader, size_t passes, int epoch);
+  void run_step(SharedLoader& loader, const PlannedStep& planned, int epoch);
   void advise(const std::string& advice);
   void note_problems(const data::Batch& batch);
   void count_step(const StepReport& report);
@@ -53,7 +62,6 @@ class Trainer {
   const Schedule schedule_;
   const EpsilonSchedule epsilon_;
   const data::Corpus& corpus_;
-  const data::ItemSizes& sizes_;
   const std::vector<ValidationSet> validation_sets_;
   const Feed feed_;
   const double peak_rate_;

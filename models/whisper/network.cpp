@@ -28,14 +28,25 @@ std::string WhisperNetwork::why_unfit(int32_t input_frames, std::span<const int3
         "the clip lasts {:g} s, and Whisper hears {:g} s at once; split it into rows with a start and an end",
         (input_frames - kTrailingFrames) / 100.0, window_frames() / 100.0);
   const int64_t room = parts_.decoder.most_tokens() - std::ssize(prefix_);
-  if (std::ssize(target) > room)
+  if (std::ssize(text_of(target)) > room)
     return fmt::format("the text has {} tokens, and Whisper's {} leave room for {}; split the clip and its text",
-                       target.size(), parts_.decoder.most_tokens(), room);
+                       text_of(target).size(), parts_.decoder.most_tokens(), room);
   return "";
 }
 
+std::vector<int32_t> WhisperNetwork::prefix_of(std::span<const int32_t> target) const {
+  const SpecialTokens& tokens = parts_.tokens;
+  if (target.empty() || !tokens.is_language(target[0])) return prefix_;
+  return tokens.prefix(target[0], parts_.options.task, /*timestamps=*/false);
+}
+
+std::span<const int32_t> WhisperNetwork::text_of(std::span<const int32_t> target) const {
+  return !target.empty() && parts_.tokens.is_language(target[0]) ? target.subspan(1) : target;
+}
+
 // A text that starts with a rare character has its space as a token of its own, which no search may start with.
-std::span<const int32_t> WhisperNetwork::as_it_is_written(std::span<const int32_t> text) const {
+std::span<const int32_t> WhisperNetwork::as_it_is_written(std::span<const int32_t> target) const {
+  const std::span<const int32_t> text = text_of(target);
   const std::vector<int>& banned = parts_.options.begin_suppress_tokens;
   return !text.empty() && std::ranges::count(banned, text[0]) > 0 ? text.subspan(1) : text;
 }
@@ -59,7 +70,7 @@ NetworkOutput WhisperNetwork::forward(Context& ctx, const Var& features, const T
   std::vector<int32_t> inputs, gold, lengths, fitting;
   for (int32_t u = 0; u < utterances.count(); ++u) {
     fitting.push_back(why_unfit(utterances.length(u), targets->of(u)).empty() ? 1 : 0);
-    std::vector<int32_t> own = prefix_;
+    std::vector<int32_t> own = prefix_of(targets->of(u));
     if (fitting.back() != 0) std::ranges::copy(as_it_is_written(targets->of(u)), std::back_inserter(own));
     lengths.push_back(static_cast<int32_t>(own.size()));
     inputs.insert(inputs.end(), own.begin(), own.end());

@@ -37,9 +37,13 @@ class WhisperNetwork final : public RecognitionNetwork {
   bool gives_log_probs() const override { return false; }
   bool times_words() const override { return true; }
   bool takes_prompts() const override { return true; }
+  bool is_told_language() const override { return parts_.tokens.has_languages(); }
 
  private:
-  std::span<const int32_t> as_it_is_written(std::span<const int32_t> text) const;
+  // A target may start with its language, which then takes the place of the run's.
+  std::vector<int32_t> prefix_of(std::span<const int32_t> target) const;
+  std::span<const int32_t> text_of(std::span<const int32_t> target) const;
+  std::span<const int32_t> as_it_is_written(std::span<const int32_t> target) const;
 
   whisper::Parts parts_;
   std::vector<int32_t> prefix_;  // of a text that it is trained on or gives a loss for

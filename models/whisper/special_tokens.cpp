@@ -1,12 +1,9 @@
 #include "models/whisper/special_tokens.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "common/strings.h"
 #include "data/text/byte_pairs.h"
-#include "data/text/language_names.h"
 
 namespace ds::whisper {
 
@@ -15,7 +12,8 @@ SpecialTokens::SpecialTokens(const data::Labels& labels, bool multilingual)
       start(labels.start()),
       end(labels.end()),
       first_timestamp(classes),
-      writes_text_(classes) {
+      writes_text_(classes),
+      language_labels_(labels.languages()) {
   const std::vector<std::string>& symbols = labels.symbols();
   const bool are_whispers = labels.spec().units == data::Units::bytes;
   for (int32_t id = 0; id < classes; ++id)
@@ -41,24 +39,18 @@ SpecialTokens::SpecialTokens(const data::Labels& labels, bool multilingual)
 }
 
 int32_t SpecialTokens::language_token(const std::string& wanted) const {
-  const std::string name = ascii_lower(data::is_control_symbol(wanted) ? wanted.substr(2, wanted.size() - 4) : wanted);
-  const auto names = [&](const std::string& code) {
-    return name == code || name == data::english_name_of_language(code);
-  };
-  if (name == "auto" || (is_english_only && names("en"))) return kNoToken;
+  const std::optional<int> label = language_labels_.find(wanted);
+  const bool is_english = label && language_labels_.code_of(*label) == "en";
+  if (ascii_lower(wanted) == "auto" || (is_english_only && is_english)) return kNoToken;
   if (is_english_only)
     fail<UsageError>("--language {:.40} needs a multilingual Whisper; take the model without .en in its name", wanted);
   if (!has_languages())
     fail<UsageError>("--language {:.40} needs Whisper's own tokens, and this model has other labels", wanted);
-  auto found = std::ranges::find(languages, name);
-  if (found == languages.end()) found = std::ranges::find_if(languages, names);
-  if (found == languages.end()) {
-    std::vector<std::string> sorted = languages;
-    std::ranges::sort(sorted);
+  if (!label) {
     fail<UsageError>("--language \"{:.40}\" is not one that this model knows. Give auto, or one of {}", wanted,
-                     fmt::join(sorted, " "));
+                     language_labels_.codes());
   }
-  return start + 1 + static_cast<int32_t>(found - languages.begin());
+  return *label;
 }
 
 std::vector<int32_t> SpecialTokens::prefix(int32_t language, Whisper::Task task, bool timestamps) const {

@@ -18,6 +18,8 @@ struct SpecialTokens {
   bool has_languages() const { return !languages.empty(); }
   bool has_timestamps() const { return first_timestamp < classes; }
   bool is_timestamp(int32_t id) const { return id >= first_timestamp; }
+  // An English-only vocabulary has these too, and no use for them.
+  bool is_language(int32_t id) const { return id > start && id < translate; }
   bool is_text(int32_t id) const { return writes_text_[id]; }
 
   // For a code, a name in English or "<|code|>"; kNoToken for "auto". Throws UsageError for any other.
@@ -34,6 +36,7 @@ struct SpecialTokens {
 
  private:
   std::vector<bool> writes_text_;
+  data::LanguageLabels language_labels_;
 };
 
 }  // namespace ds::whisper

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "data/manifests/corpus.h"
+#include "data/corpus/corpus.h"
 #include "tests/support/audio.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"

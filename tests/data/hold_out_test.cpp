@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "data/manifests/content_hash.h"
+#include "data/corpus/content_hash.h"
 #include "data/manifests/pipes.h"
 #include "data/simulation/voices.h"
 #include "tests/data/helpers.h"

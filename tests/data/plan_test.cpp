@@ -109,7 +109,7 @@ TEST(Plan, EspnetRulesKeepTheirBatchesAndLimitsInEveryEpoch) {
     };
     const Plan plan = plan_epoch(sizes, options, kKey, trial);
     ASSERT_EQ(memberships(plan), memberships(plan_by_length(sizes, options)));
-    const double most = total(largest_batch(sizes, options));
+    const double most = total(largest_batch(plan_by_length(sizes, options), sizes, options));
     std::vector<int> uses(sizes.seconds.size());
     for (const std::vector<int64_t>& batch : plan) {
       int frames = 0, labels = 0;

@@ -1,9 +1,9 @@
 // Which samples and words a row of a manifest stands for.
 #include "data/audio/audio_file.h"
+#include "data/corpus/shared_audio.h"
 #include "data/diarization/conversations.h"
 #include "data/manifests/csv_reader.h"
 #include "data/manifests/pipes.h"
-#include "data/manifests/shared_audio.h"
 #include "data/text/written_transcript.h"
 #include "tests/data/helpers.h"
 

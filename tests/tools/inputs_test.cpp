@@ -1,7 +1,7 @@
 // Ready features, subwords and global normalisation, from training through the model file to dsengine-eval.
 #include "common/strings.h"
+#include "data/corpus/corpus.h"
 #include "data/features/feature_extractor.h"
-#include "data/manifests/corpus.h"
 #include "engine/io/safetensors.h"
 #include "tests/support/archive.h"
 #include "tests/tools/support/program_test.h"

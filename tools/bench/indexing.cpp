@@ -1,5 +1,6 @@
 #include "tools/bench/indexing.h"
 
+#include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -63,27 +64,31 @@ fs::path write_large_manifest(const fs::path& folder, int64_t rows) {
 
 std::string time_indexing(int64_t rows, int threads) {
   const data::ScratchFolder folder;
+  setenv("DSENGINE_INDEX_FOLDER", (folder.path() / "index").c_str(), /*replace=*/1);
   const TrainOptions options{.train_manifests = {write_large_manifest(folder.path(), rows)}, .skips = {.strict = true}};
   const std::unique_ptr<Architecture> architecture = make_architecture("deepspeech2");
-  const std::unique_ptr<Task> task = make_task(*architecture);
   TrainingObserver nobody;
-
-  Stopwatch clock;
-  task->read(options, *architecture, /*origin=*/nullptr, threads, nobody);
-  const double index_seconds = clock.lap();
-  const data::Corpus& corpus = task->training_set();
-  const data::Plan plan = data::plan_epoch(task->sizes(corpus), options.settings.batches, RandomKey(0), /*epoch=*/1);
-  const double plan_seconds = clock.lap();
-  return nlohmann::ordered_json{{"mode", "index"},
-                                {"threads", threads},
-                                {"rows", corpus.size()},
-                                {"hours", corpus.seconds() / 3600},
-                                {"batches", plan.size()},
-                                {"index_s", index_seconds},
-                                {"plan_s", plan_seconds},
-                                {"total_s", index_seconds + plan_seconds},
-                                {"peak_rss_mib", resident_memory().peak >> 20}}
-      .dump();
+  nlohmann::ordered_json report{{"mode", "index"}, {"threads", threads}};
+  const auto time_start = [&] {
+    const std::unique_ptr<Task> task = make_task(*architecture);
+    Stopwatch clock;
+    task->read(options, *architecture, /*origin=*/nullptr, threads, nobody);
+    const double index_seconds = clock.lap();
+    const data::Corpus& corpus = task->training_set();
+    const data::Planner& planner = task->planner(corpus);
+    planner.plan(/*epoch=*/1, planner.order(1).front(), 0);
+    const double plan_seconds = clock.lap();
+    report.update({{"rows", corpus.size()}, {"hours", corpus.seconds() / 3600}, {"batches", planner.batches()}});
+    return std::pair(index_seconds, plan_seconds);
+  };
+  const auto [index_seconds, plan_seconds] = time_start();
+  const auto [index_again, plan_again] = time_start();
+  report.update({{"index_s", index_seconds},
+                 {"plan_s", plan_seconds},
+                 {"total_s", index_seconds + plan_seconds},
+                 {"again_s", index_again + plan_again},
+                 {"peak_rss_mib", resident_memory().peak >> 20}});
+  return report.dump();
 }
 
 }  // namespace ds::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -29,5 +30,8 @@ class Progress {
   double done_ = 0;
   double shown_at_ = 0;
 };
+
+// An OnProgress that shows the same for work on data, once it has lasted a while. Threads may call it at once.
+void show_work(std::string_view work, int64_t done, int64_t total);
 
 }  // namespace ds::cli

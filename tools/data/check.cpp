@@ -1,11 +1,12 @@
 #include "common/outputs.h"
 #include "common/strings.h"
+#include "data/corpus/skip_limit.h"
 #include "data/diarization/conversation_manifest.h"
 #include "data/manifests/manifest.h"
 #include "data/manifests/pipes.h"
-#include "data/manifests/skip_limit.h"
 #include "tools/cli/console.h"
 #include "tools/cli/host.h"
+#include "tools/cli/progress.h"
 #include "tools/data/check_report.h"
 #include "tools/data/commands.h"
 
@@ -43,7 +44,8 @@ CheckedManifest check_manifest(const std::string& name, const CheckArguments& op
                                {.sample_rate = options.sample_rate,
                                 .threads = threads,
                                 .needs_text = has_text,
-                                .pipes = &options.pipes},
+                                .pipes = &options.pipes,
+                                .progress = show_work},
                                warn);
   show_status(fmt::format("decoding {} of audio", spoken_duration(corpus.seconds())));
   return {name, data::Survey(std::move(corpus), !options.quick, threads), has_text};

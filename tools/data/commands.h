@@ -7,6 +7,7 @@ namespace ds::cli {
 
 void check_command(const CommandLine& command_line);
 void lm_command(const CommandLine& command_line);
+void pack_command(const CommandLine& command_line);
 void simulate_command(const CommandLine& command_line);
 void tokenizer_command(const CommandLine& command_line);
 

@@ -14,6 +14,7 @@ struct Command {
 constexpr Command kCommands[] = {
     {"check", "List the bad rows of manifests, and what the rest hold", check_command},
     {"lm", "Build an n-gram language model from transcripts and text", lm_command},
+    {"pack", "Write manifests as WebDataset shards", pack_command},
     {"simulate", "Mix single speakers into conversations, for diarization", simulate_command},
     {"tokenizer", "Learn a SentencePiece model from transcripts", tokenizer_command},
 };

@@ -5,6 +5,7 @@
 #include "common/text_file.h"
 #include "data/manifests/manifest.h"
 #include "data/manifests/paths.h"
+#include "data/shards/source_reader.h"
 #include "data/text/unicode.h"
 #include "tools/cli/console.h"
 
@@ -44,8 +45,12 @@ void SentenceSources::claim_output(const std::string& out) const {
   if (out.empty()) fail<UsageError>("--out is required");
   std::error_code absent;
   for (const std::string& manifest : manifests) {
-    outputs::note_input(manifest);
-    if (std::filesystem::is_regular_file(out, absent) && !is_device_or_pipe(manifest)) note_speech_of(manifest);
+    for (const data::Source& source : data::sources_of(manifest)) {
+      outputs::note_input(source.path);
+      outputs::note_input(source.companion);
+      if (std::filesystem::is_regular_file(out, absent) && !source.is_shard() && !is_device_or_pipe(source.path))
+        note_speech_of(source.path);
+    }
   }
   for (const std::string& file : text_files) outputs::note_input(file);
   outputs::add({.name = "--out", .path = out});
@@ -66,13 +71,16 @@ void SentenceSources::read(const std::function<void(const std::string&)>& take) 
   };
   for (const std::string& manifest : manifests) {
     if (data::is_read_with_another(manifest, manifests)) continue;
-    const auto take_row = [&](const data::ManifestRow& row) {
-      add(row.file.empty() ? manifest : row.file, row.line, [&] {
-        if (!row.problem.empty()) throw Error(row.problem);
-        return data::transcript_of(row);
-      });
-    };
-    data::read_manifest(manifest, take_row, {.needs_speech = false, .warn = warn});
+    data::SourceReader reader;
+    for (const data::Source& source : data::sources_of(manifest)) {
+      const auto take_row = [&](const data::ManifestRow& row) {
+        add(row.file.empty() ? source.lister().native() : row.file, row.line, [&] {
+          if (!row.problem.empty()) throw Error(row.problem);
+          return data::transcript_of(row);
+        });
+      };
+      reader.read(source, take_row, {.needs_speech = false, .warn = warn});
+    }
   }
   for (const std::string& file : text_files) {
     TextStream text(file);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/options.h"
-#include "data/manifests/skip_limit.h"
+#include "data/corpus/skip_limit.h"
 
 namespace ds::cli {
 

@@ -3,7 +3,7 @@
 #include "common/outputs.h"
 #include "common/strings.h"
 #include "common/text_file.h"
-#include "data/manifests/content_hash.h"
+#include "data/corpus/content_hash.h"
 #include "data/manifests/kaldi_directory.h"
 #include "data/manifests/pipes.h"
 #include "engine/infer/diarize.h"

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "data/manifests/corpus.h"
+#include "data/corpus/corpus.h"
 
 namespace ds::cli {
 

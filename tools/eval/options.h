@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "data/corpus/skip_limit.h"
 #include "data/manifests/pipes.h"
-#include "data/manifests/skip_limit.h"
 #include "data/transcripts/transcript_file.h"
 #include "engine/infer/evaluate.h"
 #include "engine/infer/options/diarize_options.h"

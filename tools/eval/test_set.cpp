@@ -5,6 +5,7 @@
 #include "common/strings.h"
 #include "data/batching/front_end.h"
 #include "engine/infer/decode_options.h"
+#include "tools/cli/progress.h"
 #include "tools/cli/shared_work.h"
 #include "tools/eval/input_files.h"
 #include "tools/eval/only_ids.h"
@@ -23,7 +24,8 @@ Settings work_on(const data::Corpus& rows, bool hashes_files) {
 }
 
 data::Corpus rows_for(const Model& model, EvalOptions& options, int threads, const Warn& warn) {
-  data::Corpus rows = data::read_corpus_for(model.features(), options.manifests, threads, warn, &options.pipes);
+  data::Corpus rows =
+      data::read_corpus_for(model.features(), options.manifests, threads, warn, &options.pipes, show_work);
   if (!options.only_ids.empty()) rows = rows_with_ids(rows, options.only_ids);
   return rows;
 }

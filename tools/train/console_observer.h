@@ -13,6 +13,7 @@ class ConsoleObserver final : public TrainingObserver {
  public:
   void note(const std::string& text) override;
   void warn(const std::string& text) override;
+  void on_progress(std::string_view work, int64_t done, int64_t total) override { show_work(work, done, total); }
   void on_start(const RunSize& size, int64_t steps_done) override;
   void on_step(const StepReport& report) override;
   void on_milestone(const MilestoneReport& report) override;

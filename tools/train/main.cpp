@@ -150,7 +150,10 @@ void run(const CommandLine& command_line) {
   task->read(options, *architecture, origin != nullptr ? &origin->model() : nullptr, compute.threads(), *observer);
   // A model that was fine-tuned on one language may now be meant for another.
   const bool inherits_language = stored.empty() && !options.given.contains("language");
-  if (list.contains("language") && (list.at("language").text() == "auto" || inherits_language) && origin != nullptr) {
+  if (const std::string of_rows = task->language_of_rows(); !of_rows.empty()) {
+    if (inherits_language || list.at("language").text() == "auto") list.at("language").set(of_rows);
+  } else if (list.contains("language") && (list.at("language").text() == "auto" || inherits_language) &&
+             origin != nullptr) {
     if (const std::string code = spoken_language(origin->location(), task->training_set(), compute.threads());
         !code.empty()) {
       list.at("language").set(code);

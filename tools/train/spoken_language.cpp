@@ -23,8 +23,10 @@ std::string spoken_language(const std::string& location, const data::Corpus& cor
   }
   for (const auto& [index, language] : heard) {
     if (language.code.empty() || language.code == vote.winner() || vote.overrules(language)) continue;
-    fail<UsageError>("a run trains one language, but most clips sound like {} and {} like {}; give --language",
-                     vote.winner(), corpus[index].where(), language.code);
+    fail<UsageError>(
+        "most clips sound like {}, but {} like {}. Give the --language of all, --train-languages for each manifest, or "
+        "a language column",
+        vote.winner(), corpus[index].where(), language.code);
   }
   return vote.winner();
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/manifests/corpus.h"
+#include "data/corpus/corpus.h"
 
 namespace ds {
 

@@ -9,8 +9,8 @@ namespace ds {
 namespace {
 
 // A row with no speaker stands alone.
-data::RowGroups rows_by_speaker(const data::Corpus& corpus) {
-  data::RowGroups groups;
+std::vector<std::vector<int64_t>> rows_by_speaker(const data::Corpus& corpus) {
+  std::vector<std::vector<int64_t>> groups;
   std::unordered_map<std::string_view, size_t> places;
   for (int64_t row = 0; row < corpus.size(); ++row) {
     const std::string_view speaker = corpus[row].speaker;
@@ -35,7 +35,7 @@ std::vector<int64_t> rows_held_out_in_format_1(const data::Corpus& corpus, doubl
   if (all < 2) return {};
   const int64_t target = std::clamp<int64_t>(std::llround(fraction * static_cast<double>(all)), 1, all - 1);
 
-  const data::RowGroups speakers = rows_by_speaker(corpus);
+  const std::vector<std::vector<int64_t>> speakers = rows_by_speaker(corpus);
   std::vector<int64_t> rows;
   for (const int64_t speaker : shuffled_indices(std::ssize(speakers), key)) {
     const std::vector<int64_t>& own = speakers[speaker];

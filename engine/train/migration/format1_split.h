@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "data/manifests/corpus.h"
+#include "data/corpus/corpus.h"
 
 namespace ds {
 

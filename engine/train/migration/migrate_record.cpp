@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "common/strings.h"
+#include "data/batching/windows.h"
 #include "engine/model/model_file.h"
 #include "engine/train/migration/format1_rows.h"
 #include "engine/train/migration/format1_split.h"
@@ -151,11 +152,21 @@ void from_format_2_to_3(json& record, const RunInputs& inputs) {
   if (inputs.rows_to_split != nullptr) record["split"] = split_of_format_1(record, *inputs.rows_to_split);
 }
 
+// A record need not have these. Without them, a run sorts all its rows together, however many they are.
+void add_order_of_rows(json& record) {
+  json& settings = record.at("settings");
+  const json sets = record.at("data").value("training set", json::array());
+  const bool is_large = !sets.empty() && sets.front().value("count", int64_t{0}) > data::kMostRowsInOneWindow;
+  settings.emplace("shuffle-window", std::to_string(is_large ? UINT32_MAX : 0));
+  for (const char* name : {"train-weights", "train-languages", "val-languages"}) settings.emplace(name, "");
+}
+
 }  // namespace
 
 void migrate_record(json& record, const RunInputs& inputs) {
   if (!record.contains("format")) from_format_1_to_2(record);
   if (record.at("format") == 2) from_format_2_to_3(record, inputs);
+  if (record.at("format") == 3) add_order_of_rows(record);
 }
 
 }  // namespace ds

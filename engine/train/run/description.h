@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "data/manifests/hold_out.h"
+#include "data/corpus/hold_out.h"
 #include "engine/train/run/identity.h"
 #include "engine/train/run/observer.h"
 

@@ -68,6 +68,8 @@ class TrainingObserver {
 
   virtual void note(const std::string& /*text*/) {}
   virtual void warn(const std::string& /*text*/) {}
+  // See OnProgress. It may be called from any rank.
+  virtual void on_progress(std::string_view /*work*/, int64_t /*done*/, int64_t /*total*/) {}
   virtual void on_start(const RunSize& /*size*/, int64_t /*steps_done*/) {}
   virtual void on_step(const StepReport& /*report*/) {}
   virtual void on_milestone(const MilestoneReport& /*report*/) {}

@@ -7,10 +7,10 @@
 
 #include "data/batching/loader.h"
 #include "data/batching/plan.h"
+#include "data/corpus/hold_out.h"
+#include "data/corpus/skip_limit.h"
 #include "data/features/feature_options.h"
-#include "data/manifests/hold_out.h"
 #include "data/manifests/pipes.h"
-#include "data/manifests/skip_limit.h"
 #include "engine/io/adapters.h"
 #include "engine/metrics/scores.h"
 #include "engine/optim/epsilon_schedule.h"

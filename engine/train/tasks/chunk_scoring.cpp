@@ -58,8 +58,9 @@ std::vector<ChunkResult> diarize_batch(Stream& stream, const Model& model, const
 Scores score_chunks(Communicator& ranks, const Model& model, const data::Chunks& chunks, const TrainOptions& options,
                     const DiarizeOptions& decoding, const std::function<void(const data::Batch&)>& on_batch) {
   const auto load = [&chunks](std::span<const int64_t> indices) { return chunks.load(indices, kNoEpoch); };
-  SharedLoader loader(ranks, chunks.items(), load, data::plan_by_length(chunks.sizes(), options.settings.batches),
-                      options.loader);
+  const data::Planner planner(chunks.items(), {std::bind_front(&data::Chunks::sizes, &chunks)},
+                              options.settings.batches);
+  SharedLoader loader(ranks, planner, load, options.loader);
   Scores scores;
   SpeakerErrors errors;
   while (const std::optional<SharedBatch> batch = loader.next()) {

@@ -72,7 +72,9 @@ class DiarizationTask final : public Task {
     for (const auto& [name, chunks] : validation_)
       report_set(validation_role(name, validation_.size()), chunks->items(), "chunk", options.skips, observer);
     report_shared_audio(*this, "chunk", observer);
-    measure_sets([this](const data::Corpus& corpus) { return chunks_of(corpus).sizes(); });
+    plan_sets(options.settings, [this](const data::Corpus& corpus) {
+      return data::Measure{std::bind_front(&data::Chunks::sizes, &chunks_of(corpus))};
+    });
   }
 
   std::unique_ptr<Model> make_model(Architecture& architecture) const override {

@@ -16,7 +16,7 @@ namespace {
 // 0 if no utterance is ready.
 int commonest_width(const data::Corpus& corpus) {
   std::map<int, int64_t> uses = {{0, 0}};
-  for (const data::Utterance& utterance : corpus) uses[utterance.width] += utterance.is_ready() ? 1 : 0;
+  for (const auto& [width, rows] : corpus.summary().ready_widths) uses[width] = rows.count;
   return std::max_element(uses.begin(), uses.end(), [](auto& a, auto& b) { return a.second < b.second; })->first;
 }
 
@@ -106,9 +106,7 @@ void add_to_identity(const data::FeatureOptions& features, RunIdentity& identity
   }
 }
 
-bool is_all_ready(const data::Corpus& corpus) {
-  return !corpus.empty() && std::all_of(corpus.begin(), corpus.end(), std::mem_fn(&data::Utterance::is_ready));
-}
+bool is_all_ready(const data::Corpus& corpus) { return !corpus.empty() && corpus.summary().ready() == corpus.size(); }
 
 data::AugmentOptions without_audio_augmentation(data::AugmentOptions options, const Warn& warn) {
   const bool stretches = options.speed_method == data::SpeedMethod::stretch;

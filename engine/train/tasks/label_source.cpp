@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <array>
 
 #include "common/strings.h"
 #include "data/batching/screening.h"
@@ -15,8 +16,7 @@ namespace {
 
 // Such a run would only learn to say <unk>.
 void require_mostly_spelt(const data::Corpus& corpus, const data::Labels& labels, const data::Remedies& remedies) {
-  int64_t all = 0, unknown = 0;
-  for (const data::Utterance& row : corpus) all += std::ssize(data::code_points(row.text));
+  int64_t all = data::Misspellings::of(corpus, labels).all_characters, unknown = 0;
   for (const data::Skipped& row : corpus.skipped()) all += std::ssize(data::code_points(row.utterance.text));
   for (const data::UnknownCharacter& character : data::unknown_characters(corpus, labels)) unknown += character.count;
   if (2 * unknown > all) fail("most characters of the training text are not labels. {}", remedies.advice());
@@ -65,7 +65,10 @@ std::optional<data::Labels> LabelSource::read(LabelScheme scheme, const Model* o
 data::Labels LabelSource::complete(std::optional<data::Labels> given, LabelScheme scheme,
                                    const data::Corpus& training_set, TrainingObserver& observer) const {
   if (!given && extends_) observer.warn("--extend-labels has no effect here: the labels come from the text");
-  if (!given) return data::Labels::from_texts(training_set.texts(), scheme);
+  if (!given) {
+    const std::string characters = data::distinct_characters(training_set);
+    return data::Labels::from_texts(std::array{std::string_view(characters)}, scheme);
+  }
   if (!extends_) return std::move(*given);
   data::Labels labels = data::extended_labels(training_set, *given);
   std::string added;
@@ -84,9 +87,7 @@ void LabelSource::require_spelt(const data::Corpus& training_set, const data::La
   const data::Remedies remedies =
       data::report_unknown_characters(training_set, labels, learns_unknown ? ", and counts as <unk>" : "", warn);
   if (learns_unknown) return require_mostly_spelt(training_set, labels, remedies);
-  const auto is_unspelt = [&labels](const data::Utterance& row) { return data::is_unspelt(row, labels); };
-  const int64_t rows = training_set.size(),
-                unspelt = std::count_if(training_set.begin(), training_set.end(), is_unspelt);
+  const int64_t rows = training_set.size(), unspelt = data::Misspellings::of(training_set, labels).unspelt_rows;
   const bool are_most = static_cast<double>(unspelt) / static_cast<double>(rows) > std::max(0.5, limit.most_share);
   if (!are_most && !limit.is_passed_by(unspelt, rows)) return;
   fail(

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "common/options.h"
-#include "data/manifests/skip_limit.h"
+#include "data/corpus/skip_limit.h"
 #include "engine/model/model.h"
 #include "engine/train/run/identity.h"
 #include "engine/train/run/observer.h"

@@ -14,6 +14,7 @@
 #include "engine/infer/recognize.h"
 #include "engine/train/tasks/feature_source.h"
 #include "engine/train/tasks/label_source.h"
+#include "engine/train/tasks/mixture.h"
 #include "engine/train/tasks/split_files.h"
 
 namespace ds {
@@ -23,12 +24,22 @@ data::Fits fits_network(const Network& network) {
   return [&network](int frames, std::span<const int> target) { return network.why_unfit(frames, target); };
 }
 
+uint64_t fingerprint_of_languages(const data::Corpus& corpus) {
+  constexpr data::Pass kPass{"hashing languages"};
+  return corpus.remembered(kPass, [&] {
+    RandomKey hash(0);
+    corpus.for_each(kPass.work, [&](int64_t /*index*/, const data::Utterance& row) { hash = hash / row.language; });
+    return hash.bits();
+  });
+}
+
 class RecognitionTask final : public Task {
  public:
   void describe(OptionList& list) override {
     feature_source_.describe(list);
     label_source_.describe(list);
     text_.describe(list);
+    mixture_.describe(list);
     augmentation_.describe(list);
     list.group("Memory");
     list.add("feature-cache", cache_mib_, "MiB in which to keep training clips' features between epochs; same results")
@@ -52,6 +63,7 @@ class RecognitionTask final : public Task {
             TrainingObserver& observer) override {
     options_ = &options;
     text_.validate();
+    mixture_.validate(options);
     origin_clip_seconds_ = origin != nullptr ? origin->familiar_clip_seconds() : 0;
     if (cache_mib_ > 0) cache_ = std::make_unique<data::FeatureCache>(cache_mib_ << 20);
     labels_ = label_source_.read(architecture.label_scheme(), origin);
@@ -60,25 +72,29 @@ class RecognitionTask final : public Task {
     // This throws if the network cannot follow the options.
     as_recognizer(outline->network()).search(decoding_)->warn_about_unused(options.given, observer.warner());
     data::skip_untrainable(train_, outline->features(), *labels_, fits_network(outline->network()),
-                           label_source_.allows_unknown());
+                           label_source_.allows_unknown(),
+                           RandomKey(0) / outline->architecture_name() / packed(outline->architecture_settings()));
     if (features_.uses_cmvn() && !train_.empty())
       features_.cmvn = feature_source_.statistics(features_, train_, origin, threads, observer);
     labels_->set_counts(data::count_labels(train_, *labels_));
     fit_augmentation(observer.warner());
     report("training set", train_, observer);
-    report_training_manifests(observer);
+    mixture_.report(options.train_manifests, train_, observer);
+    settle_language(*outline, observer);
     for (const auto& [name, corpus] : validation_) report(validation_role(name, validation_.size()), corpus, observer);
     augmenter_.emplace(augmentation_, training_features(*make_model(architecture)), observer.warner());
     scoring_ = settings_of(scoring_rules(*outline));
     report_shared_audio(*this, "utterance", observer);
-    measure_sets([&](const data::Corpus& corpus) { return data::sizes_of(corpus, outline->features(), *labels_); });
+    const auto measure_of = [&](const data::Corpus& corpus) {
+      return data::measure_of(corpus, outline->features(), *labels_, options.settings.batches);
+    };
+    plan_sets(options.settings, measure_of, mixture_.weights());
   }
 
   std::unique_ptr<Model> make_model(Architecture& architecture) const override {
     auto model = std::make_unique<Model>(architecture, features_, labels_, decoding_.search_settings(),
                                          options_->settings.adapters);
-    int64_t longest = 0;
-    for (const data::Utterance& utterance : train_) longest = std::max(longest, utterance.samples);
+    const int64_t longest = train_.summary().longest;
     model->set_longest_clip_seconds(
         std::max(static_cast<double>(longest) / train_.sample_rate(), origin_clip_seconds_));
     Settings chosen = options_->given;
@@ -93,12 +109,16 @@ class RecognitionTask final : public Task {
     identity.settings.merge(settings_of(text_));
     identity.settings["allow-unk"] = fmt::format("{}", label_source_.allows_unknown());
     identity.data["noise audio"] = {Fingerprint::of(augmenter_->noise_fingerprint())};
+    mixture_.add_to(identity);
+    if (!language_.empty()) identity.data["languages"] = {Fingerprint::of(fingerprint_of_languages(train_))};
     add_to_identity(features_, identity);
     add_to_identity(*labels_, identity);
     return identity;
   }
 
   const data::Corpus& training_set() const override { return train_; }
+
+  std::string language_of_rows() const override { return language_; }
 
   Feed feed(const Model& model) const override {
     return [this, &model, features = training_features(model)](std::span<const int64_t> indices, RandomKey epoch) {
@@ -114,14 +134,16 @@ class RecognitionTask final : public Task {
   }
 
   int64_t cache_growth(const Model& model) const override {
-    if (!cache_) return 0;
+    const int64_t blocks = planner(train_).most_block_bytes();
+    if (!cache_) return blocks;
     int64_t values = 0;
     for (const data::Utterance& utterance : train_) {
+      if (values > cache_mib_ << 20) break;  // it is full by then
       values += !utterance.is_ready() && augmenter_->changes_samples()
                     ? utterance.samples
                     : int64_t{data::frames_of(utterance, model.features())} * model.features().width();
     }
-    return cache_->growth(values * int64_t{sizeof(float)});
+    return blocks + cache_->growth(values * int64_t{sizeof(float)});
   }
 
   data::Batch blank_batch(const Model& model, const data::Corpus& corpus,
@@ -149,8 +171,12 @@ class RecognitionTask final : public Task {
   }
 
   void write_split(const std::filesystem::path& folder) const override {
-    if (options_->val_manifests.empty() && !validation_.empty())
-      write_split_files(folder, train_, validation_.front().second);
+    if (!options_->val_manifests.empty() || validation_.empty()) return;
+    write_held_out_ids(folder, validation_.front().second);
+    // Every start would otherwise write gigabytes that nobody asked for.
+    constexpr int64_t kMostRowsUnasked = 1'000'000;
+    if (train_.size() <= kMostRowsUnasked || options_->given.contains("val-fraction"))
+      write_training_text(folder, train_);
   }
 
   void rehearse_validation(Stream& stream, const Model& model, const data::Batch& batch) const override {
@@ -165,7 +191,7 @@ class RecognitionTask final : public Task {
     const EvaluationOptions options{.batches = options_->settings.batches,
                                     .loader = options_->loader,
                                     .decoding = decoding_,
-                                    .sizes = &sizes(*set.corpus)};
+                                    .planner = &planner(*set.corpus)};
     return evaluate(ranks, model, *set.corpus, options, on_batch).scores();
   }
 
@@ -190,9 +216,14 @@ class RecognitionTask final : public Task {
   void read_corpora(LabelScheme scheme, const Model* origin, int threads, TrainingObserver& observer) {
     const TrainSettings& settings = options_->settings;
     const Warn warn = observer.warner();
-    train_ = data::Corpus::read(options_->train_manifests,
-                                data::corpus_options(settings.features, threads, &options_->pipes), warn);
-    train_.hash_contents(threads, &options_->pipes);
+    const auto read = [&](const std::vector<std::string>& manifests, const data::FeatureOptions& features) {
+      data::CorpusOptions how = data::corpus_options(features, threads, &options_->pipes);
+      how.hashes_contents = true;
+      how.progress = std::bind_front(&TrainingObserver::on_progress, &observer);
+      return data::Corpus::read(manifests, how, warn);
+    };
+    train_ = read(options_->train_manifests, settings.features);
+    mixture_.set_languages(train_);
     if (train_.empty()) report("training set", train_, observer);
     features_ = feature_source_.choose(settings.features, train_, origin, observer);
     const data::FeatureExtractor features(features_);
@@ -200,8 +231,7 @@ class RecognitionTask final : public Task {
     train_.apply(text_);
     if (text_ != data::TextRules()) observer.note("text: " + text_.summary());
     options_->skips.check_empty_texts("the training set", train_, warn);
-    if (!options_->skips.allows_empty_text &&
-        std::none_of(train_.begin(), train_.end(), std::mem_fn(&data::Utterance::has_transcript)))
+    if (!options_->skips.allows_empty_text && train_.summary().untranscribed.count == train_.size())
       fail("every transcript is empty, so the model would only learn to say nothing");
     labels_ = label_source_.complete(std::move(labels_), scheme, train_, observer);
     labels_->set_text_rules(text_);
@@ -209,8 +239,9 @@ class RecognitionTask final : public Task {
     warn_about_style(train_, *labels_, warn);
 
     for (const std::string& manifest : options_->val_manifests) {
-      data::Corpus corpus = data::read_corpus_for(features, {manifest}, threads, warn, &options_->pipes);
-      corpus.hash_contents(threads, &options_->pipes);
+      data::Corpus corpus = read({manifest}, features_);
+      data::skip_unreadable(corpus, features);
+      mixture_.set_language(corpus, validation_.size());
       corpus.apply(text_);
       data::report_unknown_characters(corpus, *labels_, "", warn);
       options_->skips.check_empty_texts(manifest, corpus, warn);
@@ -224,11 +255,12 @@ class RecognitionTask final : public Task {
   }
 
   void fit_augmentation(const Warn& warn) {
-    const auto ready = std::find_if(train_.begin(), train_.end(), std::mem_fn(&data::Utterance::is_ready));
+    const auto ready = train_.summary().ready_widths;
     if (is_all_ready(train_)) {
       augmentation_ = without_audio_augmentation(augmentation_, warn);
-    } else if (ready != train_.end() && settings_of(augmentation_) != settings_of(data::AugmentOptions())) {
-      warn(fmt::format("ready features among audio are not augmented, such as {}", ready->where()));
+    } else if (!ready.empty() && settings_of(augmentation_) != settings_of(data::AugmentOptions())) {
+      warn(fmt::format("ready features among audio are not augmented, such as {}",
+                       train_[ready.begin()->second.first].where()));
     }
   }
 
@@ -245,22 +277,17 @@ class RecognitionTask final : public Task {
     report_set(role, corpus, "utterance", options_->skips, observer);
   }
 
-  void report_training_manifests(TrainingObserver& observer) const {
-    const std::vector<std::string>& manifests = options_->train_manifests;
-    if (manifests.size() < 2) return;
-    std::vector<int64_t> utterances(manifests.size()), samples(manifests.size());
-    for (const data::Utterance& utterance : train_) {
-      ++utterances[utterance.set];
-      samples[utterance.set] += utterance.samples;
-    }
-    for (size_t i = 0; i < manifests.size(); ++i) {
-      observer.note(fmt::format("  {}: {}, {}", manifests[i], counted(utterances[i], "utterance"),
-                                spoken_duration(static_cast<double>(samples[i]) / train_.sample_rate())));
-    }
+  void settle_language(const Model& outline, TrainingObserver& observer) {
+    if (!as_recognizer(outline.network()).is_told_language())
+      return mixture_.warn_if_languages_are_given(observer.warner());
+    const auto given = options_->given.find("language");
+    const bool has_fallback = given != options_->given.end() && given->second != "auto";
+    language_ = mixture_.settle_language(train_, labels_->languages(), has_fallback, observer);
   }
 
   FeatureSource feature_source_;
   LabelSource label_source_;
+  Mixture mixture_;
   data::TextRules text_;
   data::AugmentOptions augmentation_;
   DecodeOptions decoding_;
@@ -270,6 +297,7 @@ class RecognitionTask final : public Task {
   data::FeatureOptions features_;
   std::optional<data::Labels> labels_;
   double origin_clip_seconds_ = 0;
+  std::string language_;
   Settings scoring_;
   data::Corpus train_;
   std::optional<data::Augmenter> augmenter_;

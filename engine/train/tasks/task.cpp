@@ -1,14 +1,19 @@
 #include "engine/train/tasks/task.h"
 
 #include "common/strings.h"
-#include "data/manifests/shared_audio.h"
+#include "data/corpus/shared_audio.h"
 #include "engine/infer/skip_report.h"
 
 namespace ds {
 
-void Task::measure_sets(const std::function<data::ItemSizes(const data::Corpus&)>& measure) {
-  sizes_[&training_set()] = measure(training_set());
-  for (const ValidationSet& set : validation_sets()) sizes_[set.corpus] = measure(*set.corpus);
+void Task::plan_sets(const TrainSettings& settings, const std::function<data::Measure(const data::Corpus&)>& measure_of,
+                     std::span<const double> weights) {
+  const data::Corpus& train = training_set();
+  planners_.try_emplace(&train, train, measure_of(train), settings.batches, RandomKey(settings.seed) / "order",
+                        weights);
+  repeats_items_ = !weights.empty();
+  for (const ValidationSet& set : validation_sets())
+    planners_.try_emplace(set.corpus, *set.corpus, measure_of(*set.corpus), settings.batches);
 }
 
 std::optional<data::HoldOut> Task::plan_hold_out(const TrainOptions& options, const data::Corpus& rows, int64_t units,

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "data/batching/planner.h"
 #include "engine/comm/communicator.h"
 #include "engine/model/model.h"
 #include "engine/train/run/identity.h"
@@ -51,7 +52,11 @@ class Task {
   // The items that an epoch uses once each: utterances, or chunks of conversations.
   virtual const data::Corpus& training_set() const = 0;
   // Of the training set, or of a validation set.
-  const data::ItemSizes& sizes(const data::Corpus& corpus) const { return sizes_.at(&corpus); }
+  const data::Planner& planner(const data::Corpus& corpus) const { return planners_.at(&corpus); }
+  // Whether an epoch may use an item again, in another window.
+  bool repeats_items() const { return repeats_items_; }
+  // The --language that the training set's rows imply, or "".
+  virtual std::string language_of_rows() const { return ""; }
   // Gives features and targets. It refers to the model and the task.
   virtual Feed feed(const Model& model) const = 0;
   // The bytes that its caches will yet take as an epoch fills them.
@@ -80,11 +85,13 @@ class Task {
   // Where only a default asks for one, it stays small, and fewer than `least_units` give none.
   std::optional<data::HoldOut> plan_hold_out(const TrainOptions& options, const data::Corpus& rows, int64_t units,
                                              int64_t least_units);
-  // For the end of read(): measures the training set and the validation sets, once.
-  void measure_sets(const std::function<data::ItemSizes(const data::Corpus&)>& measure);
+  // For the end of read(): plans the training set, whose manifests may have `weights`, and the validation sets.
+  void plan_sets(const TrainSettings& settings, const std::function<data::Measure(const data::Corpus&)>& measure_of,
+                 std::span<const double> weights = {});
 
  private:
-  std::map<const data::Corpus*, data::ItemSizes> sizes_;
+  std::map<const data::Corpus*, data::Planner> planners_;
+  bool repeats_items_ = false;
   double held_out_fraction_ = 0;
   std::optional<data::Split> settled_split_;
 };

@@ -1,7 +1,7 @@
 // The wordings of old run records that no stored run in tests/fixtures has.
 #include <fmt/format.h>
 
-#include "data/manifests/corpus.h"
+#include "data/corpus/corpus.h"
 #include "engine/model/model_file.h"
 #include "engine/train/save_folder/run_record.h"
 #include "tests/support/audio.h"
