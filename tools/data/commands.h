@@ -5,6 +5,7 @@
 
 namespace ds::cli {
 
+void align_command(const CommandLine& command_line);
 void check_command(const CommandLine& command_line);
 void lm_command(const CommandLine& command_line);
 void pack_command(const CommandLine& command_line);

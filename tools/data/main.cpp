@@ -12,6 +12,7 @@ struct Command {
 };
 
 constexpr Command kCommands[] = {
+    {"align", "Cut long recordings with rough text into a training manifest", align_command},
     {"check", "List the bad rows of manifests, and what the rest hold", check_command},
     {"lm", "Build an n-gram language model from transcripts and text", lm_command},
     {"pack", "Write manifests as WebDataset shards", pack_command},
