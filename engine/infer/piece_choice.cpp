@@ -28,6 +28,7 @@ std::vector<WordRange> choose_pieces(std::span<const WordMatch> matches, std::sp
     double value = 0;
     int64_t first = -1;  // of the piece that ends here, if one does
   };
+  const auto differs = [&](int64_t at) { return at >= 0 && at < std::ssize(matches) && !matches[at].agrees; };
   std::vector<Best> best(seams.size());
   for (int64_t end = 1; end < std::ssize(seams); ++end) {
     best[end].value = best[end - 1].value;
@@ -39,8 +40,7 @@ std::vector<WordRange> choose_pieces(std::span<const WordMatch> matches, std::sp
       words += matches[first].written.size();
       const double value = best[first].value + words + value_of_edge(seams[first]) + value_of_edge(seams[end]) +
                            value_of_length(seconds);
-      const bool may_be_chance =
-          words == 1 && first > 0 && end < std::ssize(matches) && !matches[first - 1].agrees && !matches[end].agrees;
+      const bool may_be_chance = words == 1 && (differs(first - 1) || differs(end));
       if (seams[first].may_start && !may_be_chance && seconds >= lengths.shortest && value > best[end].value)
         best[end] = {value, first};
       if (seams[first].must_cut) break;

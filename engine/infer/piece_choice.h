@@ -23,7 +23,7 @@ struct PieceLengths {
 };
 
 // As ranges of the matches, in order. They hold as many words as they can, and only matches that agree; but not a lone
-// word between two differences. Among equal choices, cuts fall at sentence ends and long pauses. There is a seam before
+// word beside a difference. Among equal choices, cuts fall at sentence ends and long pauses. There is a seam before
 // each match and one after the last.
 std::vector<WordRange> choose_pieces(std::span<const WordMatch> matches, std::span<const Seam> seams,
                                      const PieceLengths& lengths);

@@ -1,5 +1,5 @@
 // dsengine-data align, on phrases of tones.
-#include "data/manifests/corpus.h"
+#include "data/corpus/corpus.h"
 #include "tests/tools/support/program_test.h"
 
 namespace ds::test::align_test {
