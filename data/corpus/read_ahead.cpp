@@ -28,7 +28,7 @@ void read_through(const ReadAhead::Stretch& stretch, std::string& buffer, const 
   const File file = File::open(stretch.shard);
   for (int64_t done = 0; done < stretch.bytes.bytes && !stop.stop_requested(); done += kBytesPerRead)
     file.read_at(stretch.bytes.offset + done, buffer.data(), std::min(kBytesPerRead, stretch.bytes.bytes - done));
-} catch (const Error&) {
+} catch (const std::exception&) {
   return;
 }
 

@@ -54,6 +54,10 @@ void Block::unpack() {
                                      : unpack_tar_shard(shard_, recordings_);
     } catch (const Error& error) {
       problem_ = error.what();
+    } catch (const std::bad_alloc&) {
+      recordings_.clear();
+      is_out_of_memory_ = true;
+      return;
     }
     int64_t bytes = 0;
     for (const std::string& recording : recordings_) bytes += std::ssize(recording);
@@ -63,6 +67,7 @@ void Block::unpack() {
 
 std::string_view Block::bytes_of(const Member& member) {
   unpack();
+  if (is_out_of_memory_) throw std::bad_alloc();
   if (member.offset < std::ssize(recordings_) && std::ssize(recordings_[member.offset]) == member.bytes)
     return recordings_[member.offset];
   fail("{}: {}", shard_, problem_.empty() ? "it has changed since it was indexed" : problem_);

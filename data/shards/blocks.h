@@ -23,6 +23,7 @@ class Block : public std::enable_shared_from_this<Block> {
 
   Block(std::string_view shard, const Member& member) : shard_(shard), kind_(member.kind), number_(member.block) {}
 
+  // It leaves any failure to bytes_of().
   void unpack();
   // Throws if the block does not have it, whole.
   std::string_view bytes_of(const Member& member);
@@ -34,6 +35,7 @@ class Block : public std::enable_shared_from_this<Block> {
   std::once_flag unpacked_;
   std::vector<std::string> recordings_;
   std::string problem_;
+  bool is_out_of_memory_ = false;
 };
 
 // `name` stands for it in messages.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <system_error>
 
 #include "common/file.h"
 #include "common/shared_library.h"
@@ -28,7 +29,7 @@ auto parquet_opener() {
   return library.function<decltype(&ds_open_parquet)>("ds_open_parquet");
 }
 
-// A ParquetFile within our limits, which throws only Errors.
+// A ParquetFile within our limits, which throws only Errors and std::bad_alloc.
 class ParquetTable {
  public:
   explicit ParquetTable(const fs::path& path) {
@@ -84,6 +85,10 @@ class ParquetTable {
     work();
   } catch (const Error&) {
     throw;
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::system_error& error) {
+    fail<SystemError>("it cannot be read ({})", error.code().message());
   } catch (const std::exception& error) {
     fail("it is no Parquet file, or is cut short or damaged ({:.200})", trim(error.what()));
   }
@@ -219,6 +224,8 @@ void read_parquet_shard(const fs::path& path, const ManifestOptions& options, co
     }
   } catch (const Error& error) {
     sink(row_of_damage(path, error, rows));
+  } catch (const std::bad_alloc&) {  // a damaged page may claim any size
+    sink(row_of_damage(path, SystemError("there is too little memory to read it"), rows));
   }
 }
 

@@ -1,12 +1,22 @@
 #include "data/shards/parquet/parquet_file.h"
 
+#include <arrow/util/io_util.h>
 #include <parquet/column_reader.h>
 #include <parquet/file_reader.h>
 
 #include <memory>
+#include <system_error>
 
 namespace ds::data {
 namespace {
+
+// Arrow reports a fault of the machine as it does one of the file. Call this only while handling `error`.
+[[noreturn]] void rethrow_by_cause(const parquet::ParquetStatusException& error) {
+  if (error.status().IsOutOfMemory()) throw std::bad_alloc();
+  if (const int code = arrow::internal::ErrnoFromStatus(error.status()); code != 0)
+    throw std::system_error(code, std::generic_category());
+  throw;
+}
 
 std::string_view text_of(const parquet::ByteArray& value) {
   return {reinterpret_cast<const char*>(value.ptr), value.len};
@@ -60,7 +70,7 @@ class ArrowParquetFile final : public ParquetFile {
     return {chunk->total_compressed_size(), chunk->total_uncompressed_size()};
   }
 
-  void read(int group, int column, const TakeValue& take) override {
+  void read(int group, int column, const TakeValue& take) override try {
     const auto rows = file_->RowGroup(group);
     const auto reader = rows->Column(column);
     switch (reader->type()) {
@@ -72,6 +82,8 @@ class ArrowParquetFile final : public ParquetFile {
       case parquet::Type::DOUBLE: return read_values<parquet::DoubleType>(*reader, take);
       default: throw std::runtime_error("the column " + reader->descr()->name() + " holds neither text nor numbers");
     }
+  } catch (const parquet::ParquetStatusException& error) {
+    rethrow_by_cause(error);
   }
 
  private:
@@ -81,4 +93,8 @@ class ArrowParquetFile final : public ParquetFile {
 }  // namespace
 }  // namespace ds::data
 
-ds::data::ParquetFile* ds_open_parquet(const char* path) { return new ds::data::ArrowParquetFile(path); }
+ds::data::ParquetFile* ds_open_parquet(const char* path) try {
+  return new ds::data::ArrowParquetFile(path);
+} catch (const parquet::ParquetStatusException& error) {
+  ds::data::rethrow_by_cause(error);
+}

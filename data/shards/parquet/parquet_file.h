@@ -11,7 +11,7 @@
 
 namespace ds::data {
 
-// Everything may throw a std::exception.
+// Everything may throw a std::exception. A std::bad_alloc or a std::system_error says nothing about the file.
 class ParquetFile {
  public:
   struct Column {
