@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
 
 #include "common/packing.h"
@@ -62,9 +63,11 @@ IndexFolder::IndexFolder(RandomKey name) {
 
 File IndexFolder::lock(std::string_view name) const {
   if (path_.empty()) fail<SystemError>("there is no home folder");
-  std::error_code reported_on_opening;
-  fs::create_directories(path_.parent_path(), reported_on_opening);
-  ::mkdir(path_.c_str(), S_IRWXU);  // it holds transcripts
+  std::error_code error;
+  fs::create_directories(path_.parent_path(), error);
+  // Only its owner may read it, since it holds transcripts.
+  if (!error && ::mkdir(path_.c_str(), S_IRWXU) != 0 && errno != EEXIST) error.assign(errno, std::generic_category());
+  if (error) fail<SystemError>("cannot make the folder {}: {}", path_.string(), error.message());
   File file = File::append(path_ / fmt::format("{}.lock", name));
   file.wait_for_lock();
   return file;

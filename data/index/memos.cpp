@@ -12,8 +12,8 @@ Blob Memos::get(std::string_view kind, RandomKey key, const Compute& compute, bo
     const File lock = folder_.lock(fmt::format("{:016x}", (RandomKey(0) / kind).bits()));
     const IndexFolder::Loaded found = earlier();
     if (found.blob) return *found.blob;
-    if (found.is_damaged)
-      warn_(fmt::format("the saved index {} is damaged, so it is made again", (folder_.path() / name).string()));
+    if (found.is_damaged && !has_named_damage_.exchange(true))
+      warn_(fmt::format("the saved index {} is damaged, so parts of it are made again", folder_.path().string()));
     folder_.remove_if([&](const std::string& other) { return other.find(of_rows) == other.npos; });
     folder_.save(name, compute);
     if (std::optional<Blob> blob = folder_.load(name).blob) return *blob;

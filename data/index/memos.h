@@ -25,7 +25,7 @@ class Memos {
   IndexFolder folder_;
   RandomKey rows_;
   Warn warn_;
-  mutable std::atomic<bool> can_save_ = true;
+  mutable std::atomic<bool> can_save_ = true, has_named_damage_ = false;
 };
 
 }  // namespace ds::data

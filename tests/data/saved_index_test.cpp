@@ -113,6 +113,9 @@ TEST_F(SavedRows, AnyDamageIsNamedAndMended) {
   expect_mended(1);
   for (const fs::path& memo : saved(".memo")) flip_byte(memo, 0);
   expect_mended(0);
+  for (const fs::path& memo : saved(".memo")) flip_byte(memo, 0);
+  open(set);
+  EXPECT_EQ(warnings_.size(), 1);
   for (const fs::path& volume : saved(".rows")) fs::resize_file(volume, 10);
   expect_mended(3);
   flip_byte(saved("directory").at(0), 9);
@@ -125,7 +128,7 @@ TEST_F(SavedRows, WithNowhereToSaveItWarnsAndGivesTheSameRows) {
   const uint64_t sound = open(set).fingerprint();
   const test::ScopedVariable elsewhere("DSENGINE_INDEX_FOLDER", (folder_.write("file", "") / "index").c_str());
   EXPECT_EQ(open(set).fingerprint(), sound);
-  EXPECT_THAT(warnings_, ElementsAre(Mentions("not saved", "DSENGINE_INDEX_FOLDER")));
+  EXPECT_THAT(warnings_, ElementsAre(Mentions("not saved", "cannot make the folder", "DSENGINE_INDEX_FOLDER")));
 }
 
 TEST_F(SavedRows, OfSeveralThatStartTogetherOneBuildsIt) {
