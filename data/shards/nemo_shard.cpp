@@ -36,7 +36,10 @@ bool is_of_one_shard(const fs::path& manifest) { return manifest.parent_path().f
 int64_t shard_id_of(std::string_view line) {
   int64_t shard = NemoManifests::kNoShard;
   visit_json_object(line, [&](const JsonRecord& record) {
-    if (record.fields.has("shard_id")) shard = parse_index(record.fields.any_text("shard_id")).value_or(shard);
+    if (!record.fields.has("shard_id")) return;
+    std::string number(record.fields.any_text("shard_id"));
+    if (number.ends_with(".0")) number.resize(number.size() - 2);  // as pandas writes a column that has a gap
+    shard = parse_index(number).value_or(shard);
   });
   return shard;
 }
@@ -143,7 +146,7 @@ void read_nemo_strays(const Source& strays, NemoManifests& manifests, const RowS
     if (shard != NemoManifests::kNoShard && is_regular(tar)) continue;
     for (const NemoManifests::Line& line : lines) {
       ManifestRow row = row_of_line(line, {});
-      row.note_problem(Error(shard == NemoManifests::kNoShard ? "the row has no \"shard_id\""
+      row.note_problem(Error(shard == NemoManifests::kNoShard ? "the row has no number as its \"shard_id\""
                                                               : fmt::format("{} does not exist", tar.string())));
       sink(std::move(row));
     }

@@ -56,7 +56,8 @@ std::optional<Source> shard_of(const fs::path& path) {
 bool is_metadata(const fs::path& path) {
   constexpr size_t kOpeningBytes = 4096;
   if (path.filename() != "metadata.csv" && path.filename() != "metadata.jsonl") return false;
-  return TextStream(path).peek(kOpeningBytes).find("file_name") != std::string_view::npos;
+  static const std::regex kColumn("file[ _-]name", std::regex::icase);
+  return std::regex_search(std::string(TextStream(path).peek(kOpeningBytes)), kColumn);
 }
 
 class FolderSearch {

@@ -1,11 +1,15 @@
 #include <dlfcn.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
+#include <fstream>
 #include <numeric>
 
 #include "common/path_pattern.h"
 #include "common/resident_memory.h"
 #include "data/corpus/read_ahead.h"
 #include "data/corpus/shared_audio.h"
+#include "data/shards/blocks.h"
 #include "tests/data/shard_helpers.h"
 #include "tests/support/gzip.h"
 
@@ -95,6 +99,44 @@ TEST_F(Shards, WhatUnpacksWithoutEndIsRefusedInLittleMemory) {
   EXPECT_LT(resident_memory().peak - before, size_t{256} << 20);
 }
 
+// While it lasts, the process can map only so many bytes more.
+class MemoryCap {
+ public:
+  explicit MemoryCap(rlim_t spare_bytes) {
+    rlim_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages;
+    getrlimit(RLIMIT_AS, &before_);
+    const rlimit cap{pages * getpagesize() + spare_bytes, before_.rlim_max};
+    setrlimit(RLIMIT_AS, &cap);
+  }
+  ~MemoryCap() { setrlimit(RLIMIT_AS, &before_); }
+
+  // An emulator ignores it.
+  bool holds() const {
+    rlimit now{};
+    return getrlimit(RLIMIT_AS, &now) == 0 && now.rlim_cur != before_.rlim_cur;
+  }
+
+ private:
+  rlimit before_{};
+};
+
+// Reading ahead has a thread of its own, where an exception would end the process.
+TEST_F(Shards, ALackOfMemoryIsLeftToWhoeverLoadsTheRow) {
+  const Members members = {
+      {"a.wav", wav_bytes(hiss(400'000, 0))}, {"a.txt", "a"}, {"large.wav", std::string(70 << 20, 0)}};
+  const Corpus corpus = open(folder_.write("a.tar.gz", test::gzipped(read_file(write_tar("a.tar", members)))));
+  ASSERT_EQ(corpus.size(), 1);
+  // The copy's block is not among those that are kept.
+  fs::copy_file(folder_ / "a.tar.gz", folder_ / "copy.tar.gz");
+  const Member member = corpus[0].member.value_or(Member());
+  const std::shared_ptr<Block> block = Block::of((folder_ / "copy.tar.gz").string(), member);
+  const MemoryCap cap(32 << 20);
+  if (!cap.holds()) return;
+  EXPECT_NO_THROW(block->unpack());
+  EXPECT_THROW(block->bytes_of(member), std::bad_alloc);
+}
+
 TEST_F(Shards, ACutAnywhereIsNamedAndTheRowsBeforeItAreUsed) {
   const std::string whole = read_file(write_tar("whole.tar", samples(0, 3)));
   constexpr size_t kSampleBytes = 2048, kEnd = 3 * kSampleBytes;
@@ -151,6 +193,15 @@ TEST_F(Shards, NemosSegmentsAndMissingShardsAreFoundByItsManifest) {
     EXPECT_THAT(warnings_, ElementsAre(Mentions("no row gives a text for 1 recording", "_idle.wav")));
   }
   EXPECT_EQ(open(folder_ / "nemo/sharded_manifests/manifest_{0..0}.json").size(), 2);
+}
+
+TEST_F(Shards, ListsThatASpreadsheetOrPandasSavedAreStillFound) {
+  write_clip("sheet/a.wav", 100);
+  folder_.write("sheet/metadata.csv", "File Name,Transcription\na.wav,one\n");
+  EXPECT_THAT(open(folder_ / "sheet").texts(), ElementsAre("one"));
+  write_tar("nemo/audio_10.tar", {{"_a.wav", wav_bytes(hiss(100, 0))}});
+  folder_.write("nemo/tarred_audio_manifest.json", R"({"audio_filepath": "_a.wav", "text": "two", "shard_id": 10.0})");
+  EXPECT_THAT(open(folder_ / "nemo").texts(), ElementsAre("two"));
 }
 
 TEST_F(Shards, AFolderOfSeveralSplitsIsRefusedAndOneWithTranscriptsIsReadAsSuch) {
