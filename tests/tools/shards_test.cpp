@@ -1,5 +1,8 @@
 // Shards and mixtures, through the programs.
+#include <sys/stat.h>
+
 #include <csignal>
+#include <fstream>
 
 #include "tests/support/scoped_variable.h"
 #include "tests/tools/support/program_test.h"
@@ -103,6 +106,18 @@ TEST_F(ShardPrograms, P1P5AMixtureInWindowsIsTheSameOnAnyRanksAndAfterAKill) {
   EXPECT_TRUE(read_file(model("killed")) == read_file(model("one")));
   EXPECT_THAT(train("bad", mixture("1")), EndedWith(2, "one for each of the 2 manifests"));
   EXPECT_THAT(train("bad", mixture("1,0")), EndedWith(2, "above 0"));
+}
+
+TEST_F(ShardPrograms, ASignalWhileTheDataIsIndexedEndsTheRunAtOnce) {
+  const std::string endless = dir / "endless.csv";
+  ASSERT_EQ(mkfifo(endless.c_str(), S_IRWXU), 0);
+  Process process(train_command("run", {"--train-manifest", endless}));
+  {
+    const std::ofstream rows(endless);  // waits for the program to open it
+    kill(process.pid(), SIGTERM);
+  }
+  EXPECT_THAT(process.wait(), EndedWith(128 + SIGTERM));
+  EXPECT_THAT(train("run", {"--max-steps", "1"}), EndedWith(0));
 }
 
 TEST_F(ShardPrograms, WhisperLearnsEachRowInItsOwnLanguage) {

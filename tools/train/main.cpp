@@ -134,7 +134,6 @@ void run(const CommandLine& command_line) {
   if (options.settings.criterion == Criterion::accuracy && !architecture->reports_accuracy())
     fail<UsageError>("--criterion acc needs a model with an attention decoder; give --criterion error or loss");
 
-  catch_stop_signals();
   Compute compute(hardware, Mode::training);
   for (const Device device : compute.devices()) require_trainable(device, compute.precision());
   const auto observer = compute.leads() ? std::make_unique<ConsoleObserver>() : std::make_unique<TrainingObserver>();
@@ -167,6 +166,8 @@ void run(const CommandLine& command_line) {
                         .precision = compute.precision(),
                         .host_budget = {compute.host_memory_bytes(), compute.cpu_ranks()},
                         .stop_signal = stop_signal};
+  // Reading the data may take hours and leaves nothing to save, so until here a signal ends the process at once.
+  catch_stop_signals();
   std::atomic<int> stopped_by = 0;
   compute.run([&](Communicator& ranks, const std::string& devices) {
     if (ranks.rank() == 0) outputs::check_all();  // the files that the manifests name are known now
