@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Times how soon dsengine-train takes its first step on millions of rows in shards, and how much memory it needs.
 
-One shard of 1,000 utterances, of 4 to 20 seconds and 15 characters a second, is linked as often as it takes. Its audio is
-8-bit at 1 kHz, so that it fits in the system's cache: the first run's time leaves out the disk. Memory is the most that
-no file holds, less that of a run on the one shard. Other arguments go to dsengine-train.
+One shard of 1,000 utterances, of 4 to 20 seconds and 15 characters a second, is linked as often as it takes. Its audio
+is 8-bit at 1 kHz, so that it fits in the system's cache: the first run's time leaves out the disk. Memory is the most
+that no file holds, less that of a run on the one shard. Other arguments go to dsengine-train.
 
   large_index.py --rows 3000000 30000000
 """
@@ -65,7 +65,8 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs="+", default=[3_000_000])
     parser.add_argument("--programs", type=Path, default=Path(__file__).resolve().parents[2] / "build/bin")
     options, others = parser.parse_known_args()
-    print("| Rows | First run | Its memory | Later run | Its memory | Bytes a row | Index on disk |\n" + "|---" * 7 + "|")
+    print("| Rows | First run | Its memory | Later run | Its memory | Bytes a row | Index on disk |")
+    print("|---" * 7 + "|")
     for rows in options.rows:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
@@ -81,7 +82,8 @@ def main() -> None:
                 seconds, most = first_step([*train, str(folder / "shards")], folder / run)
                 cells += [f"{seconds:.1f} s", f"{(most - base) >> 20:,} MiB"]
             on_disk = sum(path.stat().st_size for path in (folder / "index").rglob("*"))
-            print("|", " | ".join([*cells, f"{(most - base) / rows:.1f}", f"{on_disk / (1 << 30):.1f} GiB"]), "|", flush=True)
+            cells += [f"{(most - base) / rows:.1f}", f"{on_disk / (1 << 30):.1f} GiB"]
+            print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":
