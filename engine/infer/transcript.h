@@ -33,10 +33,11 @@ struct Transcript {
     int32_t speaker = 0;
   };
 
-  std::vector<Reading> readings = {{}};  // the best first; there is at least one
-  std::vector<TimedWord> words;          // of the best
-  std::vector<Turn> turns;               // by their start
-  bool capped = false;                   // a search stopped at its length limit
+  std::vector<Reading> readings = {{}};    // the best first; there is at least one
+  std::vector<TimedWord> words;            // of the best
+  std::vector<Turn> turns;                 // by their start
+  std::vector<std::string> speaker_names;  // by speaker, or none; "" for one who is not known
+  bool capped = false;                     // a search stopped at its length limit
   SpokenLanguage language;
   double mean_log_prob = 0;    // of one piece's tokens
   std::exception_ptr failure;  // if it is set, the rest is empty
