@@ -25,8 +25,8 @@ ds_embed_text(ds_report report/style.css)
 ds_library(ds_infer_options SOURCES infer/options/*.cpp PUBLIC ds_common)
 
 # Inference does not know training.
-ds_library(ds_infer SOURCES runner/*.cpp infer/*.cpp PUBLIC ds_comm ds_model ds_metrics ds_infer_options
-           PRIVATE nlohmann_json::nlohmann_json PkgConfig::XxHash)
+ds_library(ds_infer SOURCES runner/*.cpp infer/*.cpp infer/clustering/*.cpp
+           PUBLIC ds_comm ds_model ds_metrics ds_infer_options PRIVATE nlohmann_json::nlohmann_json PkgConfig::XxHash)
 ds_library(ds_train SOURCES train/*.cpp train/*/*.cpp PUBLIC ds_infer ds_report
            PRIVATE nlohmann_json::nlohmann_json PkgConfig::XxHash)
 ds_embed_text(ds_train train/report/page.html)

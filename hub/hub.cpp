@@ -61,6 +61,8 @@ class Repository {
       download_adapter();
     } else if (obtain(nemo_file())) {
       model /= nemo_file();
+    } else if (obtain("config.yaml")) {  // pyannote's
+      require("pytorch_model.bin");
     } else {
       fail("{} has no config.json, and no {}", location_, nemo_file());
     }
@@ -148,9 +150,15 @@ class Repository {
     const std::string cause = reply.header("x-error-code");
     if (cause == "RevisionNotFound")
       fail("{} has no revision {} (status {} from {})", name_, revision_, reply.status, url);
+    const char* withheld = withholds_token() ? ", which HF_HUB_DISABLE_IMPLICIT_TOKEN holds back" : "";
+    if (cause == "GatedRepo") {
+      fail<Unavailable>(
+          "it is gated: accept its terms at {}{}, and set HF_TOKEN to a token of that account{} (status {} from {})",
+          endpoint(), url_path(name_), withheld, reply.status, url);
+    }
     if (reply.status == 401 || reply.status == 403 || cause == "RepoNotFound") {
       fail<Unavailable>("it does not exist, or needs a token with access to it in HF_TOKEN{} (status {} from {})",
-                        withholds_token() ? ", which HF_HUB_DISABLE_IMPLICIT_TOKEN holds back" : "", reply.status, url);
+                        withheld, reply.status, url);
     }
     if (reply.status != 404) fail<Unavailable>("{}: status {}", url, reply.status);
     return false;

@@ -6,20 +6,6 @@
 #include "data/audio/audio_file.h"
 
 namespace ds::data {
-namespace {
-
-// In order, with those that overlap joined.
-std::vector<Interval> joined(std::vector<Interval> spans) {
-  std::sort(spans.begin(), spans.end(), [](const Interval& a, const Interval& b) { return a.start < b.start; });
-  std::vector<Interval> result;
-  for (const Interval& span : spans) {
-    if (result.empty() || span.start > result.back().end) result.push_back(span);
-    result.back().end = std::max(result.back().end, span.end);
-  }
-  return result;
-}
-
-}  // namespace
 
 std::vector<int32_t> masks_of(std::span<const Turn> turns, const FeatureOptions& features, int64_t first, int count) {
   const std::vector<std::string> speakers = speakers_of(turns);
@@ -44,8 +30,8 @@ ItemSizes Chunks::sizes(std::span<const int64_t> indices) const {
     const int64_t samples = items_[index].samples;
     sizes.seconds.push_back(static_cast<double>(samples) / items_.sample_rate());
     sizes.frames.push_back(features_.frames(samples));
+    sizes.labels.push_back(label_frames(samples));
   }
-  sizes.labels = sizes.frames;
   return sizes;
 }
 
@@ -59,7 +45,7 @@ Batch Chunks::load(std::span<const int64_t> indices, RandomKey epoch) const {
       const Chunk chunk = read(items_[index], epoch);
       const std::vector<float> features = features_(chunk.samples);
       batch.indices.push_back(index);
-      batch.frames.push_back(static_cast<int>(chunk.masks.size()));
+      batch.frames.push_back(static_cast<int>(std::ssize(features) / features_.width()));
       batch.features.insert(batch.features.end(), features.begin(), features.end());
       batch.add_target(chunk.masks);
       batch.audio_seconds += static_cast<double>(chunk.samples.size()) / items_.sample_rate();
@@ -77,7 +63,7 @@ Batch Chunks::blank(std::span<const int64_t> indices, int speakers) const {
   for (const int64_t index : indices) {
     const int frames = batch.frames.emplace_back(features_.frames(items_[index].samples));
     batch.features.resize(batch.features.size() + int64_t{frames} * features_.width());
-    batch.add_target(std::vector(frames, static_cast<int>((int64_t{1} << speakers) - 1)));
+    batch.add_target(std::vector(label_frames(items_[index].samples), static_cast<int>((int64_t{1} << speakers) - 1)));
   }
   return batch;
 }
@@ -89,10 +75,8 @@ RecordedChunks::RecordedChunks(Conversations conversations, FeatureExtractor fea
   const auto sample_at = [&](double seconds) { return std::llround(seconds * recordings.sample_rate()); };
   for (int64_t index = 0; index < recordings.size(); ++index) {
     const Utterance& recording = recordings[index];
-    std::vector<Interval> spans = joined(conversations_.annotation(recording).spans);
-    if (spans.empty()) spans = {{0, static_cast<double>(recording.samples) / recordings.sample_rate()}};
     const int64_t before = items_.size();
-    for (const Interval& span : spans) {
+    for (const Interval& span : conversations_.spans_to_learn(recording)) {
       const int64_t end = std::min<int64_t>(sample_at(span.end), recording.samples) / frame_samples();
       for (int64_t first = (sample_at(span.start) + frame_samples() - 1) / frame_samples(); first < end;
            first += frames) {

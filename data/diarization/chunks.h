@@ -37,6 +37,7 @@ class Chunks {
   explicit Chunks(FeatureExtractor features) : features_(std::move(features)), items_(options().sample_rate) {}
 
   virtual Chunk read(const Utterance& item, RandomKey epoch) const = 0;
+  virtual int label_frames(int64_t samples) const { return features_.frames(samples); }
   const FeatureOptions& options() const { return features_.options(); }
   int64_t frame_samples() const { return int64_t{options().stride_samples()} * options().subsampling; }
 

@@ -64,6 +64,17 @@ Conversations Conversations::read(const std::vector<std::string>& manifests, int
   return all;
 }
 
+std::vector<Interval> Conversations::spans_to_learn(const Utterance& recording) const {
+  std::vector<Interval> spans = annotation(recording).spans, joined;
+  if (spans.empty()) return {{0, static_cast<double>(recording.samples) / recordings_.sample_rate()}};
+  std::ranges::sort(spans, {}, &Interval::start);
+  for (const Interval& span : spans) {
+    if (joined.empty() || span.start > joined.back().end) joined.push_back(span);
+    joined.back().end = std::max(joined.back().end, span.end);
+  }
+  return joined;
+}
+
 uint64_t Conversations::fingerprint() const {
   RandomKey hash(0);
   const auto add = [&hash](double start, double end) {

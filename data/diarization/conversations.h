@@ -26,6 +26,8 @@ class Conversations {
 
   const Corpus& recordings() const { return recordings_; }
   const Annotation& annotation(const Utterance& recording) const { return (*annotations_)[recording.position]; }
+  // Its spans in order, with those that overlap joined, or else all of it.
+  std::vector<Interval> spans_to_learn(const Utterance& recording) const;
   // A hash of the turns and spans.
   uint64_t fingerprint() const;
 

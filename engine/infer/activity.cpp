@@ -19,7 +19,7 @@ int32_t count_speakers(std::span<const float> existence, double threshold) {
 }  // namespace
 
 std::vector<Activity> speaker_activity(Stream& stream, const DiarizationNetwork& network, const NetworkOutput& output,
-                                       const DiarizeOptions& options) {
+                                       const ChunkOptions& options) {
   std::vector<float> existence;
   if (network.counts_speakers()) {
     existence.resize(output.existence_logits.value().size());

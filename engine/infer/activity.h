@@ -22,7 +22,7 @@ struct Activity {
 // For each sequence of a batch. Frame t describes label frame t, so the last label_delay() frames are silent. A logit
 // that is NaN stays so.
 std::vector<Activity> speaker_activity(Stream& stream, const DiarizationNetwork& network, const NetworkOutput& output,
-                                       const DiarizeOptions& options);
+                                       const ChunkOptions& options);
 
 // A mask for each frame, as in Targets: bit k says that speaker k is above the threshold.
 std::vector<int32_t> talking(const Activity& activity, double threshold);

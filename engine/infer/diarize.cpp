@@ -1,91 +1,75 @@
 #include "engine/infer/diarize.h"
 
-#include <algorithm>
-#include <cmath>
-
-#include "data/features/feature_stream.h"
-#include "engine/infer/speaker_tracer.h"
+#include "engine/infer/chunk_diarizer.h"
+#include "engine/infer/clustering/enrolment.h"
+#include "engine/infer/clustering/hearing.h"
 #include "engine/infer/tracks.h"
 
 namespace ds {
 namespace {
 
-void append(std::vector<float>& all, std::span<const float> more) { all.insert(all.end(), more.begin(), more.end()); }
+void require_options_of_its_kind(const Model& model, const Settings& given) {
+  const bool clusters = as_clustering(model.network()) != nullptr;
+  const Settings of_eend = settings_of(ChunkOptions());
+  for (const auto& option : settings_of(DiarizeOptions())) {
+    if (!given.contains(option.first) || of_eend.contains(option.first) != clusters) continue;
+    fail<UsageError>("--{} is for {}, and this diarizer is of --arch {}", option.first,
+                     clusters ? "EEND" : "a segmenter with an embedder", model.architecture_name());
+  }
+}
 
-// Of one sequence's features.
-Activity hear(Stream& stream, const Model& model, std::vector<float> features, const DiarizeOptions& options) {
-  const auto frames = static_cast<int>(std::ssize(features) / model.features().width());
-  Context ctx = model.context(stream, Mode::inference);
-  const NetworkOutput output = model.forward(ctx, {.frames = {frames}, .features = std::move(features)}, nullptr);
-  Activity activity = std::move(speaker_activity(stream, as_diarizer(model.network()), output, options).front());
-  if (std::any_of(activity.probabilities.begin(), activity.probabilities.end(), [](float p) { return std::isnan(p); }))
-    fail("the model's output is NaN; its training may have diverged");
-  return activity;
+void require_plain_samples(const data::FeatureOptions& features) {
+  if (features.sample_rate != ClusteringNetwork::kSampleRate || features.normalize != data::Normalization::none)
+    fail<UsageError>(
+        "--arch clustering takes only --sample-rate 16000 and --normalize none; audio is resampled to that");
 }
 
 }  // namespace
 
 DiarizeOptions diarize_options(const Model& model, const Settings& given, const Warn& warn) {
   const DiarizationNetwork& network = as_diarizer(model.network());
-  const auto options = overlay<DiarizeOptions>(model.decoding(), given);
-  options.validate();
+  require_options_of_its_kind(model, given);
+  if (as_clustering(network) != nullptr) require_plain_samples(model.features().options());
+  auto options = overlay<DiarizeOptions>(model.decoding(), given);
+  options.chunks.validate();
+  options.clusters.validate();
   if (warn && given.contains("attractor-threshold") && !network.counts_speakers())
     warn("--attractor-threshold has no effect, because the model was trained without --use-attractor");
   return options;
 }
 
-void diarize_chunks(Stream& stream, const Model& model, const RecordingFrames& recording, const DiarizeOptions& options,
-                    const std::function<void(const Activity&)>& on_chunk) {
-  const DiarizationNetwork& network = as_diarizer(model.network());
-  const int64_t width = model.features().width(), delay = network.label_delay();
-  SpeakerTracer tracer(network.most_speakers(), model.features().width(), options.trace_frames);
-  // A delayed network must also hear the start of the next chunk.
-  std::vector<float> ahead = recording.read(options.chunk_size + delay);
-  const auto activity_of = [&](int64_t frames) {
-    std::vector<float> input = tracer.replay();
-    const int64_t replayed = std::ssize(input) / width;
-    append(input, ahead);
-    Activity heard = hear(stream, model, std::move(input), options);
-    heard.frames = static_cast<int32_t>(replayed + frames);
-    heard.probabilities.resize(int64_t{heard.frames} * heard.speakers);
-    return options.link_speakers ? tracer.link(heard, std::span(ahead).first(frames * width)) : heard;
-  };
-  for (int64_t first = 0; !ahead.empty(); first += options.chunk_size) {
-    const int64_t frames = std::min<int64_t>(std::ssize(ahead) / width, options.chunk_size);
-    on_chunk(recording.is_mute(first, frames) ? Activity{.frames = static_cast<int32_t>(frames)} : activity_of(frames));
-    ahead.erase(ahead.begin(), ahead.begin() + frames * width);
-    append(ahead, recording.read(frames));
-  }
+void enrol_voices(Stream& stream, const Model& model, DiarizeOptions& options) {
+  if (options.enrolled) return;
+  options.enrolled = std::make_shared<const std::vector<clustering::KnownVoice>>(
+      options.voices.empty() ? std::vector<clustering::KnownVoice>()
+                             : clustering::enrol_folder(stream, model, options.voices));
 }
 
-std::vector<int32_t> speaker_masks(Stream& stream, const Model& model, const data::AudioSource& source,
-                                   const DiarizeOptions& options, const std::function<void(double)>& on_progress) {
+Diarization find_speakers(Stream& stream, const Model& model, const data::AudioSource& source, DiarizeOptions options,
+                          const std::function<void(double)>& on_progress) {
   const data::AudioSource audio = lone_track_of(source, {}).source;
-  const data::FeatureOptions& framing = model.features().options();
-  const data::Silences silences(audio, framing.sample_rate);
-  // Training normalises each chunk by itself, so a network has never heard speech whose mean a long silence has moved.
-  data::FeatureStream features(model.features(), audio,
-                               options.discount_silence ? silences.long_ones() : std::vector<data::SampleRange>());
-  const int64_t step = int64_t{framing.stride_samples()} * framing.subsampling;
-  const RecordingFrames recording{.read = [&](int64_t count) { return features.read(count); },
-                                  .is_mute =
-                                      [&](int64_t first, int64_t count) {
-                                        return silences.is_digital({first * step, (first + count) * step});
-                                      }};
+  if (as_clustering(model.network()) == nullptr)
+    return diarize_by_chunks(stream, model, audio, options.chunks, on_progress);
+  enrol_voices(stream, model, options);
+  return clustering::Hearing::of(stream, model, audio, on_progress).decide(options.clusters, *options.enrolled);
+}
 
-  std::vector<int32_t> masks;
-  diarize_chunks(stream, model, recording, options, [&](const Activity& chunk) {
-    const std::vector<int32_t> more = talking(chunk, options.threshold);
-    masks.insert(masks.end(), more.begin(), more.end());
-    on_progress(static_cast<double>(masks.size()) * model.features().frame_seconds());
-  });
-  return median_filter(masks, options.median);
+std::vector<data::Turn> named_turns(const Diarization& found, std::string_view id) {
+  const std::string prefix = data::as_field(id);
+  std::vector<data::Turn> turns;
+  turns.reserve(found.turns.size());
+  for (const SpeakerTurn& turn : found.turns) {
+    const bool is_known = !found.names.empty() && !found.names[turn.speaker].empty();
+    turns.push_back(
+        {is_known ? found.names[turn.speaker] : fmt::format("{}_{}", prefix, turn.speaker), turn.start, turn.end});
+  }
+  return turns;
 }
 
 std::vector<data::Turn> diarize(Stream& stream, const Model& model, const data::AudioSource& audio,
                                 const DiarizeOptions& options, std::string_view id) {
-  return data::turns_of(speaker_masks(stream, model, audio, options, [](double) {}), model.features().frame_seconds(),
-                        data::as_field(id.empty() ? audio.path().stem().string() : std::string(id)) + '_');
+  return named_turns(find_speakers(stream, model, audio, options, [](double) {}),
+                     id.empty() ? audio.path().stem().string() : id);
 }
 
 }  // namespace ds

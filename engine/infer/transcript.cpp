@@ -1,20 +1,28 @@
 #include "engine/infer/transcript.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <map>
 
 namespace ds {
 namespace {
 
-// Of the frames from `first` up to `end`; -1 if nobody talks in them.
-int32_t main_speaker(std::span<const int32_t> masks, int64_t first, int64_t end) {
-  std::array<int64_t, data::kMostMaskSpeakers> frames{};
-  for (int64_t t = std::max<int64_t>(first, 0); t < std::min(end, std::ssize(masks)); ++t) {
-    for (int k = 0; k < data::kMostMaskSpeakers; ++k) frames[k] += masks[t] >> k & 1;
+// `turns` are by their start, and latest[i] is the one that ends last of those up to i.
+int32_t speaker_of(const TimedWord& word, std::span<const SpeakerTurn> turns,
+                   std::span<const SpeakerTurn* const> latest) {
+  const auto next = std::ranges::partition_point(turns, [&](const SpeakerTurn& turn) { return turn.start < word.end; });
+  const int64_t begun = next - turns.begin();
+  std::map<int32_t, double> shared;
+  for (int64_t i = begun - 1; i >= 0 && latest[i]->end > word.start; --i) {
+    if (turns[i].end > word.start)
+      shared[turns[i].speaker] += std::min(turns[i].end, word.end) - std::max(turns[i].start, word.start);
   }
-  const auto* most = std::max_element(frames.begin(), frames.end());
-  return *most == 0 ? -1 : static_cast<int32_t>(most - frames.begin());
+  // To the millisecond, so that rounding does not choose between two who both talk throughout.
+  const auto milliseconds = [](const auto& entry) { return std::llround(1000 * entry.second); };
+  if (!shared.empty()) return std::ranges::max_element(shared, {}, milliseconds)->first;
+  const bool is_nearer_before =
+      begun > 0 && (next == turns.end() || word.start - latest[begun - 1]->end <= next->start - word.end);
+  return is_nearer_before ? latest[begun - 1]->speaker : next->speaker;
 }
 
 }  // namespace
@@ -48,21 +56,16 @@ void Transcript::append(Transcript next, int nbest) {
   readings = std::move(joined);
 }
 
-void Transcript::set_speakers(std::span<const int32_t> masks, double frame_seconds) {
-  turns.clear();
-  for (const data::Turn& turn : data::turns_of(masks, frame_seconds, ""))
-    turns.push_back({turn.start, turn.end, std::stoi(turn.speaker)});
-  std::stable_sort(turns.begin(), turns.end(), [](const Turn& a, const Turn& b) { return a.start < b.start; });
+void Transcript::set_speakers(Diarization found) {
+  turns = std::move(found.turns);
+  speaker_names = std::move(found.names);
+  std::ranges::stable_sort(turns, {}, &Turn::start);
   if (turns.empty()) return;
-  for (TimedWord& word : words) {
-    auto first = static_cast<int64_t>(word.start / frame_seconds);
-    auto end = std::max(static_cast<int64_t>(std::ceil(word.end / frame_seconds)), first + 1);
-    word.speaker = main_speaker(masks, first, end);
-    for (; word.speaker < 0; --first, ++end) {
-      word.speaker = main_speaker(masks, first - 1, first);
-      if (word.speaker < 0) word.speaker = main_speaker(masks, end, end + 1);
-    }
-  }
+  std::vector<const Turn*> latest;
+  latest.reserve(turns.size());
+  for (const Turn& turn : turns)
+    latest.push_back(!latest.empty() && latest.back()->end >= turn.end ? latest.back() : &turn);
+  for (TimedWord& word : words) word.speaker = speaker_of(word, turns, latest);
 }
 
 std::vector<Token> with_frames(std::vector<Token> tokens) {

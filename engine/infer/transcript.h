@@ -10,6 +10,7 @@
 #include "data/diarization/turns.h"
 #include "data/text/words.h"
 #include "engine/decode/hypothesis.h"
+#include "engine/infer/diarization.h"
 
 namespace ds {
 
@@ -28,10 +29,7 @@ struct Transcript {
     std::string text;
     double score = 0;
   };
-  struct Turn {
-    double start = 0, end = 0;
-    int32_t speaker = 0;
-  };
+  using Turn = SpeakerTurn;
 
   std::vector<Reading> readings = {{}};    // the best first; there is at least one
   std::vector<TimedWord> words;            // of the best
@@ -45,8 +43,8 @@ struct Transcript {
   const std::string& text() const { return readings.front().text; }
   // Adds the transcript of the audio that follows, and keeps the `nbest` best ways to read both.
   void append(Transcript next, int nbest);
-  // Takes a diarizer's masks. A word goes to whoever talks most during it, or else nearest to it.
-  void set_speakers(std::span<const int32_t> masks, double frame_seconds);
+  // A word goes to whoever talks most during it, or else nearest to it.
+  void set_speakers(Diarization found);
 };
 
 // Those that have frames, which the special symbols do not.

@@ -84,6 +84,8 @@ class Architecture {
   virtual Job job() const { return Job::recognition; }
   // Whether its classes are labels, which its files must then have.
   virtual bool takes_labels() const { return true; }
+  // Whether it is a diarizer whose network is a ClusteringNetwork.
+  virtual bool has_embedder() const { return false; }
   virtual LabelScheme label_scheme() const { return LabelScheme::blank; }
   // For each output head that its options can leave out, whether they keep it. Decoding settings suit only the same
   // heads.

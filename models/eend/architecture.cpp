@@ -74,7 +74,7 @@ Settings Eend::fine_tuning_defaults() const {
 }
 
 Settings Eend::decoding(const Settings& stored, const Settings& given) const {
-  return settings_of(overlay<DiarizeOptions>(stored, given));
+  return settings_of(overlay<ChunkOptions>(stored, given));
 }
 
 std::string Eend::why_no_labels() const { return "a model of --arch eend tells speakers apart, and cannot transcribe"; }

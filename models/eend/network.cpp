@@ -1,42 +1,12 @@
 #include "models/eend/network.h"
 
 #include <algorithm>
-#include <bit>
-#include <functional>
-#include <limits>
-#include <numeric>
 
+#include "engine/model/speaker_targets.h"
 #include "engine/ops/attractor_scores.h"
-#include "engine/ops/bce_pit_loss.h"
-#include "engine/ops/elementwise.h"
 #include "engine/ops/rearrange.h"
 
 namespace ds {
-namespace {
-
-uint32_t everyone_in(std::span<const int32_t> target) {
-  return static_cast<uint32_t>(std::reduce(target.begin(), target.end(), 0, std::bit_or()));
-}
-
-int32_t speakers_in(std::span<const int32_t> target) { return std::popcount(everyone_in(target)); }
-
-// The first `count` of the speakers who talk in each target, moved to the lowest bits.
-Targets packed(const Targets& targets, int32_t count) {
-  Targets result{targets.layout, {}};
-  result.labels.reserve(targets.labels.size());
-  for (int32_t s = 0; s < targets.layout->count(); ++s) {
-    const uint32_t everyone = everyone_in(targets.of(s));
-    for (const int32_t mask : targets.of(s)) {
-      int32_t low = 0;
-      for (uint32_t k = 0, left = everyone; left != 0 && static_cast<int32_t>(k) < count; ++k, left &= left - 1)
-        low |= (mask >> std::countr_zero(left) & 1) << k;
-      result.labels.push_back(low);
-    }
-  }
-  return result;
-}
-
-}  // namespace
 
 EendNetwork::EendNetwork(const Scope& scope, const Eend& options, int32_t inputs)
     : speakers_(options.speakers),
@@ -73,17 +43,10 @@ std::vector<LossTerm> EendNetwork::loss_terms(const Targets& global_batch) const
 
 std::vector<Var> EendNetwork::losses(Context& ctx, const Var& logits, const Var& existence,
                                      const Targets& targets) const {
-  std::vector<int32_t> speakers;
-  std::vector<float> penalties;
-  for (int32_t s = 0; s < targets.layout->count(); ++s) {
-    const int32_t talking = speakers_in(targets.of(s));
-    speakers.push_back(attractors_ ? std::min(talking, speakers_) : speakers_);
-    penalties.push_back(talking > speakers_ ? std::numeric_limits<float>::infinity() : 0);
-  }
-  std::vector<Var> losses{bce_pit_loss(ctx, logits, packed(targets, speakers_), speakers, label_delay_)};
-  // No pairing can explain more speakers than there are outputs.
-  if (std::any_of(penalties.begin(), penalties.end(), [](float penalty) { return penalty > 0; }))
-    losses[0] = add(ctx, losses[0], Var(Tensor::from_host(ctx.stream(), losses[0].shape(), penalties)));
+  std::vector<int32_t> speakers(targets.layout->count(), speakers_);
+  for (int32_t s = 0; attractors_ && s < targets.layout->count(); ++s)
+    speakers[s] = std::min(speakers_in(targets.of(s)), speakers_);
+  std::vector<Var> losses{speaker_loss(ctx, logits, targets, speakers, label_delay_)};
   if (attractors_) losses.push_back(existence_loss(ctx, existence, speakers));
   return losses;
 }

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "engine/io/file_kind.h"
+#include "engine/io/safetensors.h"
+#include "models/import/pytorch/torch_file.h"
+
 namespace ds {
 
 namespace fs = std::filesystem;
@@ -45,6 +49,36 @@ std::optional<fs::path> PeerCheckpoint::in_recipe(const fs::path& relative) cons
     if (std::error_code unreachable; fs::is_regular_file(folder / relative, unreachable)) return folder / relative;
   }
   return std::nullopt;
+}
+
+Pickled state_dict_in(const Pickled& root) {
+  for (const char* key : {"state_dict", "model_state_dict", "model"}) {
+    if (root[key]) return root[key];
+  }
+  return root;
+}
+
+PeerCheckpoint read_peer_checkpoint(const fs::path& path, const Settings& given) {
+  const File file = File::open(path);
+  const FileKind kind = file_kind(file);
+  if (kind == FileKind::other)
+    fail("{} is not a safetensors file or a PyTorch checkpoint: {}", path.string(), describe_file(file));
+
+  PeerCheckpoint checkpoint{.path = path, .given = given};
+  std::optional<TorchFile> saved;
+  if (kind == FileKind::safetensors) {
+    checkpoint.tensors = safetensors_tensors(SafetensorsFile(path));
+  } else {
+    checkpoint.root = saved.emplace(path).root();
+    checkpoint.tensors = saved->tensors(state_dict_in(checkpoint.root));
+  }
+  try {
+    rename_prefix(checkpoint.tensors, "module.", "");
+    drop_suffix(checkpoint.tensors, ".num_batches_tracked");
+  } catch (const Error& error) {
+    fail("{}: {:.1000}", path.string(), error.what());
+  }
+  return checkpoint;
 }
 
 std::string dashed(std::string_view name) {

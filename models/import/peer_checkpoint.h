@@ -35,6 +35,11 @@ struct PeerCheckpoint {
   std::optional<std::filesystem::path> in_recipe(const std::filesystem::path& relative) const;
 };
 
+// Throws, naming the file, unless it is PyTorch's or safetensors.
+PeerCheckpoint read_peer_checkpoint(const std::filesystem::path& path, const Settings& given);
+// The part of a saved object that holds the weights.
+Pickled state_dict_in(const Pickled& root);
+
 // A peer's option as we spell ours: with dashes.
 std::string dashed(std::string_view name);
 // The booleans, numbers and short strings among the entries or attributes, by their dashed() names.

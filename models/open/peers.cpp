@@ -1,21 +1,11 @@
 #include "models/open/peers.h"
 
 #include "common/strings.h"
-#include "engine/io/file_kind.h"
-#include "engine/io/safetensors.h"
 #include "models/family.h"
-#include "models/import/pytorch/torch_file.h"
 #include "models/registry.h"
 
 namespace ds {
 namespace {
-
-Pickled state_dict_in(const Pickled& root) {
-  for (const char* key : {"state_dict", "model_state_dict", "model"}) {
-    if (root[key]) return root[key];
-  }
-  return root;
-}
 
 [[noreturn]] void refuse_stranger(const PeerCheckpoint& checkpoint) {
   if (const Pickled saved = state_dict_in(checkpoint.root); saved["_modules"]) {
@@ -35,8 +25,6 @@ Pickled state_dict_in(const Pickled& root) {
 }
 
 ForeignModel import_recognised(PeerCheckpoint checkpoint) {
-  rename_prefix(checkpoint.tensors, "module.", "");
-  drop_suffix(checkpoint.tensors, ".num_batches_tracked");
   for (const Family& family : all_families()) {
     if (family.peer && family.peer->recognises(checkpoint)) return family.peer->read(std::move(checkpoint));
   }
@@ -46,19 +34,7 @@ ForeignModel import_recognised(PeerCheckpoint checkpoint) {
 }  // namespace
 
 ForeignModel import_peer(const std::filesystem::path& path, const Settings& given) {
-  const File file = File::open(path);
-  const FileKind kind = file_kind(file);
-  if (kind == FileKind::other)
-    fail("{} is not a safetensors file or a PyTorch checkpoint: {}", path.string(), describe_file(file));
-
-  PeerCheckpoint checkpoint{.path = path, .given = given};
-  std::optional<TorchFile> saved;
-  if (kind == FileKind::safetensors) {
-    checkpoint.tensors = safetensors_tensors(SafetensorsFile(path));
-  } else {
-    checkpoint.root = saved.emplace(path).root();
-    checkpoint.tensors = saved->tensors(state_dict_in(checkpoint.root));
-  }
+  PeerCheckpoint checkpoint = read_peer_checkpoint(path, given);
   try {
     return import_recognised(std::move(checkpoint));
   } catch (const Error& error) {

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "data/features/feature_stream.h"
+#include "engine/infer/chunk_diarizer.h"
 #include "engine/infer/diarize.h"
 #include "engine/ops/bce_pit_loss.h"
 #include "engine/optim/schedule.h"
@@ -219,7 +220,7 @@ TEST_P(OnEachDevice, P7EendNetworkDiarizesRecordingsAsThePeerDoes) {
   const auto model = model_of(stream(), weights, architecture_of(weights));
   const auto audio = [](const std::string& name) { return reference("golden/eend_data/wav/" + name + ".wav"); };
   const std::vector<std::string> recordings{"recA", "recB"};
-  DiarizeOptions options{.chunk_size = 50, .link_speakers = false, .discount_silence = false};
+  ChunkOptions options{.chunk_size = 50, .link_speakers = false, .discount_silence = false};
 
   for (const std::string& name : recordings) {
     data::FeatureStream features(model->features(), audio(name));
@@ -233,7 +234,7 @@ TEST_P(OnEachDevice, P7EendNetworkDiarizesRecordingsAsThePeerDoes) {
     options.median = c.at("median");
     std::string rttm;
     for (const std::string& name : recordings)
-      rttm += in_the_peers_format(name, diarize(stream(), *model, audio(name), options));
+      rttm += in_the_peers_format(name, diarize(stream(), *model, audio(name), {.chunks = options}));
     EXPECT_EQ(rttm, read_file(reference("golden/eend_checkpoint/" + c.at("rttm").get<std::string>())));
   }
 }

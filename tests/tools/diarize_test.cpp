@@ -16,7 +16,7 @@ class DiarizeProgram : public ::testing::Test {
     Eend architecture;
     architecture.hidden_size = architecture.feed_forward_size = 8;
     model = std::make_unique<Model>(architecture, overlay<data::FeatureOptions>({}, architecture.defaults()),
-                                    std::nullopt, settings_of(DiarizeOptions{.median = 3, .chunk_size = 10}));
+                                    std::nullopt, settings_of(ChunkOptions{.median = 3, .chunk_size = 10}));
     model->parameters().initialise(*stream, RandomKey(1));
     save_model(model_path, *model, *stream);
   }

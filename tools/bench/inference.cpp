@@ -13,7 +13,7 @@ namespace {
 using Decisions = std::vector<std::vector<int32_t>>;
 
 Decisions speakers_talking(Context& ctx, const Model& model, const NetworkOutput& output) {
-  const DiarizeOptions options;
+  const ChunkOptions options;
   Decisions masks;
   for (const Activity& activity : speaker_activity(ctx.stream(), as_diarizer(model.network()), output, options)) {
     masks.push_back(talking(activity, options.threshold));

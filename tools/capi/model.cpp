@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "engine/infer/diarize.h"
 #include "engine/model/recognition_network.h"
 #include "engine/runner/kernel_choice.h"
 #include "kernels/base/device_name.h"
@@ -95,6 +96,7 @@ std::unique_ptr<ds_model> load(const std::string& path, const ds_model_options& 
   loaded->kernel_choice = settle_kernels(alone, model, Mode::inference, loaded->warn);
   fill_info(*loaded);
   warm_up(*loaded->stream, model);
+  enrol_voices(*loaded->stream, model, loaded->rules.diarizing);
   return std::make_unique<ds_model>(ds_model{loaded});
 }
 
@@ -105,7 +107,9 @@ ReadingRules LoadedModel::rules_with(const Settings& more) const {
   check_settings(*this, given, more);
   Settings all = more;
   all.insert(given.begin(), given.end());
-  return kind->rules(*model, all, warn, &rules.decoding);
+  ReadingRules changed = kind->rules(*model, all, warn, &rules.decoding);
+  if (changed.diarizing.voices == rules.diarizing.voices) changed.diarizing.enrolled = rules.diarizing.enrolled;
+  return changed;
 }
 
 void LoadedModel::require(uint32_t ability) const {

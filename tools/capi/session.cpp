@@ -31,6 +31,7 @@ std::unique_ptr<ds_session> open_session(const ds_model& model, ds_session_optio
   session->stream = kernels::open_stream(device, {.threads = options.threads});
   session->stream->use_kernels_of(*model.loaded->stream);
   if (options.memory_limit_mib > 0) session->stream->limit_memory(static_cast<size_t>(options.memory_limit_mib) << 20);
+  enrol_voices(*session->stream, *model.loaded->model, session->rules.diarizing);
   return std::make_unique<ds_session>(ds_session{session});
 }
 
@@ -142,8 +143,7 @@ class Call {
         const bool has_one = channels_.kind == ChannelChoice::Kind::one;
         const data::AudioSource audio = has_one ? recordings_[i].only(channels_.channel) : recordings_[i];
         transcripts[i].set_speakers(
-            speaker_masks(*session_.stream, diarizer, audio, options, [&](double seconds) { report(i, seconds); }),
-            diarizer.features().frame_seconds());
+            ds::find_speakers(*session_.stream, diarizer, audio, options, [&](double seconds) { report(i, seconds); }));
       } catch (const Error&) {
         transcripts[i] = {.failure = std::current_exception()};
       }

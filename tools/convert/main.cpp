@@ -34,7 +34,7 @@ struct ConvertOptions {
   Storing storing = Storing::same;
   bool adapter = false;
   // The other fields only take and show the options. What counts is which of them were given.
-  std::string model_conf, labels_path, cmvn_path, fbank_conf, language;
+  std::string model_conf, labels_path, cmvn_path, fbank_conf, embedder, language;
   bool last_tanh = false;
   int num_heads = 5, eend_heads = 4;
   data::FeatureOptions features;
@@ -47,6 +47,9 @@ struct ConvertOptions {
                     "The type in which OUT holds the weights' matrices; same keeps those of IN");
     list.add("adapter", adapter,
              "Write only the LoRA adapters of IN, as peft's folder OUT/; otherwise they are merged");
+    list.group("Making a diarizer of two published models");
+    list.add("embedder", embedder, "The CAM++ checkpoint, or its folder, to join with pyannote's segmenter IN");
+
     list.group("Side files; by default they are looked for beside IN and in its recipe");
     list.add("model-conf", model_conf, "ESPnet's model.json or model.conf, or EEND_PyTorch's train.yaml");
     list.add("cmvn-path", cmvn_path, "The cmvn.ark of an ESPnet model, which lets it take audio");
@@ -61,7 +64,7 @@ struct ConvertOptions {
     list.group("Decoding that a recogniser stores");
     decoding.describe_search(list);
     list.group("Decisions that a diarizer stores");
-    diarizing.describe(list);
+    diarizing.describe_stored(list);
   }
 };
 
@@ -168,6 +171,7 @@ void run(const CommandLine& command_line) {
   if (files.words.size() != 2 || files.words[0].empty() || files.words[1].empty())
     fail<UsageError>("give two files: IN and OUT.safetensors");
   const std::string& out = files.words[1];
+  outputs::note_input(options.embedder);
   claim_output(files.words[0], out);
   const std::string in = fetch_model(files.words[0]);
 

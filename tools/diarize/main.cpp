@@ -108,7 +108,7 @@ int64_t diarize_on_rank(Communicator& ranks, const std::vector<Recording>& recor
   const bool prints = ranks.rank() == 0;
   const std::unique_ptr<Model> model = open_model(
       options.model_path, ranks.stream(), {side_files(options.model_conf), prints ? Warn(warn) : nullptr, precision});
-  const DiarizeOptions decoding = diarize_options(*model, options.given, prints ? Warn(warn) : nullptr);
+  DiarizeOptions decoding = diarize_options(*model, options.given, prints ? Warn(warn) : nullptr);
   Settings work = settings_of(decoding);
   work.insert(options.shared.begin(), options.shared.end());
   work["model"] = model_checksum(options.model_path, *model, ranks.stream());
@@ -116,6 +116,7 @@ int64_t diarize_on_rank(Communicator& ranks, const std::vector<Recording>& recor
   settle_and_log_kernels(ranks, *model, Mode::inference);
 
   if (prints) outputs::check_all();
+  enrol_voices(ranks.stream(), *model, decoding);
   const bool to_file = !options.output.empty();
   std::string all_turns;
   int64_t failed = 0;
@@ -152,7 +153,8 @@ void run(const CommandLine& command_line) {
   invocation.print_notices();
   if (options.model_path.empty() || audio.words.empty())
     fail<UsageError>("give --model-path and at least one audio file");
-  options.decoding.validate();
+  options.decoding.chunks.validate();
+  options.decoding.clusters.validate();
   options.given = list.given_settings();
   list.warn_about_unused(warn);
 

@@ -5,6 +5,7 @@
 
 #include "data/diarization/rttm.h"
 #include "engine/infer/diarize.h"
+#include "engine/model/clustering_network.h"
 #include "engine/runner/rounds.h"
 #include "tools/cli/console.h"
 #include "tools/cli/progress.h"
@@ -129,14 +130,18 @@ std::string score_diarizer(Communicator& ranks, const Model& model, const data::
   const Warn tell = warn_if(first);
   const data::Corpus& recordings = conversations.recordings();
   DiarizeOptions diarizing = diarize_options(model, options.given, tell);
-  if (options.chunk_by_chunk) diarizing.link_speakers = false;
-  const double chunk_seconds = options.chunk_by_chunk ? diarizing.chunk_size * model.features().frame_seconds() : 0;
+  enrol_voices(ranks.stream(), model, diarizing);
+  const bool clusters = as_clustering(model.network()) != nullptr;
+  if (clusters && options.chunk_by_chunk) fail<UsageError>("--chunk-by-chunk is for EEND, and this diarizer clusters");
+  if (options.chunk_by_chunk) diarizing.chunks.link_speakers = false;
+  const double chunk_seconds =
+      options.chunk_by_chunk ? diarizing.chunks.chunk_size * model.features().frame_seconds() : 0;
   SkipReport skips = options.skip_report(recordings, tell);
   skips.add(recordings.skipped());
   conversations.check_uem(options.skips.strict, kWithoutUem, tell);
   for (const data::Utterance& recording : recordings) {
     const std::string excess = conversations.excess_speakers(recording, as_diarizer(model.network()).most_speakers());
-    if (!excess.empty()) tell(fmt::format("{}: {}; all are scored", recording.where(), excess));
+    if (!excess.empty() && !clusters) tell(fmt::format("{}: {}; all are scored", recording.where(), excess));
   }
 
   const std::vector<int64_t> order = longest_first(recordings);

@@ -27,14 +27,14 @@ struct ChunkResult {
 };
 
 std::vector<ChunkResult> diarize_batch(Stream& stream, const Model& model, const data::Batch& batch,
-                                       const DiarizeOptions& decoding) {
+                                       const ChunkOptions& decoding) {
   Context ctx = model.context(stream, Mode::inference);
   const Targets targets = targets_of(batch);
   const NetworkOutput output = model.forward(ctx, batch, &targets);
   const std::vector<double> losses = download_output(stream, model.network(), output, &targets).losses;
   const std::vector<Activity> activities = speaker_activity(stream, as_diarizer(model.network()), output, decoding);
 
-  const double frame_seconds = model.features().frame_seconds();
+  const double frame_seconds = model.frame_seconds();
   std::vector<ChunkResult> results;
   results.reserve(activities.size());
   for (int32_t i = 0; i < std::ssize(activities); ++i) {
@@ -55,8 +55,15 @@ std::vector<ChunkResult> diarize_batch(Stream& stream, const Model& model, const
 
 }  // namespace
 
+void set_speaker_errors(const SpeakerErrors& errors, Scores& scores) {
+  const auto percent = [&](const char* name, double seconds) { return Figure{name, 100 * seconds, errors.speech}; };
+  scores.errors = {percent("der", errors.total())};
+  scores.others = {percent("miss", errors.miss), percent("false_alarm", errors.false_alarm),
+                   percent("confusion", errors.confusion)};
+}
+
 Scores score_chunks(Communicator& ranks, const Model& model, const data::Chunks& chunks, const TrainOptions& options,
-                    const DiarizeOptions& decoding, const std::function<void(const data::Batch&)>& on_batch) {
+                    const ChunkOptions& decoding, const std::function<void(const data::Batch&)>& on_batch) {
   const auto load = [&chunks](std::span<const int64_t> indices) { return chunks.load(indices, kNoEpoch); };
   const data::Planner planner(chunks.items(), {std::bind_front(&data::Chunks::sizes, &chunks)},
                               options.settings.batches);
@@ -81,15 +88,12 @@ Scores score_chunks(Communicator& ranks, const Model& model, const data::Chunks&
     }
     on_batch(batch->whole);
   }
-  const auto percent = [&](const char* name, double seconds) { return Figure{name, 100 * seconds, errors.speech}; };
-  scores.errors = {percent("der", errors.total())};
-  scores.others = {percent("miss", errors.miss), percent("false_alarm", errors.false_alarm),
-                   percent("confusion", errors.confusion)};
+  set_speaker_errors(errors, scores);
   return scores;
 }
 
 std::optional<Timelines> timelines_of(Stream& stream, const Model& model, const data::Chunks& chunks, int64_t index,
-                                      const DiarizeOptions& decoding) {
+                                      const ChunkOptions& decoding) {
   const data::Batch batch = chunks.load({&index, 1}, kNoEpoch);
   if (batch.indices.empty()) return std::nullopt;
   const ChunkResult result = diarize_batch(stream, model, batch, decoding).front();

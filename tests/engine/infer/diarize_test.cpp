@@ -1,4 +1,5 @@
 #include "engine/infer/diarize.h"
+#include "engine/infer/chunk_diarizer.h"
 
 #include <algorithm>
 #include <array>

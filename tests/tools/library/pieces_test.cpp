@@ -108,7 +108,7 @@ TEST(Transcript, JoinedReadingsAreTheBestOfAllCombinations) {
 
 TEST(Transcript, AWordGoesToWhoeverTalksMostOrNearest) {
   Transcript transcript{.words = {{"a", 0, 1}, {"b", 2.5, 5.5}, {"c", 7.2, 7.4}, {"d", 20, 21}}};
-  transcript.set_speakers(std::vector{0, 0, 1, 3, 2, 2, 0, 0, 0, 0, 4}, 1);
+  transcript.set_speakers({.turns = {{2, 4, 0}, {3, 6, 1}, {10, 11, 2}}});
   std::vector<int32_t> speakers;
   speakers.reserve(transcript.words.size());
   for (const TimedWord& word : transcript.words) speakers.push_back(word.speaker);
