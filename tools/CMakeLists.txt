@@ -32,6 +32,7 @@ endfunction()
 ds_program(train ds_train ds_hub)
 ds_program(eval ds_infer ds_report ds_hub)
 ds_embed_text(ds_eval_program eval/error_page.html)
+ds_embed_text(ds_eval_program eval/word_errors.html)
 ds_program(diarize ds_infer)
 ds_program(bench ds_train)
 ds_program(data ds_data)
@@ -39,7 +40,7 @@ ds_program(convert)
 
 add_subdirectory(capi)
 ds_library(ds_client SOURCES client/*.cpp PUBLIC ds_capi_headers ds_console ds_decode_options ds_infer_options
-           PRIVATE nlohmann_json::nlohmann_json)
+           PRIVATE ds_data nlohmann_json::nlohmann_json)
 
 # A program that leaves the work to libdsengine.so, as any other user of it does.
 function(ds_client_program name)

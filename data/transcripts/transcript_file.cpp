@@ -5,6 +5,7 @@
 
 #include "common/strings.h"
 #include "data/text/unicode.h"
+#include "data/transcripts/seglst.h"
 #include "data/transcripts/transcript_format.h"
 #include "data/transcripts/transcript_line.h"
 #include "data/transcripts/transcript_table.h"
@@ -78,10 +79,12 @@ std::vector<TranscriptLine> whole_records(const TranscriptSource& source) {
 TranscriptFile parse_as(TranscriptFormat format, const TranscriptSource& source, const Warn& warn) {
   using enum TranscriptFormat;
   const auto file = [&](std::vector<TranscriptLine> records) {
-    return TranscriptFile{source.path, format, std::move(records), format != lines && format != whole};
+    return TranscriptFile{source.path, format, std::move(records), format != lines && format != whole,
+                          format == stm || format == ctm};
   };
   switch (format) {
     case csv: return parse_transcript_table(source, warn);
+    case seglst: return parse_seglst(source);
     case lines: return file(plain_records(source));
     case whole: return file(whole_records(source));
     case trn: return file(sclite_records(source, parse_trn_line, "trn's `text (id)`"));
@@ -92,7 +95,7 @@ TranscriptFile parse_as(TranscriptFormat format, const TranscriptSource& source,
 }
 
 void refuse_repeated_ids(const TranscriptFile& file) {
-  if (file.has_times() || !file.has_ids) return;
+  if (file.has_times || file.format == TranscriptFormat::seglst || !file.has_ids) return;
   std::unordered_map<std::string_view, const TranscriptLine*> first_with;
   for (const TranscriptLine& transcript : file.transcripts) {
     const auto [first, is_new] = first_with.try_emplace(transcript.id, &transcript);

@@ -12,13 +12,14 @@ namespace ds::data {
 
 enum class TranscriptFormat {
   automatic,
-  kaldi,  // id text
-  lines,  // text alone, an utterance on each line, blank ones too
-  whole,  // text alone, all of one recording
-  trn,    // text (id)
-  csv,    // a table, with whichever separator
-  stm,    // recording channel speaker start end text
-  ctm,    // recording channel start duration word
+  kaldi,   // id text
+  lines,   // text alone, an utterance on each line, blank ones too
+  whole,   // text alone, all of one recording
+  trn,     // text (id)
+  csv,     // a table, with whichever separator
+  stm,     // recording channel speaker start end text
+  ctm,     // recording channel start duration word
+  seglst,  // a JSON list of segments
 };
 
 // A file, and what the user has said of it.
@@ -36,7 +37,7 @@ struct TranscriptLine {
   std::string speaker;   // empty if unknown
   int64_t line = 0;
   std::string channel;        // as STM and CTM name it; empty if unknown
-  double start = 0, end = 0;  // in seconds, in STM and CTM
+  double start = 0, end = 0;  // in seconds, if the file has times
   bool ignored = false;       // an STM segment that is not to be scored
   bool is_turn = false;       // it began with dsengine-transcribe's "Speaker 1:" or "Channel 0:"
 };
@@ -46,8 +47,7 @@ struct TranscriptFile {
   TranscriptFormat format = TranscriptFormat::automatic;
   std::vector<TranscriptLine> transcripts;  // in the file's order; only parts of a recording share an id
   bool has_ids = true;                      // if not, an id is the number of its utterance
-
-  bool has_times() const { return format == TranscriptFormat::stm || format == TranscriptFormat::ctm; }
+  bool has_times = false;
 };
 
 // A file that does not show its format is taken for Kaldi's. The speaker of a trn id is what sclite takes it for.

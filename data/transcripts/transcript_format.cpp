@@ -5,6 +5,7 @@
 #include "common/strings.h"
 #include "common/text_file.h"
 #include "data/kaldi/table.h"
+#include "data/transcripts/seglst.h"
 #include "data/transcripts/transcript_line.h"
 #include "data/transcripts/transcript_table.h"
 
@@ -83,8 +84,8 @@ class FormatEvidence {
     const bool is_subtitles = first.starts_with("WEBVTT") || (is_number(first) && lines_.size() > 1 &&
                                                               lines_[1].text.find(" --> ") != std::string::npos);
     if (!is_json && !is_subtitles) return;
-    fail("{} holds {}, which cannot be scored; give text, a table, trn, STM or CTM", source_.path,
-         is_json ? "JSON" : "subtitles");
+    fail("{} holds {}, which cannot be scored; give text, a table, trn, STM, CTM or SegLST", source_.path,
+         is_json ? "JSON with no \"session_id\"" : "subtitles");
   }
 
   // Whole numbers in the place of the times may be spoken ones.
@@ -154,7 +155,8 @@ class FormatEvidence {
 }  // namespace
 
 std::optional<TranscriptFormat> format_of(const TranscriptSource& source) {
-  return source.format != TranscriptFormat::automatic ? source.format : FormatEvidence(source).format();
+  if (source.format != TranscriptFormat::automatic) return source.format;
+  return looks_like_seglst(source.text) ? TranscriptFormat::seglst : FormatEvidence(source).format();
 }
 
 }  // namespace ds::data

@@ -15,6 +15,9 @@
 
 namespace ds {
 
+// The words of a text, or its characters without spaces.
+std::vector<std::string_view> units_of(std::string_view text, ErrorUnit unit);
+
 // Refers to the units, and must not outlive them.
 class EditTable {
  public:

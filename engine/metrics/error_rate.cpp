@@ -35,6 +35,10 @@ std::vector<std::string_view> characters_of(std::string_view text, bool with_spa
 
 }  // namespace
 
+std::vector<std::string_view> units_of(std::string_view text, ErrorUnit unit) {
+  return unit == ErrorUnit::word ? words_of(text) : characters_of(text, false);
+}
+
 double EditCounts::percent() const {
   return 100.0 * static_cast<double>(errors()) / static_cast<double>(std::max<int64_t>(reference_length, 1));
 }
@@ -66,8 +70,7 @@ ErrorCounts count_errors(std::string_view reference, std::string_view hypothesis
 }
 
 std::vector<AlignedPair> align_texts(std::string_view reference, std::string_view hypothesis, ErrorUnit unit) {
-  if (unit == ErrorUnit::word) return EditTable(words_of(reference), words_of(hypothesis)).alignment();
-  return EditTable(characters_of(reference, false), characters_of(hypothesis, false)).alignment();
+  return EditTable(units_of(reference, unit), units_of(hypothesis, unit)).alignment();
 }
 
 }  // namespace ds

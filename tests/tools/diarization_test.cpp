@@ -78,6 +78,8 @@ TEST_F(Diarization, LearnsFromASimulatedDirectoryAndIsScoredOnAnyRanks) {
   EXPECT_LT(one["der"], 15);
   EXPECT_EQ(one["recordings"].size(), 3);
   EXPECT_EQ(one["speaker_count_accuracy"], 100);
+  EXPECT_THAT(eval(scoring + Words{"--devices", "cpu:0,cpu:1", "--report", dir / "turns.html"}), EndedWith(0));
+  EXPECT_THAT(read_file(dir / "turns.html"), Mentions("Diarization error rate", "lane heard curve1"));
   EXPECT_EQ(json_of(eval(scoring + Words{"--devices", "cpu:0,cpu:1"})), one);
   EXPECT_EQ(json_of(eval(scoring + Words{"--threshold", "1"}))["miss"], 100);
   const Json chunked = json_of(eval(scoring + Words{"--chunk-by-chunk"}));

@@ -70,6 +70,7 @@ struct ds_result {
     std::vector<ds_hypothesis> hypotheses;
     std::vector<ds_turn> turns;
     std::vector<int32_t> word_channels;
+    std::vector<const char*> speaker_names;
     ds_item item;
   };
 

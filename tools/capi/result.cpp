@@ -11,6 +11,8 @@ ds_result::ds_result(std::vector<ds::Transcript> transcripts, std::optional<ds::
     for (const ds::TimedWord& word : from.words) to.word_channels.push_back(word.channel);
     for (const auto& reading : from.readings) to.hypotheses.push_back({reading.text.c_str(), reading.score});
     for (const auto& turn : from.turns) to.turns.push_back({turn.start, turn.end, turn.speaker});
+    to.speaker_names.reserve(from.speaker_names.size());
+    for (const std::string& name : from.speaker_names) to.speaker_names.push_back(name.c_str());
     const auto failure = from.failure ? ds::capi::failure_of(from.failure) : ds::capi::Failure{DS_OK, ""};
     to.item = {.status = failure.status,
                .error = failure.message,
@@ -23,7 +25,9 @@ ds_result::ds_result(std::vector<ds::Transcript> transcripts, std::optional<ds::
                .turn_count = to.turns.size(),
                .capped = from.capped,
                .word_channels = to.word_channels.data(),
-               .language = from.language.code.c_str()};
+               .language = from.language.code.c_str(),
+               .speaker_names = to.speaker_names.data(),
+               .speaker_name_count = to.speaker_names.size()};
   }
   if (!output_) return;
   const auto extent = [this](size_t axis) { return static_cast<size_t>(output_->shape[axis]); };

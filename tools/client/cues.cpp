@@ -1,7 +1,5 @@
 #include "tools/client/cues.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -14,7 +12,7 @@ namespace {
 using WordSpan = std::span<const dsengine::Word>;
 
 constexpr int64_t kLineColumns = 42;
-constexpr double kLongestCueSeconds = 7, kPauseBetweenCuesSeconds = 0.8;
+constexpr double kLongestCueSeconds = 7;
 // A cue outlasts its words where there is room, to give time to read it.
 constexpr int64_t kLingerMs = 300, kShortestCueMs = 1000;
 
@@ -50,12 +48,17 @@ int64_t milliseconds(double seconds) { return std::llround(1000 * seconds); }
 
 }  // namespace
 
-Voices::Voices(WordSpan words)
-    : names_channels_(std::ranges::any_of(words, [&](const auto& word) { return word.channel != words[0].channel; })) {}
-
-std::string Voices::of(const dsengine::Word& word) const {
-  if (!names_channels_) return word.speaker < 0 ? "" : fmt::format("Speaker {}", word.speaker);
-  return fmt::format("Channel {}{}", word.channel, word.speaker < 0 ? "" : fmt::format(", speaker {}", word.speaker));
+std::vector<WordSpan> runs_of(WordSpan words, double pause_seconds) {
+  std::vector<WordSpan> runs;
+  while (!words.empty()) {
+    size_t count = 1;
+    while (count < words.size() && same_voice(words[count], words[0]) &&
+           words[count].start - words[count - 1].end < pause_seconds)
+      ++count;
+    runs.push_back(words.first(count));
+    words = words.subspan(count);
+  }
+  return runs;
 }
 
 std::string text_of(WordSpan words) {

@@ -9,6 +9,8 @@
 
 namespace ds::cli {
 
+constexpr double kPauseBetweenCuesSeconds = 0.8;
+
 struct Cue {
   int64_t start_ms = 0, end_ms = 0;
   std::span<const dsengine::Word> words;  // at least one, and all of one voice
@@ -25,16 +27,8 @@ inline bool same_voice(const dsengine::Word& a, const dsengine::Word& b) {
   return a.speaker == b.speaker && a.channel == b.channel;
 }
 
-// Who says a word: "Speaker 1", "Channel 0", both or nothing. A channel is named only beside others.
-class Voices {
- public:
-  explicit Voices(std::span<const dsengine::Word> words);
-
-  std::string of(const dsengine::Word& word) const;
-
- private:
-  bool names_channels_;
-};
+// The words in runs of one voice, each of which also ends at a pause of `pause_seconds`.
+std::vector<std::span<const dsengine::Word>> runs_of(std::span<const dsengine::Word> words, double pause_seconds);
 
 std::string text_of(std::span<const dsengine::Word> words);
 

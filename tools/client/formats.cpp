@@ -2,13 +2,14 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "tools/cli/console.h"
 #include "tools/client/cues.h"
+#include "tools/client/scoring_formats.h"
 #include "tools/client/tier_formats.h"
+#include "tools/client/voices.h"
 
 namespace ds::cli {
 namespace {
@@ -18,21 +19,12 @@ using dsengine::Word;
 
 // A line for each turn.
 std::string as_plain_text(const Transcript& transcript) {
-  std::span<const Word> words = transcript.words;
-  const Voices voices(words);
-  if (words.empty() || voices.of(words.front()).empty()) return printable(transcript.text) + '\n';
+  const Voices voices(transcript);
+  if (transcript.words.empty() || voices.of(transcript.words.front()).empty()) return printable(transcript.text) + '\n';
   std::string text;
-  while (!words.empty()) {
-    const auto end = std::find_if(words.begin(), words.end(), [&](const Word& w) { return !same_voice(w, words[0]); });
-    text += fmt::format("{}: {}\n", voices.of(words.front()), printable(text_of({words.begin(), end})));
-    words = {end, words.end()};
-  }
+  for (const std::span<const Word> turn : runs_of(transcript.words, INFINITY))
+    text += fmt::format("{}: {}\n", printable(voices.of(turn.front())), printable(text_of(turn)));
   return text;
-}
-
-// A file's name need not be UTF-8.
-std::string json_string(const std::string& text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 // Written as it goes, since a tree of hours of words would take more memory than the network does.
@@ -41,9 +33,11 @@ std::string as_json_line(const Transcript& transcript, const Recorded& recording
                                  recording.seconds, json_string(transcript.text));
   const auto comma = [&] { return line.back() == '[' ? "" : ","; };
   for (const Word& word : transcript.words) {
-    line += fmt::format(R"({}{{"word":{},"start":{:.3f},"end":{:.3f},"confidence":{:.3f}{}{}}})", comma(),
+    const std::string name = transcript.name_of(word.speaker);
+    line += fmt::format(R"({}{{"word":{},"start":{:.3f},"end":{:.3f},"confidence":{:.3f}{}{}{}}})", comma(),
                         json_string(word.text), word.start, word.end, word.confidence,
                         word.speaker < 0 ? "" : fmt::format(R"(,"speaker":{})", word.speaker),
+                        name.empty() ? "" : fmt::format(R"(,"speaker_name":{})", json_string(name)),
                         word.channel < 0 ? "" : fmt::format(R"(,"channel":{})", word.channel));
   }
   line += ']';
@@ -88,38 +82,27 @@ std::string vtt_escaped(std::string_view line) {
 std::string as_subtitles(Format format, const Transcript& transcript, const Recorded& recording) {
   const bool srt = format == Format::srt;
   std::string text = srt ? "" : "WEBVTT\n\n";
-  const Voices voices(transcript.words);
+  const Voices voices(transcript);
   int64_t number = 0;
   for (const Cue& cue : cues_of(transcript.words, recording.seconds)) {
     text += srt ? fmt::format("{}\n{}", ++number, cue_times(cue, ',')) : cue_times(cue, '.');
     if (const std::string voice = voices.of(cue.words.front()); !voice.empty())
-      text += srt ? fmt::format("[{}] ", voice) : fmt::format("<v {}>", voice);
+      text += srt ? fmt::format("[{}] ", srt_escaped(voice)) : fmt::format("<v {}>", vtt_escaped(voice));
     for (const std::string& line : cue.lines()) text += (srt ? srt_escaped(line) : vtt_escaped(line)) + '\n';
     text += '\n';
   }
   return text;
 }
 
-std::string as_ctm(const Transcript& transcript, const Recorded& recording) {
-  const auto rounded = [](double seconds) { return std::round(1000 * seconds) / 1000; };
-  // sclite wants one channel after another, and counts them from 1.
-  std::vector<Word> words = transcript.words;
-  std::stable_sort(words.begin(), words.end(), [](const Word& a, const Word& b) { return a.channel < b.channel; });
-  std::string text;
-  for (const Word& word : words) {
-    text += fmt::format("{} {} {:.3f} {:.3f} {} {:.3f}\n", printable(recording.id), std::max(word.channel, 0) + 1,
-                        rounded(word.start), rounded(word.end) - rounded(word.start), printable(word.text),
-                        word.confidence);
-  }
-  return text;
-}
-
 }  // namespace
 
-std::vector<std::string> format_names() { return {"text", "json", "srt", "vtt", "ctm", "textgrid", "eaf"}; }
+std::vector<std::string> format_names() {
+  return {"text", "json", "srt", "vtt", "ctm", "textgrid", "eaf", "stm", "seglst"};
+}
 
 std::string extension_of(Format format) {
   if (format == Format::textgrid) return ".TextGrid";
+  if (format == Format::seglst) return ".seglst.json";
   return format == Format::text ? ".txt" : '.' + format_names()[static_cast<size_t>(format)];
 }
 
@@ -127,12 +110,16 @@ std::string formatted(Format format, const Transcript& transcript, const Recorde
   if (format == Format::text) return as_plain_text(transcript);
   if (format == Format::json) return as_json_line(transcript, recording);
   if (format == Format::ctm) return as_ctm(transcript, recording);
+  if (format == Format::stm) return as_stm(transcript, recording);
+  if (format == Format::seglst) return as_seglst(seglst_segments(transcript, recording));
   if (format == Format::textgrid) return as_textgrid(transcript, recording);
   if (format == Format::eaf) return as_elan(transcript, recording);
   return as_subtitles(format, transcript, recording);
 }
 
-std::string valid_utf8(const std::string& text) { return nlohmann::json::parse(json_string(text)).get<std::string>(); }
+std::string json_string(const std::string& text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
 
 std::string partial_json_line(const std::string& settled, const std::string& text, double seconds) {
   return fmt::format(R"({{"seconds":{:.3f},{}"partial":{}}})", seconds,

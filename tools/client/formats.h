@@ -8,7 +8,7 @@
 
 namespace ds::cli {
 
-enum class Format { text, json, srt, vtt, ctm, textgrid, eaf };
+enum class Format { text, json, srt, vtt, ctm, textgrid, eaf, stm, seglst };
 
 // In the order of the enumerators.
 std::vector<std::string> format_names();
@@ -17,14 +17,14 @@ std::string extension_of(Format format);
 
 struct Recorded {
   std::string file;  // for JSON and ELAN
-  std::string id;    // for CTM; it holds no white space
+  std::string id;    // for CTM, STM and SegLST; it holds no white space
   double seconds = 0;
 };
 
 // It ends with a newline, unless it is empty.
 std::string formatted(Format format, const dsengine::Transcript& transcript, const Recorded& recording);
-// With U+FFFD for what is not.
-std::string valid_utf8(const std::string& text);
+// In quotes, with U+FFFD for what is not UTF-8, as a file's name need not be.
+std::string json_string(const std::string& text);
 // What a stream has heard after so many seconds.
 std::string partial_json_line(const std::string& settled, const std::string& text, double seconds);
 

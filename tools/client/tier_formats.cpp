@@ -7,8 +7,10 @@
 #include <filesystem>
 #include <map>
 
+#include "data/text/unicode.h"
 #include "tools/cli/console.h"
 #include "tools/client/cues.h"
+#include "tools/client/voices.h"
 
 namespace ds::cli {
 namespace {
@@ -39,11 +41,14 @@ void add_words(const Cue& cue, std::vector<Stretch>& stretches) {
 }
 
 std::vector<VoiceTiers> tiers_of(const dsengine::Transcript& transcript, double seconds) {
-  const Voices voices(transcript.words);
+  const Voices voices(transcript);
   std::map<std::pair<int, int>, VoiceTiers> by_voice;
+  std::map<std::string, int> number_of;  // speakers of one name are one person, and a tier's name must be its own
   for (const Cue& cue : cues_of(transcript.words, seconds)) {
-    VoiceTiers& tiers = by_voice[{cue.words[0].channel, cue.words[0].speaker}];
-    tiers.voice = voices.of(cue.words[0]);
+    const dsengine::Word& first = cue.words.front();
+    const auto& [voice, speaker] = *number_of.try_emplace(voices.of(first), first.speaker).first;
+    VoiceTiers& tiers = by_voice[{first.channel, speaker}];
+    tiers.voice = voice;
     tiers.utterances.push_back({cue.start_ms, cue.end_ms, text_of(cue.words)});
     add_words(cue, tiers.words);
   }
@@ -84,7 +89,7 @@ std::string praat_tier(int number, const std::string& name, const std::vector<St
 
 std::string xml_escaped(std::string_view text) {
   std::string escaped;
-  for (const char c : printable(valid_utf8(std::string(text)))) {
+  for (const char c : printable(data::as_valid_utf8(text))) {
     escaped += c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '"' ? "&quot;" : std::string(1, c);
     // XML has no way to write these two.
     if (escaped.ends_with("\uFFFE") || escaped.ends_with("\uFFFF")) escaped.replace(escaped.size() - 3, 3, "\uFFFD");
@@ -153,11 +158,11 @@ std::string as_textgrid(const dsengine::Transcript& transcript, const Recorded& 
 std::string as_elan(const dsengine::Transcript& transcript, const Recorded& recording) {
   ElanBody body;
   for (const VoiceTiers& voice : tiers_of(transcript, recording.seconds)) {
-    const std::string who = voice.voice.empty() ? "" : fmt::format(R"( PARTICIPANT="{}")", voice.voice);
-    body.add_tier(fmt::format(R"(TIER_ID="{}" LINGUISTIC_TYPE_REF="utterance"{})", voice.name(), who),
-                  voice.utterances);
-    body.add_tier(fmt::format(R"(TIER_ID="{}" LINGUISTIC_TYPE_REF="word" PARENT_REF="{}"{})", voice.words_name(),
-                              voice.name(), who),
+    const std::string name = xml_escaped(voice.name());
+    const std::string who = voice.voice.empty() ? "" : fmt::format(R"( PARTICIPANT="{}")", name);
+    body.add_tier(fmt::format(R"(TIER_ID="{}" LINGUISTIC_TYPE_REF="utterance"{})", name, who), voice.utterances);
+    body.add_tier(fmt::format(R"(TIER_ID="{}" LINGUISTIC_TYPE_REF="word" PARENT_REF="{}"{})",
+                              xml_escaped(voice.words_name()), name, who),
                   voice.words);
   }
   // The date is required. A fixed one lets the same command write the same file.

@@ -67,9 +67,8 @@ std::string as_table(const DerReport& report) {
   text += row("total", "", "", total);
   text += fmt::format("speaker count right in {:.1f}% of {}\n", report.speaker_count_accuracy(),
                       counted(scored, "recording"));
-  return text + fmt::format("DER {:.2f}%  collar {} s on each side, overlap {}{}{}\n", total.percent(total.total()),
-                            report.options.collar, report.options.score_overlap ? "scored" : "not scored",
-                            report.chunk_by_chunk ? ", chunk by chunk" : "", incomplete_remark(report.skipped, scored));
+  return text + fmt::format("DER {:.2f}%  {}{}\n", total.percent(total.total()), report.rules(),
+                            incomplete_remark(report.skipped, scored));
 }
 
 }  // namespace
@@ -85,6 +84,11 @@ double DerReport::speaker_count_accuracy() const {
     return recording.second.reference_speakers == recording.second.hypothesis_speakers;
   });
   return 100 * static_cast<double>(right) / static_cast<double>(recordings.size());
+}
+
+std::string DerReport::rules() const {
+  return fmt::format("collar {} s on each side, overlap {}{}", options.collar,
+                     options.score_overlap ? "scored" : "not scored", chunk_by_chunk ? ", chunk by chunk" : "");
 }
 
 void print_report(const DerReport& report, bool json) {

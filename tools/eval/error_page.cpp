@@ -7,26 +7,19 @@
 
 #include "common/strings.h"
 #include "engine/report/html.h"
+#include "tools/eval/page_frame.h"
 
 namespace ds::cli {
 namespace {
 
 using report::escaped;
 
-constexpr std::string_view kErrorPage =
-#include "error_page.html.inc"
+constexpr std::string_view kWordErrors =
+#include "word_errors.html.inc"
     ;
 
 // A browser slows down beyond these. The JSON has everything.
-constexpr int64_t kMostUtterances = 1000, kMostPairs = 100'000, kMostRows = 1000;
-
-std::string isolated(std::string_view text) { return fmt::format("<bdi>{}</bdi>", escaped(text)); }
-
-std::string remark_on_rest(int64_t shown, int64_t all) {
-  return shown < all
-             ? fmt::format("<p class=\"note\">The first {} of {}. <code>--json</code> has all.</p>\n", shown, all)
-             : "";
-}
+constexpr int64_t kMostUtterances = 1000, kMostPairs = 100'000;
 
 std::string draw_facts(const Report& scored, const Analysis& analysis, int64_t wrong) {
   const ErrorCounts& errors = scored.evaluation.errors;
@@ -40,12 +33,14 @@ std::string draw_facts(const Report& scored, const Analysis& analysis, int64_t w
     return report::fact(name, fmt::format("{:.2f}%", counts.percent()), detail);
   };
   const EditCounts& counts = analysis.in_unit(errors);
-  return rate("Word error rate", errors.words, &ConfidenceIntervals::wer) +
-         rate("Character error rate, no spaces", errors.characters, &ConfidenceIntervals::cer) +
+  const bool by_speaker = !scored.recordings.empty(), by_word = analysis.options().unit == ErrorUnit::word;
+  return rate(by_speaker && by_word ? "cpWER" : "Word error rate", errors.words, &ConfidenceIntervals::wer) +
+         rate(by_speaker && !by_word ? "cpCER" : "Character error rate, no spaces", errors.characters,
+              &ConfidenceIntervals::cer) +
          report::fact("Errors in " + counted(counts.reference_length, analysis.unit()), std::to_string(counts.errors()),
                       fmt::format("{} substituted\n{} deleted, {} inserted", counts.substitutions, counts.deletions,
                                   counts.insertions)) +
-         report::fact("Utterances with an error", std::to_string(wrong),
+         report::fact(by_speaker ? "Speaker pairs with an error" : "Utterances with an error", std::to_string(wrong),
                       fmt::format("of {}", scored.evaluation.utterances.size()));
 }
 
@@ -166,40 +161,29 @@ std::string draw_compared(const Comparison& comparison, const Analysis& analysis
                      draw_changed_utterances(comparison.changes(), analysis));
 }
 
-std::string draw_skipped(const std::vector<SkippedRow>& skipped) {
-  if (skipped.empty()) return "";
-  const int64_t shown = std::min<int64_t>(std::ssize(skipped), kMostRows);
-  std::string rows;
-  for (const SkippedRow& row : std::span(skipped).first(shown)) {
-    rows += fmt::format("<tr><th>{}</th><th>{} line {}</th><th>{}</th></tr>\n", isolated(row.id), isolated(row.file),
-                        row.line, isolated(row.reason));
-  }
-  return fmt::format("<h2>Rows that were not scored</h2>\n<div class=\"card scrolls\"><table>\n{}</table></div>\n{}",
-                     rows, remark_on_rest(shown, std::ssize(skipped)));
-}
-
 }  // namespace
 
 std::string as_page(const Report& scored, const Analysis& analysis, const Comparison* comparison,
                     const EvalOptions& options) {
   const std::vector<const ScoredUtterance*> wrong = analysis.worst(std::ssize(scored.evaluation.utterances));
   const Confusions confusions = analysis.confusions();
-  const std::string incomplete = incomplete_remark(scored.skipped, std::ssize(scored.evaluation.utterances));
-  const std::vector<std::string>& references = options.from_files() ? options.references : options.manifests;
-  return report::fill_page(
-      kErrorPage,
-      {{"name", escaped(options.from_files() ? options.hypotheses.front() : options.model_path)},
-       {"references", escaped(fmt::format("{}", fmt::join(references, ", ")))},
-       {"incomplete", std::string(trim(incomplete))},
-       {"text", scored.text.summary()},
-       {"facts", draw_facts(scored, analysis, std::ssize(wrong))},
-       {"skipped", draw_skipped(scored.skipped)},
+  // The words of speakers with no partner in the reference have no rate.
+  std::vector<SpeakerScore> speakers = analysis.speakers();
+  if (!scored.recordings.empty()) std::erase_if(speakers, [](const SpeakerScore& one) { return one.name.empty(); });
+  const std::string sections = report::fill_page(
+      kWordErrors,
+      {{"turns", draw_turn_charts(cpwer_charts(scored.recordings, analysis))},
        {"comparison", comparison != nullptr ? draw_compared(*comparison, analysis, options.compare.name) : ""},
-       {"groups", draw_sets(scored, analysis) + draw_groups("Speakers", analysis.speakers(), analysis)},
+       {"groups", draw_sets(scored, analysis) + draw_groups("Speakers", speakers, analysis)},
        {"substitutions", draw_confusion_table(confusions.substitutions)},
        {"deletions", draw_confusion_table(confusions.deletions)},
        {"insertions", draw_confusion_table(confusions.insertions)},
        {"utterances", draw_utterances(wrong, analysis)}});
+  return framed_page({.rules = "text: " + scored.text.summary(),
+                      .facts = draw_facts(scored, analysis, std::ssize(wrong)),
+                      .sections = sections,
+                      .scored = std::ssize(scored.evaluation.utterances)},
+                     scored.skipped, options);
 }
 
 }  // namespace ds::cli

@@ -6,7 +6,7 @@
 
 namespace ds::cli {
 
-// One HTML page that needs no other file, no network and no script. `comparison` may be null.
+// The page of a recogniser's errors. `comparison` may be null.
 std::string as_page(const Report& scored, const Analysis& analysis, const Comparison* comparison,
                     const EvalOptions& options);
 

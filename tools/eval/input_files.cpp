@@ -1,5 +1,8 @@
 #include "tools/eval/input_files.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -10,8 +13,8 @@
 namespace ds::cli {
 namespace {
 
-// Each once, with a folder standing for the files under it that have the extension.
-std::vector<std::string> files_of(const std::vector<std::string>& paths, std::string_view extension) {
+// Each once, with a folder standing for the files under it that have one of the extensions.
+std::vector<std::string> files_of(const std::vector<std::string>& paths, const std::vector<std::string>& extensions) {
   std::vector<std::string> files;
   std::set<std::string> seen;
   for (const std::string& path : paths) {
@@ -19,9 +22,10 @@ std::vector<std::string> files_of(const std::vector<std::string>& paths, std::st
     if (std::error_code reported_on_reading; std::filesystem::is_directory(path, reported_on_reading)) {
       found = data::files_under(path, "folder");
       std::erase_if(found, [&](const std::filesystem::path& file) {
-        return ascii_lower(file.extension().string()) != extension || file.filename().string().starts_with('.');
+        return std::ranges::count(extensions, ascii_lower(file.extension().string())) == 0 ||
+               file.filename().string().starts_with('.');
       });
-      if (found.empty()) fail("the folder {} holds no {} file", path, extension);
+      if (found.empty()) fail("the folder {} holds no {} file", path, fmt::join(extensions, " or "));
     }
     for (const std::filesystem::path& file : found) {
       if (seen.insert(file.string()).second) files.push_back(file.string());
@@ -32,15 +36,19 @@ std::vector<std::string> files_of(const std::vector<std::string>& paths, std::st
 
 }  // namespace
 
-std::vector<TextFile> read_all(const std::vector<std::string>& paths) {
+std::vector<TextFile> read_all(const std::vector<std::string>& paths, const std::vector<std::string>& extensions) {
   std::vector<TextFile> files;
-  for (const std::string& path : files_of(paths, ".rttm")) files.push_back({path, read_text_file(path)});
+  for (const std::string& path : files_of(paths, extensions)) files.push_back({path, read_text_file(path)});
   return files;
+}
+
+std::string name_of(const std::vector<TextFile>& files, std::string_view option) {
+  return files.size() == 1 ? files.front().path : fmt::format("the {} files of {}", files.size(), option);
 }
 
 std::optional<data::Uem> read_uems(const std::vector<std::string>& paths) {
   if (paths.empty()) return std::nullopt;
-  return data::Uem::read(files_of(paths, ".uem"));
+  return data::Uem::read(files_of(paths, {".uem"}));
 }
 
 }  // namespace ds::cli

@@ -10,8 +10,10 @@
 
 namespace ds::cli {
 
-// Of a folder, its RTTM files.
-std::vector<TextFile> read_all(const std::vector<std::string>& paths);
+// Of a folder, the files with these extensions.
+std::vector<TextFile> read_all(const std::vector<std::string>& paths, const std::vector<std::string>& extensions);
+// For messages: the path of an only file, or else their number and their option.
+std::string name_of(const std::vector<TextFile>& files, std::string_view option);
 // Nothing if there are no paths.
 std::optional<data::Uem> read_uems(const std::vector<std::string>& paths);
 

@@ -15,6 +15,7 @@
 #include "tools/cli/shared_work.h"
 #include "tools/eval/input_files.h"
 #include "tools/eval/outputs.h"
+#include "tools/eval/score_speakers.h"
 #include "tools/eval/score_texts.h"
 #include "tools/eval/score_turns.h"
 #include "tools/eval/test_set.h"
@@ -23,7 +24,9 @@ namespace ds::cli {
 namespace {
 
 void score_files(EvalOptions& options, const OptionList& list) {
-  const std::vector<TextFile> references = read_all(options.references), hypotheses = read_all(options.hypotheses);
+  const auto kinds = options.cpwer ? std::vector<std::string>{".stm", ".json"} : std::vector<std::string>{".rttm"};
+  const std::vector<TextFile> references = read_all(options.references, kinds),
+                              hypotheses = read_all(options.hypotheses, kinds);
   const auto has_rttm = [](const std::vector<TextFile>& files) {
     return std::any_of(files.begin(), files.end(),
                        [](const TextFile& file) { return data::looks_like_rttm(file.text); });
@@ -32,18 +35,23 @@ void score_files(EvalOptions& options, const OptionList& list) {
   outputs::check_all();
   options.scores_turns = has_rttm(references) || has_rttm(hypotheses);
   if (options.scores_turns) options.compare.refuse("with RTTM: it compares transcripts");
+  if (options.scores_turns && options.cpwer) fail<UsageError>("--cpwer needs STM or SegLST, since RTTM has no words");
+  if (options.cpwer) options.compare.refuse("with --cpwer");
   if (options.compare.is_model)
     options.compare.refuse(
         "with a model and --hyp, which has no audio. Give a file of that model's hypotheses, or give the model as "
         "--model-path and compare it with the file.");
   list.warn_about_unused(warn);
   if (options.scores_turns) {
-    print_report(score_rttm(references, hypotheses, read_uems(options.uems), options), options.json);
+    print_report(score_rttm(references, hypotheses, read_uems(options.uems), options), options);
     return;
   }
-  if (references.size() > 1 || hypotheses.size() > 1)
-    fail<UsageError>("--ref and --hyp take one file of transcripts each; only RTTM may come in several");
   options.text.validate();
+  if (options.cpwer) return print_report(score_by_speaker(references, hypotheses, options, warn), options);
+  if (references.size() > 1 || hypotheses.size() > 1)
+    fail<UsageError>(
+        "--ref and --hyp take one file of transcripts each; only RTTM may come in several, and STM or SegLST with "
+        "--cpwer");
   print_report(score_texts(references.front(), hypotheses.front(), options, warn), options);
 }
 

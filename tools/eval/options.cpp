@@ -52,11 +52,12 @@ void EvalOptions::describe(OptionList& list) {
 
   list.group("Scoring two files");
   list.add("ref", references,
-           "References: a file of text, `id text`, CSV, TSV, trn, STM or CTM; or RTTM files and folders");
+           "References: a file of text, `id text`, CSV, TSV, trn, STM, CTM or SegLST; or RTTM files and folders");
   list.add("hyp", hypotheses, "Hypotheses, likewise");
   only_with(
       "--ref and --hyp of text", [=] { return !has_model() && recognises(); },
       [&] {
+        list.add("cpwer", cpwer, "Score who said what, by pairing the speakers of STM or SegLST files and folders");
         const std::vector<std::string> formats = transcript_format_names();
         list.add_choice("ref-format", reference_format, formats,
                         "kaldi is `id text`; lines and whole have no ids, and an utterance in each line or in all; csv "
@@ -73,6 +74,8 @@ void EvalOptions::describe(OptionList& list) {
                  "Count what is heard in an STM's ignored segments as inserted");
         list.add("utt2spk", utt2spk, "Lines of `id speaker`, for each speaker's scores");
       });
+  for (const char* name : {"ref-column", "hyp-column", "merge-channels", "utt2spk"})
+    list.at(name).only_with("--no-cpwer", [this] { return !cpwer; });
   only_with("text or a recogniser", recognises, [&] {
     only_with(
         "--normalizer none", [this] { return normalizer.kind == NormalizerOptions::Kind::none; },
@@ -82,19 +85,17 @@ void EvalOptions::describe(OptionList& list) {
     list.add("details", details, "Also print the worst utterances, the commonest errors and each speaker's scores")
         .only_with("--no-json, since the JSON always has them", [this] { return !json; });
     list.add("alignments", alignments, "Also give every utterance's alignment");
-    list.add("report", page, "Write the scores, errors and alignments to this HTML file");
     list.add("trn", trn_folder, "Write ref.trn and hyp.trn, for sclite, into this folder");
     analysis.describe(list);
     compare.describe(list);
   });
-  for (const char* name :
-       {"details", "alignments", "report", "trn", "top", "align-by", "bootstrap", "bootstrap-by", "seed"})
+  for (const char* name : {"details", "alignments", "trn", "top", "align-by", "bootstrap", "bootstrap-by", "seed"})
     list.at(name).only_with("--no-tune-lm", [this] { return !tuning.wanted; });
   const auto lists_errors = [this] { return details || json || !page.empty() || compare.wanted(); };
   list.at("top").only_with("--details, --json, --report or --compare-with", lists_errors);
-  list.at("align-by").only_with("--alignments, --details, --json, --report or --compare-with", [this, lists_errors] {
-    return alignments || lists_errors();
-  });
+  list.at("align-by")
+      .only_with("--alignments, --details, --json, --report, --cpwer or --compare-with",
+                 [this, lists_errors] { return alignments || cpwer || lists_errors(); });
   only_with("RTTM files or a diarizer", diarizes, [&] {
     list.group("Diarization error rate");
     der.describe(list);
@@ -102,6 +103,7 @@ void EvalOptions::describe(OptionList& list) {
   });
   list.group("Output");
   list.add("json", json, "Print JSON, with every utterance or recording, instead of a table");
+  list.add("report", page, "Write the scores to this HTML file, with the errors and alignments or a timeline of turns");
   list.add("verbose", verbose, "Print every reference and hypothesis before the table")
       .only_with("--no-json", [this] { return !json; })
       .only_with("text or a recogniser", recognises);
@@ -115,7 +117,7 @@ void EvalOptions::describe(OptionList& list) {
   only_with(
       "--model-path of a recogniser", [=] { return has_model() && recognises(); },
       [&] { skips.describe_empty_text(list); });
-  for (const char* name : {"nbest", "verbose"})
+  for (const char* name : {"nbest", "report", "verbose"})
     list.at(name).only_with("--no-tune-lm", [this] { return !tuning.wanted; });
 }
 
@@ -141,7 +143,7 @@ std::string EvalOptions::fault_of_score(int64_t skipped, int64_t rows, bool fini
 }
 
 std::vector<std::string> transcript_format_names() {
-  return {"auto", "kaldi", "lines", "whole", "trn", "csv", "stm", "ctm"};
+  return {"auto", "kaldi", "lines", "whole", "trn", "csv", "stm", "ctm", "seglst"};
 }
 
 bool may_be_table(data::TranscriptFormat format) {

@@ -24,7 +24,7 @@ struct EvalOptions {
   data::TranscriptFormat reference_format = data::TranscriptFormat::automatic;
   data::TranscriptFormat hypothesis_format = data::TranscriptFormat::automatic;
   std::string reference_column, hypothesis_column;
-  bool merge_channels = false, score_ignored_segments = false;
+  bool cpwer = false, merge_channels = false, score_ignored_segments = false;
   bool json = false, verbose = false;
   data::SkipLimit skips;
   data::Pipes pipes;

@@ -7,6 +7,7 @@
 #include "engine/model/model_file.h"
 #include "tools/cli/console.h"
 #include "tools/cli/results.h"
+#include "tools/eval/der_page.h"
 #include "tools/eval/error_page.h"
 
 namespace ds::cli {
@@ -73,6 +74,11 @@ void print_report(const Report& report, const EvalOptions& options, bool command
             command_fails);
   write_trn(fs::path(options.trn_folder) / kHypothesisTrn, report.evaluation, &ScoredUtterance::hypothesis,
             command_fails);
+}
+
+void print_report(const DerReport& report, const EvalOptions& options, bool command_fails) {
+  print_report(report, options.json);
+  if (!options.page.empty()) write_result(options.page, as_page(report, options), command_fails);
 }
 
 }  // namespace ds::cli

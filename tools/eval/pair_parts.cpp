@@ -11,22 +11,9 @@ namespace ds::cli {
 namespace {
 
 using Part = const data::TranscriptLine*;
-using Parts = std::vector<Part>;
 using Channels = std::map<std::string, Parts>;
 
 double middle_of(Part part) { return (part->start + part->end) / 2; }
-
-// Parts with no times keep their order.
-Parts in_order_of_time(Parts parts) {
-  std::stable_sort(parts.begin(), parts.end(), [](Part a, Part b) { return a->start < b->start; });
-  return parts;
-}
-
-std::string joined_text(const Parts& parts) {
-  std::string text;
-  for (const Part part : parts) text += (text.empty() || part->text.empty() ? "" : " ") + part->text;
-  return text;
-}
 
 // A and B are other names for 1 and 2.
 Channels channels_of(const Parts& parts) {
@@ -107,20 +94,41 @@ TextPair as_one_utterance(const std::string& id, const Parts& said, const Parts&
   return {id, has_one_speaker ? lead->speaker : "", joined_text(said), joined_text(heard), lead->line};
 }
 
+void require_times_beside_ignored(const RecordingText& said, const RecordingText& heard) {
+  const auto ignored = std::find_if(said.parts.begin(), said.parts.end(), [](Part part) { return part->ignored; });
+  if (ignored != said.parts.end() && !heard.parts.empty() && !heard.file->has_times) {
+    fail(
+        "{} line {}: this segment is to be ignored, but {} has no times to tell its words by. Give the hypotheses as "
+        "CTM or STM, or count those words as inserted with --score-ignored-segments.",
+        said.file->path, (*ignored)->line, heard.file->path);
+  }
+}
+
 }  // namespace
+
+Parts in_order_of_time(Parts parts) {
+  std::stable_sort(parts.begin(), parts.end(), [](Part a, Part b) { return a->start < b->start; });
+  return parts;
+}
+
+std::string joined_text(const Parts& parts) {
+  std::string text;
+  for (const Part part : parts) text += (text.empty() || part->text.empty() ? "" : " ") + part->text;
+  return text;
+}
+
+Parts hypothesis_to_score(const RecordingText& said, const RecordingText& heard, const EvalOptions& options) {
+  if (options.score_ignored_segments) return heard.parts;
+  require_times_beside_ignored(said, heard);
+  return outside_ignored(said.parts, heard.parts);
+}
 
 std::vector<TextPair> pair_parts(const std::string& id, const RecordingText& said, const RecordingText& heard,
                                  const EvalOptions& options, const Warn& warn) {
   using enum data::TranscriptFormat;
   const Parts references = in_order_of_time(said.parts), hypotheses = in_order_of_time(heard.parts);
   const bool skips_ignored = !options.score_ignored_segments;
-  const auto ignored = std::find_if(references.begin(), references.end(), [](Part part) { return part->ignored; });
-  if (skips_ignored && ignored != references.end() && !heard.file->has_times() && !hypotheses.empty()) {
-    fail(
-        "{} line {}: this segment is to be ignored, but {} has no times to tell its words by. Give the hypotheses as "
-        "CTM, or count those words as inserted with --score-ignored-segments.",
-        said.file->path, (*ignored)->line, heard.file->path);
-  }
+  if (skips_ignored) require_times_beside_ignored(said, heard);
 
   std::vector<TextPair> pairs;
   const auto add_whole = [&](const std::string& name, const Parts& segments, const Parts& words) {

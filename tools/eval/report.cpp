@@ -116,6 +116,7 @@ std::string as_json(const Report& report, const Analysis& analysis, const Compar
               {"text", settings_of(report.text)},
               {"utterances", Json::array()}};
   all.update(analysis_as_json(analysis));
+  if (!report.recordings.empty()) all.update(cpwer_as_json(report.recordings, errors, analysis));
   if (comparison != nullptr) all["comparison"] = comparison_as_json(*comparison, analysis, options.compare.name);
   if (const Figure* accuracy = scores.other(kTeacherForcedAccuracy)) all[accuracy->name] = accuracy->value();
   const std::vector<Evaluation> parts = evaluations_by_set(report);
@@ -148,9 +149,12 @@ std::string as_table(const Report& report, const Analysis& analysis, const Compa
   }
   if (options.details) text += draw_details(analysis);
   if (comparison != nullptr) text += draw_changes(*comparison, analysis);
+  const bool by_speaker = !report.recordings.empty();
+  if (by_speaker) text += cpwer_table(report.recordings, analysis);
   const int64_t scored = std::ssize(evaluation.utterances);
-  text += fmt::format("{:<24}{:>10}{:>13}{:>9}{:>10}{:>10}\n", counted(scored, "utterance"), "reference", "substituted",
-                      "deleted", "inserted", "rate");
+  text +=
+      fmt::format("{:<24}{:>10}{:>13}{:>9}{:>10}{:>10}\n", counted(scored, by_speaker ? "speaker pair" : "utterance"),
+                  "reference", "substituted", "deleted", "inserted", "rate");
   text += row("words", evaluation.errors.words);
   text += row("characters, no spaces", evaluation.errors.characters);
   text += row("characters and spaces", evaluation.errors.characters_with_spaces);
@@ -162,6 +166,7 @@ std::string as_table(const Report& report, const Analysis& analysis, const Compa
   }
   text += fmt::format("text: {}\n{}", report.text.summary(), interval_line(analysis));
   if (comparison != nullptr) text += draw_comparison(*comparison, evaluation.errors, options.compare.name);
+  if (by_speaker) return text + cpwer_headline(evaluation.errors, analysis) + '\n';
   return text + error_rates(evaluation) + incomplete_remark(report.skipped, scored) + '\n';
 }
 

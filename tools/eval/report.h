@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "tools/eval/comparison.h"
+#include "tools/eval/cpwer_report.h"
 #include "tools/eval/options.h"
 #include "tools/eval/skipped_rows.h"
 
@@ -11,10 +12,11 @@ namespace ds::cli {
 
 struct Report {
   Evaluation evaluation;
-  std::vector<SkippedRow> skipped;  // in none of the scores
-  std::vector<std::string> sets;    // the test manifests, if a model was scored
-  data::TextRules text;             // the form that the texts were compared in
-  std::optional<Evaluation> other;  // of --compare-with, on the same utterances
+  std::vector<SkippedRow> skipped;          // in none of the scores
+  std::vector<std::string> sets;            // the test manifests, if a model was scored
+  data::TextRules text;                     // the form that the texts were compared in
+  std::optional<Evaluation> other;          // of --compare-with, on the same utterances
+  std::vector<PairedRecording> recordings;  // with --cpwer
 };
 
 // What each test manifest would have scored alone.

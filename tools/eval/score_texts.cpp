@@ -3,58 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <unordered_map>
 #include <unordered_set>
 
 #include "common/strings.h"
 #include "common/text_file.h"
 #include "data/diarization/rttm.h"
-#include "engine/metrics/alternatives.h"
-#include "tools/eval/id_index.h"
-#include "tools/eval/pair_parts.h"
 #include "tools/eval/pair_systems.h"
 #include "tools/eval/read_transcripts.h"
+#include "tools/eval/recording_texts.h"
 
 namespace ds::cli {
 namespace {
-
-using RecordingTexts = std::vector<RecordingText>;
-
-RecordingTexts recordings_in(const data::TranscriptFile& file) {
-  RecordingTexts recordings;
-  std::unordered_map<std::string_view, size_t> places;
-  for (const data::TranscriptLine& part : file.transcripts) {
-    const auto [entry, is_new] = places.try_emplace(part.id, recordings.size());
-    if (is_new) recordings.push_back({&file});
-    recordings[entry->second].parts.push_back(&part);
-  }
-  return recordings;
-}
-
-IdIndex index_of_ids(const RecordingTexts& recordings) {
-  std::vector<std::string> ids;
-  ids.reserve(recordings.size());
-  for (const RecordingText& recording : recordings) ids.push_back(recording.parts.front()->id);
-  return IdIndex(ids);
-}
-
-// The hypothesis of each reference; it has no parts where there is none.
-RecordingTexts matched_by_id(const RecordingTexts& references, const data::TranscriptFile& hypotheses) {
-  const IdIndex ids = index_of_ids(references);
-  const std::string& reference_path = references.front().file->path;
-  RecordingTexts matched(references.size(), {&hypotheses});
-  for (RecordingText& heard : recordings_in(hypotheses)) {
-    const data::TranscriptLine& first = *heard.parts.front();
-    const std::optional<size_t> place = ids.find(first.id);
-    if (!place) fail("{} line {}: the id \"{}\" is not in {}", hypotheses.path, first.line, first.id, reference_path);
-    if (const auto& earlier = matched[*place].parts; !earlier.empty()) {
-      fail("{} line {}: the id \"{}\" and \"{}\" of line {} stand for the same id of {}", hypotheses.path, first.line,
-           first.id, earlier.front()->id, earlier.front()->line, reference_path);
-    }
-    matched[*place] = std::move(heard);
-  }
-  return matched;
-}
 
 // Blank lines at the end of one file do not count if the other has no line there.
 RecordingTexts matched_by_order(RecordingTexts& references, const data::TranscriptFile& hypotheses) {
@@ -87,26 +46,13 @@ void assign_speakers(const std::string& utt2spk, data::TranscriptFile& reference
   }
 }
 
-// In trn and STM, with the alternatives that suit the hypothesis best.
-std::string scored_reference(const TextPair& pair, const std::string& hypothesis, const data::TranscriptFile& file,
-                             const data::TextRules& rules, const Warn& warn) {
-  const auto as_scored = [&](std::string_view text) { return rules.apply(text); };
-  const bool has_markup = file.format == data::TranscriptFormat::trn || file.format == data::TranscriptFormat::stm;
-  if (!has_markup || pair.reference.find('{') == std::string::npos) return as_scored(pair.reference);
-  const std::optional<std::string> reading = best_reading(pair.reference, hypothesis, as_scored);
-  if (!reading || pair.reference.find("{ ") == std::string::npos) {
-    warn(fmt::format("{} line {}: braces that are not written as {{ a / b }} are scored as plain words", file.path,
-                     pair.line));
-  }
-  return reading ? *reading : as_scored(pair.reference);
-}
-
 // `guessed` says that the user has named neither format.
 Evaluation score_transcripts(const data::TranscriptFile& references, const data::TranscriptFile& hypotheses,
                              bool guessed, const data::TextRules& rules, const EvalOptions& options, const Warn& warn) {
   RecordingTexts said = recordings_in(references);
   const bool by_id = references.has_ids && hypotheses.has_ids;
-  const RecordingTexts heard = by_id ? matched_by_id(said, hypotheses) : matched_by_order(said, hypotheses);
+  RecordingTexts heard =
+      by_id ? matched_by_id(said, references.path, recordings_in(hypotheses)) : matched_by_order(said, hypotheses);
   if (!by_id && guessed) {
     warn(fmt::format("{} has no ids, so all its words are scored, and utterances are paired in their order",
                      references.has_ids ? hypotheses.path : references.path));
@@ -116,10 +62,8 @@ Evaluation score_transcripts(const data::TranscriptFile& references, const data:
   for (size_t i = 0; i < said.size(); ++i) {
     const data::TranscriptLine& first = *said[i].parts.front();
     if (heard[i].parts.empty()) {
-      const std::string problem =
-          fmt::format("{} line {}: the id \"{}\" is not in {}", references.path, first.line, first.id, hypotheses.path);
-      if (options.skips.strict) throw Error(problem);
-      warn(problem + ", so its words count as deleted");
+      note_unheard(said[i], hypotheses.path, options, warn);
+      heard[i].file = &hypotheses;
     }
     const std::string& id = references.has_ids ? first.id : heard[i].parts.front()->id;
     for (const TextPair& pair : pair_parts(id, said[i], heard[i], options, warn)) {

@@ -9,6 +9,9 @@
 #include "engine/runner/rounds.h"
 #include "tools/cli/console.h"
 #include "tools/cli/progress.h"
+#include "tools/eval/der_page.h"
+#include "tools/eval/input_files.h"
+#include "tools/eval/outputs.h"
 
 namespace ds::cli {
 namespace {
@@ -56,18 +59,15 @@ std::vector<data::Track<Turn>> tracks_of(const std::vector<TextFile>& files, con
   return tracks;
 }
 
-std::string name_of(const std::vector<TextFile>& files, std::string_view option) {
-  return files.size() == 1 ? files.front().path : fmt::format("the {} files of {}", files.size(), option);
-}
-
 // With a positive `chunk_seconds`, speakers are mapped anew in each chunk of that length.
 RecordingScore score_recording(const std::vector<Turn>& reference, const std::vector<Turn>& hypothesis,
-                               std::vector<Interval> spans, const DerOptions& options, double chunk_seconds = 0) {
+                               std::vector<Interval> spans, const EvalOptions& options, double chunk_seconds = 0) {
   if (spans.empty()) spans = {extent_of(reference)};
   RecordingScore score{.reference_speakers = std::ssize(data::speakers_of(reference)),
                        .hypothesis_speakers = std::ssize(data::speakers_of(hypothesis))};
+  if (!options.page.empty()) score.lanes = mapped_lanes(reference, hypothesis, spans);
   if (chunk_seconds == 0) {
-    score.errors = count_speaker_errors(reference, hypothesis, spans, options);
+    score.errors = count_speaker_errors(reference, hypothesis, spans, options.der);
     return score;
   }
   const double end = std::max(extent_of(reference).end, extent_of(hypothesis).end);
@@ -75,7 +75,7 @@ RecordingScore score_recording(const std::vector<Turn>& reference, const std::ve
     std::vector<Interval> inside = spans;
     for (Interval& span : inside)
       span = {std::max(span.start, chunk * chunk_seconds), std::min(span.end, (chunk + 1) * chunk_seconds)};
-    score.errors += count_speaker_errors(reference, hypothesis, inside, options);
+    score.errors += count_speaker_errors(reference, hypothesis, inside, options.der);
   }
   return score;
 }
@@ -119,7 +119,7 @@ DerReport score_rttm(const std::vector<TextFile>& reference, const std::vector<T
     const std::vector<Interval> spans = scored.items(id, track.channel, is_only);
     if (spans.empty() && uem) unmatched(track, uem->name, kWithoutUem);
     report.recordings.emplace_back(is_only ? id : id + " channel " + track.channel,
-                                   score_recording(track.items, turns, spans, options.der));
+                                   score_recording(track.items, turns, spans, options));
   }
   return report;
 }
@@ -152,7 +152,7 @@ std::string score_diarizer(Communicator& ranks, const Model& model, const data::
     const data::Utterance& recording = recordings[order[place]];
     const data::Annotation& annotation = conversations.annotation(recording);
     return score_recording(annotation.turns, diarize(ranks.stream(), model, recording.source(), diarizing),
-                           annotation.spans, options.der, chunk_seconds);
+                           annotation.spans, options, chunk_seconds);
   };
   const auto keep = [&](int64_t place, const std::optional<RecordingScore>& score) {
     scores[order[place]] = score;
@@ -170,8 +170,9 @@ std::string score_diarizer(Communicator& ranks, const Model& model, const data::
     if (scores[index]) report.recordings.emplace_back(recordings[index].id, *scores[index]);
   }
   if (report.recordings.empty()) fail("no row of the test manifests can be used");
-  if (first) print_report(report, options.json);
-  return options.fault_of_score(std::ssize(report.skipped), recordings.rows(), /*finite=*/true);
+  std::string fault = options.fault_of_score(std::ssize(report.skipped), recordings.rows(), /*finite=*/true);
+  if (first) print_report(report, options, !fault.empty());
+  return fault;
 }
 
 }  // namespace ds::cli

@@ -9,6 +9,7 @@
 
 #include "tools/client/cues.h"
 #include "tools/client/formats.h"
+#include "tools/client/voices.h"
 #include "tools/serve/refusal.h"
 
 namespace ds::serve {
@@ -22,6 +23,11 @@ Answer json_answer(const Json& json) { return {json.dump(-1, ' ', false, Json::e
 
 double to_thousandths(double value) { return std::round(value * 1000) / 1000; }
 
+void add_speaker(Json& entry, int speaker, const Transcript& transcript) {
+  if (speaker >= 0) entry["speaker"] = speaker;
+  if (const std::string name = transcript.name_of(speaker); !name.empty()) entry["speaker_name"] = name;
+}
+
 Json json_words(const Transcript& transcript) {
   Json words = Json::array();
   for (const dsengine::Word& word : transcript.words) {
@@ -29,27 +35,44 @@ Json json_words(const Transcript& transcript) {
                      {"start", to_thousandths(word.start)},
                      {"end", to_thousandths(word.end)},
                      {"confidence", to_thousandths(word.confidence)}});
-    if (word.speaker >= 0) words.back()["speaker"] = word.speaker;
+    add_speaker(words.back(), word.speaker, transcript);
     if (word.channel >= 0) words.back()["channel"] = word.channel;
   }
   return words;
 }
 
-Answer verbose_answer(const Transcript& transcript, double seconds, const std::string& task) {
+Json json_segments(const Transcript& transcript, double seconds) {
   Json segments = Json::array();
   for (const cli::Cue& cue : cli::cues_of(transcript.words, seconds)) {
     segments.push_back({{"id", segments.size()},
                         {"start", static_cast<double>(cue.start_ms) / 1000},
                         {"end", static_cast<double>(cue.end_ms) / 1000},
                         {"text", cli::text_of(cue.words)}});
+    add_speaker(segments.back(), cue.words.front().speaker, transcript);
     if (const int channel = cue.words.front().channel; channel >= 0) segments.back()["channel"] = channel;
   }
+  return segments;
+}
+
+// OpenAI's is the text alone, which has no place for speakers.
+Answer brief_answer(const Transcript& transcript, double seconds) {
+  Json body = {{"text", transcript.text}};
+  if (cli::has_speakers(transcript)) body["segments"] = json_segments(transcript, seconds);
+  return json_answer(body);
+}
+
+Answer text_answer(const Transcript& transcript) {
+  return {cli::has_speakers(transcript) ? cli::formatted(cli::Format::text, transcript, {}) : transcript.text + '\n',
+          "text/plain; charset=utf-8"};
+}
+
+Answer verbose_answer(const Transcript& transcript, double seconds, const std::string& task) {
   return json_answer({{"task", task},
                       {"language", transcript.language.empty() ? "unknown" : transcript.language},
                       {"duration", to_thousandths(seconds)},
                       {"text", transcript.text},
                       {"words", json_words(transcript)},
-                      {"segments", segments}});
+                      {"segments", json_segments(transcript, seconds)}});
 }
 
 std::string fields_beside(const Upload& upload, const std::set<std::string>& known) {
@@ -85,9 +108,9 @@ Plan plan_openai_transcription(const Upload& upload, const ServeOptions& options
   if (format != "json" && format != "verbose_json" && format != "text" && format != "srt" && format != "vtt")
     throw Refusal(400, fmt::format("response_format must be json, verbose_json, text, srt or vtt, not {:.40}", format));
   const auto answer = [format, task = options.task](const Transcript& transcript, double seconds) -> Answer {
-    if (format == "json") return json_answer({{"text", transcript.text}});
+    if (format == "json") return brief_answer(transcript, seconds);
     if (format == "verbose_json") return verbose_answer(transcript, seconds, task);
-    if (format == "text") return {transcript.text + '\n', "text/plain; charset=utf-8"};
+    if (format == "text") return text_answer(transcript);
     return {cli::formatted(format == "srt" ? cli::Format::srt : cli::Format::vtt, transcript, {.seconds = seconds}),
             format == "srt" ? "text/plain; charset=utf-8" : "text/vtt; charset=utf-8"};
   };
@@ -98,9 +121,12 @@ Plan plan_openai_transcription(const Upload& upload, const ServeOptions& options
 Plan plan_diarize(const Upload& upload, const ServeOptions& /*options*/) {
   const auto answer = [](const Transcript& transcript, double seconds) {
     Json turns = Json::array();
-    for (const dsengine::Turn& turn : transcript.turns)
-      turns.push_back(
-          {{"speaker", turn.speaker}, {"start", to_thousandths(turn.start)}, {"end", to_thousandths(turn.end)}});
+    for (const dsengine::Turn& turn : transcript.turns) {
+      Json& entry = turns.emplace_back();
+      add_speaker(entry, turn.speaker, transcript);
+      entry["start"] = to_thousandths(turn.start);
+      entry["end"] = to_thousandths(turn.end);
+    }
     return json_answer({{"status", "OK"}, {"duration", to_thousandths(seconds)}, {"turns", turns}});
   };
   return {answer, fields_beside(upload, {})};

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <iterator>
 #include <map>
 
 #include "common/file.h"
@@ -11,6 +12,7 @@
 #include "tools/cli/peers/invocation.h"
 #include "tools/cli/program.h"
 #include "tools/client/formats.h"
+#include "tools/client/scoring_formats.h"
 #include "tools/transcribe/listen.h"
 #include "tools/transcribe/workers.h"
 
@@ -30,7 +32,7 @@ struct TranscribeOptions {
 
   void describe(OptionList& list) {
     list.group("Output");
-    list.add_choice("format", format, format_names(), "All but text give the words' times");
+    list.add_choice("format", format, format_names(), "All but text give times; seglst is meeteval's JSON");
     list.add("output-dir", output_dir, "Write a file for each recording here, and nothing to standard output");
     list.add("align", align, "Time the words of this text or subtitles; for several recordings, a folder of NAME.txt");
     list.group("Live audio");
@@ -111,12 +113,19 @@ void claim_outputs(const std::vector<Input>& inputs, const TranscribeOptions& op
   outputs::check_all();
 }
 
-// `among_others` is whether standard output may hold other recordings too.
-void write_out(const Input& input, const Transcript& transcript, const TranscribeOptions& options, bool among_others) {
+// `among_others` is whether standard output may hold other recordings too. SegLST is one list there, so it waits in
+// `segments`.
+void write_out(const Input& input, const Transcript& transcript, const TranscribeOptions& options, bool among_others,
+               std::vector<std::string>& segments) {
   if (transcript.capped)
     warn(input.name() + ": a search reached its length limit, so the text may be cut off or repeat itself");
   if (transcript.words.empty()) warn(input.name() + ": found no words");
-  const std::string text = formatted(options.format, transcript, {input.file, id_of(input), input.audio->seconds()});
+  const Recorded recording{input.file, id_of(input), input.audio->seconds()};
+  if (options.format == Format::seglst && options.output_dir.empty()) {
+    std::ranges::move(seglst_segments(transcript, recording), std::back_inserter(segments));
+    return;
+  }
+  const std::string text = formatted(options.format, transcript, recording);
   if (!options.output_dir.empty()) {
     outputs::check(options.output_of(input));
     AtomicFile file(options.output_of(input));
@@ -191,14 +200,16 @@ void transcribe(const CommandLine& command_line) {
   require_able(replicas[0].model, options);
   const bool among_others = inputs.size() > 1 || inputs[0].file != audio.words[0];
   int64_t failed = 0;
+  std::vector<std::string> segments;
   work_through(
       groups, replicas,
       [&](dsengine::Session& session, Group group) { return transcripts_of(session, group, options); },
       [&](const Input& input, const Transcript& transcript) {
-        if (!transcript.error) return write_out(input, transcript, options, among_others);
+        if (!transcript.error) return write_out(input, transcript, options, among_others, segments);
         ++failed;
         warn("skipped " + input.named(transcript.error->what()));
       });
+  if (options.format == Format::seglst && !to_files) print_result(as_seglst(segments));
   if (failed > 0) fail("{} of {} could not be transcribed", failed, counted(std::ssize(inputs), "recording"));
 }
 

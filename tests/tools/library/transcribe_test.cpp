@@ -108,7 +108,8 @@ TEST(Formats, UsersTextStaysText) {
             "1\n01:00:00,000 --> 01:00:00,600\n[Speaker 0] <\u2060unk> a&b\n\n"
             "2\n01:00:00,600 --> 01:00:01,000\n[Speaker 1] --\u2060>\\x1b\n\n");
   EXPECT_EQ(formatted(Format::text, transcript, recording), "Speaker 0: <unk> a&b\nSpeaker 1: -->\\x1b\n");
-  EXPECT_THAT(formatted(Format::ctm, transcript, recording), ::testing::StartsWith("a 1 3600.000 0.200 <unk> 0.500\n"));
+  EXPECT_THAT(formatted(Format::ctm, transcript, recording),
+              ::testing::StartsWith("a 1 3600.000 0.200 <unk> 0.500 lex Speaker_0\n"));
   EXPECT_EQ(nlohmann::json::parse(formatted(Format::json, transcript, recording))["text"], transcript.text);
 }
 

@@ -121,6 +121,13 @@ class Routes(ServeTest):
                 turns = server.post(talk.read_bytes(), "/diarize").json()["turns"]
                 self.assertEqual(sorted((turn["speaker"], turn["start"]) for turn in turns), expected)
                 self.assertEqual(server.post(self.audio).status, transcribes)
+                if transcribes == 200:
+                    self.assert_every_answer_has_speakers(server)
+
+    def assert_every_answer_has_speakers(self, server):
+        for name in ("json", "verbose_json", "text", "srt", "vtt"):
+            answer = server.post(self.audio, OPENAI, response_format=name)
+            self.assertRegex(answer.body.decode(), r'"speaker":\d' if "json" in name else r"Speaker \d")
 
 
 class Guards(ServeTest):

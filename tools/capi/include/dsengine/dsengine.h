@@ -143,6 +143,9 @@ typedef struct ds_item {
    * apart come a turn at a time, so their times may overlap. */
   const int32_t* word_channels;
   const char* language; /* the code of what most of it is spoken in, or "" if the model does not tell */
+  /* By speaker, if the diarizer was given known voices; "" for one who is not among them. Otherwise the count is 0. */
+  const char* const* speaker_names;
+  size_t speaker_name_count;
 } ds_item;
 
 /* Natural logarithms, as [batch, frames, classes] in input order, with zeros past each length. */

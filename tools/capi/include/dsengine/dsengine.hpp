@@ -52,6 +52,13 @@ struct Transcript {
   std::vector<Turn> turns;
   bool capped = false;
   std::string language;
+  std::vector<std::string> speaker_names;
+
+  // Of a word's or a turn's speaker; "" for one who is not known.
+  std::string name_of(int speaker) const {
+    const auto place = static_cast<size_t>(speaker);
+    return place < speaker_names.size() ? speaker_names[place] : std::string();
+  }
 };
 
 struct LogProbs {
@@ -95,6 +102,7 @@ inline Transcript copy_of(const ds_item& item) {
   copy.turns.assign(item.turns, item.turns + item.turn_count);
   copy.capped = item.capped != 0;
   copy.language = item.language;
+  copy.speaker_names.assign(item.speaker_names, item.speaker_names + item.speaker_name_count);
   return copy;
 }
 
