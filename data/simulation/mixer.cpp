@@ -110,6 +110,71 @@ class Mixer::Speech {
   size_t at_;
 };
 
+// One speaker's part in a mixture, at a speed, gain and room of their own.
+class Mixer::Track {
+ public:
+  Track(const Mixer& mixer, const Speech& speech, const Random& random)
+      : options_(mixer.options_),
+        speech_(speech),
+        random_(random),
+        speed_(random_.uniform(options_.speed_min, options_.speed_max)),
+        gain_(static_cast<float>(std::pow(10, random_.uniform(options_.gain_min, options_.gain_max) / 20))),
+        turns_left_(options_.min_utts + random_.below(options_.max_utts - options_.min_utts + 1)) {
+    Random acoustics{RandomKey(random_.bits())};  // apart, so that rooms leave the turns as they are
+    if (mixer.rooms_ && acoustics.uniform() < options_.rir_prob) room_ = mixer.rooms_->draw(sample_rate(), acoustics);
+  }
+
+  int sample_rate() const { return speech_.sample_rate(); }
+  // The sample after their latest audio.
+  int64_t end() const { return end_; }
+  bool has_spoken() const { return end_ > 0; }
+  bool has_more() const { return options_.seconds > 0 || turns_left_ > 0; }
+  double draw_pause(double mean) { return -mean * std::log(1 - random_.uniform()); }
+
+  // From sample `at`. A mixture of fixed length cuts it short, and another grows.
+  void add_turn(int64_t at, Mixture& mixture) {
+    const std::shared_ptr<const Clip> clip = speech_.current();
+    if (!clip) fail("the audio of {} has changed since it was read", speech_.name());
+    const MixturePiece piece = draw_piece(*clip, options_, random_);
+    const int64_t frame = clip->frame_samples;
+    std::vector<float> audio = played_at(
+        std::span(clip->samples).subspan(piece.audio_first * frame, (piece.audio_end - piece.audio_first) * frame),
+        speed_);
+    if (room_) room_->reverberate(audio);
+    fade_ends(audio, frame / 2);
+
+    const int rate = sample_rate();
+    const bool fixed = options_.seconds > 0;
+    std::vector<float>& mix = mixture.samples;
+    end_ = at + std::ssize(audio);
+    if (!fixed && static_cast<double>(end_) > kMostMixtureSeconds * rate)
+      fail("a mixture would be over the limit of {} s; set --seconds, or lower --max-utts", kMostMixtureSeconds);
+    if (!fixed && end_ > std::ssize(mix)) mix.resize(end_);
+    const int64_t audible = std::min<int64_t>(end_, std::ssize(mix)) - at;
+    for (int64_t i = 0; i < audible; ++i) mix[at + i] += gain_ * audio[i];
+
+    const auto seconds_at = [&](int64_t clip_frame) {
+      const double offset = static_cast<double>((clip_frame - piece.audio_first) * frame) / speed_;
+      return std::floor((static_cast<double>(at) + std::min(offset, static_cast<double>(audible))) * 1000 / rate) /
+             1000;
+    };
+    const Turn spoken{speech_.name(), seconds_at(piece.speech_first), seconds_at(piece.speech_end)};
+    if (spoken.end > spoken.start) mixture.turns.push_back(spoken);
+    speech_.advance();
+    --turns_left_;
+  }
+
+ private:
+  const SimulateOptions& options_;
+  Speech speech_;
+  Random random_;  // the next three are drawn from it in this order
+  double speed_;
+  float gain_;
+  int64_t turns_left_;
+  std::unique_ptr<Room> room_;
+  int64_t end_ = 0;
+};
+
 Mixer::Mixer(const SimulateOptions& options, const Warn& warn)
     : options_(options), speaker_counts_(options.speaker_counts()), noise_snrs_(options.snrs()) {
   const auto audible_within = [this](double seconds) -> FileCheck {
@@ -134,6 +199,9 @@ Mixture Mixer::mix(const Voices& voices, RandomKey key) const {
   Random casting(key / "speakers");
   const int speakers = speaker_counts_[casting.below(std::ssize(speaker_counts_))];
   Mixture mixture{.samples = std::vector<float>(std::llround(options_.seconds * sample_rate))};
+  Random manner(key / "turn taking");
+  const bool takes_turns = manner.uniform() < options_.turn_taking;
+  std::vector<Track> tracks;
   std::set<int64_t> tried;
   for (int track = 0; track < speakers;) {
     if (tried.size() == voices.speakers().size()) {
@@ -145,9 +213,11 @@ Mixture Mixer::mix(const Voices& voices, RandomKey key) const {
     Random random(key / "track" / track);
     Speech speech(voices, voices.speakers()[speaker], random, mixture.unusable);
     if (!speech.current()) continue;
-    add_track(speech, speakers, random, mixture);
+    tracks.emplace_back(*this, speech, random);
+    if (!takes_turns) talk_regardless(tracks.back(), speakers, mixture);
     ++track;
   }
+  if (takes_turns) take_turns(tracks, manner, mixture);
   if (options_.adds_noise()) add_noise(mixture.samples, sample_rate, Random(key / "noise"));
   keep_within_full_scale(mixture.samples);
   std::stable_sort(mixture.turns.begin(), mixture.turns.end(),
@@ -155,48 +225,46 @@ Mixture Mixer::mix(const Voices& voices, RandomKey key) const {
   return mixture;
 }
 
-void Mixer::add_track(Speech& speech, int speakers, Random& random, Mixture& mixture) const {
-  const int rate = speech.sample_rate();
+// Overlap arises by chance.
+void Mixer::talk_regardless(Track& track, int speakers, Mixture& mixture) const {
   const bool fixed = options_.seconds > 0;
-  const double speed = random.uniform(options_.speed_min, options_.speed_max);
-  const auto gain = static_cast<float>(std::pow(10, random.uniform(options_.gain_min, options_.gain_max) / 20));
-  const int64_t turns = options_.min_utts + random.below(options_.max_utts - options_.min_utts + 1);
   const double mean_pause = options_.pause * std::max(speakers - 1, 1);
-  Random acoustics{RandomKey(random.bits())};  // apart, so that rooms leave the turns as they are
-  const auto room = rooms_ && acoustics.uniform() < options_.rir_prob ? rooms_->draw(rate, acoustics) : nullptr;
-
-  std::vector<float>& mix = mixture.samples;
-  for (int64_t turn = 0, at = 0; fixed || turn < turns; ++turn, speech.advance()) {
-    const double pause = -mean_pause * std::log(1 - random.uniform());
+  while (track.has_more()) {
+    const double pause = track.draw_pause(mean_pause);
     // Every speaker gets a word in, however short the mixture.
-    at += std::llround((fixed && turn == 0 ? std::fmod(pause, options_.seconds / 2) : pause) * rate);
-    if (fixed && at >= std::ssize(mix)) break;
+    const double wait = fixed && !track.has_spoken() ? std::fmod(pause, options_.seconds / 2) : pause;
+    const int64_t at = track.end() + std::llround(wait * track.sample_rate());
+    if (fixed && at >= std::ssize(mixture.samples)) break;
+    track.add_turn(at, mixture);
+  }
+}
 
-    const std::shared_ptr<const Clip> clip = speech.current();
-    if (!clip) fail("the audio of {} has changed since it was read", speech.name());
-    const MixturePiece piece = draw_piece(*clip, options_, random);
-    const int64_t frame = clip->frame_samples;
-    std::vector<float> audio = played_at(
-        std::span(clip->samples).subspan(piece.audio_first * frame, (piece.audio_end - piece.audio_first) * frame),
-        speed);
-    if (room) room->reverberate(audio);
-    fade_ends(audio, frame / 2);
+// All speak once in order, and after that anyone but the last speaker may answer.
+void Mixer::take_turns(std::span<Track> tracks, Random random, Mixture& mixture) const {
+  constexpr double kMeanGap = 0.25;  // in seconds
+  const bool fixed = options_.seconds > 0;
+  const double most_early = random.uniform(0, options_.max_overlap);  // some conversations are politer than others
+  int64_t last_start = 0, all_quiet = 0;
+  for (Track* track = tracks.data(); track != nullptr;) {
+    const double delay = track->draw_pause(kMeanGap) - random.uniform(0, most_early);
+    int64_t at = std::max<int64_t>({all_quiet + std::llround(delay * track->sample_rate()), last_start, track->end()});
+    if (fixed && !track->has_spoken()) at %= std::ssize(mixture.samples) * 3 / 4;
+    if (fixed && at >= std::ssize(mixture.samples)) break;
+    track->add_turn(at, mixture);
+    last_start = at;
+    all_quiet = std::max(all_quiet, track->end());
 
-    const int64_t end = at + std::ssize(audio);
-    if (!fixed && static_cast<double>(end) > kMostMixtureSeconds * rate)
-      fail("a mixture would be over the limit of {} s; set --seconds, or lower --max-utts", kMostMixtureSeconds);
-    if (!fixed && end > std::ssize(mix)) mix.resize(end);
-    const int64_t audible = std::min<int64_t>(end, std::ssize(mix)) - at;
-    for (int64_t i = 0; i < audible; ++i) mix[at + i] += gain * audio[i];
-
-    const auto seconds_at = [&](int64_t clip_frame) {
-      const double offset = static_cast<double>((clip_frame - piece.audio_first) * frame) / speed;
-      return std::floor((static_cast<double>(at) + std::min(offset, static_cast<double>(audible))) * 1000 / rate) /
-             1000;
-    };
-    const Turn spoken{speech.name(), seconds_at(piece.speech_first), seconds_at(piece.speech_end)};
-    if (spoken.end > spoken.start) mixture.turns.push_back(spoken);
-    at = end;
+    std::vector<Track*> others;
+    for (Track& other : tracks) {
+      if (&other != track && other.has_more()) others.push_back(&other);
+    }
+    if (!tracks.back().has_spoken()) {
+      ++track;
+    } else if (!others.empty()) {
+      track = others[random.below(std::ssize(others))];
+    } else if (!track->has_more()) {
+      track = nullptr;
+    }
   }
 }
 

@@ -1,5 +1,5 @@
-// Simulated conversations. Each speaker's track alternates random pauses with their utterances, and the tracks are
-// added, so overlap arises by chance.
+// Simulated conversations. Either each speaker alternates random pauses with their utterances, heedless of the others,
+// or they take turns, and each answers at about the time that the last one ends.
 #pragma once
 
 #include <optional>
@@ -37,8 +37,10 @@ class Mixer {
 
  private:
   class Speech;
+  class Track;
 
-  void add_track(Speech& speech, int speakers, Random& random, Mixture& mixture) const;
+  void talk_regardless(Track& track, int speakers, Mixture& mixture) const;
+  void take_turns(std::span<Track> tracks, Random random, Mixture& mixture) const;
   void add_noise(std::span<float> samples, int sample_rate, Random random) const;
 
   SimulateOptions options_;

@@ -29,7 +29,13 @@ void SimulateOptions::describe(OptionList& list, const std::string& prefix) {
   add("speakers", speakers, "Speakers in a mixture: a number, or a range or list to draw from, as in 1-3 or 1,2,2");
   add("count", count, prefix.empty() ? "Mixtures to write" : "Mixtures in an epoch").within(1, 9'999'999);
   add("pause", pause, "Mean seconds of silence before each turn; times the number of other speakers, if several")
-      .within(0, 600);
+      .within(0, 600)
+      .only_with("a --" + prefix + "turn-taking below 1", [this] { return turn_taking < 1; });
+  add("turn-taking", turn_taking, "Share of mixtures whose speakers answer each other, with little silence between")
+      .within(0, 1);
+  add("max-overlap", max_overlap, "Most seconds by which such an answer comes early")
+      .within(0, 600)
+      .only_with("a positive --" + prefix + "turn-taking", [this] { return turn_taking > 0; });
   add("max-turn", max_turn, "An utterance with more seconds of speech gives a random piece; 0 keeps all whole")
       .within(0, 3600);
   add("min-turn", min_turn, "Fewest seconds drawn for such a piece")

@@ -14,6 +14,7 @@ struct SimulateOptions {
   std::string speakers = "2";
   int64_t count = 1000;
   double pause = 2;
+  double turn_taking = 0, max_overlap = 3;
   double min_turn = 1, max_turn = 5;
   double speed_min = 1, speed_max = 1;
   double gain_min = 0, gain_max = 0;

@@ -1,3 +1,4 @@
+#include <map>
 #include <set>
 
 #include "data/features/feature_stream.h"
@@ -213,9 +214,10 @@ std::vector<float> minus(std::vector<float> a, const std::vector<float>& b) {
 }
 
 TEST_F(Simulation, TurnsAreWhereTheSoundIsAtAnySpeed) {
-  for (uint64_t seed = 0; seed < 12; ++seed) {
+  for (uint64_t seed = 0; seed < 24; ++seed) {
     const double spread = 0.1 * static_cast<double>(seed % 3);
     const Mixture mixture = mix({.speakers = "1-3",
+                                 .turn_taking = seed < 12 ? 0.0 : 1.0,
                                  .min_turn = 0.3,
                                  .max_turn = seed % 2 == 0 ? 0 : 0.6,
                                  .speed_min = 1 - spread,
@@ -244,6 +246,45 @@ TEST_F(Simulation, DrawsTheNumbersOfSpeakersAndTurnsThatWereAskedFor) {
   EXPECT_THAT(counts, ElementsAre(1, 3, 4));
   for (const char* wrong : {"0", "3-1", "two", "2,", "99"})
     EXPECT_THAT(error_of<UsageError>([&] { SimulateOptions{.speakers = wrong}.validate(); }), Mentions("--speakers"));
+}
+
+TEST_F(Simulation, SpeakersWhoTakeTurnsAnswerEachOtherNoEarlierThanAllowed) {
+  for (const double most : {0.0, 0.9}) {
+    double longest_overlap = 0;
+    for (uint64_t seed = 0; seed < 10; ++seed) {
+      const std::vector<Turn> turns =
+          mix({.speakers = "2-4", .turn_taking = 1, .max_overlap = most, .seconds = 30}, seed).turns;
+      EXPECT_GT(turns.size(), 14);
+      for (size_t i = 1; i < turns.size(); ++i) {
+        EXPECT_NE(turns[i].speaker, turns[i - 1].speaker);
+        longest_overlap = std::max(longest_overlap, turns[i - 1].end - turns[i].start);
+      }
+    }
+    EXPECT_LE(longest_overlap, most);
+    EXPECT_EQ(longest_overlap > 0, most > 0);
+  }
+}
+
+TEST_F(Simulation, AllGetTheirTurnsAndNobodyTalksOverThemselves) {
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    const Mixture mixture =
+        mix({.speakers = "1-4", .turn_taking = 1, .max_overlap = 20, .min_utts = 3, .max_utts = 3}, seed);
+    EXPECT_EQ(mixture.turns.size(), 3 * speakers_of(mixture.turns).size());
+    std::map<std::string, double> ends;
+    for (const Turn& turn : mixture.turns) EXPECT_GE(turn.start, std::exchange(ends[turn.speaker], turn.end));
+    EXPECT_EQ(speakers_of(mix({.speakers = "6", .turn_taking = 1, .seconds = 2}, seed).turns).size(), 6);
+  }
+}
+
+TEST_F(Simulation, TurnTakingChangesOnlyItsShareOfTheMixtures) {
+  int changed = 0;
+  for (uint64_t seed = 0; seed < 40; ++seed) {
+    const Mixture some = mix({.turn_taking = 0.25, .seconds = 4}, seed);
+    if (some.samples == mix({.seconds = 4}, seed).samples) continue;
+    ++changed;
+    EXPECT_EQ(some.turns, mix({.turn_taking = 1, .seconds = 4}, seed).turns);
+  }
+  EXPECT_NEAR(changed, 10, 7);
 }
 
 TEST_F(Simulation, GainAndNoiseHaveTheirLevels) {
