@@ -20,6 +20,8 @@ find_what_is_left_out() {
   has_target dsengine_parquet || left_out+=("the tests of Parquet: Apache Arrow was not found")
   if [[ ! -d ${DSENGINE_REFERENCE:-../shared}/golden ]]; then
     left_out+=("the tests that read the reference collection: set DSENGINE_REFERENCE to its folder")
+  elif ! tests/diarizer_weights.sh build/diarizer-weights; then
+    echo "The tests of the published diarizer will skip, because its weights could not be downloaded." >&2
   fi
 }
 

@@ -54,6 +54,16 @@ Diarization find_speakers(Stream& stream, const Model& model, const data::AudioS
   return clustering::Hearing::of(stream, model, audio, on_progress).decide(options.clusters, *options.enrolled);
 }
 
+void try_thresholds(Stream& stream, const Model& model, const data::AudioSource& source, DiarizeOptions options,
+                    std::span<const double> thresholds, const std::function<void(const Diarization&)>& on_answer) {
+  enrol_voices(stream, model, options);
+  const auto hearing = clustering::Hearing::of(stream, model, lone_track_of(source, {}).source, [](double) {});
+  for (const double threshold : thresholds) {
+    options.clusters.threshold = threshold;
+    on_answer(hearing.decide(options.clusters, *options.enrolled));
+  }
+}
+
 std::vector<data::Turn> named_turns(const Diarization& found, std::string_view id) {
   const std::string prefix = data::as_field(id);
   std::vector<data::Turn> turns;

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -25,6 +26,10 @@ void enrol_voices(Stream& stream, const Model& model, DiarizeOptions& options);
 // cannot be read.
 Diarization find_speakers(Stream& stream, const Model& model, const data::AudioSource& source, DiarizeOptions options,
                           const std::function<void(double)>& on_progress);
+
+// For a diarizer that clusters: the answer at each --cluster-threshold, at little more than the cost of one.
+void try_thresholds(Stream& stream, const Model& model, const data::AudioSource& source, DiarizeOptions options,
+                    std::span<const double> thresholds, const std::function<void(const Diarization&)>& on_answer);
 
 // A speaker who has no name is called <id>_<number>.
 std::vector<data::Turn> named_turns(const Diarization& found, std::string_view id);

@@ -1,4 +1,6 @@
 // Each sequence is swept twice by all threads: for its sums, and for its result.
+#include <span>
+
 #include "kernels/base/cpu/cpu_stream.h"
 #include "kernels/base/cpu/row_sums.h"
 #include "kernels/group_norm/cpu_source.h"
@@ -15,6 +17,16 @@ namespace ds::kernels::cpu::HWY_NAMESPACE {
 namespace {
 
 void add_values_and_squares(ConstMatrix x, double* sums) {
+  if (x.cols == 1) {  // in registers
+    double sum = sums[0], squares = sums[1];
+    for (const double value : std::span(x.data, x.rows)) {
+      sum += value;
+      squares += value * value;
+    }
+    sums[0] = sum;
+    sums[1] = squares;
+    return;
+  }
   for (int64_t r = 0; r < x.rows; ++r) {
     const float* row = x.row(r);
     for (int64_t c = 0; c < x.cols; ++c) {
@@ -26,6 +38,13 @@ void add_values_and_squares(ConstMatrix x, double* sums) {
 }
 
 void normalize_frames(ConstMatrix x, const float* moments, const float* weight, const float* bias, Matrix y) {
+  if (x.cols == 1) {  // a waveform, whose rows would each fill one lane
+    for (Cursor at(0, x.rows); at.more(); at.advance()) {
+      const Vec normalized = (at.load(x.data) - splat(moments[0])) * splat(moments[1]);
+      at.store(hn::MulAdd(normalized, splat(*weight), splat(*bias)), y.data);
+    }
+    return;
+  }
   for (int64_t r = 0; r < x.rows; ++r) {
     for (Cursor at(0, x.cols); at.more(); at.advance()) {
       const Vec normalized = (at.load(x.row(r)) - at.load(moments)) * at.load(moments + x.cols);

@@ -11,7 +11,8 @@ namespace {
 
 Var leaky_relu(Context& ctx, const Var& x) {
   constexpr float kSlope = 0.01F;
-  return epilogue(ctx, x, {.activation = Activation::relu, .scale = 1 - kSlope, .residual = affine(ctx, x, kSlope)});
+  return epilogue(ctx, x, {.activation = Activation::relu, .scale = 1 - kSlope, .residual = affine(ctx, x, kSlope)},
+                  Overwrite::allowed);
 }
 
 }  // namespace
@@ -20,8 +21,8 @@ Segmenter::InstanceNorm::InstanceNorm(const Scope& scope, int32_t channels)
     : weight(scope.weight("weight", {channels}, Init::constant(1))),
       bias(scope.weight("bias", {channels}, Init::constant(0))) {}
 
-Var Segmenter::InstanceNorm::operator()(Context& ctx, const Var& x) const {
-  return group_norm(ctx, x, {weight.var(), bias.var(), static_cast<int32_t>(x.cols())});
+Var Segmenter::InstanceNorm::operator()(Context& ctx, const Var& x, Overwrite overwrite) const {
+  return group_norm(ctx, x, {weight.var(), bias.var(), static_cast<int32_t>(x.cols())}, overwrite);
 }
 
 Segmenter::Segmenter(const Scope& scope, const SegmenterOptions& options)
@@ -57,11 +58,11 @@ data::FrameSpacing Segmenter::spacing() const {
 }
 
 Var Segmenter::encode(Context& ctx, const Var& samples) const {
-  Var x = sample_norm_(ctx, samples);
+  Var x = sample_norm_(ctx, samples, Overwrite::no);
   for (const Stage& stage : stages_) {
     x = conv1d(ctx, x, stage.weight.var(), {}, stage.shape);
     x = frame_max(ctx, x, stage.pool, &stage == &stages_.front() ? PoolOf::magnitudes : PoolOf::values);
-    x = leaky_relu(ctx, stage.norm(ctx, x));
+    x = leaky_relu(ctx, stage.norm(ctx, x, Overwrite::allowed));
   }
   for (const Rnn& lstm : lstms_) x = ctx.recomputable(x, [&lstm](Context& c, const Var& v) { return lstm(c, v); });
   for (const Linear& linear : linears_) x = leaky_relu(ctx, linear(ctx, x));

@@ -25,7 +25,7 @@ class Segmenter {
   // Of each channel over a sequence.
   struct InstanceNorm {
     InstanceNorm(const Scope& scope, int32_t channels);
-    Var operator()(Context& ctx, const Var& x) const;
+    Var operator()(Context& ctx, const Var& x, Overwrite overwrite) const;
 
     const Parameter &weight, &bias;
   };

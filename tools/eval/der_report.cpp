@@ -25,6 +25,7 @@ Json errors_as_json(const SpeakerErrors& errors) {
 
 std::string as_json(const DerReport& report) {
   Json all = errors_as_json(report.total());
+  all["der"] = report.der();
   all["speaker_count_accuracy"] = report.speaker_count_accuracy();
   all["collar"] = report.options.collar;
   all["score_overlap"] = report.options.score_overlap;
@@ -67,8 +68,8 @@ std::string as_table(const DerReport& report) {
   text += row("total", "", "", total);
   text += fmt::format("speaker count right in {:.1f}% of {}\n", report.speaker_count_accuracy(),
                       counted(scored, "recording"));
-  return text + fmt::format("DER {:.2f}%  {}{}\n", total.percent(total.total()), report.rules(),
-                            incomplete_remark(report.skipped, scored));
+  return text +
+         fmt::format("DER {:.2f}%  {}{}\n", report.der(), report.rules(), incomplete_remark(report.skipped, scored));
 }
 
 }  // namespace
@@ -77,6 +78,13 @@ SpeakerErrors DerReport::total() const {
   SpeakerErrors sum;
   for (const auto& recording : recordings) sum += recording.second.errors;
   return sum;
+}
+
+double DerReport::der() const {
+  const SpeakerErrors sum = total();
+  if (std::isnan(sum.percent(0)))
+    fail("no reference speech is left to score; check --collar, --uem and --no-score-overlap");
+  return sum.percent(sum.total());
 }
 
 double DerReport::speaker_count_accuracy() const {
@@ -91,10 +99,6 @@ std::string DerReport::rules() const {
                      options.score_overlap ? "scored" : "not scored", chunk_by_chunk ? ", chunk by chunk" : "");
 }
 
-void print_report(const DerReport& report, bool json) {
-  if (std::isnan(report.total().percent(0)))
-    fail("no reference speech is left to score; check --collar, --uem and --no-score-overlap");
-  print_result(json ? as_json(report) : as_table(report));
-}
+void print_report(const DerReport& report, bool json) { print_result(json ? as_json(report) : as_table(report)); }
 
 }  // namespace ds::cli

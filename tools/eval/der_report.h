@@ -26,6 +26,8 @@ struct DerReport {
   std::vector<SkippedRow> skipped;                                 // in none of the scores
 
   SpeakerErrors total() const;
+  // In percent. Throws if no speech was scored.
+  double der() const;
   // The percentage of recordings in which the hypothesis has as many speakers as the reference.
   double speaker_count_accuracy() const;
   // "collar 0.25 s on each side, overlap scored"

@@ -114,6 +114,8 @@ void run(const CommandLine& command_line) {
   options.compare.locate();
   options.given = list.given_settings();
   options.tuning.validate(options.given);
+  if (options.tune_threshold && options.given.contains("cluster-threshold"))
+    fail<UsageError>("--tune-threshold chooses --cluster-threshold; give only one of them");
   options.text.normalizer = options.normalizer.make();
   add_outputs(options);
   if (options.from_files()) {

@@ -46,6 +46,7 @@ void EvalOptions::describe(OptionList& list) {
         list.group("Diarizing; what is not given here is as the model file has it");
         diarizing.describe(list);
         list.add("chunk-by-chunk", chunk_by_chunk, "Link no speakers, and score each chunk with its own best mapping");
+        list.add("tune-threshold", tune_threshold, "Find the best --cluster-threshold; give it a development set");
       });
   for (const char* name : {"link-speakers", "trace-frames"})
     list.at(name).only_with("--no-chunk-by-chunk", [this] { return !chunk_by_chunk; });
@@ -109,6 +110,9 @@ void EvalOptions::describe(OptionList& list) {
       .only_with("text or a recogniser", recognises);
   list.at("nbest").only_with("--json, --verbose or --result-label",
                              [this] { return json || verbose || !espnet_result.empty(); });
+  list.add("tuned-model", tuned_model, "Write the model here with the best values as its defaults")
+      .only_with("--tune-lm or --tune-threshold", [this] { return tunes(); });
+  list.at("report").only_with("--no-tune-threshold", [this] { return !tune_threshold; });
   list.add("strict", skips.strict, "Stop at a bad row instead of skipping it");
   list.add("max-skipped", skips.most_share,
            "If given and above 0, exit with 0 unless more than this share of the rows, and more than 10, are skipped")

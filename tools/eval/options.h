@@ -37,17 +37,19 @@ struct EvalOptions {
   bool details = false, alignments = false;
   std::string utt2spk, page, trn_folder, espnet_result;
   DiarizeOptions diarizing;
-  bool chunk_by_chunk = false;
+  bool chunk_by_chunk = false, tune_threshold = false;
   DerOptions der;
   std::vector<std::string> uems;
   std::string only_ids;
   TuneLmOptions tuning;
+  std::string tuned_model;
 
   Settings given;
   // Known once the model or the two files are read. Only then can the options that have no effect be named.
   bool scores_turns = false;
 
   void describe(OptionList& list);
+  bool tunes() const { return tuning.wanted || tune_threshold; }
   bool from_files() const { return !references.empty() || !hypotheses.empty(); }
   // Throws UsageError unless there is either a model with manifests or a pair of files.
   void require_one_source() const;

@@ -6,6 +6,7 @@
 #include "data/transcripts/transcript_file.h"
 #include "engine/model/model_file.h"
 #include "tools/cli/console.h"
+#include "tools/cli/download.h"
 #include "tools/cli/results.h"
 #include "tools/eval/der_page.h"
 #include "tools/eval/error_page.h"
@@ -43,8 +44,9 @@ void write_trn(const fs::path& path, const Evaluation& evaluation, std::string S
 }  // namespace
 
 void add_outputs(const EvalOptions& options) {
-  if (const std::string& tuned = options.tuning.tuned_model; options.tuning.wanted) {
+  if (const std::string& tuned = options.tuned_model; options.tunes()) {
     if (tuned.empty()) return;
+    require_local_output("--tuned-model", tuned);
     std::error_code absent;
     const bool in_place = fs::equivalent(tuned, options.model_path, absent) && can_be_tuned_in_place(tuned);
     return outputs::add(
@@ -55,6 +57,13 @@ void add_outputs(const EvalOptions& options) {
   if (options.trn_folder.empty()) return;
   for (const char* name : {kReferenceTrn, kHypothesisTrn})
     outputs::add({.name = "--trn", .path = fs::path(options.trn_folder) / name});
+}
+
+void save_tuned_model(Model& model, Settings tuned, Stream& stream, const EvalOptions& options) {
+  tuned.merge(Settings(model.decoding()));
+  model.set_decoding(std::move(tuned));
+  outputs::check(options.tuned_model);
+  save_model(options.tuned_model, model, stream);
 }
 
 void print_report(const Report& report, const EvalOptions& options, bool command_fails) {

@@ -1,17 +1,11 @@
 #include "tools/eval/score_turns.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "data/diarization/rttm.h"
-#include "engine/infer/diarize.h"
-#include "engine/model/clustering_network.h"
-#include "engine/runner/rounds.h"
 #include "tools/cli/console.h"
-#include "tools/cli/progress.h"
 #include "tools/eval/der_page.h"
 #include "tools/eval/input_files.h"
-#include "tools/eval/outputs.h"
 
 namespace ds::cli {
 namespace {
@@ -48,8 +42,6 @@ class TrackIndex {
   std::map<std::string, std::map<std::string, std::vector<Item>>> recordings_;
 };
 
-constexpr std::string_view kWithoutUem = "it is scored from its first turn to its last";
-
 std::vector<data::Track<Turn>> tracks_of(const std::vector<TextFile>& files, const Warn& tell) {
   std::vector<data::Track<Turn>> tracks;
   for (const TextFile& file : files) {
@@ -59,9 +51,10 @@ std::vector<data::Track<Turn>> tracks_of(const std::vector<TextFile>& files, con
   return tracks;
 }
 
-// With a positive `chunk_seconds`, speakers are mapped anew in each chunk of that length.
+}  // namespace
+
 RecordingScore score_recording(const std::vector<Turn>& reference, const std::vector<Turn>& hypothesis,
-                               std::vector<Interval> spans, const EvalOptions& options, double chunk_seconds = 0) {
+                               std::vector<Interval> spans, const EvalOptions& options, double chunk_seconds) {
   if (spans.empty()) spans = {extent_of(reference)};
   RecordingScore score{.reference_speakers = std::ssize(data::speakers_of(reference)),
                        .hypothesis_speakers = std::ssize(data::speakers_of(hypothesis))};
@@ -79,17 +72,6 @@ RecordingScore score_recording(const std::vector<Turn>& reference, const std::ve
   }
   return score;
 }
-
-// Recordings of like length go side by side, so that ranks wait little for each other.
-std::vector<int64_t> longest_first(const data::Corpus& recordings) {
-  std::vector<int64_t> order(recordings.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](int64_t a, int64_t b) { return recordings[a].samples > recordings[b].samples; });
-  return order;
-}
-
-}  // namespace
 
 DerReport score_rttm(const std::vector<TextFile>& reference, const std::vector<TextFile>& hypothesis,
                      const std::optional<data::Uem>& uem, const EvalOptions& options) {
@@ -122,57 +104,6 @@ DerReport score_rttm(const std::vector<TextFile>& reference, const std::vector<T
                                    score_recording(track.items, turns, spans, options));
   }
   return report;
-}
-
-std::string score_diarizer(Communicator& ranks, const Model& model, const data::Conversations& conversations,
-                           const EvalOptions& options) {
-  const bool first = ranks.rank() == 0;
-  const Warn tell = warn_if(first);
-  const data::Corpus& recordings = conversations.recordings();
-  DiarizeOptions diarizing = diarize_options(model, options.given, tell);
-  enrol_voices(ranks.stream(), model, diarizing);
-  const bool clusters = as_clustering(model.network()) != nullptr;
-  if (clusters && options.chunk_by_chunk) fail<UsageError>("--chunk-by-chunk is for EEND, and this diarizer clusters");
-  if (options.chunk_by_chunk) diarizing.chunks.link_speakers = false;
-  const double chunk_seconds =
-      options.chunk_by_chunk ? diarizing.chunks.chunk_size * model.features().frame_seconds() : 0;
-  SkipReport skips = options.skip_report(recordings, tell);
-  skips.add(recordings.skipped());
-  conversations.check_uem(options.skips.strict, kWithoutUem, tell);
-  for (const data::Utterance& recording : recordings) {
-    const std::string excess = conversations.excess_speakers(recording, as_diarizer(model.network()).most_speakers());
-    if (!excess.empty() && !clusters) tell(fmt::format("{}: {}; all are scored", recording.where(), excess));
-  }
-
-  const std::vector<int64_t> order = longest_first(recordings);
-  std::vector<std::optional<RecordingScore>> scores(recordings.size());
-  std::optional<Progress> progress;
-  if (first) progress.emplace(recordings.seconds());
-  const auto score_of = [&](int64_t place) {
-    const data::Utterance& recording = recordings[order[place]];
-    const data::Annotation& annotation = conversations.annotation(recording);
-    return score_recording(annotation.turns, diarize(ranks.stream(), model, recording.source(), diarizing),
-                           annotation.spans, options, chunk_seconds);
-  };
-  const auto keep = [&](int64_t place, const std::optional<RecordingScore>& score) {
-    scores[order[place]] = score;
-    if (progress)
-      progress->advance(static_cast<double>(recordings[order[place]].samples) / recordings.sample_rate(), "");
-  };
-  in_rounds(ranks, recordings.size(), score_of, keep, [&](int64_t place, const std::string& reason) {
-    skips.add(std::vector<data::Skipped>{{recordings[order[place]], reason}});
-    keep(place, std::nullopt);
-  });
-  progress.reset();
-
-  DerReport report{.options = options.der, .chunk_by_chunk = options.chunk_by_chunk, .skipped = skipped_rows(skips)};
-  for (int64_t index = 0; index < recordings.size(); ++index) {
-    if (scores[index]) report.recordings.emplace_back(recordings[index].id, *scores[index]);
-  }
-  if (report.recordings.empty()) fail("no row of the test manifests can be used");
-  std::string fault = options.fault_of_score(std::ssize(report.skipped), recordings.rows(), /*finite=*/true);
-  if (first) print_report(report, options, !fault.empty());
-  return fault;
 }
 
 }  // namespace ds::cli

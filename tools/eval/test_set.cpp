@@ -9,8 +9,8 @@
 #include "tools/cli/shared_work.h"
 #include "tools/eval/input_files.h"
 #include "tools/eval/only_ids.h"
+#include "tools/eval/score_diarizer.h"
 #include "tools/eval/score_recognizer.h"
-#include "tools/eval/score_turns.h"
 
 namespace ds::cli {
 namespace {

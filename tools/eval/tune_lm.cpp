@@ -7,13 +7,12 @@
 #include <optional>
 #include <tuple>
 
-#include "common/outputs.h"
 #include "engine/decode/guide.h"
 #include "engine/infer/trials.h"
-#include "engine/model/model_file.h"
 #include "tools/cli/console.h"
 #include "tools/cli/progress.h"
 #include "tools/eval/json.h"
+#include "tools/eval/outputs.h"
 
 namespace ds::cli {
 namespace {
@@ -119,7 +118,7 @@ Json tuning_json(const WeightGrid& grid, const ErrorCounts& without, const Setti
 std::string tune_lm(Communicator& ranks, Model& model, const data::Corpus& corpus, const EvaluationOptions& evaluation,
                     SkipReport& skips, const EvalOptions& options) {
   const bool first = ranks.rank() == 0;
-  const std::string& tuned_model = options.tuning.tuned_model;
+  const std::string& tuned_model = options.tuned_model;
   DecodeOptions decoding = evaluation.decoding;
   WeightGrid grid{.alphas = options.tuning.alphas(),
                   .betas = options.tuning.betas(),
@@ -154,12 +153,8 @@ std::string tune_lm(Communicator& ranks, Model& model, const data::Corpus& corpu
     print_result(tuning_table(grid, without, tuned) + incomplete_remark(skipped_rows(skips), trials.utterances) + '\n');
   }
   if (tuned_model.empty() || !fault.empty()) return fault;
-  Settings defaults = tuned;
-  defaults.merge(Settings(model.decoding()));
-  model.set_decoding(std::move(defaults));
   model.set_scoring(scoring_options(model, options.given));
-  outputs::check(tuned_model);
-  save_model(tuned_model, model, ranks.stream());
+  save_tuned_model(model, tuned, ranks.stream(), options);
   note(printable(fmt::format("{} has these as its defaults, and needs only --lm-path{}", tuned_model,
                              decoding.boosts() ? " and the phrases to boost" : "")));
   return fault;

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "common/strings.h"
-#include "tools/cli/download.h"
 
 namespace ds::cli {
 namespace {
@@ -37,8 +36,6 @@ void TuneLmOptions::describe(OptionList& list) {
   list.add("tune-lm", wanted, "Find the best --alpha and --beta for --lm-path; give it a validation set");
   list.add("alpha-grid", alpha_grid, "The values of --alpha to try, as FROM:TO:STEP").only_with("--tune-lm", tunes);
   list.add("beta-grid", beta_grid, "Those of --beta").only_with("--tune-lm", tunes);
-  list.add("tuned-model", tuned_model, "Write the model here with the best weights as its defaults")
-      .only_with("--tune-lm", tunes);
 }
 
 void TuneLmOptions::validate(const Settings& given) const {
@@ -48,7 +45,6 @@ void TuneLmOptions::validate(const Settings& given) const {
   for (const char* name : {"alpha", "beta"}) {
     if (given.contains(name)) fail<UsageError>("--tune-lm chooses --{0}; to hold it fixed, give --{0}-grid", name);
   }
-  require_local_output("--tuned-model", tuned_model);
   alphas();
   betas();
 }

@@ -10,7 +10,6 @@ namespace ds::cli {
 struct TuneLmOptions {
   bool wanted = false;
   std::string alpha_grid = "0:3:0.25", beta_grid = "-2:6:1";
-  std::string tuned_model;
 
   void describe(OptionList& list);
   // Throws UsageError if they cannot work with the other `given` options.

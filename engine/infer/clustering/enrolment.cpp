@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "common/strings.h"
 #include "data/audio/folder.h"
 #include "data/text/unicode.h"
 #include "engine/infer/clustering/merges.h"
@@ -35,7 +34,7 @@ std::vector<KnownVoice> enrol_folder(Stream& stream, const Model& model, const s
     const auto is_hidden = [](const std::filesystem::path& part) { return part.string().starts_with('.'); };
     if (!data::names_audio(file) || std::any_of(inside.begin(), inside.end(), is_hidden)) continue;
     const std::string name = (inside.has_parent_path() ? *inside.begin() : inside.stem()).string();
-    if (!is_utf8(name) || data::normalize_text(name).empty())
+    if (!data::is_utf8(name) || data::normalize_text(name).empty())
       fail("the voice sample {} needs a name in UTF-8", file.string());
     add_voice(main_voice_in(stream, model, file), sums[data::normalize_text(name)]);
   }

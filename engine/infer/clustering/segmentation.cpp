@@ -39,7 +39,7 @@ class WindowBatches {
   }
 
  private:
-  static constexpr int64_t kOnCpu = 12, kOnGpu = 64;
+  static constexpr int64_t kOnCpu = 6, kOnGpu = 64;
 
   void run() {
     Context ctx = model_.context(stream_, Mode::inference);

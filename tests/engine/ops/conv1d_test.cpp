@@ -203,6 +203,7 @@ OpCases group_norm_cases() {
   for (const Lengths& lengths : awkward_batches()) cases.push_back(group_norm_case(lengths, 18, 2));
   cases.push_back(group_norm_case({9, 0, 14}, 35, 35));
   cases.push_back(group_norm_case({270}, 3, 1, 30));
+  cases.push_back(group_norm_case({37, 0, 5}, 1, 1));
   return cases;
 }
 

@@ -168,6 +168,10 @@ class Downloads(HubTest):
 
 
 class Faults(HubTest):
+    def test_a_gated_model_says_how_to_get_access(self):
+        self.hub.refuse = lambda method, path: (401, {"X-Error-Code": "GatedRepo"})
+        self.assert_fails(self.convert(), f"accept its terms at {self.url}/some/model, and set HF_TOKEN")
+
     def test_only_the_hubs_own_word_marks_a_file_as_absent(self):
         others = {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": "b" * 40}
         for headers in ({}, {"X-Error-Code": "EntryNotFound"}, {"X-Repo-Commit": self.hub.commit}, others):
