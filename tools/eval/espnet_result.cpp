@@ -29,14 +29,14 @@ nlohmann::json espnet_reference(const data::Utterance& utterance, const data::La
 }  // namespace
 
 std::string as_espnet_result(const Evaluation& evaluation, const data::Corpus& corpus, const data::Labels& labels) {
-  std::map<std::string_view, const data::Utterance*> by_id;
-  for (const data::Utterance& utterance : corpus) by_id[utterance.id] = &utterance;
+  std::map<std::string_view, data::Utterance> by_id;
+  for (const data::Utterance& utterance : corpus) by_id[utterance.id] = utterance;
   std::map<std::string, int> id_of;
   for (int id = 0; id < labels.size(); ++id) id_of[labels.symbols()[id]] = id;
 
   nlohmann::json all;
   for (const ScoredUtterance& scored : evaluation.utterances) {
-    const data::Utterance& utterance = *by_id.at(scored.id);
+    const data::Utterance& utterance = by_id.at(scored.id);
     nlohmann::json outputs = nlohmann::json::array();
     for (const Alternative& alternative : scored.nbest) {
       std::vector<std::string> tokens;
