@@ -1,6 +1,8 @@
 #include "data/diarization/conversations.h"
 
+#include <algorithm>
 #include <bit>
+#include <set>
 
 #include "common/parallel_for.h"
 #include "common/strings.h"
@@ -108,9 +110,35 @@ void Conversations::skip_with_more_speakers_than(int most) {
   recordings_.skip_if([&](const Utterance& recording) { return excess_speakers(recording, most); });
 }
 
-Conversations Conversations::hold_out(const HoldOut& how) {
+// A DER over a few words is noise, and would choose the model by chance.
+Split Conversations::split_without_quiet(HoldOut how) const {
+  const auto speech_in = [this](const Utterance& recording) {
+    double seconds = 0;
+    for (const Turn& turn : annotation(recording).turns) seconds += turn.end - turn.start;
+    return seconds;
+  };
+  std::vector<double> amounts;
+  for (const Utterance& recording : recordings_) amounts.push_back(speech_in(recording));
+  std::ranges::sort(amounts);
+  const double least = amounts[(amounts.size() - 1) / 2] / 2;
+  Corpus talkative = recordings_;
+  talkative.skip_if([&](const Utterance& recording) { return speech_in(recording) < least ? "quiet" : ""; });
+  if (talkative.size() < 2) return {};
+  how.fraction *= static_cast<double>(recordings_.size()) / static_cast<double>(talkative.size());
+
+  std::set<int64_t> positions;
+  for (const int64_t row : rows_to_hold_out(talkative, how)) positions.insert(talkative[row].position);
+  Split split;
+  for (int64_t row = 0; row < recordings_.size(); ++row) {
+    if (positions.contains(recordings_[row].position)) split.rows.push_back(row);
+  }
+  return split;
+}
+
+Conversations Conversations::hold_out(HoldOut how) {
   if (recordings_.size() < 2)
     fail("a validation set cannot be held out of {}", counted(recordings_.size(), "recording"));
+  if (how.is_default && !how.settled) how.settled = split_without_quiet(how);
   Conversations part;
   part.recordings_ = recordings_.hold_out(how);
   part.annotations_ = annotations_;

@@ -37,10 +37,12 @@ class Conversations {
   std::string excess_speakers(const Utterance& recording, int most) const;
   void skip_with_more_speakers_than(int most);
   void hash_contents(int threads, const Pipes* pipes) { recordings_.hash_contents(threads, pipes); }
-  // As Corpus::hold_out(), with recordings for rows.
-  Conversations hold_out(const HoldOut& how);
+  // As Corpus::hold_out(), with recordings for rows. A default passes over those with under half the median speech.
+  Conversations hold_out(HoldOut how);
 
  private:
+  Split split_without_quiet(HoldOut how) const;
+
   Corpus recordings_;
   std::shared_ptr<const std::vector<Annotation>> annotations_;
 };

@@ -75,6 +75,22 @@ TEST_F(ConversationFiles, P6F28NamesEachRecordingThatCannotBeUsed) {
                                     Mentions("lost", "b.wav"), Mentions("crowd", "3 speakers")));
 }
 
+TEST_F(ConversationFiles, NoQuietRecordingIsHeldOutByDefault) {
+  for (int call = 0; call < 8; ++call) {
+    const std::string id = std::to_string(call);
+    folder_.write("d/" + id + ".wav", wav_bytes(hiss(3 * kRate, call), {.sample_rate = kRate}));
+    folder_.write("d/" + id + ".rttm", as_rttm(id, call < 3 ? std::vector<Turn>{{"amy", 0, 0.3}} : turns_));
+  }
+  Conversations all = conversations("d");
+  all.hash_contents(/*threads=*/1, nullptr);
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    const Conversations held =
+        Conversations(all).hold_out({.fraction = 0.25, .key = RandomKey(seed), .is_default = true});
+    ASSERT_EQ(held.recordings().size(), 2);
+    for (const Utterance& recording : held.recordings()) EXPECT_EQ(held.annotation(recording).turns, turns_);
+  }
+}
+
 TEST_F(ConversationFiles, AFolderRefusesTwoFilesOfOneRecording) {
   write_audio("d/tape.wav", 3);
   folder_.write("d/tape.rttm", as_rttm("call", turns_));
