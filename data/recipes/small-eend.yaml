@@ -2,6 +2,16 @@
 # --train-manifest lists utterances of single speakers.
 arch: eend
 
+# EEND's 23 bands show too little of a voice for so small a model.
+features: log-mel
+mel-bands: 80
+window: hann
+window-size: 0.064
+window-stride: 0.025
+context-size: 2
+subsampling: 4
+normalize: band
+
 num-speakers: 2
 hidden-size: 128
 transformer-encoder-n-heads: 4
@@ -14,6 +24,7 @@ simulate:
   speakers: 2
   count: 2000
   pause: 2
+  turn-taking: 0.75
   speed-min: 0.85
   speed-max: 1.15
   gain-min: -6
@@ -22,7 +33,7 @@ simulate:
   noise-prob: 0.5
   noise-snrs: [10, 15, 20, 30]
 
-epochs: 40
+epochs: 24
 batch-size: 16
 optimizer: adamw
 weight-decay: 0.01
@@ -32,5 +43,5 @@ lr-schedule: linear
 warmup-steps: 300
 min-lr: 1e-5
 
-threshold: 0.6
+threshold: 0.4
 median: 11
