@@ -20,7 +20,7 @@ constexpr double kWordReachSeconds = 0.4;
 }  // namespace
 
 WordGaps::WordGaps(const AudioSource& source, int sample_rate) {
-  constexpr int64_t kBlockHops = 60 * kHopsPerSecond;
+  constexpr int64_t kHopsReadAtOnce = 60 * kHopsPerSecond;
   AudioStream audio(source, sample_rate);
   SoundFinder finder(sample_rate);
   const int64_t hop = finder.hop();
@@ -32,8 +32,8 @@ WordGaps::WordGaps(const AudioSource& source, int sample_rate) {
     quiet_from = judged + 1;
   };
   for (bool last = false; !last;) {
-    const std::vector<float> block = audio.read(kBlockHops * hop);
-    last = std::ssize(block) < kBlockHops * hop;
+    const std::vector<float> block = audio.read(kHopsReadAtOnce * hop);
+    last = std::ssize(block) < kHopsReadAtOnce * hop;
     samples += std::ssize(block);
     for (auto at = block.begin(); block.end() - at >= hop; at += hop)
       powers_.push_back(std::inner_product(at, at + hop, at, 0.0F));

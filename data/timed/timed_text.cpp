@@ -40,6 +40,7 @@ void mark_impossible_times(std::vector<Cue>& cues) {
 // Going from the last cue to the first keeps the most: one mistyped time costs one cue, however many it covers.
 void mark_overlaps(std::vector<Cue>& cues) {
   std::map<std::string_view, const Cue*> next_of;
+  // NOLINTNEXTLINE(modernize-loop-convert): Clang 14, which builds the fuzzers, cannot compile GCC's views
   for (auto cue = cues.rbegin(); cue != cues.rend(); ++cue) {
     if (!cue->problem.empty()) continue;
     const Cue*& next = next_of[cue->speaker];

@@ -6,7 +6,7 @@
 
 #include "data/audio/audio_source.h"
 #include "engine/infer/activity.h"
-#include "engine/infer/diarization.h"
+#include "engine/model/diarization.h"
 #include "engine/model/model.h"
 
 namespace ds {

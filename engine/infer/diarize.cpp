@@ -1,8 +1,8 @@
 #include "engine/infer/diarize.h"
 
 #include "engine/infer/chunk_diarizer.h"
-#include "engine/infer/clustering/enrolment.h"
 #include "engine/infer/clustering/hearing.h"
+#include "engine/infer/enrolment.h"
 #include "engine/infer/tracks.h"
 
 namespace ds {
@@ -18,10 +18,13 @@ void require_options_of_its_kind(const Model& model, const Settings& given) {
   }
 }
 
-void require_plain_samples(const data::FeatureOptions& features) {
-  if (features.sample_rate != ClusteringNetwork::kSampleRate || features.normalize != data::Normalization::none)
+void require_plain_samples(const data::FeatureExtractor& features) {
+  if (features.width() != 1 || features.options().sample_rate != ClusteringNetwork::kSampleRate ||
+      features.options().normalize != data::Normalization::none) {
     fail<UsageError>(
-        "--arch clustering takes only --sample-rate 16000 and --normalize none; audio is resampled to that");
+        "--arch clustering takes only --features waveform, --sample-rate 16000 and --normalize none; audio is "
+        "resampled to that");
+  }
 }
 
 }  // namespace
@@ -29,7 +32,7 @@ void require_plain_samples(const data::FeatureOptions& features) {
 DiarizeOptions diarize_options(const Model& model, const Settings& given, const Warn& warn) {
   const DiarizationNetwork& network = as_diarizer(model.network());
   require_options_of_its_kind(model, given);
-  if (as_clustering(network) != nullptr) require_plain_samples(model.features().options());
+  if (as_clustering(network) != nullptr) require_plain_samples(model.features());
   auto options = overlay<DiarizeOptions>(model.decoding(), given);
   options.chunks.validate();
   options.clusters.validate();

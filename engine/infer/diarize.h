@@ -9,8 +9,8 @@
 
 #include "data/audio/audio_source.h"
 #include "data/diarization/turns.h"
-#include "engine/infer/diarization.h"
 #include "engine/infer/options/diarize_options.h"
+#include "engine/model/diarization.h"
 #include "engine/model/model.h"
 
 namespace ds {

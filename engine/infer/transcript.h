@@ -10,7 +10,7 @@
 #include "data/diarization/turns.h"
 #include "data/text/words.h"
 #include "engine/decode/hypothesis.h"
-#include "engine/infer/diarization.h"
+#include "engine/model/diarization.h"
 
 namespace ds {
 

@@ -39,7 +39,7 @@ int32_t speakers_in(std::span<const int32_t> target) { return std::popcount(ever
 Var speaker_loss(Context& ctx, const Var& logits, const Targets& targets, std::span<const int32_t> speakers,
                  int32_t label_delay) {
   const auto outputs = static_cast<int32_t>(logits.cols());
-  const Var loss = bce_pit_loss(ctx, logits, packed(targets, outputs), speakers, label_delay);
+  Var loss = bce_pit_loss(ctx, logits, packed(targets, outputs), speakers, label_delay);
   std::vector<float> penalties(targets.layout->count());
   for (int32_t s = 0; s < targets.layout->count(); ++s)
     penalties[s] = speakers_in(targets.of(s)) > outputs ? std::numeric_limits<float>::infinity() : 0;

@@ -25,7 +25,7 @@ Var frame_max(Context& ctx, const Var& x, int32_t size, PoolOf what) {
   if (size < 1) fail("frame_max: the size must be positive, not {}", size);
   const bool of_magnitudes = what == PoolOf::magnitudes;
   const LayoutPtr layout = convolved_layout(*x.layout(), {.kernel = size, .stride = size});
-  const Tensor y = ctx.empty({layout->total(), x.cols()});
+  const Tensor y = ctx.empty({layout->total(), x.cols()}, x.value().dtype());
   ctx.launch(kernels::FrameMaxForward{.size = size,
                                       .of_magnitudes = of_magnitudes,
                                       .x_layout = *x.layout(),

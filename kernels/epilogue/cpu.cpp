@@ -63,11 +63,13 @@ HWY_INLINE Vec activated(Vec u) {
     return hn::NegMulAdd(size, normal_tail(size), relu(u));
   }
   if constexpr (kActivation == Activation::silu) return u * quick_sigmoid(u);
+  if constexpr (kActivation == Activation::leaky_relu) return hn::IfThenElse(u > splat(0), u, u * splat(kLeak));
   return kActivation == Activation::relu ? relu(u) : u;
 }
 
 HWY_INLINE Vec times_slope(Activation activation, Vec u, Vec gradient) {
   if (activation == Activation::relu) return hn::IfThenElseZero(u > splat(0), gradient);
+  if (activation == Activation::leaky_relu) return hn::IfThenElse(u > splat(0), gradient, gradient * splat(kLeak));
   if (activation == Activation::silu) {
     const Vec gate = quick_sigmoid(u);
     return gradient * gate * hn::MulAdd(u, splat(1) - gate, splat(1));
@@ -113,6 +115,7 @@ void epilogue_part(const EpilogueForward& a, const EpiloguePart& part) {
     case Activation::none: return epilogue_part_with<Activation::none>(a, part);
     case Activation::relu: return epilogue_part_with<Activation::relu>(a, part);
     case Activation::gelu: return epilogue_part_with<Activation::gelu>(a, part);
+    case Activation::leaky_relu: return epilogue_part_with<Activation::leaky_relu>(a, part);
     case Activation::silu: return epilogue_part_with<Activation::silu>(a, part);
   }
 }

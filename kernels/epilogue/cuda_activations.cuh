@@ -37,6 +37,7 @@ __device__ Pack<N> activated(Activation activation, const Pack<N>& u) {
     case Activation::gelu: return pack_of<N>([&](int k) { return u[k] * normal_distribution(u[k], bell_curve(u[k])); });
     case Activation::silu: return pack_of<N>([&](int k) { return u[k] * quick_sigmoid(u[k]); });
     case Activation::relu: return pack_of<N>([&](int k) { return u[k] < 0 ? 0.0F : u[k]; });
+    case Activation::leaky_relu: return pack_of<N>([&](int k) { return u[k] > 0 ? u[k] : u[k] * kLeak; });
     default: return u;
   }
 }
@@ -55,6 +56,7 @@ __device__ Pack<N> times_slope(Activation activation, const Pack<N>& u, const Pa
         return gradient[k] * gate * (1 + u[k] * (1 - gate));
       });
     case Activation::relu: return pack_of<N>([&](int k) { return u[k] > 0 ? gradient[k] : 0.0F; });
+    case Activation::leaky_relu: return pack_of<N>([&](int k) { return gradient[k] * (u[k] > 0 ? 1 : kLeak); });
     default: return gradient;
   }
 }

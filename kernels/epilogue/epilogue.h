@@ -12,10 +12,12 @@ namespace ds::kernels {
 
 enum class Activation {
   none,
-  relu,  // max(u, 0), where NaN stays NaN
-  gelu,  // u Phi(u), where Phi is the standard normal distribution function
-  silu,  // u sigmoid(u)
+  relu,        // max(u, 0), where NaN stays NaN
+  gelu,        // u Phi(u), where Phi is the standard normal distribution function
+  silu,        // u sigmoid(u)
+  leaky_relu,  // max(u, kLeak u)
 };
+constexpr float kLeak = 0.01F;
 
 constexpr float kNormalDensityAtZero = 0.39894228F;
 

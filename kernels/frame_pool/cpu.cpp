@@ -80,7 +80,8 @@ void run(CpuStream& stream, const FrameMaxBackward& a) {
       const int32_t s = sequence_of(a.y_layout, r);
       const int64_t first = a.x_layout.offset(s) + (r - a.y_layout.offset(s)) * a.size;
       for (int64_t c = 0; c < x.cols; ++c) {
-        const int64_t winner = first + winning_frame(x.row(first) + c, x.cols, a.size, a.of_magnitudes);
+        const int64_t winner =
+            first + winning_frame([&](int32_t k) { return x.row(first + k)[c]; }, a.size, a.of_magnitudes);
         dx.row(winner)[c] = winners_gradient(x.row(winner)[c], dy.row(r)[c], a.of_magnitudes);
       }
     }

@@ -1,5 +1,6 @@
 // Pooling along time, with a thread for each result. Bound by memory bandwidth.
 #include "kernels/base/cuda/batch_tables.h"
+#include "kernels/base/cuda/floats.cuh"
 #include "kernels/base/cuda/launch.cuh"
 #include "kernels/frame_pool/frame_pool.h"
 
@@ -14,24 +15,27 @@ struct FrameMaxProblem {
   int64_t width;
   const RowPlace* y_places;
   const int32_t* x_offsets;
-  const float* x;
+  FloatsIn x;
 
   // The element of x that gives element i of y.
   __device__ int64_t winner(int64_t i) const {
     const RowPlace place = y_places[i / width];
     const int64_t first = (x_offsets[place.sequence] + int64_t{place.frame} * size) * width + i % width;
-    return first + width * winning_frame(x + first, width, size, of_magnitudes);
+    return first + width * winning_frame([&](int32_t k) { return x.get(first + k * width); }, size, of_magnitudes);
   }
 };
 
-__global__ void frame_max(int64_t count, FrameMaxProblem p, float* y) {
-  for (const int64_t i : grid_stride(count)) y[i] = p.of_magnitudes ? fabsf(p.x[p.winner(i)]) : p.x[p.winner(i)];
+__global__ void frame_max(int64_t count, FrameMaxProblem p, FloatsOut y) {
+  for (const int64_t i : grid_stride(count)) {
+    const float value = p.x.get(p.winner(i));
+    y.set(i, p.of_magnitudes ? fabsf(value) : value);
+  }
 }
 
-__global__ void frame_max_gradient(int64_t count, FrameMaxProblem p, const float* __restrict__ dy, float* dx) {
+__global__ void frame_max_gradient(int64_t count, FrameMaxProblem p, FloatsIn dy, FloatsOut dx) {
   for (const int64_t i : grid_stride(count)) {
     const int64_t winner = p.winner(i);
-    dx[winner] = winners_gradient(p.x[winner], dy[i], p.of_magnitudes);
+    dx.set(winner, winners_gradient(p.x.get(winner), dy.get(i), p.of_magnitudes));
   }
 }
 
@@ -57,17 +61,15 @@ void run(CudaStream& stream, const FrameMaxForward& a) {
   if (a.y.rows == 0) return;
   const Table places = row_places(stream, a.y_layout), offsets = stream.table(a.x_layout.offsets());
   launch(stream, frame_max, grid_for(a.y.size()), a.y.size(),
-         {a.size, a.of_magnitudes, a.x.cols, places.as<RowPlace>(), offsets.as<int32_t>(), a.x.as<float>()},
-         a.y.as<float>());
+         {a.size, a.of_magnitudes, a.x.cols, places.as<RowPlace>(), offsets.as<int32_t>(), a.x}, a.y);
 }
 
 void run(CudaStream& stream, const FrameMaxBackward& a) {
-  stream.zero(a.dx.data, a.dx.size() * sizeof(float));
+  stream.zero(a.dx.data, a.dx.size() * size_of(a.dx.dtype));
   if (a.dy.rows == 0) return;
   const Table places = row_places(stream, a.y_layout), offsets = stream.table(a.x_layout.offsets());
   launch(stream, frame_max_gradient, grid_for(a.dy.size()), a.dy.size(),
-         {a.size, a.of_magnitudes, a.x.cols, places.as<RowPlace>(), offsets.as<int32_t>(), a.x.as<float>()},
-         a.dy.as<float>(), a.dx.as<float>());
+         {a.size, a.of_magnitudes, a.x.cols, places.as<RowPlace>(), offsets.as<int32_t>(), a.x}, a.dy, a.dx);
 }
 
 void run(CudaStream& stream, const FrameMoments& a) {

@@ -1,4 +1,4 @@
-// Pooling along time, within each sequence. All matrices are f32.
+// Pooling along time, within each sequence. All matrices are f32, but on a GPU those of the maximum may have 16 bits.
 #pragma once
 
 #include <cmath>
@@ -31,12 +31,13 @@ struct FrameMaxBackward {
 };
 DS_KERNEL(FrameMaxBackward);
 
-// Which of the `size` values that lie `stride` apart wins.
-DS_HOST_DEVICE inline int32_t winning_frame(const float* x, int64_t stride, int32_t size, bool of_magnitudes) {
+// Which of value_at(0) to value_at(size - 1) wins.
+template <class ValueAt>
+DS_HOST_DEVICE int32_t winning_frame(const ValueAt& value_at, int32_t size, bool of_magnitudes) {
   int32_t winner = 0;
-  float best = of_magnitudes ? fabsf(x[0]) : x[0];
+  float best = of_magnitudes ? fabsf(value_at(0)) : value_at(0);
   for (int32_t k = 1; k < size && best == best; ++k) {
-    const float value = of_magnitudes ? fabsf(x[k * stride]) : x[k * stride];
+    const float value = of_magnitudes ? fabsf(value_at(k)) : value_at(k);
     if (value <= best) continue;
     winner = k;
     best = value;

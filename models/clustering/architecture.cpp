@@ -42,10 +42,9 @@ std::string Clustering::why_no_labels() const {
 }
 
 std::unique_ptr<Network> Clustering::build(const Scope& scope, const NetworkEnds& ends) const {
-  if (ends.feature_width != 1) fail<UsageError>("--arch clustering takes only --features waveform");
   if (segmenter.pools.size() < 2 || segmenter.pools.size() > 4)
     fail<UsageError>("--sinc-pools needs two to four sizes, not {}", segmenter.pools.size());
-  return std::make_unique<SegmenterAndEmbedder>(scope, *this);
+  return std::make_unique<SegmenterAndEmbedder>(scope, *this, ends.feature_width);
 }
 
 }  // namespace ds

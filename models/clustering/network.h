@@ -9,8 +9,8 @@ namespace ds {
 // Training changes only the segmenter.
 class SegmenterAndEmbedder final : public ClusteringNetwork {
  public:
-  SegmenterAndEmbedder(const Scope& scope, const Clustering& options)
-      : segmenter_(scope, options.segmenter), embedder_(scope.frozen() / "embedder", options.embedder) {}
+  SegmenterAndEmbedder(const Scope& scope, const Clustering& options, int32_t inputs)
+      : segmenter_(scope, options.segmenter, inputs), embedder_(scope.frozen() / "embedder", options.embedder) {}
 
   std::string why_unfit(int32_t samples, std::span<const int32_t> target) const override;
   std::vector<LossTerm> loss_terms(const Targets& global_batch) const override;

@@ -7,16 +7,17 @@
 #include "engine/nn/layers.h"
 #include "engine/nn/rnn.h"
 #include "engine/ops/conv1d.h"
+#include "engine/ops/group_norm.h"
 #include "models/clustering/architecture.h"
 
 namespace ds {
 
 class Segmenter {
  public:
-  Segmenter(const Scope& scope, const SegmenterOptions& options);
+  Segmenter(const Scope& scope, const SegmenterOptions& options, int32_t inputs);
 
   data::FrameSpacing spacing() const;
-  // [samples, 1] -> [frames, linear_size]
+  // [samples, inputs] -> [frames, linear_size]
   Var encode(Context& ctx, const Var& samples) const;
   // From that to [frames, 3].
   Var speaker_logits(Context& ctx, const Var& encoded) const;
@@ -25,7 +26,7 @@ class Segmenter {
   // Of each channel over a sequence.
   struct InstanceNorm {
     InstanceNorm(const Scope& scope, int32_t channels);
-    Var operator()(Context& ctx, const Var& x, Overwrite overwrite) const;
+    GroupNormRule then(Activation activation) const;
 
     const Parameter &weight, &bias;
   };

@@ -65,12 +65,12 @@ PeerCheckpoint read_peer_checkpoint(const fs::path& path, const Settings& given)
     fail("{} is not a safetensors file or a PyTorch checkpoint: {}", path.string(), describe_file(file));
 
   PeerCheckpoint checkpoint{.path = path, .given = given};
-  std::optional<TorchFile> saved;
   if (kind == FileKind::safetensors) {
     checkpoint.tensors = safetensors_tensors(SafetensorsFile(path));
   } else {
-    checkpoint.root = saved.emplace(path).root();
-    checkpoint.tensors = saved->tensors(state_dict_in(checkpoint.root));
+    checkpoint.saved = std::make_shared<const TorchFile>(path);
+    checkpoint.root = checkpoint.saved->root();
+    checkpoint.tensors = checkpoint.saved->tensors(state_dict_in(checkpoint.root));
   }
   try {
     rename_prefix(checkpoint.tensors, "module.", "");

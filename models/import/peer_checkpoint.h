@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <initializer_list>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,10 +13,13 @@
 
 namespace ds {
 
+class TorchFile;
+
 struct PeerCheckpoint {
   std::filesystem::path path;
-  Pickled root;           // absent for a safetensors file
-  StoredTensors tensors;  // without DataParallel's prefix and BatchNorm's counters
+  std::shared_ptr<const TorchFile> saved;  // which `root` refers to
+  Pickled root;                            // absent for a safetensors file
+  StoredTensors tensors;                   // without DataParallel's prefix and BatchNorm's counters
   Settings given;
 
   bool has_tensor(const std::string& name) const { return tensors.contains(name); }

@@ -134,10 +134,9 @@ void report_assumptions(const ForeignModel& foreign, const Model& model, const O
 ForeignModel import_model(const std::string& location, const Settings& given) {
   const profile::Span span("import a model");
   if (is_nemo_archive(location) && !is_hugging_face(location)) return import_nemo(location);
-  // pyannote's repositories have these two files, and no config.json.
+  // As in pyannote's repositories.
   const std::filesystem::path folder = location;
-  if (std::error_code absent; std::filesystem::exists(folder / "config.yaml", absent) &&
-                              !std::filesystem::exists(folder / "config.json", absent) &&
+  if (std::error_code absent; !std::filesystem::exists(folder / "config.json", absent) &&
                               std::filesystem::exists(folder / "pytorch_model.bin", absent))
     return import_peer(folder / "pytorch_model.bin", given);
   if (is_peft_folder(location)) return import_peft(location);

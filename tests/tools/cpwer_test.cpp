@@ -68,6 +68,9 @@ TEST_F(Cpwer, TheTextOptionsAndTheUnitDecideThePairs) {
 TEST_F(Cpwer, TakesAlternativesIgnoredSegmentsAndSegmentsWithNoTimes) {
   const std::string said = "r 1 a 0 1 <o> { um / uh / @ } so\nr 1 gap 1 2 ignore_time_segment_in_scoring\n";
   EXPECT_EQ(score(said, "r 1 x 0 1 uh so\nr 1 y 1 2 noise\n"), "0/2");
+  EXPECT_EQ(score("r 1 a 0 1 twenty\nr 1 a 5 6 five { dogs / cats }\n", "r 1 x 0 1 twenty\nr 1 x 5 6 five dogs\n",
+                  {"--normalizer", "english"}),
+            "0/3");
   const std::string untimed = R"({"session_id": "r", "speaker": "x", "words": "um"})"
                               "\n"
                               R"({"session_id": "r", "speaker": "x", "words": "so"})";

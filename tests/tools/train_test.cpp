@@ -238,6 +238,8 @@ TEST_F(Train, HelpShowsDefaultsAndEveryShippedRecipeIsValid) {
   // Saving these at full size would take gigabytes.
   const std::map<std::string, Words> narrower = {
       {"an4-wav2vec2", {"--finetune-from", fixture("hugging_face/wav2vec2-base"), "--labels-path", labels}},
+      {"an4-parakeet", {"--finetune-from", fixture("parakeet/tdt"), "--extend-labels"}},
+      {"an4-whisper", {"--finetune-from", fixture("whisper/model")}},
       {"librispeech-hybrid", {"--eunits", "16", "--eprojs", "16", "--dunits", "16", "--adim", "16"}},
       {"librispeech-deepspeech2", {"--hidden-size", "16"}}};
   int recipes = 0;

@@ -125,6 +125,8 @@ void warn_about_idle(const OptionList& list, const Model& model, const std::vect
   std::erase_if(given, [&](const auto& option) {
     const bool was_read = std::count(side_files.begin(), side_files.end(), option.second) > 0;
     const bool is_idle = !was_read && !effective.contains(option.first);
+    if (is_idle && option.first == "embedder")
+      fail<UsageError>("--embedder goes with pyannote's segmenter as IN, and this is another model");
     if (is_idle) warn(fmt::format("--{} has no effect on this model", option.first));
     return is_idle;
   });

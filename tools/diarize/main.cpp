@@ -134,7 +134,7 @@ int64_t diarize_on_rank(Communicator& ranks, const std::vector<Recording>& recor
   const auto skip = [&](int64_t index, const std::string& cause) {
     ++failed;
     const std::string& path = recordings[index].path;
-    if (prints) warn("skipped " + (cause.find(path) == std::string::npos ? path + ": " + cause : cause));
+    if (prints) warn("skipped a file: " + (cause.find(path) == std::string::npos ? path + ": " + cause : cause));
   };
   in_rounds(ranks, std::ssize(recordings), rttm_of, print, skip);
   if (prints && to_file) write_result(options.output, all_turns, failed > 0);

@@ -53,7 +53,14 @@ void note_unheard(const RecordingText& reference, const std::string& hypotheses_
 
 std::string scored_reference(const TextPair& pair, const std::string& hypothesis, const data::TranscriptFile& file,
                              const data::TextRules& rules, const Warn& warn) {
-  const auto as_scored = [&](std::string_view text) { return rules.apply(text); };
+  const auto as_scored = [&](std::string_view text) {
+    std::string all;
+    for (const std::string_view line : split(text, '\n')) {
+      const std::string words = rules.apply(trim(line));
+      all += (all.empty() || words.empty() ? "" : " ") + words;
+    }
+    return all;
+  };
   const bool has_markup = file.format == data::TranscriptFormat::trn || file.format == data::TranscriptFormat::stm;
   if (!has_markup || pair.reference.find('{') == std::string::npos) return as_scored(pair.reference);
   const std::optional<std::string> reading = best_reading(pair.reference, hypothesis, as_scored);

@@ -20,7 +20,7 @@ RecordingTexts matched_by_id(const RecordingTexts& references, const std::string
 void note_unheard(const RecordingText& reference, const std::string& hypotheses_name, const EvalOptions& options,
                   const Warn& warn);
 
-// In trn and STM, with the alternatives that suit the hypothesis best.
+// In trn and STM, with the alternatives that suit the hypothesis best. The rules see one line of it at a time.
 std::string scored_reference(const TextPair& pair, const std::string& hypothesis, const data::TranscriptFile& file,
                              const data::TextRules& rules, const Warn& warn);
 

@@ -88,7 +88,9 @@ std::string scored_reading(const Parts& segments, const std::string& hypothesis,
                            const data::TextRules& rules, const Warn& warn) {
   const auto marked = std::ranges::find_if(segments, [](Segment s) { return s->text.find('{') != std::string::npos; });
   if (marked == segments.end() || file.format != data::TranscriptFormat::stm) return scored_text(segments, rules);
-  return scored_reference({.reference = joined_text(segments), .line = (*marked)->line}, hypothesis, file, rules, warn);
+  std::string lines;
+  for (const Segment segment : segments) lines += segment->text + " \n ";
+  return scored_reference({.reference = lines, .line = (*marked)->line}, hypothesis, file, rules, warn);
 }
 
 Lane lane_of(const Parts& segments) {

@@ -18,13 +18,17 @@ std::vector<double> thresholds_around(double own) {
 
 Settings print_best_threshold(std::span<const double> thresholds, std::span<const DerReport> reports, double own,
                               bool json) {
-  // A small set has many ties, and gives no reason to move further than need be.
-  const auto standing = [&](size_t i) { return std::pair(reports[i].der(), std::abs(thresholds[i] - own)); };
-  size_t best = 0;
-  for (size_t i = 1; i < thresholds.size(); ++i) {
-    if (standing(i) < standing(best)) best = i;
+  // A lone dip is chance, so a threshold is judged with its neighbours. A small set has many ties, and gives no reason
+  // to move further than need be.
+  const auto standing = [&](size_t i) {
+    const double below = reports[i > 0 ? i - 1 : i].der(), above = reports[i + 1 < reports.size() ? i + 1 : i].der();
+    return std::pair(below + reports[i].der() + above, std::abs(thresholds[i] - own));
+  };
+  size_t best = std::ranges::find(thresholds, own) - thresholds.begin();
+  const double before = reports[best].der();
+  for (size_t i = 0; i < thresholds.size(); ++i) {
+    if (reports[i].der() < before && standing(i) < standing(best)) best = i;
   }
-  const double before = reports[std::ranges::find(thresholds, own) - thresholds.begin()].der();
   const DerReport& report = reports[best];
 
   Json grid = Json::array();

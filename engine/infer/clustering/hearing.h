@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "engine/infer/clustering/merges.h"
-#include "engine/infer/diarization.h"
+#include "engine/model/diarization.h"
 
 namespace ds::clustering {
 
@@ -22,6 +22,9 @@ class Hearing {
   Diarization decide(const ClusterOptions& options, std::span<const KnownVoice> known = {}) const;
 
  private:
+  Diarization turns_of(const std::vector<Cluster>& clusters, std::span<const KnownVoice> known,
+                       const ClusterOptions& options) const;
+
   Segmentation segmentation_;
   std::vector<Piece> pieces_;
   Merges merges_;

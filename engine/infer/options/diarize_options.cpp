@@ -21,7 +21,7 @@ void ChunkOptions::validate() const {
 
 void ClusterOptions::describe(OptionList& list) {
   list.add("cluster-threshold", threshold,
-           "Voices nearer than this are one speaker's; a lower value finds more speakers")
+           "Voices nearer than this are one speaker's; lower it a little if two people are merged")
       .within(0, 2);
   list.add("min-speakers", min_speakers, "The fewest speakers that a recording has").within(1, 1000);
   list.add("max-speakers", max_speakers, "The most; 0 is no limit").within(0, 1000);

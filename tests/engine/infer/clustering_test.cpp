@@ -228,6 +228,15 @@ TEST(Hearing, NamesOnlyThoseWhoSoundLikeAKnownVoice) {
   EXPECT_THAT(meeting.decide({}).names, ElementsAre());
 }
 
+TEST(Hearing, NamesAKnownVoiceThatSaysTooLittleForACluster) {
+  MadeUpMeeting meeting({0, 0, 0}, 0.1, 3);
+  meeting.pieces[5].voice = meeting.pieces[6].voice = MadeUpMeeting::voice_of(1);
+  const std::vector<KnownVoice> known = {{"ann", MadeUpMeeting::voice_of(0)}, {"bo", MadeUpMeeting::voice_of(1)}};
+  EXPECT_EQ(meeting.speakers_with({}), 1);
+  EXPECT_THAT(meeting.decide({}, known).names, ElementsAre("ann", "bo"));
+  EXPECT_THAT(meeting.decide({.max_speakers = 1}, known).names, ElementsAre("ann"));
+}
+
 TEST(WindowLabels, KeepTheMostTalkativeAndAreTakenAtEachFramesMiddle) {
   // The middles are at 1.5 s, 2.5 s and so on.
   const std::vector<data::Turn> turns = {{"brief", 2.4, 2.6}, {"most", 0, 4.6}, {"some", 3.4, 3.6}, {"some", 5.4, 9}};

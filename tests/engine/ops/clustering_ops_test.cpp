@@ -71,6 +71,7 @@ OpCases set_cases() {
 }
 
 DS_OP_TESTS(FrameMax, max_cases())
+DS_NARROW_OP_TESTS(FrameMax, (OpCases{max_case(tile_edge_lengths(), 24, 3, PoolOf::magnitudes)}))
 DS_OP_TESTS(SpeakerLogitsOfSets, set_cases())
 
 TEST_P(OnEachDevice, FrameMeansAndDeviationsMatchTheirDefinition) {

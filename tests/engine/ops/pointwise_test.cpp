@@ -89,7 +89,8 @@ TEST_P(OnEachDevice, ALinearLayersEpilogueEqualsItsSeparateOps) {
     }
     return all;
   };
-  for (const Activation activation : {Activation::none, Activation::relu, Activation::gelu, Activation::silu}) {
+  for (const Activation activation :
+       {Activation::none, Activation::relu, Activation::gelu, Activation::silu, Activation::leaky_relu}) {
     for (int variant = 0; variant < 4; ++variant) {
       const bool has_residual = variant / 2 == 1;
       const Epilogue steps{activation, {variant % 2 == 1 ? 0.3F : 0.0F, "hidden"}, variant == 0 ? 1 : 0.5F};

@@ -53,6 +53,7 @@ Doubles plus(Doubles x, double scale, const Doubles& term) {
 }
 
 double activated(Activation activation, double u) {
+  if (activation == Activation::leaky_relu) return std::max(u, u / 100);
   if (activation == Activation::gelu) return u * std::erfc(-u / std::numbers::sqrt2) / 2;
   return u / (1 + std::exp(-u));
 }

@@ -26,8 +26,13 @@ TEST(Migration, WordsBecomeData) {
       "ready features": "width 83, --normalize none", "training set": "1,234,567 utterances with hash 00ab",
       "validation set": "1 utterance with hash 01cd and 20 utterances with hash 02ef",
       "validation audio": "hash 03 and hash 04", "voices": "none")");
-  EXPECT_EQ(identity.settings,
-            (Settings{{"lr", "0.1"}, {"ready feature width", "83"}, {"ready feature normalization", "none"}}));
+  EXPECT_EQ(identity.settings, (Settings{{"lr", "0.1"},
+                                         {"ready feature width", "83"},
+                                         {"ready feature normalization", "none"},
+                                         {"shuffle-window", "4294967295"},
+                                         {"train-weights", ""},
+                                         {"train-languages", ""},
+                                         {"val-languages", ""}}));
   EXPECT_EQ(identity.model, (Fingerprints{{"first weights", {}}, {"tokenizer", {Fingerprint{"0123456789012345"}}}}));
   EXPECT_THAT(identity.data.at("training set"), ElementsAre(Fingerprint{"00ab", 1234567}));
   EXPECT_THAT(identity.data.at("validation set"), ElementsAre(Fingerprint{"01cd", 1}, Fingerprint{"02ef", 20}));

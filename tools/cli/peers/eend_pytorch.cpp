@@ -21,7 +21,10 @@ void use_inference_paths(Use& use) {
 }
 
 void use_model_description(Use& use) {
-  if (use.file().empty()) use.refuse("describes the model, so it belongs in the file of -c");
+  if (use.file().empty())
+    use.refuse(
+        "describes an EEND model, so it belongs in the file of -c; --min-speakers and --max-speakers bound those who "
+        "are found");
   if (!use.other("--model-conf")) use.set("model-conf", use.file());
 }
 

@@ -1,4 +1,4 @@
-#include "engine/infer/clustering/enrolment.h"
+#include "engine/infer/enrolment.h"
 
 #include <algorithm>
 #include <map>
