@@ -22,6 +22,9 @@ set(DS_WARNINGS -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   list(APPEND DS_WARNINGS -Wno-subobject-linkage)  # GCC takes a joined source for a header
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  list(APPEND DS_WARNINGS -Wno-dangling-reference)  # it suspects every reference from a call with a temporary argument
+endif()
 if(DS_WERROR)
   list(APPEND DS_WARNINGS -Werror)
 endif()

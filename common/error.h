@@ -1,6 +1,10 @@
 #pragma once
 
 #include <fmt/core.h>
+#if FMT_VERSION >= 110000  // which moved format() and join()
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#endif
 
 #include <functional>
 #include <stdexcept>
@@ -33,7 +37,11 @@ class OutOfMemory : public Error {
 
 template <class Kind = Error, class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
+#if FMT_VERSION >= 110000
+  throw Kind(fmt::vformat(format.get(), fmt::make_format_args(args...)));
+#else
   throw Kind(fmt::vformat(format, fmt::make_format_args(args...)));
+#endif
 }
 
 // Libraries never print. They hand a warning, one sentence with no newline, to whoever called them.

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that a job needs and the system lacks. With none missing it changes nothing.
+# Installs what a job needs and the system lacks, with apt. What is there under any name counts, so with nothing missing it
+# changes nothing.
 set -euo pipefail
 
 usage() {
   cat <<'TEXT'
-Usage: tools/install_packages.sh build|parquet|tests|kit|fuzz|lint|arm...
+Usage: tools/install_packages.sh build|parquet|tests|kit|wheel|fuzz|lint|arm...
        tools/install_packages.sh --libraries
        tools/install_packages.sh --download FOLDER PACKAGE...
 
@@ -15,23 +16,54 @@ DSENGINE_SKIP_PACKAGES=1 skips installing, for a system whose libraries come fro
 TEXT
 }
 
-libraries=(libfmt-dev libeigen3-dev nlohmann-json3-dev libyaml-cpp-dev libcli11-dev libhwy-dev libsndfile1-dev
-  libsoxr-dev libcsv-dev libxxhash-dev libgtest-dev libgmock-dev libsentencepiece-dev zlib1g-dev
-  libzip-dev libcpp-httplib-dev libcurl4-openssl-dev libmd-dev libicu-dev libavformat-dev libavcodec-dev libavutil-dev
-  libswresample-dev libarchive-dev libexpat1-dev)
-build=(g++ cmake ninja-build pkg-config dpkg-dev file libopenmpi-dev "${libraries[@]}")
-arm=(g++-aarch64-linux-gnu qemu-user cmake ninja-build pkg-config)
-kit=(patchelf python3 xz-utils)
-tests=(ccache libboost-context-dev sctk openmpi-bin iproute2 chromium-driver irstlm ffmpeg python3-venv)
-fuzz=(clang libclang-rt-dev)
-lint=(git clang-format clang-tidy-22 shellcheck python3 python3-venv)
-
-parquet=(python3-pip)
-arrow_release=25.0.1
+# Each is "PACKAGE TEST...". The test says whether what that package provides is there. One with a question mark
+# is left out where apt does not know it, and the tests that need it then skip.
+libraries=(
+  "libarchive-dev has_module libarchive" "libavcodec-dev has_module libavcodec" "libavutil-dev has_module libavutil"
+  "libavformat-dev has_module libavformat" "libswresample-dev has_module libswresample"
+  "libboost-dev has_header boost/beast.hpp" "libcli11-dev has_header CLI/App.hpp" "libcsv-dev has_header csv.h"
+  "libcurl4-openssl-dev has_module libcurl" "libeigen3-dev has_module eigen3" "libexpat1-dev has_module expat"
+  "libfmt-dev has_module fmt" "libgmock-dev has_module gmock" "libgtest-dev has_module gtest"
+  "libhwy-dev has_module libhwy" "libicu-dev has_module icu-i18n" "libmd-dev has_module libmd"
+  "libsentencepiece-dev has_header sentencepiece_trainer.h" "libsndfile1-dev has_module sndfile"
+  "libsoxr-dev has_module soxr"
+  "libxxhash-dev has_module libxxhash" "libyaml-cpp-dev has_module yaml-cpp" "libzip-dev has_module libzip"
+  "nlohmann-json3-dev has_header nlohmann/json.hpp" "zlib1g-dev has_module zlib")
+build_tools=("cmake has cmake" "ninja-build has ninja" "pkg-config has pkg-config")
+build=("g++ has c++" "${build_tools[@]}" "dpkg-dev has dpkg-shlibdeps" "file has file"
+  "libopenmpi-dev has_module ompi-c" "${libraries[@]}")
+arm=("g++-aarch64-linux-gnu has aarch64-linux-gnu-g++" "qemu-user has qemu-aarch64" "${build_tools[@]}")
+venv="python3-venv has_python ensurepip"
+kit=("patchelf has patchelf" "python3 has python3" "xz-utils has xz")
+wheel=("make has make" "xz-utils has xz" "$venv")
+tests=("ccache has ccache" "libboost-context-dev has_library libboost_context.so" "sctk? has sctk" "openmpi-bin has mpirun"
+  "iproute2 has ip" "chromium-driver? has chromedriver" "irstlm? has irstlm" "ffmpeg has ffmpeg" "$venv")
+fuzz=("clang has clang++" "libclang-rt-dev has_fuzzer")
+lint=("git has git" "clang-format has clang-format" "clang-tidy-22 has clang-tidy-22" "shellcheck has shellcheck" "$venv")
+parquet=("python3-pip has_python pip" "ca-certificates test -s /etc/ssl/certs/ca-certificates.crt")
+arrow_release=25.0.1  # pyproject.toml has it too
+use_conda="environment.yml gets all from conda-forge, with no root: see docs/installing.md."
 
 die() {
   echo "install_packages: $1" >&2
   exit 1
+}
+
+has() { command -v "$1"; }
+has_module() { pkg-config --exists "$1"; }
+has_header() { printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | "${CXX:-c++}" -E -x c++ -; }
+has_library() { [[ -e $("${CXX:-c++}" "-print-file-name=$1") ]]; }
+has_python() { python3 -c "import $1"; }
+has_fuzzer() { compgen -G "$(clang++ -print-runtime-dir)/libclang_rt.fuzzer*"; }
+
+# Ubuntu 22.04 has all the names, but in older releases.
+require_new_enough() {
+  local old=() cmake
+  read -r _ _ cmake < <(cmake --version)
+  sort --version-sort --check=quiet <<<"3.25"$'\n'"$cmake" || old+=("CMake 3.25")
+  pkg-config --atleast-version 59.27 libavformat || old+=("FFmpeg 5.1")
+  pkg-config --atleast-version 1.0 libhwy || old+=("Highway 1.0")
+  ((${#old[@]} == 0)) || die "the build needs at least: ${old[*]}. $use_conda"
 }
 
 apt_as_root() {
@@ -54,20 +86,25 @@ download() {
 }
 
 install_missing() {
-  local package missing=()
-  if ! command -v apt-get >/dev/null; then
-    die "this system has no apt. Install its equivalents of these Debian packages, then run again with
-DSENGINE_SKIP_PACKAGES=1: $*"
-  fi
-  for package in "$@"; do
-    dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -x installed >/dev/null ||
-      missing+=("$package")
+  local entry need missing=()
+  for entry in "$@"; do
+    read -ra need <<<"$entry"
+    "${need[@]:1}" &>/dev/null || missing+=("${need[0]}")
   done
   ((${#missing[@]} > 0)) || return 0
-  echo "Installing ${missing[*]}" >&2
+  # Optional ones alone are worth no password, and come only with others.
+  printf '%s\n' "${missing[@]}" | grep -v '?$' >/dev/null || [[ ${CI:-} == true ]] || return 0
+  has apt-get >/dev/null || die "this system has no apt, and lacks what Debian calls ${missing[*]}. $use_conda"
   # The lists may be unusable for one source and good for the rest, so only the installation's own failure counts.
   apt_as_root update || true
-  apt_as_root install -y --no-install-recommends "${missing[@]}"
+  local package known=()
+  for package in "${missing[@]}"; do
+    if [[ $package != *\? ]] || apt-get --simulate install "${package%\?}" &>/dev/null; then known+=("${package%\?}"); fi
+  done
+  ((${#known[@]} > 0)) || return 0
+  echo "Installing ${known[*]}" >&2
+  apt_as_root install -y --no-install-recommends "${known[@]}" ||
+    die "apt could not install them. $use_conda"
 }
 
 # Apache's own wheel has its C++ libraries and their headers. No Python is needed once it is unpacked.
@@ -83,7 +120,7 @@ install_arrow() {
 
 case ${1:-} in
   -h | --help) usage && exit 0 ;;
-  --libraries) printf '%s\n' "${libraries[@]}" && exit 0 ;;
+  --libraries) printf '%s\n' "${libraries[@]%% *}" && exit 0 ;;
   --download) (($# >= 3)) && { download "${@:2}"; exit; } ;;
 esac
 
@@ -94,6 +131,7 @@ for job in "${@:-}"; do
     build) packages+=("${build[@]}") ;;
     kit) packages+=("${build[@]}" "${kit[@]}") ;;
     tests) packages+=("${build[@]}" "${kit[@]}" "${tests[@]}" "${parquet[@]}") wants_arrow=true ;;
+    wheel) packages+=("${build[@]}" "${wheel[@]}" "${parquet[@]}") wants_arrow=true ;;
     parquet) packages+=("${parquet[@]}") wants_arrow=true ;;
     fuzz) packages+=("${build[@]}" "${fuzz[@]}") ;;
     lint) packages+=("${build[@]}" "${lint[@]}") ;;
@@ -103,4 +141,5 @@ for job in "${@:-}"; do
 done
 [[ ${DSENGINE_SKIP_PACKAGES:-} != 1 ]] || exit 0
 install_missing "${packages[@]}"
+[[ ${packages[*]} != *libavformat-dev* ]] || require_new_enough
 if $wants_arrow; then install_arrow; fi

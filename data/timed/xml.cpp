@@ -11,6 +11,12 @@
 namespace ds::data {
 namespace {
 
+// New releases deprecate it for one that older ones lack, and that counts further than our limit on a file's size.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+XML_Size line_in(XML_Parser parser) { return XML_GetCurrentLineNumber(parser); }
+#pragma GCC diagnostic pop
+
 struct XmlParse {
   XML_Parser parser;
   XmlVisitor& visitor;
@@ -25,7 +31,7 @@ void on_xml_event(void* state, const Handle& handle) {
   XmlParse& parse = *static_cast<XmlParse*>(state);
   if (parse.failure) return;
   try {
-    parse.line = static_cast<int64_t>(XML_GetCurrentLineNumber(parse.parser));
+    parse.line = static_cast<int64_t>(line_in(parse.parser));
     handle(parse);
   } catch (...) {
     parse.failure = std::current_exception();
@@ -73,7 +79,7 @@ void parse_xml(std::string_view name, std::string_view text, XmlVisitor& visitor
   // In one piece, since Expat scans a long tag again for each piece that it spans.
   if (XML_Parse(parser.get(), text.data(), static_cast<int>(text.size()), XML_TRUE) == XML_STATUS_OK) return;
   if (!parse.failure) {
-    fail("{} line {}: the XML is malformed or cut short: {}", name, XML_GetCurrentLineNumber(parser.get()),
+    fail("{} line {}: the XML is malformed or cut short: {}", name, line_in(parser.get()),
          XML_ErrorString(XML_GetErrorCode(parser.get())));
   }
   try {
