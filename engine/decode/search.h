@@ -41,6 +41,7 @@ struct NBest {
   bool finite = true;                    // whether the network's output is free of NaN
   int32_t frames = 0, blank_frames = 0;  // of its CTC output, if it has one
   SpokenLanguage language;
+  double temperature = 0, no_speech = 0;  // at which it was sampled, and the probability that nobody speaks
 };
 
 // A search of one utterance that takes its frames as they come, and in which a frame costs the same however many came

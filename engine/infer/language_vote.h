@@ -19,9 +19,10 @@ class LanguageVote {
     return weights_.empty() ? "" : std::ranges::max_element(weights_, {}, &Weights::value_type::second)->first;
   }
   // Speech may change its language, but an unsure guess at another is more often a mistake.
-  bool overrules(const SpokenLanguage& found) const {
+  bool overrules(const SpokenLanguage& found) const { return !is_sure(found) && found.code != winner(); }
+  static bool is_sure(const SpokenLanguage& found) {
     constexpr double kSure = 0.9;
-    return !found.code.empty() && found.certainty < kSure && found.code != winner();
+    return found.code.empty() || found.certainty >= kSure;
   }
 
  private:

@@ -1,4 +1,4 @@
-// Sifts a long recording and its rough text for pieces to train on. docs/long-recordings.md has the rules.
+// Sifts a long recording and its rough text for pieces to train on. docs/fine-tuning.md describes it.
 #pragma once
 
 #include <vector>

@@ -106,6 +106,9 @@ std::vector<Transcript> transcribe_tracks(Transcriber transcriber, std::span<con
     so_far = seconds;
     tell(recording, (before + seconds) / static_cast<double>(tracks[recording].size()));
   };
+  transcriber.on_text = [&, tell = transcriber.on_text](size_t source, const std::string& more) {
+    if (tracks[owners[source]].size() == 1) tell(owners[source], more);
+  };
   std::vector<Transcript> parts = transcriber.transcribe(sources);
   for (size_t i = 0; i < recordings.size(); ++i) {
     if (tracks[i].empty()) continue;

@@ -108,6 +108,11 @@ std::vector<Transcript> transcribe_pieces(const Transcriber& with, std::span<con
     for (const std::vector<Token>& tokens = found[i].hypotheses.front().tokens; const Token& token : tokens)
       transcript.mean_log_prob += token.log_prob / static_cast<double>(tokens.size());
     transcript.words = words_in(model, pieces[i], found[i].hypotheses.front());
+    for (TimedWord& word : transcript.words) {
+      word.piece_start = pieces[i].start;
+      word.temperature = found[i].temperature;
+      word.no_speech = found[i].no_speech;
+    }
   }
   return transcripts;
 }
@@ -117,6 +122,16 @@ struct Parts {
   std::map<double, Transcript> by_start;
   LanguageVote languages;
   std::exception_ptr failure;
+  bool is_final = true;   // none of the pieces so far can be read again
+  std::string last_told;  // the latest text that was passed on
+
+  // What the next piece adds to the text, if that can no longer change.
+  std::string final_text_of(const Transcript& part) {
+    is_final = is_final && !failure && LanguageVote::is_sure(part.language);
+    if (!is_final || part.text().empty()) return "";
+    return data::join_without_space(std::exchange(last_told, part.text()), part.text()) ? part.text()
+                                                                                        : ' ' + part.text();
+  }
 
   Transcript joined(int nbest) {
     Transcript whole{.failure = failure};
@@ -132,11 +147,13 @@ void recognize_parts(const Transcriber& with, std::span<const data::AudioSource>
                      const std::function<bool(const data::Piece&)>& wanted) {
   PieceBatch batch;
   const auto add = [&](const data::Piece& piece, Transcript part) {
-    Parts& own = parts[batch.recordings[&piece - batch.pieces.data()]];
+    const size_t recording = batch.recordings[&piece - batch.pieces.data()];
+    Parts& own = parts[recording];
     if (part.failure) own.failure = part.failure;
     const auto earlier = own.by_start.find(piece.start);
     if (earlier == own.by_start.end()) {
       own.languages.add(part.language, piece.sound_end - piece.sound_start);
+      if (const std::string more = own.final_text_of(part); !more.empty()) with.on_text(recording, more);
     } else if (part.words.empty() || part.mean_log_prob < earlier->second.mean_log_prob) {
       return;
     }

@@ -26,6 +26,8 @@ struct Transcriber {
   int threads = 1;  // for features
   // Told now and then how far the work has come. What it throws ends the work.
   std::function<void(size_t recording, double seconds)> on_progress = [](size_t, double) {};
+  // Told what a recording's text goes on with, for as long as that is sure to stay.
+  std::function<void(size_t recording, const std::string& more)> on_text = [](size_t, const std::string&) {};
 
   // The pieces of all recordings share batches. A recording that cannot be read or does not fit in memory fails alone.
   std::vector<Transcript> transcribe(std::span<const data::AudioSource> recordings) const;

@@ -85,7 +85,11 @@ std::vector<TimedWord> timed_words(std::vector<data::SpeltWord> words, std::span
       word.start = std::max(seconds_of(tokens[spelt.first].first_frame).start, earliest);
       word.end = std::max(seconds_of(tokens[spelt.end - 1].end_frame - 1).end, word.start);
       word.confidence = 1;
-      for (int64_t i = spelt.first; i < spelt.end; ++i) word.confidence *= std::exp(tokens[i].log_prob);
+      for (int64_t i = spelt.first; i < spelt.end; ++i) {
+        word.confidence *= std::exp(tokens[i].log_prob);
+        word.log_prob += tokens[i].log_prob;
+        word.labels.push_back(tokens[i].id);
+      }
     }
     timed.push_back(std::move(word));
   }

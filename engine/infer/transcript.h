@@ -21,6 +21,9 @@ struct TimedWord {
   bool joins_previous = false;
   int32_t speaker = -1;
   int32_t channel = -1;
+  std::vector<int32_t> labels;
+  double log_prob = 0;                                     // the sum of its labels'
+  double piece_start = 0, temperature = 0, no_speech = 0;  // of the search that found it
 };
 
 // What was found in one recording.

@@ -60,12 +60,17 @@ std::vector<Reading> read_with_fallback(Context& ctx, const Parts& parts, const 
           std::pair(verdict, readings[k].mean_log_prob()) <= std::pair(verdicts[i], best[i].mean_log_prob()))
         continue;
       best[i] = std::move(readings[k]);
+      best[i].temperature = temperature;
       verdicts[i] = verdict;
     }
     std::erase_if(open, [&](size_t i) { return verdicts[i] >= Verdict::sound; });
   };
-  if (!request.prompt.empty()) try_with(request.prompt, 0);
-  for (int step = 0; step <= kTemperatures; ++step) try_with({}, static_cast<double>(step) / kTemperatures);
+  const double first = request.options.prompting.temperature;
+  if (!request.prompt.empty()) try_with(request.prompt, first);
+  try_with({}, first);
+  for (int step = 1; step <= kTemperatures; ++step) {
+    if (const double next = static_cast<double>(step) / kTemperatures; next > first) try_with({}, next);
+  }
 
   for (size_t i = 0; i < best.size(); ++i) {
     if (verdicts[i] == Verdict::no_speech) best[i] = {.hypotheses = {{}}};

@@ -1,4 +1,4 @@
-// Reads windows, and reads again those whose text cannot be trusted. docs/whisper.md has the rules.
+// Reads windows, and reads again those whose text cannot be trusted. docs/transcribing.md has the rules.
 #pragma once
 
 #include <span>

@@ -69,13 +69,15 @@ class Hearing {
 
   static NBest joined(ByFirstFrame& parts) {
     if (parts.size() == 1) return std::move(parts.begin()->second);
-    NBest whole{.hypotheses = {{}}};
+    NBest whole{.hypotheses = {{}}, .no_speech = 1};
     Hypothesis& best = whole.hypotheses[0];
     for (const auto& [first, part] : parts) {
       const Hypothesis& own = part.hypotheses[0];
       best.tokens.insert(best.tokens.end(), own.tokens.begin(), own.tokens.end());
       best.score += own.score;
       best.capped = best.capped || own.capped;
+      whole.temperature = std::max(whole.temperature, part.temperature);
+      whole.no_speech = std::min(whole.no_speech, part.no_speech);
       whole.finite = whole.finite && part.finite;
       if (whole.language.code.empty() || part.language.certainty > whole.language.certainty)
         whole.language = part.language;
@@ -186,7 +188,9 @@ class Hearing {
         waiting_.push_back({part, job.cuts + 1, impression});
       return;
     }
-    NBest& result = found_[utterance][first] = {.hypotheses = std::move(reading.hypotheses)};
+    NBest& result = found_[utterance][first] = {.hypotheses = std::move(reading.hypotheses),
+                                                .temperature = reading.temperature,
+                                                .no_speech = impression.no_speech};
     result.finite = !result.hypotheses.empty();
     if (!result.finite) result.hypotheses.emplace_back();
     if (!starts.empty()) set_frames(job, starts, result.hypotheses[0].tokens);

@@ -27,6 +27,7 @@ struct Attempt {
 struct Reading {
   std::vector<Hypothesis> hypotheses;  // the best first; none if the network's output is NaN
   bool loops = false;                  // the best was stopped for repeating itself, and has lost the repeats
+  double temperature = 0;
 
   double mean_log_prob() const;
 };

@@ -25,7 +25,7 @@ class Refusal : public Error {
 // No Error, so that nothing takes it for one recording's failure.
 class Cancelled : public std::exception {
  public:
-  const char* what() const noexcept override { return "the progress callback cancelled the call"; }
+  const char* what() const noexcept override { return "the call was cancelled"; }
 };
 
 struct Failure {

@@ -1,6 +1,7 @@
 // What is behind the C interface's handles. Each shares what it needs of others, so they can be freed in any order.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -33,9 +34,10 @@ struct LoadedModel {
 
 struct SessionState {
   std::shared_ptr<const LoadedModel> loaded, diarizer;  // the second may be null
-  std::unique_ptr<Stream> stream;
+  std::shared_ptr<Stream> stream;                       // other sessions may take turns on it
   ReadingRules rules;
-  ds_session_options options{};  // of its pointers only those for progress are still good
+  ds_session_options options{};  // of its pointers only those for callbacks are still good
+  std::atomic<bool> cancelled = false;
 };
 
 }  // namespace ds::capi
@@ -67,6 +69,7 @@ struct ds_result {
   // C's view of a transcript.
   struct Item {
     std::vector<ds_word> words;
+    std::vector<ds_word_detail> word_details;
     std::vector<ds_hypothesis> hypotheses;
     std::vector<ds_turn> turns;
     std::vector<int32_t> word_channels;

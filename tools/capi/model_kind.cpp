@@ -36,6 +36,7 @@ class RecognizerKind final : public ModelKind {
   uint32_t abilities(const Model& model) const override {
     uint32_t abilities = DS_CAN_TRANSCRIBE;
     if (as_recognizer(model.network()).gives_log_probs()) abilities |= DS_HAS_LOG_PROBS;
+    if (as_recognizer(model.network()).takes_prompts()) abilities |= DS_TAKES_PROMPTS;
     if (why_cannot_stream(model).empty()) abilities |= DS_CAN_STREAM;
     return abilities;
   }

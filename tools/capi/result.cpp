@@ -6,9 +6,12 @@ ds_result::ds_result(std::vector<ds::Transcript> transcripts, std::optional<ds::
     const ds::Transcript& from = transcripts_[i];
     Item& to = items_[i];
     to.words.reserve(from.words.size());
-    for (const ds::TimedWord& word : from.words)
+    for (const ds::TimedWord& word : from.words) {
       to.words.push_back({word.text.c_str(), word.start, word.end, word.confidence, word.speaker, word.joins_previous});
-    for (const ds::TimedWord& word : from.words) to.word_channels.push_back(word.channel);
+      to.word_channels.push_back(word.channel);
+      to.word_details.push_back(
+          {word.labels.data(), word.labels.size(), word.log_prob, word.piece_start, word.temperature, word.no_speech});
+    }
     for (const auto& reading : from.readings) to.hypotheses.push_back({reading.text.c_str(), reading.score});
     for (const auto& turn : from.turns) to.turns.push_back({turn.start, turn.end, turn.speaker});
     to.speaker_names.reserve(from.speaker_names.size());
@@ -27,7 +30,8 @@ ds_result::ds_result(std::vector<ds::Transcript> transcripts, std::optional<ds::
                .word_channels = to.word_channels.data(),
                .language = from.language.code.c_str(),
                .speaker_names = to.speaker_names.data(),
-               .speaker_name_count = to.speaker_names.size()};
+               .speaker_name_count = to.speaker_names.size(),
+               .word_details = to.word_details.data()};
   }
   if (!output_) return;
   const auto extent = [this](size_t axis) { return static_cast<size_t>(output_->shape[axis]); };

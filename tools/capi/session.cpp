@@ -13,6 +13,12 @@ std::unique_ptr<ds_session> open_session(const ds_model& model, ds_session_optio
     fail<UsageError>("threads must be from 0 to {}, not {}", kMostThreads, options.threads);
   if (options.memory_limit_mib < 0 || options.memory_limit_mib > kMostMib)
     fail<UsageError>("memory_limit_mib must be from 0 to {}, not {}", kMostMib, options.memory_limit_mib);
+  if (options.shares != nullptr) {
+    if (options.shares->state->loaded != model.loaded) fail<UsageError>("a session shares only with one of its model");
+    if (options.threads > 1 || options.memory_limit_mib > 0)
+      fail<UsageError>("a session that shares has the other's threads and memory_limit_mib");
+    options.threads = options.shares->state->options.threads;
+  }
   options.threads = std::max(options.threads, 1);
   const Device device = model.loaded->stream->device();
   const Precision precision = model.loaded->model->precision();
@@ -28,25 +34,28 @@ std::unique_ptr<ds_session> open_session(const ds_model& model, ds_session_optio
       fail<UsageError>("the model is in {}, but the diarizer is in {}", name_of(precision), name_of(other));
   }
   session->rules = model.loaded->rules_with(settings_from(options.settings, options.setting_count));
-  session->stream = kernels::open_stream(device, {.threads = options.threads});
+  session->stream = options.shares != nullptr ? options.shares->state->stream
+                                              : kernels::open_stream(device, {.threads = options.threads});
   session->stream->use_kernels_of(*model.loaded->stream);
   if (options.memory_limit_mib > 0) session->stream->limit_memory(static_cast<size_t>(options.memory_limit_mib) << 20);
   enrol_voices(*session->stream, *model.loaded->model, session->rules.diarizing);
   return std::make_unique<ds_session>(ds_session{session});
 }
 
-// While it lasts, a session's stream has the kernels of a model that may be its diarizer.
+// While it lasts, a session's stream has the kernels of this model.
 class BorrowedKernels {
  public:
-  BorrowedKernels(const SessionState& session, const LoadedModel& model) : session_(session) {
-    session_.stream->use_kernels_of(*model.stream);
+  BorrowedKernels(const SessionState& session, const LoadedModel& model, const LoadedModel& afterwards)
+      : stream_(*session.stream), afterwards_(afterwards) {
+    stream_.use_kernels_of(*model.stream);
   }
   BorrowedKernels(const BorrowedKernels&) = delete;
   BorrowedKernels& operator=(const BorrowedKernels&) = delete;
-  ~BorrowedKernels() { session_.stream->use_kernels_of(*session_.loaded->stream); }
+  ~BorrowedKernels() { stream_.use_kernels_of(*afterwards_.stream); }
 
  private:
-  const SessionState& session_;
+  Stream& stream_;
+  const LoadedModel& afterwards_;
 };
 
 // One call's work on some recordings.
@@ -124,7 +133,11 @@ class Call {
             .decoding = session_.rules.decoding,
             .cutting = cut_rules(*loaded_.model, session_.rules.cutting),
             .threads = session_.options.threads,
-            .on_progress = [this](size_t recording, double seconds) { report(recording, seconds); }};
+            .on_progress = [this](size_t recording, double seconds) { report(recording, seconds); },
+            .on_text =
+                [&options = session_.options](size_t recording, const std::string& more) {
+                  if (options.text != nullptr) options.text(options.progress_data, recording, more.c_str());
+                }};
   }
 
   std::unique_ptr<ds_result> with_speakers(std::vector<Transcript> transcripts) {
@@ -136,14 +149,19 @@ class Call {
   void find_speakers(const LoadedModel& loaded, const DiarizeOptions& options,
                      std::vector<Transcript>& transcripts) const {
     const Model& diarizer = *loaded.model;
-    const BorrowedKernels borrowed(session_, loaded);
+    const BorrowedKernels borrowed(session_, loaded, loaded_);
+    const auto on_progress = [&](size_t recording, double seconds) {
+      // Another session may work meanwhile.
+      const BorrowedKernels returned(session_, loaded_, loaded);
+      report(recording, seconds);
+    };
     for (size_t i = 0; i < transcripts.size(); ++i) {
       if (transcripts[i].failure) continue;
       try {
         const bool has_one = channels_.kind == ChannelChoice::Kind::one;
         const data::AudioSource audio = has_one ? recordings_[i].only(channels_.channel) : recordings_[i];
-        transcripts[i].set_speakers(
-            ds::find_speakers(*session_.stream, diarizer, audio, options, [&](double seconds) { report(i, seconds); }));
+        transcripts[i].set_speakers(ds::find_speakers(*session_.stream, diarizer, audio, options,
+                                                      [&](double seconds) { on_progress(i, seconds); }));
       } catch (const Error&) {
         transcripts[i] = {.failure = std::current_exception()};
       }
@@ -153,6 +171,7 @@ class Call {
   void report(size_t recording, double seconds) const {
     const ds_session_options& options = session_.options;
     const double share = std::min(starts_[recording] + seconds, starts_[recording + 1]) / starts_.back();
+    if (session_.cancelled) throw Cancelled();
     if (options.progress != nullptr && options.progress(options.progress_data, (passes_done_ + share) / passes_) != 0)
       throw Cancelled();
   }
@@ -171,6 +190,10 @@ class Call {
 ds_status ds_session_create(const ds_model* model, const ds_session_options* options, ds_session** session) {
   using namespace ds::capi;
   return create(session, [&] { return open_session(*required(model, "model"), options_of(options)); });
+}
+
+void ds_session_cancel(ds_session* session) {
+  if (session != nullptr) session->state->cancelled = true;
 }
 
 void ds_session_free(ds_session* session) { delete session; }

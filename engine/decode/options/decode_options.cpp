@@ -6,6 +6,8 @@ void Prompting::describe(OptionList& list) {
   list.add("language", language, "Whisper: the code of the spoken language, such as en or de, or auto to detect it");
   list.add("task", task, "Whisper: transcribe, or translate into English");
   list.add("prompt", prompt, "Whisper: text that the speech is taken to follow, for names, terms and style");
+  list.add("temperature", temperature, "Whisper: above 0 it samples, with a fixed seed, in place of a search")
+      .within(0, 1);
   list.add("timestamps", timestamps, "Whisper: let it predict segment times as it writes; words have times either way");
   list.add("fallback", fallback, "Whisper and transducers: decode again what loops, is unsure or leaves speech out");
 }

@@ -12,13 +12,14 @@ namespace ds {
 struct Guidance;
 
 enum class Decoder { greedy, beam };
-// Whose rules end, score and limit hypotheses: see docs/decoding.md.
+// Whose rules end, score and limit hypotheses: see docs/reference/decoding.md.
 enum class SearchStyle { espnet, espnet_sequential, end2end };
 
 // For a decoder that is told what to do, as Whisper's is.
 struct Prompting {
   std::string language, task;  // empty for the model's own
   std::string prompt;
+  double temperature = 0;
   bool timestamps = false, fallback = true;
 
   void describe(OptionList& list);

@@ -1,5 +1,6 @@
 #include <cfenv>
 #include <cmath>
+#include <numeric>
 
 #include "common/strings.h"
 #include "engine/infer/diarize.h"
@@ -276,6 +277,32 @@ TEST_F(Library, ACallCanBeCancelledAndItsSessionUsedAgain) {
   EXPECT_THROW(session.transcribe(audio), std::logic_error);
   limit = 2;
   EXPECT_EQ(session.transcribe(audio_of(tones_for("ab"))).text, "ab");
+}
+
+TEST_F(Library, ASessionThatSharesMayWorkInsideAnothersProgress) {
+  const dsengine::Model model(tone_model);
+  const ToneTalk talk(100, 1);
+  const Audio audio = audio_of(talk.samples), clip = audio_of(tones_for("ab cd"));
+  Session own(model, {.threads = 2});
+  Session beam(model, {.settings = {{"decoder", "beam"}, {"nbest", "2"}}, .shares = &own});
+  const std::string alone = all_of(own.transcribe(audio));
+  std::vector<std::string> parts;
+  Session sharing(model, {.progress = [&](double) { return beam.transcribe(clip).hypotheses.size() == 2; },
+                          .text = [&](size_t, const char* more) { parts.emplace_back(more); },
+                          .shares = &own});
+  const dsengine::Transcript found = sharing.transcribe(audio);
+  EXPECT_EQ(all_of(found), alone);
+  EXPECT_GT(parts.size(), 10);
+  EXPECT_EQ(std::accumulate(parts.begin(), parts.end(), std::string()), talk.text());
+  EXPECT_THAT(found.words[0].tokens, ::testing::SizeIs(3));
+  EXPECT_GT(found.words.back().piece_start, talk.phrases[98].end);
+
+  sharing.cancel();
+  EXPECT_THAT(refusal_of([&] { sharing.transcribe(clip); }), Refused(DS_CANCELLED));
+  EXPECT_EQ(own.transcribe(clip).text, "ab cd");
+  EXPECT_THAT(refusal_of([&] { Session(model, {.threads = 2, .shares = &own}); }), Refused(DS_INVALID_ARGUMENT));
+  EXPECT_THAT(refusal_of([&] { Session(dsengine::Model(tone_model), {.shares = &own}); }),
+              Refused(DS_INVALID_ARGUMENT));
 }
 
 TEST_F(Library, TheHostsRoundingModeNeitherChangesNorCounts) {

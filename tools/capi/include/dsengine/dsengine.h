@@ -66,7 +66,13 @@ typedef struct ds_model_options {
   const char* rnn_method;  /* "auto", the default, "cudnn" or "steps": see --rnn-method */
 } ds_model_options;
 
-enum { DS_CAN_TRANSCRIBE = 1, DS_CAN_DIARIZE = 2, DS_CAN_STREAM = 4, DS_HAS_LOG_PROBS = 8 };
+enum {
+  DS_CAN_TRANSCRIBE = 1,
+  DS_CAN_DIARIZE = 2,
+  DS_CAN_STREAM = 4,
+  DS_HAS_LOG_PROBS = 8,
+  DS_TAKES_PROMPTS = 16 /* the settings language, task, prompt and temperature */
+};
 
 typedef struct ds_model_info {
   const char* architecture;
@@ -108,7 +114,7 @@ void ds_audio_free(ds_audio* audio);
 /* Owns all that its accessors return. */
 typedef struct ds_result ds_result;
 
-/* The next three come in arrays, so they never change. A later release adds to ds_item instead. */
+/* The next four come in arrays, so they never change. A later release adds to ds_item instead. */
 typedef struct ds_word {
   const char* text;
   double start, end;
@@ -116,6 +122,15 @@ typedef struct ds_word {
   int32_t speaker;        /* from 0, or -1 if no diarizer heard anyone */
   int32_t joins_previous; /* not 0 if no space comes before it, as in Chinese */
 } ds_word;
+
+typedef struct ds_word_detail {
+  const int32_t* tokens; /* the labels that spell it */
+  size_t token_count;
+  double log_prob;    /* the sum of theirs */
+  double piece_start; /* of the piece of the recording that it was heard in */
+  double temperature; /* at which Whisper sampled that piece, or 0 */
+  double no_speech;   /* Whisper's probability that nobody speaks in it, or 0 */
+} ds_word_detail;
 
 typedef struct ds_turn {
   double start, end;
@@ -146,6 +161,7 @@ typedef struct ds_item {
   /* By speaker, if the diarizer was given known voices; "" for one who is not among them. Otherwise the count is 0. */
   const char* const* speaker_names;
   size_t speaker_name_count;
+  const ds_word_detail* word_details; /* for each word */
 } ds_item;
 
 /* Natural logarithms, as [batch, frames, classes] in input order, with zeros past each length. */
@@ -176,10 +192,19 @@ typedef struct ds_session_options {
   /* Called on the calling thread as work goes on, with the share of the call that is done. An answer other than 0 ends
    * the call with DS_CANCELLED. A stream's calls do not use it. */
   int (*progress)(void* progress_data, double done);
-  void* progress_data;
+  void* progress_data; /* also for `text` */
+  /* Called on the calling thread with the next part of a recording's text, once that is final. The parts start the
+   * item's text. They end early, or never come, where channels are transcribed apart or the language is in doubt. */
+  void (*text)(void* progress_data, size_t recording, const char* more);
+  /* Another session of this model, whose threads and working memory are used in place of new ones, so that settings for
+   * one call cost little. Only one of those that share may work at a time, but one may work while another waits in its
+   * `progress`. */
+  const ds_session* shares;
 } ds_session_options;
 
 ds_status ds_session_create(const ds_model* model, const ds_session_options* options, ds_session** session);
+/* From any thread. The call in progress ends with DS_CANCELLED after its current batch, and so do all later ones. */
+void ds_session_cancel(ds_session* session);
 void ds_session_free(ds_session* session);
 
 /* Long recordings are cut at pauses, and the pieces of all are batched. A recording's result does not depend on the

@@ -34,6 +34,8 @@ struct Word {
   int speaker = -1;
   bool joins_previous = false;
   int channel = -1;
+  std::vector<int32_t> tokens{};  // these five are ds_word_detail's
+  double log_prob = 0, piece_start = 0, temperature = 0, no_speech = 0;
 };
 
 struct Hypothesis {
@@ -94,9 +96,13 @@ inline Transcript copy_of(const ds_item& item) {
   if (item.status != DS_OK) copy.error.emplace(item.status, item.error);
   copy.text = item.text;
   copy.words.reserve(item.word_count);
-  for (const ds_word* w = item.words; w != item.words + item.word_count; ++w)
-    copy.words.push_back({w->text, w->start, w->end, w->confidence, w->speaker, w->joins_previous != 0,
-                          item.word_channels[w - item.words]});
+  for (size_t i = 0; i < item.word_count; ++i) {
+    const ds_word& w = item.words[i];
+    const ds_word_detail& d = item.word_details[i];
+    copy.words.push_back({w.text, w.start, w.end, w.confidence, w.speaker, w.joins_previous != 0, item.word_channels[i],
+                          std::vector<int32_t>(d.tokens, d.tokens + d.token_count), d.log_prob, d.piece_start,
+                          d.temperature, d.no_speech});
+  }
   for (const ds_hypothesis* h = item.hypotheses; h != item.hypotheses + item.hypothesis_count; ++h)
     copy.hypotheses.push_back({h->text, h->score});
   copy.turns.assign(item.turns, item.turns + item.turn_count);
@@ -206,6 +212,8 @@ class Audio {
   std::shared_ptr<ds_audio> handle_;
 };
 
+class Session;
+
 struct SessionOptions {
   int threads = 1;
   int64_t memory_limit_mib = 0;
@@ -213,6 +221,9 @@ struct SessionOptions {
   std::optional<Model> diarizer;
   // False cancels the call. What it throws ends the call too, and comes out of it.
   std::function<bool(double done)> progress;
+  // What it throws comes out when the call has ended.
+  std::function<void(size_t recording, const char* more)> text{};
+  const Session* shares = nullptr;
 };
 
 // A call on several recordings puts the failure of each in its transcript. A call on one throws it.
@@ -228,7 +239,9 @@ class Session {
                                  settings.size(),
                                  options.diarizer ? options.diarizer->get() : nullptr,
                                  options.progress ? progress : nullptr,
-                                 shared_.get()};
+                                 shared_.get(),
+                                 options.text ? text : nullptr,
+                                 options.shares != nullptr ? options.shares->get() : nullptr};
     ds_session* session = nullptr;
     detail::check(ds_session_create(model.get(), &raw, &session));
     handle_.reset(session);
@@ -261,6 +274,7 @@ class Session {
             {p.lengths, p.lengths + p.batch}};
   }
 
+  void cancel() const { ds_session_cancel(get()); }
   ds_session* get() const { return handle_.get(); }
 
  private:
@@ -280,6 +294,15 @@ class Session {
     } catch (...) {
       shared.thrown = std::current_exception();
       return 1;
+    }
+  }
+
+  static void text(void* data, size_t recording, const char* more) noexcept {
+    Shared& shared = *static_cast<Shared*>(data);
+    try {
+      if (!shared.thrown) shared.options.text(recording, more);
+    } catch (...) {
+      shared.thrown = std::current_exception();
     }
   }
 
