@@ -1,13 +1,33 @@
 # Libraries other than NVIDIA's.
 
 find_package(Threads REQUIRED)
+find_package(Boost 1.74 REQUIRED CONFIG)  # only its headers, for Beast
 find_package(fmt REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(nlohmann_json REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(ZLIB REQUIRED)
-find_library(Csv_LIBRARY csv REQUIRED)
+
+find_library(Csv_LIBRARY csv)
+if(NOT Csv_LIBRARY)  # conda-forge lacks it
+  include(FetchContent)
+  enable_language(C)
+  FetchContent_Declare(libcsv URL http://deb.debian.org/debian/pool/main/libc/libcsv/libcsv_3.0.3%2bdfsg.orig.tar.gz
+                       URL_HASH SHA256=06fddfaca720a4be7603bad63eb1833bca5b6c5a69b42b1c518a02cda2a73aef)
+  FetchContent_MakeAvailable(libcsv)
+  add_library(ds_libcsv STATIC ${libcsv_SOURCE_DIR}/libcsv.c)
+  target_include_directories(ds_libcsv SYSTEM PUBLIC ${libcsv_SOURCE_DIR})
+  set(Csv_LIBRARY ds_libcsv)
+endif()
+
+# Debian 13's pkg-config file for it names a package that is not installed with it.
+find_path(SentencePiece_INCLUDE_DIR sentencepiece_trainer.h REQUIRED)
+find_library(SentencePiece_LIBRARY sentencepiece REQUIRED)
+find_library(SentencePiece_TRAIN_LIBRARY sentencepiece_train REQUIRED)
+add_library(ds_sentencepiece INTERFACE IMPORTED)
+target_include_directories(ds_sentencepiece INTERFACE ${SentencePiece_INCLUDE_DIR})
+target_link_libraries(ds_sentencepiece INTERFACE ${SentencePiece_LIBRARY} ${SentencePiece_TRAIN_LIBRARY})
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
@@ -15,10 +35,8 @@ pkg_check_modules(Curl REQUIRED libcurl)  # only its headers: it is loaded on fi
 pkg_check_modules(Ffmpeg REQUIRED libavformat>=59.27 libavcodec libavutil libswresample)  # likewise
 pkg_check_modules(Archive REQUIRED libarchive)  # likewise
 pkg_check_modules(Expat REQUIRED IMPORTED_TARGET expat)
-pkg_check_modules(HttpLib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(Icu REQUIRED IMPORTED_TARGET icu-i18n icu-uc)
 pkg_check_modules(Md REQUIRED IMPORTED_TARGET libmd)
-pkg_check_modules(SentencePiece REQUIRED IMPORTED_TARGET sentencepiece)
 pkg_check_modules(SndFile REQUIRED IMPORTED_TARGET sndfile)
 pkg_check_modules(Soxr REQUIRED IMPORTED_TARGET soxr)
 pkg_check_modules(XxHash REQUIRED IMPORTED_TARGET libxxhash)

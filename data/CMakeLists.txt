@@ -5,7 +5,7 @@ target_include_directories(ds_signal SYSTEM PRIVATE ${Ffmpeg_INCLUDE_DIRS})
 set_source_files_properties(features/spectra.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 ds_library(ds_text SOURCES text/*.cpp PUBLIC ds_common
-           PRIVATE PkgConfig::SentencePiece PkgConfig::Icu nlohmann_json::nlohmann_json)
+           PRIVATE ds_sentencepiece PkgConfig::Icu nlohmann_json::nlohmann_json)
 ds_library(ds_manifests SOURCES kaldi/*.cpp manifests/*.cpp transcripts/*.cpp timed/*.cpp
            PUBLIC ds_signal ds_text PRIVATE PkgConfig::Expat PkgConfig::XxHash nlohmann_json::nlohmann_json ${Csv_LIBRARY})
 ds_library(ds_corpus SOURCES shards/*.cpp index/*.cpp corpus/*.cpp diarization/*.cpp PUBLIC ds_manifests

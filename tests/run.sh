@@ -38,6 +38,14 @@ fi
 
 tools/install_packages.sh tests
 
+clients=$PWD/build/clients
+if ! cmp --silent tests/requirements.txt "$clients/requirements.txt"; then
+  python3 -m venv --clear "$clients"
+  "$clients/bin/pip" install --quiet --disable-pip-version-check --no-compile -r tests/requirements.txt
+  cp tests/requirements.txt "$clients"
+fi
+export PATH=$clients/bin:$PATH
+
 step "Configuring"
 cmake --preset release "${options[@]}"
 find_what_is_left_out

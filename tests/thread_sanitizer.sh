@@ -14,9 +14,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 python3 tools/gpu_kit/tone_corpus.py "$scratch"
 
-# Debian's cpp-httplib is not instrumented, so the guards of its static tables are unseen and their use looks like a race.
-echo called_from_lib:libcpp-httplib.so >"$scratch/suppressions"
-export TSAN_OPTIONS="halt_on_error=1 suppressions=$scratch/suppressions"
+export TSAN_OPTIONS=halt_on_error=1
 
 # GCC 12's runtime cannot start under the wide address randomisation of recent kernels.
 sanitized() { setarch "$(uname -m)" -R "$@"; }
@@ -29,4 +27,4 @@ sanitized "$build/bin/dsengine-train" --config tests/fixtures/tones.yaml --train
 sanitized "$build/bin/dsengine-eval" --model-path "$scratch/run/model.safetensors" \
   --test-manifest "$scratch/test.csv" "${ranks[@]}"
 sanitized "$build/tests/library_thread_tests" --gtest_brief=1
-DSENGINE_PROGRAMS=$PWD/$build/bin sanitized env -C tests/tools/python python3 -B -m unittest serve_test.{Load,Guards}
+DSENGINE_PROGRAMS=$PWD/$build/bin sanitized env -C tests/tools/python python3 -B -m unittest serve_test.{Load,Guards} serve_live_test.{Load,Guards}

@@ -4,6 +4,7 @@ list(FILTER console_sources EXCLUDE REGEX "/(compute|recipe|shared_work)\\.cpp$"
 add_library(ds_console STATIC ${console_sources})
 target_link_libraries(ds_console PUBLIC ds_common PRIVATE CLI11::CLI11 ds_hub)
 target_compile_definitions(ds_console PRIVATE DS_VERSION="${PROJECT_VERSION}")
+ds_embed_text(ds_console cli/completion.sh)
 ds_library(ds_cli SOURCES cli/compute.cpp cli/recipe.cpp cli/shared_work.cpp PUBLIC ds_console ds_infer
            PRIVATE yaml-cpp PkgConfig::XxHash)
 
@@ -51,5 +52,7 @@ function(ds_client_program name)
 endfunction()
 
 ds_client_program(transcribe ds_data)  # for folders, text files and live audio
-ds_client_program(serve ds_data PkgConfig::HttpLib nlohmann_json::nlohmann_json)
+ds_library(ds_http SOURCES serve/http/*.cpp PUBLIC ds_common PRIVATE Boost::headers)
+ds_client_program(serve ds_data ds_http nlohmann_json::nlohmann_json)
 ds_embed_text(dsengine-serve serve/serve_page.html)
+ds_embed_text(dsengine-serve serve/capture.js)

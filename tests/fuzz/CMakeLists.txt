@@ -15,7 +15,8 @@ set(text_parsers common/* data/kaldi/* data/diarization/rttm data/diarization/tu
     data/audio/sound_file data/audio/truncation
     data/manifests/*manifest data/manifests/json_* data/manifests/csv_reader data/manifests/paths
     data/manifests/columns data/manifests/row_channel data/manifests/kaldi_directory data/manifests/pipes
-    data/manifests/shell data/text/* data/timed/* data/diarization/timed_turns data/transcripts/*)
+    data/manifests/shell data/text/* data/timed/* data/diarization/timed_turns data/transcripts/*
+    tools/serve/multipart)
 set(model_parsers engine/core/shape engine/core/host_tensor kernels/base/dtype kernels/base/cpu/convert
     engine/io/element_type engine/io/file_kind engine/io/safetensors engine/io/stored_tensors
     models/import/pytorch/* engine/lm/*)
@@ -23,7 +24,7 @@ set(model_parsers engine/core/shape engine/core/host_tensor kernels/base/dtype k
 foreach(group text_parsers model_parsers)
   list(TRANSFORM ${group} REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
   ds_library(ds_fuzzed_${group} SOURCES ${${group}}
-             PRIVATE ds_highway PkgConfig::SentencePiece PkgConfig::SndFile PkgConfig::Soxr)
+             PRIVATE ds_highway ds_sentencepiece PkgConfig::SndFile PkgConfig::Soxr)
   target_link_libraries(ds_fuzzed_${group} PUBLIC fmt::fmt PkgConfig::Icu PkgConfig::XxHash PkgConfig::Zip ZLIB::ZLIB
                         PkgConfig::Expat ${Csv_LIBRARY})
   target_compile_definitions(ds_fuzzed_${group} PUBLIC DS_WITH_CUDA=0)

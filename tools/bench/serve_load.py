@@ -1,9 +1,15 @@
 #!/usr/bin/env python3
-"""Measures dsengine-serve on loopback: what batching gains, or with --faults, how it bears a load with bad uploads."""
+"""Measures dsengine-serve on loopback: what batching gains, or with --faults, how it bears a load with bad uploads.
+
+--streams needs the websockets package, and WAV clips of one channel, 16 bits and one rate.
+"""
 
 import argparse
 import statistics
 import sys
+import threading
+import time
+import wave
 from pathlib import Path
 
 from server_client import Load, Server, apply_load
@@ -19,6 +25,42 @@ def describe(name: str, load: Load) -> None:
         print(f"  WRONG: {fault}")
 
 
+def beside_long_upload(server: Server, long: bytes, clip: bytes) -> None:
+    def seconds_for(audio: bytes) -> float:
+        began = time.perf_counter()
+        if (reply := server.post(audio)).status != 200:
+            raise RuntimeError(reply.body)
+        return time.perf_counter() - began
+
+    alone, beside = min(seconds_for(clip) for _ in range(5)), []
+    upload = threading.Thread(target=lambda: print(f"the long upload: {seconds_for(long):.1f} s"))
+    upload.start()
+    while upload.is_alive():
+        beside.append(seconds_for(clip))
+        time.sleep(1)
+    print(
+        f"the clip alone: {alone:.2f} s\n"
+        f"{len(beside)} times beside it: median {statistics.median(beside):.2f} s, most {max(beside):.2f} s"
+    )
+
+
+def load_with_streams(server: Server, args: argparse.Namespace) -> Load:
+    from live_client import LiveLoad
+
+    samples = []
+    for path in args.clips:
+        with wave.open(str(path)) as clip:
+            rate = clip.getframerate()
+            samples.append(clip.readframes(clip.getnframes()))
+    with LiveLoad(server, samples, rate, args.streams, pause=5) as streams:
+        load = apply_load(
+            server, [path.read_bytes() for path in args.clips], args.requests, args.clients, bytes(3 << 20)
+        )
+    load.outcomes.update({f"{kind} stream": count for kind, count in streams.outcomes.items()})
+    load.wrong += streams.wrong
+    return load
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default=Path(__file__).parents[2] / "build/bin/dsengine-serve")
@@ -26,11 +68,23 @@ def main() -> int:
     parser.add_argument("--requests", type=int, default=256)
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--faults", action="store_true", help="mix in corrupt, empty, oversized and abandoned uploads")
+    parser.add_argument("--streams", type=int, default=0, help="as --faults, beside so many live clients, good and bad")
+    parser.add_argument("--beside", type=Path, help="only time the first clip beside the upload of this long recording")
     parser.add_argument("clips", type=Path, nargs="+", help="audio files of under 2 MiB")
     args = parser.parse_args()
 
     clips = [path.read_bytes() for path in args.clips]
+    if args.beside:
+        with Server(
+            args.program, "--model-path", args.model_path, "--max-upload-mib", 4096, "--max-seconds", 1e6
+        ) as server:
+            beside_long_upload(server, args.beside.read_bytes(), clips[0])
+        return 0
     options = ["--model-path", args.model_path, "--max-upload-mib", 2]
+    if args.streams:
+        with Server(args.program, *options, "--max-streams", 2 * args.streams) as server:
+            describe(f"{args.clients} clients and {args.streams} streams", load := load_with_streams(server, args))
+        return 1 if load.wrong else 0
     runs: dict[str, tuple[list[object], int]] = {"batched": ([], args.clients)}
     if not args.faults:
         runs |= {"one at a time": ([], 1), "--batch-size 1": (["--batch-size", 1], args.clients)}

@@ -1,123 +1,154 @@
 #include "tools/serve/batcher.h"
 
 #include <algorithm>
-#include <atomic>
-#include <chrono>
 #include <future>
-#include <span>
+
+#include "common/stopwatch.h"
 
 namespace ds::serve {
+namespace {
 
 using dsengine::Transcript;
 
-struct Batcher::Request {
-  Request(Work kind, dsengine::Audio recording) : work(kind), audio(std::move(recording)) {}
+std::vector<Transcript> carry_out(const Work& work, dsengine::Session session,
+                                  const std::vector<dsengine::Audio>& audio) {
+  return work.kind == Work::Kind::diarize ? session.diarize(audio) : session.transcribe(audio);
+}
+
+}  // namespace
+
+struct Batcher::Waiting {
+  explicit Waiting(const Job& job) : work(job.work), audio(job.audio) {}
 
   Work work;
   dsengine::Audio audio;
   std::promise<Transcript> result;
-  std::atomic<bool> abandoned = false;
+  std::atomic<bool> is_abandoned = false, is_done = false;
 };
 
-struct Batcher::Worker {
-  explicit Worker(const cli::Replica& replica) : session(replica.model, cancellable(replica.session)) {}
+Batcher::Batcher(cli::Replica replica, const ServeOptions& options, Metrics& metrics)
+    : replica_(std::move(replica)),
+      shared_(replica_.model, replica_.session),
+      batch_size_(options.batch_size),
+      batch_seconds_(options.batch_seconds),
+      metrics_(metrics) {}
 
-  dsengine::SessionOptions cancellable(dsengine::SessionOptions options) {
-    options.progress = [this](double) {
-      return std::any_of(running.begin(), running.end(), [](const auto& request) { return !request->abandoned; });
-    };
-    return options;
-  }
-
-  // False if it failed as a whole and has several requests, which then have no result.
-  bool attempt(std::span<const std::shared_ptr<Request>> requests) {
-    running = requests;
-    std::vector<Transcript> results;
-    try {
-      std::vector<dsengine::Audio> audio;
-      for (const auto& request : requests) audio.push_back(request->audio);
-      results = requests[0]->work == Work::diarize ? session.diarize(audio) : session.transcribe(audio);
-    } catch (const std::exception&) {
-      if (requests.size() > 1) return false;
-      requests[0]->result.set_exception(std::current_exception());
-    }
-    for (size_t i = 0; i < results.size(); ++i) requests[i]->result.set_value(std::move(results[i]));
-    return true;
-  }
-
-  std::span<const std::shared_ptr<Request>> running;
-  dsengine::Session session;
-  std::thread thread;
-};
-
-Batcher::Batcher(const std::vector<cli::Replica>& replicas, const ServeOptions& options, Metrics& metrics)
-    : batch_size_(options.batch_size), batch_seconds_(options.batch_seconds), metrics_(metrics) {
-  workers_.reserve(replicas.size());
-  for (const cli::Replica& replica : replicas) workers_.push_back(std::make_unique<Worker>(replica));
-  for (const auto& worker : workers_) worker->thread = std::thread([this, &self = *worker] { serve(self); });
+std::optional<Transcript> Batcher::run(const Job& job) {
+  constexpr double kSecondsWorthStreaming = 30;
+  const double longest = job.on_text ? std::min(batch_seconds_, kSecondsWorthStreaming) : batch_seconds_;
+  return job.audio.seconds() > longest ? run_by_piece(job) : run_in_batch(job);
 }
 
-Batcher::~Batcher() {
+void Batcher::in_turn(const std::function<void()>& action) {
+  const Turns::Turn turn(turns_, Turns::Lane::brief);
+  action();
+}
+
+dsengine::Session Batcher::session_for(const Work& work, dsengine::SessionOptions callbacks) const {
+  callbacks.settings = work.settings;
+  callbacks.shares = &shared_;
+  if (work.kind != Work::Kind::transcribe_without_speakers) callbacks.diarizer = replica_.session.diarizer;
+  return dsengine::Session(replica_.model, callbacks);
+}
+
+std::optional<Transcript> Batcher::run_in_batch(const Job& job) {
+  const auto own = std::make_shared<Waiting>(job);
+  std::future<Transcript> result = own->result.get_future();
   {
     const std::lock_guard lock(mutex_);
-    stopping_ = true;
+    queue_.push_back(own);
   }
-  arrived_.notify_all();
-  for (const auto& worker : workers_) worker->thread.join();
+  const auto is_over = [&] {
+    if (!own->is_done && job.is_abandoned()) own->is_abandoned = true;
+    return own->is_done || own->is_abandoned;
+  };
+  if (const Turns::Turn turn(turns_, Turns::Lane::brief, is_over); turn && !own->is_done)
+    serve(gather_around(own), is_over);
+  if (!own->is_abandoned) return result.get();
+  const std::lock_guard lock(mutex_);
+  std::erase(queue_, own);
+  return std::nullopt;
 }
 
-std::optional<Transcript> Batcher::run(Work work, const dsengine::Audio& audio,
-                                       const std::function<bool()>& is_abandoned) {
-  const auto request = std::make_shared<Request>(work, audio);
-  std::future<Transcript> result = request->result.get_future();
-  {
-    const std::lock_guard lock(mutex_);
-    queue_.push_back(request);
-  }
-  arrived_.notify_one();
-  while (result.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
-    if (!is_abandoned()) continue;
-    request->abandoned = true;
-    const std::lock_guard lock(mutex_);
-    std::erase(queue_, request);
-    return std::nullopt;
-  }
-  return result.get();
-}
-
-auto Batcher::take_batch() -> Batch {
-  std::unique_lock lock(mutex_);
-  ++idle_workers_;
-  arrived_.wait(lock, [this] { return stopping_ || !queue_.empty(); });
-  const size_t share = std::min(batch_size_, (queue_.size() + idle_workers_ - 1) / idle_workers_);
-  --idle_workers_;
-
-  // The oldest always goes, so none can starve.
-  Batch batch;
-  double seconds = 0;
-  for (auto next = queue_.begin(); next != queue_.end() && batch.size() < share;) {
-    const double with_it = seconds + (*next)->audio.seconds();
-    if (batch.empty() || ((*next)->work == batch[0]->work && with_it <= batch_seconds_)) {
-      seconds = with_it;
-      batch.push_back(std::move(*next));
+auto Batcher::gather_around(const std::shared_ptr<Waiting>& first) -> Batch {
+  const std::lock_guard lock(mutex_);
+  std::erase(queue_, first);
+  Batch batch = {first};
+  double seconds = first->audio.seconds();
+  for (auto next = queue_.begin(); next != queue_.end() && batch.size() < batch_size_;) {
+    if ((*next)->work == first->work && seconds + (*next)->audio.seconds() <= batch_seconds_) {
+      seconds += (*next)->audio.seconds();
+      batch.push_back(*next);
       next = queue_.erase(next);
     } else {
       ++next;
     }
   }
-  if (!queue_.empty()) arrived_.notify_one();
-  if (!batch.empty()) metrics_.count_batch(batch.size(), seconds);
+  metrics_.count_batch(batch.size(), seconds);
   return batch;
 }
 
-void Batcher::serve(Worker& worker) {
-  while (true) {
-    const Batch batch = take_batch();
-    if (batch.empty()) return;
-    if (worker.attempt(batch)) continue;
-    // Memory that is too small for all may do for each, and one's failure must not be its batch-mates'.
-    for (const auto& request : batch) worker.attempt({&request, 1});
+void Batcher::serve(const Batch& batch, const std::function<void()>& now_and_then) {
+  // False if it failed as a whole and has several jobs, which then have no result.
+  const auto attempt = [&](const Batch& jobs) {
+    const auto is_wanted = [&](double /*done*/) {
+      now_and_then();
+      return std::ranges::any_of(jobs, [](const auto& job) { return !job->is_abandoned; });
+    };
+    try {
+      std::vector<dsengine::Audio> audio;
+      for (const auto& job : jobs) audio.push_back(job->audio);
+      std::vector<Transcript> results =
+          carry_out(jobs[0]->work, session_for(jobs[0]->work, {.progress = is_wanted}), audio);
+      for (size_t i = 0; i < jobs.size(); ++i) jobs[i]->result.set_value(std::move(results[i]));
+    } catch (const std::exception&) {
+      if (jobs.size() > 1) return false;
+      jobs[0]->result.set_exception(std::current_exception());
+    }
+    for (const auto& job : jobs) job->is_done = true;
+    return true;
+  };
+  if (attempt(batch)) return;
+  // Memory that is too small for all may do for each, and one's failure must not be its batch-mates'.
+  for (const auto& job : batch) attempt({job});
+}
+
+std::optional<Transcript> Batcher::run_by_piece(const Job& job) {
+  // The library also reports progress while it only cuts, and a turn of that alone would get nowhere.
+  constexpr double kShortestTurnSeconds = 0.05;
+  Turns::Turn turn(turns_, Turns::Lane::lengthy, job.is_abandoned);
+  if (!turn) return std::nullopt;
+  metrics_.count_batch(1, job.audio.seconds());
+  Stopwatch held;
+  std::string untold;
+  const auto between_batches = [&](double /*done*/) {
+    if (!untold.empty() || (held.seconds() > kShortestTurnSeconds && turns_.is_wanted())) {
+      turn.step_aside([&] {
+        if (!untold.empty()) job.on_text(std::exchange(untold, {}));
+      });
+      held = Stopwatch();
+    }
+    return !job.is_abandoned();
+  };
+  const auto note = [&](size_t /*recording*/, const char* more) { untold += job.on_text ? more : ""; };
+  try {
+    return std::move(
+        carry_out(job.work, session_for(job.work, {.progress = between_batches, .text = note}), {job.audio})[0]);
+  } catch (const dsengine::Error& error) {
+    if (error.status() != DS_CANCELLED) throw;
+    return std::nullopt;
   }
+}
+
+Devices::Devices(const std::vector<cli::Replica>& replicas, const ServeOptions& options, Metrics& metrics) {
+  for (const cli::Replica& replica : replicas) batchers_.emplace_back(replica, options, metrics);
+}
+
+std::shared_ptr<Batcher> Devices::book(double seconds) {
+  const std::lock_guard lock(mutex_);
+  Batcher& idlest = *std::ranges::min_element(batchers_, {}, [](const Batcher& each) { return each.load.load(); });
+  idlest.load += seconds;
+  return {&idlest, [seconds](Batcher* booked) { booked->load -= seconds; }};
 }
 
 }  // namespace ds::serve

@@ -3,6 +3,8 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <ctime>
+#include <filesystem>
 #include <thread>
 
 #include "tools/cli/console.h"
@@ -52,6 +54,19 @@ class StopSignals {
   std::thread listener_;
 };
 
+Offer offer_of(const cli::Replica& replica, const std::string& path, const std::string& task) {
+  // A run is known by its folder. Clients learn nothing of those above it.
+  std::filesystem::path file = std::filesystem::path(path + "/").parent_path();
+  if (file.filename() == "model.safetensors") file = std::filesystem::canonical(file).parent_path();
+  return {.model_name = path.starts_with("hf:") ? path.substr(3) : file.filename().string(),
+          .task = task.empty() ? "transcribe" : task,
+          .loaded_at = std::time(nullptr),
+          .transcribes = replica.model.can(DS_CAN_TRANSCRIBE),
+          .diarizes = replica.model.can(DS_CAN_DIARIZE) || replica.session.diarizer,
+          .streams = replica.model.can(DS_CAN_STREAM),
+          .takes_prompts = replica.model.can(DS_TAKES_PROMPTS)};
+}
+
 void serve(const cli::CommandLine& command_line) {
   cli::EngineOptions engine;
   ServeOptions options;
@@ -68,10 +83,11 @@ void serve(const cli::CommandLine& command_line) {
   // Otherwise each connection's thread keeps an arena that is as large as the largest upload it has seen.
   mallopt(M_ARENA_MAX, 4);
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
-  HttpServer server(options.max_queue + kSpareConnections);
+  HttpServer server(options.max_queue + options.max_streams + kSpareConnections);
   StopSignals signals;
-  if (list.at("task").given()) options.task = list.at("task").text();
-  const Service service(server, engine.load(list), options, token, sites);
+  const std::vector<cli::Replica> replicas = engine.load(list);
+  Service service(server, replicas, options, offer_of(replicas[0], engine.model_path, list.at("task").text()), token,
+                  sites);
   const int port = server.open(options.host, options.port);
   if (!server.listens_on_loopback() && token.empty())
     cli::warn("whoever reaches this port can use the server; --token-file prevents that");
@@ -79,7 +95,7 @@ void serve(const cli::CommandLine& command_line) {
   signals.drain_on_signal(server);
   cli::print_result(
       fmt::format("listening on http://{}:{}/\n", is_ipv6 ? '[' + options.host + ']' : options.host, port));
-  server.run();
+  server.run([&service](Exchange& exchange) { service.handle(exchange); });
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ void Metrics::count_batch(size_t requests, double audio_seconds) {
   audio_seconds_ += audio_seconds;
 }
 
-std::string Metrics::text(int requests_held) const {
+std::string Metrics::text(int requests_held, int live_streams) const {
   const std::lock_guard lock(mutex_);
   std::string text = heading("dsengine_requests_total", "counter", "Requests, by route and status.");
   for (const auto& [key, count] : requests_)
@@ -51,6 +51,7 @@ std::string Metrics::text(int requests_held) const {
       "dsengine_answer_seconds_count {0}\n",
       answers_, answer_seconds_);
   return text + series("dsengine_requests_held", "gauge", "Being uploaded, waiting or running.", requests_held) +
+         series("dsengine_live_streams", "gauge", "Open WebSockets.", live_streams) +
          series("dsengine_batches_total", "counter", "Batches run.", batches_) +
          series("dsengine_batched_requests_total", "counter", "Requests in those batches.", batched_requests_) +
          series("dsengine_audio_seconds_total", "counter", "Audio in those batches.", audio_seconds_) +

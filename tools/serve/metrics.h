@@ -18,7 +18,7 @@ class Metrics {
   void count_batch(size_t requests, double audio_seconds);
 
   // In Prometheus's text format.
-  std::string text(int requests_held) const;
+  std::string text(int requests_held, int live_streams) const;
 
  private:
   static constexpr std::array kBounds = {0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0};

@@ -18,13 +18,18 @@ void ServeOptions::describe(OptionList& list) {
            "Names that it answers to beside localhost, such as a reverse proxy's; * is any");
   list.group("Batches");
   list.add("batch-size", batch_size, "Most requests that a device works on at once").within(1, 1024);
-  list.add("batch-seconds", batch_seconds, "Most seconds of audio in them; a longer recording goes alone").at_least(0);
+  list.add("batch-seconds", batch_seconds,
+           "Most seconds of audio in them; a longer recording takes turns with them, a batch of its pieces at a time")
+      .at_least(0);
   list.group("Limits");
   list.add("max-queue", max_queue, "Most requests being uploaded, waiting or running; more get status 429")
       .within(1, 4096);
+  list.add("max-streams", max_streams, "Most live streams; more get status 429").within(0, 4096);
   list.add("max-upload-mib", max_upload_mib, "Largest request body").within(0.001, 4096);
   list.add("max-seconds", max_seconds, "Longest recording").at_least(0.001);
-  list.add("upload-timeout", upload_timeout, "Seconds in which a request must have arrived").within(0.1, 1e6);
+  list.add("upload-timeout", upload_timeout,
+           "Seconds in which a request must have arrived, and for which a live stream may be idle")
+      .within(0.1, 1e6);
 }
 
 std::string ServeOptions::read_token() const {

@@ -15,11 +15,10 @@ struct ServeOptions {
   std::vector<std::string> allowed_origins, allowed_hosts;
   int batch_size = 16;
   double batch_seconds = 120;
-  int max_queue = 64;
+  int max_queue = 64, max_streams = 64;
   double max_upload_mib = 64;
   double max_seconds = 1800;
   double upload_timeout = 120;
-  std::string task = "transcribe";  // no option of its own: as the engine was told
 
   void describe(OptionList& list);
   size_t max_upload_bytes() const { return static_cast<size_t>(max_upload_mib * (1 << 20)); }

@@ -7,21 +7,19 @@
 #include "common/stopwatch.h"
 #include "common/strings.h"
 #include "tools/cli/console.h"
-#include "tools/serve/refusal.h"
+#include "tools/serve/http/refusal.h"
+#include "tools/serve/live_session.h"
 
 namespace ds::serve {
 namespace {
 
-using httplib::Request;
-using httplib::Response;
-
 constexpr const char* kPage =
 #include "serve_page.html.inc"
     ;
-constexpr std::array<std::string_view, 3> kLookUps = {"/", "/health", "/metrics"};
+constexpr const char* kCaptureScript =
+#include "capture.js.inc"
+    ;
 constexpr int kClientLeft = 499;  // nginx's, which also takes a half-closed connection for that
-
-bool is_look_up(const std::string& path) { return std::count(kLookUps.begin(), kLookUps.end(), path) > 0; }
 
 // Its time does not tell how much of a guess was right.
 bool is_token(std::string_view guess, std::string_view token) {
@@ -31,146 +29,181 @@ bool is_token(std::string_view guess, std::string_view token) {
   return difference == 0;
 }
 
-void send_answer(Response& response, int status, const Answer& answer) {
-  response.status = status;
-  response.set_content(answer.body, answer.content_type);
+std::vector<std::string> protocols_of(const Request& request) {
+  const std::string header = request.header("sec-websocket-protocol");
+  std::vector<std::string> protocols;
+  for (const std::string_view name : split(header, ',')) protocols.emplace_back(trim(name));
+  return protocols;
 }
 
-int http_status_of(ds_status status) {
-  switch (status) {
-    case DS_BAD_AUDIO: return 400;
-    case DS_TOO_LONG: return 413;
-    case DS_OUT_OF_MEMORY: return 503;
-    default: return 500;
+// A browser can give a WebSocket no header but its protocols, so OpenAI's clients put the token among those.
+bool has_token(const Request& request, const std::string& token) {
+  constexpr std::string_view kBearer = "bearer ", kProtocol = "openai-insecure-api-key.";
+  const std::string header = request.header("authorization");
+  if (ascii_lower(header).starts_with(kBearer)) return is_token(trim(header.substr(kBearer.size())), token);
+  const std::vector<std::string> protocols = protocols_of(request);
+  const auto key =
+      std::ranges::find_if(protocols, [&](const std::string& name) { return name.starts_with(kProtocol); });
+  return key != protocols.end() && is_token(percent_decoded(key->substr(kProtocol.size())), token);
+}
+
+// One of a limited number.
+class Place {
+ public:
+  Place(std::atomic<int>& taken, int most, const char* if_full) : taken_(taken) {
+    if (++taken_ <= most) return;
+    --taken_;
+    throw Refusal(429, if_full);
   }
-}
+  Place(const Place&) = delete;
+  Place& operator=(const Place&) = delete;
+  ~Place() { --taken_; }
 
-// Turns what `action` throws into the response. Returns whether it threw.
-bool refuses(const Request& request, Response& response, const std::function<void()>& action) try {
-  action();
-  return false;
-} catch (const std::exception& error) {
-  int status = 500;
-  if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) status = refusal->status();
-  if (const auto* failure = dynamic_cast<const dsengine::Error*>(&error)) status = http_status_of(failure->status());
-  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) status = 503;
-  if (status == 500) cli::warn(fmt::format("a request for {} failed: {}", request.path, error.what()));
-  if (status == 429 || status == 503) response.set_header("Retry-After", "1");
-  if (status == 401) response.set_header("WWW-Authenticate", "Bearer");
-  if (status == 405) response.set_header("Allow", is_look_up(request.path) ? "GET, HEAD" : "POST");
-  send_answer(response, status, error_answer(request.path, status, error.what()));
-  return true;
-}
-
-Refusal queue_is_full() { return {429, "the server's queue is full; try again shortly"}; }
+ private:
+  std::atomic<int>& taken_;
+};
 
 }  // namespace
 
-auto Service::upload_route(const std::string& path) -> const Route* {
-  static constexpr std::array<Route, 3> kRoutes = {
-      {{"/transcribe", Work::transcribe, plan_transcribe},
-       {"/v1/audio/transcriptions", Work::transcribe, plan_openai_transcription},
-       {"/diarize", Work::diarize, plan_diarize}}};
-  const auto* found =
-      std::find_if(kRoutes.begin(), kRoutes.end(), [&](const Route& route) { return path == route.path; });
+struct Service::Route {
+  enum class Needs { nothing, token, recognizer, diarizer };
+
+  std::string_view path;
+  Needs needs;
+  Plan (*plan)(const Upload&, const Offer&) = nullptr;  // of a route that takes an upload
+};
+
+// An answer, whole or in events, with the headers that every answer has.
+class Service::Reply {
+ public:
+  explicit Reply(Exchange& exchange) : exchange_(exchange) {}
+
+  void send(Response response, bool as_part = false) {
+    status = response.status;
+    response.headers.insert(headers.begin(), headers.end());
+    has_begun = true;
+    as_part ? exchange_.send_part(response) : exchange_.send(response);
+  }
+
+  std::map<std::string, std::string> headers = {{"X-Content-Type-Options", "nosniff"}, {"Cache-Control", "no-store"}};
+  int status = 0;
+  bool has_begun = false;
+
+ private:
+  Exchange& exchange_;
+};
+
+auto Service::route_of(const std::string& path) -> const Route* {
+  using enum Route::Needs;
+  static constexpr std::array<Route, 10> kRoutes = {
+      {{"/", nothing},
+       {"/capture.js", nothing},
+       {"/health", nothing},
+       {"/metrics", token},
+       {"/v1/models", token},
+       {"/v1/realtime", recognizer},
+       {"/transcribe", recognizer, plan_transcribe},
+       {"/v1/audio/transcriptions", recognizer, plan_openai_transcription},
+       {"/v1/audio/translations", recognizer, plan_openai_translation},
+       {"/diarize", diarizer, plan_diarize}}};
+  const auto* found = std::ranges::find(kRoutes, path.starts_with("/v1/models/") ? "/v1/models" : path, &Route::path);
   return found == kRoutes.end() ? nullptr : found;
 }
 
-Service::Service(HttpServer& server, const std::vector<cli::Replica>& replicas, const ServeOptions& options,
-                 std::string token, SitePolicy sites)
+Service::Service(const HttpServer& server, const std::vector<cli::Replica>& replicas, const ServeOptions& options,
+                 Offer offer, std::string token, SitePolicy sites)
     : server_(server),
       options_(options),
+      offer_(std::move(offer)),
       token_(std::move(token)),
       sites_(std::move(sites)),
-      transcribes_(replicas[0].model.can(DS_CAN_TRANSCRIBE)),
-      diarizes_(replicas[0].model.can(DS_CAN_DIARIZE) || replicas[0].session.diarizer),
-      batcher_(replicas, options, metrics_) {
-  using Handling = httplib::Server::HandlerResponse;
-  server.set_default_headers({{"X-Content-Type-Options", "nosniff"}, {"Cache-Control", "no-store"}});
-  server.set_expect_100_continue_handler([this](const Request& request, Response& response) {
-    if (!refuses(request, response, [&] { admit(request); })) return 100;
-    sites_.add_cors_headers(request, response);
-    return response.status;
-  });
-  // The library would read the whole body of a request before finding that no route wants it.
-  server.set_pre_routing_handler([this](const Request& request, Response& response) {
-    const bool has_body = request.has_header("Transfer-Encoding") || request.has_header("Content-Length");
-    HttpServer::connection().set_in_step(!has_body);
-    sites_.add_cors_headers(request, response);
-    if (refuses(request, response, [&] { admit(request); })) return Handling::Handled;
-    if (is_preflight(request)) {
-      response.status = 204;
-      return Handling::Handled;
-    }
-    if (!is_look_up(request.path)) return Handling::Unhandled;
-    send_answer(response, 200, look_up(request.path));
-    return Handling::Handled;
-  });
-  server.Post(".*", [this](const Request& request, Response& response, const httplib::ContentReader& reader) {
-    refuses(request, response, [&] { take_upload(*upload_route(request.path), request, reader, response); });
-  });
-  server.set_error_handler([](const Request& request, Response& response) {
-    if (!response.body.empty()) return;
-    send_answer(response, response.status,
-                error_answer(request.path, response.status, "the request is not valid HTTP"));
-  });
-  server.set_logger([this](const Request& request, const Response& response) {
-    const bool is_known = is_look_up(request.path) || upload_route(request.path) != nullptr;
-    metrics_.count_request(is_known ? request.path : "other", response.status);
-  });
+      devices_(replicas, options, metrics_) {}
+
+void Service::handle(Exchange& exchange) {
+  const Request& request = exchange.request();
+  const Route* route = route_of(request.path);
+  Reply reply(exchange);
+  reply.headers.merge(sites_.cors_headers(request));
+  try {
+    admit(request, route);
+    is_preflight(request) ? reply.send({.status = 204}) : answer(*route, exchange, reply);
+  } catch (const std::exception& error) {
+    const int status = status_of(error);
+    if (status == 500) cli::warn(fmt::format("a request for {} failed: {}", request.path, error.what()));
+    if (status == 405) reply.headers["Allow"] = route->plan != nullptr ? "POST" : "GET, HEAD";
+    const Response response = error_answer(request.path, status, error.what());
+    reply.send(reply.has_begun ? as_event(response) : response, reply.has_begun);
+    reply.status = status;
+  }
+  metrics_.count_request(route != nullptr ? std::string(route->path) : "other", reply.status);
 }
 
-void Service::admit(const Request& request) const {
+void Service::admit(const Request& request, const Route* route) const {
+  if (!request.is_valid) throw Refusal(400, "the request is not valid HTTP");
   sites_.check(request, server_.listens_on_loopback());
   if (is_preflight(request)) return;
-  const Route* route = upload_route(request.path);
-  if (route == nullptr && !is_look_up(request.path))
+  if (route == nullptr)
     throw Refusal(404, "there is no such route; POST audio to /transcribe, /v1/audio/transcriptions or /diarize");
-  if (route != nullptr ? request.method != "POST" : request.method != "GET" && request.method != "HEAD")
-    throw Refusal(405, fmt::format("{} takes {}", request.path, route != nullptr ? "POST" : "GET"));
-  if (!token_.empty() && request.path != "/" && request.path != "/health") {
-    const std::string header = request.get_header_value("Authorization");
-    if (ascii_lower(header.substr(0, 7)) != "bearer " || !is_token(trim(std::string_view(header).substr(7)), token_))
-      throw Refusal(401, "send this server's token, as the header `Authorization: Bearer TOKEN`");
-  }
+  if (route->plan != nullptr ? request.method != "POST" : request.method != "GET" && request.method != "HEAD")
+    throw Refusal(405, fmt::format("{} takes {}", route->path, route->plan != nullptr ? "POST" : "GET"));
+  if (!token_.empty() && route->needs != Route::Needs::nothing && !has_token(request, token_))
+    throw Refusal(401, "send this server's token, as the header `Authorization: Bearer TOKEN`");
   if (server_.is_draining()) throw Refusal(503, "the server is shutting down");
-  if (route == nullptr) return;
-  if (route->work == Work::transcribe && !transcribes_)
+  if (route->needs == Route::Needs::recognizer && !offer_.transcribes)
     throw Refusal(404, "this server's model tells speakers apart, and cannot transcribe; use /diarize");
-  if (route->work == Work::diarize && !diarizes_)
+  if (route->needs == Route::Needs::diarizer && !offer_.diarizes)
     throw Refusal(404, "this server has no diarizer; start it with --diarizer-path");
-  check_upload_head(request, options_);
-  if (held_ >= options_.max_queue) throw queue_is_full();
 }
 
-Answer Service::look_up(const std::string& path) const {
-  if (path == "/") return {kPage, "text/html; charset=utf-8"};
-  if (path == "/metrics") return {metrics_.text(held_), "text/plain; version=0.0.4"};
-  return {fmt::format(R"({{"status":"OK","transcribes":{},"diarizes":{}}})"
-                      "\n",
-                      transcribes_, diarizes_)};
+void Service::answer(const Route& route, Exchange& exchange, Reply& reply) {
+  if (route.plan != nullptr) return take_upload(route, exchange, reply);
+  if (route.path == "/v1/realtime") return take_stream(exchange, reply);
+  if (route.path == "/v1/models") return reply.send(models_answer(exchange.request().path, offer_));
+  if (route.path == "/health") return reply.send(health_answer(offer_));
+  if (route.path == "/metrics")
+    return reply.send({.body = metrics_.text(held_, streams_), .content_type = "text/plain; version=0.0.4"});
+  if (route.path == "/capture.js") return reply.send({.body = kCaptureScript, .content_type = "text/javascript"});
+  reply.send({.body = kPage, .content_type = "text/html; charset=utf-8"});
 }
 
-void Service::take_upload(const Route& route, const Request& request, const httplib::ContentReader& reader,
-                          Response& response) {
-  const std::unique_ptr<std::atomic<int>, void (*)(std::atomic<int>*)> place(&held_, [](auto* held) { --*held; });
-  if (++held_ > options_.max_queue) throw queue_is_full();
-  Connection& connection = HttpServer::connection();
-  Upload upload = read_upload(request, reader, connection, options_);
+void Service::take_upload(const Route& route, Exchange& exchange, Reply& reply) {
+  const Place place(held_, options_.max_queue, "the server's queue is full; try again shortly");
+  Upload upload = read_upload(exchange, options_);
   const Stopwatch clock;
-  const Plan plan = route.plan(upload, options_);
-  const auto audio = dsengine::Audio::from_bytes(std::move(upload.audio));
-  if (audio.seconds() > options_.max_seconds) {
-    throw Refusal(413, fmt::format("the recording lasts {:.1f} s, which is over the limit of {} s", audio.seconds(),
+  const Plan plan = route.plan(upload, offer_);
+  if (!plan.ignored_fields.empty()) reply.headers["X-Ignored-Fields"] = plan.ignored_fields;
+  Job job{plan.work, dsengine::Audio::from_bytes(std::move(upload.audio)), [&] { return exchange.client_has_left(); }};
+  const double seconds = job.audio.seconds();
+  if (seconds > options_.max_seconds)
+    throw Refusal(413, fmt::format("the recording lasts {:.1f} s, which is over the limit of {} s", seconds,
                                    options_.max_seconds));
-  }
 
-  const auto transcript = batcher_.run(route.work, audio, [&] { return connection.client_has_left(); });
+  std::string told;
+  if (plan.tells_early) {
+    job.on_text = [&](const std::string& more) {
+      reply.send(text_event(more), /*as_part=*/true);
+      told += more;
+    };
+  }
+  const auto transcript = devices_.book(seconds)->run(job);
   if (!transcript) throw Refusal(kClientLeft, "the client closed the connection");
   if (transcript->error) throw dsengine::Error(*transcript->error);
-  if (!plan.ignored_fields.empty()) response.set_header("X-Ignored-Fields", plan.ignored_fields);
-  send_answer(response, 200, plan.answer(*transcript, audio.seconds()));
   metrics_.time_answer(clock.seconds());
+  reply.send(plan.answer({*transcript, seconds, told}), plan.is_in_events);
+}
+
+void Service::take_stream(Exchange& exchange, Reply& reply) {
+  constexpr double kSecondsOfLoad = 10;
+  const Request& request = exchange.request();
+  if (!request.wants_websocket) throw Refusal(400, "/v1/realtime takes a WebSocket");
+  const Place place(streams_, options_.max_streams,
+                    "the server has all the live streams that it takes; try again later");
+  const auto socket =
+      exchange.accept_websocket(std::ranges::count(protocols_of(request), "realtime") > 0 ? "realtime" : "");
+  reply.status = socket ? 101 : 400;
+  if (socket)
+    run_live_session(*socket, *devices_.book(kSecondsOfLoad), offer_, options_,
+                     [this] { return server_.is_draining(); });
 }
 
 }  // namespace ds::serve

@@ -6,39 +6,38 @@
 
 #include "tools/serve/answers.h"
 #include "tools/serve/batcher.h"
-#include "tools/serve/http_server.h"
+#include "tools/serve/http/server.h"
 #include "tools/serve/site_policy.h"
 
 namespace ds::serve {
 
-// The routes, and who may use them. It must outlive the server's run().
+// The routes, and who may use them. Threads may share it.
 class Service {
  public:
-  Service(HttpServer& server, const std::vector<cli::Replica>& replicas, const ServeOptions& options, std::string token,
-          SitePolicy sites);
+  Service(const HttpServer& server, const std::vector<cli::Replica>& replicas, const ServeOptions& options, Offer offer,
+          std::string token, SitePolicy sites);
+
+  void handle(Exchange& exchange);
 
  private:
-  struct Route {
-    const char* path;
-    Work work;
-    Plan (*plan)(const Upload&, const ServeOptions&);
-  };
+  struct Route;
+  class Reply;
 
-  static const Route* upload_route(const std::string& path);
-  // Throws Refusal for all that can be refused without reading the body.
-  void admit(const httplib::Request& request) const;
-  Answer look_up(const std::string& path) const;
-  void take_upload(const Route& route, const httplib::Request& request, const httplib::ContentReader& reader,
-                   httplib::Response& response);
+  static const Route* route_of(const std::string& path);
+  // Throws Refusal.
+  void admit(const Request& request, const Route* route) const;
+  void answer(const Route& route, Exchange& exchange, Reply& reply);
+  void take_upload(const Route& route, Exchange& exchange, Reply& reply);
+  void take_stream(Exchange& exchange, Reply& reply);
 
-  HttpServer& server_;
+  const HttpServer& server_;
   ServeOptions options_;
+  Offer offer_;
   std::string token_;
   SitePolicy sites_;
-  bool transcribes_, diarizes_;
   Metrics metrics_;
-  Batcher batcher_;
-  std::atomic<int> held_ = 0;
+  Devices devices_;
+  std::atomic<int> held_ = 0, streams_ = 0;
 };
 
 }  // namespace ds::serve

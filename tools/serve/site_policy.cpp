@@ -1,12 +1,11 @@
 #include "tools/serve/site_policy.h"
 
-#include <arpa/inet.h>
-
 #include <optional>
 #include <regex>
 
 #include "common/strings.h"
-#include "tools/serve/refusal.h"
+#include "tools/serve/http/refusal.h"
+#include "tools/serve/http/server.h"
 
 namespace ds::serve {
 namespace {
@@ -29,9 +28,7 @@ std::optional<Site> site_of(const std::string& text) {
   return site;
 }
 
-std::string host_of(const httplib::Request& request) {
-  return site_of(request.get_header_value("Host")).value_or(Site()).host;
-}
+std::string host_of(const Request& request) { return site_of(request.header("host")).value_or(Site()).host; }
 
 // Empty for "null", which a sandboxed frame of any site sends.
 std::string origin_of(const std::string& text) {
@@ -46,8 +43,8 @@ bool is_local(const std::string& host) {
 }
 
 // Under a name that is not local, a proxy may have taken off TLS.
-bool is_own_origin(const std::string& origin, const httplib::Request& request) {
-  const std::string authority = request.get_header_value("Host");
+bool is_own_origin(const std::string& origin, const Request& request) {
+  const std::string authority = request.header("host");
   return !origin.empty() && (origin == origin_of("http://" + authority) ||
                              (origin == origin_of("https://" + authority) && !is_local(host_of(request))));
 }
@@ -70,47 +67,39 @@ SitePolicy::SitePolicy(const ServeOptions& options) : own_host_(ascii_lower(opti
   }
 }
 
-void SitePolicy::check(const httplib::Request& request, bool listens_on_loopback) const {
+void SitePolicy::check(const Request& request, bool listens_on_loopback) const {
   // A browser always sends Host.
-  if (request.has_header("Host") && (listens_on_loopback || !hosts_.empty()) && !hosts_.contains("*")) {
+  if (request.has("host") && (listens_on_loopback || !hosts_.empty()) && !hosts_.contains("*")) {
     if (const std::string host = host_of(request);
         host.empty() || !(is_local(host) || host == own_host_ || hosts_.contains(host))) {
       throw Refusal(403, fmt::format("this server does not answer to the Host {:.100}; --allow-host lets it",
-                                     request.get_header_value("Host")));
+                                     request.header("host")));
     }
   }
-  if (!request.has_header("Origin") || origins_.contains("*")) return;
-  const std::string sent = request.get_header_value("Origin"), origin = origin_of(sent);
+  if (!request.has("origin") || origins_.contains("*")) return;
+  const std::string sent = request.header("origin"), origin = origin_of(sent);
   if (!origins_.contains(origin) && !is_own_origin(origin, request))
     throw Refusal(403,
                   fmt::format("pages of the Origin {:.100} may not use this server; --allow-origin lets them", sent));
 }
 
-void SitePolicy::add_cors_headers(const httplib::Request& request, httplib::Response& response) const {
-  if (origins_.empty()) return;
-  response.set_header("Vary", "Origin");
-  const std::string origin = origins_.contains("*") ? "*" : origin_of(request.get_header_value("Origin"));
-  if (!origins_.contains(origin)) return;
-  response.set_header("Access-Control-Allow-Origin", origin);
-  response.set_header("Access-Control-Expose-Headers", "Retry-After, X-Ignored-Fields");
-  if (!is_preflight(request)) return;
-  response.set_header("Access-Control-Allow-Methods", "GET, HEAD, POST");
-  response.set_header("Access-Control-Allow-Headers", "Authorization, Content-Type, *");  // * leaves out the first
-  response.set_header("Access-Control-Allow-Private-Network", "true");
-  response.set_header("Access-Control-Max-Age", "600");
+std::map<std::string, std::string> SitePolicy::cors_headers(const Request& request) const {
+  if (origins_.empty()) return {};
+  std::map<std::string, std::string> headers = {{"Vary", "Origin"}};
+  const std::string origin = origins_.contains("*") ? "*" : origin_of(request.header("origin"));
+  if (!origins_.contains(origin)) return headers;
+  headers["Access-Control-Allow-Origin"] = origin;
+  headers["Access-Control-Expose-Headers"] = "Retry-After, X-Ignored-Fields";
+  if (!is_preflight(request)) return headers;
+  headers["Access-Control-Allow-Methods"] = "GET, HEAD, POST";
+  headers["Access-Control-Allow-Headers"] = "Authorization, Content-Type, *";  // * leaves out the first
+  headers["Access-Control-Allow-Private-Network"] = "true";
+  headers["Access-Control-Max-Age"] = "600";
+  return headers;
 }
 
-bool is_preflight(const httplib::Request& request) {
-  return request.method == "OPTIONS" && request.has_header("Origin") &&
-         request.has_header("Access-Control-Request-Method");
-}
-
-bool is_loopback(const std::string& address) {
-  in6_addr bytes{};
-  if (inet_pton(AF_INET6, address.c_str(), &bytes) != 1 &&
-      inet_pton(AF_INET6, ("::ffff:" + address).c_str(), &bytes) != 1)
-    return false;
-  return IN6_IS_ADDR_LOOPBACK(&bytes) || (IN6_IS_ADDR_V4MAPPED(&bytes) && bytes.s6_addr[12] == 127);
+bool is_preflight(const Request& request) {
+  return request.method == "OPTIONS" && request.has("origin") && request.has("access-control-request-method");
 }
 
 }  // namespace ds::serve

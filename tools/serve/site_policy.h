@@ -2,11 +2,10 @@
 // pointed at 127.0.0.1 may also read the answer. The first shows in a request's Origin, and the second in its Host.
 #pragma once
 
-#include <httplib.h>
-
 #include <set>
 #include <string>
 
+#include "tools/serve/http/exchange.h"
 #include "tools/serve/options.h"
 
 namespace ds::serve {
@@ -17,9 +16,9 @@ class SitePolicy {
   explicit SitePolicy(const ServeOptions& options);
 
   // Throws Refusal.
-  void check(const httplib::Request& request, bool listens_on_loopback) const;
+  void check(const Request& request, bool listens_on_loopback) const;
   // Lets an allowed origin's page read the response, or after a preflight send its request.
-  void add_cors_headers(const httplib::Request& request, httplib::Response& response) const;
+  std::map<std::string, std::string> cors_headers(const Request& request) const;
 
  private:
   std::set<std::string> origins_, hosts_;
@@ -27,9 +26,6 @@ class SitePolicy {
 };
 
 // A browser's question whether it may send a request. It never has the token.
-bool is_preflight(const httplib::Request& request);
-
-// For a numeric address.
-bool is_loopback(const std::string& address);
+bool is_preflight(const Request& request);
 
 }  // namespace ds::serve

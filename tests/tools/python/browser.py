@@ -8,6 +8,9 @@ import time
 
 
 class Browser:
+    def __init__(self, flags=(), downloads=None):
+        self.flags, self.preferences = flags, {"download.default_directory": str(downloads)} if downloads else {}
+
     def __enter__(self):
         self.driver = subprocess.Popen(["chromedriver", "--port=0"], stdout=subprocess.PIPE, text=True)
         self.port = next(
@@ -16,7 +19,7 @@ class Browser:
         flags = ["--headless", "--no-sandbox", "--disable-dev-shm-usage", "--disable-gpu", "--no-proxy-server"]
         flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
         self.prefix = "/session"
-        options = {"alwaysMatch": {"goog:chromeOptions": {"args": flags}}}
+        options = {"alwaysMatch": {"goog:chromeOptions": {"args": [*flags, *self.flags], "prefs": self.preferences}}}
         self.prefix += "/" + self.call("", {"capabilities": options})["sessionId"]
         return self
 

@@ -1,10 +1,11 @@
 import http.client
-import importlib.util
 import json
 import shutil
 import signal
 import socket
+import subprocess
 import time
+import wave
 from contextlib import closing
 
 from browser import Browser
@@ -25,6 +26,11 @@ def eventually(condition):
         time.sleep(0.01)
 
 
+def converted(path, bare_format, rate):
+    command = ["ffmpeg", "-loglevel", "error", "-i", path, "-f", bare_format, "-ar", str(rate), "-"]
+    return subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=True).stdout
+
+
 def reply_on(client):
     with closing(http.client.HTTPResponse(client)) as response:
         response.begin()
@@ -41,6 +47,26 @@ class ServeTest(InFolder):
     def write(self, name, text):
         write_clip(self.folder / name, text)
         return self.folder / name
+
+    def repeated(self, seconds):
+        """The clip again and again, with pauses between."""
+        once = self.audio[44:] + bytes(16_000)
+        with wave.open(str(self.folder / "long.wav"), "wb") as long:
+            long.setparams((1, 2, 8000, 0, "NONE", ""))
+            long.writeframes(once * (16_000 * seconds // len(once)))
+        return self.folder / "long.wav"
+
+    def diarizer(self):
+        """It is barely trained, but hears someone."""
+        talk = self.write("talk.wav", "abc dead cab bead ace deed")
+        (self.folder / "wav.scp").write_text(f"talk {talk}\n")
+        (self.folder / "rttm").write_text("SPEAKER talk 1 0.1 2 <NA> <NA> anna <NA>\n")
+        sizes = ["--hidden-size", 8, "--dim-feedforward", 8, "--max-steps", 1, "--threshold", 0.3]
+        trained = run(
+            "train", "--arch", "eend", "--train-manifest", self.folder, "--save-folder", self.folder / "run", *sizes
+        )
+        self.assertEqual(trained.returncode, 0, trained.stderr)
+        return self.folder / "run/model.safetensors"
 
     def serve(self, *options):
         return Server(PROGRAMS / "dsengine-serve", "--model-path", MODEL, "--devices", "cpu", *options)
@@ -84,35 +110,8 @@ class Routes(ServeTest):
             reply = server.post(self.audio, OPENAI, response_format="xml")
             self.assertEqual((reply.status, reply.json()["error"]["type"]), (400, "invalid_request_error"))
 
-    def test_the_openai_client(self):
-        if not importlib.util.find_spec("openai"):
-            self.skipTest("needs the openai package")
-        import openai
-
-        (self.folder / "token").write_text("secret\n")
-        with self.serve("--token-file", self.folder / "token") as server:
-            create = openai.OpenAI(base_url=server.url + "v1", api_key="secret").audio.transcriptions.create
-            self.assertEqual(create(model="any", file=self.clip).text, self.expected["text"])
-            verbose = create(
-                model="any", file=self.clip, response_format="verbose_json", timestamp_granularities=["word"]
-            )
-            self.assertEqual([w.start for w in verbose.words], [w["start"] for w in self.expected["words"]])
-            self.assertEqual(" ".join(segment.text for segment in verbose.segments), self.expected["text"])
-            self.assertIn("-->", create(model="any", file=self.clip, response_format="srt"))
-            self.assertRaises(openai.BadRequestError, create, model="any", file=b"no audio")
-            stranger = openai.OpenAI(base_url=server.url + "v1", api_key="guess").audio.transcriptions
-            self.assertRaises(openai.AuthenticationError, stranger.create, model="any", file=self.clip)
-
     def test_diarize_says_what_the_program_does(self):
-        talk = self.write("talk.wav", "abc dead cab bead ace deed")
-        (self.folder / "wav.scp").write_text(f"talk {talk}\n")
-        (self.folder / "rttm").write_text("SPEAKER talk 1 0.1 2 <NA> <NA> anna <NA>\n")
-        sizes = ["--hidden-size", 8, "--dim-feedforward", 8, "--max-steps", 1, "--threshold", 0.3]
-        trained = run(
-            "train", "--arch", "eend", "--train-manifest", self.folder, "--save-folder", self.folder / "run", *sizes
-        )
-        self.assertEqual(trained.returncode, 0, trained.stderr)
-        diarizer = self.folder / "run/model.safetensors"
+        diarizer, talk = self.diarizer(), self.folder / "talk.wav"
         lines = [line.split() for line in run("diarize", "--model-path", diarizer, talk).stdout.splitlines()]
         expected = sorted((int(line[7][-1]), float(line[3])) for line in lines)
         self.assertTrue(expected)

@@ -1,5 +1,6 @@
-"""What the tests that play a program's client or server share. They use the standard library alone."""
+"""What the tests that play a program's client or server share."""
 
+import importlib.util
 import os
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[3]
 PROGRAMS = Path(os.environ.get("DSENGINE_PROGRAMS", SOURCE / "build/bin"))
-sys.path += [str(SOURCE / "tools/bench"), str(SOURCE / "tools/gpu_kit")]
+sys.path += [str(SOURCE / "tools/bench"), str(SOURCE / "tools/gpu_kit"), str(PROGRAMS.parent / "python")]
 
 
 def run(program, *options, **more):
@@ -28,3 +29,8 @@ class InFolder(unittest.TestCase):
             self.fail(f"CI needs {what}")
         if not present:
             self.skipTest(f"needs {what}")
+
+    def module(self, name):
+        """One of tests/requirements.txt."""
+        self.require(importlib.util.find_spec(name.partition(".")[0]), f"the package {name}")
+        return importlib.import_module(name)
