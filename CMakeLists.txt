@@ -21,6 +21,7 @@ add_subdirectory(data)
 add_subdirectory(engine)
 add_subdirectory(models)
 add_subdirectory(tools)
+include(cmake/Python.cmake)
 include(cmake/Package.cmake)
 
 if(DS_BUILD_TESTS)

@@ -9,7 +9,8 @@
 namespace ds {
 
 inline const SharedLibrary& libarchive() {
-  static const SharedLibrary library("an archive needs libarchive, which", {"libarchive.so.13"},
+  static const SharedLibrary library("an archive needs libarchive, which",
+                                     {"libarchive.so.13", "libdsengine_archive.so"},
                                      "Install it (Debian: libarchive13)");
   return library;
 }

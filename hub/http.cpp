@@ -29,7 +29,8 @@ struct Curl {
 };
 
 Curl load_curl() {
-  const SharedLibrary library("downloading needs libcurl, which", {"libcurl.so.4", "libcurl-gnutls.so.4"},
+  const SharedLibrary library("downloading needs libcurl, which",
+                              {"libcurl.so.4", "libcurl-gnutls.so.4", "libdsengine_curl.so"},
                               "Install it (Debian: libcurl4)");
   Curl curl{};
   library.bind(curl.init, "curl_easy_init");
@@ -106,7 +107,7 @@ Transfer perform_once(const HttpRequest& request, uint64_t first, Transfer trans
     set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     set(CURLOPT_XOAUTH2_BEARER, request.token.c_str());
   }
-  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
+  for (const char* name : {"DSENGINE_CA_BUNDLE", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
     if (const char* bundle = std::getenv(name); bundle != nullptr && *bundle != '\0') set(CURLOPT_CAINFO, bundle);
   }
 

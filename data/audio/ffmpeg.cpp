@@ -6,7 +6,7 @@ namespace ds::data {
 
 Ffmpeg::Ffmpeg()
     : host_uses_it(SharedLibrary::is_loaded("libavutil.so." AV_STRINGIFY(LIBAVUTIL_VERSION_MAJOR))),
-      library("FFmpeg", {"libavformat.so." AV_STRINGIFY(LIBAVFORMAT_VERSION_MAJOR)},
+      library("FFmpeg", {"libavformat.so." AV_STRINGIFY(LIBAVFORMAT_VERSION_MAJOR), "libdsengine_ffmpeg.so"},
               "Install Debian's package libavformat" AV_STRINGIFY(LIBAVFORMAT_VERSION_MAJOR)) {
   // It prints by default, and has one setting for the whole process.
   if (!host_uses_it) av_log_set_level(AV_LOG_QUIET);

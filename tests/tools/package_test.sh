@@ -58,4 +58,5 @@ read -ra flags < <(PKG_CONFIG_PATH=$(dirname "$(find tarball -name dsengine.pc)"
 cc -std=c99 "$examples/transcribe.c" "${flags[@]}" -o by_pkg_config
 export LD_LIBRARY_PATH=${library%/*}
 expect_same ./by_pkg_config
-expect_same python3 "$examples/transcribe.py"
+[[ -s $prefix/share/bash-completion/completions/dsengine-train ]] || fail "there is no completion"
+PYTHONPATH=$build/python expect_same python3 -B "$examples/transcribe.py"
