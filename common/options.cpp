@@ -138,7 +138,8 @@ Option& OptionList::add_index(std::string name, std::function<size_t()> get, std
   option.parse_ = [set = std::move(set), choices = std::move(choices)](const Option& self, const std::string& text) {
     const auto found = std::find(choices.begin(), choices.end(), ascii_lower(text));
     if (found == choices.end()) {
-      fail<UsageError>("--{} must be one of {}, not \"{}\"", self.name_, fmt::join(choices, ", "), text);
+      fail<UsageError>("--{} must be one of {}, not \"{}\"{}", self.name_, fmt::join(choices, ", "), text,
+                       did_you_mean(text, choices));
     }
     set(static_cast<size_t>(found - choices.begin()));
   };

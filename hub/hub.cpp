@@ -9,6 +9,7 @@
 #include "common/strings.h"
 #include "hub/blob.h"
 #include "hub/environment.h"
+#include "hub/known_models.h"
 
 namespace ds::hub {
 namespace {
@@ -295,14 +296,15 @@ std::string fetch(const std::string& location, const Warn& warn, const DownloadP
   if (is_offline()) {
     const fs::path cached = repository.cached();
     if (cached.empty())
-      fail("{} is not in {}, and HF_HUB_OFFLINE forbids downloading it", location, repository.folder().string());
+      fail("{} is not in {}, and HF_HUB_OFFLINE forbids downloading it{}", location, repository.folder().string(),
+           suggest_model(location));
     return cached.string();
   }
   try {
     return repository.download().string();
   } catch (const Unavailable& error) {
     const fs::path cached = repository.cached();
-    if (cached.empty()) fail("cannot download {}: {}", location, error.what());
+    if (cached.empty()) fail("cannot download {}: {}{}", location, error.what(), suggest_model(location));
     if (warn) warn(fmt::format("using the cached copy of {}, as the hub does not give it: {}", location, error.what()));
     return cached.string();
   }

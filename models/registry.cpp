@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/spelling.h"
 #include "models/family.h"
 
 namespace ds {
@@ -25,7 +26,8 @@ const Family& family_named(const std::string& name) {
   for (const Family& family : all_families()) {
     if (family.make()->name() == name) return family;
   }
-  fail<UsageError>("--arch must be one of {}, not \"{}\"", fmt::join(architecture_names(), ", "), name);
+  fail<UsageError>("--arch must be one of {}, not \"{}\"{}", fmt::join(architecture_names(), ", "), name,
+                   did_you_mean(name, architecture_names()));
 }
 
 std::unique_ptr<Architecture> make_architecture(const std::string& name) { return family_named(name).make(); }

@@ -7,6 +7,7 @@
 #include "engine/model/model_file.h"
 #include "hub/hub.h"
 #include "models/open/build_model.h"
+#include "models/open/near_model.h"
 #include "models/registry.h"
 
 namespace ds {
@@ -29,6 +30,7 @@ std::unique_ptr<Model> open_model(const std::string& location, Stream& stream, c
   stream.require(options.precision);
   const std::string path = hub::fetch(location, options.warn);
   suggest_our_model(path);
+  suggest_near_model(path);
   if (!is_model_file(path)) {
     ForeignModel foreign = import_model(path, options.given);
     std::string lm_path = std::exchange(foreign.lm_path, "");

@@ -95,7 +95,7 @@ TEST_F(DiarizeProgram, RefusesWrongUsage) {
   EXPECT_THAT(diarize_with({path, "--treshold", "0.4"}), EndedWith(2, "--threshold"));
   EXPECT_THAT(diarize_with({path, "--model-path", fixture("models/format1.safetensors")}),
               EndedWith(1, "cannot tell speakers apart"));
-  EXPECT_THAT(diarize_with({"--help"}).out, Mentions("[OPTION...] AUDIO...", "--chunk-size"));
+  EXPECT_THAT(diarize_with({"--help-all"}).out, Mentions("[OPTION...] AUDIO...", "--chunk-size"));
 }
 
 TEST_F(DiarizeProgram, TakesTheModelOfEachShippedRecipe) {

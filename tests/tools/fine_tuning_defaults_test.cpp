@@ -23,7 +23,7 @@ class FineTuningDefaults : public ProgramTest {
   }
   // The value that --help shows for an option.
   static std::string shown(const Words& options, const std::string& option) {
-    const std::string help = run(Words{built("bin/dsengine-train"), "--help"} + options).out;
+    const std::string help = run(Words{built("bin/dsengine-train"), "--help-all"} + options).out;
     const size_t end = help.find("]\n", help.find("\n  --" + option + ' '));
     const size_t start = help.rfind('[', end) + 1;
     return help.substr(start, end - start);

@@ -1,4 +1,4 @@
-// dsengine-train as a user runs it. F-numbers are the failure kinds of docs/testing.md.
+// dsengine-train as a user runs it. F-numbers are the failure kinds of docs/contributing.md.
 #include <unistd.h>
 
 #include "common/file.h"
@@ -232,7 +232,7 @@ TEST_F(Train, RecipeErrorsNameTheLine) {
 }
 
 TEST_F(Train, HelpShowsDefaultsAndEveryShippedRecipeIsValid) {
-  EXPECT_THAT(run({built("bin/dsengine-train"), "--help"}).out,
+  EXPECT_THAT(run({built("bin/dsengine-train"), "--help-all"}).out,
               Mentions("--hidden-size INT", "[800]", "--[no-]bidirectional", "[0.0003]"));
   const std::string labels = dir.write("labels.json", R"(["_", "a", "b", "c", "d", "e", " "])");
   // Saving these at full size would take gigabytes.

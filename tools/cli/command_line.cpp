@@ -5,11 +5,16 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/strings.h"
+#include "tools/cli/brief_help.h"
 #include "tools/cli/console.h"
 
 namespace ds::cli {
 namespace {
 
+constexpr const char* kCompletion =
+#include "completion.sh.inc"
+    ;
 constexpr const char* kDefaultTrace = "dsengine-trace.json";
 
 // Most often an unset shell variable.
@@ -37,6 +42,18 @@ std::string help_groups(OptionList& options) {
     for (const Option& option : options) text += option.group() == group ? help_entry(option) : "";
   }
   return text;
+}
+
+std::string brief_text(const BriefHelp& brief, OptionList& options, OptionList& general) {
+  std::string text = "\nExamples:\n";
+  for (const std::string_view example : split(brief.examples, '\n'))
+    text += fmt::format("  {} {}\n", brief.program, example);
+  text += "\nThe usual options, with the values in force in brackets:\n";
+  for (const std::string_view word : split(brief.options, ' ')) {
+    const std::string name(word);
+    text += help_entry((general.contains(name) ? general : options).at(name));
+  }
+  return text + "\n--help-all lists every option.\n";
 }
 
 }  // namespace
@@ -79,13 +96,15 @@ CommandLine::CommandLine(std::string program, std::vector<std::string> words)
   const std::vector<Argument> arguments = split(syntax_of(none));
   set_options(arguments, general_, &others);
   for (const Argument& argument : arguments) {
-    help_ = help_ || argument.spelling == "--help" || argument.spelling == "-h";
+    whole_help_ = whole_help_ || Form{"--help-all"}.matches(argument.spelling);
+    completion_ = completion_ || argument.spelling == "--completion";
+    help_ = help_ || whole_help_ || argument.spelling == "--help" || argument.spelling == "-h";
     version_ = version_ || argument.spelling == "--version";
     if (argument.spelling != "--profile") continue;
     refuse_empty_values(argument);
     trace_ = argument.text() == "true" ? kDefaultTrace : argument.text();
   }
-  if (help_ || version_) trace_.clear();
+  if (help_ || version_ || completion_) trace_.clear();
 }
 
 Syntax CommandLine::syntax_of(OptionList& options) const {
@@ -98,7 +117,8 @@ Syntax CommandLine::syntax_of(OptionList& options) const {
     }
   }
   // The trace's path needs its "=": a word that followed could be a manifest, which the trace would replace.
-  for (const char* flag : {"--help", "-h", "--version", "--profile"}) syntax.push_back({flag, Takes::nothing});
+  for (const char* flag : {"--help", "-h", "--help-all", "--completion", "--version", "--profile"})
+    syntax.push_back({flag, Takes::nothing});
   if (options.contains("config")) syntax.insert(syntax.end(), kRecipeFlags.begin(), kRecipeFlags.end());
   return syntax;
 }
@@ -106,14 +126,20 @@ Syntax CommandLine::syntax_of(OptionList& options) const {
 bool CommandLine::answer(OptionList& options, const std::string& description, const Operands* operands,
                          const std::string& more_help) const {
   if (version_) print_result(program_ + " " DS_VERSION "\n");
-  if (version_ || !help_) return version_;
+  if (completion_) print_result(kCompletion);
+  if (version_ || completion_ || !help_) return version_ || completion_;
+  const std::string usage = fmt::format("Usage: {} [OPTION...]{}\n{}\n", program_,
+                                        operands != nullptr ? ' ' + operands->usage : "", description);
+  if (const std::optional<BriefHelp> brief = brief_help_of(program_); brief && !whole_help_) {
+    print_result(usage + brief_text(*brief, options, general_));
+    return true;
+  }
   const std::string profile =
       fmt::format("At the end, print the time in each op and write a Chrome trace [{}]", kDefaultTrace);
-  print_result(fmt::format(
-      "Usage: {} [OPTION...]{}\n{}\nThe values in force are in brackets. --help prints this and --version the "
-      "version.\n{}{}\nProfiling:\n{}{}",
-      program_, operands != nullptr ? ' ' + operands->usage : "", description, help_groups(options),
-      help_groups(general_), help_row("--profile[=FILE]", profile), more_help));
+  print_result(fmt::format("{}The values in force are in brackets.\n{}{}\nOthers:\n{}{}{}{}", usage,
+                           help_groups(options), help_groups(general_), help_row("--profile[=FILE]", profile),
+                           help_row("--completion", "Print a script that makes bash complete these programs' options"),
+                           help_row("--version", "Print the version"), more_help));
   return true;
 }
 

@@ -45,7 +45,7 @@ class CommandLine {
   // What every program takes. It is apart from a program's own options, so no recipe can give it, and no run or rank
   // is told apart by it.
   mutable OptionList general_;
-  bool overwrite_ = false, help_ = false, version_ = false;
+  bool overwrite_ = false, help_ = false, whole_help_ = false, version_ = false, completion_ = false;
   std::string trace_;
 };
 

@@ -17,7 +17,7 @@ namespace {
 int report(const char* name, std::string_view message, int status) {
   show_status("");
   note(fmt::format("{}: error: {}", name, message));
-  if (status == 2) note(fmt::format("{} --help lists the options.", name));
+  if (status == 2) note(fmt::format("{} --help shows the usual options, and --help-all the rest.", name));
   return status;
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "common/spelling.h"
 #include "common/text_file.h"
 
 namespace ds::cli {
@@ -32,7 +33,8 @@ std::string locate_recipe(const std::string& name) {
   }
   if (known.empty() || fs::path(name).has_extension()) return name;
   std::sort(known.begin(), known.end());
-  fail<UsageError>("--config: there is no file \"{}\", and the recipes are {}", name, fmt::join(known, ", "));
+  fail<UsageError>("--config: there is no file \"{}\", and the recipes are {}{}", name, fmt::join(known, ", "),
+                   did_you_mean(name, known));
 }
 
 std::vector<YAML::Node> load_documents(const std::string& path) {

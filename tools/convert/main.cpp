@@ -12,6 +12,7 @@
 #include "engine/model/model_file.h"
 #include "models/open/build_model.h"
 #include "models/open/hugging_face.h"
+#include "models/open/near_model.h"
 #include "models/open/peft.h"
 #include "models/registry.h"
 #include "tools/cli/console.h"
@@ -176,6 +177,7 @@ void run(const CommandLine& command_line) {
   outputs::note_input(options.embedder);
   claim_output(files.words[0], out);
   const std::string in = fetch_model(files.words[0]);
+  suggest_near_model(in);
 
   const Settings given = list.given_settings();
   if (options.adapter) {

@@ -1,5 +1,8 @@
+#include <fmt/ranges.h>
+
 #include <string_view>
 
+#include "common/spelling.h"
 #include "tools/cli/program.h"
 #include "tools/data/commands.h"
 
@@ -26,14 +29,19 @@ std::string command_list() {
   return text;
 }
 
-void refuse(const CommandLine& /*command_line*/) {
-  fail<UsageError>("the first word must be a command:{}", command_list());
+std::vector<std::string> command_names() {
+  std::vector<std::string> names;
+  for (const Command& command : kCommands) names.emplace_back(command.name);
+  return names;
 }
 
-void show_help(const CommandLine& command_line) {
+void show_help_or_refuse(const CommandLine& command_line) {
   OptionList none;
   const std::string description = "Prepares data. The first word is a command, which has its own --help:";
-  if (command_line.parse(none, description + command_list())) refuse(command_line);
+  if (command_line.answer(none, description + command_list(), nullptr)) return;
+  const std::vector<Argument> words = command_line.split({});
+  fail<UsageError>("the first word must be a command: {}{}", fmt::join(command_names(), ", "),
+                   did_you_mean(words.empty() || !words[0].spelling.empty() ? "" : words[0].text(), command_names()));
 }
 
 int dispatch(int argc, char** argv) {
@@ -42,8 +50,7 @@ int dispatch(int argc, char** argv) {
     if (first == command.name)
       return run_program(fmt::format("dsengine-data {}", first).c_str(), argc - 1, argv + 1, command.run);
   }
-  const bool asks = first == "--help" || first == "-h" || first == "--version";
-  return run_program("dsengine-data", argc, argv, asks ? show_help : refuse);
+  return run_program("dsengine-data", argc, argv, show_help_or_refuse);
 }
 
 }  // namespace

@@ -83,7 +83,7 @@ TEST_F(TranscribeProgram, AlignsTheTranscriptOfEachRecordingAndNeverReplacesIt) 
 }
 
 TEST_F(TranscribeProgram, SettingsReachTheLibrary) {
-  EXPECT_THAT(transcribe({"--help"}).out, Mentions("--beam-width", "--piece-seconds", "--threshold"));
+  EXPECT_THAT(transcribe({"--help-all"}).out, Mentions("--beam-width", "--piece-seconds", "--threshold"));
   const std::string diarizer = saved(first_specimen("eend"));
   const Finished finished = transcribe({first, "--format", "json", "--decoder", "beam", "--nbest", "2",
                                         "--diarizer-path", diarizer, "--threshold", "0"});
