@@ -35,7 +35,7 @@ simulate:
   noise-prob: 0.3
   noise-snrs: [10, 15, 20, 30]
 
-epochs: 90
+epochs: 140
 batch-size: 16
 optimizer: adamw
 weight-decay: 0.05
