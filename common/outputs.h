@@ -1,4 +1,4 @@
-// The one rule for what a command may write, which docs/outputs.md describes. A program adds its outputs, and checks
+// The one rule for what a command may write, as in docs/reference/files.md. A program adds its outputs, and checks
 // them before its work and again before it writes. The state belongs to the process, because an input is recognised
 // where it is opened, however indirectly the command names it.
 #pragma once

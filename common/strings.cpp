@@ -1,6 +1,6 @@
 #include "common/strings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -47,6 +47,9 @@ foreach(target ds_common ds_kernels ds_signal ds_data ds_engine ds_comm ds_netwo
   target_compile_options(${target} PRIVATE $<$<CONFIG:Sanitized>:-O1>)
 endforeach()
 
+# Asio has fences, which the sanitizer cannot follow. Its mutexes order the same accesses.
+target_compile_options(ds_http PRIVATE $<$<AND:$<CONFIG:Sanitized>,$<CXX_COMPILER_ID:GNU>>:-Wno-tsan>)
+
 ds_tests(engine_tests SOURCES kernels/base/*.cpp engine/core/*.cpp engine/infer/*.cpp engine/train/*.cpp
          LIBRARIES ds_train ds_models ds_cuda)
 
@@ -68,9 +71,10 @@ add_executable(library_thread_tests EXCLUDE_FROM_ALL tools/library/threads_test.
 target_link_libraries(library_thread_tests PRIVATE dsengine ds_program_support ds_device_support ds_cuda GTest::gtest_main)
 set_target_properties(library_thread_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-# These play a program's client or server, which Python's standard library does in few words.
+# These play a program's client or server, which Python does in few words.
 foreach(suite serve_test.Routes serve_test.Guards serve_test.Load serve_test.Page hub_test.Downloads
-              hub_test.Faults hub_test.Settings serve_media_test serve_sites_test)
+              hub_test.Faults hub_test.Settings serve_media_test serve_sites_test serve_openai_test serve_live_test
+              serve_forms_test package_test help_test manual_test)
   add_test(NAME ${suite} COMMAND python3 -B -m unittest ${suite} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tools/python)
   set_tests_properties(${suite} PROPERTIES ENVIRONMENT DSENGINE_PROGRAMS=${PROJECT_BINARY_DIR}/bin)
 endforeach()

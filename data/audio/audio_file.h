@@ -1,4 +1,4 @@
-// Reads recordings in any format that docs/audio.md lists, recognised by content.
+// Reads recordings in any format that docs/reference/data.md lists, recognised by content.
 #pragma once
 
 #include <cstdint>

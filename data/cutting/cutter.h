@@ -1,4 +1,6 @@
 // Cuts a recording of any length at its pauses, and leaves its silences out. docs/transcribing.md has the rules.
+// A piece keeps about 0.4 s of silence before it and 0.25 s after. In doubt the model listens: under a loud background
+// more is kept on each side of a sound, and short pauses are not cut.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,6 @@
-// Tells sound from a steady background, at any gain. docs/transcribing.md has the rules.
+// Tells sound from a steady background, at any gain.
+// Sound is measured in 16 bands from 100 to 4,000 Hz, each against its own background, so a hum hides nothing in the
+// others. It counts from 10 dB above the background, or from 4 dB where that may be masking speech.
 #pragma once
 
 #include <cstdint>

@@ -15,7 +15,7 @@ struct Annotation {
   std::string missing_from;     // the UEM, if there is one and it does not list the recording
 };
 
-// Recordings of any length, with who spoke when. docs/diarization-data.md lists the forms of manifest.
+// Recordings of any length, with who spoke when. docs/diarization.md lists the forms of manifest.
 class Conversations {
  public:
   // A recording with no audio joins recordings().skipped(), and so does one with no turns, unless a UEM lists it: it is

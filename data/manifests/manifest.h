@@ -104,8 +104,8 @@ struct ManifestOptions {
   int threads = 1;
 };
 
-// Reads any file or folder but a shard that docs/manifests.md lists. Recognises the format by content, and hands over
-// the rows in order. Throws only if the manifest as a whole is unusable.
+// Reads any file or folder but a shard that docs/reference/data.md lists. Recognises the format by content, and hands
+// over the rows in order. Throws only if the manifest as a whole is unusable.
 void read_manifest(const std::filesystem::path& path, const RowSink& sink, const ManifestOptions& options = {});
 
 // Whether it is lhotse's recordings, and their supervisions, which give the same rows, are among `all`.

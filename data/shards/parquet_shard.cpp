@@ -25,7 +25,7 @@ constexpr int64_t kMostRowsInGroup = int64_t{1} << 21;
 auto parquet_opener() {
   static const SharedLibrary library(
       "Parquet needs Apache Arrow, and our library over it", {"libdsengine_parquet.so"},
-      "Run tools/install_packages.sh parquet and build again, as docs/shards.md describes");
+      "Run tools/install_packages.sh parquet and build again, as docs/reference/data.md describes");
   return library.function<decltype(&ds_open_parquet)>("ds_open_parquet");
 }
 

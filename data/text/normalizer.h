@@ -1,4 +1,4 @@
-// The two normalisers that came with Whisper, under which most WERs are now published. docs/text.md has their rules.
+// The two normalisers that came with Whisper, under which most WERs are now published. See docs/reference/scoring.md.
 #pragma once
 
 #include <map>

@@ -9,7 +9,7 @@ namespace ds::data {
 // Throws UsageError unless ICU can spell numbers in that language, such as "en" or "de-CH".
 void require_number_words(const std::string& language);
 
-// docs/text.md gives the rules by example. A number that is part of a word stays as it is.
+// docs/reference/data.md gives the rules by example. A number that is part of a word stays as it is.
 std::u32string with_numbers_as_words(std::u32string_view text, const std::string& language);
 
 }  // namespace ds::data

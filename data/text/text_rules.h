@@ -19,7 +19,7 @@ enum class TextCase {
   fold,  // lower case that also drops what upper case cannot tell apart: ß becomes ss, and ς becomes σ
 };
 
-// The form that a model's transcripts take, in training and in scoring. docs/text.md gives the rules by example.
+// The form that a model's transcripts take, in training and in scoring. docs/reference/data.md gives the rules.
 struct TextRules {
   UnicodeForm form = UnicodeForm::nfc;
   TextCase letter_case = TextCase::keep;

@@ -1,4 +1,4 @@
-// Transcripts with times: SRT, WebVTT, Praat's TextGrid and ELAN. docs/long-recordings.md has the rules.
+// Transcripts with times: SRT, WebVTT, Praat's TextGrid and ELAN. docs/reference/data.md has the rules.
 #pragma once
 
 #include <cstdint>

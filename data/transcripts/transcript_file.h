@@ -1,4 +1,4 @@
-// Files of transcripts, as toolkits and scorers write them. docs/evaluation.md shows each format.
+// Files of transcripts, as toolkits and scorers write them. docs/reference/scoring.md shows each format.
 #pragma once
 
 #include <cstdint>

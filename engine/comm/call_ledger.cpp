@@ -1,6 +1,6 @@
 #include "engine/comm/call_ledger.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

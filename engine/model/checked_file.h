@@ -1,5 +1,5 @@
 // What every model file and checkpoint has, whatever it holds: a format, checksums, and perhaps a base file whose
-// tensors it borrows. docs/model-file.md defines them.
+// tensors it borrows. docs/reference/files.md defines them.
 #pragma once
 
 #include <filesystem>

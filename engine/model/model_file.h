@@ -1,4 +1,4 @@
-// A model is one safetensors file; docs/model-file.md defines its metadata.
+// A model is one safetensors file; docs/reference/files.md defines its metadata.
 #pragma once
 
 #include <filesystem>

@@ -1,4 +1,7 @@
 // Attention on tensor cores, from Ampere on.
+// cuDNN's fused attention is not used. Its dropout takes one seed for the batch, so a mask could not follow its
+// utterance from rank to rank. Its deterministic backward pass is refused for ragged batches on some chips, and
+// relative positions would need a dense bias.
 #pragma once
 
 #include "kernels/attention/attention.h"

@@ -1,4 +1,4 @@
-# The CUDA simulator (docs/simulator.md). Nothing here is installed.
+# The CUDA simulator (docs/contributing.md). Nothing here is installed.
 
 find_package(boost_context QUIET CONFIG)
 find_library(DS_CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${CUDAToolkit_LIBRARY_DIR} ${DS_CUDNN_INCLUDE_DIR}/../lib)

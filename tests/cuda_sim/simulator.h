@@ -1,4 +1,11 @@
-// What a test can set and read in the CUDA simulator. See docs/simulator.md.
+// What a test can set and read in the CUDA simulator. See docs/contributing.md.
+//
+// Blocks run one at a time, each thread is a fiber, and memory starts as NaN. sim_tests compiles the kernels plainly,
+// sim_checked_tests with the access checker, which finds races, and sim_asan_tests with ASan and UBSan. A finding
+// prints a line that starts with "CUDA simulator:", and aborts. In gdb, use `handle SIGSEGV nostop noprint`.
+//
+// It imitates only what dsengine calls; shim/cuda_language.h lists the built-ins. It does not see __restrict__,
+// register use, the size of static shared memory, memcpy in a kernel, or a race of streams that neither policy exposes.
 #pragma once
 
 #include <chrono>
@@ -84,7 +91,8 @@ struct Traffic {
 };
 
 // While one exists, work is counted and not done, so that a model of any size fits. Results mean nothing, and a stream
-// must not outlive it. It needs the build with the access checker. docs/simulator.md says how bytes are counted.
+// must not outlive it. It needs the build with the access checker. A library call counts its operands once, and
+// a kernel is extrapolated from up to 48 of its blocks. What one call reads several times counts once.
 class DryRun {
  public:
   DryRun();

@@ -1,4 +1,4 @@
-// dsengine-eval and dsengine-bench as a user runs them. F-numbers are the failure kinds of docs/testing.md.
+// dsengine-eval and dsengine-bench as a user runs them. F-numbers are the failure kinds of docs/contributing.md.
 #include "tests/support/sclite.h"
 #include "tests/tools/support/program_test.h"
 

@@ -1,4 +1,4 @@
-// docs/outputs.md, in every program.
+// The rule for outputs in docs/reference/files.md, in every program.
 #include <map>
 
 #include "tests/tools/support/program_test.h"

@@ -298,7 +298,7 @@ TEST_F(Peers, EveryRowLeadsToAnOptionOfItsPrograms) {
   for (const cli::Peer& peer : cli::all_peers()) {
     for (const auto& [program, name] : kPrograms) {
       const std::string arch = program == cli::kTrain ? "--arch " + peer.architecture : "";
-      const std::string help = typed("bin/dsengine-" + name, arch + " --help").out;
+      const std::string help = typed("bin/dsengine-" + name, arch + " --help-all").out;
       const std::string own = help.substr(0, help.find("Also taken"));
       for (const cli::PeerFlag& flag : peer.flags) {
         const std::string& meaning = flag.rule.meaning;
@@ -330,7 +330,7 @@ std::string as_options(const Settings& settings) {
   return fmt::format("{}", fmt::join(words, " "));
 }
 
-// The tables of the peer's migration page.
+// All that the peer's flags mean, as tables.
 std::string peer_markdown(const cli::Peer& peer) {
   std::string text = fmt::format("| {} | Programs | In dsengine |\n|---|---|---|\n", peer.name);
   for (const cli::PeerOperands& words : peer.operands)
@@ -348,13 +348,12 @@ std::string peer_markdown(const cli::Peer& peer) {
   return text;
 }
 
-TEST(PeerPages, EndWithTheTablesThatTheProgramsUse) {
-  const std::string mark = "<!-- Written by: DSENGINE_UPDATE_DOCS=1 ctest --preset release -R PeerPages -->\n";
+// A change of meaning shows in the fixture's diff. DSENGINE_UPDATE_FIXTURES=1 ctest -R PeerTables writes it again.
+TEST(PeerTables, AreAsRecorded) {
   for (const cli::Peer& peer : cli::all_peers()) {
-    const fs::path page = fixture("../../docs/migrating") / (ascii_lower(peer.name) + ".md");
-    const std::string text = read_file(page);
-    const std::string wanted = text.substr(0, text.find(mark)) + mark + peer_markdown(peer);
-    if (std::getenv("DSENGINE_UPDATE_DOCS") != nullptr) File::create(page).write(wanted);
+    const fs::path page = fixture("peers") / (ascii_lower(peer.name) + ".txt");
+    const std::string wanted = peer_markdown(peer);
+    if (std::getenv("DSENGINE_UPDATE_FIXTURES") != nullptr) File::create(page).write(wanted);
     EXPECT_EQ(read_file(page), wanted);
   }
 }

@@ -1,4 +1,4 @@
-// Checkpoints, signals and several ranks, through dsengine-train. F-numbers are the failure kinds of docs/testing.md.
+// Checkpoints, signals and several ranks, through dsengine-train. F-numbers are the failures of docs/contributing.md.
 #include <unistd.h>
 
 #include <csignal>

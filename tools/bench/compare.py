@@ -19,7 +19,7 @@ Without --suites it races one batch. The suites also try torch.compile on the mo
             bf16; needs transformers
   whisper   the same for a step of fine-tuning Whisper, in full and by LoRA; needs peft too
 
-  compare.py --python /opt/env/bin/python --suites all --manifest an4/train.csv --write docs/benchmark/cpu
+  compare.py --python /opt/env/bin/python --suites all --manifest an4/train.csv --write runs/cpu
   compare.py --device cuda --precision bf16 --modes train infer --batch 32 --min-seconds 2 --max-seconds 15
 """
 

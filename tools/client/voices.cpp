@@ -1,6 +1,6 @@
 #include "tools/client/voices.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

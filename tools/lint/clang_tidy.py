@@ -24,7 +24,7 @@ CLANG_TIDY = "clang-tidy-22"  # several times faster than Debian's default, sinc
 CONFIG = Path(__file__).resolve().parents[2] / ".clang-tidy"
 CLASH_HINT = """\
 These sources were joined into one translation unit, as CI compiles them. If each compiles alone, then two of them use
-the same private name. Rename one, or give a test file its own namespace: see "Unity builds" in docs/testing.md.
+the same private name. Rename one, or give a test file its own namespace: see "Unity builds" in docs/contributing.md.
 """
 
 

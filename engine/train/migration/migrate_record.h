@@ -1,4 +1,5 @@
-// This folder alone knows the run records of earlier releases. docs/model-file.md says what becomes of them.
+// This folder alone knows the run records of earlier releases. A migrated run keeps all the settings that it had. One
+// that began in format 1 also keeps the form of its scores, as `scoring`, and the rows that it held out, as `split`.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>

@@ -1,7 +1,7 @@
 // Labels and dots are placed in percent, and only the lines are stretched, so text keeps its size on any screen.
 #include "engine/train/report/chart.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

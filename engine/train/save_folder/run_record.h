@@ -1,4 +1,4 @@
-// run.json: which run a save folder holds, and how far it has come. docs/model-file.md defines it.
+// run.json: which run a save folder holds, and how far it has come. docs/reference/files.md defines it.
 #pragma once
 
 #include <filesystem>

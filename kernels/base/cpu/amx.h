@@ -1,5 +1,6 @@
 // All of our AMX instructions, and a plain model of them that runs anywhere. There are eight tiles, each of 16 rows of
 // 16 words. A word is a sum, two bf16 or four int8. A product adds a[m, k] . b[k, n] to c[m, n], word by word along k.
+// oneDNN is not used: it chooses its blocking by the number of rows, so a sequence's bits could depend on its batch.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// The rotation under int8 (docs/model-file.md). It spreads an outlier over its group, and since it is orthogonal,
+// The rotation under int8 (docs/reference/files.md). It spreads an outlier over its group, and since it is orthogonal,
 // rotating both factors leaves their product as it was. Highway includes this once for each instruction set, hence the
 // guard.
 #if defined(DS_ROTATION_INL_H) == defined(HWY_TARGET_TOGGLE)

@@ -8,8 +8,8 @@
 
 namespace ds {
 
-// What torch.save() wrote, in either container. It and its tensors are for one thread at a time. docs/checkpoints.md
-// lists the limits.
+// What torch.save() wrote, in either container. It and its tensors are for one thread at a time.
+// docs/reference/migrating.md lists the limits.
 class TorchFile {
  public:
   // Throws, naming the file and the cause.

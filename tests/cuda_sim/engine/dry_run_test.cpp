@@ -103,7 +103,7 @@ CountedStep count_step(int gpu, const Specimen& specimen, const Lengths& lengths
   return {std::move(ledger), sim::counters() - before, stream->memory_use().peak_in_use};
 }
 
-void expect_as_planned_and_as_the_manual_says(const std::string& name, const CountedStep& step, double planned_gb) {
+void expect_as_planned_and_as_recorded(const std::string& name, const CountedStep& step, double planned_gb) {
   SCOPED_TRACE(step.table());
   const double gb = static_cast<double>(step.bytes()) / 1e9;
   EXPECT_LE(gb, 1.25 * planned_gb);
@@ -112,7 +112,7 @@ void expect_as_planned_and_as_the_manual_says(const std::string& name, const Cou
   const std::string row = fmt::format("| {} | {:.0f} | {:.0f} | {} | {} | {} | {} | {:.1f} |", name, gb, planned_gb,
                                       step.calls.launches, step.calls.library_calls, step.count_of("upload"),
                                       step.count_of("download"), static_cast<double>(step.peak_bytes) / 0x1p30);
-  EXPECT_TRUE(read_file(fixture("../../docs/cuda.md")).find(row) != std::string::npos) << "docs/cuda.md lacks " << row;
+  EXPECT_TRUE(read_file(fixture("step_counts.txt")).find(row) != std::string::npos) << "step_counts.txt lacks " << row;
 }
 
 TEST(DryRun, Wav2Vec2BaseMovesThePlannedBytes) {
@@ -125,7 +125,7 @@ TEST(DryRun, Wav2Vec2BaseMovesThePlannedBytes) {
                        {"hidden-dropout", "0.1"},
                        {"attention-dropout", "0.1"},
                        {"activation-dropout", "0.1"}}};
-  expect_as_planned_and_as_the_manual_says("wav2vec2-base", count_step(1, base, Lengths(32, 15 * 16'000), 40'000), 57);
+  expect_as_planned_and_as_recorded("wav2vec2-base", count_step(1, base, Lengths(32, 15 * 16'000), 40'000), 57);
 }
 
 TEST(DryRun, FastConformerMovesThePlannedBytes) {
@@ -140,7 +140,7 @@ TEST(DryRun, FastConformerMovesThePlannedBytes) {
                         {"intermediate-size", "4096"},
                         {"conv-kernel-size", "9"},
                         {"subsampling-factor", "8"}}};
-  expect_as_planned_and_as_the_manual_says("FastConformer 0.6 B", count_step(2, large, Lengths(32, 1500), 16), 103);
+  expect_as_planned_and_as_recorded("FastConformer 0.6 B", count_step(2, large, Lengths(32, 1500), 16), 103);
 }
 
 TEST(DryRun, MoreLayersUploadNoMoreTables) {

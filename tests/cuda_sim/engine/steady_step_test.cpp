@@ -72,14 +72,14 @@ int64_t launches_in_a_step(const Specimen& specimen, const Lengths& lengths, Pre
   return made.launches + made.library_calls;
 }
 
-TEST(SteadyStep, LaunchesAsTheManualSaysAndHardlyMoreForMoreUtterances) {
-  const std::string manual = read_file(fixture("../../docs/cuda.md"));
+TEST(SteadyStep, LaunchesAsRecordedAndHardlyMoreForMoreUtterances) {
+  const std::string recorded = read_file(fixture("step_counts.txt"));
   for_each_aligned_specimen([&](const Specimen& specimen) {
     if (!specimen.first) return;
     const int64_t launches = launches_in_a_step(specimen, {32, 25});
     const std::string row = fmt::format("| `{}` | {} | {} |", specimen.architecture, launches,
                                         launches_in_a_step(specimen, {32, 25}, Precision::bf16));
-    EXPECT_NE(manual.find(row), std::string::npos) << "docs/cuda.md should have " << row;
+    EXPECT_NE(recorded.find(row), std::string::npos) << "step_counts.txt should have " << row;
     // A long sum over rows takes a second launch, so there may be a few more.
     EXPECT_LE(launches_in_a_step(specimen, {32, 25, 31, 30, 29, 28}), launches * 11 / 10);
   });

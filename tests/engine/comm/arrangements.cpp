@@ -1,6 +1,6 @@
 #include "tests/engine/comm/arrangements.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cstdlib>

@@ -73,7 +73,7 @@ struct Case {
     return words_in(text);
   }
 
-  // The definition in docs/language-models.md, on whole texts.
+  // The definition in docs/reference/decoding.md, on whole texts.
   double bonus(const Symbols& symbols, const DecodeOptions& o, const PlainArpa& arpa) const {
     const Texts words = words_of(symbols);
     const bool spaced = labels != kIdeographs;

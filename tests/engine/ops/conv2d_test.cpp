@@ -1,6 +1,6 @@
 #include "engine/ops/conv2d.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

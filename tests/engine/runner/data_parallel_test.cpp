@@ -1,4 +1,4 @@
-// N ranks against one, from audio files to updated weights. M- and F-numbers are the failures of docs/testing.md.
+// N ranks against one, from audio files to updated weights. M- and F-numbers are the failures of docs/contributing.md.
 #include <atomic>
 #include <cmath>
 #include <numeric>

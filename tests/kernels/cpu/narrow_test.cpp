@@ -172,7 +172,7 @@ TEST_P(NarrowGemm, Fp16RoundsOnlyTheRightFactor) {
   }
 }
 
-// As docs/model-file.md defines it.
+// As docs/reference/files.md defines it.
 std::vector<double> rotated(std::span<const float> block) {
   std::vector<double> turned(block.begin(), block.end());
   size_t first = 0;

@@ -2,7 +2,7 @@
 
 #include "engine/core/host_tensor.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

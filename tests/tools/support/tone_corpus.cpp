@@ -1,6 +1,6 @@
 #include "tests/tools/support/tone_corpus.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <numbers>

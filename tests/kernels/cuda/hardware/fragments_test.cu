@@ -1,4 +1,5 @@
 // Where mma and ldmatrix keep a matrix's values among a warp's lanes: the table in ptx.h, which the simulator follows.
+// No GPU has run these yet.
 #include <array>
 #include <numeric>
 

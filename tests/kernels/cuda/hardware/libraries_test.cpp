@@ -1,4 +1,6 @@
 // What the back end assumes of cuBLAS and cuDNN, and the simulator's stand-ins imitate.
+// On an H100, compute-sanitizer's initcheck reports reads at address 0 in a cuBLAS kernel that
+// cudnnRNNBackwardWeights_v8 launches. The results are right, and an H200 reports nothing; the cause is not known.
 #include <iostream>
 #include <numeric>
 

@@ -1,5 +1,6 @@
 // What the back end assumes of cuBLAS in 16 bits. All factors are small whole numbers, so a sum in f32 is exact in any
 // order, and a result must be that sum rounded once.
+// No GPU has run these yet.
 #include "kernels/base/cpu/convert.h"
 #include "kernels/base/cuda/gemm_call.h"
 #include "kernels/base/cuda/libraries.h"
