@@ -122,7 +122,7 @@ class LiveSession {
   }
 
   void append(const std::string& base64) {
-    bytes_ += base64_decoded(base64);
+    bytes_ += bytes_of_audio(base64);
     const std::vector<float> samples = settings_.take_samples(bytes_);
     if (settings_.turns) return detect_turns(samples, *settings_.turns);
     const size_t count = turn_.samples() + samples.size();

@@ -1,5 +1,6 @@
 #include "tools/serve/live_settings.h"
 
+#include "common/base64.h"
 #include "data/audio/limits.h"
 #include "tools/serve/http/refusal.h"
 
@@ -92,17 +93,8 @@ std::vector<float> LiveSettings::take_samples(std::string& bytes) const {
   return samples;
 }
 
-std::string base64_decoded(std::string_view text) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string bytes;
-  uint32_t bits = 0, count = 0;
-  for (const char digit : text.substr(0, text.find_last_not_of('=') + 1)) {
-    const size_t value = kDigits.find(digit);
-    if (value == std::string_view::npos) throw Refusal(400, "audio must be in base64");
-    bits = bits << 6 | value;
-    if ((count += 6) >= 8) bytes += static_cast<char>(bits >> (count -= 8));
-  }
-  return bytes;
+std::string bytes_of_audio(std::string_view base64) try { return from_base64(base64); } catch (const Error&) {
+  throw Refusal(400, "audio must be in base64");
 }
 
 }  // namespace ds::serve

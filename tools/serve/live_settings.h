@@ -27,6 +27,6 @@ struct LiveSettings {
 };
 
 // Throws Refusal.
-std::string base64_decoded(std::string_view text);
+std::string bytes_of_audio(std::string_view base64);
 
 }  // namespace ds::serve
