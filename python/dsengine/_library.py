@@ -95,9 +95,13 @@ class Handle:
     def address(self) -> int | None:
         return self._as_parameter_.value
 
+    @property
+    def is_inherited(self) -> bool:
+        """Whether this is a forked child, which lacks the threads that using or freeing it would wait for."""
+        return self._process != self._own_process()
+
     def __del__(self) -> None:
-        # A forked child lacks the threads that freeing would wait for.
-        if self.address and self._process == self._own_process():
+        if self.address and not self.is_inherited:
             self._free(self)
 
 

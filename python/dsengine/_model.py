@@ -82,7 +82,6 @@ class Model:
         self._idle = [
             self._new_session({}, diarizer=self._diarizer and self._diarizer._handle.address, **self._resources)
         ]
-        self._process = os.getpid()
 
     @overload
     def transcribe(
@@ -172,7 +171,7 @@ class Model:
         return c.Handle("session", "ds_session_create", self._handle, options)
 
     def _take_session(self) -> c.Handle:
-        if self._process != os.getpid():
+        if self._handle.is_inherited:
             raise Unsupported("a model's threads do not survive a fork; use threads, or load it in each process")
         try:
             return self._idle.pop()
