@@ -23,6 +23,7 @@ std::optional<Launch> detect_launch(const std::function<const char*(const char*)
   // mpirun comes first, since it starts its own helpers with srun. SLURM_NTASKS says nothing: a batch script has it
   // too.
   Launch launch{"mpirun", count("OMPI_COMM_WORLD_SIZE")};
+  if (variable("PRTE_LAUNCHED") != nullptr) launch.seconds_from_warning_to_kill = 0.5;  // Open MPI 5's
   if (launch.processes == 0) {
     launch = {"srun", count("SLURM_STEP_NUM_TASKS"),
               variable("PMIX_RANK") != nullptr || variable("PMI_RANK") != nullptr};

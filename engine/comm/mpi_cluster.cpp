@@ -31,7 +31,7 @@ void watch_for_kill_warning() {
 
 class MpiCluster final : public Cluster, private ProcessLink {
  public:
-  explicit MpiCluster(const Launch& launch) {
+  explicit MpiCluster(const Launch& launch) : seconds_to_kill_(launch.seconds_from_warning_to_kill) {
     int provided = 0;
     DS_MPI(MPI_Init_thread, nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
     if (provided < MPI_THREAD_SERIALIZED) fail("this Open MPI was built without support for threads. Install another.");
@@ -42,6 +42,7 @@ class MpiCluster final : public Cluster, private ProcessLink {
     find_local_processes();
     gather_hosts();
     silence_mpi_warnings();
+    outlive_dead_processes(true);
     watch_for_kill_warning();
   }
 
@@ -50,7 +51,9 @@ class MpiCluster final : public Cluster, private ProcessLink {
   ~MpiCluster() override {
     const bool all_leave =
         ending_ == Ending::success ? std::uncaught_exceptions() == 0 : ending_ != Ending::process_lost;
-    if (all_leave) mpi().MPI_Finalize();
+    if (!all_leave) return;
+    outlive_dead_processes(false);
+    mpi().MPI_Finalize();
   }
 
   int process() const override { return process_; }
@@ -65,6 +68,7 @@ class MpiCluster final : public Cluster, private ProcessLink {
     int process;
     SharedBytes buffer;
     MPI_Request request = nullptr;
+    bool lost = false;  // it failed, and so never finishes
   };
 
   void find_local_processes() {
@@ -99,12 +103,13 @@ class MpiCluster final : public Cluster, private ProcessLink {
     const std::lock_guard lock(mutex_);
     int arrived = 0, length = 0;
     MPI_Status status;
-    DS_MPI(MPI_Iprobe, from, kNoteTag, mpi().world, &arrived, &status);
-    if (arrived == 0) return std::nullopt;
+    if (!reached(mpi().MPI_Iprobe(from, kNoteTag, mpi().world, &arrived, &status), from) || arrived == 0)
+      return std::nullopt;
     DS_MPI(MPI_Get_count, &status, mpi().byte, &length);
     std::string note(length, '\0');
     // A note is short enough to have come whole, so this does not wait.
-    DS_MPI(MPI_Recv, note.data(), length, mpi().byte, from, kNoteTag, mpi().world, MPI_STATUS_IGNORE);
+    if (!reached(mpi().MPI_Recv(note.data(), length, mpi().byte, from, kNoteTag, mpi().world, MPI_STATUS_IGNORE), from))
+      return std::nullopt;
     return note;
   }
 
@@ -125,6 +130,7 @@ class MpiCluster final : public Cluster, private ProcessLink {
   }
 
   bool take_kill_warning() override { return kill_warning.exchange(false); }
+  double seconds_from_warning_to_kill() const override { return seconds_to_kill_; }
 
   void end_run(Ending ending) override {
     const std::lock_guard lock(mutex_);
@@ -136,30 +142,38 @@ class MpiCluster final : public Cluster, private ProcessLink {
 
   int tag_for(RandomKey key) const { return kNoteTag + 1 + static_cast<int>((key / runs_).bits() % kLastTag); }
 
+  // A dead process only falls silent, so that ProcessWatch names it in the same way under every release of Open MPI.
+  bool reached(int status, int process) const {
+    if (status == MPI_SUCCESS) return true;
+    if (status != kProcessFailed)
+      check_mpi(status, fmt::format("a transfer with process {} on {}", process, host(process)).c_str());
+    return false;
+  }
+
   template <class Function>
-  static void start(std::deque<Pending>& list, Function send_or_receive, int process, int tag, const Region& region) {
+  void start(std::deque<Pending>& list, Function send_or_receive, int process, int tag, const Region& region) const {
     for (size_t done = 0; done < region.bytes; done += kLongestMessage) {
       Pending pending{process, region.buffer};
       const auto bytes = static_cast<int>(std::min(kLongestMessage, region.bytes - done));
-      check_mpi(send_or_receive(region.buffer->data() + region.offset + done, bytes, mpi().byte, process, tag,
-                                mpi().world, &pending.request),
-                "starting an MPI transfer");
+      pending.lost = !reached(send_or_receive(region.buffer->data() + region.offset + done, bytes, mpi().byte, process,
+                                              tag, mpi().world, &pending.request),
+                              process);
       list.push_back(std::move(pending));
     }
   }
 
   void drop_finished(std::deque<Pending>& list) const {
-    for (int finished = 1; finished != 0 && !list.empty();) {
-      const int status = mpi().MPI_Test(&list.front().request, &finished, MPI_STATUS_IGNORE);
-      if (status != MPI_SUCCESS) {
-        const int process = list.front().process;
-        list.pop_front();
-        check_mpi(status, fmt::format("a transfer with process {} on {}", process, host(process)).c_str());
-      }
-      if (finished != 0) list.pop_front();
+    while (!list.empty() && !list.front().lost) {
+      Pending& first = list.front();
+      int finished = 0;
+      const int status = mpi().MPI_Test(&first.request, &finished, MPI_STATUS_IGNORE);
+      first.lost = status != MPI_SUCCESS;
+      if (!reached(status, first.process) || finished == 0) return;
+      list.pop_front();
     }
   }
 
+  const double seconds_to_kill_;
   int process_ = 0, processes_ = 0;
   std::vector<int> local_processes_;
   std::vector<HostName> hosts_;

@@ -38,6 +38,11 @@ void silence_mpi_warnings() {
   if (void* quiet = dlsym(RTLD_DEFAULT, "orte_execute_quiet")) *static_cast<bool*>(quiet) = true;
 }
 
+void outlive_dead_processes(bool on) {
+  // The parameter mpi_ft_enable would also choose other transports, and so take UCX from a cluster that has it.
+  if (void* enabled = dlsym(RTLD_DEFAULT, "ompi_ftmpi_enabled")) *static_cast<bool*>(enabled) = on;
+}
+
 void check_mpi(int status, const char* call) {
   if (status == MPI_SUCCESS) return;
   std::array<char, MPI_MAX_ERROR_STRING> text{};

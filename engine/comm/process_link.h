@@ -38,6 +38,7 @@ class ProcessLink {
 
   // Whether the launcher has given the sign, since the last call, that it is about to kill this process.
   virtual bool take_kill_warning() = 0;
+  virtual double seconds_from_warning_to_kill() const = 0;
 
   enum class Ending { success, agreed_failure, process_lost };
   // Gives up the transfers that are left.

@@ -18,9 +18,9 @@ constexpr char kHeartbeat = 'h';  // then the calls made since the last one
 constexpr char kOutcome = 'o';
 constexpr char kError = 'e', kWrongUsage = 'u', kProcessLost = 'l';  // then the text
 
-// When a process dies, mpirun kills the others within two seconds. To name it in that time, a much shorter silence
-// counts as death for a while after the launcher's warning.
-constexpr double kSecondsWarned = 3, kSilenceWhenWarned = 0.5;
+// When a process dies, the launcher warns the others and soon kills them. To name it in that time, a silence of a third
+// as long counts as death for a while after the warning.
+constexpr double kSecondsWarned = 3;
 
 template <class T>
 std::string note_of(char kind, std::span<const T> values) {
@@ -116,7 +116,7 @@ void ProcessWatch::check_for_silence(bool was_suspended) {
 
   const int previous = team_.roster().previous_process();
   const double silence = team_.now() - last_heard_;
-  if (outcomes_[previous] || silence <= (warned ? kSilenceWhenWarned : team_.timeout())) return;
+  if (outcomes_[previous] || silence <= (warned ? link_->seconds_from_warning_to_kill() / 3 : team_.timeout())) return;
   const std::string name = team_.roster().process_name(previous);
   team_.report({.text = warned ? name + " has died, and the launcher is ending the run"
                                : fmt::format("{} has not been heard from for {} s: it has died, is suspended, "

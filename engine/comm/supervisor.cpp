@@ -16,7 +16,7 @@ constexpr std::chrono::milliseconds kTick{40}, kTickWhenEnded{1};
 // A longer gap between ticks means that the process was suspended, and is nobody's fault.
 constexpr double kLongestTick = 0.5;
 // How long ranks have to end after a failure. When a process is lost, the launcher may be about to kill this one.
-constexpr double kShortestPatience = 1, kLongestPatience = 10, kPatienceWhenLost = 0.3;
+constexpr double kShortestPatience = 1, kLongestPatience = 10, kPatienceWhenLost = 0.2;
 // How much longer another process has to say how its ranks ended.
 constexpr double kSecondsToReport = 3;
 

@@ -37,11 +37,13 @@ class Mpi : public ProgramTest {
     if (run({"sh", "-c", "command -v mpirun"}).status != 0) GTEST_SKIP() << "mpirun is not installed";
   }
 
-  // mpirun's words for `count` processes, each of which leaves its process id behind.
-  Words processes(int count, const Words& command) const {
+  // mpirun's words for a process of each command, which leaves its process id behind.
+  Words processes(std::vector<Words> commands) const {
     const std::string script = R"(echo $$ > "$0/pid$OMPI_COMM_WORLD_RANK"; TMPDIR=$0 exec "$@")";
-    return Words{"-n", std::to_string(count), "sh", "-c", script, dir.path()} + command;
+    for (Words& command : commands) command = Words{"sh", "-c", script, dir.path()} + command;
+    return one_process_each(commands);
   }
+  Words processes(int count, const Words& command) const { return processes(std::vector<Words>(count, command)); }
   pid_t pid_of(int process) const { return std::stoi(read_file(dir / fmt::format("pid{}", process))); }
 
   // Two processes with two simulated GPUs each.
@@ -49,9 +51,9 @@ class Mpi : public ProgramTest {
     const auto with = [&](const char* devices) {
       Words command = training + Words{"--devices", devices};
       command[0] = built("tests/sim_train");
-      return processes(1, command);
+      return command;
     };
-    return kOnLoopback + with("cuda:3,cuda:1") + Words{":"} + with("cuda:0,cuda:2");
+    return kOnLoopback + processes({with("cuda:3,cuda:1"), with("cuda:0,cuda:2")});
   }
 
   // Sends the signal to one process once step 5 is logged, and checks that the run then leaves no process behind.
@@ -164,8 +166,7 @@ TEST_F(Mpi, F16ASignalToOneProcessStopsAllAndTheSameCommandResumes) {
 
 TEST_F(Mpi, ProcessesWithDifferentOptionsOrDataRefuseOnce) {
   const auto pair = [&](const Words& second) {
-    return run(kOnLoopback + processes(1, train_command("many", kShortRun)) + Words{":"} +
-               processes(1, train_command("many", kShortRun + second)));
+    return run(kOnLoopback + processes({train_command("many", kShortRun), train_command("many", kShortRun + second)}));
   };
   const Finished options = pair({"--seed", "12345"});
   EXPECT_THAT(options, EndedWith(1, "the ranks differ", "rank 1", "12345"));
@@ -177,7 +178,7 @@ TEST_F(Mpi, ProcessesWithDifferentOptionsOrDataRefuseOnce) {
 
 TEST_F(Mpi, ProcessesWithDifferentWorkAreRefusedInEveryProgram) {
   const auto expect_refusal = [&](const Words& command, const Words& first, const Words& second, const char* what) {
-    EXPECT_THAT(run(kOnLoopback + processes(1, command + first) + Words{":"} + processes(1, command + second)),
+    EXPECT_THAT(run(kOnLoopback + processes({command + first, command + second})),
                 EndedWith(1, "the ranks differ", what));
   };
   // Two machines, on which the same paths hold other things.
@@ -214,9 +215,9 @@ TEST_F(Mpi, ProcessesWithDifferentWorkAreRefusedInEveryProgram) {
 TEST_F(Mpi, OnlyTheFirstProcessNeedsTheFolderOfAStoredRun) {
   std::filesystem::copy(fixture("models/format1-fine-tuning"), dir / "many");
   const Words options = {"--finetune-from", trained_model, "--val-fraction", "0.2", "--threads", "1"};
-  EXPECT_THAT(run(kOnLoopback + processes(1, bare_train_command("many", options)) + Words{":"} +
-                  processes(1, bare_train_command("elsewhere", options))),
-              EndedWith(0, "keeps its own", "resuming after step"));
+  EXPECT_THAT(
+      run(kOnLoopback + processes({bare_train_command("many", options), bare_train_command("elsewhere", options)})),
+      EndedWith(0, "keeps its own", "resuming after step"));
 }
 
 TEST_F(Mpi, AnOutputThatIsRefusedEndsEveryProcess) {
@@ -235,8 +236,7 @@ TEST_F(Mpi, AnOutputThatIsRefusedEndsEveryProcess) {
   EXPECT_THAT(run(kOnLoopback + processes(2, scoring)), EndedWith(2, "mine.txt exists"));
   EXPECT_EQ(read_file(mine), "my notes");
   // Only the first process writes, so the leave need not be given to all.
-  EXPECT_THAT(run(kOnLoopback + processes(1, scoring + Words{"--overwrite"}) + Words{":"} + processes(1, scoring)),
-              EndedWith(0));
+  EXPECT_THAT(run(kOnLoopback + processes({scoring + Words{"--overwrite"}, scoring})), EndedWith(0));
 }
 
 TEST_F(Mpi, EvaluationPrintsOneResult) {

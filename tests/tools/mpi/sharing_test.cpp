@@ -17,10 +17,7 @@ class Sharing : public ProgramTest {
 
   // One process for each command.
   Words mpirun(const std::vector<Words>& commands) const {
-    Words words = Words{"env", "TMPDIR=" + dir.path().string()} + kOnLoopback;
-    for (const Words& command : commands) words = words + Words{"-n", "1"} + command + Words{":"};
-    words.pop_back();
-    return words;
+    return Words{"env", "TMPDIR=" + dir.path().string()} + kOnLoopback + one_process_each(commands);
   }
 
   // A process that sees so many of the machine's GPUs, and numbers them from 0.
