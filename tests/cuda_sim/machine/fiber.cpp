@@ -23,30 +23,25 @@ Fiber::Fiber(void (*body)(Fiber&)) {
   static size_t created = 0;
   const size_t stagger = created++ % 12 * 256;
   const boost::context::preallocated start(static_cast<char*>(stack.sp) - stagger, stack.size - stagger, stack);
-  self_ = boost::context::fiber(std::allocator_arg, start, allocator,
-                                [this, body](boost::context::fiber&& caller) -> boost::context::fiber {
-                                  caller_ = std::move(caller);
-                                  note_arrival(nullptr);
-                                  for (;;) body(*this);
-                                });
+  paused_ = boost::context::fiber(std::allocator_arg, start, allocator,
+                                  [this, body](boost::context::fiber&& left) -> boost::context::fiber {
+                                    arrive(std::move(left), nullptr);
+                                    for (;;) body(*this);
+                                  });
 }
 
-void Fiber::resume() {
+void Fiber::pass_to(Fiber& next) {
+  if (&next == this) return;
+  next.passed_from_ = this;
   void* saved = nullptr;
-  if (sanitized()) __sanitizer_start_switch_fiber(&saved, stack_.data, stack_.bytes);
-  self_ = std::move(self_).resume();
-  if (sanitized()) __sanitizer_finish_switch_fiber(saved, nullptr, nullptr);
+  if (sanitized()) __sanitizer_start_switch_fiber(&saved, next.stack_.data, next.stack_.bytes);
+  boost::context::fiber left = std::move(next.paused_).resume();
+  arrive(std::move(left), saved);
 }
 
-void Fiber::suspend() {
-  void* saved = nullptr;
-  if (sanitized()) __sanitizer_start_switch_fiber(&saved, caller_stack_.data, caller_stack_.bytes);
-  caller_ = std::move(caller_).resume();
-  note_arrival(saved);
-}
-
-void Fiber::note_arrival(void* saved) {
-  if (sanitized()) __sanitizer_finish_switch_fiber(saved, &caller_stack_.data, &caller_stack_.bytes);
+void Fiber::arrive(boost::context::fiber&& left, void* saved) {
+  passed_from_->paused_ = std::move(left);
+  if (sanitized()) __sanitizer_finish_switch_fiber(saved, &passed_from_->stack_.data, &passed_from_->stack_.bytes);
 }
 
 }  // namespace ds::sim

@@ -6,21 +6,24 @@
 
 namespace ds::sim {
 
-// A stack on which `body` runs again and again, and which AddressSanitizer is told about. Never destroyed.
+// A stack that takes turns with others, and which AddressSanitizer is told about.
 class Fiber {
  public:
+  // The calling thread's own stack.
+  Fiber() = default;
+  // A new stack, on which `body` runs again and again. Never destroyed.
   explicit Fiber(void (*body)(Fiber& self));
 
   Range stack() const { return stack_; }
-  // Runs the fiber until it suspends itself.
-  void resume();
-  void suspend();
+  // To be called on this stack. Returns when some fiber passes back to it.
+  void pass_to(Fiber& next);
 
  private:
-  void note_arrival(void* saved);
+  void arrive(boost::context::fiber&& left, void* saved);
 
-  Range stack_, caller_stack_;
-  boost::context::fiber self_, caller_;
+  Range stack_;
+  boost::context::fiber paused_;
+  Fiber* passed_from_ = nullptr;
 };
 
 }  // namespace ds::sim

@@ -113,7 +113,7 @@ class Scheduler {
       checker::pass_block_barrier();
       make_all_ready();
     }
-    threads_[current_].fiber->suspend();
+    yield(*threads_[current_].fiber);
     return barrier_votes_;
   }
 
@@ -127,7 +127,7 @@ class Scheduler {
     const int warp = current_ / kWarpSize;
     waiting_lanes_[warp] |= 1U << lane();
     if ((waiting_lanes_[warp] & mask) == mask) complete_warp_call(warp, self);
-    self.fiber->suspend();
+    yield(*self.fiber);
     return self.result;
   }
 
@@ -153,7 +153,7 @@ class Scheduler {
       const auto scramble = static_cast<int>(random_.below(kWarpSize));  // a whole shuffle would cost too much here
       for (int i = 0; i < kWarpSize; ++i) ready_.push_back(warp * kWarpSize + (i ^ scramble));
     }
-    self.fiber->suspend();
+    yield(*self.fiber);
   }
 
   bool in_shared_memory(Range range) const {
@@ -178,7 +178,16 @@ class Scheduler {
       s.enter_next(fiber);
     }
     idle_fibers().push_back(&fiber);
-    fiber.suspend();
+    s.yield(fiber);
+  }
+
+  // Straight to the next thread, or to the host when none is ready.
+  void yield(Fiber& running) {
+    if (ready_.empty()) return running.pass_to(host_);
+    Fiber* own = threads_[ready_.back()].fiber;
+    Fiber& next = own != nullptr ? *own : take_idle_fiber();
+    enter_next(next);
+    running.pass_to(next);
   }
 
   static std::vector<Fiber*>& idle_fibers() { return immortal<std::vector<Fiber*>>(); }
@@ -212,12 +221,7 @@ class Scheduler {
     finished_ = 0;
     make_all_ready();
     checker::begin_block();
-    while (!ready_.empty()) {
-      Fiber* own = threads_[ready_.back()].fiber;
-      Fiber& fiber = own != nullptr ? *own : take_idle_fiber();
-      enter_next(fiber);
-      fiber.resume();
-    }
+    yield(host_);
     checker::end_block();
     if (finished_ != threads_.size()) report_deadlock();
     for (const CopiesInFlight& own : copies_) {
@@ -266,6 +270,7 @@ class Scheduler {
   const SharedBuffer dynamic_shared_;
   const bool is_for_ampere_ = ptx_version() >= 80;
   Random random_;
+  Fiber host_;
   std::vector<Thread> threads_;
   std::vector<int> ready_;  // the last runs next
   int current_ = 0;
