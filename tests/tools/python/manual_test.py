@@ -4,6 +4,10 @@ Each page starts in a copy of one folder of tiny data, and its commands run ther
 an earlier one wrote. A new file name in the manual needs a file in write_data() or STAND_INS.
 """
 
+import base64
+import contextlib
+import io
+import json
 import os
 import re
 import shlex
@@ -15,7 +19,7 @@ import wave
 from pathlib import Path
 from unittest import mock
 
-from support import PROGRAMS, SOURCE, run
+from support import PROGRAMS, SOURCE, InFolder, run
 
 # isort: split
 from server_client import Server
@@ -74,6 +78,7 @@ ADDED = {
 
 # Every tiny model can spell these, and each is shorter than the tiny Whisper's window of a second.
 TEXTS = ["a c", "ca", "ac a", "c ca", "aca", "c a", "cac", "a ac"]
+OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HOME": "hub", "DSENGINE_INDEX_FOLDER": "index"}
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -178,7 +183,7 @@ def made_small(words):
 
 
 class Commands(unittest.TestCase):
-    @mock.patch.dict(os.environ, {"HF_HUB_OFFLINE": "1", "HF_HOME": "hub", "DSENGINE_INDEX_FOLDER": "index"})
+    @mock.patch.dict(os.environ, OFFLINE)
     def test_every_command_runs(self):
         with tempfile.TemporaryDirectory() as name:
             data = Path(name) / "data"
@@ -230,6 +235,51 @@ class Commands(unittest.TestCase):
             blocks = "\n".join(block for language, block in FENCED.findall(page.read_text()) if language == "sh")
             for program in re.findall(r"(?:^|\s)(dsengine-[a-z]+)(?=\s)", blocks):
                 self.assertTrue(is_program(program), f"{page.name} runs {program}")
+
+
+@mock.patch.dict(os.environ, OFFLINE)
+class Python(InFolder):
+    """A page's blocks run in order, as one program."""
+
+    def setUp(self):
+        super().setUp()
+        self.addCleanup(os.chdir, Path.cwd())
+        write_data(self.folder)
+        os.chdir(self.folder)
+        with wave.open("call.wav") as clip:
+            self.samples = clip.readframes(clip.getnframes())
+
+    def printed_by(self, page, replaced, **names):
+        code = "\n".join(block for kind, block in FENCED.findall((SOURCE / page).read_text()) if kind == "python")
+        for old, new in replaced.items():
+            self.assertIn(old, code)
+            code = code.replace(old, new)
+        for prefix, path in HUB.items():
+            code = re.sub(re.escape(prefix) + r"[\w.-]+", str(path), code)
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            exec(code, names)
+        return printed.getvalue()
+
+    def test_the_packages_page_runs(self):
+        numpy = self.module("numpy")
+        shutil.copy(STAND_INS["diarizer.safetensors"], "diarizer.safetensors")
+        replaced = {
+            "model.align(": f"dsengine.Model({str(TONE_MODEL)!r}).align(",
+            "what was said in it": "ac ca",
+            "lora_rank=16": "lora_rank=16, epochs=1, quiet=True",
+        }
+        printed = self.printed_by("docs/python.md", replaced, microphone=[numpy.frombuffer(self.samples, "<i2")])
+        self.assertIn(" Ann\n", printed)
+        self.assertTrue(Path("runs/mine/model.safetensors").exists())
+
+    def test_the_servers_page_runs(self):
+        openai = self.module("openai")
+        model = HUB["hf:openai/whisper-"]
+        with Server(PROGRAMS / "dsengine-serve", "--model-path", model) as server:
+            names = {"openai": openai, "base64": base64, "samples": self.samples}
+            printed = self.printed_by("docs/serving.md", {":8888": f":{server.port}"}, **names)
+        done = run("transcribe", "--model-path", model, "--language", "de", "--format", "json", "call.wav")
+        self.assertIn(json.loads(done.stdout)["text"], printed)
 
 
 def anchors_of(page):

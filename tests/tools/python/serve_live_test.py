@@ -17,6 +17,7 @@ from support import SOURCE, run
 from server_client import apply_load
 
 STREAMING = SOURCE / "tests/fixtures/parakeet/tdt"
+WHISPER = SOURCE / "tests/fixtures/whisper/model"
 
 
 class LiveTest(serve_test.ServeTest):
@@ -67,6 +68,25 @@ class Events(LiveTest):
             self.assertEqual(live.transcribe(talk.read_bytes()[44:]), said)
             live.append(talk.read_bytes()[44:])
             self.assertTrue(said.startswith(live.until("delta")[-1]["delta"]))
+
+    def test_a_turn_in_an_unusual_language_is_heard_in_the_usual_one_too(self):
+        numpy, dsengine = self.module("numpy"), self.module("dsengine")
+        model, at = dsengine.Model(WHISPER), numpy.arange(7000)
+        usual, mistaken, foreign = (
+            (12_000 * numpy.sin(2 * numpy.pi * hertz * at / 8000) * (at % 2000 < 1500)).astype("<i2")
+            for hertz in (2150, 350, 1550)
+        )
+        with self.serve("--model-path", WHISPER) as server, self.by_hand(server) as live:
+            for _ in range(2):
+                live.transcribe(usual.tobytes())
+            self.assertEqual(model.transcribe(usual, sample_rate=8000).language, "ja")
+            for turn, likelier, other in ((mistaken, "ja", "de"), (foreign, "de", "ja")):
+                heard = {code: model.transcribe(turn, sample_rate=8000, language=code) for code in ("auto", "de", "ja")}
+                chance = {code: numpy.prod([word.confidence for word in heard[code].words]) for code in heard}
+                self.assertEqual(heard["auto"].language, "de")
+                self.assertGreater(chance[likelier], chance[other])
+                self.assertNotEqual(heard[likelier].text, heard[other].text)
+                self.assertEqual(live.transcribe(turn.tobytes()), heard[likelier].text)
 
     def test_a_wrong_event_is_told_why_and_the_session_goes_on(self):
         def update(**audio_input):
