@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "common/rounding.h"
 #include "data/text/unicode.h"
 
 namespace ds::data {
@@ -43,12 +44,11 @@ std::string as_field(std::string_view name) {
 }
 
 std::string as_rttm(std::string_view recording, std::span<const Turn> turns) {
-  const auto rounded = [](double seconds) { return std::round(1000 * seconds) / 1000; };
   const std::string id = as_field(recording);
   std::string text;
   for (const Turn& turn : turns) {
-    text += fmt::format("SPEAKER {} 1 {:.3f} {:.3f} <NA> <NA> {} <NA> <NA>\n", id, rounded(turn.start),
-                        rounded(turn.end) - rounded(turn.start), as_field(turn.speaker));
+    text += fmt::format("SPEAKER {} 1 {:.3f} {:.3f} <NA> <NA> {} <NA> <NA>\n", id, to_thousandths(turn.start),
+                        to_thousandths(turn.end) - to_thousandths(turn.start), as_field(turn.speaker));
   }
   return text;
 }

@@ -156,9 +156,9 @@ class Model:
 
     def stream(self, sample_rate: int | None = None, **settings: Option) -> "Stream":
         """Begin to transcribe live audio, at `sample_rate` or else at the model's own."""
-        shared = self._take_session()
-        session = self._new_session(settings, shares=shared.address)
-        stream = Stream(c.Handle("stream", "ds_stream_create", session, int(sample_rate or self.sample_rate)))
+        with self._idle_session() as shared:
+            session = self._new_session(settings, shares=shared.address)
+            stream = Stream(c.Handle("stream", "ds_stream_create", session, int(sample_rate or self.sample_rate)))
         weakref.finalize(stream, self._give_back, stream._handles, shared)
         return stream
 
@@ -170,13 +170,20 @@ class Model:
         options = c.options_struct(c.SessionOptions, settings, **fields)
         return c.Handle("session", "ds_session_create", self._handle, options)
 
-    def _take_session(self) -> c.Handle:
+    @contextmanager
+    def _idle_session(self) -> Iterator[c.Handle]:
+        """Take a session, which is the caller's to give back unless the block fails."""
         if self._handle.is_inherited:
             raise Unsupported("a model's threads do not survive a fork; use threads, or load it in each process")
         try:
-            return self._idle.pop()
+            shared = self._idle.pop()
         except IndexError:
-            return self._new_session({}, **self._resources)
+            shared = self._new_session({}, **self._resources)
+        try:
+            yield shared
+        except BaseException:
+            self._idle.append(shared)
+            raise
 
     def _run(
         self,
@@ -199,13 +206,13 @@ class Model:
                 thrown.append(error)
             return bool(thrown)
 
-        shared = self._take_session()
-        session = self._new_session(
-            settings,
-            shares=shared.address,
-            diarizer=self._diarizer and self._diarizer._handle.address,
-            progress=c.Progress(report) if progress else c.Progress(),
-        )
+        with self._idle_session() as shared:
+            session = self._new_session(
+                settings,
+                shares=shared.address,
+                diarizer=self._diarizer and self._diarizer._handle.address,
+                progress=c.Progress(report) if progress else c.Progress(),
+            )
 
         def work() -> Sequence[Transcript | Error]:
             try:

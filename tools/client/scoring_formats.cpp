@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/rounding.h"
 #include "data/diarization/turns.h"
 #include "tools/cli/console.h"
 #include "tools/client/cues.h"
@@ -50,12 +51,12 @@ std::vector<Segment> segments_of(const Transcript& transcript, double seconds) {
 }  // namespace
 
 std::string as_ctm(const Transcript& transcript, const Recorded& recording) {
-  const auto rounded = [](double seconds) { return std::round(1000 * seconds) / 1000; };
   const Voices voices(transcript);
   std::string text;
   for (const Word& word : by_channel(transcript.words)) {
-    text += fmt::format("{} {} {:.3f} {:.3f} {} {:.3f}", printable(recording.id), channel_of(word), rounded(word.start),
-                        rounded(word.end) - rounded(word.start), printable(word.text), word.confidence);
+    text += fmt::format("{} {} {:.3f} {:.3f} {} {:.3f}", printable(recording.id), channel_of(word),
+                        to_thousandths(word.start), to_thousandths(word.end) - to_thousandths(word.start),
+                        printable(word.text), word.confidence);
     // NIST's form for meetings goes on with the kind of token and its speaker.
     text += word.speaker < 0 ? "\n" : fmt::format(" lex {}\n", speaker_field(voices.of(word)));
   }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "common/file.h"
+#include "common/rounding.h"
 #include "common/strings.h"
 #include "tools/cli/console.h"
 
@@ -24,8 +25,6 @@ constexpr std::array<FateName, static_cast<size_t>(Fate::low_score) + 1> kFateNa
     {"unsure_cut", "agrees, but has no safe place to cut"},
     {"low_score", "scores under --min-score"},
 }};
-
-double to_thousandths(double value) { return std::round(1000 * value) / 1000; }
 
 std::string csv_cell(const nlohmann::json& value) {
   if (!value.is_string()) return value.dump();

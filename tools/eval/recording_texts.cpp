@@ -51,16 +51,18 @@ void note_unheard(const RecordingText& reference, const std::string& hypotheses_
   warn(problem + ", so its words count as deleted");
 }
 
+std::string scored_lines(std::string_view text, const data::TextRules& rules) {
+  std::string all;
+  for (const std::string_view line : split(text, '\n')) {
+    const std::string words = rules.apply(trim(line));
+    all += (all.empty() || words.empty() ? "" : " ") + words;
+  }
+  return all;
+}
+
 std::string scored_reference(const TextPair& pair, const std::string& hypothesis, const data::TranscriptFile& file,
                              const data::TextRules& rules, const Warn& warn) {
-  const auto as_scored = [&](std::string_view text) {
-    std::string all;
-    for (const std::string_view line : split(text, '\n')) {
-      const std::string words = rules.apply(trim(line));
-      all += (all.empty() || words.empty() ? "" : " ") + words;
-    }
-    return all;
-  };
+  const auto as_scored = [&](std::string_view text) { return scored_lines(text, rules); };
   const bool has_markup = file.format == data::TranscriptFormat::trn || file.format == data::TranscriptFormat::stm;
   if (!has_markup || pair.reference.find('{') == std::string::npos) return as_scored(pair.reference);
   const std::optional<std::string> reading = best_reading(pair.reference, hypothesis, as_scored);

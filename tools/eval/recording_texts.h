@@ -20,7 +20,9 @@ RecordingTexts matched_by_id(const RecordingTexts& references, const std::string
 void note_unheard(const RecordingText& reference, const std::string& hypotheses_name, const EvalOptions& options,
                   const Warn& warn);
 
-// In trn and STM, with the alternatives that suit the hypothesis best. The rules see one line of it at a time.
+// The rules see one line at a time.
+std::string scored_lines(std::string_view text, const data::TextRules& rules);
+// The same, but in trn and STM with the alternatives that suit the hypothesis best.
 std::string scored_reference(const TextPair& pair, const std::string& hypothesis, const data::TranscriptFile& file,
                              const data::TextRules& rules, const Warn& warn);
 

@@ -74,22 +74,18 @@ std::vector<Parts> by_speaker(const Parts& segments) {
 }
 
 // The rules see a segment at a time, as in meeteval, so that a normaliser joins no numbers across turns.
-std::string scored_text(const Parts& segments, const data::TextRules& rules) {
-  std::string text;
-  for (const Segment segment : segments) {
-    const std::string words = rules.apply(segment->text);
-    text += (text.empty() || words.empty() ? "" : " ") + words;
-  }
-  return text;
+std::string lines_of(const Parts& segments) {
+  std::string lines;
+  for (const Segment segment : segments) lines += segment->text + " \n ";
+  return lines;
 }
 
-// The same, with the alternatives that suit the hypothesis best.
+// The text as it is scored, with the alternatives that suit the hypothesis best.
 std::string scored_reading(const Parts& segments, const std::string& hypothesis, const data::TranscriptFile& file,
                            const data::TextRules& rules, const Warn& warn) {
   const auto marked = std::ranges::find_if(segments, [](Segment s) { return s->text.find('{') != std::string::npos; });
-  if (marked == segments.end() || file.format != data::TranscriptFormat::stm) return scored_text(segments, rules);
-  std::string lines;
-  for (const Segment segment : segments) lines += segment->text + " \n ";
+  const std::string lines = lines_of(segments);
+  if (marked == segments.end() || file.format != data::TranscriptFormat::stm) return scored_lines(lines, rules);
   return scored_reference({.reference = lines, .line = (*marked)->line}, hypothesis, file, rules, warn);
 }
 
@@ -112,7 +108,7 @@ PairedRecording score_pairs(const RecordingText& said, const RecordingText& hear
   hypotheses.reserve(guesses.size());
   for (const Parts& speaker : speakers)
     references.push_back(scored_reading(speaker, "", *said.file, rules, [](const std::string&) {}));
-  for (const Parts& guess : guesses) hypotheses.push_back(scored_text(guess, rules));
+  for (const Parts& guess : guesses) hypotheses.push_back(scored_lines(lines_of(guess), rules));
 
   PairedRecording recording{.id = said.parts.front()->id,
                             .has_times = said.file->has_times && (heard.parts.empty() || heard.file->has_times)};

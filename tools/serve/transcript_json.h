@@ -5,13 +5,14 @@
 #include <dsengine/dsengine.hpp>
 #include <nlohmann/json.hpp>
 
+#include "common/rounding.h"
+
 namespace ds::serve {
 
 using Json = nlohmann::ordered_json;
 
 // A message may quote bytes that are not UTF-8.
 inline std::string as_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
-inline double to_thousandths(double value) { return std::round(value * 1000) / 1000; }
 
 Json json_words(const dsengine::Transcript& transcript);
 Json json_turns(const dsengine::Transcript& transcript);
