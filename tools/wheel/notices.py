@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Adds to an unpacked wheel the licence and the source of each library in it. Usage: notices.py WHEEL_FOLDER FFMPEG"""
+"""Adds to an unpacked wheel the licence and the source of each library in it.
+
+Usage: notices.py WHEEL_FOLDER OWN_BUILD...
+"""
 
 import re
 import shutil
@@ -21,20 +24,22 @@ def output_of(*command: str) -> list[str]:
 
 
 def main() -> None:
-    wheel, ffmpeg = map(Path, sys.argv[1:])
+    wheel, *own_builds = map(Path, sys.argv[1:])
     folder = next(wheel.glob("*.dist-info")) / "licenses/bundled"
     folder.mkdir(parents=True)
-    shutil.copy(ffmpeg / "NOTICE", folder / "ffmpeg")
+    for build in own_builds:
+        shutil.copy(build / "NOTICE", folder / build.name)
 
     packages = set(HEADERS)
     for library in (wheel / "dsengine.libs").iterdir():
         name = re.sub(r"-[0-9a-f]{8}(?=\.)", "", library.name)
-        if not (ffmpeg / "lib" / name).exists():
+        built_in = [build.name for build in own_builds if (build / "lib" / name).exists()]
+        if not built_in:
             packages.add(output_of("dpkg-query", "--search", f"*/{name}")[0].partition(":")[0])
-        elif b"license: LGPL" not in library.read_bytes():
+        elif built_in == ["ffmpeg"] and b"license: LGPL" not in library.read_bytes():
             sys.exit(f"{library.name} is not the FFmpeg that was built under the LGPL")
 
-    sources = set()
+    sources = {f"{build.name}: see its file" for build in own_builds}
     fields = "${db:Status-Status} ${Package} ${source:Package} ${source:Version}\n"
     for status, package, *source in map(str.split, output_of("dpkg-query", "--show", "-f", fields, *packages)):
         if status == "installed":
@@ -42,7 +47,7 @@ def main() -> None:
             sources.add(" ".join(source))
     # Debian's copyright files refer to these.
     shutil.copytree("/usr/share/common-licenses", folder / "common-licenses")
-    (folder / "README").write_text("\n".join([PREFACE, "ffmpeg: see its file", *sorted(sources), ""]))
+    (folder / "README").write_text("\n".join([PREFACE, *sorted(sources), ""]))
 
 
 if __name__ == "__main__":
