@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(dsengine VERSION 0.1.0 DESCRIPTION "Trains, evaluates and serves speech models" LANGUAGES CXX)
 
 option(DS_BUILD_TESTS "Build the tests" ON)

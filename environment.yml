@@ -5,7 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - cxx-compiler
-  - cmake>=3.25
+  - cmake>=3.22
   - ninja
   - pkg-config
   - cli11

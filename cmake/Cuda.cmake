@@ -38,8 +38,8 @@ endif()
 if(NOT CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
 endif()
-set(CMAKE_CUDA_RUNTIME_LIBRARY None)  # ds_cuda names it, so that the simulator can take its place
 enable_language(CUDA)
+set(CMAKE_CUDA_RUNTIME_LIBRARY None)  # ds_cuda names it, so that the simulator can take its place
 set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)  # CMake knows this only from 3.25.2
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)

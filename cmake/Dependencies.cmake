@@ -1,5 +1,6 @@
 # Libraries other than NVIDIA's.
 
+include(FetchContent)
 find_package(Threads REQUIRED)
 find_package(Boost 1.74 REQUIRED CONFIG)  # only its headers, for Beast
 find_package(fmt REQUIRED)
@@ -11,7 +12,6 @@ find_package(ZLIB REQUIRED)
 
 find_library(Csv_LIBRARY csv)
 if(NOT Csv_LIBRARY)  # conda-forge lacks it
-  include(FetchContent)
   enable_language(C)
   FetchContent_Declare(libcsv URL http://deb.debian.org/debian/pool/main/libc/libcsv/libcsv_3.0.3%2bdfsg.orig.tar.gz
                        URL_HASH SHA256=06fddfaca720a4be7603bad63eb1833bca5b6c5a69b42b1c518a02cda2a73aef)
@@ -30,9 +30,8 @@ target_include_directories(ds_sentencepiece INTERFACE ${SentencePiece_INCLUDE_DI
 target_link_libraries(ds_sentencepiece INTERFACE ${SentencePiece_LIBRARY} ${SentencePiece_TRAIN_LIBRARY})
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(Curl REQUIRED libcurl)  # only its headers: it is loaded on first use
-pkg_check_modules(Ffmpeg REQUIRED libavformat>=59.27 libavcodec libavutil libswresample)  # likewise
+pkg_check_modules(Ffmpeg REQUIRED libavformat>=58.76 libavcodec libavutil libswresample)  # likewise
 pkg_check_modules(Archive REQUIRED libarchive)  # likewise
 pkg_check_modules(Expat REQUIRED IMPORTED_TARGET expat)
 pkg_check_modules(Icu REQUIRED IMPORTED_TARGET icu-i18n icu-uc)
@@ -54,8 +53,23 @@ if(DS_MPI)
   endif()
 endif()
 
+pkg_check_modules(Highway IMPORTED_TARGET libhwy>=1.0)
+set(Highway_LIBRARY PkgConfig::Highway)
+if(NOT Highway_FOUND)  # as on Ubuntu 22.04
+  FetchContent_Declare(highway URL http://deb.debian.org/debian/pool/main/h/highway/highway_1.2.0.orig.tar.gz
+                       URL_HASH SHA256=7e0be78b8318e8bdbf6fa545d2ecb4c90f947df03f7aadc42c1967f019e63343
+                       SOURCE_SUBDIR hwy)  # which has no CMakeLists.txt, so that its own build stays out
+  FetchContent_MakeAvailable(highway)
+  set(sources abort aligned_allocator per_target print targets)
+  list(TRANSFORM sources REPLACE ".+" "${highway_SOURCE_DIR}/hwy/\\0.cc")
+  add_library(ds_libhwy STATIC ${sources})
+  target_include_directories(ds_libhwy SYSTEM PUBLIC ${highway_SOURCE_DIR})
+  set_target_properties(ds_libhwy PROPERTIES UNITY_BUILD OFF)
+  set(Highway_LIBRARY ds_libhwy)
+endif()
+
 # Few instruction sets, for a quick build: AVX-512, AVX2 or NEON, and a portable one.
 add_library(ds_highway INTERFACE)
-target_link_libraries(ds_highway INTERFACE PkgConfig::Highway)
+target_link_libraries(ds_highway INTERFACE ${Highway_LIBRARY})
 target_compile_definitions(ds_highway INTERFACE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <fmt/core.h>
-#if FMT_VERSION >= 110000  // which moved format() and join()
+#if FMT_VERSION < 90000 || FMT_VERSION >= 110000  // before 9 strings need format.h, and 11 moved format() and join()
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #endif

@@ -14,12 +14,11 @@ inline void transpose_floats(const float* from, int64_t from_stride, int64_t row
     for (int64_t c = 0; c < whole_cols; c += 4) {
       Four x[4];
       for (int i = 0; i < 4; ++i) std::memcpy(&x[i], from + (r + i) * from_stride + c, sizeof(Four));
-      const Four pairs[4] = {
-          __builtin_shufflevector(x[0], x[1], 0, 4, 1, 5), __builtin_shufflevector(x[0], x[1], 2, 6, 3, 7),
-          __builtin_shufflevector(x[2], x[3], 0, 4, 1, 5), __builtin_shufflevector(x[2], x[3], 2, 6, 3, 7)};
+      const auto low = [](Four a, Four b) { return Four{a[0], b[0], a[1], b[1]}; };
+      const auto high = [](Four a, Four b) { return Four{a[2], b[2], a[3], b[3]}; };
+      const Four pairs[4] = {low(x[0], x[2]), high(x[0], x[2]), low(x[1], x[3]), high(x[1], x[3])};
       for (int i = 0; i < 2; ++i) {
-        const Four even = __builtin_shufflevector(pairs[i], pairs[i + 2], 0, 1, 4, 5);
-        const Four odd = __builtin_shufflevector(pairs[i], pairs[i + 2], 2, 3, 6, 7);
+        const Four even = low(pairs[i], pairs[i + 2]), odd = high(pairs[i], pairs[i + 2]);
         std::memcpy(to + (c + 2 * i) * to_stride + r, &even, sizeof even);
         std::memcpy(to + (c + 2 * i + 1) * to_stride + r, &odd, sizeof odd);
       }

@@ -4,6 +4,36 @@
 #include "data/audio/limits.h"
 
 namespace ds::data {
+namespace {
+
+#if DS_FFMPEG_HAS_LAYOUTS
+int channels_of(const auto& source) { return source.ch_layout.nb_channels; }
+
+SwrContext* new_converter(const AVFrame& frame, FrameFormat wanted) {
+  AVChannelLayout from, to;
+  ffmpeg().av_channel_layout_default(&from, channels_of(frame));
+  ffmpeg().av_channel_layout_default(&to, wanted.channels);
+  SwrContext* converter = nullptr;
+  ffmpeg().swr_alloc_set_opts2(&converter, &to, AV_SAMPLE_FMT_FLT, wanted.sample_rate, &from,
+                               static_cast<AVSampleFormat>(frame.format), frame.sample_rate, 0, nullptr);
+  return converter;
+}
+#else
+int channels_of(const auto& source) { return source.channels; }
+
+SwrContext* new_converter(const AVFrame& frame, FrameFormat wanted) {
+  const auto layout = ffmpeg().av_get_default_channel_layout;
+  SwrContext* converter = allocated(ffmpeg().swr_alloc_set_opts(
+      nullptr, layout(wanted.channels), AV_SAMPLE_FMT_FLT, wanted.sample_rate, layout(frame.channels),
+      static_cast<AVSampleFormat>(frame.format), frame.sample_rate, 0, nullptr));
+  // Not every count has a layout.
+  ffmpeg().av_opt_set(converter, "ich", std::to_string(frame.channels).c_str(), 0);
+  ffmpeg().av_opt_set(converter, "och", std::to_string(wanted.channels).c_str(), 0);
+  return converter;
+}
+#endif
+
+}  // namespace
 
 Codec::Codec(const AVStream& track, FrameFormat format, const std::string& name)
     : format_(format), frame_(allocated(ffmpeg().av_frame_alloc())) {
@@ -38,26 +68,20 @@ bool Codec::decode(const AVPacket* packet, std::vector<float>& samples) {
     return is_sound;
   // Phones send no speech frames in a pause. FFmpeg refuses what they do send, and would drop that time.
   constexpr int kAmrFramesPerSecond = 50;
-  if (format_.channels == 0) format_ = {context_->sample_rate, context_->ch_layout.nb_channels};
+  if (format_.channels == 0) format_ = {context_->sample_rate, channels_of(*context_)};
   samples.resize(samples.size() + static_cast<size_t>(format_.sample_rate / kAmrFramesPerSecond * format_.channels));
   return true;
 }
 
 bool Codec::follow_format(std::vector<float>& samples) {
-  const int rate = frame_->sample_rate, channels = frame_->ch_layout.nb_channels;
+  const int rate = frame_->sample_rate, channels = channels_of(*frame_);
   if (converter_ && converted_ == std::tuple(frame_->format, rate, channels)) return true;
   convert(nullptr, samples);
   converter_.reset();
   if (format_.channels == 0) format_ = {rate, channels};
   if (rate != format_.sample_rate && (rate < kMinSampleRate || rate > kMaxSampleRate)) return false;
-  AVChannelLayout from, to;
-  ffmpeg().av_channel_layout_default(&from, channels);
-  ffmpeg().av_channel_layout_default(&to, format_.channels);
-  SwrContext* converter = nullptr;
-  ffmpeg().swr_alloc_set_opts2(&converter, &to, AV_SAMPLE_FMT_FLT, format_.sample_rate, &from,
-                               static_cast<AVSampleFormat>(frame_->format), rate, 0, nullptr);
-  converter_.reset(converter);
-  if (converter_ && ffmpeg().swr_init(converter) < 0) converter_.reset();
+  converter_.reset(new_converter(*frame_, format_));
+  if (converter_ && ffmpeg().swr_init(converter_.get()) < 0) converter_.reset();
   converted_ = {frame_->format, rate, channels};
   return converter_ != nullptr;
 }

@@ -60,7 +60,7 @@ Demuxer::Demuxer(const ByteSource& bytes)
       cursor_(bytes),
       io_(io_through(cursor_, !bytes.is_pipe())),
       packet_(allocated(ffmpeg().av_packet_alloc())) {
-  const AVInputFormat* kind = recognise();
+  InputFormat* kind = recognise();
   AVFormatContext* format = allocated(ffmpeg().avformat_alloc_context());
   format->pb = io_.get();
   format->io_open = [](AVFormatContext*, AVIOContext**, const char*, int, AVDictionary**) { return AVERROR(EPERM); };
@@ -75,8 +75,8 @@ Demuxer::Demuxer(const ByteSource& bytes)
   choose_track();
 }
 
-const AVInputFormat* Demuxer::recognise() {
-  const AVInputFormat* kind = nullptr;
+InputFormat* Demuxer::recognise() {
+  InputFormat* kind = nullptr;
   const int score = ffmpeg().av_probe_input_buffer2(io_.get(), &kind, "", nullptr, 0, 0);
   cursor_.check();
   constexpr int kGuess = 1;

@@ -42,7 +42,7 @@ class Demuxer {
   void jump(const Place& place);
 
  private:
-  const AVInputFormat* recognise();
+  InputFormat* recognise();
   void choose_track();
 
   const ByteSource& bytes_;

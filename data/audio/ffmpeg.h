@@ -13,7 +13,18 @@ extern "C" {
 
 #include "common/shared_library.h"
 
+// FFmpeg 5.1 brought AVChannelLayout. Ubuntu 22.04 has 4.4.
+#define DS_FFMPEG_HAS_LAYOUTS (LIBAVUTIL_VERSION_INT >= AV_VERSION_INT(57, 28, 100))
+
 namespace ds::data {
+
+#if LIBAVFORMAT_VERSION_MAJOR >= 59
+using InputFormat = const AVInputFormat;
+using SideDataSize = size_t;
+#else
+using InputFormat = AVInputFormat;
+using SideDataSize = int;
+#endif
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member
 #define DS_FFMPEG_FUNCTION(name) decltype(&::name) name = library.function<decltype(&::name)>(#name)
@@ -26,7 +37,6 @@ struct Ffmpeg {
   bool host_uses_it;
   SharedLibrary library;  // libavformat, through which the symbols of the others are found
   DS_FFMPEG_FUNCTION(av_add_index_entry);
-  DS_FFMPEG_FUNCTION(av_channel_layout_default);
   DS_FFMPEG_FUNCTION(av_codec_is_decoder);
   DS_FFMPEG_FUNCTION(av_codec_iterate);
   DS_FFMPEG_FUNCTION(av_frame_alloc);
@@ -57,11 +67,17 @@ struct Ffmpeg {
   DS_FFMPEG_FUNCTION(avformat_open_input);
   DS_FFMPEG_FUNCTION(avio_alloc_context);
   DS_FFMPEG_FUNCTION(avio_context_free);
-  DS_FFMPEG_FUNCTION(swr_alloc_set_opts2);
   DS_FFMPEG_FUNCTION(swr_convert);
   DS_FFMPEG_FUNCTION(swr_free);
   DS_FFMPEG_FUNCTION(swr_get_out_samples);
   DS_FFMPEG_FUNCTION(swr_init);
+#if DS_FFMPEG_HAS_LAYOUTS
+  DS_FFMPEG_FUNCTION(av_channel_layout_default);
+  DS_FFMPEG_FUNCTION(swr_alloc_set_opts2);
+#else
+  DS_FFMPEG_FUNCTION(av_get_default_channel_layout);
+  DS_FFMPEG_FUNCTION(swr_alloc_set_opts);
+#endif
 };
 
 #undef DS_FFMPEG_FUNCTION

@@ -94,9 +94,9 @@ class MediaFile : public FrameReader {
 
  private:
   static int64_t padding_in(const AVPacket& packet) {
-    size_t size = 0;
+    SideDataSize size = 0;
     const uint8_t* skips = ffmpeg().av_packet_get_side_data(&packet, AV_PKT_DATA_SKIP_SAMPLES, &size);
-    return static_cast<int64_t>(integer_at({reinterpret_cast<const char*>(skips), size}, 4, 4));
+    return static_cast<int64_t>(integer_at(std::string_view(reinterpret_cast<const char*>(skips), size), 4, 4));
   }
 
   void start() {

@@ -28,6 +28,10 @@ std::unique_ptr<SoundFile> SoundFile::open(const ByteSource& bytes) {
   if (bytes.is_pipe() || (mark != "fLaC" && mark != "NIST" && mark != "FORM")) return nullptr;
   auto file = std::make_unique<SoundFile>(bytes, SF_INFO{}, 0, bytes.size());
   if (!file->sound_) return nullptr;
+  // Its 1.0 releases, with libFLAC 1.3, end quietly inside a frame, which only a declared length would then show.
+  if (file->is_flac() && !file->declares_length() &&
+      std::string_view(sf_version_string()).starts_with("libsndfile-1.0."))
+    return nullptr;
   if (mark == "NIST") require_whole_sphere(bytes, file->format_.frames);
   return file;
 }
@@ -42,7 +46,8 @@ std::unique_ptr<SoundFile> SoundFile::open_wav(const ByteSource& bytes, const Wa
   const bool is_as_declared = !bytes.is_pipe() && !wav_runs_on(bytes, data);
   auto file = std::make_unique<SoundFile>(bytes, SF_INFO{}, 0, bytes.is_pipe() ? data.offset : bytes.size());
   SF_INFO format = file->format_;
-  if (!file->sound_ || (format.format & SF_FORMAT_SUBMASK) == SF_FORMAT_MPEG_LAYER_III) return nullptr;
+  constexpr int kMp3 = 0x0082;  // SF_FORMAT_MPEG_LAYER_III, which libsndfile names from 1.1
+  if (!file->sound_ || (format.format & SF_FORMAT_SUBMASK) == kMp3) return nullptr;
   if (is_as_declared) return file;
   if (sf_current_byterate(file->sound_.get()) % (format.samplerate * format.channels) != 0) return nullptr;  // ADPCM
   const int order = (format.format & SF_FORMAT_ENDMASK) == SF_ENDIAN_BIG ? SF_ENDIAN_BIG : SF_ENDIAN_LITTLE;

@@ -84,7 +84,7 @@ TEST_F(TwoChannels, ProgressThroughBothNeverGoesBack) {
 }
 
 TEST_F(TwoChannels, WithoutFfmpegWavAndFlacAreReadAndTheRestNameThePackage) {
-  for (const int release : {59, 60, 61, 62}) dir.write(fmt::format("lib/libavformat.so.{}", release), "no library");
+  for (const int release : {58, 59, 60, 61, 62}) dir.write(fmt::format("lib/libavformat.so.{}", release), "no library");
   const std::string wav = wav_file("a.wav", tones_for("ab"));
   const Finished finished =
       run({"env", "LD_LIBRARY_PATH=" + (dir / "lib").string(), built("bin/dsengine-transcribe"), "--model-path",
