@@ -25,6 +25,9 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
   list(APPEND DS_WARNINGS -Wno-dangling-reference)  # it suspects every reference from a call with a temporary argument
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  list(APPEND DS_WARNINGS -Wno-deprecated-declarations)  # it blames us for what libstdc++ 12's stable_sort calls
+endif()
 if(DS_WERROR)
   list(APPEND DS_WARNINGS -Werror)
 endif()

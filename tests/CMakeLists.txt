@@ -47,9 +47,6 @@ foreach(target ds_common ds_kernels ds_signal ds_data ds_engine ds_comm ds_netwo
   target_compile_options(${target} PRIVATE $<$<CONFIG:Sanitized>:-O1>)
 endforeach()
 
-# Asio has fences, which the sanitizer cannot follow. Its mutexes order the same accesses.
-target_compile_options(ds_http PRIVATE $<$<AND:$<CONFIG:Sanitized>,$<CXX_COMPILER_ID:GNU>>:-Wno-tsan>)
-
 ds_tests(engine_tests SOURCES kernels/base/*.cpp engine/core/*.cpp engine/infer/*.cpp engine/train/*.cpp
          LIBRARIES ds_train ds_models ds_cuda)
 

@@ -11,15 +11,14 @@ if ((${#targets[@]} == 0)); then
 fi
 
 build=build/fuzz
-tools/install_packages.sh fuzz
+tools/install_packages.sh sanitizers
 cmake --preset release -B "$build" --log-level=WARNING -DDS_FUZZ=ON -DDS_CUDA=OFF -DDS_MPI=OFF \
-  -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_CXX_FLAGS="-O1 -gline-tables-only"
+  -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_CXX_FLAGS="-O1 -gline-tables-only"
 cmake --build "$build" --parallel "$(nproc)" --target fuzzers
 
 for target in "${targets[@]}"; do
   mkdir -p "$build/corpus/$target"
-  # Clang 14's runtime cannot start under the wide address randomisation of recent kernels.
-  if ! setarch "$(uname -m)" -R "$build/tests/fuzz/fuzz_$target" -max_total_time="$seconds" -timeout=20 \
+  if ! "$build/tests/fuzz/fuzz_$target" -max_total_time="$seconds" -timeout=20 \
     -rss_limit_mb=2048 -malloc_limit_mb=1024 -artifact_prefix="$build/$target-" "$build/corpus/$target" \
     "tests/fuzz/seeds/$target" 2>"$build/$target.log"; then
     tail -n 60 "$build/$target.log"

@@ -5,7 +5,7 @@ set -euo pipefail
 
 usage() {
   cat <<'TEXT'
-Usage: tools/install_packages.sh build|parquet|tests|kit|wheel|fuzz|lint|arm...
+Usage: tools/install_packages.sh build|parquet|tests|kit|wheel|sanitizers|lint|arm...
        tools/install_packages.sh --libraries
        tools/install_packages.sh --download FOLDER PACKAGE...
 
@@ -17,14 +17,14 @@ TEXT
 }
 
 # Each is "PACKAGE TEST...". The test says whether what that package provides is there. One with a question mark
-# is left out where apt does not know it, and the tests that need it then skip.
+# is left out where apt does not know it. CMake then downloads Highway, and tests that need another one skip.
 libraries=(
   "libarchive-dev has_module libarchive" "libavcodec-dev has_module libavcodec" "libavutil-dev has_module libavutil"
   "libavformat-dev has_module libavformat" "libswresample-dev has_module libswresample"
   "libboost-dev has_header boost/beast.hpp" "libcli11-dev has_header CLI/App.hpp" "libcsv-dev has_header csv.h"
   "libcurl4-openssl-dev has_module libcurl" "libeigen3-dev has_module eigen3" "libexpat1-dev has_module expat"
   "libfmt-dev has_module fmt" "libgmock-dev has_module gmock" "libgtest-dev has_module gtest"
-  "libhwy-dev has_module libhwy" "libicu-dev has_module icu-i18n" "libmd-dev has_module libmd"
+  "libhwy-dev? has_module libhwy" "libicu-dev has_module icu-i18n" "libmd-dev has_module libmd"
   "libsentencepiece-dev has_header sentencepiece_trainer.h" "libsndfile1-dev has_module sndfile"
   "libsoxr-dev has_module soxr"
   "libxxhash-dev has_module libxxhash" "libyaml-cpp-dev has_module yaml-cpp" "libzip-dev has_module libzip"
@@ -38,7 +38,7 @@ kit=("patchelf has patchelf" "python3 has python3" "xz-utils has xz")
 wheel=("make has make" "xz-utils has xz" "$venv")
 tests=("ccache has ccache" "libboost-context-dev has_library libboost_context.so" "sctk? has sctk" "openmpi-bin has mpirun"
   "iproute2 has ip" "chromium-driver? has chromedriver" "irstlm? has irstlm" "ffmpeg has ffmpeg" "$venv")
-fuzz=("clang has clang++" "libclang-rt-dev has_fuzzer")
+sanitizers=("clang-22 has clang++-22" "libclang-rt-22-dev has_sanitizers")
 lint=("git has git" "clang-format has clang-format" "clang-tidy-22 has clang-tidy-22" "shellcheck has shellcheck" "$venv")
 parquet=("python3-pip has_python pip" "ca-certificates test -s /etc/ssl/certs/ca-certificates.crt")
 arrow_release=25.0.1  # pyproject.toml has it too
@@ -54,17 +54,7 @@ has_module() { pkg-config --exists "$1"; }
 has_header() { printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | "${CXX:-c++}" -E -x c++ -; }
 has_library() { [[ -e $("${CXX:-c++}" "-print-file-name=$1") ]]; }
 has_python() { python3 -c "import $1"; }
-has_fuzzer() { compgen -G "$(clang++ -print-runtime-dir)/libclang_rt.fuzzer*"; }
-
-# Ubuntu 22.04 has all the names, but in older releases.
-require_new_enough() {
-  local old=() cmake
-  read -r _ _ cmake < <(cmake --version)
-  sort --version-sort --check=quiet <<<"3.25"$'\n'"$cmake" || old+=("CMake 3.25")
-  pkg-config --atleast-version 59.27 libavformat || old+=("FFmpeg 5.1")
-  pkg-config --atleast-version 1.0 libhwy || old+=("Highway 1.0")
-  ((${#old[@]} == 0)) || die "the build needs at least: ${old[*]}. $use_conda"
-}
+has_sanitizers() { compgen -G "$(clang++-22 -print-resource-dir)/lib/*/libclang_rt.fuzzer*"; }
 
 apt_as_root() {
   local command=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@")
@@ -120,7 +110,7 @@ install_arrow() {
 
 case ${1:-} in
   -h | --help) usage && exit 0 ;;
-  --libraries) printf '%s\n' "${libraries[@]%% *}" && exit 0 ;;
+  --libraries) printf '%s\n' "${libraries[@]%%[? ]*}" && exit 0 ;;
   --download) (($# >= 3)) && { download "${@:2}"; exit; } ;;
 esac
 
@@ -133,7 +123,7 @@ for job in "${@:-}"; do
     tests) packages+=("${build[@]}" "${kit[@]}" "${tests[@]}" "${parquet[@]}") wants_arrow=true ;;
     wheel) packages+=("${build[@]}" "${wheel[@]}" "${parquet[@]}") wants_arrow=true ;;
     parquet) packages+=("${parquet[@]}") wants_arrow=true ;;
-    fuzz) packages+=("${build[@]}" "${fuzz[@]}") ;;
+    sanitizers) packages+=("${build[@]}" "${sanitizers[@]}") ;;
     lint) packages+=("${build[@]}" "${lint[@]}") ;;
     arm) packages+=("${arm[@]}") ;;
     *) usage >&2 && exit 2 ;;
@@ -141,5 +131,4 @@ for job in "${@:-}"; do
 done
 [[ ${DSENGINE_SKIP_PACKAGES:-} != 1 ]] || exit 0
 install_missing "${packages[@]}"
-[[ ${packages[*]} != *libavformat-dev* ]] || require_new_enough
 if $wants_arrow; then install_arrow; fi

@@ -10,7 +10,7 @@ namespace ds::comm {
 struct Launch {
   std::string launcher;  // "mpirun" or "srun"
   int processes = 1;
-  bool offers_pmi = true;    // whether MPI can find the other processes through it
+  bool offers_pmi = true;  // whether MPI can find the other processes through it
   double seconds_from_warning_to_kill = 2;
 
   // Throws, with the remedy, for processes that would each run alone.

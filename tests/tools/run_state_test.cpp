@@ -154,8 +154,8 @@ TEST_F(RunState, ARunOfFormat2GoesOn) {
 // The bias before BatchNorm has only rounding for a gradient. With the default --eps, Adam makes whole steps of that,
 // and the scores of so young a model then depend on the compiler.
 TEST_F(RunState, ARunOfFormat3GoesOn) {
-  expect_same_ending("format3-run",
-                     train_command("run", {"--hidden-size", "4", "--val-fraction", "0.2", "--epochs", "2", "--eps", "1e-4"}));
+  expect_same_ending("format3-run", train_command("run", {"--hidden-size", "4", "--val-fraction", "0.2", "--epochs",
+                                                          "2", "--eps", "1e-4"}));
 }
 
 TEST_F(RunState, AnotherFormOfScoresIsAnotherRun) {
