@@ -7,6 +7,7 @@ PYTHONPATH=build/python tools/bench/python_overhead.py hf:openai/whisper-tiny cl
 import argparse
 import ctypes
 import os
+import statistics
 import time
 
 import dsengine
@@ -20,21 +21,22 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=40)
     args = parser.parse_args()
     model = dsengine.Model(args.model, device="cpu", threads=1)
-    session = c.Handle(
-        "session", "ds_session_create", c.Handle("model", "ds_model_load", os.fsencode(args.model), None), None
-    )
+    # The same weights and working memory, since where they lie matters more than what is measured here.
+    session = model._new_session({}, shares=model._idle[0].address)
     audio = c.Handle("audio", "ds_audio_from_file", os.fsencode(args.audio))
     inputs = (ctypes.byref(ctypes.c_void_p(audio.address)), ctypes.c_size_t(1))
 
     in_python, in_c = [], []
     for _ in range(args.rounds):
-        start = time.process_time()
+        start = time.perf_counter()
         model.transcribe(args.audio)
-        middle = time.process_time()
+        middle = time.perf_counter()
         c.Handle("result", "ds_transcribe", session, *inputs)
         in_python.append(middle - start)
-        in_c.append(time.process_time() - middle)
-    print(f"C {min(in_c) * 1e3:.2f} ms, Python {min(in_python) * 1e3:.2f} ms: {min(in_python) / min(in_c) - 1:+.2%}")
+        in_c.append(time.perf_counter() - middle)
+    alone = statistics.median(in_c)
+    added = statistics.median(python - bare for python, bare in zip(in_python, in_c, strict=True))
+    print(f"C takes {alone * 1e3:.2f} ms, and Python adds {added * 1e3:.2f} ms: {added / alone:+.2%}")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@
 """
 
 import argparse
+import io
 import statistics
 import sys
 import threading
@@ -25,6 +26,15 @@ def describe(name: str, load: Load) -> None:
         print(f"  WRONG: {fault}")
 
 
+def one_batch_of(recording: bytes) -> bytes:
+    """As much as the default --batch-seconds lets through in one turn."""
+    start = io.BytesIO()
+    with wave.open(io.BytesIO(recording)) as whole, wave.open(start, "wb") as part:
+        part.setparams(whole.getparams())
+        part.writeframes(whole.readframes(120 * whole.getframerate()))
+    return start.getvalue()
+
+
 def beside_long_upload(server: Server, long: bytes, clip: bytes) -> None:
     def seconds_for(audio: bytes) -> float:
         began = time.perf_counter()
@@ -33,13 +43,14 @@ def beside_long_upload(server: Server, long: bytes, clip: bytes) -> None:
         return time.perf_counter() - began
 
     alone, beside = min(seconds_for(clip) for _ in range(5)), []
+    batch = min(seconds_for(one_batch_of(long)) for _ in range(2))
     upload = threading.Thread(target=lambda: print(f"the long upload: {seconds_for(long):.1f} s"))
     upload.start()
     while upload.is_alive():
         beside.append(seconds_for(clip))
         time.sleep(1)
     print(
-        f"the clip alone: {alone:.2f} s\n"
+        f"the clip alone: {alone:.2f} s; a full batch alone: {batch:.2f} s\n"
         f"{len(beside)} times beside it: median {statistics.median(beside):.2f} s, most {max(beside):.2f} s"
     )
 
@@ -69,7 +80,7 @@ def main() -> int:
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--faults", action="store_true", help="mix in corrupt, empty, oversized and abandoned uploads")
     parser.add_argument("--streams", type=int, default=0, help="as --faults, beside so many live clients, good and bad")
-    parser.add_argument("--beside", type=Path, help="only time the first clip beside the upload of this long recording")
+    parser.add_argument("--beside", type=Path, help="only time the first clip beside the upload of this long WAV file")
     parser.add_argument("clips", type=Path, nargs="+", help="audio files of under 2 MiB")
     args = parser.parse_args()
 
