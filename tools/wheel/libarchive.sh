@@ -11,4 +11,5 @@ sed -i s/arc4random_buf/own_random_buf/ libarchive/archive_random.c # its stand-
 options=(--disable-{static,maintainer-mode,bsdtar,bsdcat,bsdcpio,acl,xattr}
   --without-{bz2lib,libb2,lz4,zstd,lzma,openssl,xml2,expat} ac_cv_func_arc4random_buf=no)
 ./configure --quiet --prefix="$scratch/installed" "${options[@]}"
+sed -i '/^Requires.private: iconv/d' build/pkgconfig/libarchive.pc # the C library has it
 install_with_notice "$prefix" COPYING "${options[*]}, and its own arc4random_buf is renamed"
