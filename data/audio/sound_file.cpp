@@ -28,7 +28,7 @@ std::unique_ptr<SoundFile> SoundFile::open(const ByteSource& bytes) {
   if (bytes.is_pipe() || (mark != "fLaC" && mark != "NIST" && mark != "FORM")) return nullptr;
   auto file = std::make_unique<SoundFile>(bytes, SF_INFO{}, 0, bytes.size());
   if (!file->sound_) return nullptr;
-  // Its 1.0 releases, with libFLAC 1.3, end quietly inside a frame, which only a declared length would then show.
+  // libsndfile 1.0 reports no error for a FLAC that is cut short. With no length to check against, FFmpeg must read it.
   if (file->is_flac() && !file->declares_length() &&
       std::string_view(sf_version_string()).starts_with("libsndfile-1.0."))
     return nullptr;

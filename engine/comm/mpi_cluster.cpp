@@ -42,7 +42,7 @@ class MpiCluster final : public Cluster, private ProcessLink {
     find_local_processes();
     gather_hosts();
     silence_mpi_warnings();
-    outlive_dead_processes(true);
+    outlived_before_ = outlive_dead_processes(true);
     watch_for_kill_warning();
   }
 
@@ -52,7 +52,7 @@ class MpiCluster final : public Cluster, private ProcessLink {
     const bool all_leave =
         ending_ == Ending::success ? std::uncaught_exceptions() == 0 : ending_ != Ending::process_lost;
     if (!all_leave) return;
-    outlive_dead_processes(false);
+    outlive_dead_processes(outlived_before_);
     mpi().MPI_Finalize();
   }
 
@@ -142,7 +142,7 @@ class MpiCluster final : public Cluster, private ProcessLink {
 
   int tag_for(RandomKey key) const { return kNoteTag + 1 + static_cast<int>((key / runs_).bits() % kLastTag); }
 
-  // A dead process only falls silent, so that ProcessWatch names it in the same way under every release of Open MPI.
+  // False for a dead process. That is not thrown: ProcessWatch finds it by its silence, under any release of Open MPI.
   bool reached(int status, int process) const {
     if (status == MPI_SUCCESS) return true;
     if (status != kProcessFailed)
@@ -174,6 +174,7 @@ class MpiCluster final : public Cluster, private ProcessLink {
   }
 
   const double seconds_to_kill_;
+  bool outlived_before_ = false;
   int process_ = 0, processes_ = 0;
   std::vector<int> local_processes_;
   std::vector<HostName> hosts_;

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <utility>
 
 #include "common/error.h"
 #include "common/shared_library.h"
@@ -38,9 +39,10 @@ void silence_mpi_warnings() {
   if (void* quiet = dlsym(RTLD_DEFAULT, "orte_execute_quiet")) *static_cast<bool*>(quiet) = true;
 }
 
-void outlive_dead_processes(bool on) {
-  // The parameter mpi_ft_enable would also choose other transports, and so take UCX from a cluster that has it.
-  if (void* enabled = dlsym(RTLD_DEFAULT, "ompi_ftmpi_enabled")) *static_cast<bool*>(enabled) = on;
+bool outlive_dead_processes(bool on) {
+  // We do not set its parameter, mpi_ft_enable, because that also chooses other transports than the cluster's own.
+  void* enabled = dlsym(RTLD_DEFAULT, "ompi_ftmpi_enabled");
+  return enabled != nullptr && std::exchange(*static_cast<bool*>(enabled), on);
 }
 
 void check_mpi(int status, const char* call) {

@@ -46,8 +46,8 @@ void check_mpi(int status, const char* call);
 void silence_mpi_warnings();
 
 // Open MPI 5 aborts a process whose connection to a dead one breaks, whatever its error handler. While this is on, the
-// call returns kProcessFailed instead. It must be off when MPI starts and when it is finalised.
-void outlive_dead_processes(bool on);
+// call returns kProcessFailed instead. Returns the former setting, which MPI needs back to be finalised.
+bool outlive_dead_processes(bool on);
 constexpr int kProcessFailed = 75;  // MPI_ERR_PROC_FAILED, which the header of Open MPI 4 lacks
 
 }  // namespace ds::comm

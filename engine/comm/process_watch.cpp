@@ -19,7 +19,7 @@ constexpr char kOutcome = 'o';
 constexpr char kError = 'e', kWrongUsage = 'u', kProcessLost = 'l';  // then the text
 
 // When a process dies, the launcher warns the others and soon kills them. To name it in that time, a silence of a third
-// as long counts as death for a while after the warning.
+// as long counts as death for a while after the warning. The rest is for Supervisor's kPatienceWhenLost.
 constexpr double kSecondsWarned = 3;
 
 template <class T>

@@ -1,7 +1,5 @@
 #include "tools/data/align_report.h"
 
-#include <cmath>
-
 #include "common/file.h"
 #include "common/rounding.h"
 #include "common/strings.h"

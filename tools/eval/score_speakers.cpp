@@ -73,7 +73,7 @@ std::vector<Parts> by_speaker(const Parts& segments) {
   return speakers;
 }
 
-// The rules see a segment at a time, as in meeteval, so that a normaliser joins no numbers across turns.
+// A line for each segment. As in meeteval, a normaliser then joins no numbers across turns.
 std::string lines_of(const Parts& segments) {
   std::string lines;
   for (const Segment segment : segments) lines += segment->text + " \n ";

@@ -1,7 +1,6 @@
 // The parts of a transcript as JSON.
 #pragma once
 
-#include <cmath>
 #include <dsengine/dsengine.hpp>
 #include <nlohmann/json.hpp>
 
