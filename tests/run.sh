@@ -65,10 +65,14 @@ ctest --preset release --parallel "$jobs" --timeout 600 --no-tests=error "$@" ||
 if in_ci; then
   step "Checking the machine code for GPUs"
   tests/machine_code.sh || status=$?
-  step "Running ranks, the library and the server under ThreadSanitizer, in a build without CUDA or MPI"
+  # Together, since each alone leaves cores idle.
+  step "Fuzzing the parsers, and running ranks, the library and the server under ThreadSanitizer"
+  tools/install_packages.sh sanitizers
+  tests/fuzz.sh 3 >build/fuzz.log 2>&1 &
+  fuzzing=$!
   tests/thread_sanitizer.sh "$jobs" || status=$?
-  step "Fuzzing the parsers"
-  tests/fuzz.sh 3 || status=$?
+  wait "$fuzzing" || status=$?
+  cat build/fuzz.log
 fi
 
 step "Finished"
