@@ -156,7 +156,7 @@ Option& OptionList::at(const std::string& name) {
   }
   std::vector<std::string> names(options_.size());
   std::transform(options_.begin(), options_.end(), names.begin(), [](const Option& option) { return option.name_; });
-  const std::string suggestion = nearest_spelling(name, names);
+  const std::string suggestion = nearest_option(name, names);
   if (suggestion.empty()) fail<UsageError>("unknown option --{}", name);
   fail<UsageError>("unknown option --{}; did you mean --{}?", name, suggestion);
 }

@@ -9,12 +9,20 @@
 namespace ds {
 namespace {
 
-// Empty if the folder is not a run's.
+bool is_run(const std::filesystem::path& folder) {
+  std::error_code unreachable;
+  return is_regular_file(folder / "run.json", unreachable);
+}
+
+// Empty if it has none yet.
 std::filesystem::path best_model_of_run(const std::filesystem::path& folder) {
   const std::filesystem::path model = folder / "model.safetensors";
   std::error_code unreachable;
-  const bool found = is_regular_file(folder / "run.json", unreachable) && exists(model, unreachable);
-  return found ? model : std::filesystem::path();
+  return exists(model, unreachable) ? model : std::filesystem::path();
+}
+
+[[noreturn]] void refuse_unfinished(const std::filesystem::path& folder) {
+  fail("the run in {} has saved no model yet. Resume it, or name one of its checkpoints.", folder.string());
 }
 
 }  // namespace
@@ -22,16 +30,23 @@ std::filesystem::path best_model_of_run(const std::filesystem::path& folder) {
 void suggest_near_model(const std::filesystem::path& path) {
   namespace fs = std::filesystem;
   std::error_code unreachable;
-  if (const fs::path best = best_model_of_run(path); !best.empty())
+  if (is_run(path)) {
+    const fs::path best = best_model_of_run(path);
+    if (best.empty()) refuse_unfinished(path);
     fail("{} is a run's folder; did you mean {}?", path.string(), best.string());
+  }
   if (fs::exists(path, unreachable) || unreachable) return;
-  // A script that was written for another system looks for that system's file name in a run of ours.
-  if (const fs::path best = best_model_of_run(path.parent_path()); !best.empty())
-    fail("{} does not exist; that run's best model is {}", path.string(), best.string());
+  const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
   std::vector<std::string> neighbours;
-  for (const auto& entry : fs::directory_iterator(path.has_parent_path() ? path.parent_path() : ".", unreachable))
+  for (const auto& entry : fs::directory_iterator(folder, unreachable))
     neighbours.push_back(entry.path().filename().string());
   const std::string near = nearest_spelling(path.filename().string(), neighbours);
+  // A script that was written for another system looks for that system's file name in a run of ours.
+  if (near.empty() && is_run(folder)) {
+    const fs::path best = best_model_of_run(path.parent_path());
+    if (best.empty()) refuse_unfinished(folder);
+    fail("{} does not exist; that run's best model is {}", path.string(), best.string());
+  }
   const std::string hint =
       near.empty() ? hub::suggest_model(path) : "; did you mean " + (path.parent_path() / near).string() + '?';
   if (!hint.empty()) fail("cannot open {}: No such file or directory{}", path.string(), hint);

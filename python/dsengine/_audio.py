@@ -4,7 +4,7 @@ import ctypes
 import os
 import struct
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, BinaryIO, Protocol, TypeAlias, runtime_checkable
 
 from ._errors import BadAudio, BadOption
 from ._library import Handle, c_text
@@ -18,7 +18,7 @@ class Array(Protocol):
     def __array__(self) -> Any: ...
 
 
-Audio: TypeAlias = FilePath | bytes | bytearray | memoryview | Array
+Audio: TypeAlias = FilePath | bytes | bytearray | memoryview | BinaryIO | Array
 _MOST_CHANNELS = 64
 
 
@@ -62,8 +62,10 @@ def open_audio(audio: Audio, sample_rate: int | None, model_rate: int) -> Handle
         audio = _as_file(samples, rate)
     if isinstance(audio, str | os.PathLike):
         return Handle("audio", "ds_audio_from_file", c_text(Path(audio)))
+    if hasattr(audio, "read"):
+        audio = audio.read()
     if not isinstance(audio, bytes | bytearray | memoryview):
-        raise TypeError(f"audio is a path, a file's bytes or a NumPy array, not {type(audio).__name__}")
+        raise TypeError(f"audio is a path, a binary file, its bytes or a NumPy array, not {type(audio).__name__}")
     content = bytes(audio)
     return Handle("audio", "ds_audio_from_bytes", content, ctypes.c_size_t(len(content)))
 

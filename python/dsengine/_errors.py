@@ -1,3 +1,6 @@
+import re
+
+
 class Error(Exception):
     """Any failure of the engine."""
 
@@ -25,4 +28,7 @@ class OutOfMemory(Error, MemoryError):
 def error_of(status: int, message: bytes) -> Error:
     """For a ds_status other than DS_OK."""
     kind = {2: BadOption, 3: BadModel, 4: BadAudio, 5: Unsupported, 7: OutOfMemory}.get(status, Error)
-    return kind(message.decode(errors="replace"))
+    text = message.decode(errors="replace")
+    if kind is BadOption:  # the library spells options as the programs do
+        text = re.sub(r"(?<!\S)--([a-z][a-z0-9-]*)", lambda option: option[1].replace("-", "_"), text)
+    return kind(text)

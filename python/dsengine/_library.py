@@ -69,7 +69,7 @@ _Item = _struct(
 def library() -> ctypes.CDLL:
     provide_certificates()
     loaded = ctypes.CDLL(str(PREFIX / "lib/libdsengine.so.0"))
-    loaded.ds_last_error.restype = c_char_p
+    loaded.ds_last_error.restype = loaded.ds_version.restype = c_char_p
     loaded.ds_model_get_info.restype = POINTER(_ModelInfo)
     loaded.ds_result_item.restype = POINTER(_Item)
     return loaded

@@ -3,7 +3,7 @@
 namespace ds::capi {
 namespace {
 
-constexpr const char* kAudioInMemory = "audio";
+constexpr const char* kAudioInMemory = "the recording";
 
 std::unique_ptr<ds_audio> open_audio(const data::AudioSource& source) try {
   return std::make_unique<ds_audio>(ds_audio{source, data::probe_audio(source).seconds()});

@@ -2,6 +2,8 @@
 # Completes the commands of dsengine in bash, and in zsh after bashcompinit. It reads --help-all, so it needs no list.
 _dsengine() {
   local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]} ask=("${COMP_WORDS[0]}") rows='' i
+  # Bash makes three words of --format=srt.
+  if [[ $word == = ]]; then word=''; elif [[ $before == = ]]; then before=${COMP_WORDS[COMP_CWORD - 2]}; fi
   if [[ ${ask[0]} == *dsengine-data ]]; then
     if ((COMP_CWORD == 1)); then rows='s/^  \([a-z][a-z]*\) .*/\1/p'; else ask+=("${COMP_WORDS[1]}"); fi
   fi

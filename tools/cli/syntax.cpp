@@ -102,10 +102,7 @@ void refuse_unknown(const Argument& argument, const Syntax& syntax) {
   const std::string word = has_section ? argument.spelling : "--" + argument.name();
   std::vector<std::string> known(syntax.size());
   std::transform(syntax.begin(), syntax.end(), known.begin(), [](const Form& form) { return form.spelling; });
-  const auto longer =
-      std::ranges::find_if(known, [&](const std::string& name) { return name.starts_with(word + '-'); });
-  std::string meant = nearest_spelling(word, known);
-  if (meant.empty() && longer != known.end()) meant = *longer;
+  const std::string meant = nearest_option(word, known);
   if (in_file && meant == word) fail<UsageError>("{}only the command line can give {}", argument.where(), word);
   std::string hint = in_file && has_section ? "; recipes have no sections but simulate" : "";
   if (!meant.empty()) hint = fmt::format("; did you mean {}?", meant);

@@ -171,6 +171,9 @@ void transcribe(const CommandLine& command_line) {
           list, "Turns speech of any length into text. AUDIO is a file, a folder, or - for standard input.", &audio))
     return;
   invocation.print_notices();
+  if (audio.words.empty() && list.at("boost").given())
+    fail<UsageError>(
+        "--boost has taken all words up to the next option, and left no audio file; put the audio before it");
   if (options.engine.model_path.empty() || audio.words.empty())
     fail<UsageError>("give --model-path and at least one audio file, or - for standard input");
   if (options.stream) return transcribe_live(options, list, audio.words);

@@ -20,9 +20,16 @@ class Help(InFolder):
 
     def test_a_mistyped_name_gets_the_near_one(self):
         (self.folder / "mine.safetensors").touch()
+        (self.folder / "run").mkdir()
+        for name in ("run.json", "model.safetensors", "checkpoint-00000010.safetensors"):
+            (self.folder / "run" / name).touch()
         offline = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HOME": str(self.folder)}
         for command, meant in (
             ("transcribe --modle-path x", "--model-path"),
+            ("transcribe --beam-size 5", "--beam-width"),
+            ("transcribe --initial-prompt a", "--prompt"),
+            ("serve --model-path run", "run/model.safetensors"),
+            ("serve --model-path run/checkpoint-0000010.safetensors", "run/checkpoint-00000010.safetensors"),
             ("transcribe --format str", "srt"),
             ("train --arch wisper", "whisper"),
             ("train --config an4-deepspech2", "an4-deepspeech2"),
@@ -35,6 +42,12 @@ class Help(InFolder):
         ):
             self.assertIn(f"did you mean {meant}?", run(*command.split(), cwd=self.folder, env=offline).stderr)
 
+    def test_a_run_with_no_model_and_a_boost_that_takes_the_audio_are_named(self):
+        (self.folder / "run.json").touch()
+        for path in (self.folder, self.folder / "model.safetensors"):
+            self.assertIn("no model yet", run("serve", "--model-path", path).stderr)
+        self.assertIn("put the audio before", run("transcribe", "--model-path", "m", "--boost", "a", "b.wav").stderr)
+
     def test_completion(self):
         script = (
             'source <("$1" --completion); COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _dsengine; echo "${COMPREPLY[*]}"'
@@ -43,6 +56,7 @@ class Help(InFolder):
             ("transcribe --model-p", "--model-path"),
             ("transcribe --no-fall", "--no-fallback"),
             ("transcribe --format s", "srt stm seglst"),
+            ("transcribe --format = sr", "srt"),
             ("transcribe --model-path ", ""),
             ("train --arch eend --use-at", "--use-attractor"),
             ("data ch", "check"),

@@ -80,7 +80,8 @@ class Package(serve_test.ServeTest):
 
         for kind, words, action in (
             (dsengine.BadModel, "nowhere", lambda: dsengine.Model("nowhere")),
-            (dsengine.BadOption, "beam-width", lambda: self.model.transcribe(self.clip, beam_widht=3)),
+            (dsengine.BadOption, "mean beam_width", lambda: self.model.transcribe(self.clip, beam_widht=3)),
+            (dsengine.BadOption, "mean prompt", lambda: self.model.transcribe(self.clip, initial_prompt="a")),
             (dsengine.BadOption, "for arrays", lambda: self.model.transcribe(self.clip, sample_rate=8000)),
             (dsengine.BadAudio, "item 1 .*gone.wav", lambda: self.model.transcribe([self.clip, "gone.wav"])),
             (dsengine.BadAudio, "int64", lambda: self.model.transcribe(self.numpy.arange(9))),
@@ -91,9 +92,15 @@ class Package(serve_test.ServeTest):
             (KeyError, "mine", lambda: self.model.transcribe(self.clip, progress=stop)),
         ):
             self.assertRaisesRegex(kind, words, action)
+            self.assertEqual(len(self.model._idle), 1, "its threads are kept for the next call")
         with self.assertLogs("dsengine") as log:
             self.assertEqual(self.model.transcribe(self.clip, language="de").text, self.expected["text"])
         self.assertIn("no effect", log.output[0])
+
+    def test_an_open_file_and_the_version(self):
+        with self.clip.open("rb") as file:
+            self.assertEqual(self.model.transcribe(file).text, self.expected["text"])
+        self.assertIn(dsengine.__version__, run("train", "--version").stdout.split())
 
     def test_eight_threads_get_the_results_of_one(self):
         clips = [self.write(f"{n}.wav", "bed cab ace dad "[n % 7 :] * (1 + n % 3)) for n in range(64)]

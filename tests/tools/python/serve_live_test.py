@@ -195,7 +195,7 @@ class Page(serve_test.ServeTest):
             self.assertIn("Speaker", browser.texts("#words h2")[0])
             browser.click("#words button:last-child")
             self.assertGreater(browser.script("return player.currentTime"), 0.3)
-            for kind in ("srt", "wav"):
+            for kind in ("txt", "srt", "wav"):
                 browser.click(f"#{kind}")
                 eventually((self.folder / f"recording.{kind}").exists)
             recording = (self.folder / "recording.wav").read_bytes()
@@ -203,3 +203,4 @@ class Page(serve_test.ServeTest):
             answer = server.request("POST", "/transcribe?subtitles=true", recording, headers).json()
             self.assertEqual(words, [word["word"] for word in answer["words"]])
             self.assertEqual((self.folder / "recording.srt").read_text(), answer["subtitles"]["srt"])
+            self.assertEqual((self.folder / "recording.txt").read_text(), answer["transcription"][0][0] + "\n")
