@@ -79,7 +79,7 @@ install_missing() {
   local entry need missing=()
   for entry in "$@"; do
     read -ra need <<<"$entry"
-    "${need[@]:1}" &>/dev/null || missing+=("${need[0]}")
+    [[ " ${missing[*]} " == *" ${need[0]} "* ]] || "${need[@]:1}" &>/dev/null || missing+=("${need[0]}")
   done
   ((${#missing[@]} > 0)) || return 0
   # Optional ones alone are worth no password, and come only with others.
