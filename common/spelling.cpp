@@ -41,16 +41,16 @@ std::string nearest_spelling(std::string_view word, std::span<const std::string>
 
 std::string nearest_option(std::string_view name, std::span<const std::string> known) {
   if (std::string meant = nearest_spelling(name, known); !meant.empty()) return meant;
-  const std::string_view dashes = name.substr(0, name.find_first_not_of('-'));
-  const std::string longer = std::string(name) + '-', but_last_word(name.substr(0, name.rfind('-') + 1)),
-                    last_word = std::string(dashes).append(name.substr(but_last_word.size()));
-  const auto starting = [&](const std::string& start) {
-    return std::ranges::find_if(known, [&](const std::string& each) { return each.starts_with(start); });
+  const auto first_starting = [&](const std::string& start) {
+    const auto found = std::ranges::find_if(known, [&](const std::string& each) { return each.starts_with(start); });
+    return found == known.end() ? std::string() : *found;
   };
-  auto meant = starting(longer);
-  if (meant == known.end() && but_last_word != dashes) meant = std::ranges::find(known, last_word);
-  if (meant == known.end() && but_last_word != dashes) meant = starting(but_last_word);
-  return meant == known.end() ? "" : *meant;
+  if (std::string longer = first_starting(std::string(name) + '-'); !longer.empty()) return longer;
+  const std::string dashes(name.substr(0, name.find_first_not_of('-')));
+  const std::string but_last_word(name.substr(0, name.rfind('-') + 1));
+  if (but_last_word == dashes) return "";  // it has one word
+  const std::string last_word = dashes + std::string(name.substr(but_last_word.size()));
+  return std::ranges::count(known, last_word) > 0 ? last_word : first_starting(but_last_word);
 }
 
 std::string did_you_mean(std::string_view word, std::span<const std::string> known) {

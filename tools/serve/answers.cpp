@@ -96,10 +96,8 @@ bool wants_words(const Upload& upload) {
   return asked.empty() || asked.contains("word");
 }
 
-std::function<Response(const Finding&)> openai_answer(const Upload& upload, const Offer& offer,
+std::function<Response(const Finding&)> openai_answer(const std::string& format, bool with_words, const Offer& offer,
                                                       const std::string& task) {
-  const std::string format = upload.field("response_format", "json");
-  const bool with_words = wants_words(upload);
   if (format == "json") return brief_answer;
   if (format == "text") return text_answer;
   if (format == "verbose_json") return [=](const Finding& found) { return verbose_answer(found, task, with_words); };
@@ -118,11 +116,11 @@ std::function<Response(const Finding&)> openai_answer(const Upload& upload, cons
 }
 
 Plan plan_openai(const Upload& upload, const Offer& offer, const std::string& task) {
+  const std::string format = upload.field("response_format", "json");
   Plan plan;
-  plan.answer = openai_answer(upload, offer, task);
+  plan.answer = openai_answer(format, wants_words(upload), offer, task);
   plan.is_in_events = upload.flag("stream");
   if (plan.is_in_events) {
-    const std::string format = upload.field("response_format", "json");
     const bool by_speaker = format == "diarized_json";
     if (!by_speaker && format != "json" && format != "text")
       throw Refusal(400, "stream=true needs the response_format json, text or diarized_json");
